@@ -1,0 +1,142 @@
+"""Validates and compiles the policy on the controller, then has the host apply it in one call."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import tempfile
+import zipfile
+from typing import Any
+
+from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._host.selection import select
+from ..plugin_utils._compile.code import Archive, code_archive, program_archive
+from ..plugin_utils._compile.plan import Request, compile_request
+from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
+from ..plugin_utils._policy.problems import Problems
+
+OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets")
+# The host asks again when it lacks an archive, or when another deploy came between the two calls.
+ATTEMPTS = 4
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        self._variables = task_vars or {}
+        options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
+        if not any(map(is_agents_variable, self._variables)):
+            return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
+        try:
+            return self._deploy(options["only"], options["root"] or self._default_root())
+        except SandboxError as error:
+            return {"changed": False, "failed": True, "msg": str(error)}
+        finally:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    def _deploy(self, only: object, root: str) -> dict[str, Any]:
+        problems = Problems()
+        policies = load_policies(self._read_variables(), problems)
+        names, notices = select(only, list(policies))
+        chosen = [policies[name] for name in names]
+        present = [policy for policy in chosen if policy.settings["state"] == "present"]
+        absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
+        folders = {policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"]))) for policy in present if "code" in policy.settings}
+        code = self._read_code(present, folders, problems)
+        archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
+
+        to_send: set[str] = set()
+        for _attempt in range(ATTEMPTS):
+            facts = self._gather_facts(present, problems)
+            # On the controller itself, an agent could be granted the very files that it is deployed from.
+            facts["controller_paths"] = [*folders.values(), *self._inventories()] if self._connection.transport == "local" else []
+            request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program_archive().digest, facts, problems)
+            if problems.messages:
+                raise SandboxError(problems.report())
+            to_send |= _not_stored(request, facts)
+            result = self._apply(request, absent, present, [] if self._task.check_mode else [archives[digest] for digest in to_send])
+            if "resend" not in result:
+                break
+            to_send.update(result["resend"])
+        else:
+            raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed; run it again.")
+
+        result["unlisted"] = [name for name in facts.get("deployed", []) if name not in policies]
+        notices += [f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it." for name in result["unlisted"]]
+        for notice in notices + request.notices:
+            self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
+        return result
+
+    def _read_variables(self) -> dict[str, Any]:
+        names = [name for name in self._variables if is_agents_variable(name) or name in OTHER_VARIABLES]
+        # The round trip leaves plain values, without Ansible's tags.
+        return {name: json.loads(json.dumps(self._templar.template(self._variables[name]), default=str)) for name in names}
+
+    def _inventories(self) -> list[str]:
+        return [os.path.realpath(source) for source in self._variables.get("ansible_inventory_sources", []) if os.path.exists(source)]
+
+    def _default_root(self) -> str:
+        return self._variables.get("inventory_dir") or os.getcwd()
+
+    def _read_code(self, policies: list[Policy], folders: dict[str, str], problems: Problems) -> dict[str, Archive]:
+        by_folder: dict[str, Archive] = {}
+        for policy in policies:
+            if (folder := folders.get(policy.name)) and folder not in by_folder:
+                try:
+                    by_folder[folder] = code_archive(folder, self._inventories())
+                except ValueError as error:
+                    problems.add_value(f"{policy.where}.code", policy.settings["code"], str(error))
+        return {name: by_folder[folder] for name, folder in folders.items() if folder in by_folder}
+
+    def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
+        """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""
+        paths = {policy.name: [path for paths in policy.settings["files"].values() for path in paths] for policy in policies}
+        try:
+            result = self._call("host_facts", {"paths": paths})
+        except AnsibleConnectionFailure:
+            if not problems.messages:
+                raise
+            result = {"failed": True}
+        if not result.get("failed"):
+            return dict(result["facts"])
+        if problems.messages:
+            raise SandboxError(problems.report())
+        if result.get("rc") == 127:
+            raise SandboxError(f"The host lacks a program that Ansible needs, most likely the package python3. Install it. {result.get('module_stderr', '').strip()}")
+        raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
+
+    def _apply(self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]) -> dict[str, Any]:
+        secrets = {policy.name: policy.secrets for policy in policies if policy.secrets}
+        arguments = {
+            "request": json.dumps({"plans": request.plans, "shared": request.shared, "absent": absent}),
+            # As one long word: Ansible masks a no_log value wherever it occurs, so a short one would garble the result.
+            "secrets": base64.b64encode(json.dumps({"secrets": secrets}).encode()).decode(),
+            "bundle": self._send(archives) if archives else None,
+        }
+        return self._call("host_apply", arguments)
+
+    def _send(self, archives: list[Archive]) -> str:
+        with tempfile.NamedTemporaryFile() as file:
+            with zipfile.ZipFile(file, "w") as bundle:
+                for archive in archives:
+                    with bundle.open(archive.digest, "w", force_zip64=True) as member:
+                        archive.write(member)
+            file.flush()
+            folder = self._connection._shell.tmpdir or self._make_tmp_path()
+            return str(self._transfer_file(file.name, self._connection._shell.join_path(folder, "bundle.zip")))
+
+    def _call(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        result: dict[str, Any] = self._execute_module(f"aiagent.sandbox.{module}", arguments, task_vars=self._variables)
+        result.pop("invocation", None)
+        return result
+
+
+def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:
+    specs = request.shared + [spec for plan in request.plans for spec in plan["prepare"]]
+    return {spec["archive"] for spec in specs if "archive" in spec and spec.get("path", spec["archive"]) not in facts["stored"]}

@@ -1,0 +1,29 @@
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+requirements:
+  - Linux with Python 3.9 or later.
+  - Root on the host, directly or through C(become).
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: full
+  diff_mode:
+    description: Shows what it changed, or would change. No secret is ever shown.
+    support: full
+"""
+
+    ONLY = r"""
+options:
+  only:
+    description:
+      - The agents to act on, as a list of names or one string with commas, or V(all).
+      - A name that a host does not have is passed over with a warning, since hosts have different agents.
+    type: raw
+"""

@@ -1,0 +1,73 @@
+"""The systemd settings that confine a process, and the text of unit files."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+Settings = list[tuple[str, str]]
+
+# The programs and libraries that every sandbox sees. The rest are links into /usr on most hosts.
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# What a program needs from /etc before its first instruction.
+LOADER_PATHS = ("/etc/alternatives", "/etc/ld.so.cache")
+# What ordinary programs need from /etc. A * stands for a runtime's version.
+ETC_PATHS = (
+    "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version", "/etc/fonts", "/etc/inputrc", "/etc/java*",
+    "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/locale.alias", "/etc/localtime", "/etc/mime.types", "/etc/os-release",
+    "/etc/perl", "/etc/pki/ca-trust", "/etc/pki/java", "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs",
+    "/etc/pki/tls/openssl.cnf", "/etc/protocols", "/etc/python3*", "/etc/services", "/etc/ssl/cert.pem", "/etc/ssl/certs",
+    "/etc/ssl/openssl.cnf", "/etc/terminfo", "/etc/timezone",
+)  # fmt: skip
+# Parts of /usr that hold settings and sources rather than programs.
+MASKED_PATHS = ("/usr/local/etc", "/usr/src")
+
+# No MemoryDenyWriteExecute: it kills JITs. No ProtectSystem=strict: it displaces the empty root.
+FENCE: Settings = [
+    # Before systemd 254 an implicit /run would be writable by everyone.
+    ("TemporaryFileSystem", "/:ro /run:ro /dev/shm:mode=1777"),
+    ("BindReadOnlyPaths", " ".join(f"-{path}" for path in SYSTEM_FOLDERS + LOADER_PATHS)),
+    ("MountFlags", "private"),
+    ("PrivateTmp", "yes"),
+    ("PrivateDevices", "yes"),
+    ("PrivateIPC", "yes"),
+    ("PrivateUsers", "yes"),
+    ("ProtectProc", "invisible"),
+    ("ProtectClock", "yes"),
+    ("ProtectControlGroups", "yes"),
+    ("ProtectHostname", "yes"),
+    ("ProtectKernelLogs", "yes"),
+    ("ProtectKernelModules", "yes"),
+    ("ProtectKernelTunables", "yes"),
+    ("NoNewPrivileges", "yes"),
+    ("CapabilityBoundingSet", ""),
+    ("RestrictNamespaces", "yes"),
+    ("RestrictRealtime", "yes"),
+    ("RestrictSUIDSGID", "yes"),
+    ("LockPersonality", "yes"),
+    # Netlink lets programs list their network interfaces.
+    ("RestrictAddressFamilies", "AF_UNIX AF_INET AF_INET6 AF_NETLINK"),
+    ("SystemCallArchitectures", "native"),
+    ("SystemCallFilter", "@system-service"),
+    ("SystemCallFilter", "~@keyring io_uring_setup io_uring_enter io_uring_register"),
+    # With an error instead of a signal, runtimes fall back rather than die.
+    ("SystemCallErrorNumber", "EPERM"),
+    ("IgnoreSIGPIPE", "no"),
+]
+
+
+def limit_settings(limits: Mapping[str, int]) -> Settings:
+    settings = []
+    if "memory" in limits:
+        settings += [("MemoryMax", str(limits["memory"])), ("MemorySwapMax", "0")]
+    if "cpu" in limits:
+        settings.append(("CPUQuota", f"{limits['cpu']}%"))
+    if "tasks" in limits:
+        settings.append(("TasksMax", str(limits["tasks"])))
+    return settings
+
+
+def unit_text(**sections: Settings) -> str:
+    text = "# Managed by aiagent.sandbox. Edits are undone by the next run.\n"
+    for section, settings in sections.items():
+        text += f"\n[{section}]\n" + "".join(f"{key}={value}\n" for key, value in settings)
+    return text

@@ -1,0 +1,151 @@
+"""Root's own files, folders and links. Their parents are writable by root alone."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import stat
+
+from .reconcile import Resource, State
+
+
+def write_atomically(path: str, data: bytes, mode: int) -> None:
+    # systemd and AppArmor both pass over names that start with a dot.
+    folder, name = os.path.split(path)
+    temporary = os.path.join(folder, f".{name}.new")
+    unlink(temporary)
+    try:
+        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fchmod(stream.fileno(), mode)
+            os.fchown(stream.fileno(), 0, 0)
+            os.fsync(stream.fileno())
+        os.replace(temporary, path)
+    finally:
+        unlink(temporary)
+
+
+def unlink(path: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def make_folders(path: str) -> None:
+    """Like mkdir -p, whatever the umask."""
+    if not os.path.isdir(path):
+        make_folders(os.path.dirname(path))
+        os.mkdir(path)
+        os.chmod(path, 0o755)
+
+
+def read_text(path: str) -> str:
+    with open(path, encoding="utf-8", errors="replace", newline="") as stream:
+        return stream.read()
+
+
+def attributes(path: str) -> State | None:
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    kind = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}.get(stat.S_IFMT(found.st_mode), "special")
+    return {"type": kind, "owner": found.st_uid, "mode": f"{stat.S_IMODE(found.st_mode):04o}"}
+
+
+class Directory(Resource):
+    def __init__(self, path: str, mode: str = "0755") -> None:
+        self.key = self.path = path
+        self.mode = mode
+
+    def observe(self) -> State | None:
+        return attributes(self.path)
+
+    def desired(self) -> State:
+        return {"type": "folder", "owner": 0, "mode": self.mode}
+
+    def apply(self, before: State | None) -> None:
+        if before is None:
+            make_folders(os.path.dirname(self.path))
+            os.mkdir(self.path, 0o700)
+        fd = os.open(self.path, os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            os.fchown(fd, 0, 0)
+            os.fchmod(fd, int(self.mode, 8))
+        finally:
+            os.close(fd)
+
+    def remove(self) -> None:
+        remove_if_empty(self.path)
+
+
+def remove_if_empty(path: str) -> None:
+    try:
+        os.rmdir(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOTEMPTY, errno.ENOENT):
+            raise
+
+
+class File(Resource):
+    def __init__(self, path: str, content: str, mode: str = "0644") -> None:
+        self.key = self.path = path
+        self.content = content
+        self.mode = mode
+
+    def observe(self) -> State | None:
+        state = attributes(self.path)
+        if state and state["type"] == "file":
+            state["content"] = read_text(self.path)
+        return state
+
+    def desired(self) -> State:
+        return {"type": "file", "owner": 0, "mode": self.mode, "content": self.content}
+
+    def apply(self, before: State | None) -> None:
+        make_folders(os.path.dirname(self.path))
+        write_atomically(self.path, self.content.encode(), int(self.mode, 8))
+
+    def remove(self) -> None:
+        unlink(self.path)
+
+
+class SecretFile(File):
+    """A root-only file whose content is in no state. Without `content`, only its owner and mode are compared."""
+
+    def __init__(self, path: str, content: str | None) -> None:
+        super().__init__(path, content or "", "0600")
+        self.compare = content is not None
+
+    def observe(self) -> State | None:
+        state = super().observe()
+        if state:
+            stored = state.pop("content", None)
+            state["secrets"] = "outdated" if self.compare and stored != self.content else "current"
+        return state
+
+    def desired(self) -> State:
+        return {"type": "file", "owner": 0, "mode": self.mode, "secrets": "current"}
+
+
+class Link(Resource):
+    def __init__(self, path: str, target: str) -> None:
+        self.key = self.path = path
+        self.target = target
+
+    def observe(self) -> State | None:
+        if not os.path.lexists(self.path):
+            return None
+        return {"target": os.readlink(self.path) if os.path.islink(self.path) else None}
+
+    def desired(self) -> State:
+        return {"target": self.target}
+
+    def apply(self, before: State | None) -> None:
+        make_folders(os.path.dirname(self.path))
+        unlink(self.path)
+        os.symlink(self.target, self.path)
+
+    def remove(self) -> None:
+        unlink(self.path)

@@ -1,0 +1,52 @@
+"""Packages that the host needs. They are installed when missing, and never removed."""
+
+from __future__ import annotations
+
+from .commands import complaint, find_program, run
+from .errors import SandboxError
+from .reconcile import Resource, State
+
+INSTALL_COMMANDS = {
+    "apt-get": ("install", "-y", "-q", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"),
+    "dnf": ("install", "-y"),
+    "zypper": ("--non-interactive", "install"),
+}
+PACKAGE_NAMES = {
+    "useradd": {"apt-get": "passwd", "dnf": "shadow-utils", "zypper": "shadow"},
+    "apparmor_parser": {"apt-get": "apparmor", "dnf": "apparmor-parser", "zypper": "apparmor-parser"},
+    "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
+}
+
+
+class Package(Resource):
+    """The package that provides `program`."""
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+        self.manager = next((name for name in INSTALL_COMMANDS if find_program(name)), None)
+        self.name = PACKAGE_NAMES[program][self.manager or "apt-get"]
+        self.key = f"package {self.name}"
+
+    def observe(self) -> State | None:
+        return self.desired() if find_program(self.program) else None
+
+    def desired(self) -> State:
+        return {"provides": self.program}
+
+    def removed(self) -> State | None:
+        return self.desired()
+
+    def apply(self, before: State | None) -> None:
+        cause = f"none of {', '.join(INSTALL_COMMANDS)} was found"
+        if self.manager:
+            install = (self.manager, *INSTALL_COMMANDS[self.manager], self.name)
+            done = run(*install, check=False)
+            if done.returncode and self.manager == "apt-get":
+                run("apt-get", "update", "-q", check=False)
+                done = run(*install, check=False)
+            cause = complaint(done)
+        if not find_program(self.program):
+            raise SandboxError(f"The package {self.name} (for {self.program}) is missing. Install it and run again. Installing it failed: {cause}")
+
+    def remove(self) -> None:
+        """Other software may have come to depend on it."""

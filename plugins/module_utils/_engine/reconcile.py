@@ -1,0 +1,96 @@
+"""The one loop that brings resources to their desired state."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+State = dict[str, Any]
+
+
+class Resource(ABC):
+    """Something on a host. States are shown in diffs, so they hold no secret."""
+
+    key: str
+
+    @abstractmethod
+    def observe(self) -> State | None:
+        """What is there now, or None. Changes nothing."""
+
+    @abstractmethod
+    def desired(self) -> State:
+        """What observe() returns once apply() has run."""
+
+    @abstractmethod
+    def apply(self, before: State | None) -> None:
+        """Creates the resource, or mends what differs from `before`."""
+
+    @abstractmethod
+    def remove(self) -> None:
+        """Undoes apply()."""
+
+    def removed(self) -> State | None:
+        """What observe() returns once remove() has run."""
+        return None
+
+    def drift(self) -> str | None:
+        """How the host differs from the desired state, in a few words."""
+        found, wanted = self.observe(), self.desired()
+        if found is None:
+            return f"{self.key} is missing"
+        differences = [
+            "its content was changed" if field == "content" else f"{field} is {found.get(field)}, not {value}"
+            for field, value in wanted.items()
+            if found.get(field) != value
+        ]
+        return f"{self.key}: {'; '.join(differences)}" if differences else None
+
+
+class Change(NamedTuple):
+    key: str
+    before: State | None
+    after: State | None
+
+    def summary(self) -> str:
+        verb = "create" if self.before is None else "remove" if self.after is None else "update"
+        return f"{verb} {self.key}"
+
+    def diff(self) -> dict[str, str]:
+        return {"before_header": self.key, "after_header": self.key, "before": _text(self.before), "after": _text(self.after)}
+
+
+def _text(state: State | None) -> str:
+    fields = dict(state or {})
+    content = fields.pop("content", "")
+    return "".join(f"{field}: {value}\n" for field, value in fields.items()) + str(content)
+
+
+class Reconciler:
+    def __init__(self, check_mode: bool) -> None:
+        self.check_mode = check_mode
+        self.changes: list[Change] = []
+
+    def ensure(self, resource: Resource) -> bool:
+        before, after = resource.observe(), resource.desired()
+        if before == after:
+            return False
+        if not self.check_mode:
+            resource.apply(before)
+        self.changes.append(Change(resource.key, before, after))
+        return True
+
+    def discard(self, resource: Resource) -> bool:
+        before, after = resource.observe(), resource.removed()
+        if before is None or before == after:
+            return False
+        if not self.check_mode:
+            resource.remove()
+        self.changes.append(Change(resource.key, before, after))
+        return True
+
+    def result(self, with_diff: bool) -> dict[str, Any]:
+        """The fields that every module returns."""
+        result: dict[str, Any] = {"changed": bool(self.changes), "changes": [change.summary() for change in self.changes]}
+        if with_diff:
+            result["diff"] = [change.diff() for change in self.changes]
+        return result

@@ -1,0 +1,121 @@
+"""Applies one request to the host, for any number of agents: prepare, prove, switch, start, tidy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .._engine import accounts
+from .._engine.errors import SandboxError
+from .._engine.reconcile import Reconciler
+from .facts import reserved_ids
+from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock
+from .proof.canaries import Canaries
+from .proof.evidence import Report, explain, failures, module_result
+from .proof.prover import Prover, conclude, inspect_resources
+from .removal import remove_agent, remove_shared_if_unused
+from .resources import Builder, Spec
+from .rollout import Rollout
+from .running import Census, restart_services
+
+
+def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconciler) -> dict[str, Any]:
+    """Returns the module's result. With `resend` in it, nothing was changed, and the controller must plan again."""
+    with host_lock(needed=not reconciler.check_mode):
+        plans: list[Plan] = request["plans"]
+        if _ids_are_stale(plans):
+            return {"resend": []}
+        census = Census([plan["name"] for plan in plans])
+        rollouts = [Rollout(plan, builder, reconciler, census) for plan in plans]
+        shared = builder.drifted(request["shared"]) if plans else []
+        needed = shared + [spec for rollout in rollouts for spec in rollout.to_prepare]
+        if not reconciler.check_mode and (missing := builder.missing_archives(needed)):
+            return {"resend": missing}
+        try:
+            for name, purge in request["absent"].items():
+                remove_agent(name, purge, builder, reconciler)
+            if not plans:
+                remove_shared_if_unused(list(request["absent"]), builder, reconciler)
+                return module_result([])
+            _ensure_shared(request["shared"], shared, builder, reconciler)
+            reports = _roll_out([rollout for rollout in rollouts if rollout.is_due or shared], request["shared"], builder, reconciler)
+            _each(rollouts, Rollout.tidy, _note_failure)
+        finally:
+            builder.manager.reload_if_outdated()
+    result = module_result(reports)
+    if problems := [rollout.failure for rollout in rollouts if rollout.failure]:
+        result.update(failed=True, msg="\n".join(problems))
+    return result
+
+
+def _ids_are_stale(plans: list[Plan]) -> bool:
+    """Whether another deploy, or a package, took an id after the facts were gathered."""
+    manifests = {name: Manifest(name) for name in agent_names()}
+    reserved = reserved_ids(list(manifests.values()))
+    for plan in plans:
+        number = plan["launch"]["id"]
+        recorded = manifests[plan["name"]].account_id if plan["name"] in manifests else None
+        if number != recorded and (recorded or number in reserved or accounts.is_taken(number)):
+            return True
+    return False
+
+
+def _ensure_shared(specs: list[Spec], drifted: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
+    for spec in drifted:
+        reconciler.ensure(builder.build(spec))
+    host = HostManifest()
+    if host.resources != specs and not reconciler.check_mode:
+        host.resources = specs
+        host.save()
+
+
+def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, reconciler: Reconciler) -> list[Report]:
+    _each(rollouts, Rollout.prepare, Rollout.fall_back)
+    if reconciler.check_mode or not rollouts:
+        _each(rollouts, Rollout.activate, _note_failure)
+        return []
+    builder.manager.reload_if_outdated()
+    _prove(rollouts, shared)
+    _each(rollouts, Rollout.activate, Rollout.fall_back)
+    builder.manager.reload_if_outdated()
+
+    switched = [rollout for rollout in rollouts if not rollout.failure]
+    refusals = restart_services([rollout.name for rollout in switched if rollout.restart_cause])
+    census = Census([rollout.name for rollout in switched])
+    reports = [rollout.evidence.report() for rollout in rollouts if rollout.failure]
+    for rollout in switched:
+        if rollout.name in refusals:
+            rollout.evidence.add("service.fence", False, "inspected", f"it is refused at start: {refusals[rollout.name]}")
+        reports.append(report := conclude(rollout.evidence, rollout.manifest, census))
+        if not report["passed"]:
+            rollout.failure = f"{rollout.name} is on its new policy, but {explain(report['controls'])}"
+    return reports
+
+
+def _prove(rollouts: list[Rollout], shared: list[Spec]) -> None:
+    with Canaries() as canaries:
+        prover = Prover(canaries)
+
+        def prove(rollout: Rollout) -> None:
+            inspect_resources(rollout.evidence, shared + rollout.plan["prepare"])
+            prover.probe(rollout.evidence)
+            # The service starts only after this proof, so its own control comes last.
+            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] != "service.fence"]
+            if failures(controls):
+                raise SandboxError(f"Its proof failed. {explain(controls)}")
+
+        _each(rollouts, prove, Rollout.fall_back)
+
+
+def _each(rollouts: list[Rollout], step: Callable[[Rollout], None], on_failure: Callable[[Rollout, str], None]) -> None:
+    """One agent's failure leaves the others to go on."""
+    for rollout in rollouts:
+        if not rollout.failure:
+            try:
+                step(rollout)
+            except (SandboxError, OSError) as error:
+                on_failure(rollout, str(error))
+
+
+def _note_failure(rollout: Rollout, cause: str) -> None:
+    rollout.failure = f"{rollout.name}: {cause}"

@@ -1,0 +1,118 @@
+"""What the compiler needs to know about a host. Gathering it changes nothing."""
+
+from __future__ import annotations
+
+import os
+import platform
+import pwd
+import re
+import socket
+import stat
+from typing import Any
+
+from .._engine import accounts, apparmor, limits
+from .._engine.commands import output
+from .._engine.errors import SandboxError
+from .._engine.files import read_text
+from .._engine.paths import open_trusted
+from . import layout
+from .launch import idmap, kernel
+from .launch.guard import parse_mounts
+from .manifest import HostManifest, Manifest, agent_names
+from .program import installed_digest
+
+Facts = dict[str, Any]
+
+
+def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
+    facts: Facts = {"platform": platform.system()}
+    if facts["platform"] != "Linux":
+        return facts
+    manifests = {name: Manifest(name) for name in agent_names()}
+    free_ids = accounts.free_ids(reserved_ids(list(manifests.values())))
+    agents = {}
+    for name, paths in paths_by_agent.items():
+        recorded = manifests[name].account_id if name in manifests else None
+        number = recorded or next(free_ids)
+        agents[name] = {
+            "id": number,
+            "collision": accounts.collision(layout.account_name(name), recorded),
+            "paths": {path: _describe(path, number) for path in paths},
+        }
+    program = installed_digest()
+    specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
+    return {
+        **facts,
+        "systemd": _systemd_version(),
+        "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
+        "hostname": socket.gethostname(),
+        "mounts": sorted({mount.path for mount in parse_mounts(read_text("/proc/self/mountinfo"))}),
+        "apparmor": apparmor.is_enabled(),
+        "unenforceable_limits": limits.unenforceable(),
+        "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
+        "stored": [program, *(spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"]))],
+        "deployed": list(manifests),
+        "agents": agents,
+    }
+
+
+def reserved_ids(manifests: list[Manifest]) -> set[int]:
+    return {*HostManifest().retired_ids, *(manifest.account_id for manifest in manifests if manifest.account_id)}
+
+
+def _systemd_version() -> int | None:
+    if not os.path.isdir("/run/systemd/system"):
+        return None
+    return int(re.findall(r"\d+", output("systemctl", "--version"))[0])
+
+
+def _describe(path: str, number: int) -> Facts:
+    try:
+        opened = open_trusted(path)
+    except (FileNotFoundError, NotADirectoryError):
+        parent = _describe(os.path.dirname(path), number)
+        return {"type": "missing", "path": os.path.join(parent["path"], os.path.basename(path))}
+    except (SandboxError, OSError) as error:
+        return {"type": "refused", "path": path, "cause": str(error)}
+    try:
+        found = os.fstat(opened.fd)
+        kind = {stat.S_IFDIR: "folder", stat.S_IFREG: "file"}.get(stat.S_IFMT(found.st_mode), "special")
+        enter = os.X_OK if kind == "folder" else 0
+        owner = _owner(found)
+        return {
+            "type": kind,
+            "path": opened.path,
+            "links": opened.links,
+            "owner": owner,
+            "read": _may(number, opened.fd, os.R_OK | enter),
+            "write": _may(number, opened.fd, os.R_OK | os.W_OK | enter),
+            "idmap": bool(owner["uid"]) and idmap.is_supported(opened.fd),
+        }
+    finally:
+        os.close(opened.fd)
+
+
+def _owner(found: os.stat_result) -> Facts:
+    try:
+        user = pwd.getpwuid(found.st_uid)
+    except KeyError:
+        return {"uid": found.st_uid, "gid": found.st_gid, "name": str(found.st_uid), "home": None}
+    can_log_in = not user.pw_shell.endswith(("/nologin", "/false"))
+    return {"uid": user.pw_uid, "gid": user.pw_gid, "name": user.pw_name, "home": os.path.realpath(user.pw_dir) if can_log_in else None}
+
+
+def _may(number: int, fd: int, wanted: int) -> bool:
+    """Asks the kernel, so that ACLs count. Folders above do not: a bind mount passes over them."""
+
+    def ask() -> None:
+        os.setgroups([])
+        os.setgid(number)
+        os.setuid(number)
+        if not os.access(f"/proc/self/fd/{fd}", wanted):
+            raise PermissionError
+
+    try:
+        kernel.in_child(ask)
+    except SandboxError:
+        return False
+    return True

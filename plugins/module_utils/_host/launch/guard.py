@@ -1,0 +1,153 @@
+"""Reads back from the kernel whether a process is inside its fence. systemd drops some settings in silence."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..._engine import apparmor
+from ..._engine.fence import LOADER_PATHS, SYSTEM_FOLDERS
+from ..._engine.files import read_text
+from ..._engine.limits import CGROUP_ROOT
+from ..._engine.paths import is_within
+from .. import layout
+
+Launch = dict[str, Any]
+
+# Besides the system's folders, all that systemd may have mounted in a fresh sandbox.
+OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.INSIDE_PROGRAM)
+OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
+
+
+class Fact(NamedTuple):
+    control: str
+    holds: bool
+    claim: str
+
+    def __str__(self) -> str:
+        return self.claim if self.holds else f"not true: {self.claim}"
+
+
+class Mount(NamedTuple):
+    root: str
+    path: str
+    read_only: bool
+    file_system: str
+    options: str
+
+
+def parse_mounts(text: str) -> list[Mount]:
+    mounts = []
+    for line in filter(None, text.split("\n")):
+        left, right = (part.split(" ") for part in line.split(" - ", 1))
+        root, path = (re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) for field in left[3:5])
+        mounts.append(Mount(root, path, "ro" in left[5].split(","), right[0], right[-1]))
+    return mounts
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except FileNotFoundError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+class Process:
+    def __init__(self, pid: int) -> None:
+        self.folder = f"/proc/{pid}"
+        self.status = {key: value.split() for key, _colon, value in (line.partition(":") for line in self.read("status").split("\n"))}
+        self.mounts = parse_mounts(self.read("mountinfo"))
+
+    def read(self, name: str) -> str:
+        return read_text(f"{self.folder}/{name}")
+
+    def has_own(self, name: str) -> bool:
+        return _identity(f"{self.folder}/{name}") not in (None, _identity(f"/proc/1/{name}"))
+
+    def has_empty_root(self) -> bool:
+        return self.has_own("ns/mnt") and self.has_own("root") and any(m.path == "/" and m.file_system == "tmpfs" for m in self.mounts)
+
+    def label(self) -> str:
+        try:
+            return self.read("attr/apparmor/current").strip()
+        except OSError:
+            return "none"
+
+
+def host_facts(launch: Launch) -> Iterator[Fact]:
+    """What can be told before anything starts."""
+    if profile := launch["profile"]:
+        yield Fact("apparmor.profile", apparmor.loaded_mode(profile) == "enforce", f"the profile {profile} is loaded and enforcing")
+
+
+def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
+    status, own_id = process.status, str(launch["id"])
+    ids = {*status["Uid"], *status["Gid"], *status["Groups"]}
+    yield Fact("account.unprivileged", ids == {own_id}, f"it runs as {launch['account']}, in no other group")
+
+    yield Fact("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
+    yield Fact("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
+    mapped = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
+    yield Fact("process.privileges", process.has_own("ns/user") and mapped <= 2, "its user namespace maps no other account")
+    # "Seccomp: 2" alone may come from a container around the whole host.
+    filters = int(status.get("Seccomp_filters", [0])[0]) - int(Process(1).status.get("Seccomp_filters", [0])[0])
+    yield Fact("process.syscalls", filters > 0, "it has seccomp filters of its own")
+    proc_options = [mount.options for mount in process.mounts if mount.path == "/proc"][-1:]
+    yield Fact("process.visibility", any("hidepid=invisible" in options for options in proc_options), "its /proc hides other processes")
+    yield Fact("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace")
+    yield Fact("process.devices", process.has_own("root/dev"), "it has its own /dev")
+
+    in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(launch["agent"]))
+    yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
+    yield Fact("network.direct", len(process.read("net/route").splitlines()) <= 1, "that namespace has no route")
+
+    yield Fact("files.read", process.has_empty_root(), "its root is an empty file system of its own")
+    system = [mount for mount in process.mounts if mount.path in ("/", "/run") or _is_system(mount.path)]
+    yield Fact("files.write", all(mount.read_only for mount in system), "its root and the system's folders are mounted read-only")
+    for path in ("/tmp", "/var/tmp", "/dev/shm"):
+        yield Fact("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
+    if profile := launch["profile"]:
+        yield Fact("apparmor.profile", process.label() == f"{profile} (enforce)", f"it runs under {profile}, enforcing")
+
+
+def _is_system(path: str) -> bool:
+    return any(is_within(path, folder) for folder in SYSTEM_FOLDERS + LOADER_PATHS)
+
+
+def fresh_facts(process: Process, filtered: bool) -> Iterator[Fact]:
+    """For a sandbox that is not furnished yet."""
+    paths = [mount.path for mount in process.mounts if mount.path not in OWN_MOUNTS and not _is_system(mount.path)]
+    foreign = sorted({path for path in paths if not any(is_within(path, tree) for tree in OWN_TREES)})
+    found = f" (found {', '.join(foreign[:5])})" if foreign else ""
+    yield Fact("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
+    yield Fact("process.syscalls", filtered, "a call outside the allowed set is refused")
+
+
+def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
+    """A cover falls off when somebody on the host replaces the file beneath it."""
+    covered = {mount.path for mount in process.mounts if mount.root.endswith(("/inaccessible/reg", "/inaccessible/dir"))}
+    for entry in launch["view"]:
+        if entry["kind"] == "hide" and not entry["optional"]:
+            yield Fact("files.hide", entry["path"] in covered, f"{entry['path']} is covered")
+
+
+def membership_facts(process: Process, launch: Launch) -> Iterator[Fact]:
+    inside = f"0::{layout.slice_cgroup(launch['agent'])}/" in process.read("cgroup")
+    for limit in launch["limits"]:
+        yield Fact(f"limits.{limit}", inside, "it runs in the agent's slice")
+
+
+def limit_facts(launch: Launch) -> Iterator[Fact]:
+    """systemd reports a limit even where the kernel has none, so only the cgroup's own files count."""
+    folder = CGROUP_ROOT + layout.slice_cgroup(launch["agent"])
+    for limit, wanted in launch["limits"].items():
+        name = {"memory": "memory.max", "cpu": "cpu.max", "tasks": "pids.max"}[limit]
+        words = read_text(f"{folder}/{name}").split() if os.path.exists(f"{folder}/{name}") else ["missing"]
+        holds = words[0].isdigit()
+        if holds and wanted:
+            holds = (int(words[0]) * 100 // int(words[1]) if limit == "cpu" else int(words[0])) <= wanted
+        goal = f"at most {wanted}{'%' if limit == 'cpu' else ''}" if wanted else "the default"
+        yield Fact(f"limits.{limit}", holds, f"the kernel limits {limit} to {goal} ({name} is {' '.join(words)})")

@@ -1,0 +1,118 @@
+"""Root's end of a sandbox that systemd has started and that waits to be admitted.
+
+The service, every run and the probe all pass through here.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import marshal
+import os
+import select
+import signal
+import socket
+import struct
+from collections.abc import Iterable, Sequence
+
+from ..._engine.commands import output, run
+from ..._engine.errors import SandboxError
+from .. import layout
+from ..manifest import Plan, read_record, runtime_folder
+from . import guard
+from .guard import Fact, Launch, Process
+from .stub import LENGTH_BYTES
+
+START_SECONDS = 120
+
+
+class Sandbox:
+    def __init__(self, channel: socket.socket) -> None:
+        self.channel = channel
+        self.pid: int = struct.unpack("3i", channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        self._handle = -1
+
+    @classmethod
+    def start(cls, plan: Plan, purpose: str, slice_unit: str) -> Sandbox:
+        """Starts a transient unit with the settings that the service's unit file has."""
+        serial = os.urandom(4).hex()
+        unit = layout.transient_unit(plan["name"], purpose, plan["generation"], serial)
+        address = os.path.join(runtime_folder("waiting"), serial)
+        settings = [*plan["launch"]["needs"], *plan["launch"]["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(address)
+            try:
+                listener.listen()
+                listener.settimeout(START_SECONDS)
+                done = run(
+                    "systemd-run", "--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})",
+                    *(f"--property={key}={value}" for key, value in settings), "--", *plan["launch"]["stub"], check=False,
+                )  # fmt: skip
+                sandbox = None if done.returncode else cls(listener.accept()[0])
+            finally:
+                os.unlink(address)
+        if not sandbox or not sandbox.greet():
+            cause = last_words(unit, layout.network_unit(plan["name"])) or done.stderr.decode(errors="replace").strip()
+            raise SandboxError(f"systemd could not build the sandbox: {cause}")
+        return sandbox
+
+    def greet(self) -> bool:
+        """Whether the stub came up. From here on its fence is complete."""
+        self.channel.settimeout(START_SECONDS)
+        words = self.channel.recv(64).split()
+        self.channel.settimeout(None)
+        if words[:1] != [b"ready"]:
+            return False
+        self._filtered = words[1:] == [b"filtered"]
+        self._handle = os.pidfd_open(self.pid)
+        self.process = Process(self.pid)
+        return True
+
+    def fence_facts(self, launch: Launch) -> list[Fact]:
+        return [*guard.process_facts(self.process, launch), *guard.fresh_facts(self.process, self._filtered)]
+
+    def require_fence(self, launch: Launch) -> None:
+        require([*self.fence_facts(launch), *guard.membership_facts(self.process, launch), *guard.limit_facts(launch)])
+
+    def release(self, launch: Launch, argv: Sequence[str | bytes], variables: dict[str, str], streams: Sequence[int] = ()) -> None:
+        """Starts the command. Strings from the plan are UTF-8 in any locale; the caller's own words come as bytes."""
+        environment = {name.encode(): value.encode() for name, value in variables.items()}
+        words = [word.encode() if isinstance(word, str) else word for word in argv]
+        self._send({"argv": words, "environment": environment, "directory": launch["directory"]}, streams)
+
+    def refuse(self, cause: str) -> None:
+        with contextlib.suppress(OSError):
+            self._send({"refused": cause}, ())
+
+    def _send(self, request: dict[str, object], streams: Sequence[int]) -> None:
+        # Version 2 is read alike by every Python, and needs no import.
+        data = marshal.dumps(request, 2)
+        socket.send_fds(self.channel, [len(data).to_bytes(LENGTH_BYTES, "big")], streams)
+        self.channel.sendall(data)
+
+    def end(self) -> None:
+        """The agent shares the stub's account and can freeze it, so a stub that stays is killed."""
+        self.channel.close()
+        if not select.select([self._handle], [], [], 1)[0]:
+            with contextlib.suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+        os.close(self._handle)
+
+
+def require(facts: Iterable[Fact]) -> None:
+    if broken := [f"{fact.control}: {fact}" for fact in facts if not fact.holds]:
+        raise SandboxError(f"the fence is incomplete. {'; '.join(broken)}.")
+
+
+def read_secrets(plan: Plan) -> dict[str, str]:
+    names = plan["launch"]["secrets"]
+    stored = read_record(layout.secrets_file(plan["name"])).get("secrets", {}) if names else {}
+    if missing := [name for name in names if name not in stored]:
+        raise SandboxError(f"the secrets {', '.join(missing)} are missing from this host. Deploy again.")
+    return {name: stored[name] for name in names}
+
+
+def last_words(*units: str) -> str:
+    """Why a unit did not start. systemd tells only the journal."""
+    run("journalctl", "--sync", check=False)
+    lines = output("journalctl", "--quiet", "--output=cat", "--lines=8", "--since=-2min", *(f"--unit={unit}" for unit in units), check=False)
+    return " ".join(line for line in lines.splitlines() if not line.startswith(("Starting ", "Started ", "Finished ")))

@@ -1,0 +1,149 @@
+"""The first process in every sandbox. It waits to be admitted, starts the command and reports how it ended.
+
+It is started with a socket to root's launcher, so no argument or secret is ever in a unit.
+It starts with every command, so it imports little.
+"""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import marshal
+import os
+import signal
+import socket
+import termios
+
+OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+LENGTH_BYTES = 8
+# Its name once it is admitted, which also keeps an agent's `pkill python` off it.
+PROCESS_NAME = "agent-sandbox"
+# A terminal sends these to a whole job; others are meant for one process.
+JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)
+
+
+def complain(message: str) -> None:
+    os.write(2, f"agent-sandbox: {message}\n".encode(errors="backslashreplace"))
+
+
+def main() -> int:
+    # Blocked signals are read with their sender, and none can end this process ahead of its command.
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    try:
+        channel = socket.socket(fileno=os.dup(0))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        channel.sendall(b"ready filtered\n" if _is_filtered() else b"ready unfiltered\n")
+        length, streams, _flags, _address = socket.recv_fds(channel, LENGTH_BYTES, 3)
+        request = marshal.loads(channel.recv(int.from_bytes(length, "big"), socket.MSG_WAITALL))
+    except (OSError, EOFError):
+        complain("refusing to start: the launcher did not admit this sandbox.")
+        return OWN_FAILURE
+    if "refused" in request:
+        complain(request["refused"])
+        return OWN_FAILURE
+    with open("/proc/self/comm", "wb") as name:
+        name.write(PROCESS_NAME.encode())
+
+    terminal = next((fd for fd in streams if os.isatty(fd)), None)
+    if terminal is not None:
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    pid = os.fork()
+    if pid == 0:
+        try:
+            _prepare(streams, terminal)
+            os._exit(_execute(request["argv"], request["environment"], request["directory"]))
+        finally:
+            os._exit(OWN_FAILURE)
+    try:
+        os.setpgid(pid, pid)
+    except PermissionError:
+        pass  # The child was quicker, and has set its group itself.
+    for fd in streams:
+        os.close(fd)
+    return _attend_run(pid, channel) if streams else _attend_service(pid)
+
+
+def _is_filtered() -> bool:
+    """Without the filter, the kernel looks the path up before it asks for a privilege."""
+    try:
+        os.chroot("")
+    except OSError as error:
+        return error.errno == errno.EPERM
+    return False
+
+
+def _prepare(streams: list[int], terminal: int | None) -> None:
+    os.setpgid(0, 0)
+    if terminal is not None:
+        os.tcsetpgrp(terminal, os.getpid())
+    for number, fd in enumerate(streams):
+        os.dup2(fd, number)
+        os.close(fd)
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def _execute(argv: list[bytes], environment: dict[bytes, bytes], directory: str) -> int:
+    try:
+        os.chdir(directory)
+    except OSError as error:
+        complain(f"cannot enter {directory}: {error.strerror}.")
+        return OWN_FAILURE
+    try:
+        os.execvpe(argv[0], argv, environment)
+    except FileNotFoundError:
+        complain(f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read and path.")
+        return NOT_FOUND
+    except (OSError, ValueError) as error:
+        complain(f"{os.fsdecode(argv[0])}: {getattr(error, 'strerror', error)}.")
+        return NOT_EXECUTABLE
+
+
+def _send_signal(pid: int, number: int, whole_job: bool) -> None:
+    try:
+        os.kill(-pid if whole_job else pid, number)
+    except ProcessLookupError:
+        os.kill(pid, number)  # It has left its group.
+
+
+def _wait_for_signal(pid: int) -> bool:
+    """Passes on what root sends, and tells whether that was a request to stop."""
+    info = signal.sigwaitinfo(signal.valid_signals())
+    if info.si_signo in (signal.SIGCHLD, signal.SIGIO) or info.si_code > 0 or info.si_uid != 0:
+        return False
+    _send_signal(pid, info.si_signo, whole_job=info.si_signo == signal.SIGTERM)
+    return info.si_signo == signal.SIGTERM
+
+
+def _attend_service(pid: int) -> int:
+    """systemd takes death by TERM, INT, HUP or PIPE for success, so those become exit statuses."""
+    told_to_stop = False
+    while True:
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            code = os.waitstatus_to_exitcode(status)
+            return 0 if told_to_stop else code if code >= 0 else 128 - code
+        told_to_stop |= _wait_for_signal(pid)
+
+
+def _attend_run(pid: int, channel: socket.socket) -> int:
+    """When this returns, systemd kills whatever is left in the sandbox."""
+    fcntl.fcntl(channel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(channel, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    while True:
+        try:
+            numbers = channel.recv(4096)
+            if not numbers:
+                return 0
+            for number in numbers:
+                _send_signal(pid, number, number in JOB_SIGNALS)
+        except BlockingIOError:
+            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
+            if not changed:
+                _wait_for_signal(pid)
+                continue
+            channel.sendall(b"status %d\n" % status)
+            if not os.WIFSTOPPED(status):
+                return 0

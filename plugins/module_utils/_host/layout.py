@@ -1,0 +1,76 @@
+"""Where everything lies on a Linux host and inside a sandbox, and what its units are called."""
+
+from __future__ import annotations
+
+PYTHON = "/usr/bin/python3"
+PROGRAM = "/usr/local/bin/agent-sandbox"
+STATE = "/var/lib/agent-sandbox"
+RUNTIME = "/run/agent-sandbox"
+LAUNCHER_SOCKET = f"{RUNTIME}/launcher.sock"
+
+# The same in every sandbox, so that nothing an agent stores goes stale with the next deploy.
+INSIDE = "/sandbox"
+INSIDE_HOME = f"{INSIDE}/home"
+INSIDE_DATA = f"{INSIDE}/data"
+INSIDE_CODE = f"{INSIDE}/code"
+INSIDE_PROGRAM = f"{RUNTIME}/program"
+INSIDE_CANARIES = f"{RUNTIME}/canaries"
+
+# No agent's name holds a dot, so none of these can be an agent's unit.
+LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"
+LAUNCHER_UNIT = "agent-sandbox.launcher@.service"
+NETWORK_UNIT = "agent-sandbox.network@.service"
+PARENT_SLICE = "agentsandbox.slice"
+UNIT_PREFIX = "agent-sandbox-"
+
+
+def channel_settings(address: str) -> list[tuple[str, str]]:
+    """Has systemd connect a sandbox to the launcher's socket. Only a socket that is both streams stays open both ways."""
+    return [("StandardInput", f"file:{address}"), ("StandardOutput", f"file:{address}"), ("StandardError", "journal")]
+
+
+def account_name(agent: str) -> str:
+    return f"agent-{agent}"
+
+
+def agent_folder(agent: str) -> str:
+    return f"{STATE}/agents/{agent}"
+
+
+def secrets_file(agent: str) -> str:
+    return f"{agent_folder(agent)}/secrets.json"
+
+
+def data_folder(agent: str) -> str:
+    return f"{STATE}/data/{agent}"
+
+
+def instance_folder(agent: str) -> str:
+    """Holds the home and data of the instance that the service and root's runs share."""
+    return f"{data_folder(agent)}/service"
+
+
+def service_unit(agent: str) -> str:
+    return f"{UNIT_PREFIX}{agent}.service"
+
+
+def transient_unit(agent: str, purpose: str = "*", generation: str = "*", serial: str = "*") -> str:
+    """A run's or a probe's unit. What is left out makes it a pattern."""
+    return f"{UNIT_PREFIX}{agent}.{purpose}.{generation}.{serial}.service"
+
+
+def slice_unit(agent: str) -> str:
+    # A dash would nest the slice of a-b in that of a.
+    return f"agentsandbox-{agent.replace('-', '.')}.slice"
+
+
+def slice_cgroup(agent: str) -> str:
+    return f"/{PARENT_SLICE}/{slice_unit(agent)}"
+
+
+def network_unit(agent: str) -> str:
+    return NETWORK_UNIT.replace("@", f"@{agent}")
+
+
+def network_namespace(agent: str) -> str:
+    return f"{RUNTIME}/network/{agent}"

@@ -1,0 +1,60 @@
+"""The entry point of agent-sandbox. Each command imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .._engine.errors import SandboxError
+from .launch.stub import OWN_FAILURE, complain
+
+
+def main() -> int:
+    command, *words = sys.argv[1:] or ["--help"]
+    try:
+        return _dispatch(command, words)
+    except BrokenPipeError:
+        os._exit(OWN_FAILURE)
+    except (SandboxError, OSError) as error:
+        complain(str(error))
+        return OWN_FAILURE if command in ("run", "exec") else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(command: str, words: list[str]) -> int:
+    # Commands that start with _ are for our own units and the probe.
+    if command == "_stub":
+        from .launch import stub
+
+        os._exit(stub.main())
+    if command == "_acts":
+        from .proof import acts
+
+        return acts.main()
+    if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
+        return _run(command, words)
+    if command == "_admit":
+        from .launch.admission import admit_service
+
+        return admit_service()
+    if command == "_network":
+        from .launch import network
+
+        {"create": network.create, "destroy": network.destroy}[words[0]](words[1])
+        return 0
+    from . import cli
+
+    return cli.main([command, *words])
+
+
+def _run(command: str, words: list[str]) -> int:
+    """Parsed by hand: everything after the name is the agent's."""
+    from .launch.runs import run_in_foreground
+    from .manifest import require_root
+
+    rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
+    if not words or (command == "exec" and not rest):
+        raise SandboxError(f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}")
+    require_root()
+    return run_in_foreground(words[0], rest, after_command=command == "run")

@@ -1,0 +1,126 @@
+"""The host's own record of what was made, so that verifying and removing need no inventory."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .._engine.errors import SandboxError
+from .._engine.files import make_folders, read_text, write_atomically
+from . import layout
+
+# Of every stored record, plans included.
+FORMAT_VERSION = 1
+
+Plan = dict[str, Any]
+
+
+def require_root() -> None:
+    if os.geteuid() != 0:
+        raise SandboxError("This needs root. Run it with sudo.")
+
+
+def read_record(path: str) -> dict[str, Any]:
+    """Empty when there is none."""
+    try:
+        record: dict[str, Any] = json.loads(read_text(path))
+        version = record["version"]
+    except FileNotFoundError:
+        return {}
+    except (ValueError, KeyError, TypeError):
+        raise SandboxError(f"{path} is damaged. Restore it from a backup.") from None
+    if version != FORMAT_VERSION:
+        raise SandboxError(f"{path} has format {version}, which a newer release wrote. Upgrade the collection.")
+    return record
+
+
+def record_text(record: dict[str, Any]) -> str:
+    return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"
+
+
+def write_record(path: str, record: dict[str, Any]) -> None:
+    make_folders(os.path.dirname(path))
+    write_atomically(path, record_text(record).encode(), 0o600)
+
+
+def runtime_folder(name: str = "") -> str:
+    os.makedirs(layout.RUNTIME, 0o700, exist_ok=True)
+    path = os.path.join(layout.RUNTIME, name)
+    os.makedirs(path, 0o700, exist_ok=True)
+    return path
+
+
+@contextlib.contextmanager
+def host_lock(needed: bool = True) -> Iterator[None]:
+    """Held by whatever changes or proves the host. Launches never wait for it."""
+    if not needed:
+        yield
+        return
+    with open(os.path.join(runtime_folder(), "lock"), "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def agent_names() -> list[str]:
+    folder = layout.agent_folder("")
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+
+class HostManifest:
+    """What all agents share, and the ids that removed agents had."""
+
+    path = f"{layout.STATE}/host.json"
+
+    def __init__(self) -> None:
+        record = read_record(self.path)
+        self.resources: list[dict[str, Any]] = record.get("resources", [])
+        self.retired_ids: list[int] = record.get("retired_ids", [])
+
+    def save(self) -> None:
+        write_record(self.path, {"resources": self.resources, "retired_ids": self.retired_ids})
+
+
+class Manifest:
+    """One agent. `current` is the one pointer: no other plan is ever launched."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.path = f"{layout.agent_folder(name)}/manifest.json"
+        self.proof_path = f"{layout.agent_folder(name)}/proof.json"
+        record = read_record(self.path)
+        self.current: Plan | None = record.get("current")
+        # Earlier and unproved plans, whose resources may still exist.
+        self.others: list[Plan] = record.get("others", [])
+        # A deploy began and has not finished.
+        self.pending: bool = record.get("pending", False)
+
+    @classmethod
+    def of_deployed(cls, name: str) -> Manifest:
+        names = agent_names()
+        if name not in names:
+            raise SandboxError(f"This host has no agent {name!r}. It has: {', '.join(names) or 'none'}.")
+        return cls(name)
+
+    @property
+    def plans(self) -> list[Plan]:
+        return self.others + ([self.current] if self.current else [])
+
+    @property
+    def account_id(self) -> int | None:
+        return self.plans[-1]["launch"]["id"] if self.plans else None
+
+    def proved_plan(self) -> Plan:
+        if not self.current:
+            raise SandboxError(f"{self.name} is stopped, because its last deploy did not pass its proof. Mend the cause and deploy again.")
+        return self.current
+
+    def switch_to(self, plan: Plan | None) -> None:
+        self.current, self.others = plan, [other for other in self.plans if other != plan]
+        self.save()
+
+    def save(self) -> None:
+        write_record(self.path, {"current": self.current, "others": self.others, "pending": self.pending})

@@ -1,0 +1,75 @@
+"""The agent-sandbox program as a resource: a zipapp of this package, with bytecode for a quick start."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import io
+import marshal
+import os
+import zipfile
+
+from .._engine.errors import SandboxError
+from .._engine.files import attributes, make_folders, unlink, write_atomically
+from .._engine.reconcile import Resource, State
+from .._engine.trees import OpenArchive
+from . import layout
+
+SHEBANG = f"#!{layout.PYTHON} -IS\n".encode()
+PACKAGE = "agent_sandbox"
+UNCHECKED_HASH_HEADER = b"\1\0\0\0" + bytes(8)
+
+
+def sources_of(archive: zipfile.ZipFile) -> dict[str, bytes]:
+    return {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+
+
+def sources_digest(sources: dict[str, bytes]) -> str:
+    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:32]
+
+
+def pack(files: dict[str, bytes]) -> bytes:
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in sorted(files.items()):
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return stream.getvalue()
+
+
+def installed_digest() -> str | None:
+    """None when the file is missing or is not our program."""
+    try:
+        with zipfile.ZipFile(layout.PROGRAM) as archive:
+            sources = sources_of(archive)
+    except (OSError, zipfile.BadZipFile):
+        return None
+    return sources_digest(sources) if f"{PACKAGE}/__init__.py" in sources else None
+
+
+class Program(Resource):
+    key = layout.PROGRAM
+
+    def __init__(self, archive: str, open_archive: OpenArchive) -> None:
+        self.archive = archive
+        self.open_archive = open_archive
+
+    def observe(self) -> State | None:
+        state = attributes(layout.PROGRAM)
+        return state and {**state, "digest": installed_digest()}
+
+    def desired(self) -> State:
+        return {"type": "file", "owner": 0, "mode": "0755", "digest": self.archive}
+
+    def apply(self, before: State | None) -> None:
+        files = sources_of(self.open_archive(self.archive))
+        if sources_digest(files) != self.archive:
+            raise SandboxError("The agent-sandbox program was changed on its way here. Run the deploy again.")
+        # Python never caches what it compiles from a zip. One of another version falls back to the source.
+        for name, source in list(files.items()):
+            code = compile(source, name, "exec", dont_inherit=True, optimize=2)
+            files[f"{name}c"] = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_HEADER + marshal.dumps(code)
+        make_folders(os.path.dirname(layout.PROGRAM))
+        write_atomically(layout.PROGRAM, SHEBANG + pack(files), 0o755)
+
+    def remove(self) -> None:
+        unlink(layout.PROGRAM)

@@ -1,0 +1,78 @@
+"""What the probe attempts for each control, and what must come of it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .. import layout
+from ..manifest import Plan
+from .canaries import Canaries
+
+Act = tuple[object, ...]
+
+SECRET_VARIABLE = "SANDBOX_CANARY_SECRET"
+
+
+class Check(NamedTuple):
+    control: str
+    description: str
+    act: Act
+    must_work: bool = False
+    # The same act, aimed from outside. A refusal inside proves nothing unless this one succeeds.
+    twin: Act | None = None
+
+
+def _refusal(control: str, description: str, *act: object) -> Check:
+    return Check(control, description, act, twin=act)
+
+
+def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: str, path: str) -> Check:
+    return Check(control, description, (act, f"{layout.INSIDE_CANARIES}/{path}"), twin=(act, f"{canaries.shown}/{path}"))
+
+
+def canary_checks(canaries: Canaries) -> Iterator[Check]:
+    """The same for every agent."""
+    for parent in ("/var/lib", "/run"):
+        yield _refusal("files.read", f"read a world-readable file under {parent}", "read", f"{canaries.folders[parent]}/file")
+    yield Check("files.read", "read a file that is shown", ("read", f"{layout.INSIDE_CANARIES}/read/file"), must_work=True)
+    yield _refusal("files.write", "write a world-writable file under /var/lib", "write", f"{canaries.folders['/var/lib']}/file")
+    yield _refusal_of_shown(canaries, "files.write", "write a world-writable file that is shown read-only", "write", "read/file")
+    yield _refusal_of_shown(canaries, "files.hide", "read a hidden file in a writable folder", "read", "write/parent/hidden")
+    yield _refusal_of_shown(canaries, "files.hide", "rename the folder that holds a hidden file", "rename", "write/parent")
+    for parent in ("/tmp", "/var/tmp", "/dev/shm"):
+        yield _refusal("files.temp", f"read a file in the host's {parent}", "read", f"{canaries.folders[parent]}/file")
+        yield Check("files.temp", f"write its own {parent}", ("write", parent), must_work=True)
+    yield _refusal_of_shown(canaries, "apparmor.profile", "read a mounted file that the profile does not list", "read", "unlisted")
+
+    yield _refusal("process.privileges", "make a user namespace", "make_user_namespace")
+    yield _refusal("process.privileges", "make a set-uid file", "make_setuid_file")
+    yield _refusal("process.visibility", "read the command line of a host process", "read", f"/proc/{os.getpid()}/cmdline")
+    yield _refusal("process.sockets", "connect to a world-writable socket under /run", "connect_unix", canaries.socket_path)
+    yield _refusal("process.sockets", "connect to an abstract socket", "connect_unix", canaries.abstract_socket)
+    yield _refusal("process.ipc", "find the host's shared memory", "find_shared_memory", canaries.shared_memory_key)
+    for name in ("chroot", "keyctl", "io_uring_setup"):
+        yield _refusal("process.syscalls", f"call {name}", "reach_system_call", name)
+    if canaries.device:
+        yield _refusal("process.devices", "open a world-readable device", "read", canaries.device)
+    yield Check("process.devices", "open /dev/null", ("read", os.devnull), must_work=True)
+    yield _refusal("network.direct", "connect to a port on the host's loopback", "connect_tcp", *canaries.tcp_address)
+
+
+def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
+    """That this agent's grants work. Its real files are never written, and hidden ones never opened."""
+    files, launch = plan["files"], plan["launch"]
+    for path in files["read"]:
+        yield Check("files.read", f"read {path}", ("read", path), must_work=True)
+        yield Check("files.write", f"find {path} mounted writable", ("find_writable_mount", path))
+    for path in (layout.INSIDE_HOME, layout.INSIDE_DATA, *files["write"]):
+        yield Check("files.write", f"write {path}", ("write", path), must_work=True)
+    for path in filter(os.path.exists, files["hide"]):
+        found = os.stat(path)
+        yield Check("files.hide", f"find {path}", ("find_inode", path, found.st_dev, found.st_ino))
+    yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
+    yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
+    yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
+    if plan["service"]:
+        yield Check("process.launch", f"find the command {launch['command'][0]}", ("find_program", launch["command"][0]), must_work=True)

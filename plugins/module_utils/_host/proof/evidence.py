@@ -1,0 +1,93 @@
+"""Gathers what was found about each control, and judges it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..launch.guard import Fact
+from ..manifest import FORMAT_VERSION, Plan
+
+Report = dict[str, Any]
+
+MOST_NAMED = 5
+
+
+class Finding(NamedTuple):
+    holds: bool
+    method: str
+    text: str
+
+
+class Evidence:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._findings: dict[str, list[Finding]] = {}
+        # Until the probe has run, good signs from outside do not make a control hold.
+        self.probed = False
+
+    def add(self, control: str, holds: bool, method: str, text: str) -> None:
+        self._findings.setdefault(control, []).append(Finding(holds, method, text))
+
+    def add_facts(self, facts: Iterable[Fact], about: str = "") -> None:
+        for fact in facts:
+            self.add(fact.control, fact.holds, "inspected", f"{about}{fact}")
+
+    def _judge(self, control: str, terms: dict[str, Any]) -> Report:
+        findings = self._findings.get(control, [])
+        broken = [finding for finding in findings if not finding.holds]
+        if terms["unenforced"]:
+            result, shown = "waived" if terms["waived"] else "untested", [Finding(False, "inspected", terms["unenforced"])]
+        elif broken:
+            result, shown = "broken", broken
+        elif findings and self.probed:
+            result, shown = "held", findings
+        else:
+            result, shown = "untested", [Finding(False, "inspected", "nothing could be shown" if self.probed else "the probe did not run")]
+        shown = sorted(shown, key=lambda finding: finding.method)
+        return {
+            "id": control,
+            "result": result,
+            "required": not terms["unenforced"],
+            "method": shown[0].method,
+            "evidence": list(dict.fromkeys(finding.text for finding in shown)),
+        }
+
+    def report(self) -> Report:
+        controls = [self._judge(terms["id"], terms) for terms in self.plan["controls"]]
+        return {
+            "version": FORMAT_VERSION,
+            "agent": self.plan["name"],
+            "generation": self.plan["generation"],
+            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "passed": not failures(controls),
+            "controls": controls,
+        }
+
+
+def failures(controls: list[Report]) -> list[Report]:
+    return [control for control in controls if control["required"] and control["result"] != "held"]
+
+
+def explain(controls: list[Report]) -> str:
+    """The failures in one paragraph. What is untested because of something broken is left out."""
+    failed = failures(controls)
+    causes = [control for control in failed if control["result"] == "broken"] or failed
+    return " ".join(f"{control['id']} is {control['result']}: {'; '.join(control['evidence']).rstrip('.')}." for control in causes)
+
+
+def summary(report: Report) -> str:
+    by_result: dict[str, list[str]] = {}
+    for control in report["controls"]:
+        by_result.setdefault(control["result"], []).append(control["id"])
+    parts = [f"{len(by_result.pop('held', []))} held"]
+    for result, ids in sorted(by_result.items()):
+        parts.append(f"{len(ids)} {result}" + (f" ({', '.join(ids)})" if len(ids) <= MOST_NAMED else ""))
+    return f"{report['agent']}: {'passed' if report['passed'] else 'FAILED'}, {', '.join(parts)}"
+
+
+def module_result(reports: list[Report]) -> dict[str, Any]:
+    """Without the evidence, which would bury the cause when Ansible prints a failed result."""
+    agents = {report["agent"]: {**report, "controls": {control["id"]: control["result"] for control in report["controls"]}} for report in reports}
+    return {"agents": agents, "summary": [summary(report) for report in reports]}

@@ -1,0 +1,54 @@
+"""Undoes what the manifests record."""
+
+from __future__ import annotations
+
+import os
+
+from .._engine import systemd
+from .._engine.data import AgentDirectory
+from .._engine.files import remove_if_empty
+from .._engine.reconcile import Reconciler
+from . import layout
+from .manifest import HostManifest, Manifest, agent_names
+from .resources import Builder
+from .rollout import discard_plans
+from .running import stop_everything
+
+
+def known_names() -> list[str]:
+    """The deployed agents, and removed ones whose data was kept."""
+    folder = layout.data_folder("")
+    return sorted({*agent_names(), *(os.listdir(folder) if os.path.isdir(folder) else ())})
+
+
+def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconciler) -> None:
+    manifest = Manifest(name)
+    if manifest.account_id and not reconciler.check_mode:
+        manifest.switch_to(None)
+        stop_everything(name)
+        systemd.stop([layout.slice_unit(name)])
+        # Files that the agent left in shared folders must never become another agent's.
+        host = HostManifest()
+        host.retired_ids = sorted({*host.retired_ids, manifest.account_id})
+        host.save()
+    if purge:
+        reconciler.discard(AgentDirectory(layout.data_folder(name), 0, 0, purge=True))
+    keep = [spec for plan in manifest.plans for spec in plan["prepare"] if purge and spec["kind"] == "agent_directory"]
+    discard_plans(manifest.plans, keep, builder, reconciler)
+    reconciler.discard(AgentDirectory(layout.agent_folder(name), 0, 0, purge=True))
+
+
+def remove_shared_if_unused(removed: list[str], builder: Builder, reconciler: Reconciler) -> None:
+    """The state folder stays, with kept data and the retired ids."""
+    host = HostManifest()
+    if set(agent_names()) - set(removed) or not host.resources:
+        return
+    for spec in reversed(host.resources):
+        if spec.get("path") != layout.STATE:
+            reconciler.discard(builder.build(spec))
+    if not reconciler.check_mode:
+        systemd.stop([layout.PARENT_SLICE])
+        host.resources = []
+        host.save()
+        for folder in (layout.agent_folder(""), layout.data_folder("")):
+            remove_if_empty(folder)

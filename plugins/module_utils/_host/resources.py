@@ -1,0 +1,63 @@
+"""Turns a plan's resources, which are plain data, into the engine's."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .._engine.accounts import Account
+from .._engine.apparmor import Profile
+from .._engine.data import AgentDirectory
+from .._engine.files import Directory, File, Link, SecretFile
+from .._engine.packages import Package
+from .._engine.reconcile import Resource
+from .._engine.systemd import Manager, Unit
+from .._engine.trees import Tree
+from . import layout
+from .manifest import record_text
+from .program import Program
+
+Spec = dict[str, Any]
+
+
+class Builder:
+    """Holds what travels beside a plan: archives, in one bundle, and secrets."""
+
+    def __init__(self, bundle: str | None = None, secrets: dict[str, dict[str, str]] | None = None) -> None:
+        self.manager = Manager()
+        self._bundle = zipfile.ZipFile(bundle) if bundle else None
+        self._secrets = secrets or {}
+        self._kinds: dict[str, Callable[..., Resource]] = {
+            "account": Account,
+            "agent_directory": AgentDirectory,
+            "apparmor_profile": Profile,
+            "directory": Directory,
+            "file": File,
+            "link": Link,
+            "package": Package,
+            "program": partial(Program, open_archive=self._open_archive),
+            "secrets": self._secret_file,
+            "tree": partial(Tree, open_archive=self._open_archive),
+            "unit": partial(Unit, manager=self.manager),
+        }
+
+    def build(self, spec: Spec) -> Resource:
+        return self._kinds[spec["kind"]](**{key: value for key, value in spec.items() if key not in ("kind", "control")})
+
+    def drifted(self, specs: list[Spec]) -> list[Spec]:
+        return [spec for spec in specs if self.build(spec).drift()]
+
+    def missing_archives(self, specs: list[Spec]) -> list[str]:
+        at_hand = self._bundle.namelist() if self._bundle else []
+        return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in at_hand]
+
+    def _open_archive(self, digest: str) -> zipfile.ZipFile:
+        if not self._bundle:
+            raise FileNotFoundError(f"The archive {digest} was not sent.")
+        return zipfile.ZipFile(self._bundle.open(digest))
+
+    def _secret_file(self, agent: str) -> SecretFile:
+        values = self._secrets.get(agent)
+        return SecretFile(layout.secrets_file(agent), None if values is None else record_text({"secrets": values}))

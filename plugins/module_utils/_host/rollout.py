@@ -1,0 +1,138 @@
+"""One agent's way from the plan in force to a new one. Each step can be cut short and taken again."""
+
+from __future__ import annotations
+
+import json
+
+from .._engine import systemd
+from .._engine.reconcile import Change, Reconciler
+from . import layout
+from .manifest import Manifest, Plan, write_record
+from .proof.evidence import Evidence
+from .resources import Builder, Spec
+from .running import Census, live_facts, service_fault, stop_everything
+
+
+def revokes(old: Plan, new: Plan) -> bool:
+    """Whether the agent may do something under `old` that `new` forbids."""
+    before, after = old["files"], new["files"]
+    lost = (
+        set(before["write"]) - set(after["write"]),
+        set(before["read"]) - {*after["read"], *after["write"]},
+        set(after["hide"]) - set(before["hide"]),
+        set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
+    )
+    tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
+    return any(lost) or any(tighter) or bool(old["service"] and not new["service"])
+
+
+def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
+    """A service goes before its profile: a process whose profile is unloaded runs on unconfined."""
+    done = {builder.build(spec).key for spec in keep} if plans else set()
+    for stage in ("activate", "prepare"):
+        for spec in reversed([spec for plan in plans for spec in plan[stage]]):
+            resource = builder.build(spec)
+            if resource.key not in done:
+                done.add(resource.key)
+                reconciler.discard(resource)
+
+
+class Rollout:
+    def __init__(self, plan: Plan, builder: Builder, reconciler: Reconciler, census: Census) -> None:
+        self.plan, self.name = plan, plan["name"]
+        self.manifest = Manifest(self.name)
+        self.evidence = Evidence(plan)
+        self.failure: str | None = None
+        self._builder, self._reconciler, self._census = builder, reconciler, census
+        self._old = self.manifest.current
+        self.to_prepare = builder.drifted(plan["prepare"])
+        self._to_activate = builder.drifted(plan["activate"])
+        self._runs_to_end = self._find_runs_to_end()
+        self.restart_cause = self._find_restart_cause()
+        self.is_due = bool(
+            self._old != plan or self.manifest.pending or self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end
+        )
+
+    def _find_runs_to_end(self) -> list[str]:
+        """Others may finish under the plan that they started with."""
+        outdated = {plan["generation"] for plan in self.manifest.plans if revokes(plan, self.plan)} - {self.plan["generation"]}
+        return [
+            activity.unit
+            for activity in self._census.runs(self.name)
+            if activity.generation in outdated or not all(fact.holds for fact in live_facts(activity, self.manifest))
+        ]
+
+    def _find_restart_cause(self) -> str | None:
+        if not self.plan["service"]:
+            return None
+        service = self._census.service(self.name)
+        if service.state in ("stopped", "failed"):
+            return service.state
+        changing = {self._builder.build(spec).key for spec in self.to_prepare + self._to_activate}
+        if changing & set(self.plan["service"]["depends_on"]) or service_fault(self.plan, service):
+            return "outdated"
+        return None if all(fact.holds for fact in live_facts(service, self.manifest)) else "outside its fence"
+
+    def prepare(self) -> None:
+        """Makes what the new plan needs, beside the plan in force."""
+        if not self._reconciler.check_mode:
+            self._builder.manager.outdated |= self.manifest.pending
+            self.manifest.pending = True
+            if self.plan not in self.manifest.plans:
+                self.manifest.others.append(self.plan)
+            self.manifest.save()
+        for spec in self.to_prepare:
+            self._reconciler.ensure(self._builder.build(spec))
+
+    def activate(self) -> None:
+        for spec in self._to_activate:
+            self._reconciler.ensure(self._builder.build(spec))
+        if self._old != self.plan:
+            self._note(f"policy of {self.name}", self._old and _policy_state(self._old), _policy_state(self.plan))
+        if not self._reconciler.check_mode:
+            self.manifest.switch_to(self.plan)
+            if self._old != self.plan:
+                self._census = Census([self.name])
+                self._runs_to_end = self._find_runs_to_end()
+            systemd.stop(self._runs_to_end)
+        for unit in self._runs_to_end:
+            self._note(unit, {"state": "running"}, None)
+        if self.restart_cause:
+            self._note(f"process of {layout.service_unit(self.name)}", {"state": self.restart_cause}, {"state": "started"})
+
+    def fall_back(self, cause: str) -> None:
+        """The plan in force stays, unless the new one takes something away from it."""
+        if self._reconciler.check_mode:
+            self.failure = f"{self.name}: {cause}"
+        elif self._old and not revokes(self._old, self.plan):
+            # The slice is the one thing that two plans share and differ on.
+            for spec in self._old["prepare"]:
+                if spec["kind"] == "unit":
+                    self._reconciler.ensure(self._builder.build(spec))
+            self.failure = f"{self.name} stays on its last good policy. {cause}"
+        else:
+            self.manifest.switch_to(None)
+            write_record(self.manifest.proof_path, self.evidence.report())
+            stop_everything(self.name)
+            for spec in reversed(self._old["activate"] if self._old else []):
+                self._reconciler.discard(self._builder.build(spec))
+            why = ", because the new policy takes something away" if self._old else ""
+            self.failure = f"{self.name} is stopped{why}. {cause}"
+
+    def tidy(self) -> None:
+        """Removes what only earlier plans need, once no run uses them."""
+        running = {activity.generation for activity in self._census.runs(self.name) if activity.unit not in self._runs_to_end}
+        others = [plan for plan in self.manifest.plans if plan != self.plan]
+        in_use = [plan for plan in others if plan["generation"] in running - {self.plan["generation"]}]
+        keep = self.plan["activate"] + [spec for plan in (self.plan, *in_use) for spec in plan["prepare"]]
+        discard_plans(others, keep, self._builder, self._reconciler)
+        if not self._reconciler.check_mode and (self.manifest.pending or self.manifest.others != in_use):
+            self.manifest.others, self.manifest.pending = in_use, False
+            self.manifest.save()
+
+    def _note(self, key: str, before: dict[str, str] | None, after: dict[str, str] | None) -> None:
+        self._reconciler.changes.append(Change(key, before, after))
+
+
+def _policy_state(plan: Plan) -> dict[str, str]:
+    return {"generation": plan["generation"], "content": json.dumps(plan["policy"], indent=2, sort_keys=True, ensure_ascii=False) + "\n"}

@@ -1,0 +1,123 @@
+"""What of an agent runs now: its service and its runs."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+from .._engine import systemd
+from .._engine.commands import run
+from .._engine.files import read_text, unlink
+from . import layout
+from .launch import admission, guard
+from .launch.guard import Fact
+from .launch.sandbox import START_SECONDS, last_words
+from .launch.stub import PROCESS_NAME
+from .manifest import Manifest, Plan, read_record
+
+SERVICE_STATES = {"running": "running", "exited": "finished", "auto-restart": "restarting", "auto-restart-queued": "restarting"}
+
+
+class Activity(NamedTuple):
+    unit: str
+    state: str
+    pid: int
+    restarts: int
+
+    @property
+    def generation(self) -> str | None:
+        """A run's. The service's is in its admission record."""
+        parts = self.unit.split(".")
+        return parts[2] if len(parts) > 2 else None
+
+
+class Census:
+    """One look at the units of any number of agents."""
+
+    def __init__(self, names: list[str]) -> None:
+        units = [layout.service_unit(name) for name in names] + systemd.loaded_units(layout.transient_unit("*", "run"))
+        self._activities = {
+            unit: Activity(unit, _state(shown), int(shown.get("MainPID", 0)), int(shown.get("NRestarts", 0)))
+            for unit, shown in systemd.show(units, "ActiveState", "SubState", "MainPID", "NRestarts").items()
+        }
+
+    def service(self, name: str) -> Activity:
+        return self._activities[layout.service_unit(name)]
+
+    def runs(self, name: str) -> list[Activity]:
+        prefix = f"{layout.UNIT_PREFIX}{name}.run."
+        return [activity for unit, activity in self._activities.items() if unit.startswith(prefix) and activity.state != "stopped"]
+
+
+def _state(shown: dict[str, str]) -> str:
+    fallback = {"activating": "starting", "failed": "failed"}.get(shown["ActiveState"], "stopped")
+    return SERVICE_STATES.get(shown["SubState"], fallback)
+
+
+def live_facts(activity: Activity, manifest: Manifest) -> list[Fact]:
+    """Whether a process that was admitted is still inside the fence that it was started with."""
+    generation = activity.generation or admission_record(manifest.name).get("stamp", [None])[0]
+    launch = next((plan["launch"] for plan in manifest.plans if plan["generation"] == generation), None)
+    if not launch or not _is_admitted(activity.pid):
+        return []
+    try:
+        process = guard.Process(activity.pid)
+        facts = [*guard.process_facts(process, launch), *guard.furnished_facts(process, launch), *guard.membership_facts(process, launch)]
+    except OSError:
+        if _is_admitted(activity.pid):
+            raise
+        return []
+    return facts if _is_admitted(activity.pid) else []
+
+
+def _is_admitted(pid: int) -> bool:
+    try:
+        # A process that has begun to exit has no command line.
+        return read_text(f"/proc/{pid}/comm").strip() == PROCESS_NAME and bool(read_text(f"/proc/{pid}/cmdline"))
+    except OSError:
+        return False
+
+
+def admission_record(name: str) -> dict[str, Any]:
+    return read_record(admission.record_path(name))
+
+
+def service_fault(plan: Plan, activity: Activity) -> str | None:
+    """Why a started service is not what its plan describes."""
+    record = admission_record(plan["name"])
+    if "refused" in record:
+        return f"it is refused at start: {record['refused']}"
+    if record.get("stamp") != admission.stamp(plan) and activity.state != "stopped":
+        return "it was not started under the current policy"
+    return None
+
+
+def restart_services(names: list[str]) -> dict[str, str]:
+    """Returns the cause for each service that did not start."""
+    if not names:
+        return {}
+    units = [layout.service_unit(name) for name in names]
+    systemd.stop(units)
+    for name in names:
+        unlink(admission.record_path(name))
+    run("systemctl", "start", "--", *units, check=False)
+    deadline = time.monotonic() + START_SECONDS
+    return {name: cause for name in names if (cause := _await_admission(name, deadline))}
+
+
+def _await_admission(name: str, deadline: float) -> str | None:
+    polls = 0
+    while not (record := admission_record(name)):
+        polls += 1
+        time.sleep(0.01)
+        # A sandbox that dies before it reaches the launcher leaves no record.
+        gone = polls % 100 == 0 and Census([name]).service(name).state not in ("running", "starting")
+        if (gone and not admission_record(name)) or time.monotonic() > deadline:
+            return last_words(layout.service_unit(name)) or "it never reached the launcher."
+    return record.get("refused")
+
+
+def stop_everything(name: str) -> None:
+    systemd.stop([layout.service_unit(name), *systemd.loaded_units(layout.transient_unit(name))])
+    systemd.stop([layout.network_unit(name)])
+    unlink(admission.record_path(name))

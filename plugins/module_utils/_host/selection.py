@@ -1,0 +1,22 @@
+"""Reads sandbox_only, which every playbook takes."""
+
+from __future__ import annotations
+
+from .._engine.errors import SandboxError
+
+
+def _parse(value: object) -> list[str] | None:
+    """None stands for every agent. A string may list names with commas, as -e gives it."""
+    if value is None:
+        return None
+    names = value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
+    if not isinstance(names, list) or not names or not all(type(name) is int or isinstance(name, str) for name in names):
+        raise SandboxError(f"sandbox_only: {value!r} names no agent. Give a list of names, or all.")
+    return None if names == ["all"] else list(dict.fromkeys(map(str, names)))
+
+
+def select(value: object, known: list[str]) -> tuple[list[str], list[str]]:
+    """The chosen names that are known, and a notice for each that is not."""
+    names = _parse(value) or known
+    notices = [f"sandbox_only names {name}, which this host does not have. It has: {', '.join(known) or 'none'}." for name in names if name not in known]
+    return [name for name in names if name in known], notices

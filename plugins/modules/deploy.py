@@ -1,0 +1,58 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: deploy
+short_description: Confine the agents of a host's policy, and prove it
+version_added: 0.1.0
+description:
+  - Reads the variables C(sandbox_agents), C(sandbox_agents_*), C(sandbox_defaults) and C(sandbox_presets) of the host.
+    The collection's C(docs/policy.md) describes their keys. A host without C(sandbox_agents) or C(sandbox_agents_*) is skipped.
+  - Reports every fault of the policy at once, before anything changes.
+  - Proves each agent that it changes before the new policy takes effect and the service starts.
+  - An agent that is on the host but not in the policy is reported and left alone.
+options:
+  root:
+    description: The folder on the controller that C(code) is relative to. By default, the inventory's folder.
+    type: path
+extends_documentation_fragment:
+  - aiagent.sandbox.common
+  - aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Confine one agent
+  aiagent.sandbox.deploy:
+  vars:
+    sandbox_agents:
+      triage:
+        code: files/triage
+        command: [python3, agent.py]
+        service: true
+"""
+
+RETURN = r"""
+agents:
+  description: The proof of each agent that was changed, by name, as M(aiagent.sandbox.verify) returns it.
+  type: dict
+  returned: success
+summary:
+  description: One line for each of those proofs.
+  type: list
+  elements: str
+  returned: success
+changes:
+  description: One line for each thing that was changed.
+  type: list
+  elements: str
+  returned: success
+unlisted:
+  description: Agents that the host has and the policy does not.
+  type: list
+  elements: str
+  returned: success
+"""

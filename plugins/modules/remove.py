@@ -1,0 +1,81 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: remove
+short_description: Remove agents from a host
+version_added: 0.1.0
+description:
+  - Ends the agents' processes and undoes what the host's manifest records for them. It needs no policy.
+  - With the last agent, the C(agent-sandbox) program and the shared units go too.
+  - O(only) must be given.
+options:
+  purge:
+    description:
+      - Also delete the agents' homes and data, those of agents removed earlier included.
+      - Otherwise they stay under C(/var/lib/agent-sandbox/data) and are handed to root.
+    type: bool
+    default: false
+extends_documentation_fragment:
+  - aiagent.sandbox.common
+  - aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Remove one agent and keep its data
+  aiagent.sandbox.remove:
+    only: [triage]
+
+- name: Remove every agent and its data
+  aiagent.sandbox.remove:
+    only: all
+    purge: true
+"""
+
+RETURN = r"""
+changes:
+  description: One line for each thing that was changed.
+  type: list
+  elements: str
+  returned: always
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._engine.module import run_module
+from ..module_utils._engine.reconcile import Reconciler
+from ..module_utils._host.manifest import host_lock
+from ..module_utils._host.removal import known_names, remove_agent, remove_shared_if_unused
+from ..module_utils._host.resources import Builder
+from ..module_utils._host.selection import select
+
+
+def remove(only: object, purge: bool, reconciler: Reconciler) -> dict[str, Any]:
+    if only is None:
+        raise SandboxError("Say which agents to remove: set sandbox_only to a list of names, or to all.")
+    builder = Builder()
+    with host_lock(needed=not reconciler.check_mode):
+        names, notices = select(only, known_names())
+        try:
+            for name in names:
+                remove_agent(name, purge, builder, reconciler)
+            remove_shared_if_unused(names, builder, reconciler)
+        finally:
+            builder.manager.reload_if_outdated()
+    return {"notices": notices}
+
+
+def main() -> None:
+    module = AnsibleModule({"only": {"type": "raw"}, "purge": {"type": "bool", "default": False}}, supports_check_mode=True)
+    run_module(module, lambda reconciler: remove(module.params["only"], module.params["purge"], reconciler))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,84 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: verify
+short_description: Prove that the boundaries of a host's agents hold
+version_added: 0.1.0
+description:
+  - Runs C(agent-sandbox verify) on the host, which probes every control of every deployed agent through the real launcher.
+  - Fails when a control is C(broken), or when a required one is C(untested).
+  - Needs no policy. It changes no setting and disturbs no running agent, so it also runs in check mode.
+  - A host that has no agents is reported with a warning.
+extends_documentation_fragment:
+  - aiagent.sandbox.common
+  - aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Prove one agent
+  aiagent.sandbox.verify:
+    only: [triage]
+  register: proof
+"""
+
+RETURN = r"""
+agents:
+  description: The proof of each agent, by name, with each control's result. C(agent-sandbox verify --json) on the host adds the evidence.
+  type: dict
+  returned: when the probe ran
+  sample:
+    triage:
+      version: 1
+      agent: triage
+      generation: 3f9c2b7a1d04
+      time: "2026-01-05T09:30:00Z"
+      passed: true
+      controls: {files.read: held, limits.memory: waived}
+summary:
+  description: One line for each agent.
+  type: list
+  elements: str
+  returned: when the probe ran
+"""
+
+import json
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._engine.commands import complaint, run
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._engine.module import run_module
+from ..module_utils._host import layout
+from ..module_utils._host.manifest import agent_names
+from ..module_utils._host.proof.evidence import explain, module_result
+from ..module_utils._host.selection import select
+
+
+def verify(only: object) -> dict[str, Any]:
+    names, notices = select(only, agent_names())
+    if not names:
+        return {**module_result([]), "notices": notices or ["This host has no agents, so nothing was proved."]}
+    # The host's own program, since that is the launcher that its agents use.
+    done = run(layout.PROGRAM, "verify", "--json", *names, check=False)
+    if not done.stdout:
+        raise SandboxError(f"Nothing could be proved: {complaint(done)}")
+    reports = json.loads(done.stdout)["agents"]
+    result = {**module_result(reports), "notices": notices}
+    if failed := [f"{report['agent']}: {explain(report['controls'])}" for report in reports if not report["passed"]]:
+        result.update(failed=True, msg="\n".join(failed))
+    return result
+
+
+def main() -> None:
+    module = AnsibleModule({"only": {"type": "raw"}}, supports_check_mode=True)
+    run_module(module, lambda _reconciler: verify(module.params["only"]))
+
+
+if __name__ == "__main__":
+    main()

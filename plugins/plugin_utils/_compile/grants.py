@@ -1,0 +1,144 @@
+"""Decides how a Linux host shows each path of files.read, files.write and files.hide."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._engine.fence import SYSTEM_FOLDERS
+from ...module_utils._engine.paths import is_within
+from ...module_utils._host import layout
+from .._policy.load import Policy
+from .._policy.problems import Problems
+
+Entry = dict[str, Any]
+
+# Neither these, nor anything in them, nor a folder that holds them.
+NEVER_GRANTED = {
+    "/run": "the host's sockets",
+    "/var/run": "the host's sockets",
+    "/proc": "the host's processes",
+    "/dev": "the host's devices",
+    "/sys": "the kernel's settings",
+    layout.STATE: "every agent's code, data and secrets",
+    layout.INSIDE: "the agent's own code, home and data",
+}
+NEVER_WRITTEN = (*SYSTEM_FOLDERS, "/etc", "/boot", "/var/spool/cron", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/systemd")
+SHARED_TEMP = ("/tmp", "/var/tmp")
+# Parts of these are visible without a grant. Whether a hidden path is among them is found out at launch.
+PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
+
+
+@dataclass
+class Grants:
+    # Real paths on the host, less what a stronger rule overrides.
+    files: dict[str, list[str]] = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
+    view: list[Entry] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def _inside_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def _overlaps(first: str, second: str) -> bool:
+    return is_within(first, second) or is_within(second, first)
+
+
+def danger(path: str, mode: str, controller_paths: Iterable[str] = ()) -> str | None:
+    """Why a grant would defeat the sandbox, as far as its text tells."""
+    if mode == "hide":
+        return "is not a host path that can be hidden. Remove it" if _overlaps(path, layout.INSIDE) else None
+    if path == "/":
+        return "would show the whole host. Grant the folders that the agent needs"
+    for folder, content in NEVER_GRANTED.items():
+        if _overlaps(path, folder):
+            return f"would expose {folder}: {content}. Grant only the folders that the agent needs"
+    if path in SHARED_TEMP:
+        return "holds other programs' sockets and files, and the agent has its own. Grant a folder beneath it"
+    if mode == "write" and any(_overlaps(path, folder) for folder in NEVER_WRITTEN):
+        return "would let the agent change what the host runs. Grant it in files.read, or use a folder under /srv"
+    if mode == "write" and (own := next((own for own in controller_paths if _overlaps(path, own)), None)):
+        return f"would let the agent change {own}, from which its code or policy is deployed. Grant another folder"
+    return None
+
+
+def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
+    if found["type"] == "missing":
+        return "does not exist on this host. Create it first, or remove it from the policy"
+    if found["type"] == "special":
+        return "is a socket, a device or a pipe. Only files and folders can be granted"
+    owner, path = found["owner"], found["path"]
+    if mode == "write" and owner["home"] and (path == owner["home"] or is_within(path, f"{owner['home']}/.ssh")):
+        return f"would let the agent log in or run commands as {owner['name']}. Grant a project's folder instead"
+    if found[mode] or found["idmap"]:
+        return None
+    acl = f"setfacl -R -m u:{account}:{'rwX' if mode == 'write' else 'rX'}"
+    cause = "belongs to root" if owner["uid"] == 0 else "lies on a file system that cannot be idmapped"
+    remedy = "Give it to an owner other than root" if owner["uid"] == 0 else "Move it to ext4, XFS or Btrfs"
+    return f"{cause}, and {account} may not {mode} it. {remedy}, or deploy once without it and run {acl} on it"
+
+
+def compile_grants(policy: Policy, facts: dict[str, Any], controller_paths: list[str], problems: Problems) -> Grants:
+    described = facts["agents"][policy.name]["paths"]
+    grants = Grants()
+
+    def accept(mode: str) -> Iterable[tuple[str, dict[str, Any]]]:
+        for typed in sorted(policy.settings["files"][mode], key=lambda typed: described[typed]["path"]):
+            found = described[typed]
+            fault = danger(typed, mode, controller_paths)
+            if not fault and found["type"] == "refused":
+                fault = f"cannot be used: {found['cause']}"
+            if not fault and (real_fault := danger(found["path"], mode, controller_paths)):
+                fault = f"leads to {found['path']}, which {real_fault}"
+            if fault:
+                problems.add_value(f"{policy.where}.files.{mode}", typed, fault)
+            else:
+                yield typed, found
+
+    hidden = list(accept("hide"))
+    for mode in ("write", "read"):
+        for typed, found in accept(mode):
+            if _inside_any(found["path"], (hide["path"] for _typed, hide in hidden)):
+                grants.notices.append(f"{policy.where}.files.{mode}: {typed} has no effect, because files.hide covers it.")
+            elif fault := _host_fault(found, mode, layout.account_name(policy.name)):
+                problems.add_value(f"{policy.where}.files.{mode}", typed, fault)
+            else:
+                _add_grant(grants, found, mode, facts["mounts"])
+
+    shown = [*grants.files["read"], *grants.files["write"]]
+    for typed, found in hidden:
+        path, visible = found["path"], _inside_any(found["path"], (*shown, *SYSTEM_FOLDERS))
+        if _inside_any(path, grants.files["hide"]) or not (visible or _inside_any(path, PARTLY_VISIBLE)):
+            continue
+        if visible and found["type"] == "missing":
+            fault = "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
+            problems.add_value(f"{policy.where}.files.hide", typed, fault)
+        grants.files["hide"].append(path)
+        grants.view.append({"kind": "hide", "path": path, "optional": not visible})
+
+    for mount in facts["mounts"]:
+        if _inside_any(mount, shown) and mount not in shown and not _inside_any(mount, grants.files["hide"]):
+            grants.notices.append(f"{policy.where}.files: {mount} is a mount of its own inside a grant. Grant it too, or the agent will not see it.")
+    return grants
+
+
+def _add_grant(grants: Grants, found: dict[str, Any], mode: str, mounts: list[str]) -> None:
+    path = found["path"]
+    grants.view += [link for where, target in found["links"] if (link := {"kind": "link", "path": where, "target": target}) not in grants.view]
+    owner = None if found[mode] else {"uid": found["owner"]["uid"], "gid": found["owner"]["gid"]}
+    if path in grants.files[mode] or (mode == "read" and _is_shown_writable(grants, path, owner, mounts)):
+        return
+    grants.files[mode].append(path)
+    grants.view.append({"kind": "grant", "path": path, "write": mode == "write", "owner": owner})
+
+
+def _is_shown_writable(grants: Grants, path: str, owner: dict[str, int] | None, mounts: list[str]) -> bool:
+    """Whether a write grant already lets the agent use `path`."""
+    around = [entry for entry in grants.view if entry["kind"] == "grant" and entry["write"] and is_within(path, entry["path"])]
+    if not around:
+        return False
+    nearest = around[-1]
+    crosses_mount = any(is_within(path, mount) and is_within(mount, nearest["path"]) and mount != nearest["path"] for mount in mounts)
+    return path == nearest["path"] or (not crosses_mount and owner in (None, nearest["owner"]))

@@ -1,0 +1,157 @@
+"""The native Linux backend: an account, systemd's fence, an empty root that the launcher furnishes, and AppArmor."""
+
+from __future__ import annotations
+
+import re
+
+from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
+from ...module_utils._engine.limits import CGROUP_ROOT
+from ...module_utils._engine.systemd import UNIT_FOLDER
+from ...module_utils._host import layout
+from .._policy.controls import CONTROLS
+from .._policy.load import Policy
+from .._policy.problems import Problems
+from . import apparmor, units
+from .backend import Compiled, Facts, Spec, short_digest
+from .grants import Entry, compile_grants
+
+OLDEST_SYSTEMD, OLDEST_KERNEL = 249, [5, 12]
+SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
+# Runtimes size their thread pools and heaps from these.
+SYS_PATHS = ("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage")
+# At one depth, what comes later is mounted over what comes earlier.
+KIND_ORDER = ("empty", "terminals", "system", "link", "grant", "own")
+
+
+def check_host(facts: Facts, problems: Problems) -> None:
+    if not facts["systemd"]:
+        problems.add("host", "systemd is not running here, and the sandbox is built on it. Deploy to a host that boots with systemd")
+    elif facts["systemd"] < OLDEST_SYSTEMD:
+        problems.add("host", f"systemd {facts['systemd']} cannot build the fence. Upgrade to {OLDEST_SYSTEMD} or later")
+    if facts["kernel"] < OLDEST_KERNEL:
+        problems.add("host", f"Linux {'.'.join(map(str, facts['kernel']))} cannot build the fence. Upgrade to 5.12 or later")
+    if facts["foreign_program"]:
+        problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
+
+
+def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
+    programs = ["python3", "useradd", *(["apparmor_parser"] if facts["apparmor"] else [])]
+    return [
+        *({"kind": "package", "program": program} for program in programs),
+        {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
+        {"kind": "program", "archive": program_digest, "control": "process.launch"},
+        *units.shared_units(),
+    ]
+
+
+def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problems: Problems) -> Compiled:
+    name, settings = policy.name, policy.settings
+    number = facts["agents"][name]["id"]
+    if collision := facts["agents"][name]["collision"]:
+        problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
+    grants = compile_grants(policy, facts, facts["controller_paths"], problems)
+
+    prepare, view = _account_and_folders(name, number, code_digest)
+    etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
+    prepare += [*etc_resources, units.slice_unit(name, settings["limits"])]
+    profile = None
+    if facts["apparmor"]:
+        generated = [entry["path"] for entry in etc_view]
+        # Named by its content, so that a new one can be proved beside the one in force.
+        profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', grants.files, generated))}"
+        content = apparmor.render(profile, grants.files, generated)
+        prepare.append({"kind": "apparmor_profile", "name": profile, "content": content, "control": "apparmor.profile"})
+
+    wanted_limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}
+    launch = {
+        "agent": name,
+        "account": layout.account_name(name),
+        "id": number,
+        "stub": units.STUB,
+        "needs": units.needs(name),
+        "settings": units.sandbox_settings(name, profile),
+        "profile": profile,
+        "limits": {limit: value for limit, value in wanted_limits.items() if limit not in facts["unenforceable_limits"]},
+        "view": sorted(_system_view(name) + view + etc_view + grants.view, key=_mount_order),
+        "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
+        "command": settings.get("command", []),
+        "environment": _environment(policy),
+        "secrets": settings["secrets"],
+    }
+    activate: list[Spec] = [{"kind": "secrets", "agent": name, "control": "secrets.private"}] if settings["secrets"] else []
+    service = None
+    if settings["service"]:
+        activate += units.service_units(name, launch["settings"])
+        mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file")]
+        service = {"depends_on": [*mounted, layout.secrets_file(name), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
+
+    controls: dict[str, str | None] = {control: None for control in CONTROLS if not control.startswith(("limits.", "service."))}
+    controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
+    controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
+    if service:
+        controls["service.fence"] = None
+    extras = {"apparmor.profile", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
+    body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files}
+    return Compiled(body, controls, extras, grants.notices)
+
+
+def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[Spec], list[Entry]]:
+    home, data = (f"{layout.instance_folder(name)}/{folder}" for folder in ("home", "data"))
+    resources: list[Spec] = [{"kind": "account", "name": layout.account_name(name), "number": number, "home": home, "control": "account.unprivileged"}]
+    view: list[Entry] = []
+    for source, inside in ((home, layout.INSIDE_HOME), (data, layout.INSIDE_DATA)):
+        resources.append({"kind": "agent_directory", "path": source, "uid": number, "gid": number, "control": "files.private"})
+        view.append({"kind": "own", "path": inside, "source": source, "write": True})
+    if code_digest:
+        code = f"{layout.agent_folder(name)}/code-{code_digest}"
+        resources.append({"kind": "tree", "path": code, "archive": code_digest, "control": "files.code"})
+        view.append({"kind": "own", "path": layout.INSIDE_CODE, "source": code})
+    else:
+        view.append({"kind": "empty", "path": layout.INSIDE_CODE})
+    return resources, view
+
+
+def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], list[Entry]]:
+    """The host's own would tell the agent who works there and which machines they use."""
+    account, own_name = layout.account_name(name), re.sub(r"[^\w.-]", "", hostname, flags=re.ASCII)
+    files = {
+        "passwd": "root:x:0:0::/:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
+        f"{account}:x:{number}:{number}:{name}:{layout.INSIDE_HOME}:/bin/sh\n",
+        "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
+        "hosts": f"127.0.0.1 localhost {own_name}\n::1 localhost\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\nservices: files\nprotocols: files\n",
+    }
+    folder = f"{layout.agent_folder(name)}/etc-{short_digest(files)}"
+    resources: list[Spec] = [{"kind": "directory", "path": folder}]
+    resources += [{"kind": "file", "path": f"{folder}/{file}", "content": text, "control": "process.launch"} for file, text in files.items()]
+    return resources, [{"kind": "own", "path": f"/etc/{file}", "source": f"{folder}/{file}"} for file in files]
+
+
+def _system_view(name: str) -> list[Entry]:
+    shown = (*SYSTEM_FOLDERS, *ETC_PATHS, *SYS_PATHS, CGROUP_ROOT + layout.slice_cgroup(name))
+    return [
+        *({"kind": "empty", "path": path, "optional": True} for path in (*MASKED_PATHS, "/sys", "/dev/hugepages")),
+        *({"kind": "system", "path": path, "optional": True} for path in shown),
+        {"kind": "terminals", "path": "/dev/pts"},
+    ]
+
+
+def _mount_order(entry: Entry) -> tuple[bool, int, int, str]:
+    is_cover = entry["kind"] == "hide"
+    return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
+
+
+def _environment(policy: Policy) -> dict[str, str]:
+    account = layout.account_name(policy.name)
+    return {
+        "USER": account,
+        "LOGNAME": account,
+        "SHELL": "/bin/sh",
+        "LANG": "C.UTF-8",
+        **policy.settings["environment"],
+        "HOME": layout.INSIDE_HOME,
+        "PATH": ":".join(policy.settings["path"] + SYSTEM_PATH),
+        "SANDBOX_NAME": policy.name,
+        "SANDBOX_CODE": layout.INSIDE_CODE,
+        "SANDBOX_DATA": layout.INSIDE_DATA,
+    }

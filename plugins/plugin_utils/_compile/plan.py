@@ -1,0 +1,71 @@
+"""Compiles policies and a host's facts into the request that the host applies. Pure, and free of secrets."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._host.manifest import FORMAT_VERSION, Plan
+from .._policy.controls import CONTROLS
+from .._policy.load import Policy
+from .._policy.problems import Problems
+from . import native_linux
+from .backend import Backend, Compiled, Facts, Spec, short_digest
+
+BACKENDS: dict[tuple[str, str], Backend] = {("Linux", "native"): native_linux}
+# These say where a policy came from or what to do with it, not what the agent gets.
+NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")
+
+
+@dataclass
+class Request:
+    plans: list[Plan] = field(default_factory=list)
+    shared: list[Spec] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def compile_request(policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems) -> Request:
+    request, used = Request(), []
+    for policy in policies:
+        backend = _choose_backend(policy, facts["platform"], problems)
+        if not backend:
+            continue
+        if backend not in used:
+            used.append(backend)
+            backend.check_host(facts, problems)
+            request.shared += [spec for spec in backend.shared_resources(facts, program_digest) if spec not in request.shared]
+        compiled = backend.compile_agent(policy, code_digests.get(policy.name), facts, problems)
+        request.notices += compiled.notices
+        plan = {
+            "version": FORMAT_VERSION,
+            "name": policy.name,
+            "generation": short_digest(compiled.body["launch"]),
+            "policy": {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED},
+            "controls": _apply_waivers(policy, compiled, problems),
+            **compiled.body,
+        }
+        request.plans.append(json.loads(json.dumps(plan)))
+    return request
+
+
+def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backend | None:
+    isolation = policy.settings["isolation"]
+    built = [tier for system, tier in BACKENDS if system == platform]
+    if not built:
+        problems.add("host", f"this release cannot confine agents on {platform}, only on Linux. Leave the host out")
+    elif isolation not in built:
+        problems.add_value(f"{policy.where}.isolation", isolation, f"is not built for {platform} in this release. Use {' or '.join(built)}")
+    return BACKENDS.get((platform, isolation))
+
+
+def _apply_waivers(policy: Policy, compiled: Compiled, problems: Problems) -> list[dict[str, Any]]:
+    """A waiver counts only where the host cannot enforce the control. It never excuses one that broke."""
+    controls = []
+    for control in (control for control in CONTROLS if control in compiled.controls):
+        cause = compiled.controls[control]
+        waived = bool(cause) and control in policy.settings["waive"]
+        if cause and not waived and control not in compiled.extras:
+            problems.add(f"{policy.where}.{control}", f"this cannot be enforced, because {cause}. To go without it, add waive: [{control}]")
+        controls.append({"id": control, "unenforced": cause, "waived": waived})
+    return controls

@@ -1,0 +1,33 @@
+"""Collects everything that is wrong with a policy, so that users see it all at once."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Iterable
+
+LONGEST_VALUE = 200
+
+
+class Problems:
+    def __init__(self) -> None:
+        self.messages: list[str] = []
+
+    def add(self, key: str, text: str) -> None:
+        message = f"{key}: {text.rstrip('.')}{'' if text.endswith('?') else '.'}"
+        if message not in self.messages:
+            self.messages.append(message)
+
+    def add_value(self, key: str, value: object, text: str) -> None:
+        shown = repr(value)
+        self.add(key, f"{shown if len(shown) <= LONGEST_VALUE else shown[:LONGEST_VALUE] + '...'} {text}")
+
+    def report(self) -> str:
+        count = len(self.messages)
+        heading = f"The policy has {count} problem{'s' * (count != 1)}. Nothing was changed."
+        return "\n".join([heading, *(f"- {message}" for message in self.messages)])
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    nearest = difflib.get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {', '.join(choices) or '(there are none)'}"

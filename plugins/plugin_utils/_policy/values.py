@@ -1,0 +1,99 @@
+"""Reads single values as people type them. Each function raises ValueError with the fault and the remedy."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Callable
+
+from ...module_utils._engine.paths import clean_path
+from .problems import suggest
+
+Parser = Callable[[object], object]
+
+NAME_PATTERN = r"[a-z0-9_][a-z0-9_-]{0,23}"
+# The kernel's bound on one argument or variable is 128 KiB, name included.
+LONGEST_TEXT = 127 << 10
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+RESERVED_VARIABLES = {
+    "HOME": "The sandbox sets it; remove it",
+    "PATH": "Add folders with the key path instead",
+    **dict.fromkeys(("SANDBOX_NAME", "SANDBOX_CODE", "SANDBOX_DATA"), "The sandbox sets it; remove it"),
+}
+
+
+def boolean(value: object) -> bool:
+    if str(value).lower() not in BOOLEANS:
+        raise ValueError("is not true or false. Write one of those")
+    return BOOLEANS[str(value).lower()]
+
+
+def text(value: object) -> str:
+    # YAML has already lost the spelling of yes and of 1.10, so those must be quoted.
+    if isinstance(value, (bool, float)):
+        raise ValueError("was read as a truth value or a fraction, not as text. Put it in quotes")
+    if not isinstance(value, (str, int)):
+        raise ValueError("is not text. Give one string")
+    if re.search("[\0\ud800-\udfff]", str(value)):
+        raise ValueError("holds a NUL or bytes that are not UTF-8. Encode it, as base64 for example")
+    if len(str(value).encode()) > LONGEST_TEXT:
+        raise ValueError("is longer than 127 KiB, which a process cannot be given. Put it in a file")
+    return str(value)
+
+
+def filled_text(value: object) -> str:
+    if not text(value).strip():
+        raise ValueError("is empty. Fill it in, or remove it")
+    return text(value)
+
+
+def one_of(*choices: str) -> Parser:
+    def parse(value: object) -> object:
+        if value not in choices:
+            raise ValueError(f"is not known. {suggest(str(value), choices)}")
+        return value
+
+    return parse
+
+
+def path(value: object) -> str:
+    return clean_path(text(value))
+
+
+def search_folder(value: object) -> str:
+    if ":" in path(value):
+        raise ValueError("holds a colon, which would split it in PATH. List each folder by itself")
+    return path(value)
+
+
+def command(value: object) -> list[str]:
+    if isinstance(value, str):
+        try:
+            value = shlex.split(value)
+        except ValueError as error:
+            raise ValueError(f"cannot be split into words ({error}). Write it as a list") from None
+    if not isinstance(value, list) or not value or value[0] == "":
+        raise ValueError("is not a command. Give a list of words that starts with the program")
+    words = []
+    for word in value:
+        try:
+            words.append(text(word))
+        except ValueError as error:
+            raise ValueError(f"has the word {word!r:.60}, which {error}") from None
+    return words
+
+
+def agent_name(value: object) -> str:
+    if not re.fullmatch(NAME_PATTERN, str(value)):
+        raise ValueError("is not a valid name. Use up to 24 lower-case letters, digits, _ and -, and do not start with -")
+    if value == "all":
+        raise ValueError("stands for every agent in sandbox_only. Choose another name")
+    return str(value)
+
+
+def variable_name(value: object) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,254}", str(value)):
+        raise ValueError("is not a variable's name. Use letters, digits and _, and do not start with a digit")
+    if value in RESERVED_VARIABLES:
+        raise ValueError(f"is reserved. {RESERVED_VARIABLES[str(value)]}")
+    return str(value)

@@ -1,0 +1,11 @@
+---
+- name: Apply the policy
+  aiagent.sandbox.deploy:
+    only: "{{ sandbox_only | default(omit) }}"
+    root: "{{ sandbox_root | default(omit) }}"
+  register: sandbox_deployed
+
+- name: Show the proof of what changed
+  ansible.builtin.debug:
+    msg: "{{ sandbox_deployed.summary }}"
+  when: sandbox_deployed.summary | length > 0

@@ -1,0 +1,113 @@
+"""Throw-away hosts, each in a network namespace with no route out, reached over SSH."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import subprocess
+import time
+from pathlib import Path
+
+from .images import IMAGES
+from .system import STATE, LabError, call, lab_cgroup, say
+
+SSH_CONFIG = """\
+Host *
+  User root
+  IdentityFile {state}/key
+  IdentitiesOnly yes
+  BatchMode yes
+  StrictHostKeyChecking no
+  UserKnownHostsFile /dev/null
+  LogLevel ERROR
+  ConnectTimeout 60
+  ControlMaster auto
+  ControlPersist 10m
+  ControlPath {state}/ssh-%r
+  ProxyCommand nsenter --net=/run/netns/{netns} socat - TCP:127.0.0.1:22,nodelay
+"""
+
+
+class Host:
+    def __init__(self, name):
+        self.name = name
+        self.state = STATE / name
+        self.netns = f"aiagent-lab-{name}"
+        self.ssh_config = self.state / "ssh_config"
+        self.cgroup = lab_cgroup() / name
+
+    def ssh(self, *options, user="root"):
+        """The start of a command line that runs something on this host."""
+        return ["ssh", "-F", str(self.ssh_config), "-l", user, *options, self.name]
+
+    def run(self, script, check=True, timeout=300, **options):
+        options.setdefault("input", "")
+        done = subprocess.run([*self.ssh(), script], capture_output=True, text=True, timeout=timeout, check=False, **options)
+        if check and done.returncode:
+            raise LabError(f"{script!r} exited with {done.returncode} on {self.name}:\n{done.stdout}{done.stderr}")
+        return done
+
+    def start(self, image_name):
+        if os.geteuid() != 0:
+            raise LabError("The lab needs root, to make namespaces and mounts.")
+        image = IMAGES[image_name]
+        folder = image.ensure()
+        self.stop()
+        say(f"Booting {self.name} from the {image_name} image.")
+        STATE.mkdir(mode=0o700, exist_ok=True)
+        self.state.mkdir()
+        call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.state / "key")
+        self.ssh_config.write_text(SSH_CONFIG.format(state=self.state, netns=self.netns))
+        call("ip", "netns", "add", self.netns)
+        call("ip", "-n", self.netns, "link", "set", "lo", "up")
+        self.cgroup.mkdir(parents=True)
+        argv = self._vm_command(folder) if image.virtual else self._container_command(folder)
+        enter = f'echo $$ >{shlex.quote(str(self.cgroup))}/cgroup.procs && exec "$@"'
+        with open(self.state / "boot.log", "w") as log:
+            subprocess.Popen(["sh", "-c", enter, "sh", *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+
+    def _container_command(self, image):
+        script = Path(__file__).with_name("container.sh")
+        return ["unshare", "-mCpf", "--kill-child", "--mount-proc", "sh", script, image, self.state, self.netns]
+
+    def _vm_command(self, image):
+        disk = self.state / "disk.img"
+        call("mke2fs", "-q", "-t", "ext4", "-d", image / "root", disk, "4G")
+        call("debugfs", "-w", "-R", f"write {self.state}/key.pub /etc/ssh/lab_key.pub", disk)
+        # /dev/kvm can exist where the processor offers no virtualisation.
+        accelerated = os.path.exists("/dev/kvm") and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+        return [
+            "nsenter", f"--net=/run/netns/{self.netns}", "qemu-system-x86_64", "-accel", "kvm" if accelerated else "tcg",
+            "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
+            "-kernel", image / "kernel", "-initrd", image / "initrd",
+            "-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests",
+            "-drive", f"file={disk},if=virtio,format=raw,cache=unsafe",
+            "-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:22-10.0.2.15:22",
+        ]  # fmt: skip
+
+    def wait(self, seconds=400):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            if self.run("systemctl is-system-running --wait", check=False).stdout.strip() in ("running", "degraded"):
+                return
+            if not self._alive():
+                break
+            time.sleep(0.3)
+        raise LabError(f"{self.name} did not boot:\n{(self.state / 'boot.log').read_text()[-3000:]}")
+
+    def _alive(self):
+        return "populated 1" in (self.cgroup / "cgroup.events").read_text()
+
+    def stop(self):
+        for socket in self.state.glob("ssh-*"):
+            subprocess.run(["ssh", "-S", socket, "-O", "exit", self.name], capture_output=True, check=False)
+        if self.cgroup.exists():
+            (self.cgroup / "cgroup.kill").write_text("1")
+            deadline = time.monotonic() + 30
+            while self._alive() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            for folder, _, _ in os.walk(self.cgroup, topdown=False):
+                os.rmdir(folder)
+        if os.path.exists(f"/run/netns/{self.netns}"):
+            call("ip", "netns", "delete", self.netns)
+        call("rm", "-rf", "--one-file-system", self.state)

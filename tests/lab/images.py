@@ -1,0 +1,97 @@
+"""Debian root file systems for lab hosts, built once and cached by their recipe."""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import shutil
+from dataclasses import dataclass
+
+from .system import CACHE, call, say
+
+BASE_PACKAGES = (
+    "systemd", "systemd-sysv", "dbus", "openssh-server", "sudo", "python3", "ca-certificates", "acl",
+    "nodejs", "git", "curl", "gcc", "libc6-dev", "make", "nftables",
+)  # fmt: skip
+
+# Runs inside the new tree. Hosts have no route out, so their only package source is a local folder.
+CUSTOMISE = """
+set -eu
+mkdir -p /opt/lab-packages && cd /opt/lab-packages
+apt-get -qq download passwd
+for deb in *.deb; do
+  dpkg-deb -f "$deb"
+  printf 'Filename: ./%s\\nSize: %s\\nSHA256: %s\\n\\n' "$deb" "$(stat -c %s "$deb")" "$(sha256sum <"$deb" | cut -c-64)"
+done >Packages
+rm -f /etc/apt/sources.list.d/*
+echo 'deb [trusted=yes] file:/opt/lab-packages ./' >/etc/apt/sources.list
+useradd -m -s /bin/bash admin
+useradd -m -s /bin/bash alice
+echo 'admin ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/admin
+printf 'AuthorizedKeysFile /etc/ssh/lab_key.pub\\nUseDNS no\\n' >/etc/ssh/sshd_config.d/lab.conf
+echo lab >/etc/hostname
+echo '127.0.0.1 localhost lab' >/etc/hosts
+: >/etc/resolv.conf
+for unit in apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_all.timer e2scrub_reap.service \\
+    fstrim.timer logrotate.timer cron.service networking.service getty.target systemd-sysctl.service \\
+    systemd-modules-load.service systemd-binfmt.service; do
+  ln -sf /dev/null /etc/systemd/system/$unit
+done
+"""
+
+CUSTOMISE_VM = """
+printf '[Match]\\nType=ether\\n[Network]\\nAddress=10.0.2.15/24\\n' >/etc/systemd/network/lab.network
+systemctl -q enable systemd-networkd
+ln -sf /dev/null /etc/systemd/system/systemd-networkd-wait-online.service
+"""
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    suite: str
+    packages: tuple[str, ...] = ()
+    virtual: bool = False
+
+    @property
+    def script(self):
+        return CUSTOMISE + (CUSTOMISE_VM if self.virtual else "")
+
+    @property
+    def folder(self):
+        recipe = repr((self, BASE_PACKAGES, self.script))
+        return CACHE / "images" / f"{self.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
+
+    def ensure(self):
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        with open(self.folder.parent / f"{self.name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self.folder.exists():
+                self._build()
+        return self.folder
+
+    def _build(self):
+        say(f"Building the {self.name} image. This takes a minute or two, once.")
+        partial = self.folder.with_name(f"{self.name}.partial")
+        call("rm", "-rf", "--one-file-system", partial)
+        partial.mkdir()
+        root, script = partial / "root", partial / "customise.sh"
+        script.write_text(self.script)
+        call(
+            "mmdebstrap", "--variant=important", f"--include={','.join(BASE_PACKAGES + self.packages)}",
+            "--dpkgopt=force-unsafe-io", f'--customize-hook=chroot "$1" sh <"{script}"', self.suite, root,
+        )  # fmt: skip
+        if self.virtual:
+            shutil.copy(next(root.glob("boot/vmlinuz-*")), partial / "kernel")
+            shutil.copy(next(root.glob("boot/initrd.img-*")), partial / "initrd")
+        partial.rename(self.folder)
+
+
+IMAGES = {
+    image.name: image
+    for image in (
+        Image("debian12", "bookworm"),
+        Image("debian13", "trixie", ("ansible-core",)),
+        Image("vm", "bookworm", ("apparmor", "linux-image-cloud-amd64", "udev"), virtual=True),
+    )
+}

@@ -1,0 +1,35 @@
+"""What the lab needs from the machine that it runs on."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aiagent-sandbox"
+STATE = Path("/var/tmp/aiagent-sandbox-lab")
+
+
+class LabError(Exception):
+    pass
+
+
+def say(message):
+    print(f"[lab] {message}", file=sys.stderr, flush=True)
+
+
+def call(*argv):
+    done = subprocess.run([str(word) for word in argv], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise LabError(f"{' '.join(map(str, argv))} exited with {done.returncode}:\n{(done.stdout + done.stderr)[-3000:]}")
+    return done.stdout
+
+
+def lab_cgroup():
+    """The lab's own cgroup. It hands no controller down, so container hosts lack them on every machine."""
+    for line in Path("/proc/self/mounts").read_text().splitlines():
+        _, mount_point, kind, *_ = line.split()
+        if kind == "cgroup2":
+            return Path(mount_point) / "aiagent-sandbox-lab"
+    raise LabError("The lab needs a mounted cgroup2 file system.")
