@@ -47,7 +47,11 @@ class ActionModule(ActionBase):
         chosen = [policies[name] for name in names]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
-        folders = {policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"]))) for policy in present if "code" in policy.settings}
+        folders = {
+            policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"])))
+            for policy in present
+            if "code" in policy.settings
+        }
         code = self._read_code(present, folders, problems)
         archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
 
@@ -68,7 +72,10 @@ class ActionModule(ActionBase):
             raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed; run it again.")
 
         result["unlisted"] = [name for name in facts.get("deployed", []) if name not in policies]
-        notices += [f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it." for name in result["unlisted"]]
+        notices += [
+            f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it."
+            for name in result["unlisted"]
+        ]
         for notice in notices + request.notices:
             self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
         return result
@@ -108,7 +115,9 @@ class ActionModule(ActionBase):
         if problems.messages:
             raise SandboxError(problems.report())
         if result.get("rc") == 127:
-            raise SandboxError(f"The host lacks a program that Ansible needs, most likely the package python3. Install it. {result.get('module_stderr', '').strip()}")
+            raise SandboxError(
+                f"The host lacks a program that Ansible needs, most likely the package python3. Install it. {result.get('module_stderr', '').strip()}"
+            )
         raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
 
     def _apply(self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]) -> dict[str, Any]:

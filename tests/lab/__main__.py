@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .hosts import Host
 from .images import IMAGES, Image
+from .scenarios import run_scenarios
 from .system import LabError
 
 
@@ -19,6 +20,7 @@ def main():
     commands.add_parser("up", help="boot fresh hosts").add_argument("hosts", nargs="+", metavar="NAME=IMAGE")
     commands.add_parser("down", help="end hosts and delete them").add_argument("hosts", nargs="+", metavar="NAME")
     commands.add_parser("ssh", help="open a root shell, or run a command").add_argument("words", nargs=argparse.REMAINDER, metavar="NAME [COMMAND]")
+    commands.add_parser("scenarios", help="run Molecule scenarios").add_argument("names", nargs="+", metavar="NAME")
     arguments = parser.parse_args()
 
     if arguments.command == "images":
@@ -30,6 +32,8 @@ def main():
             Host(name).start(image)
         for name in wanted:
             Host(name).wait()
+    elif arguments.command == "scenarios":
+        run_scenarios(arguments.names)
     elif arguments.command == "down":
         for name in arguments.hosts:
             Host(name).stop()

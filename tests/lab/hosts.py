@@ -11,10 +11,11 @@ from pathlib import Path
 from .images import IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
 
-SSH_CONFIG = """\
+SSH_CONFIG = STATE / "ssh_config"
+SSH_SETTINGS = f"""\
 Host *
   User root
-  IdentityFile {state}/key
+  IdentityFile {STATE}/%n/key
   IdentitiesOnly yes
   BatchMode yes
   StrictHostKeyChecking no
@@ -23,8 +24,8 @@ Host *
   ConnectTimeout 60
   ControlMaster auto
   ControlPersist 10m
-  ControlPath {state}/ssh-%r
-  ProxyCommand nsenter --net=/run/netns/{netns} socat - TCP:127.0.0.1:22,nodelay
+  ControlPath {STATE}/%n/ssh-%r
+  ProxyCommand nsenter --net=/run/netns/aiagent-lab-%n socat - TCP:127.0.0.1:22,nodelay
 """
 
 
@@ -33,12 +34,11 @@ class Host:
         self.name = name
         self.state = STATE / name
         self.netns = f"aiagent-lab-{name}"
-        self.ssh_config = self.state / "ssh_config"
         self.cgroup = lab_cgroup() / name
 
     def ssh(self, *options, user="root"):
         """The start of a command line that runs something on this host."""
-        return ["ssh", "-F", str(self.ssh_config), "-l", user, *options, self.name]
+        return ["ssh", "-F", str(SSH_CONFIG), "-l", user, *options, self.name]
 
     def run(self, script, check=True, timeout=300, **options):
         options.setdefault("input", "")
@@ -57,7 +57,8 @@ class Host:
         STATE.mkdir(mode=0o700, exist_ok=True)
         self.state.mkdir()
         call("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.state / "key")
-        self.ssh_config.write_text(SSH_CONFIG.format(state=self.state, netns=self.netns))
+        if not SSH_CONFIG.exists() or SSH_CONFIG.read_text() != SSH_SETTINGS:
+            SSH_CONFIG.write_text(SSH_SETTINGS)
         call("ip", "netns", "add", self.netns)
         call("ip", "-n", self.netns, "link", "set", "lo", "up")
         self.cgroup.mkdir(parents=True)

@@ -18,5 +18,7 @@ def _parse(value: object) -> list[str] | None:
 def select(value: object, known: list[str]) -> tuple[list[str], list[str]]:
     """The chosen names that are known, and a notice for each that is not."""
     names = _parse(value) or known
-    notices = [f"sandbox_only names {name}, which this host does not have. It has: {', '.join(known) or 'none'}." for name in names if name not in known]
+    notices = [
+        f"sandbox_only names {name}, which this host does not have. It has: {', '.join(known) or 'none'}." for name in names if name not in known
+    ]
     return [name for name in names if name in known], notices

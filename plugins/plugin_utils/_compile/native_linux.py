@@ -97,7 +97,9 @@ def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problem
 
 def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[Spec], list[Entry]]:
     home, data = (f"{layout.instance_folder(name)}/{folder}" for folder in ("home", "data"))
-    resources: list[Spec] = [{"kind": "account", "name": layout.account_name(name), "number": number, "home": home, "control": "account.unprivileged"}]
+    resources: list[Spec] = [
+        {"kind": "account", "name": layout.account_name(name), "number": number, "home": home, "control": "account.unprivileged"}
+    ]
     view: list[Entry] = []
     for source, inside in ((home, layout.INSIDE_HOME), (data, layout.INSIDE_DATA)):
         resources.append({"kind": "agent_directory", "path": source, "uid": number, "gid": number, "control": "files.private"})

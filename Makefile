@@ -1,0 +1,64 @@
+# Each target does its own set-up. Tools and images are kept outside the checkout.
+XDG_CACHE_HOME ?= $(HOME)/.cache
+CACHE := $(XDG_CACHE_HOME)/aiagent-sandbox
+VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
+COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
+SCENARIOS ?= $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+
+ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACHE_HOME)" \
+	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
+	PYTHONPATH="$(COLLECTIONS):$(CURDIR)" PYTHONPYCACHEPREFIX="$(CACHE)/bytecode-$(shell id -u)" \
+	PYTHONWARNINGS="ignore:DSA is deprecated" MOLECULE_GLOB="molecule/*/molecule.yml"
+ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
+INSTALL := sh tests/lab/install-packages.sh
+
+.PHONY: test unit lint sanity molecule demo bench docs shell tools lab lab-vm
+.NOTPARALLEL:
+
+test: lint unit sanity molecule
+
+unit: tools
+	$(ENV) pytest tests/unit
+
+lint: tools
+	$(ENV) ruff check
+	$(ENV) ruff format --check
+	$(ENV) mypy
+	$(ENV) ansible-lint --offline
+
+sanity: tools
+	$(ENV) sh tests/sanity.sh "$(CACHE)/sanity"
+
+molecule: lab-vm
+	$(ROOT) python -m tests.lab images
+	$(ROOT) python -m tests.lab scenarios $(SCENARIOS)
+
+demo: lab
+	@$(ROOT) python -m tests.demo
+
+bench: lab
+	$(ROOT) python -m tests.benchmarks
+
+docs: tools
+	$(ENV) python -m tests.reference
+
+# A shell in which ansible-playbook, molecule, pytest and python -m tests.lab find this checkout.
+shell: lab-vm
+	$(ROOT) bash
+
+tools: $(VENV)/ready
+	@mkdir -p "$(COLLECTIONS)/ansible_collections/aiagent"
+	@ln -sfn "$(CURDIR)" "$(COLLECTIONS)/ansible_collections/aiagent/sandbox"
+
+$(VENV)/ready:
+	@$(INSTALL) python3-venv git
+	@echo "[lab] Installing Ansible and the test tools in $(VENV)" >&2
+	@python3 -m venv --clear "$(VENV)"
+	@"$(VENV)/bin/pip" install --quiet --requirement tests/requirements.txt
+	@touch "$@"
+
+lab: tools
+	@$(INSTALL) mmdebstrap debian-archive-keyring systemd-container iproute2 openssh-client socat
+
+lab-vm: lab
+	@$(INSTALL) qemu-system-x86 e2fsprogs

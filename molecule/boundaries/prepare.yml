@@ -1,0 +1,5 @@
+---
+- name: x
+  hosts: all
+  gather_facts: false
+  tasks: []
