@@ -8,7 +8,7 @@ SCENARIOS ?= $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule
 ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACHE_HOME)" \
 	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
 	PYTHONPATH="$(COLLECTIONS):$(CURDIR)" PYTHONPYCACHEPREFIX="$(CACHE)/bytecode-$(shell id -u)" \
-	PYTHONWARNINGS="ignore:DSA is deprecated" MOLECULE_GLOB="molecule/*/molecule.yml"
+	PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 MOLECULE_GLOB="molecule/*/molecule.yml"
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 

@@ -14,7 +14,7 @@ ansible:
     converge: ../shared/converge.yml
     destroy: ../shared/destroy.yml
 scenario:
-  test_sequence: [create, prepare, converge, idempotence, verify, destroy]
+  test_sequence: [destroy, create, prepare, converge, idempotence, verify, destroy]
 verifier:
   name: testinfra
   options:

@@ -125,7 +125,7 @@ def _status_lines(agents: list[dict[str, Any]]) -> list[str]:
         rows = [("state", agent["state"]), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
         rows += [("account", f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
         if policy:
-            rows.append(("command", shlex.join(policy["command"])))
+            rows.append(("command", shlex.join(policy.get("command", []))))
             rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
             rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
             rows.append(("secrets", ", ".join(policy["secrets"])))
