@@ -9,23 +9,12 @@ from typing import Any
 from ...module_utils._engine.fence import SYSTEM_FOLDERS
 from ...module_utils._engine.paths import is_within
 from ...module_utils._host import layout
+from ...module_utils._host.forbidden import danger
 from .._policy.load import Policy
 from .._policy.problems import Problems
 
 Entry = dict[str, Any]
 
-# Neither these, nor anything in them, nor a folder that holds them.
-NEVER_GRANTED = {
-    "/run": "the host's sockets",
-    "/var/run": "the host's sockets",
-    "/proc": "the host's processes",
-    "/dev": "the host's devices",
-    "/sys": "the kernel's settings",
-    layout.STATE: "every agent's code, data and secrets",
-    layout.INSIDE: "the agent's own code, home and data",
-}
-NEVER_WRITTEN = (*SYSTEM_FOLDERS, "/etc", "/boot", "/var/spool/cron", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/systemd")
-SHARED_TEMP = ("/tmp", "/var/tmp")
 # Parts of these are visible without a grant. Whether a hidden path is among them is found out at launch.
 PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
 
@@ -40,28 +29,6 @@ class Grants:
 
 def _inside_any(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, folder) for folder in folders)
-
-
-def _overlaps(first: str, second: str) -> bool:
-    return is_within(first, second) or is_within(second, first)
-
-
-def danger(path: str, mode: str, controller_paths: Iterable[str] = ()) -> str | None:
-    """Why a grant would defeat the sandbox, as far as its text tells."""
-    if mode == "hide":
-        return "is not a host path that can be hidden. Remove it" if _overlaps(path, layout.INSIDE) else None
-    if path == "/":
-        return "would show the whole host. Grant the folders that the agent needs"
-    for folder, content in NEVER_GRANTED.items():
-        if _overlaps(path, folder):
-            return f"would expose {folder}: {content}. Grant only the folders that the agent needs"
-    if path in SHARED_TEMP:
-        return "holds other programs' sockets and files, and the agent has its own. Grant a folder beneath it"
-    if mode == "write" and any(_overlaps(path, folder) for folder in NEVER_WRITTEN):
-        return "would let the agent change what the host runs. Grant it in files.read, or use a folder under /srv"
-    if mode == "write" and (own := next((own for own in controller_paths if _overlaps(path, own)), None)):
-        return f"would let the agent change {own}, from which its code or policy is deployed. Grant another folder"
-    return None
 
 
 def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
