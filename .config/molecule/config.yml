@@ -11,6 +11,7 @@ ansible:
     ANSIBLE_COLLECTIONS_PATH: ${SANDBOX_COLLECTIONS}
   playbooks:
     create: ../shared/create.yml
+    prepare: ../shared/prepare.yml
     converge: ../shared/converge.yml
     destroy: ../shared/destroy.yml
 scenario:

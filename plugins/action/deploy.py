@@ -13,6 +13,7 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine.errors import SandboxError
+from ..module_utils._engine.paths import is_within
 from ..module_utils._host.selection import select
 from ..plugin_utils._compile.code import Archive, code_archive, program_archive
 from ..plugin_utils._compile.plan import Request, compile_request
@@ -53,6 +54,11 @@ class ActionModule(ActionBase):
             if "code" in policy.settings
         }
         code = self._read_code(present, folders, problems)
+        notices += [
+            f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
+            for folder in folders.values()
+            if any(is_within(folder, inventory) for inventory in self._inventories())
+        ]
         archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
 
         to_send: set[str] = set()

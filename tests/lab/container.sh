@@ -6,7 +6,7 @@ image=$1 state=$2 netns=$3
 mkdir "$state/upper" "$state/work" "$state/root" "$state/srv"
 mount -t overlay overlay -o "lowerdir=$image/root,upperdir=$state/upper,workdir=$state/work" "$state/root"
 cp "$state/key.pub" "$state/root/etc/ssh/lab_key.pub"
-# An overlay cannot be idmapped, so the folders that tests grant lie on the machine's own file system.
+# Few kernels can idmap an overlay, so the folders that tests grant lie on the machine's own file system.
 cp -a "$image/root/home" "$state/home"
 
 exec 3<"/run/netns/$netns"

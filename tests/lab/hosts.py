@@ -22,6 +22,7 @@ Host *
   UserKnownHostsFile /dev/null
   LogLevel ERROR
   ConnectTimeout 60
+  ServerAliveInterval 20
   ControlMaster auto
   ControlPersist 10m
   ControlPath {STATE}/%n/ssh-%r

@@ -1,5 +1,0 @@
----
-- name: x
-  hosts: all
-  gather_facts: false
-  tasks: []

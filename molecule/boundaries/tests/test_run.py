@@ -1,0 +1,165 @@
+"""Arguments, streams, signals and the exit status pass through `run` and `exec` exactly."""
+
+from __future__ import annotations
+
+import json
+import os
+import pty
+import select
+import shlex
+import signal
+import subprocess
+import termios
+
+import pytest
+
+from tests.lab.agents import eventually
+
+
+def drive(lab, code):
+    """Runs Python on the host, where it sees the launcher's own wait status rather than a shell's or SSH's."""
+    return lab.run("python3 -", input=f"import os, signal, subprocess\nEXEC = ['agent-sandbox', 'exec', 'worker-b', '--']\n{code}").stdout.strip()
+
+
+def test_arguments_arrive_unchanged(lab):
+    words = ["", "a b", "%n", "$HOME", "${x}", "'\"", "é", "--help", "--", "--json", ";", "\\", "x\ny"]
+    assert json.loads(lab.run(shlex.join(["agent-sandbox", "run", "echo", *words])).stdout) == ["two words", "100%n", "$HOME", 'é"', *words]
+
+
+def test_bytes_that_are_not_utf8_arrive_unchanged(lab):
+    assert (
+        drive(lab, r"print(subprocess.check_output([*EXEC, 'printf', '%s', b'\xff\xc3\xa9'], env={'PATH': os.environ['PATH']}))")
+        == r"b'\xff\xc3\xa9'"
+    )
+
+
+@pytest.mark.parametrize("status", [0, 1, 42, 130, 255])
+def test_exit_status(bare, status):
+    done = bare.sh(f"echo out; echo err >&2; exit {status}")
+    assert (done.returncode, done.stdout, done.stderr) == (status, "out\n", "err\n")
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("agent-sandbox exec worker-b -- nonesuch", 127, "nonesuch: not found"),
+        ("agent-sandbox exec worker-b -- /etc/passwd", 126, "Permission denied"),
+        ("agent-sandbox run worker-b", 125, "has no command"),
+        ("agent-sandbox run ../agents/worker", 125, "It has: echo, worker, worker-b"),
+        ("agent-sandbox exec worker-b", 125, "usage"),
+        ("su alice -c 'agent-sandbox run echo'", 125, "needs root"),
+        ("agent-sandbox status nonesuch", 1, "no agent 'nonesuch'"),
+    ],
+)
+def test_own_failures(lab, command, status, message):
+    done = lab.run(command, check=False)
+    assert (done.returncode, done.stdout) == (status, "")
+    assert message in done.stderr
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "KILL", "SEGV", "PIPE"])
+def test_death_by_signal_is_passed_on(lab, name):
+    assert drive(lab, f"print(subprocess.run([*EXEC, 'sh', '-c', 'kill -{name} $$']).returncode)") == str(-signal.Signals[f"SIG{name}"])
+
+
+@pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "WINCH"])
+def test_signals_reach_the_command(lab, name):
+    code = f"""
+run = subprocess.Popen([*EXEC, 'sh', '-c', 'trap "echo caught; exit 7" {name}; echo ready; sleep 30 & wait'], stdout=subprocess.PIPE)
+run.stdout.readline()
+run.send_signal(signal.SIG{name})
+print(run.stdout.read(), run.wait())"""
+    assert drive(lab, code) == r"b'caught\n' 7"
+
+
+def test_nothing_outlives_a_run_or_its_killed_launcher(lab, bare):
+    def nothing_runs():
+        return lab.run(f"pgrep -u {bare.account}", check=False).returncode == 1
+
+    bare.sh("setsid sleep 300 >/dev/null 2>&1 &", check=True)
+    eventually(nothing_runs)
+    drive(lab, "run = subprocess.Popen([*EXEC, 'sh', '-c', 'setsid sleep 300 & echo; sleep 300'], stdout=-1)\nrun.stdout.readline()\nrun.kill()")
+    eventually(nothing_runs)
+
+
+@pytest.mark.parametrize("pipeline", ["cat in | RUN cat | cat >out", "RUN cat <in >out", "cat in | RUN cp /dev/stdin /dev/stdout | cat >out"])
+def test_binary_streams(lab, bare, pipeline):
+    lab.run(f"cd $(mktemp -d) && head -c 20M /dev/urandom >in && {pipeline.replace('RUN', bare.command())} && cmp in out && rm -r $PWD")
+
+
+def test_streams_over_a_socket(lab):
+    code = """import socket
+ours, theirs = socket.socketpair()
+run = subprocess.Popen([*EXEC, 'tr', 'a-z', 'A-Z'], stdin=theirs, stdout=theirs)
+ours.sendall(b'hello'); ours.shutdown(socket.SHUT_WR)
+print(ours.recv(9), run.wait())"""
+    assert drive(lab, code) == "b'HELLO' 0"
+
+
+def test_input_that_is_not_read_is_left_for_the_next_reader(lab, bare):
+    read_one = bare.command("sh", "-c", "read line")
+    assert lab.run(f"seq 3 >/tmp/lines; {{ {read_one}; cat; }} </tmp/lines; seq 3 | {{ {read_one}; cat; }}").stdout == "2\n3\n2\n3\n"
+
+
+def test_output_and_errors_stay_in_order_in_one_file(lab, bare):
+    script = bare.command("sh", "-c", "for i in $(seq 1 2 199); do echo $i; echo $((i + 1)) >&2; done")
+    lab.run(f"{script} >/tmp/both 2>&1; seq 200 | cmp - /tmp/both")
+
+
+def test_a_closed_pipe_ends_the_writer(lab, bare):
+    assert lab.run(f"{bare.command('yes')} | head -1; echo ${{PIPESTATUS[0]}}").stdout == "y\n141\n"
+
+
+def test_the_callers_file_cannot_be_reopened(lab, bare):
+    lab.run(f"echo kept >/tmp/input; chmod 666 /tmp/input; {bare.command('sh', '-c', 'echo changed >/proc/self/fd/0')} </tmp/input", check=False)
+    assert lab.run("cat /tmp/input").stdout == "kept\n"
+
+
+class Shell:
+    """An interactive bash on the host, behind a real terminal."""
+
+    def __init__(self, lab):
+        self.master, slave = pty.openpty()
+        termios.tcsetwinsize(slave, (30, 100))
+        command = "PS1='outer> ' TERM=vt100 bash --norc"
+        self.process = subprocess.Popen(["setsid", "-c", *lab.ssh("-tt", "-S", "none"), command], stdin=slave, stdout=slave, stderr=slave)
+        os.close(slave)
+        self.seen = ""
+
+    def type(self, keys, expect):
+        os.write(self.master, keys.encode())
+        while expect not in self.seen:
+            assert select.select([self.master], [], [], 30)[0], f"{expect!r} never came; got {self.seen!r}"
+            self.seen += os.read(self.master, 4096).decode()
+        before, _, self.seen = self.seen.partition(expect)
+        return before
+
+
+@pytest.fixture
+def shell(lab):
+    shell = Shell(lab)
+    shell.type("", "outer> ")
+    yield shell
+    shell.process.kill()
+    shell.process.wait()
+    os.close(shell.master)
+
+
+def test_a_terminal_works(shell, bare):
+    shell.type("modes=$(stty -g)\n", "outer> ")
+    shell.type(bare.command("bash", "--norc") + "\n", "$ ")
+    shell.type("echo $(stty size) $TERM $(ls /dev/pts)\n", "30 100 vt100 0 ptmx\r\n")
+    shell.type("sh -c 'trap \"stty size; exit\" WINCH; echo $((6 * 7)); while sleep .1; do :; done'\n", "42\r\n")
+    termios.tcsetwinsize(shell.master, (40, 120))
+    shell.type("", "40 120\r\n")
+    shell.type("sh -c 'echo $((6 * 8)); exec sleep 60'\n", "48\r\n")
+    shell.type("\x03", "$ ")
+    shell.type("exit\n", "outer> ")
+    shell.type('echo status $?; test "$modes" = $(stty -g) && echo restored $?\n', "status 130\r\nrestored 0")
+
+
+def test_a_run_is_suspended_and_resumed(shell, bare):
+    shell.type(bare.command("sh", "-c", "echo $((6 * 7)); read word; echo got $word") + "\n", "42\r\n")
+    shell.type("\x1a", "Stopped")
+    shell.type("fg\n", "got $word'\r\n")
+    shell.type("fg\n", "got fg")

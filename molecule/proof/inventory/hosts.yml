@@ -1,0 +1,19 @@
+---
+all:
+  hosts:
+    proof-12: {lab_image: debian12}
+    proof-13: {lab_image: debian13}
+  vars:
+    sandbox_root: "{{ inventory_dir }}/../../shared"
+    sandbox_agents:
+      worker:
+        code: agent
+        command: [./agent.py]
+        service: true
+        files:
+          read: [/srv/public]
+          write: [/srv/work]
+          hide: [/srv/work/conf/.env]
+        secrets: {TOKEN: s3cret}
+        limits: {memory: 1G}
+        waive: [limits.memory, process.ipc]

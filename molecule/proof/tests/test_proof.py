@@ -1,0 +1,153 @@
+"""Each control is taken away on a real host, and its own check must go red."""
+
+from __future__ import annotations
+
+import shlex
+
+import pytest
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
+
+from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in, temporarily
+from tests.lab.playbooks import verify
+
+FOLDER = f"{STATE}/agents/worker"
+UNIT = "/etc/systemd/system/agent-sandbox-worker.service"
+ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
+
+# The control, the settings that take it away, and the attempt that must then get through.
+DROP_INS = [
+    ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib: worked"),
+    ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib: worked"),
+    ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp: worked"),
+    ("process.privileges", "RestrictSUIDSGID=no\nPrivateUsers=no", "make a set-uid file: worked"),
+    ("process.visibility", "ProtectProc=default", "read the command line of a host process: worked"),
+    ("process.sockets", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to an abstract socket: worked"),
+    ("process.ipc", "PrivateIPC=no", "find the host's shared memory: worked"),
+    ("process.syscalls", "SystemCallFilter=", "call keyctl: worked"),
+    ("process.devices", "PrivateDevices=no", "open a world-readable device: worked"),
+    ("network.direct", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to a port on the host's loopback: worked"),
+]
+
+
+def edit_view(statement):
+    code = f"""import json
+record = json.load(open('{FOLDER}/manifest.json'))
+for entry in list(view := record['current']['launch']['view']): {statement}
+json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
+    return f"cp -p {FOLDER}/manifest.json /tmp/manifest; python3 -c {shlex.quote(code)}", f"cp -p /tmp/manifest {FOLDER}/manifest.json"
+
+
+def append_line(path):
+    return f"cp -p {path} /tmp/saved; echo '# edited' >>{path}", f"cp -p /tmp/saved {path}"
+
+
+# The control, how to take it away and give it back, and the evidence.
+CHANGES = [
+    ("account.unprivileged", ("usermod -aG sudo agent-worker", "gpasswd -d agent-worker sudo"), "sudo"),
+    ("account.unprivileged", ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"), "shell is /bin/sh"),
+    ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public: failed"),
+    ("files.write", edit_view("entry['write'] = True"), "find /srv/public mounted writable: worked"),
+    ("files.write", ("chmod 555 /srv/work", "chmod 755 /srv/work"), "write /srv/work: failed"),
+    ("files.hide", edit_view("entry['kind'] == 'hide' and view.remove(entry)"), "find /srv/work/conf/.env: worked"),
+    ("files.code", append_line(f"{FOLDER}/code-*/agent.py"), "digest is"),
+    ("files.code", edit_view("entry['write'] = True"), "find its code mounted writable: worked"),
+    ("files.private", (f"chmod 755 {STATE}", f"chmod 700 {STATE}"), "mode is 0755"),
+    ("process.launch", append_line("/etc/systemd/system/agent-sandbox.launcher@.service"), "content was changed"),
+    ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
+    ("secrets.private", (f"chmod 644 {FOLDER}/secrets.json", f"chmod 600 {FOLDER}/secrets.json"), "mode is 0644"),
+    ("service.fence", append_line(UNIT), "content was changed"),
+    ("service.fence", (f"mkdir {UNIT}.d; touch {UNIT}.d/x.conf", f"rm -r {UNIT}.d"), "x.conf"),
+]
+
+
+@pytest.fixture
+def worker(lab):
+    agent = Agent(lab, "worker")
+    yield agent
+    assert agent.broken() == {}
+
+
+def test_every_control_has_a_test():
+    assert {case[0] for case in DROP_INS + CHANGES} | ON_THE_VM == set(CONTROLS)
+
+
+def test_only_what_the_host_enforces_is_green(worker):
+    results = {name: control["result"] for name, control in worker.proof().items()}
+    assert {name: result for name, result in results.items() if result != "held"} == {
+        "apparmor.profile": "untested",
+        "limits.memory": "waived",
+        "limits.tasks": "untested",
+    }
+
+
+def test_the_proof_leaves_no_trace_and_disturbs_nothing(lab, worker):
+    look = "find /srv -printf '%p %T@ %s\\n'; ls /run /var/lib /dev /dev/shm; ls /tmp /var/tmp | grep canary; ipcs -m"
+    before = lab.run(look).stdout, worker.service_pid()
+    worker.proof()
+    assert (lab.run(look).stdout, worker.service_pid()) == before
+
+
+@pytest.mark.parametrize(("control", "settings", "attempt"), DROP_INS, ids=[case[0] for case in DROP_INS])
+def test_a_loosened_fence_goes_red_and_starts_nothing(lab, worker, control, settings, attempt):
+    with host_wide_drop_in(lab, settings):
+        assert attempt in worker.broken()[control]
+        refused = worker.run("echo", "ran")
+    assert (refused.returncode, refused.stdout) == (125, "")
+    assert "the fence is incomplete" in refused.stderr
+
+
+@pytest.mark.parametrize(("control", "steps", "evidence"), CHANGES, ids=[case[0] for case in CHANGES])
+def test_a_change_on_the_host_goes_red(lab, worker, control, steps, evidence):
+    with temporarily(lab, *steps):
+        assert evidence in worker.broken()[control]
+
+
+def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, worker):
+    mounts = lab.run("cat /proc/1/mountinfo").stdout
+    with host_wide_drop_in(lab, "TemporaryFileSystem=\nBindReadOnlyPaths=\nExecStart=\nExecStart=/usr/local/bin/agent-sandbox _stub"):
+        assert worker.run("true").returncode == 125
+        assert "its root is an empty file system" in worker.broken()["files.read"]
+    assert lab.run("cat /proc/1/mountinfo; ls -d /sandbox", check=False).stdout == mounts
+
+
+def test_the_playbook_fails_on_a_broken_control(lab, worker):
+    assert "worker: passed" in verify(lab.name).text
+    with host_wide_drop_in(lab, "PrivateIPC=no"):
+        assert "process.ipc is broken" in verify(lab.name, succeeds=False).text, "a waiver excuses only what the host cannot enforce"
+
+
+@pytest.mark.parametrize(
+    ("change", "undo", "cause"),
+    [
+        ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public", "/srv/public cannot be used: No such file"),
+        ("mv /srv/public /srv/gone; ln -s /etc /srv/public", "rm /srv/public; mv /srv/gone /srv/public", "has become a link"),
+        ("chown admin /srv/work", "chown alice /srv/work", "has changed its owner"),
+        ("mv /srv/work/conf/.env /srv/gone", "mv /srv/gone /srv/work/conf/.env", "/srv/work/conf/.env cannot be hidden"),
+        ("usermod -aG sudo agent-worker", "gpasswd -d agent-worker sudo", "account.unprivileged"),
+        (f"mv {FOLDER}/secrets.json {FOLDER}/gone", f"mv {FOLDER}/gone {FOLDER}/secrets.json", "TOKEN are missing"),
+        ("umount -l /run/agent-sandbox/network/worker", "systemctl restart agent-sandbox.network@worker", "Failed at step NETWORK"),
+    ],
+)
+def test_a_launch_without_its_prerequisite_is_refused_with_the_cause(lab, worker, change, undo, cause):
+    with temporarily(lab, change, undo):
+        refused = worker.run("echo", "ran")
+    assert (refused.returncode, refused.stdout) == (125, "")
+    assert cause in refused.stderr
+
+
+def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
+    served = worker.logs().count("serving as")
+    with host_wide_drop_in(lab, "ProtectProc=default"):
+        lab.run(f"systemctl restart {worker.unit}")
+        eventually(lambda: "refusing to start worker: the fence is incomplete. process.visibility" in worker.logs())
+        assert "process.visibility" in worker.status()["refused"]
+        assert "refused at start" in worker.broken()["service.fence"]
+        assert worker.logs().count("serving as") == served
+    eventually(lambda: worker.logs().count("serving as") > served)
+
+
+def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker):
+    with temporarily(lab, "sed -i s/password/changed/ /srv/work/conf/.env", f"systemctl restart {worker.unit}"):
+        broken = worker.broken()
+    assert "in the running agent-sandbox-worker.service" in broken["files.hide"]
+    assert "service.fence" in broken

@@ -1,0 +1,68 @@
+"""AppArmor as the second layer, on a kernel that has it."""
+
+from __future__ import annotations
+
+import pytest
+
+from tests.lab.agents import Agent, eventually, temporarily
+from tests.lab.jobs import JOBS
+from tests.lab.playbooks import run_playbook
+
+PROFILE = "$(echo /etc/apparmor.d/agent-sandbox.worker.*)"
+
+
+@pytest.fixture
+def worker(lab):
+    return Agent(lab, "worker")
+
+
+def redeploy(lab, request):
+    inventory = request.path.parents[1] / "inventory"
+    return run_playbook("aiagent.sandbox.deploy", lab.name, {}, "-i", inventory, "-e", "sandbox_only=worker")
+
+
+def test_every_control_holds_and_nothing_ordinary_is_denied(lab, worker):
+    assert {control["result"] for control in worker.proof().values()} == {"held"}
+    script = "\n".join(f"({script})" for script, _expected in JOBS.values())
+    assert worker.sh(f"set -e\n{script}", check=True).stdout.split() == " ".join(expected for _script, expected in JOBS.values()).split()
+
+
+def test_children_keep_the_label(worker):
+    label = worker.run("node", "-p", "require('child_process').execSync('cat /proc/self/attr/current') + ''").stdout.strip()
+    assert label.startswith("agent-sandbox.worker.")
+    assert label.endswith(" (enforce)")
+
+
+def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
+    script = "cat /srv/private/file /srv/réad*/file - && echo x >/srv/work/new && mv /srv/work/new /srv/work/renamed"
+    assert lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out").stdout == "content\n" * 3
+    assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip() == "/dev/pts/0"
+
+
+def test_the_profile_holds_where_a_mount_does_not(lab, worker):
+    command = worker.command("sh", "-c", "echo ready; read go; ls -l /srv/work/conf/.env; cat /srv/work/conf/.env")
+    replace = "until test -s /tmp/out; do sleep .1; done; sed -i s/password/replaced/ /srv/work/conf/.env; echo go"
+    try:
+        output = lab.run(f"rm -f /tmp/out; ({replace}) | {command} >/tmp/out 2>&1; cat /tmp/out").stdout
+    finally:
+        lab.run(f"systemctl restart {worker.unit}")
+    assert "-rw-r--r--" in output, "the cover has fallen off"
+    assert "Permission denied" in output
+
+
+def test_a_loosened_profile_goes_red(lab, worker):
+    loosen = f"sed 's|^  / r,|  /** r,|' {PROFILE} | apparmor_parser -Kr"
+    with temporarily(lab, loosen, f"apparmor_parser -Kr {PROFILE}"):
+        assert "that the profile does not list: worked" in worker.broken()["apparmor.profile"]
+
+
+def test_an_unloaded_profile_goes_red_starts_nothing_and_is_mended(lab, worker, request):
+    eventually(lambda: worker.status()["state"] == "running")
+    lab.run(f"apparmor_parser -R {PROFILE}")
+    assert "in the running agent-sandbox-worker.service" in worker.broken()["apparmor.profile"]
+    refused = worker.run("echo", "ran")
+    assert (refused.returncode, refused.stdout) == (125, "")
+    assert "is loaded and enforcing" in refused.stderr
+
+    assert redeploy(lab, request).changed
+    assert lab.run(f"cat /proc/{worker.service_pid()}/attr/current").stdout.endswith("(enforce)\n")
