@@ -4,7 +4,8 @@ from __future__ import annotations
 
 JOBS = {
     "python starts node on a hot loop": (
-        """python3 -c 'import subprocess; subprocess.run(["node", "-e", "let s = 0; for (let i = 0; i < 3e6; i++) s += i % 3; console.log(s)"], check=True)'""",
+        """python3 -c 'import subprocess
+subprocess.run(["node", "-e", "let s = 0; for (let i = 0; i < 3e6; i++) s += i % 3; console.log(s)"], check=True)'""",
         "3000000",
     ),
     "node asks about its host and uses temp": (

@@ -76,19 +76,24 @@ def compile_grants(policy: Policy, facts: dict[str, Any], controller_paths: list
 
     shown = [*grants.files["read"], *grants.files["write"]]
     for typed, found in hidden:
-        path, visible = found["path"], _inside_any(found["path"], (*shown, *SYSTEM_FOLDERS))
-        if _inside_any(path, grants.files["hide"]) or not (visible or _inside_any(path, PARTLY_VISIBLE)):
-            continue
-        if visible and found["type"] == "missing":
-            fault = "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
+        if fault := _add_cover(grants, found, shown):
             problems.add_value(f"{policy.where}.files.hide", typed, fault)
-        grants.files["hide"].append(path)
-        grants.view.append({"kind": "hide", "path": path, "optional": not visible})
 
     for mount in facts["mounts"]:
         if _inside_any(mount, shown) and mount not in shown and not _inside_any(mount, grants.files["hide"]):
             grants.notices.append(f"{policy.where}.files: {mount} is a mount of its own inside a grant. Grant it too, or the agent will not see it.")
     return grants
+
+
+def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str]) -> str | None:
+    path = found["path"]
+    visible = _inside_any(path, (*shown, *SYSTEM_FOLDERS))
+    if visible and found["type"] == "missing" and not _inside_any(path, grants.files["hide"]):
+        return "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
+    if (visible or _inside_any(path, PARTLY_VISIBLE)) and not _inside_any(path, grants.files["hide"]):
+        grants.files["hide"].append(path)
+        grants.view.append({"kind": "hide", "path": path, "optional": not visible})
+    return None
 
 
 def _add_grant(grants: Grants, found: dict[str, Any], mode: str, mounts: list[str]) -> None:

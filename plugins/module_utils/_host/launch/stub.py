@@ -55,7 +55,7 @@ def main() -> int:
             os._exit(_execute(request["argv"], request["environment"], request["directory"]))
         finally:
             os._exit(OWN_FAILURE)
-    try:
+    try:  # noqa: SIM105
         os.setpgid(pid, pid)
     except PermissionError:
         pass  # The child was quicker, and has set its group itself.

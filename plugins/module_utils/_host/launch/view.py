@@ -45,14 +45,15 @@ class View:
 
     def __enter__(self) -> View:
         """Opens every source, so that a missing one stops the launch before anything starts."""
-        with contextlib.ExitStack() as self._descriptors:
+        with self._descriptors:
             for entry in self._entries:
                 try:
                     self._pieces += self._open(entry)
                 except OSError as error:
                     if not entry.get("optional"):
                         raise SandboxError(f"{entry.get('source', entry['path'])} cannot be used: {error.strerror or error}.") from None
-            self._descriptors = self._descriptors.pop_all()
+            kept = self._descriptors.pop_all()
+        self._descriptors = kept
         return self
 
     def __exit__(self, *_details: object) -> None:

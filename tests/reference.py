@@ -1,0 +1,37 @@
+"""Fills the manual's tables from the schema and the list of controls: make docs."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT, Planned, Single
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def _keys():
+    rows, planned = ["| Key | Meaning | Default |", "|---|---|---|"], []
+    for name, key in AGENT.walk():
+        if isinstance(key, Planned):
+            planned.append(f"`{name}`")
+        else:
+            default = f"`{str(key.default).lower()}`" if isinstance(key, Single) and key.default is not None else ""
+            rows.append(f"| `{name}` | {key.doc} | {default} |")
+    return [*rows, "", f"These keys are reserved, and a policy that uses one is refused: {', '.join(planned)}."]
+
+
+def _controls():
+    return ["| Control | What holds |", "|---|---|", *(f"| `{name}` | {meaning} |" for name, meaning in CONTROLS.items())]
+
+
+def refreshed(text):
+    tables = {"keys": _keys, "controls": _controls}
+    pattern = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
+    return re.sub(pattern, lambda match: match[1] + "\n".join(tables[match[2]]()) + "\n" + match[3], text, flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    for page in DOCS.glob("*.md"):
+        page.write_text(refreshed(page.read_text()))
