@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .hosts import Host
 from .images import IMAGES, Image
+from .internet import Internet
 from .scenarios import run_scenarios
 from .system import LabError
 
@@ -18,6 +19,7 @@ def main():
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("images", help="build every image that is not cached")
     commands.add_parser("up", help="boot fresh hosts").add_argument("hosts", nargs="+", metavar="NAME=IMAGE")
+    commands.add_parser("internet", help="give container hosts a mock internet each").add_argument("hosts", nargs="+", metavar="NAME")
     commands.add_parser("down", help="end hosts and delete them").add_argument("hosts", nargs="+", metavar="NAME")
     commands.add_parser("ssh", help="open a root shell, or run a command").add_argument("words", nargs=argparse.REMAINDER, metavar="NAME [COMMAND]")
     commands.add_parser("scenarios", help="run Molecule scenarios").add_argument("names", nargs="+", metavar="NAME")
@@ -32,6 +34,9 @@ def main():
             Host(name).start(image)
         for name in wanted:
             Host(name).wait()
+    elif arguments.command == "internet":
+        for name in arguments.hosts:
+            Internet(Host(name)).start()
     elif arguments.command == "scenarios":
         run_scenarios(arguments.names)
     elif arguments.command == "down":

@@ -35,6 +35,7 @@ class Host:
         self.name = name
         self.state = STATE / name
         self.netns = f"aiagent-lab-{name}"
+        self.internet_netns = f"{self.netns}.internet"
         self.cgroup = lab_cgroup() / name
 
     def ssh(self, *options, user="root"):
@@ -62,11 +63,15 @@ class Host:
             SSH_CONFIG.write_text(SSH_SETTINGS)
         call("ip", "netns", "add", self.netns)
         call("ip", "-n", self.netns, "link", "set", "lo", "up")
-        self.cgroup.mkdir(parents=True)
-        argv = self._vm_command(folder) if image.virtual else self._container_command(folder)
-        enter = f'echo $$ >{shlex.quote(str(self.cgroup))}/cgroup.procs && exec "$@"'
-        with open(self.state / "boot.log", "w") as log:
-            subprocess.Popen(["sh", "-c", enter, "sh", *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+        self.spawn(self._vm_command(folder) if image.virtual else self._container_command(folder), self.state / "boot.log")
+
+    def spawn(self, argv, log_path, subgroup=""):
+        """Starts a process on this machine that lasts until `stop`."""
+        cgroup = self.cgroup / subgroup
+        cgroup.mkdir(parents=True, exist_ok=True)
+        enter = f'echo $$ >{shlex.quote(str(cgroup))}/cgroup.procs && exec "$@"'
+        with open(log_path, "w") as log:
+            return subprocess.Popen(["sh", "-c", enter, "sh", *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
 
     def _container_command(self, image):
         script = Path(__file__).with_name("container.sh")
@@ -110,6 +115,7 @@ class Host:
                 time.sleep(0.05)
             for folder, _, _ in os.walk(self.cgroup, topdown=False):
                 os.rmdir(folder)
-        if os.path.exists(f"/run/netns/{self.netns}"):
-            call("ip", "netns", "delete", self.netns)
+        for netns in (self.netns, self.internet_netns):
+            if os.path.exists(f"/run/netns/{netns}"):
+                call("ip", "netns", "delete", netns)
         call("rm", "-rf", "--one-file-system", self.state)

@@ -1,0 +1,99 @@
+"""The web site that every name leads to. It records each request's head."""
+
+from __future__ import annotations
+
+import contextlib
+import http.server
+from urllib.parse import parse_qsl, urlsplit
+
+from . import git, model
+from .serving import ends
+from .store import STORE
+
+BLOCK = bytes(range(256)) * 4096
+
+
+def greet(request):
+    request.reply(200, f"hello from {request.headers['Host']}\n".encode())
+
+
+def redirect(request):
+    request.reply(307, b"", {"Location": request.query["to"]})
+
+
+def download(request):
+    size = int(request.query["bytes"])
+    request.start_reply(200, {"Content-Length": size})
+    for sent in range(0, size, len(BLOCK)):
+        request.wfile.write(memoryview(BLOCK)[: size - sent])
+
+
+def echo(request):
+    request.reply(200, request.body)
+
+
+ROUTES = {"/redirect": redirect, "/download": download, "/echo": echo, "/v1/messages": model.messages, "/v1/duplex": model.duplex}
+
+
+class Site(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def answer(self):
+        self.url = urlsplit(self.path)
+        self.query = dict(parse_qsl(self.url.query))
+        headers = [(name.lower(), value) for name, value in self.headers.items()]
+        STORE.record("web", method=self.command, target=self.path, host=self.headers["Host"], headers=headers, **ends(self.connection))
+        # By the path's end, so that a site may lie beneath any prefix.
+        route = next((route for ending, route in ROUTES.items() if self.url.path.endswith(ending)), greet)
+        if route is not model.duplex:
+            self.body = b"".join(self.pieces())
+        (git.over_http if self.url.path.startswith("/git/") else route)(self)
+
+    do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
+
+    def pieces(self):
+        """The request's body, as it arrives."""
+        if self.headers.get("Transfer-Encoding", "").lower() != "chunked":
+            yield self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            return
+        while size := int(self.rfile.readline().partition(b";")[0] or b"0", 16):
+            yield self.rfile.read(size)
+            self.rfile.readline()
+        while self.rfile.readline().strip():
+            pass
+
+    def start_reply(self, status, headers):
+        self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
+        self.end_headers()
+
+    def reply(self, status, body, headers=None):
+        self.start_reply(status, {"Content-Length": len(body), **(headers or {})})
+        if self.command != "HEAD":
+            self.wfile.write(body)
+
+    def stream(self, content_type, chunks):
+        self.start_reply(200, {"Content-Type": content_type, "Transfer-Encoding": "chunked"})
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_words):
+        pass
+
+
+def secure_site(context):
+    class SecureSite(Site):
+        def setup(self):
+            self.request = context.wrap_socket(self.request, server_side=True)
+            super().setup()
+
+        def finish(self):
+            super().finish()
+            with self.request, contextlib.suppress(OSError):
+                self.request.setblocking(False)
+                self.request.unwrap()
+
+    return SecureSite
