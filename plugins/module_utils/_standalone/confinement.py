@@ -1,0 +1,147 @@
+"""A drop-in that puts the fence around somebody's own service."""
+
+from __future__ import annotations
+
+import os
+import pwd
+import re
+import shlex
+from typing import Any
+
+from .._engine import accounts, apparmor, limits, systemd
+from .._engine.commands import complaint, output, run
+from .._engine.errors import SandboxError
+from .._engine.fence import FENCE, Settings, limit_settings, unit_text
+from .._engine.files import remove_if_empty
+from .._engine.reconcile import Reconciler
+from .arguments import Notices, matching, parsed, refusal
+from .profile import NO_APPARMOR, profile_name
+from .service_files import file_settings
+
+# Drop-ins apply in the order of their names, and the last one wins.
+DROP_IN = "zz-aiagent-sandbox.conf"
+# What the unit may have set that would add to the fence's lists, or displace its empty root.
+CLEARED = (
+    "AmbientCapabilities", "BindPaths", "DeviceAllow", "ExecPaths", "ExtensionImages", "IPCNamespacePath", "MountImages",
+    "NoExecPaths", "ReadOnlyPaths", "ReadWritePaths", "RestrictAddressFamilies", "RootDirectory", "RootImage",
+    "SupplementaryGroups", "SystemCallArchitectures", "SystemCallFilter", "TemporaryFileSystem",
+)  # fmt: skip
+SWITCHED_OFF = ("DynamicUser", "PermissionsStartOnly", "ProtectHome", "ProtectSystem")
+HELPER_COMMANDS = ("ExecCondition", "ExecStartPre", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost")
+PROPERTIES = ("LoadState", "ActiveState", "DropInPaths", "JoinsNamespaceOf", "NeedDaemonReload", "NotifyAccess")
+
+
+def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
+    unit = _unit_name(params["unit"])
+    path = f"{systemd.UNIT_FOLDER}/{unit}.d/{DROP_IN}"
+    notices, manager = Notices(reconciler.check_mode), systemd.Manager()
+    if not os.path.isdir("/run/systemd/system"):
+        raise SandboxError("systemd is not running here. Use a host that boots with systemd.")
+    if params["state"] == "absent":
+        state = systemd.show([unit], *PROPERTIES)[unit]
+        changed = reconciler.discard(systemd.UnitFile(path, "", manager))
+        if changed and not reconciler.check_mode:
+            remove_if_empty(os.path.dirname(path))
+    else:
+        settings = _settings(params, notices)
+        state = _confinable_state(unit, notices)
+        if state["NotifyAccess"] != "none":
+            settings.append(("BindReadOnlyPaths", "/run/systemd/notify"))
+        order = {"Unit": [("After", "apparmor.service")]} if params["apparmor_profile"] else {}
+        changed = reconciler.ensure(systemd.UnitFile(path, unit_text(**order, Service=settings), manager))
+    manager.reload_if_outdated()
+
+    is_outdated = changed and state["LoadState"] == "loaded" and state["ActiveState"] in ("active", "activating", "reloading")
+    if is_outdated and not params["restart"]:
+        notices.add("unit", unit, "keeps its old settings until it is restarted")
+    elif is_outdated and not reconciler.check_mode:
+        _restart(unit)
+    return {"path": path, "restarted": is_outdated and params["restart"], "notices": notices.lines}
+
+
+def _unit_name(typed: str) -> str:
+    if re.search(r"\.(socket|timer|target|path|mount|automount|swap|slice|scope|device)$", typed):
+        raise refusal("unit", typed, "is not a service. Name the service that it starts")
+    word = r"[A-Za-z0-9:_.\\-]{1,120}"
+    fault = "is not the name of one service. Write it like app.service, or app@one.service for a template's instance"
+    name = matching("unit", typed, rf"(?!.*@\.service$){word}(@{word})?", fault)
+    if name.startswith(("agent-sandbox-", "agent-sandbox.")):
+        raise refusal("unit", typed, "has a name that deploy keeps for its own units. Change those through the policy")
+    return name if name.endswith(".service") else f"{name}.service"
+
+
+def _settings(params: dict[str, Any], notices: Notices) -> Settings:
+    user = _account(params["user"], notices)
+    return [
+        *((key, "") for key in CLEARED),
+        *((key, "no") for key in SWITCHED_OFF),
+        ("User", params["user"]),
+        ("Group", str(user.pw_gid) if user else params["user"]),
+        *FENCE,
+        *([] if params["network"] else [("NetworkNamespacePath", ""), ("PrivateNetwork", "yes")]),
+        *file_settings(params, user, notices),
+        *limit_settings(_limits(params["limits"] or {})),
+        *_profile_settings(params["apparmor_profile"], notices),
+    ]
+
+
+def _account(name: str, notices: Notices) -> pwd.struct_passwd | None:
+    user = accounts.find_user(matching("user", name, r"[A-Za-z_][A-Za-z0-9_.-]*", "is not an account's name. Give the name, not the id"))
+    if not user:
+        notices.missing("user", name, "is not an account on this host. Make it with agent_user")
+    elif 0 in (user.pw_uid, *os.getgrouplist(name, user.pw_gid)):
+        raise refusal("user", name, "is root, or in root's group. Name an unprivileged account, such as one from agent_user")
+    return user
+
+
+def _limits(typed: dict[str, object]) -> dict[str, int]:
+    values = {limit: parsed(f"limits.{limit}", value, limits.PARSERS[limit]) for limit, value in typed.items() if value is not None}
+    for limit, cause in limits.unenforceable().items():
+        if limit in values:
+            raise refusal(f"limits.{limit}", typed[limit], f"would be ignored, because {cause}. Enable the controller, or remove the limit")
+    return values
+
+
+def _profile_settings(name: str | None, notices: Notices) -> Settings:
+    if name is None:
+        return []
+    mode = apparmor.loaded_mode(profile_name("apparmor_profile", name))
+    if not apparmor.is_enabled():
+        raise refusal("apparmor_profile", name, f"would be ignored, because {NO_APPARMOR}. Enable it, or remove the option")
+    if mode != "enforce":
+        notices.missing("apparmor_profile", name, "is not loaded in enforce mode. Load it with the apparmor_profile module")
+    return [("AppArmorProfile", name)]
+
+
+def _confinable_state(unit: str, notices: Notices) -> dict[str, str]:
+    state = systemd.show([unit], *PROPERTIES)[unit]
+    # What is judged must be what the next start uses.
+    if state["NeedDaemonReload"] == "yes" and not notices.check_mode:
+        run("systemctl", "daemon-reload")
+        state = systemd.show([unit], *PROPERTIES)[unit]
+    if state["LoadState"] != "loaded":
+        notices.missing("unit", unit, f"is not a service that systemd can load ({state['LoadState']}). Check the name, and install the unit first")
+    if state["Id"] != unit:
+        raise refusal("unit", unit, f"is an alias. Name {state['Id']}")
+    if later := [path for path in shlex.split(state["DropInPaths"]) if os.path.basename(path) > DROP_IN]:
+        raise refusal("unit", unit, f"has the drop-in {later[0]}, which could undo the confinement. Give it a name that sorts before {DROP_IN}")
+    if state["JoinsNamespaceOf"]:
+        raise refusal("unit", unit, f"shares its network and temp with {state['JoinsNamespaceOf']}. Remove JoinsNamespaceOf=")
+    privileged = _privileged_commands(unit)
+    if "ExecStart" in privileged:
+        raise refusal("unit", unit, "has an ExecStart= that begins with + or !, and so keeps root's rights. Remove that prefix")
+    for setting in privileged:
+        notices.add("unit", unit, f"has an {setting}= that begins with + or !, and so keeps root's rights")
+    return state
+
+
+def _privileged_commands(unit: str) -> list[str]:
+    # A setting has one line for each of its commands.
+    shown = output("systemctl", "show", *(f"--property={setting}Ex" for setting in ("ExecStart", *HELPER_COMMANDS)), "--", unit)
+    return sorted(set(re.findall(r"^(\w+)Ex=.* ; flags=[^;]*(?:privileged|no-setuid)", shown, re.MULTILINE)))
+
+
+def _restart(unit: str) -> None:
+    done = run("systemctl", "try-restart", "--", unit, check=False)
+    if done.returncode:
+        raise SandboxError(f"{unit} does not start with its new settings. See journalctl -u {unit}, and grant what it lacks. {complaint(done)}")

@@ -1,0 +1,101 @@
+"""An agent's folder at a path that the user chose."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from .._engine import accounts
+from .._engine.data import AgentDirectory
+from .._engine.errors import SandboxError
+from .._engine.files import attributes, read_text
+from .._engine.paths import clean_path, is_within, open_trusted
+from .._engine.reconcile import Reconciler
+from .._host.forbidden import danger
+from .._host.launch.guard import parse_mounts
+from .._host.manifest import HostManifest
+from .arguments import Notices, matching, parsed, refusal
+from .user import account_name, next_free_id
+
+
+def manage_directory(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
+    # YAML reads an unquoted 0770 as 504, which looks like a mode too.
+    mode = matching("mode", params["mode"], r"[0-7]{3,4}", "is not an octal mode in quotes. Write it like '0750'").zfill(4)
+    path = parsed("path", params["path"], _real_path)
+    notices = Notices(reconciler.check_mode)
+    number = _owner_id(params["owner"])
+    if params["state"] == "absent":
+        # Without a mode, a folder that is root's already is left as it is.
+        folder = AgentDirectory(path, 0, 0, purge=params["purge"])
+        if folder.observe() not in (None, folder.removed()):
+            _require_ours(path, number, params)
+            reconciler.discard(folder)
+        return {"path": path}
+    if number is None:
+        notices.missing("owner", params["owner"], "is not an account on this host. Make it with agent_user")
+        number = next_free_id()
+    if os.path.lexists(path):
+        _require_ours(path, number, params)
+    reconciler.ensure(AgentDirectory(path, number, number, mode))
+    return {"path": path, "notices": notices.lines}
+
+
+def _owner_id(name: str) -> int | None:
+    user = accounts.find_user(account_name("owner", name))
+    if user and (user.pw_gecos != accounts.MARK or not user.pw_uid):
+        raise refusal("owner", name, "is not an agent's account. Name one that agent_user or deploy made")
+    return user.pw_uid if user else None
+
+
+def _real_path(text: str) -> str:
+    typed = clean_path(text)
+    _refuse_system_folder(typed)
+    real = os.path.join(_real_parent(os.path.dirname(typed)), os.path.basename(typed))
+    _refuse_system_folder(real)
+    return real
+
+
+def _refuse_system_folder(path: str) -> None:
+    if os.path.dirname(path) in ("/", "/var") or is_within(path, "/root") or danger(path, "write"):
+        raise ValueError("is a system folder, or lies in one. Choose a folder beneath /srv, /opt or /var/lib")
+
+
+def _real_parent(path: str) -> str:
+    """Only root can change what the result leads to or holds, so it is safe to use by name."""
+    try:
+        opened = open_trusted(path)
+    except FileNotFoundError:
+        if os.path.islink(path):
+            raise ValueError(f"lies behind {path}, a link to nothing. Name the real path") from None
+        return os.path.join(_real_parent(os.path.dirname(path)), os.path.basename(path))
+    except (SandboxError, OSError) as error:
+        raise ValueError(f"cannot be reached: {str(error).rstrip('.')}") from None
+    found = os.fstat(opened.fd)
+    os.close(opened.fd)
+    if not os.path.isdir(opened.path):
+        raise ValueError(f"lies beneath {opened.path}, which is not a folder. Choose another path")
+    if not opened.steady or found.st_uid != 0 or found.st_mode & 0o022:
+        raise ValueError(f"lies in {opened.path}, where someone other than root could swap it for a link. Choose a parent that root alone can write")
+    return opened.path
+
+
+def _require_ours(path: str, number: int | None, params: dict[str, Any]) -> None:
+    found = attributes(path) or {}
+    if found.get("type") != "folder":
+        raise refusal("path", path, "is a link or a file, not a folder. Move it away, or name the real folder")
+    holder = found["owner"]
+    # The account may have been removed before its folder.
+    is_orphan = number is None and holder in HostManifest().retired_ids and not accounts.is_taken(holder)
+    if holder not in (0, number) and not is_orphan:
+        raise refusal("path", path, f"belongs to uid {holder}, not to {params['owner']}, and is never taken over or deleted. Choose another path")
+    if holder == 0 and not params["adopt"] and os.listdir(path):
+        raise refusal("path", path, "belongs to root and is not empty. If all of it is this agent's data, set adopt: true")
+    if holder != number or params["state"] == "absent":
+        _refuse_mounts(path, itself=params["state"] == "absent" and params["purge"])
+
+
+def _refuse_mounts(path: str, itself: bool) -> None:
+    """chown and rm would both walk into a bind mount of somebody else's files."""
+    for mount in parse_mounts(read_text("/proc/self/mountinfo")):
+        if is_within(mount.path, path) and (itself or mount.path != path):
+            raise refusal("path", path, f"holds the mount {mount.path}. Unmount it first")

@@ -1,0 +1,66 @@
+"""An AppArmor profile that the user wrote."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from .._engine import apparmor
+from .._engine.commands import find_program, run
+from .._engine.errors import SandboxError
+from .._engine.packages import Package
+from .._engine.reconcile import Reconciler
+from .arguments import matching, refusal
+
+# The last line, so that the parser's line numbers are the user's own.
+MARK = "# Managed by aiagent.sandbox. Edits are undone by the next run.\n"
+# Files that AppArmor passes over at boot.
+SKIPPED_AT_BOOT = r"README|.*\.(dpkg-(new|old|dist|bak|remove)|pac(save|new)|rpm(new|save)|orig|rej)"
+NO_APPARMOR = "AppArmor is not enabled on this host"
+
+
+def profile_name(key: str, value: str) -> str:
+    return matching(key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -")
+
+
+def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
+    name = profile_name("name", params["name"])
+    if name.startswith("agent-sandbox.") or name == "unconfined" or re.fullmatch(SKIPPED_AT_BOOT, name):
+        raise refusal("name", name, "is reserved by deploy or by AppArmor. Choose another name")
+    profile = apparmor.Profile(name, (params["content"] or "").rstrip("\n") + "\n" + MARK)
+    found = profile.observe()
+    if found and MARK not in found.get("content", ""):
+        raise refusal("name", name, f"is in use, loaded or as {profile.path}, and this module did not make it. Choose another name")
+    if params["state"] == "absent":
+        reconciler.discard(profile)
+    elif found != profile.desired() or _boot_override(name):
+        _require_host_support(name)
+        reconciler.ensure(Package("apparmor_parser"))
+        if find_program("apparmor_parser"):
+            _validate(profile)
+        reconciler.ensure(profile)
+    return {"path": profile.path}
+
+
+def _boot_override(name: str) -> str | None:
+    return next((link for folder in ("disable", "force-complain") if os.path.lexists(link := f"/etc/apparmor.d/{folder}/{name}")), None)
+
+
+def _require_host_support(name: str) -> None:
+    if not apparmor.is_enabled():
+        raise SandboxError(f"{NO_APPARMOR}, so {name} cannot be enforced. Boot a kernel with AppArmor, or skip this task here.")
+    if link := _boot_override(name):
+        raise refusal("name", name, f"would not be enforced after a reboot, because of {link}. Delete that link")
+
+
+def _validate(profile: apparmor.Profile) -> None:
+    defined = profile.parse("--names").decode(errors="replace").splitlines()
+    if {name.partition("//")[0] for name in defined} != {profile.name} or profile.name not in defined:
+        raise SandboxError(f"content: it defines {', '.join(defined) or 'no profile'}. Define {profile.name} and its children, and nothing else.")
+    # Only the parser's dump tells a profile's mode before it is loaded.
+    dump = run("apparmor_parser", "--skip-cache", "--skip-kernel-load", "--debug", data=profile.content.encode())
+    if mode := re.search(rb"Mode:\s+(complain|kill|unconfined|prompt|default_allow)\b", dump.stderr + dump.stdout):
+        raise SandboxError(f"content: it sets the mode {mode[1].decode()}, and this module loads in enforce mode only. Remove that flag.")
+    # Some faults show only when the rules are compiled.
+    profile.parse("--skip-kernel-load")
