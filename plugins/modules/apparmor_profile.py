@@ -22,7 +22,7 @@ options:
     description:
       - The profile's text. Required with O(state=present).
       - It must define the profile O(name) and no other, except its children and hats, and set no other mode, such as C(complain).
-      - A profile for M(aiagent.sandbox.systemd_confinement) needs C(flags=(attach_disconnected\)).
+      - A profile for M(aiagent.sandbox.systemd_confinement) needs the flag C(attach_disconnected).
     type: str
   state:
     description: V(absent) unloads the profile and deletes its file. Processes that run under it are no longer confined by it.
