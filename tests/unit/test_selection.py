@@ -1,0 +1,28 @@
+from __future__ import annotations
+
+import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.selection import select
+
+KNOWN = ["a", "b", "7"]
+
+
+@pytest.mark.parametrize(
+    ("only", "chosen"),
+    [(None, KNOWN), ("all", KNOWN), (["all"], KNOWN), ("b", ["b"]), ("b, a", ["b", "a"]), (["a", "a"], ["a"]), (7, ["7"]), (["a", 7], ["a", "7"])],
+)
+def test_names_may_be_written_in_several_ways(only, chosen):
+    assert select(only, KNOWN) == (chosen, [])
+
+
+@pytest.mark.parametrize("only", ["", " , ", [], {}, {"a": 1}, True, False, 1.5, [None], [["a"]]])
+def test_an_empty_or_odd_value_is_an_error_never_everything(only):
+    with pytest.raises(SandboxError, match=r"^sandbox_only: "):
+        select(only, KNOWN)
+
+
+@pytest.mark.parametrize(("only", "chosen"), [(["typo"], []), (["typo", "a"], ["a"])])
+def test_an_unknown_name_selects_nothing_and_is_pointed_out(only, chosen):
+    names, [notice] = select(only, KNOWN)
+    assert names == chosen
+    assert "typo" in notice and "a, b, 7" in notice
