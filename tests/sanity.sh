@@ -18,7 +18,7 @@ cat >"$HOME/.ansible/test/cache/get_pip_$pip_version.py" <<'PYTHON'
 import ensurepip, glob, os, runpy, sys
 folders = (os.path.join(os.path.dirname(ensurepip.__file__), "_bundled"), "/usr/share/python-wheels")
 sys.path.insert(0, next(wheel for folder in folders for wheel in glob.glob(folder + "/pip-*.whl")))
-sys.argv[1:1] = ["install"]
+sys.argv[1:] = ["install", *(word for word in sys.argv[1:] if word not in ("--no-setuptools", "--no-wheel"))]
 runpy.run_module("pip", run_name="__main__")
 PYTHON
 

@@ -13,14 +13,14 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine.errors import SandboxError
-from ..module_utils._engine.paths import is_within
 from ..module_utils._host.selection import select
-from ..plugin_utils._compile.code import Archive, code_archive, program_archive
+from ..plugin_utils._compile.code import Archive, program_archive
 from ..plugin_utils._compile.plan import Request, compile_request
+from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
 from ..plugin_utils._policy.problems import Problems
+from ..plugin_utils._policy.variables import read_variables
 
-OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets")
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
 ATTEMPTS = 4
 
@@ -35,7 +35,7 @@ class ActionModule(ActionBase):
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
         try:
-            return self._deploy(options["only"], options["root"] or self._default_root())
+            return self._deploy(options["only"], options["root"] or self._variables.get("inventory_dir") or os.getcwd())
         except SandboxError as error:
             return {"changed": False, "failed": True, "msg": str(error)}
         finally:
@@ -43,29 +43,19 @@ class ActionModule(ActionBase):
 
     def _deploy(self, only: object, root: str) -> dict[str, Any]:
         problems = Problems()
-        policies = load_policies(self._read_variables(), problems)
+        policies = load_policies(read_variables(self._variables, self._templar.template, problems), problems)
         names, notices = select(only, list(policies))
         chosen = [policies[name] for name in names]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
-        folders = {
-            policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"])))
-            for policy in present
-            if "code" in policy.settings
-        }
-        code = self._read_code(present, folders, problems)
-        notices += [
-            f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
-            for folder in folders.values()
-            if any(is_within(folder, inventory) for inventory in self._inventories())
-        ]
+        sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()))
+        code = sources.read_code(present, problems)
         archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
 
         to_send: set[str] = set()
         for _attempt in range(ATTEMPTS):
             facts = self._gather_facts(present, problems)
-            # On the controller itself, an agent could be granted the very files that it is deployed from.
-            facts["controller_paths"] = [*folders.values(), *self._inventories()] if self._connection.transport == "local" else []
+            facts["controller_paths"] = sources.not_to_grant() if self._connection.transport == "local" else {}
             request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program_archive().digest, facts, problems)
             if problems.messages:
                 raise SandboxError(problems.report())
@@ -82,30 +72,9 @@ class ActionModule(ActionBase):
             f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it."
             for name in result["unlisted"]
         ]
-        for notice in notices + request.notices:
+        for notice in notices + sources.notices() + request.notices:
             self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
         return result
-
-    def _read_variables(self) -> dict[str, Any]:
-        names = [name for name in self._variables if is_agents_variable(name) or name in OTHER_VARIABLES]
-        # The round trip leaves plain values, without Ansible's tags.
-        return {name: json.loads(json.dumps(self._templar.template(self._variables[name]), default=str)) for name in names}
-
-    def _inventories(self) -> list[str]:
-        return [os.path.realpath(source) for source in self._variables.get("ansible_inventory_sources", []) if os.path.exists(source)]
-
-    def _default_root(self) -> str:
-        return self._variables.get("inventory_dir") or os.getcwd()
-
-    def _read_code(self, policies: list[Policy], folders: dict[str, str], problems: Problems) -> dict[str, Archive]:
-        by_folder: dict[str, Archive] = {}
-        for policy in policies:
-            if (folder := folders.get(policy.name)) and folder not in by_folder:
-                try:
-                    by_folder[folder] = code_archive(folder, self._inventories())
-                except ValueError as error:
-                    problems.add_value(f"{policy.where}.code", policy.settings["code"], str(error))
-        return {name: by_folder[folder] for name, folder in folders.items() if folder in by_folder}
 
     def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
         """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""

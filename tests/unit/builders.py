@@ -38,7 +38,7 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "apparmor": True,
         "unenforceable_limits": {},
         "foreign_program": False,
-        "controller_paths": [],
+        "controller_paths": {},
         "agents": {policy.name: {"id": number, "collision": collision, "paths": {**described, **(paths or {})}}},
         **differences,
     }

@@ -13,7 +13,10 @@ from tests.reference import DOCS, refreshed
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 POLICIES = [
-    block for page in PAGES for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL) if re.search(r"^sandbox_agents", block, re.MULTILINE)
+    block
+    for page in PAGES
+    for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
+    if re.search(r"^sandbox_agents", block, re.MULTILINE)
 ]
 
 

@@ -91,7 +91,7 @@ def test_writing_somebodys_way_to_log_in_is_refused(path):
 
 @pytest.mark.parametrize("path", ["/srv", "/srv/deploy", "/srv/deploy/files"])
 def test_writing_what_the_agent_is_deployed_from_is_refused(path):
-    assert "/srv/deploy, from which" in refusal({"write": path}, controller_paths=["/srv/deploy"])
+    assert "/srv/deploy, from which" in refusal({"write": path}, controller_paths={"write": ["/srv/deploy"]})
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,12 @@ def test_a_later_host_mount_does_not_arrive(lab, worker):
         assert lab.run(f"ls /proc/{worker.service_pid()}/root/srv/public/nested").stdout == ""
 
 
+def test_a_mount_beneath_a_grant_shows_neither_itself_nor_what_it_covers(lab, worker):
+    mount = "mkdir -m 777 /srv/work/mount && touch /srv/work/mount/under && mount -t tmpfs tmpfs /srv/work/mount && touch /srv/work/mount/over"
+    with temporarily(lab, mount, "umount /srv/work/mount; rm -r /srv/work/mount"):
+        assert worker.sh("ls -A /srv/work/mount; touch /srv/work/mount/lost || echo refused").stdout == "refused\n"
+
+
 def test_a_socket_in_a_read_grant_does_not_connect(lab, worker):
     listen = "import os, socket, time; s = socket.socket(socket.AF_UNIX); os.umask(0); s.bind('/srv/public/socket'); s.listen(); time.sleep(60)"
     start = f"systemd-run -q --unit listener python3 -c {shlex.quote(listen)}; timeout 20 sh -c 'until test -S /srv/public/socket; do sleep .1; done'"

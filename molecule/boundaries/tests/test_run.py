@@ -44,6 +44,7 @@ def test_exit_status(bare, status):
     [
         ("agent-sandbox exec worker-b -- nonesuch", 127, "nonesuch: not found"),
         ("agent-sandbox exec worker-b -- /etc/passwd", 126, "Permission denied"),
+        ("agent-sandbox exec worker-b -- echo lost >/dev/full", 125, "No space left"),
         ("agent-sandbox run worker-b", 125, "has no command"),
         ("agent-sandbox run ../agents/worker", 125, "It has: echo, worker, worker-b"),
         ("agent-sandbox exec worker-b", 125, "usage"),

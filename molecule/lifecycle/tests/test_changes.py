@@ -106,21 +106,34 @@ def test_drift_fails_verify_and_a_deploy_mends_it(fresh, worker, policy):
 def test_a_failed_proof_keeps_the_old_policy_unless_the_new_one_revokes(fresh, worker, policy):
     deploy(fresh.name, {"worker": policy})
     pid = worker.service_pid()
-    broken = {**policy, "command": ["nonesuch"], "secrets": {**policy["secrets"], "TOKEN": "second"}}
+    broken = {**policy, "command": ["nonesuch"]}
     failed = deploy(fresh.name, {"worker": broken, "other": {}}, succeeds=False).text
     assert "worker stays on its last good policy" in failed
     assert "find the command nonesuch: failed" in failed
     assert (worker.service_pid(), worker.run("printenv", "TOKEN").stdout) == (pid, "first-s3cret\n")
     Agent(fresh, "other").run("true", check=True)
 
-    assert "worker is stopped, because" in deploy(fresh.name, {"worker": {**broken, "files": {}}}, succeeds=False).text
-    assert fresh.run(f"pgrep -u {worker.account}", check=False).returncode == 1
-    assert worker.run("true").returncode == 125
-    verify(fresh.name, succeeds=False)
-
-    deploy(fresh.name, {"worker": policy})
-    assert worker.status()["state"] == "running"
+    for taken_away in ({"files": {}}, {"secrets": {**policy["secrets"], "TOKEN": "second"}}):
+        assert "worker is stopped, because" in deploy(fresh.name, {"worker": {**broken, **taken_away}}, succeeds=False).text
+        assert fresh.run(f"pgrep -u {worker.account}", check=False).returncode == 1
+        assert worker.run("true").returncode == 125
+        assert "process.launch" in worker.broken()
+        deploy(fresh.name, {"worker": policy})
+        assert worker.status()["state"] == "running"
     assert not deploy(fresh.name, {"worker": policy}).changed
+
+
+def test_an_agent_cannot_block_or_steer_its_own_deploy(fresh, worker, policy):
+    fresh.run("su alice -c 'mkdir /srv/work/docs /srv/work/lib'")
+    policy["files"]["read"].append("/srv/work/docs")
+    policy["environment"] = {"LD_LIBRARY_PATH": "/srv/work/lib"}
+    deploy(fresh.name, {"worker": policy})
+    generation = worker.status()["generation"]
+    worker.sh("cd /srv/work; rmdir docs; ln -s /tmp docs; echo junk >lib/libffi.so.8; chmod 0 ~; chmod 577 .", check=True)
+    policy["secrets"]["TOKEN"] = "rotated"
+    deploy(fresh.name, {"worker": policy})
+    assert worker.sh("touch ~/file && printenv TOKEN").stdout == "rotated\n"
+    assert worker.status()["generation"] == generation
 
 
 def test_a_service_never_starts_before_its_proof(fresh, worker, policy):

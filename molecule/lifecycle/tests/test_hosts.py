@@ -36,10 +36,15 @@ def test_every_fault_is_reported_at_once_before_anything_changes(fresh, policy, 
         "limit": ({"limits": {"memory": "1G"}}, "no cgroup v2 memory controller. To go without it, add waive: [limits.memory]"),
         "no-code": ({"code": "nonesuch"}, "no-code.code: 'nonesuch' is not a folder on the controller"),
         "later": ({"users": ["alice"]}, "later.users: this release cannot enforce this key"),
+        "dot-file": ({"files": {"write": ["/home/alice/.bashrc"]}}, "'/home/alice/.bashrc' would let the agent log in or run"),
+        "undefined": ({"secrets": {"A": "s3cret", "B": "{{ nonesuch }}"}}, "undefined.secrets.B: 'nonesuch' is undefined"),
+        "lookup": ({"secrets": {"A": "s3cret", "B": "{{ lookup('file', '/nonesuch') }}"}}, "lookup.secrets.B: its value cannot be templated"),
         "secret": ({"secrets": {"KEY": ["s3cret"]}}, "secret.secrets.KEY: its value is not text"),
     }
     before = snapshot()
-    outcome = deploy(fresh.name, {"good": policy, **{name: agent for name, (agent, _message) in faults.items()}}, succeeds=False)
+    outcome = deploy(
+        fresh.name, {"good": {**policy, "waive": "{{ omit }}"}, **{name: agent for name, (agent, _message) in faults.items()}}, succeeds=False
+    )
     assert [message for _agent, message in faults.values() if message not in outcome.text] == []
     assert f"The policy has {len(faults)} problems" in outcome.text
     assert "s3cret" not in outcome.output

@@ -13,7 +13,7 @@ all:
         files:
           read: [/srv/public]
           write: [/srv/work]
-          hide: [/srv/work/conf/.env]
+          hide: [/srv/work/conf/.env, /etc/python3/debian_config]
         secrets: {TOKEN: s3cret}
         limits: {memory: 1G}
         waive: [limits.memory, process.ipc]

@@ -12,14 +12,17 @@ from tests.lab.playbooks import verify
 
 FOLDER = f"{STATE}/agents/worker"
 UNIT = "/etc/systemd/system/agent-sandbox-worker.service"
+VENDOR_DROP_INS = "/usr/lib/systemd/system/agent-sandbox-worker.service.d"
+IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/worker"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
 
 # The control, the settings that take it away, and the attempt that must then get through.
 DROP_INS = [
     ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib: worked"),
+    ("files.read", "BindReadOnlyPaths=/srv/private:/usr/share/doc", "found /usr/share/doc"),
     ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib: worked"),
     ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp: worked"),
-    ("process.privileges", "RestrictSUIDSGID=no\nPrivateUsers=no", "make a set-uid file: worked"),
+    ("process.privileges", "RestrictSUIDSGID=no", "make a set-uid file: worked"),
     ("process.visibility", "ProtectProc=default", "read the command line of a host process: worked"),
     ("process.sockets", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to an abstract socket: worked"),
     ("process.ipc", "PrivateIPC=no", "find the host's shared memory: worked"),
@@ -47,7 +50,7 @@ CHANGES = [
     ("account.unprivileged", ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"), "shell is /bin/sh"),
     ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public: failed"),
     ("files.write", edit_view("entry['write'] = True"), "find /srv/public mounted writable: worked"),
-    ("files.write", ("chmod 555 /srv/work", "chmod 755 /srv/work"), "write /srv/work: failed"),
+    ("files.write", edit_view("entry['write'] = False"), "write /srv/work: failed"),
     ("files.hide", edit_view("entry['kind'] == 'hide' and view.remove(entry)"), "find /srv/work/conf/.env: worked"),
     ("files.code", append_line(f"{FOLDER}/code-*/agent.py"), "digest is"),
     ("files.code", edit_view("entry['write'] = True"), "find its code mounted writable: worked"),
@@ -56,7 +59,9 @@ CHANGES = [
     ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
     ("secrets.private", (f"chmod 644 {FOLDER}/secrets.json", f"chmod 600 {FOLDER}/secrets.json"), "mode is 0644"),
     ("service.fence", append_line(UNIT), "content was changed"),
-    ("service.fence", (f"mkdir {UNIT}.d; touch {UNIT}.d/x.conf", f"rm -r {UNIT}.d"), "x.conf"),
+    ("service.fence", (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"), "x.conf"),
+    ("files.write", ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"), "the one that the host has now"),
+    ("network.direct", (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"), "no interface but loopback"),
 ]
 
 
@@ -146,8 +151,10 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
     eventually(lambda: worker.logs().count("serving as") > served)
 
 
-def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker):
-    with temporarily(lab, "sed -i s/password/changed/ /srv/work/conf/.env", f"systemctl restart {worker.unit}"):
+@pytest.mark.parametrize("path", ["/srv/work/conf/.env", "/etc/python3/debian_config"])
+def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker, path):
+    eventually(lambda: lab.run(f"pgrep -u {worker.account} -f '[a]gent.py'", check=False).stdout)
+    with temporarily(lab, f"sed -i s/x/x/ {path}", f"systemctl restart {worker.unit}"):
         broken = worker.broken()
     assert "in the running agent-sandbox-worker.service" in broken["files.hide"]
     assert "service.fence" in broken

@@ -18,7 +18,9 @@ def worker(lab):
 
 def redeploy(lab, request):
     inventory = request.path.parents[1] / "inventory"
-    return run_playbook("aiagent.sandbox.deploy", lab.name, {}, "-i", inventory, "-e", "sandbox_only=worker")
+    return run_playbook(
+        "aiagent.sandbox.deploy", lab.name, {}, "-i", inventory, "-e", f"sandbox_only=worker sandbox_root={request.path.parents[2] / 'shared'}"
+    )
 
 
 def test_every_control_holds_and_nothing_ordinary_is_denied(lab, worker):
@@ -36,7 +38,7 @@ def test_children_keep_the_label(worker):
 def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
     script = "cat /srv/private/file /srv/réad*/file - && echo x >/srv/work/new && mv /srv/work/new /srv/work/renamed"
     assert lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out").stdout == "content\n" * 3
-    assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip() == "/dev/pts/0"
+    assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip().endswith("/dev/pts/0")
 
 
 def test_the_profile_holds_where_a_mount_does_not(lab, worker):

@@ -27,7 +27,7 @@ class AgentDirectory(Resource):
     def observe(self) -> State | None:
         state = attributes(self.path)
         if state and not self.mode:
-            del state["mode"]
+            state["open to its owner"] = state.pop("mode")[1] == "7"
         return state
 
     def desired(self) -> State:
@@ -37,7 +37,7 @@ class AgentDirectory(Resource):
         return None if self.purge else self._state(0, "0700")
 
     def _state(self, owner: int, mode: str | None) -> State:
-        return {"type": "folder", "owner": owner, **({"mode": mode} if self.mode else {})}
+        return {"type": "folder", "owner": owner, **({"mode": mode} if self.mode else {"open to its owner": True})}
 
     def apply(self, before: State | None) -> None:
         if before is None:

@@ -10,7 +10,15 @@ from .files import File
 from .reconcile import State
 
 UNIT_FOLDER = "/etc/systemd/system"
-DROP_IN_FOLDERS = (UNIT_FOLDER, f"{UNIT_FOLDER}.control", "/run/systemd/system", "/run/systemd/system.control")
+# Every folder that systemd loads units from.
+LOAD_FOLDERS = ("/etc/systemd/system*", "/run/systemd/system*", "/run/systemd/generator*", "/run/systemd/transient", "/usr/local/lib/systemd/system")
+VENDOR_FOLDERS = ("/usr/lib/systemd/system", "/lib/systemd/system")
+
+
+def own_drop_ins(unit: str) -> list[str]:
+    """Those for this unit alone. Wider ones also reach the probe, which shows what they do."""
+    found = (path for folder in LOAD_FOLDERS + VENDOR_FOLDERS for path in glob.glob(f"{folder}/{glob.escape(unit)}.d/*.conf"))
+    return sorted({os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in found})
 
 
 def show(units: list[str], *properties: str) -> dict[str, dict[str, str]]:
@@ -70,18 +78,15 @@ class Unit(UnitFile):
         super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)
         self.name = name
 
-    def _drop_ins(self) -> list[str]:
-        return sorted(path for folder in DROP_IN_FOLDERS for path in glob.glob(f"{folder}/{glob.escape(self.name)}.d/*.conf"))
-
     def observe(self) -> State | None:
         state = super().observe()
-        return state and {"drop-ins": self._drop_ins(), **state}
+        return state and {"drop-ins": own_drop_ins(self.name), **state}
 
     def desired(self) -> State:
         return {"drop-ins": [], **super().desired()}
 
     def apply(self, before: State | None) -> None:
-        for path in self._drop_ins():
+        for path in own_drop_ins(self.name):
             os.rename(path, f"{path}.disabled")
         super().apply(before)
 

@@ -13,12 +13,11 @@ from typing import Any
 from .._engine import accounts, apparmor, limits
 from .._engine.commands import output
 from .._engine.errors import SandboxError
-from .._engine.files import read_text
 from .._engine.paths import open_trusted
 from . import layout
 from .launch import idmap, kernel
-from .launch.guard import parse_mounts
-from .manifest import HostManifest, Manifest, agent_names
+from .launch.mounts import mount_points
+from .manifest import HostManifest, Manifest, Plan, agent_names
 from .program import installed_digest
 
 Facts = dict[str, Any]
@@ -34,10 +33,13 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     for name, paths in paths_by_agent.items():
         recorded = manifests[name].account_id if name in manifests else None
         number = recorded or next(free_ids)
+        described = {path: _describe(path, number) for path in paths}
+        if recorded:
+            _keep_idmaps(described, manifests[name].plans[-1])
         agents[name] = {
             "id": number,
             "collision": accounts.collision(layout.account_name(name), recorded),
-            "paths": {path: _describe(path, number) for path in paths},
+            "paths": described,
         }
     program = installed_digest()
     specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
@@ -46,7 +48,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "systemd": _systemd_version(),
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
         "hostname": socket.gethostname(),
-        "mounts": sorted({mount.path for mount in parse_mounts(read_text("/proc/self/mountinfo"))}),
+        "mounts": mount_points(),
         "apparmor": apparmor.is_enabled(),
         "unenforceable_limits": limits.unenforceable(),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
@@ -58,6 +60,14 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
 
 def reserved_ids(manifests: list[Manifest]) -> set[int]:
     return {*HostManifest().retired_ids, *(manifest.account_id for manifest in manifests if manifest.account_id)}
+
+
+def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:
+    """Through an idmap the agent can open a folder up with chmod, which must not change whose files it makes there."""
+    mapped = {entry["path"]: entry for entry in plan["launch"]["view"] if entry["kind"] == "grant" and entry["write"] and entry["owner"]}
+    for found in described.values():
+        if found["path"] in mapped and found.get("idmap"):
+            found["write"] = False
 
 
 def _systemd_version() -> int | None:
@@ -84,8 +94,8 @@ def _describe(path: str, number: int) -> Facts:
             "path": opened.path,
             "links": opened.links,
             "owner": owner,
-            "read": _may(number, opened.fd, os.R_OK | enter),
-            "write": _may(number, opened.fd, os.R_OK | os.W_OK | enter),
+            "read": may_access(opened.fd, os.R_OK | enter, number, [number]),
+            "write": may_access(opened.fd, os.R_OK | os.W_OK | enter, number, [number]),
             "idmap": bool(owner["uid"]) and idmap.is_supported(opened.fd),
         }
     finally:
@@ -101,13 +111,13 @@ def _owner(found: os.stat_result) -> Facts:
     return {"uid": user.pw_uid, "gid": user.pw_gid, "name": user.pw_name, "home": os.path.realpath(user.pw_dir) if can_log_in else None}
 
 
-def _may(number: int, fd: int, wanted: int) -> bool:
+def may_access(fd: int, wanted: int, uid: int, gids: list[int]) -> bool:
     """Asks the kernel, so that ACLs count. Folders above do not: a bind mount passes over them."""
 
     def ask() -> None:
-        os.setgroups([])
-        os.setgid(number)
-        os.setuid(number)
+        os.setgroups(gids)
+        os.setgid(gids[0])
+        os.setuid(uid)
         if not os.access(f"/proc/self/fd/{fd}", wanted):
             raise PermissionError
 

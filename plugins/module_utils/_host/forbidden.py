@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from .._engine.fence import SYSTEM_FOLDERS
@@ -21,6 +22,14 @@ NEVER_GRANTED = {
 NEVER_WRITTEN = (*SYSTEM_FOLDERS, "/etc", "/boot", "/var/spool/cron", "/var/lib/dpkg", "/var/lib/rpm", "/var/lib/systemd")
 SHARED_TEMP = ("/tmp", "/var/tmp")
 
+# In a person's home, what lets somebody log in or is run without asking. So does any dot file at its top.
+RUN_FROM_HOME = (".ssh", "bin", ".local/bin", ".config/autostart", ".config/systemd")
+
+
+def runs_as_owner(path: str, home: str) -> bool:
+    is_dot_file = os.path.dirname(path) == home and os.path.basename(path).startswith(".")
+    return path == home or is_dot_file or any(is_within(path, os.path.join(home, name)) for name in RUN_FROM_HOME)
+
 
 def _overlaps(first: str, second: str) -> bool:
     return is_within(first, second) or is_within(second, first)
@@ -39,6 +48,6 @@ def danger(path: str, mode: str, controller_paths: Iterable[str] = (), read_key:
         return "holds other programs' sockets and files, and the agent has its own. Grant a folder beneath it"
     if mode == "write" and any(_overlaps(path, folder) for folder in NEVER_WRITTEN):
         return f"would let the agent change what the host runs. Grant it in {read_key}, or use a folder under /srv"
-    if mode == "write" and (own := next((own for own in controller_paths if _overlaps(path, own)), None)):
-        return f"would let the agent change {own}, from which its code or policy is deployed. Grant another folder"
+    if own := next((own for own in controller_paths if _overlaps(path, own)), None):
+        return f"would let the agent {mode} {own}, from which its code or policy is deployed. Grant another folder"
     return None

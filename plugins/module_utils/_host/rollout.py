@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from .._engine import systemd
+from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
 from . import layout
 from .manifest import Manifest, Plan, write_record
@@ -13,13 +14,17 @@ from .resources import Builder, Spec
 from .running import Census, live_facts, service_fault, stop_everything
 
 
+def _beyond(paths: list[str], folders: list[str]) -> bool:
+    return any(not any(is_within(path, folder) for folder in folders) for path in paths)
+
+
 def revokes(old: Plan, new: Plan) -> bool:
     """Whether the agent may do something under `old` that `new` forbids."""
     before, after = old["files"], new["files"]
     lost = (
-        set(before["write"]) - set(after["write"]),
-        set(before["read"]) - {*after["read"], *after["write"]},
-        set(after["hide"]) - set(before["hide"]),
+        _beyond(before["write"], after["write"]),
+        _beyond(before["read"], after["read"] + after["write"]),
+        _beyond(after["hide"], before["hide"]),
         set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
     )
     tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
@@ -104,7 +109,7 @@ class Rollout:
         """The plan in force stays, unless the new one takes something away from it."""
         if self._reconciler.check_mode:
             self.failure = f"{self.name}: {cause}"
-        elif self._old and not revokes(self._old, self.plan):
+        elif self._old and not revokes(self._old, self.plan) and not self._replaces_secret():
             # The slice is the one thing that two plans share and differ on.
             for spec in self._old["prepare"]:
                 if spec["kind"] == "unit":
@@ -118,6 +123,10 @@ class Rollout:
                 self._reconciler.discard(self._builder.build(spec))
             why = ", because the new policy takes something away" if self._old else ""
             self.failure = f"{self.name} is stopped{why}. {cause}"
+
+    def _replaces_secret(self) -> bool:
+        """A secret is often replaced because the old one must no longer be used."""
+        return any(spec["kind"] == "secrets" and spec in (self._old or {})["activate"] for spec in self._to_activate)
 
     def tidy(self) -> None:
         """Removes what only earlier plans need, once no run uses them."""

@@ -12,7 +12,7 @@ from .._engine.files import attributes, read_text
 from .._engine.paths import clean_path, is_within, open_trusted
 from .._engine.reconcile import Reconciler
 from .._host.forbidden import danger
-from .._host.launch.guard import parse_mounts
+from .._host.launch.mounts import parse_mounts
 from .._host.manifest import HostManifest
 from .arguments import Notices, matching, parsed, refusal
 from .user import account_name, next_free_id

@@ -8,11 +8,10 @@ import pwd
 from collections.abc import Iterable
 from typing import Any
 
-from .._engine.errors import SandboxError
 from .._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
 from .._engine.paths import is_within, open_trusted
+from .._host.facts import may_access
 from .._host.forbidden import danger
-from .._host.launch import kernel
 from .arguments import Notices, parsed, refusal
 from .unit_paths import bindable_path, escape_path
 
@@ -94,20 +93,11 @@ def _person_living_in(path: str) -> str | None:
 
 
 def _may(user: pwd.struct_passwd, path: str, wanted: int) -> bool:
-    def ask() -> None:
-        # Opened as root, since a bind mount passes over the folders above.
-        fd = os.open(path, os.O_PATH)
-        os.initgroups(user.pw_name, user.pw_gid)
-        os.setgid(user.pw_gid)
-        os.setuid(user.pw_uid)
-        if not os.access(f"/proc/self/fd/{fd}", wanted):
-            raise PermissionError
-
+    fd = os.open(path, os.O_PATH)
     try:
-        kernel.in_child(ask)
-    except SandboxError:
-        return False
-    return True
+        return may_access(fd, wanted, user.pw_uid, [user.pw_gid, *os.getgrouplist(user.pw_name, user.pw_gid)])
+    finally:
+        os.close(fd)
 
 
 def _copies(paths: list[str]) -> list[str]:

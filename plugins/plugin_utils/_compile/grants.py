@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils._engine.fence import SYSTEM_FOLDERS
 from ...module_utils._engine.paths import is_within
 from ...module_utils._host import layout
-from ...module_utils._host.forbidden import danger
+from ...module_utils._host.forbidden import danger, runs_as_owner
 from .._policy.load import Policy
 from .._policy.problems import Problems
 
@@ -37,7 +37,7 @@ def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
     if found["type"] == "special":
         return "is a socket, a device or a pipe. Only files and folders can be granted"
     owner, path = found["owner"], found["path"]
-    if mode == "write" and owner["home"] and (path == owner["home"] or is_within(path, f"{owner['home']}/.ssh")):
+    if mode == "write" and owner["home"] and runs_as_owner(path, owner["home"]):
         return f"would let the agent log in or run commands as {owner['name']}. Grant a project's folder instead"
     if found[mode] or found["idmap"]:
         return None
@@ -47,52 +47,59 @@ def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
     return f"{cause}, and {account} may not {mode} it. {remedy}, or deploy once without it and run {acl} on it"
 
 
-def compile_grants(policy: Policy, facts: dict[str, Any], controller_paths: list[str], problems: Problems) -> Grants:
-    described = facts["agents"][policy.name]["paths"]
+def _path_fault(typed: str, found: dict[str, Any], mode: str, facts: dict[str, Any]) -> str | None:
+    controller_paths = facts["controller_paths"].get(mode, ())
+    if fault := danger(typed, mode, controller_paths):
+        return fault
+    if found["type"] == "refused":
+        return f"cannot be used: {found['cause']}"
+    fault = danger(found["path"], mode, controller_paths)
+    return fault and f"leads to {found['path']}, which {fault}"
+
+
+def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) -> Grants:
+    described, mounts = facts["agents"][policy.name]["paths"], facts["mounts"]
+    listed = {mode: sorted(paths, key=lambda typed: described[typed]["path"]) for mode, paths in policy.settings["files"].items()}
+    hidden = [described[typed]["path"] for typed in listed["hide"]]
     grants = Grants()
-
-    def accept(mode: str) -> Iterable[tuple[str, dict[str, Any]]]:
-        for typed in sorted(policy.settings["files"][mode], key=lambda typed: described[typed]["path"]):
-            found = described[typed]
-            fault = danger(typed, mode, controller_paths)
-            if not fault and found["type"] == "refused":
-                fault = f"cannot be used: {found['cause']}"
-            if not fault and (real_fault := danger(found["path"], mode, controller_paths)):
-                fault = f"leads to {found['path']}, which {real_fault}"
-            if fault:
-                problems.add_value(f"{policy.where}.files.{mode}", typed, fault)
-            else:
-                yield typed, found
-
-    hidden = list(accept("hide"))
     for mode in ("write", "read"):
-        for typed, found in accept(mode):
-            if _inside_any(found["path"], (hide["path"] for _typed, hide in hidden)):
-                grants.notices.append(f"{policy.where}.files.{mode}: {typed} has no effect, because files.hide covers it.")
-            elif fault := _host_fault(found, mode, layout.account_name(policy.name)):
-                problems.add_value(f"{policy.where}.files.{mode}", typed, fault)
+        for typed in listed[mode]:
+            found, key = described[typed], f"{policy.where}.files.{mode}"
+            fault = _path_fault(typed, found, mode, facts)
+            if not fault and _inside_any(found["path"], hidden):
+                grants.notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")
+            elif mode == "read" and found["type"] in ("missing", "refused") and _inside_any(found["path"], grants.files["write"]):
+                # The agent itself can bring this about, and must not be able to block deploys.
+                grants.notices.append(f"{key}: {typed} is missing or has become a link. It lies in a write grant, and is passed over.")
+            elif fault := fault or _host_fault(found, mode, layout.account_name(policy.name)):
+                problems.add_value(key, typed, fault)
             else:
-                _add_grant(grants, found, mode, facts["mounts"])
+                _add_grant(grants, found, mode, mounts)
 
     shown = [*grants.files["read"], *grants.files["write"]]
-    for typed, found in hidden:
-        if fault := _add_cover(grants, found, shown):
+    for typed in listed["hide"]:
+        if fault := _path_fault(typed, described[typed], "hide", facts) or _add_cover(grants, described[typed], shown, mounts):
             problems.add_value(f"{policy.where}.files.hide", typed, fault)
 
-    for mount in facts["mounts"]:
-        if _inside_any(mount, shown) and mount not in shown and not _inside_any(mount, grants.files["hide"]):
+    for mount in mounts:
+        if _inside_any(mount, shown) and mount not in shown and not _inside_any(mount, hidden):
             grants.notices.append(f"{policy.where}.files: {mount} is a mount of its own inside a grant. Grant it too, or the agent will not see it.")
     return grants
 
 
-def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str]) -> str | None:
+def _shows(grant: str, path: str, mounts: list[str]) -> bool:
+    return is_within(path, grant) and not any(is_within(path, mount) and is_within(mount, grant) and mount != grant for mount in mounts)
+
+
+def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str], mounts: list[str]) -> str | None:
     path = found["path"]
-    visible = _inside_any(path, (*shown, *SYSTEM_FOLDERS))
-    if visible and found["type"] == "missing" and not _inside_any(path, grants.files["hide"]):
+    visible = _inside_any(path, SYSTEM_FOLDERS) or any(_shows(grant, path, mounts) for grant in shown)
+    if _inside_any(path, grants.files["hide"]) or not (visible or _inside_any(path, (*PARTLY_VISIBLE, *shown))):
+        return None
+    if visible and found["type"] == "missing":
         return "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
-    if (visible or _inside_any(path, PARTLY_VISIBLE)) and not _inside_any(path, grants.files["hide"]):
-        grants.files["hide"].append(path)
-        grants.view.append({"kind": "hide", "path": path, "optional": not visible})
+    grants.files["hide"].append(path)
+    grants.view.append({"kind": "hide", "path": path, "optional": not visible})
     return None
 
 
@@ -112,5 +119,4 @@ def _is_shown_writable(grants: Grants, path: str, owner: dict[str, int] | None, 
     if not around:
         return False
     nearest = around[-1]
-    crosses_mount = any(is_within(path, mount) and is_within(mount, nearest["path"]) and mount != nearest["path"] for mount in mounts)
-    return path == nearest["path"] or (not crosses_mount and owner in (None, nearest["owner"]))
+    return path == nearest["path"] or (_shows(nearest["path"], path, mounts) and owner in (None, nearest["owner"]))

@@ -49,7 +49,7 @@ def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problem
     number = facts["agents"][name]["id"]
     if collision := facts["agents"][name]["collision"]:
         problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
-    grants = compile_grants(policy, facts, facts["controller_paths"], problems)
+    grants = compile_grants(policy, facts, problems)
 
     prepare, view = _account_and_folders(name, number, code_digest)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import values
 from .problems import Problems, suggest
-from .schema import AGENT, UNSET, attempt, describe
+from .schema import AGENT, UNSET, attempt, shape_of
 
 Fragment = dict[str, Any]
 
@@ -56,7 +56,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems) -> dict[str,
 
 def _named(value: object, where: str, problems: Problems) -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
-        problems.add(where, f"{describe(value)} is not a mapping. Write each name as a key, with its policy beneath")
+        problems.add(where, f"{shape_of(value)} is not a mapping. Write each name as a key, with its policy beneath")
     return value if isinstance(value, dict) else {}
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import re
 from collections.abc import Iterable
 
 LONGEST_VALUE = 200
@@ -18,13 +19,25 @@ class Problems:
             self.messages.append(message)
 
     def add_value(self, key: str, value: object, text: str) -> None:
-        shown = repr(value)
+        shown = describe(value)
         self.add(key, f"{shown if len(shown) <= LONGEST_VALUE else shown[:LONGEST_VALUE] + '...'} {text}")
 
     def report(self) -> str:
         count = len(self.messages)
         heading = f"The policy has {count} problem{'s' * (count != 1)}. Nothing was changed."
         return "\n".join([heading, *(f"- {message}" for message in self.messages)])
+
+
+def describe(value: object) -> str:
+    """A mapping that is out of place may hold secrets, so its content is not shown."""
+    if isinstance(value, dict):
+        return "a mapping"
+    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else repr(value)
+
+
+def safe_key(key: str) -> str:
+    """NAME:value without its space is all one key to YAML, so a key is cut at its first separator."""
+    return re.sub(r"(?s)([:= ]).+", r"\1...", key)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

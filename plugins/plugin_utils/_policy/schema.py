@@ -9,7 +9,7 @@ from typing import Any
 from ...module_utils._engine import limits
 from . import values
 from .controls import CONTROLS
-from .problems import Problems, suggest
+from .problems import Problems, safe_key, suggest
 from .values import Parser
 
 # What read() gives for a value that it has reported, or that says nothing.
@@ -86,9 +86,8 @@ class Variables(Key):
             return UNSET
         found = {}
         for name, item in value.items():
-            # "NAME=value" typed as a key would show the secret.
-            if self.secret and "=" in name:
-                problems.add(where, f"the entry {name.partition('=')[0]}=... has no colon. Write NAME: value")
+            if safe_key(name) != name:
+                problems.add(where, f"the entry {safe_key(name)} is not a variable. Write NAME: value, with a colon and a space")
             elif attempt(values.variable_name, name, where, problems) is not UNSET:
                 found[name] = attempt(values.text, item, f"{where}.{name}", problems, self.secret)
         return {name: item for name, item in found.items() if item is not UNSET}
@@ -122,12 +121,12 @@ class Section(Key):
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
         if not isinstance(value, dict):
-            problems.add(where, f"{describe(value)} is not a mapping. Give it keys, such as {', '.join(list(self.keys)[:3])}")
+            problems.add(where, f"{shape_of(value)} is not a mapping. Give it keys, such as {', '.join(list(self.keys)[:3])}")
             return UNSET
         found = {}
         for name, item in value.items():
             if name not in self.keys:
-                problems.add(f"{where}.{name}", f"there is no such key. {self._suggest(name)}")
+                problems.add(f"{where}.{safe_key(name)}", f"there is no such key. {self._suggest(name)}")
             elif item is not None:
                 found[name] = self.keys[name].read(item, f"{where}.{name}", problems)
         return {name: item for name, item in found.items() if item is not UNSET}
@@ -151,7 +150,7 @@ class Section(Key):
             yield from key.walk(f"{prefix}{name}.") if isinstance(key, Section) else [(prefix + name, key)]
 
 
-def describe(value: object) -> str:
+def shape_of(value: object) -> str:
     """A misplaced list may hold secrets, so it is not shown."""
     return "a list" if isinstance(value, list) else f"{value!r:.40}"
 

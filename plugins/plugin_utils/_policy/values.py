@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 import shlex
 from collections.abc import Callable
 
 from ...module_utils._engine.paths import clean_path
-from .problems import suggest
+from .problems import describe, suggest
 
 Parser = Callable[[object], object]
 
@@ -30,8 +31,8 @@ def boolean(value: object) -> bool:
 
 def text(value: object) -> str:
     # YAML has already lost the spelling of yes and of 1.10, so those must be quoted.
-    if isinstance(value, (bool, float)):
-        raise ValueError("was read as a truth value or a fraction, not as text. Put it in quotes")
+    if isinstance(value, (bool, float, datetime.date)):
+        raise ValueError("was read as a truth value, a fraction or a date, not as text. Put it in quotes")
     if not isinstance(value, (str, int)):
         raise ValueError("is not text. Give one string")
     if re.search("[\0\ud800-\udfff]", str(value)):
@@ -79,7 +80,7 @@ def command(value: object) -> list[str]:
         try:
             words.append(text(word))
         except ValueError as error:
-            raise ValueError(f"has the word {word!r:.60}, which {error}") from None
+            raise ValueError(f"has the word {describe(word):.60}, which {error}") from None
     return words
 
 

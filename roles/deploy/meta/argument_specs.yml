@@ -4,18 +4,11 @@ argument_specs:
     short_description: Confine agents and prove it
     description:
       - Applies the host's policy, and proves each agent that it changed before its service starts.
-      - The collection's C(docs/policy.md) describes the policy. The result is in C(sandbox_deployed).
-    # All raw: the policy has its own validation, and argument specs would coerce its values.
+      - The policy is in C(sandbox_agents), every C(sandbox_agents_*), C(sandbox_defaults) and C(sandbox_presets).
+        The collection's C(docs/policy.md) describes them. A host with no agents is skipped.
+      - The result is in C(sandbox_deployed).
+    # The policy's variables are not options here: when Ansible fails to template an option, it prints the value.
     options:
-      sandbox_agents:
-        description: Each agent's name and policy. Every C(sandbox_agents_*) is merged in. A host with none of them is skipped.
-        type: raw
-      sandbox_defaults:
-        description: A policy that lies under every agent's own.
-        type: raw
-      sandbox_presets:
-        description: Named fragments of policy, which agents list in C(presets).
-        type: raw
       sandbox_only:
         description: The agents to deploy, as a list of names, or C(all).
         type: raw

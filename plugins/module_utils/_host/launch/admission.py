@@ -8,6 +8,7 @@ import socket
 
 from ..._engine.errors import SandboxError
 from ..._engine.files import read_text
+from ..._engine.systemd import own_drop_ins
 from .. import layout
 from ..manifest import Manifest, Plan, runtime_folder, write_record
 from . import guard
@@ -43,6 +44,8 @@ def admit_service() -> int:
         plan = Manifest.of_deployed(name).proved_plan()
         if not plan["service"]:
             raise SandboxError("its policy has no service.")
+        if drop_ins := own_drop_ins(layout.service_unit(name)):
+            raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. Remove it, or deploy again.")
         launch, started_with = plan["launch"], stamp(plan)
         sandbox.require_fence(launch)
         require(guard.host_facts(launch))
@@ -50,7 +53,7 @@ def admit_service() -> int:
             view.attach(sandbox.pid)
         variables = {**SERVICE_VARIABLES, **launch["environment"], **read_secrets(plan)}
         write_record(record_path(name), {"stamp": started_with})
-        sandbox.release(launch, launch["command"], variables)
+        sandbox.release(launch["command"], variables, launch["directory"])
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")

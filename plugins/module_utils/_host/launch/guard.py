@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,12 +12,15 @@ from ..._engine.files import read_text
 from ..._engine.limits import CGROUP_ROOT
 from ..._engine.paths import is_within
 from .. import layout
+from .mounts import mount_points, parse_mounts
 
 Launch = dict[str, Any]
 
 # Besides the system's folders, all that systemd may have mounted in a fresh sandbox.
 OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.INSIDE_PROGRAM)
 OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
+# Each tunnel driver that is loaded puts one of these, unconnected, in every namespace.
+INERT_INTERFACES = {"lo", "erspan0", "gre0", "gretap0", "ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0", "sit0", "tunl0"}
 
 
 class Fact(NamedTuple):
@@ -30,27 +32,10 @@ class Fact(NamedTuple):
         return self.claim if self.holds else f"not true: {self.claim}"
 
 
-class Mount(NamedTuple):
-    root: str
-    path: str
-    read_only: bool
-    file_system: str
-    options: str
-
-
-def parse_mounts(text: str) -> list[Mount]:
-    mounts = []
-    for line in filter(None, text.split("\n")):
-        left, right = (part.split(" ") for part in line.split(" - ", 1))
-        root, path = (re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) for field in left[3:5])
-        mounts.append(Mount(root, path, "ro" in left[5].split(","), right[0], right[-1]))
-    return mounts
-
-
 def _identity(path: str) -> tuple[int, int] | None:
     try:
         found = os.stat(path)
-    except FileNotFoundError:
+    except OSError:
         return None
     return found.st_dev, found.st_ino
 
@@ -102,7 +87,8 @@ def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
 
     in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(launch["agent"]))
     yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
-    yield Fact("network.direct", len(process.read("net/route").splitlines()) <= 1, "that namespace has no route")
+    interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
+    yield Fact("network.direct", interfaces <= INERT_INTERFACES, "that namespace has no interface but loopback")
 
     yield Fact("files.read", process.has_empty_root(), "its root is an empty file system of its own")
     system = [mount for mount in process.mounts if mount.path in ("/", "/run") or _is_system(mount.path)]
@@ -119,19 +105,27 @@ def _is_system(path: str) -> bool:
 
 def fresh_facts(process: Process, filtered: bool) -> Iterator[Fact]:
     """For a sandbox that is not furnished yet."""
-    paths = [mount.path for mount in process.mounts if mount.path not in OWN_MOUNTS and not _is_system(mount.path)]
+    expected = {*OWN_MOUNTS, *SYSTEM_FOLDERS, *LOADER_PATHS}
+    # A host may have mounts of its own in /usr, and those come along.
+    hosts_own = set(filter(_is_system, mount_points()))
+    paths = [mount.path for mount in process.mounts if not mount.is_cover and mount.path not in expected]
+    paths = [path for path in paths if os.path.realpath(path) not in hosts_own]
     foreign = sorted({path for path in paths if not any(is_within(path, tree) for tree in OWN_TREES)})
     found = f" (found {', '.join(foreign[:5])})" if foreign else ""
     yield Fact("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
-    yield Fact("process.syscalls", filtered, "a call outside the allowed set is refused")
+    yield Fact("process.syscalls", filtered, "calls outside the allowed set, namespaces and set-uid files are refused")
 
 
 def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
-    """A cover falls off when somebody on the host replaces the file beneath it."""
-    covered = {mount.path for mount in process.mounts if mount.root.endswith(("/inaccessible/reg", "/inaccessible/dir"))}
+    """When somebody on the host replaces a path, its cover falls off, or its grant goes on showing the old one."""
+    covered = {mount.path for mount in process.mounts if mount.is_cover}
     for entry in launch["view"]:
-        if entry["kind"] == "hide" and not entry["optional"]:
-            yield Fact("files.hide", entry["path"] in covered, f"{entry['path']} is covered")
+        path, inside = entry["path"], f"{process.folder}/root{entry['path']}"
+        if entry["kind"] == "hide":
+            yield Fact("files.hide", path in covered or (entry["optional"] and not os.path.lexists(inside)), f"{path} is covered")
+        elif entry["kind"] == "grant":
+            control = "files.write" if entry["write"] else "files.read"
+            yield Fact(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")
 
 
 def membership_facts(process: Process, launch: Launch) -> Iterator[Fact]:

@@ -55,10 +55,12 @@ def run_in_foreground(name: str, words: list[str], after_command: bool) -> int:
             inherited = {key: os.environ[key] for key in TERMINAL_VARIABLES if os.environ.get(key, "\x80").isascii()}
             variables = {**inherited, **variables}
             streams.terminal.take_keyboard()
-        sandbox.release(launch, argv, variables, streams.inner)
+        sandbox.release(argv, variables, launch["directory"], streams.inner)
         streams.handed_over()
         _forward_signals(sandbox, streams)
         status = _wait(sandbox, streams)
+    if fault := streams.lost_output():
+        raise SandboxError(f"the command's output could not be written: {fault}.")
     if status is None:
         complain("the whole sandbox was killed, by an administrator or at its memory limit.")
     return _imitate(signal.SIGKILL if status is None else status)

@@ -73,11 +73,11 @@ class Sandbox:
     def require_fence(self, launch: Launch) -> None:
         require([*self.fence_facts(launch), *guard.membership_facts(self.process, launch), *guard.limit_facts(launch)])
 
-    def release(self, launch: Launch, argv: Sequence[str | bytes], variables: dict[str, str], streams: Sequence[int] = ()) -> None:
+    def release(self, argv: Sequence[str | bytes], variables: dict[str, str], directory: str, streams: Sequence[int] = ()) -> None:
         """Starts the command. Strings from the plan are UTF-8 in any locale; the caller's own words come as bytes."""
         environment = {name.encode(): value.encode() for name, value in variables.items()}
         words = [word.encode() if isinstance(word, str) else word for word in argv]
-        self._send({"argv": words, "environment": environment, "directory": launch["directory"]}, streams)
+        self._send({"argv": words, "environment": environment, "directory": directory}, streams)
 
     def refuse(self, cause: str) -> None:
         with contextlib.suppress(OSError):

@@ -7,6 +7,7 @@ files or sockets, which it could reopen, or keep using later.
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import os
 import select
@@ -28,6 +29,7 @@ class Pump:
         self.held = b""
         self.open = True
         self.paused = False
+        self.fault: str | None = None
         os.set_blocking(own, False)
 
     def step(self) -> bool:
@@ -41,7 +43,10 @@ class Pump:
                 self.held = self.held[os.write(self.sink, self.held) :]
         except BlockingIOError:
             return False
-        except OSError:
+        except OSError as error:
+            # A reader that has gone, or a terminal that has closed, is no fault.
+            if error.errno not in (errno.EPIPE, errno.ECONNRESET) and not os.isatty(self.own):
+                self.fault = error.strerror
             self._close()
         return self.open
 
@@ -160,6 +165,9 @@ class Streams:
                     pump.step()
             if watched in readable:
                 return
+
+    def lost_output(self) -> str | None:
+        return next((pump.fault for pump in self._outputs if pump.fault), None)
 
     def flush(self) -> None:
         for pump in self._outputs:

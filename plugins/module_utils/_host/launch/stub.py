@@ -6,6 +6,7 @@ It starts with every command, so it imports little.
 
 from __future__ import annotations
 
+import ctypes
 import errno
 import fcntl
 import marshal
@@ -16,6 +17,7 @@ import termios
 
 OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
 LENGTH_BYTES = 8
+IO_URING_SETUP = 425
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
 PROCESS_NAME = "agent-sandbox"
 # A terminal sends these to a whole job; others are meant for one process.
@@ -23,7 +25,10 @@ JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, sig
 
 
 def complain(message: str) -> None:
-    os.write(2, f"agent-sandbox: {message}\n".encode(errors="backslashreplace"))
+    try:  # noqa: SIM105
+        os.write(2, f"agent-sandbox: {message}\n".encode(errors="backslashreplace"))
+    except OSError:
+        pass  # The exit status still tells.
 
 
 def main() -> int:
@@ -65,12 +70,12 @@ def main() -> int:
 
 
 def _is_filtered() -> bool:
-    """Without the filter, the kernel looks the path up before it asks for a privilege."""
-    try:
-        os.chroot("")
-    except OSError as error:
-        return error.errno == errno.EPERM
-    return False
+    """One call for each of the fence's filters. Unfiltered, none of them fails for want of permission."""
+    libc, file = ctypes.CDLL(None, use_errno=True), os.memfd_create("")
+    calls = ((libc.chroot, b""), (libc.setns, -1, 0), (libc.syscall, IO_URING_SETUP, 0, 0), (libc.fchmod, file, 0o4700))
+    filtered = all(function(*arguments) == -1 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS) for function, *arguments in calls)
+    os.close(file)
+    return filtered
 
 
 def _prepare(streams: list[int], terminal: int | None) -> None:

@@ -16,6 +16,7 @@ from ..._engine.errors import SandboxError
 from ..._engine.fence import LOADER_PATHS, SYSTEM_FOLDERS
 from ..._engine.paths import is_within, open_trusted
 from . import idmap, kernel
+from .mounts import mount_points
 
 # An entry has a `path` inside and a `kind`:
 #   system     the host's own, read-only, if it exists; a link stays a link; `path` is a pattern
@@ -40,6 +41,7 @@ class View:
     def __init__(self, entries: list[Entry], agent_id: int) -> None:
         self._agent_id = agent_id
         self._entries = entries
+        self._mount_points = mount_points()
         self._pieces: list[Piece] = []
         self._descriptors = contextlib.ExitStack()
 
@@ -82,6 +84,10 @@ class View:
             yield Piece(entry, self._clone(entry["source"], entry.get("write", False)))
         elif kind == "grant":
             yield Piece(entry, self._open_grant(entry))
+            # A grant takes no mount beneath it along, which would bare what that mount covers on the host.
+            for beneath in self._mount_points:
+                if beneath != path and is_within(beneath, path):
+                    yield from self._open({"kind": "empty" if os.path.isdir(beneath) else "hide", "path": beneath, "optional": True})
         elif kind == "empty":
             yield Piece(entry, self._keep(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
         elif kind == "terminals":

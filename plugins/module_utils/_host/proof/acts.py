@@ -14,8 +14,8 @@ from typing import Any
 
 from ..._engine.errors import SandboxError
 from ..launch import kernel
+from ..launch.stub import IO_URING_SETUP
 
-IO_URING_SETUP = 425
 KEYCTL = {"x86_64": 250, "aarch64": 219}
 
 
@@ -33,7 +33,12 @@ def write(path: str) -> None:
     try:
         os.close(os.open(path, os.O_WRONLY | (os.O_TMPFILE if os.path.isdir(path) else 0), 0o600))
     except OSError as error:
-        if error.errno not in (errno.EOPNOTSUPP, errno.ETXTBSY) or not os.access(path, os.W_OK):
+        found = os.stat(path)
+        # The agent can lock itself out of its own folder, and must not be able to fail a deploy that way.
+        locked_itself_out = error.errno == errno.EACCES and found.st_uid == os.getuid() and found.st_mode & 0o300 != 0o300
+        if locked_itself_out:
+            find_writable_mount(path)
+        elif error.errno not in (errno.EOPNOTSUPP, errno.ETXTBSY) or not os.access(path, os.W_OK):
             raise
 
 
@@ -55,8 +60,11 @@ def find_variable(name: str, value: str) -> None:
     _require(os.environ.get(name) == value, "not set")
 
 
-def find_program(name: str) -> None:
-    _require(shutil.which(name), "not found, or not executable. If the host has it, add its folder to files.read and path")
+def find_program(name: str, directory: str, search_path: str) -> None:
+    _require(
+        shutil.which(os.path.join(directory, name) if "/" in name else name, path=search_path),
+        "not found, or not executable. If the host has it, add its folder to files.read and path",
+    )
 
 
 def connect_unix(address: str) -> None:

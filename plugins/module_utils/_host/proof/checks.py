@@ -75,4 +75,6 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
     yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
     yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
     if plan["service"]:
-        yield Check("process.launch", f"find the command {launch['command'][0]}", ("find_program", launch["command"][0]), must_work=True)
+        program = launch["command"][0]
+        act = ("find_program", program, launch["directory"], launch["environment"]["PATH"])
+        yield Check("process.launch", f"find the command {program}", act, must_work=True)

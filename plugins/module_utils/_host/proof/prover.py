@@ -13,7 +13,7 @@ from ..._engine.commands import run
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch import guard
-from ..launch.sandbox import START_SECONDS, Sandbox
+from ..launch.sandbox import START_SECONDS, Sandbox, read_secrets
 from ..launch.view import View
 from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
 from ..resources import Builder, Spec
@@ -71,8 +71,6 @@ class Prover:
                 evidence.add_facts(sandbox.fence_facts(launch))
                 if sandbox.process.has_empty_root():
                     view.attach(sandbox.pid)
-                else:
-                    launch = {**launch, "directory": "/"}
                 return _converse(sandbox, launch, acts, secret)
             finally:
                 sandbox.end()
@@ -83,8 +81,9 @@ def _converse(sandbox: Sandbox, launch: guard.Launch, acts: list[Act], secret: s
     with open(hear, "rb", buffering=0) as replies:
         with open(ask, "wb") as asking:
             try:
-                argv = [*launch["stub"][:-1], "_acts"]
-                sandbox.release(launch, argv, {**launch["environment"], SECRET_VARIABLE: secret}, [questions, answers, answers])
+                # Nothing of the policy's, which could make Python load a library that the agent wrote.
+                variables = {SECRET_VARIABLE: secret}
+                sandbox.release([*launch["stub"][:-1], "_acts"], variables, "/", [questions, answers, answers])
             finally:
                 os.close(questions)
                 os.close(answers)
@@ -128,6 +127,10 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
     """Adds what only the plan in force can show, and stores the report."""
     plan: Plan = evidence.plan
     inspect_resources(evidence, plan["activate"])
+    try:
+        read_secrets(plan)
+    except SandboxError as error:
+        evidence.add("secrets.private", False, "inspected", str(error))
     service = census.service(manifest.name)
     for activity in (service, *census.runs(manifest.name)):
         facts = live_facts(activity, manifest)

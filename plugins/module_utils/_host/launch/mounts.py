@@ -1,0 +1,33 @@
+"""Reads the kernel's table of mounts."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..._engine.files import read_text
+
+
+class Mount(NamedTuple):
+    root: str
+    path: str
+    read_only: bool
+    file_system: str
+    options: str
+
+    @property
+    def is_cover(self) -> bool:
+        return self.root.endswith(("/inaccessible/reg", "/inaccessible/dir"))
+
+
+def parse_mounts(text: str) -> list[Mount]:
+    mounts = []
+    for line in filter(None, text.split("\n")):
+        left, right = (part.split(" ") for part in line.split(" - ", 1))
+        root, path = (re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) for field in left[3:5])
+        mounts.append(Mount(root, path, "ro" in left[5].split(","), right[0], right[-1]))
+    return mounts
+
+
+def mount_points() -> list[str]:
+    return sorted({mount.path for mount in parse_mounts(read_text("/proc/self/mountinfo"))})

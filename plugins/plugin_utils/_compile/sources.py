@@ -1,0 +1,44 @@
+"""The files on the controller that a deploy is made from."""
+
+from __future__ import annotations
+
+import os
+
+from ...module_utils._engine.paths import is_within
+from .._policy.load import Policy
+from .._policy.problems import Problems
+from .code import Archive, code_archive
+
+
+class Sources:
+    def __init__(self, root: str, inventories: list[str], policies: list[Policy]) -> None:
+        self._inventories = [os.path.realpath(source) for source in inventories if os.path.exists(source)]
+        self._folders = {
+            policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"])))
+            for policy in policies
+            if "code" in policy.settings
+        }
+
+    def read_code(self, policies: list[Policy], problems: Problems) -> dict[str, Archive]:
+        by_folder: dict[str, Archive] = {}
+        archives = {}
+        for policy in policies:
+            if folder := self._folders.get(policy.name):
+                try:
+                    archives[policy.name] = by_folder[folder] = by_folder.get(folder) or code_archive(folder, self._inventories)
+                except ValueError as error:
+                    problems.add_value(f"{policy.where}.code", policy.settings["code"], str(error))
+        return archives
+
+    def notices(self) -> list[str]:
+        return [
+            f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
+            for folder in self._folders.values()
+            if any(is_within(folder, inventory) for inventory in self._inventories)
+        ]
+
+    def not_to_grant(self) -> dict[str, list[str]]:
+        """By mode, for when the host is the controller itself."""
+        beside = [os.path.dirname(source) for source in self._inventories if not os.path.isdir(source)]
+        policy = self._inventories + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
+        return {"read": policy, "write": [*self._folders.values(), *policy]}
