@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT, Planned, Single
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Planned, Single
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
 DOCS = Path(__file__).parents[1] / "docs"
 

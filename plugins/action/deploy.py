@@ -96,7 +96,7 @@ class ActionModule(ActionBase):
         raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
 
     def _apply(self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]) -> dict[str, Any]:
-        secrets = {policy.name: policy.secrets for policy in policies if policy.secrets}
+        secrets = {policy.name: {"secrets": policy.secrets, "keys": policy.keys} for policy in policies}
         arguments = {
             "request": json.dumps({"plans": request.plans, "shared": request.shared, "absent": absent}),
             # As one long word: Ansible masks a no_log value wherever it occurs, so a short one would garble the result.

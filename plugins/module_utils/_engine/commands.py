@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+from collections.abc import Iterator
 
 from .errors import SandboxError
 
@@ -31,6 +32,14 @@ def run(*argv: str, data: bytes = b"", check: bool = True) -> subprocess.Complet
 
 def output(*argv: str, check: bool = True) -> str:
     return run(*argv, check=check).stdout.decode(errors="replace")
+
+
+def output_lines(*argv: str) -> Iterator[str]:
+    """For output that may not fit in memory."""
+    with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=ENVIRONMENT, encoding="utf-8", errors="replace") as process:
+        yield from process.stdout or ()
+    if process.returncode:
+        raise SandboxError(f"{argv[0]} failed with status {process.returncode}.")
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:

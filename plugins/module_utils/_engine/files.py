@@ -129,6 +129,17 @@ class SecretFile(File):
         return {"type": "file", "owner": 0, "mode": self.mode, "secrets": "current"}
 
 
+class RandomFile(SecretFile):
+    """Filled once, on the host."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(path, None)
+
+    def apply(self, before: State | None) -> None:
+        self.content = os.urandom(32).hex()
+        super().apply(before)
+
+
 class Link(Resource):
     def __init__(self, path: str, target: str) -> None:
         self.key = self.path = path

@@ -14,6 +14,8 @@ INSTALL_COMMANDS = {
 PACKAGE_NAMES = {
     "useradd": {"apt-get": "passwd", "dnf": "shadow-utils", "zypper": "shadow"},
     "apparmor_parser": {"apt-get": "apparmor", "dnf": "apparmor-parser", "zypper": "apparmor-parser"},
+    "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
+    "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
 }
 

@@ -6,8 +6,9 @@ import glob
 import os
 
 from .commands import output, run
+from .errors import SandboxError
 from .files import File
-from .reconcile import State
+from .reconcile import Resource, State
 
 UNIT_FOLDER = "/etc/systemd/system"
 # Every folder that systemd loads units from.
@@ -94,3 +95,25 @@ class Unit(UnitFile):
         if "@." not in self.name:
             stop([self.name])
         super().remove()
+
+
+class Listening(Resource):
+    """A socket unit that is started."""
+
+    def __init__(self, name: str, manager: Manager) -> None:
+        self.key = f"listener of {name}"
+        self.name, self.manager = name, manager
+
+    def observe(self) -> State | None:
+        return self.desired() if show([self.name], "ActiveState")[self.name]["ActiveState"] == "active" else None
+
+    def desired(self) -> State:
+        return {"listening": True}
+
+    def apply(self, before: State | None) -> None:
+        self.manager.reload_if_outdated()
+        if run("systemctl", "start", "--", self.name, check=False).returncode:
+            raise SandboxError(f"{self.name} cannot listen, most likely because its port is taken. Free the port, or choose another.")
+
+    def remove(self) -> None:
+        stop([self.name])

@@ -5,15 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import shlex
 import sys
-from collections.abc import Sequence
-from typing import Any
+import time
+from typing import Any, NamedTuple
 
 from .._engine.commands import find_program
-from . import layout
+from . import denials, display, layout, why
 from .manifest import FORMAT_VERSION, Manifest, agent_names, read_record, require_root
-from .proof.evidence import summary
+from .network import control
 from .proof.prover import verify
 from .running import Census, admission_record
 
@@ -23,10 +22,18 @@ examples:
   agent-sandbox exec triage -- bash     look around as the agent
   agent-sandbox verify                  prove every agent's boundaries
   agent-sandbox logs triage --follow
+  agent-sandbox denials triage --suggest
+  agent-sandbox why triage api.example.com:443
 
 run and exec end as the command did. Their own failures are 125; 126 and 127 mean that the
 command cannot be run or was not found.
 """
+
+
+class Outcome(NamedTuple):
+    data: dict[str, Any]
+    lines: list[str]
+    succeeded: bool = True
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,26 +60,57 @@ def _parser() -> argparse.ArgumentParser:
     logs.add_argument("name", metavar="NAME")
     logs.add_argument("-n", "--lines", type=int, default=200, help="how many of the last lines (default: 200)")
     logs.add_argument("-f", "--follow", action="store_true", help="go on showing new lines")
+    refused = add("denials", "show the hosts and files that an agent was refused")
+    refused.add_argument("name", metavar="NAME")
+    refused.add_argument("--suggest", action="store_true", help="print the policy that would allow them, as YAML")
+    refused.add_argument("--since", default="7 days ago", metavar="TIME", help="as journalctl takes it (default: 7 days ago)")
+    asked = add("why", "name the rule that decides a host or a path; exits with 1 if it is refused")
+    asked.add_argument("name", metavar="NAME")
+    asked.add_argument("target", metavar="TARGET", help="a host, HOST:PORT, a URL or an absolute path")
     return parser
 
 
 def main(words: list[str]) -> int:
     arguments = _parser().parse_args(words)
     require_root()
-    if arguments.command == "logs":
-        _show_logs(arguments)
-    names = getattr(arguments, "names", None) or agent_names()
-    agents = verify(names) if arguments.command == "verify" else _describe(names)
-    if arguments.json:
-        lines = [json.dumps({"version": FORMAT_VERSION, "agents": agents}, indent=2)]
-    else:
-        lines = {"list": _list_lines, "status": _status_lines, "verify": _proof_lines}[arguments.command](agents)
-    sys.stdout.buffer.write(("\n".join(lines).rstrip() + "\n").encode())
+    commands = {"list": _list, "status": _status, "verify": _verify, "logs": _show_logs, "denials": _denials, "why": _why}
+    outcome = commands[arguments.command](arguments)
+    text = json.dumps({"version": FORMAT_VERSION, **outcome.data}, indent=2) if arguments.json else "\n".join(outcome.lines).rstrip()
+    sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
     sys.stdout.flush()
-    return int(arguments.command == "verify" and not all(report["passed"] for report in agents))
+    return 0 if outcome.succeeded else 1
 
 
-def _show_logs(arguments: argparse.Namespace) -> None:
+def _list(_arguments: argparse.Namespace) -> Outcome:
+    agents = _describe(agent_names())
+    return Outcome({"agents": agents}, display.list_lines(agents))
+
+
+def _status(arguments: argparse.Namespace) -> Outcome:
+    agents = _describe(arguments.names or agent_names())
+    return Outcome({"agents": agents}, display.status_lines(agents))
+
+
+def _verify(arguments: argparse.Namespace) -> Outcome:
+    reports = verify(arguments.names or agent_names())
+    return Outcome({"agents": reports}, display.proof_lines(reports), all(report["passed"] for report in reports))
+
+
+def _denials(arguments: argparse.Namespace) -> Outcome:
+    name, plan = arguments.name, Manifest.of_deployed(arguments.name).plans[-1]
+    hosts = denials.refused_hosts(name, arguments.since)
+    files = denials.refused_files(name, arguments.since) if plan["launch"]["profile"] else []
+    suggested = denials.suggestions(plan, hosts, files)
+    lines = denials.suggestion_lines(name, suggested) if arguments.suggest else display.denial_lines(hosts, files)
+    return Outcome({"agent": name, "hosts": hosts, "files": files, "suggested": suggested}, lines)
+
+
+def _why(arguments: argparse.Namespace) -> Outcome:
+    answer = why.explain(Manifest.of_deployed(arguments.name).proved_plan(), arguments.target)
+    return Outcome({"agent": arguments.name, **answer}, display.table([(answer["target"], answer["access"], answer["rule"])]), answer["allowed"])
+
+
+def _show_logs(arguments: argparse.Namespace) -> Outcome:
     unit = layout.service_unit(Manifest.of_deployed(arguments.name).name)
     options = ["--no-pager", "--no-hostname", f"--unit={unit}", f"--lines={arguments.lines}"]
     options += ["--follow"] * arguments.follow + ["--output=json"] * arguments.json
@@ -93,6 +131,8 @@ def _describe(names: list[str]) -> list[dict[str, Any]]:
             "refused": admission_record(name).get("refused") if has_service else None,
             "restarts": service.restarts,
             "runs": len(census.runs(name)),
+            "gateway": "running" if control.is_running(name) else "idle",
+            "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
             "generation": plan and plan["generation"],
             "policy": plan and plan["policy"],
             "home": f"{layout.instance_folder(name)}/home",
@@ -100,51 +140,3 @@ def _describe(names: list[str]) -> list[dict[str, Any]]:
             "proof": read_record(manifest.proof_path) or None,
         })  # fmt: skip
     return agents
-
-
-def _table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
-    # Paths and errors can come from an agent, and must not steer the terminal.
-    cells = [["".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell)) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return [(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths))).rstrip() for row in cells]
-
-
-def _verdict(proof: dict[str, Any] | None) -> str:
-    return f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']}" if proof else "none"
-
-
-def _list_lines(agents: list[dict[str, Any]]) -> list[str]:
-    rows = [(agent["agent"], agent["state"], agent["runs"], _verdict(agent["proof"])) for agent in agents]
-    return _table([("NAME", "STATE", "RUNS", "LAST PROOF"), *rows])
-
-
-def _status_lines(agents: list[dict[str, Any]]) -> list[str]:
-    lines = []
-    for agent in agents:
-        policy, proof = agent["policy"], agent["proof"]
-        rows = [("state", agent["state"]), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
-        rows += [("account", f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
-        if policy:
-            rows.append(("command", shlex.join(policy.get("command", []))))
-            rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
-            rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
-            rows.append(("secrets", ", ".join(policy["secrets"])))
-        rows.append(("last proof", f"{proof['time']} {summary(proof).partition(': ')[2]}" if proof else "none"))
-        lines += [agent["agent"], *_table([row for row in rows if row[1]], "  "), ""]
-    return lines
-
-
-def _limit_text(key: str, value: int) -> str:
-    return {"memory": f"{value / (1 << 20):.10g}M", "cpu": f"{value}%"}.get(key, str(value))
-
-
-def _proof_lines(reports: list[dict[str, Any]]) -> list[str]:
-    lines = []
-    for report in reports:
-        rows = [("CONTROL", "RESULT", "METHOD", "EVIDENCE")]
-        for control in report["controls"]:
-            first, *more = control["evidence"]
-            rows.append((control["id"], control["result"], control["method"], first))
-            rows += [("", "", "", text) for text in more if control["result"] != "held"]
-        lines += [summary(report), *_table(rows, "  "), ""]
-    return lines

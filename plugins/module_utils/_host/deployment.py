@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._engine import accounts
+from .._engine import accounts, systemd
 from .._engine.errors import SandboxError
 from .._engine.reconcile import Reconciler
+from . import layout
 from .facts import reserved_ids
-from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock
+from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
 from .proof.canaries import Canaries
 from .proof.evidence import Report, explain, failures, module_result
 from .proof.prover import Prover, conclude, inspect_resources
@@ -18,12 +19,15 @@ from .resources import Builder, Spec
 from .rollout import Rollout
 from .running import Census, restart_services
 
+# What these are about starts only once the rest is proved.
+PROVED_AFTER_SWITCH = ("service.fence", "network.publish")
+
 
 def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconciler) -> dict[str, Any]:
     """Returns the module's result. With `resend` in it, nothing was changed, and the controller must plan again."""
     with host_lock(needed=not reconciler.check_mode):
         plans: list[Plan] = request["plans"]
-        if _ids_are_stale(plans):
+        if _ids_are_stale(plans, request["shared"]):
             return {"resend": []}
         census = Census([plan["name"] for plan in plans])
         rollouts = [Rollout(plan, builder, reconciler, census) for plan in plans]
@@ -48,25 +52,27 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
     return result
 
 
-def _ids_are_stale(plans: list[Plan]) -> bool:
+def _ids_are_stale(plans: list[Plan], shared: list[Spec]) -> bool:
     """Whether another deploy, or a package, took an id after the facts were gathered."""
     manifests = {name: Manifest(name) for name in agent_names()}
     reserved = reserved_ids(list(manifests.values()))
-    for plan in plans:
-        number = plan["launch"]["id"]
-        recorded = manifests[plan["name"]].account_id if plan["name"] in manifests else None
-        if number != recorded and (recorded or number in reserved or accounts.is_taken(number)):
-            return True
-    return False
+    ids = [(plan["launch"]["id"], manifests[plan["name"]].account_id if plan["name"] in manifests else None) for plan in plans]
+    ids.append((shared_account_id(shared), HostManifest().gateway_id))
+    return any(number and number != recorded and (recorded or number in reserved or accounts.is_taken(number)) for number, recorded in ids)
 
 
 def _ensure_shared(specs: list[Spec], drifted: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
-    for spec in drifted:
-        reconciler.ensure(builder.build(spec))
     host = HostManifest()
-    if host.resources != specs and not reconciler.check_mode:
-        host.resources = specs
-        host.save()
+    for spec in drifted:
+        # Once the folder for it exists, the record comes before what it records.
+        if spec["kind"] not in ("package", "directory") and not reconciler.check_mode:
+            host.record(specs)
+        reconciler.ensure(builder.build(spec))
+    if not reconciler.check_mode:
+        host.record(specs)
+        if drifted:
+            # They come back with the new program at their next use.
+            systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
 
 
 def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, reconciler: Reconciler) -> list[Report]:
@@ -94,13 +100,12 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
 
 def _prove(rollouts: list[Rollout], shared: list[Spec]) -> None:
     with Canaries() as canaries:
-        prover = Prover(canaries)
+        prover = Prover(canaries, [rollout.plan for rollout in rollouts if not rollout.failure])
 
         def prove(rollout: Rollout) -> None:
             inspect_resources(rollout.evidence, shared + rollout.plan["prepare"])
             prover.probe(rollout.evidence)
-            # The service starts only after this proof, so its own control comes last.
-            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] != "service.fence"]
+            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] not in PROVED_AFTER_SWITCH]
             if failures(controls):
                 raise SandboxError(f"Its proof failed. {explain(controls)}")
 

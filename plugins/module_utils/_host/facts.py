@@ -22,6 +22,8 @@ from .program import installed_digest
 
 Facts = dict[str, Any]
 
+CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+
 
 def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     facts: Facts = {"platform": platform.system()}
@@ -29,6 +31,8 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         return facts
     manifests = {name: Manifest(name) for name in agent_names()}
     free_ids = accounts.free_ids(reserved_ids(list(manifests.values())))
+    recorded_gateway = HostManifest().gateway_id
+    gateway = {"id": recorded_gateway or next(free_ids), "collision": accounts.collision(layout.GATEWAY_ACCOUNT, recorded_gateway)}
     agents = {}
     for name, paths in paths_by_agent.items():
         recorded = manifests[name].account_id if name in manifests else None
@@ -54,12 +58,15 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
         "stored": [program, *(spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"]))],
         "deployed": list(manifests),
+        "gateway": gateway,
+        "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),
         "agents": agents,
     }
 
 
 def reserved_ids(manifests: list[Manifest]) -> set[int]:
-    return {*HostManifest().retired_ids, *(manifest.account_id for manifest in manifests if manifest.account_id)}
+    host = HostManifest()
+    return {*host.retired_ids, *filter(None, (host.gateway_id, *(manifest.account_id for manifest in manifests)))}
 
 
 def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:

@@ -20,6 +20,7 @@ INSIDE_CANARIES = f"{RUNTIME}/canaries"
 LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"
 LAUNCHER_UNIT = "agent-sandbox.launcher@.service"
 NETWORK_UNIT = "agent-sandbox.network@.service"
+GATEWAY_ACCOUNT = "agent_gateway"
 PARENT_SLICE = "agentsandbox.slice"
 UNIT_PREFIX = "agent-sandbox-"
 
@@ -37,8 +38,13 @@ def agent_folder(agent: str) -> str:
     return f"{STATE}/agents/{agent}"
 
 
-def secrets_file(agent: str) -> str:
-    return f"{agent_folder(agent)}/secrets.json"
+def store_file(agent: str, store: str) -> str:
+    """`store` is "secrets", which the agent gets, or "keys", which only its gateway does."""
+    return f"{agent_folder(agent)}/{store}.json"
+
+
+def seed_file(agent: str) -> str:
+    return f"{agent_folder(agent)}/placeholder.seed"
 
 
 def data_folder(agent: str) -> str:
@@ -74,3 +80,19 @@ def network_unit(agent: str) -> str:
 
 def network_namespace(agent: str) -> str:
     return f"{RUNTIME}/network/{agent}"
+
+
+def gateway_unit(agent: str, kind: str = "service") -> str:
+    return f"agent-sandbox.gateway@{agent}.{kind}"
+
+
+def gateway_socket(agent: str) -> str:
+    return f"{network_namespace(agent)}.sock"
+
+
+def stand_ins_file(agent: str) -> str:
+    return f"{network_namespace(agent)}.names"
+
+
+def publisher_unit(agent: str, port: int | str, kind: str) -> str:
+    return f"{UNIT_PREFIX}{agent}.publish-{port}.{kind}"

@@ -6,7 +6,7 @@ import os
 import sys
 
 from .._engine.errors import SandboxError
-from .launch.stub import OWN_FAILURE, complain
+from .launch.handshake import OWN_FAILURE, complain
 
 
 def main() -> int:
@@ -35,13 +35,21 @@ def _dispatch(command: str, words: list[str]) -> int:
     if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
         return _run(command, words)
     if command == "_admit":
-        from .launch.admission import admit_service
+        from .launch.admission import admit
 
-        return admit_service()
+        return admit()
+    if command == "_gateway":
+        from .network.daemon import Daemon
+
+        os._exit(Daemon().run())
+    if command == "_publish":
+        from .network.publisher import Publisher
+
+        return Publisher().run()
     if command == "_network":
-        from .launch import network
+        from .network import namespace
 
-        {"create": network.create, "destroy": network.destroy}[words[0]](words[1])
+        {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
         return 0
     from . import cli
 

@@ -70,6 +70,10 @@ def agent_names() -> list[str]:
     return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
 
 
+def shared_account_id(specs: list[dict[str, Any]]) -> int | None:
+    return next((spec["number"] for spec in specs if spec["kind"] == "account"), None)
+
+
 class HostManifest:
     """What all agents share, and the ids that removed agents had."""
 
@@ -79,6 +83,19 @@ class HostManifest:
         record = read_record(self.path)
         self.resources: list[dict[str, Any]] = record.get("resources", [])
         self.retired_ids: list[int] = record.get("retired_ids", [])
+
+    @property
+    def gateway_id(self) -> int | None:
+        return shared_account_id(self.resources)
+
+    def record(self, resources: list[dict[str, Any]]) -> None:
+        if self.resources != resources:
+            self.resources = resources
+            self.save()
+
+    def retire(self, number: int) -> None:
+        self.retired_ids = sorted({*self.retired_ids, number})
+        self.save()
 
     def save(self) -> None:
         write_record(self.path, {"resources": self.resources, "retired_ids": self.retired_ids})

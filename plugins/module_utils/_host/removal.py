@@ -28,9 +28,7 @@ def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconcile
         stop_everything(name)
         systemd.stop([layout.slice_unit(name)])
         # Files that the agent left in shared folders must never become another agent's.
-        host = HostManifest()
-        host.retired_ids = sorted({*host.retired_ids, manifest.account_id})
-        host.save()
+        HostManifest().retire(manifest.account_id)
     if purge:
         reconciler.discard(AgentDirectory(layout.data_folder(name), 0, 0, purge=True))
     keep = [spec for plan in manifest.plans for spec in plan["prepare"] if purge and spec["kind"] == "agent_directory"]
@@ -48,7 +46,6 @@ def remove_shared_if_unused(removed: list[str], builder: Builder, reconciler: Re
             reconciler.discard(builder.build(spec))
     if not reconciler.check_mode:
         systemd.stop([layout.PARENT_SLICE])
-        host.resources = []
-        host.save()
+        host.record([])
         for folder in (layout.agent_folder(""), layout.data_folder("")):
             remove_if_empty(folder)

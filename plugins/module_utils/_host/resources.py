@@ -10,10 +10,10 @@ from typing import Any
 from .._engine.accounts import Account
 from .._engine.apparmor import Profile
 from .._engine.data import AgentDirectory
-from .._engine.files import Directory, File, Link, SecretFile
+from .._engine.files import Directory, File, Link, RandomFile, SecretFile
 from .._engine.packages import Package
 from .._engine.reconcile import Resource
-from .._engine.systemd import Manager, Unit
+from .._engine.systemd import Listening, Manager, Unit
 from .._engine.trees import Tree
 from . import layout
 from .manifest import record_text
@@ -25,7 +25,7 @@ Spec = dict[str, Any]
 class Builder:
     """Holds what travels beside a plan: archives, in one bundle, and secrets."""
 
-    def __init__(self, bundle: str | None = None, secrets: dict[str, dict[str, str]] | None = None) -> None:
+    def __init__(self, bundle: str | None = None, secrets: dict[str, dict[str, dict[str, str]]] | None = None) -> None:
         self.manager = Manager()
         self._bundle = zipfile.ZipFile(bundle) if bundle else None
         self._secrets = secrets or {}
@@ -36,8 +36,10 @@ class Builder:
             "directory": Directory,
             "file": File,
             "link": Link,
+            "listening": partial(Listening, manager=self.manager),
             "package": Package,
             "program": partial(Program, open_archive=self._open_archive),
+            "random_file": RandomFile,
             "secrets": self._secret_file,
             "tree": partial(Tree, open_archive=self._open_archive),
             "unit": partial(Unit, manager=self.manager),
@@ -58,6 +60,6 @@ class Builder:
             raise FileNotFoundError(f"The archive {digest} was not sent.")
         return zipfile.ZipFile(self._bundle.open(digest))
 
-    def _secret_file(self, agent: str) -> SecretFile:
-        values = self._secrets.get(agent)
-        return SecretFile(layout.secrets_file(agent), None if values is None else record_text({"secrets": values}))
+    def _secret_file(self, agent: str, store: str) -> SecretFile:
+        values = self._secrets.get(agent, {}).get(store)
+        return SecretFile(layout.store_file(agent, store), None if values is None else record_text({"secrets": values}))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import time
 
 from .._engine import systemd
 from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
 from . import layout
 from .manifest import Manifest, Plan, write_record
+from .network import control
 from .proof.evidence import Evidence
 from .resources import Builder, Spec
 from .running import Census, live_facts, service_fault, stop_everything
@@ -20,6 +22,15 @@ def _beyond(paths: list[str], folders: list[str]) -> bool:
 
 def revokes(old: Plan, new: Plan) -> bool:
     """Whether the agent may do something under `old` that `new` forbids."""
+    before, after = old["network"], new["network"]
+    lost = [set(before[key]) - set(after[key]) for key in ("allow", "host_ports", "publish")]
+    lost.append({terms["key"] for terms in before["credentials"].values()} - {terms["key"] for terms in after["credentials"].values()})
+    learning_cut = after["learn_until"] < before["learn_until"] > time.time()
+    return any(lost) or bool(set(after["deny"]) - set(before["deny"])) or learning_cut or _revokes_from_process(old, new)
+
+
+def _revokes_from_process(old: Plan, new: Plan) -> bool:
+    """Unlike the network, this cannot be taken from a process that runs."""
     before, after = old["files"], new["files"]
     lost = (
         _beyond(before["write"], after["write"]),
@@ -54,13 +65,13 @@ class Rollout:
         self._to_activate = builder.drifted(plan["activate"])
         self._runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause()
-        self.is_due = bool(
-            self._old != plan or self.manifest.pending or self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end
-        )
+        self._network_fault = control.fault(self.name, self._old)
+        drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_fault
+        self.is_due = bool(self._old != plan or self.manifest.pending or drift)
 
     def _find_runs_to_end(self) -> list[str]:
         """Others may finish under the plan that they started with."""
-        outdated = {plan["generation"] for plan in self.manifest.plans if revokes(plan, self.plan)} - {self.plan["generation"]}
+        outdated = {plan["generation"] for plan in self.manifest.plans if _revokes_from_process(plan, self.plan)} - {self.plan["generation"]}
         return [
             activity.unit
             for activity in self._census.runs(self.name)
@@ -88,6 +99,10 @@ class Rollout:
             self.manifest.save()
         for spec in self.to_prepare:
             self._reconciler.ensure(self._builder.build(spec))
+        if self._network_fault:
+            self._note(f"network of {self.name}", {"state": self._network_fault}, {"state": "as deployed"})
+            if not self._reconciler.check_mode:
+                control.bring_into_line(self.name, self._old)
 
     def activate(self) -> None:
         for spec in self._to_activate:
@@ -96,6 +111,7 @@ class Rollout:
             self._note(f"policy of {self.name}", self._old and _policy_state(self._old), _policy_state(self.plan))
         if not self._reconciler.check_mode:
             self.manifest.switch_to(self.plan)
+            control.bring_into_line(self.name, self.plan)
             if self._old != self.plan:
                 self._census = Census([self.name])
                 self._runs_to_end = self._find_runs_to_end()

@@ -119,5 +119,6 @@ def _await_admission(name: str, deadline: float) -> str | None:
 
 def stop_everything(name: str) -> None:
     systemd.stop([layout.service_unit(name), *systemd.loaded_units(layout.transient_unit(name))])
-    systemd.stop([layout.network_unit(name)])
+    publishers = systemd.loaded_units(*(layout.publisher_unit(name, "*", kind) for kind in ("socket", "service")))
+    systemd.stop([*publishers, layout.gateway_unit(name, "socket"), layout.gateway_unit(name), layout.network_unit(name)])
     unlink(admission.record_path(name))

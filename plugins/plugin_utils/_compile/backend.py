@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from .._policy.load import Policy
 from .._policy.problems import Problems
+from .network import Network
 
 Facts = dict[str, Any]
 Spec = dict[str, Any]
@@ -30,7 +31,7 @@ class Backend(Protocol):
 
     def shared_resources(self, facts: Facts, program_digest: str) -> list[Spec]: ...
 
-    def compile_agent(self, policy: Policy, code_digest: str | None, facts: Facts, problems: Problems) -> Compiled: ...
+    def compile_agent(self, policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled: ...
 
 
 def short_digest(value: object) -> str:

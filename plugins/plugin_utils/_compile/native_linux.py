@@ -11,9 +11,10 @@ from ...module_utils._host import layout
 from .._policy.controls import CONTROLS
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import apparmor, units
+from . import apparmor, network_units, units
 from .backend import Compiled, Facts, Spec, short_digest
 from .grants import Entry, compile_grants
+from .network import TRUST_VARIABLES, Network
 
 OLDEST_SYSTEMD, OLDEST_KERNEL = 249, [5, 12]
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
@@ -30,21 +31,25 @@ def check_host(facts: Facts, problems: Problems) -> None:
         problems.add("host", f"systemd {facts['systemd']} cannot build the fence. Upgrade to {OLDEST_SYSTEMD} or later")
     if facts["kernel"] < OLDEST_KERNEL:
         problems.add("host", f"Linux {'.'.join(map(str, facts['kernel']))} cannot build the fence. Upgrade to 5.12 or later")
+    if collision := facts["gateway"]["collision"]:
+        problems.add("host", f"{collision}. No account is ever adopted: rename that one")
     if facts["foreign_program"]:
         problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
 
 
 def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
-    programs = ["python3", "useradd", *(["apparmor_parser"] if facts["apparmor"] else [])]
+    programs = ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
     return [
         *({"kind": "package", "program": program} for program in programs),
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
+        {"kind": "account", "name": layout.GATEWAY_ACCOUNT, "number": facts["gateway"]["id"], "home": "/nonexistent", "control": "network.gateway"},
         *units.shared_units(),
+        *network_units.shared_units(),
     ]
 
 
-def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problems: Problems) -> Compiled:
+def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled:
     name, settings = policy.name, policy.settings
     number = facts["agents"][name]["id"]
     if collision := facts["agents"][name]["collision"]:
@@ -54,6 +59,8 @@ def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problem
     prepare, view = _account_and_folders(name, number, code_digest)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
     prepare += [*etc_resources, units.slice_unit(name, settings["limits"])]
+    if network.placeholders:
+        prepare.append({"kind": "random_file", "path": layout.seed_file(name), "control": "credentials.brokered"})
     profile = None
     if facts["apparmor"]:
         generated = [entry["path"] for entry in etc_view]
@@ -75,21 +82,25 @@ def compile_agent(policy: Policy, code_digest: str | None, facts: Facts, problem
         "view": sorted(_system_view(name) + view + etc_view + grants.view, key=_mount_order),
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
-        "environment": _environment(policy),
+        "environment": _environment(policy, network, facts["ca_bundle"]),
         "secrets": settings["secrets"],
+        "placeholders": network.placeholders,
     }
-    activate: list[Spec] = [{"kind": "secrets", "agent": name, "control": "secrets.private"}] if settings["secrets"] else []
+    activate: list[Spec] = [{"kind": "secrets", "agent": name, "store": "secrets", "control": "secrets.private"}] if settings["secrets"] else []
+    if policy.keys:
+        control = "credentials.brokered" if network.placeholders else "network.gateway"
+        activate.append({"kind": "secrets", "agent": name, "store": "keys", "control": control})
+    activate += [spec for port in settings["network"]["publish"] for spec in network_units.publisher_units(name, port)]
     service = None
     if settings["service"]:
         activate += units.service_units(name, launch["settings"])
-        mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file")]
-        service = {"depends_on": [*mounted, layout.secrets_file(name), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
+        mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file", "random_file")]
+        service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 
-    controls: dict[str, str | None] = {control: None for control in CONTROLS if not control.startswith(("limits.", "service."))}
+    if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
+    controls: dict[str, str | None] = {control: None for control in CONTROLS if if_used.get(control, not control.startswith("limits."))}
     controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
-    if service:
-        controls["service.fence"] = None
     extras = {"apparmor.profile", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files}
     return Compiled(body, controls, extras, grants.notices)
@@ -121,7 +132,9 @@ def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], l
         f"{account}:x:{number}:{number}:{name}:{layout.INSIDE_HOME}:/bin/sh\n",
         "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
         "hosts": f"127.0.0.1 localhost {own_name}\n::1 localhost\n",
-        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files\nservices: files\nprotocols: files\n",
+        # Without "search .", the host's own domain would be tried after every refused name.
+        "resolv.conf": "nameserver 127.0.0.1\nsearch .\noptions attempts:5\n",
+        "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     }
     folder = f"{layout.agent_folder(name)}/etc-{short_digest(files)}"
     resources: list[Spec] = [{"kind": "directory", "path": folder}]
@@ -143,14 +156,16 @@ def _mount_order(entry: Entry) -> tuple[bool, int, int, str]:
     return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
 
 
-def _environment(policy: Policy) -> dict[str, str]:
+def _environment(policy: Policy, network: Network, ca_bundle: str | None) -> dict[str, str]:
     account = layout.account_name(policy.name)
     return {
         "USER": account,
         "LOGNAME": account,
         "SHELL": "/bin/sh",
         "LANG": "C.UTF-8",
+        **(dict.fromkeys(TRUST_VARIABLES, ca_bundle) if ca_bundle else {}),
         **policy.settings["environment"],
+        **network.environment,
         "HOME": layout.INSIDE_HOME,
         "PATH": ":".join(policy.settings["path"] + SYSTEM_PATH),
         "SANDBOX_NAME": policy.name,

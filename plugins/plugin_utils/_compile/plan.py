@@ -12,6 +12,7 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import native_linux
 from .backend import Backend, Compiled, Facts, Spec, short_digest
+from .network import check_published_ports, compile_network
 
 BACKENDS: dict[tuple[str, str], Backend] = {("Linux", "native"): native_linux}
 # These say where a policy came from or what to do with it, not what the agent gets.
@@ -27,6 +28,7 @@ class Request:
 
 def compile_request(policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems) -> Request:
     request, used = Request(), []
+    check_published_ports(policies, problems)
     for policy in policies:
         backend = _choose_backend(policy, facts["platform"], problems)
         if not backend:
@@ -35,14 +37,16 @@ def compile_request(policies: list[Policy], code_digests: dict[str, str], progra
             used.append(backend)
             backend.check_host(facts, problems)
             request.shared += [spec for spec in backend.shared_resources(facts, program_digest) if spec not in request.shared]
-        compiled = backend.compile_agent(policy, code_digests.get(policy.name), facts, problems)
-        request.notices += compiled.notices
+        network = compile_network(policy, problems)
+        compiled = backend.compile_agent(policy, code_digests.get(policy.name), network, facts, problems)
+        request.notices += compiled.notices + network.notices
         plan = {
             "version": FORMAT_VERSION,
             "name": policy.name,
             "generation": short_digest(compiled.body["launch"]),
             "policy": {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED},
             "controls": _apply_waivers(policy, compiled, problems),
+            "network": network.gateway,
             **compiled.body,
         }
         request.plans.append(json.loads(json.dumps(plan)))

@@ -10,28 +10,33 @@ from ...module_utils._host import layout
 
 Spec = dict[str, Any]
 
-STUB = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM, "_stub"]
+INSIDE_PROGRAM = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM]
+STUB = [*INSIDE_PROGRAM, "_stub"]
 HOST_PROGRAM = f"{layout.PYTHON} -IS {layout.PROGRAM}"
 # They spare the host from a runaway agent whose policy sets no limit.
 DEFAULT_LIMITS = {"memory": ("MemoryMax", "90%"), "tasks": ("TasksMax", "4096")}
 
 
-def _unit(name: str, control: str, **sections: Settings) -> Spec:
+def unit(name: str, control: str, **sections: Settings) -> Spec:
     return {"kind": "unit", "name": name, "content": unit_text(**sections), "control": control}
+
+
+def at_boot(name: str, target: str, control: str) -> Spec:
+    return {"kind": "link", "path": f"{UNIT_FOLDER}/{target}.wants/{name}", "target": f"{UNIT_FOLDER}/{name}", "control": control}
 
 
 def shared_units() -> list[Spec]:
     return [
-        _unit(
+        unit(
             layout.LAUNCHER_UNIT,
             "process.launch",
-            Unit=[("Description", "Check the fence of an agent's service"), ("CollectMode", "inactive-or-failed")],
+            Unit=[("Description", "Check the fence of an agent's service or gateway"), ("CollectMode", "inactive-or-failed")],
             Service=[("ExecStart", f"{HOST_PROGRAM} _admit"), ("StandardInput", "socket"), ("StandardOutput", "journal"), ("Slice", "system.slice")],
         ),
-        _unit(
+        unit(
             layout.LAUNCHER_SOCKET_UNIT,
             "process.launch",
-            Unit=[("Description", "Launcher of agents' services")],
+            Unit=[("Description", "Launcher of agents' services and gateways")],
             Socket=[
                 ("ListenStream", layout.LAUNCHER_SOCKET),
                 ("SocketMode", "0600"),
@@ -43,41 +48,29 @@ def shared_units() -> list[Spec]:
                 ("TriggerLimitIntervalSec", "0"),
             ],
         ),
-        _unit(
-            layout.NETWORK_UNIT,
-            "process.launch",
-            Unit=[("Description", "Network namespace of agent %i")],
-            Service=[
-                ("Type", "oneshot"),
-                ("RemainAfterExit", "yes"),
-                ("ExecStart", f"{HOST_PROGRAM} _network create %i"),
-                ("ExecStop", f"{HOST_PROGRAM} _network destroy %i"),
-                ("Slice", "system.slice"),
-            ],
-        ),
     ]
 
 
 def slice_unit(agent: str, limits: dict[str, int]) -> Spec:
     defaults = [setting for limit, setting in DEFAULT_LIMITS.items() if limit not in limits]
-    return _unit(
+    return unit(
         layout.slice_unit(agent), "process.launch", Unit=[("Description", f"Limits of agent {agent}")], Slice=limit_settings(limits) + defaults
     )
 
 
 def needs(agent: str) -> Settings:
-    return [("Requires", layout.network_unit(agent)), ("After", layout.network_unit(agent))]
+    return [(relation, f"{layout.network_unit(agent)} {layout.gateway_unit(agent, 'socket')}") for relation in ("Requires", "After")]
+
+
+def confined_as(account: str) -> Settings:
+    return [("User", account), ("Group", account), *FENCE, ("BindReadOnlyPaths", f"{layout.PROGRAM}:{layout.INSIDE_PROGRAM}")]
 
 
 def sandbox_settings(agent: str, profile: str | None) -> Settings:
     """Shared by the service, every run and the probe, so that what is proved is what runs."""
-    account = layout.account_name(agent)
     return [
         ("Type", "exec"),
-        ("User", account),
-        ("Group", account),
-        *FENCE,
-        ("BindReadOnlyPaths", f"{layout.PROGRAM}:{layout.INSIDE_PROGRAM}"),
+        *confined_as(layout.account_name(agent)),
         ("PrivateNetwork", "yes"),
         ("NetworkNamespacePath", layout.network_namespace(agent)),
         *([("AppArmorProfile", profile)] if profile else []),
@@ -93,7 +86,7 @@ def sandbox_settings(agent: str, profile: str | None) -> Settings:
 
 def service_units(agent: str, settings: Settings) -> list[Spec]:
     name = layout.service_unit(agent)
-    unit = _unit(
+    service = unit(
         name,
         "service.fence",
         Unit=[
@@ -115,5 +108,4 @@ def service_units(agent: str, settings: Settings) -> list[Spec]:
         ],
         Install=[("WantedBy", "multi-user.target")],
     )
-    at_boot = {"kind": "link", "path": f"{UNIT_FOLDER}/multi-user.target.wants/{name}", "target": f"{UNIT_FOLDER}/{name}", "control": "service.fence"}
-    return [unit, at_boot]
+    return [service, at_boot(name, "multi-user.target", "service.fence")]

@@ -6,12 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ...module_utils._gateway.settings import MOST_CREDENTIALS
 from . import values
+from .keys import UNSET, attempt, shape_of
 from .problems import Problems, suggest
-from .schema import AGENT, UNSET, attempt, shape_of
+from .schema import AGENT
 
 Fragment = dict[str, Any]
 
+MOST_RULES = 10000
+CREDENTIAL_NEEDS = ("value", "upstream", "url_variable")
 NOT_IN_DEFAULTS = ("inherit",)
 NOT_IN_PRESETS = ("state", "purge", "users", "waive", "inherit", "presets")
 
@@ -21,9 +25,15 @@ class Policy:
     name: str
     # The variable and key that define it, for messages.
     where: str
-    # Every key of the schema that has a value. Of the secrets, only the names.
+    # Every key of the schema that has a value. Of the secrets, only the names; and no key or password.
     settings: Fragment
     secrets: dict[str, str]
+    # What only the gateway gets, by key_name().
+    keys: dict[str, str]
+
+
+def key_name(owner: str, url: dict[str, Any]) -> str:
+    return f"{owner} for {url['host']}"
 
 
 def is_agents_variable(name: str) -> bool:
@@ -47,10 +57,12 @@ def load_policies(variables: Mapping[str, Any], problems: Problems) -> dict[str,
                 problems.add(where, f"this agent is also defined as {policies[name].where}. Define it once")
             elif attempt(values.agent_name, name, variable, problems) is not UNSET:
                 settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where, problems)
-                if settings["state"] == "present" and len(problems.messages) == known:
+                is_whole = settings["state"] == "present" and len(problems.messages) == known
+                if is_whole:
                     _check_whole(settings, where, problems)
-                secrets = settings["secrets"]
-                policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets)
+                    _check_network(settings, own, where, problems)
+                keys, secrets = _take_keys(settings), settings["secrets"]
+                policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
     return policies
 
 
@@ -88,3 +100,37 @@ def _check_whole(settings: Fragment, where: str, problems: Problems) -> None:
         problems.add(f"{where}.service", "true needs a command to run. Add one")
     for name in sorted(settings["secrets"].keys() & settings["environment"].keys()):
         problems.add(f"{where}.secrets.{name}", "this variable is also in environment. Keep one of the two")
+
+
+def _check_network(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
+    network, proxy = settings["network"], settings["network"]["upstream_proxy"]
+    if (count := len(network["allow"]) + len(network["deny"])) > MOST_RULES:
+        problems.add(f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks")
+    if "url" not in proxy and any(proxy.values()):
+        problems.add(f"{where}.network.upstream_proxy", "it has no url. Add one")
+    if "password" in {**proxy.get("url", {}), **proxy} and "username" not in {**proxy.get("url", {}), **proxy}:
+        problems.add(f"{where}.network.upstream_proxy", "it has a password but no username. Add one")
+    active = {name: terms for name, terms in settings["credentials"].items() if "value" in terms or name in own.get("credentials", {})}
+    if len(active) > MOST_CREDENTIALS:
+        problems.add(f"{where}.credentials", f"{len(active)} are more than the {MOST_CREDENTIALS} allowed. Split the agent")
+    taken = {**dict.fromkeys(settings["environment"], "environment"), **dict.fromkeys(settings["secrets"], "secrets")}
+    for name, terms in active.items():
+        if missing := [key for key in CREDENTIAL_NEEDS if key not in terms]:
+            problems.add(f"{where}.credentials.{name}", f"it has no {' and no '.join(missing)}. Add {'it' if len(missing) == 1 else 'them'}")
+        for variable in filter(None, (terms.get("placeholder_variable", name), terms.get("url_variable"))):
+            if variable in taken:
+                problems.add(f"{where}.credentials.{name}", f"its variable {variable} is also set by {taken[variable]}. Keep one of the two")
+            taken[variable] = f"credentials.{name}"
+
+
+def _take_keys(settings: Fragment) -> dict[str, str]:
+    """Takes keys and the proxy's password out of `settings`, and with them credentials that are inactive or incomplete."""
+    active = {name: dict(terms) for name, terms in settings["credentials"].items() if all(key in terms for key in CREDENTIAL_NEEDS)}
+    keys = {key_name(name, terms["upstream"]): terms.pop("value") for name, terms in active.items()}
+    proxy = dict(settings["network"]["upstream_proxy"])
+    url = dict(proxy.get("url", {}))
+    proxy = {**{key: url.pop(key) for key in ("username", "password") if key in url}, **proxy, **({"url": url} if url else {})}
+    if (password := proxy.pop("password", None)) and url:
+        keys[key_name("upstream_proxy", url)] = password
+    settings.update(credentials=active, network={**settings["network"], "upstream_proxy": proxy})
+    return keys

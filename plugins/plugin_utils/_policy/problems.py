@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import difflib
 import re
 from collections.abc import Iterable
@@ -32,7 +33,12 @@ def describe(value: object) -> str:
     """A mapping that is out of place may hold secrets, so its content is not shown."""
     if isinstance(value, dict):
         return "a mapping"
-    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else repr(value)
+    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else _without_login(value)
+
+
+def _without_login(value: object) -> str:
+    shown = repr(str(value)) if isinstance(value, datetime.date) else repr(value)
+    return re.sub(r"(?<=://).*@|(?<=^.)[^/]*:.*@", "...@", shown[: 4 * LONGEST_VALUE])
 
 
 def safe_key(key: str) -> str:

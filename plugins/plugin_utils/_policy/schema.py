@@ -2,158 +2,46 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
-
 from ...module_utils._engine import limits
-from . import values
+from . import network_values, values
 from .controls import CONTROLS
-from .problems import Problems, safe_key, suggest
-from .values import Parser
+from .keys import Planned, Section, Several, Single, Variables
 
-# What read() gives for a value that it has reported, or that says nothing.
-UNSET: Any = object()
+NETWORK = Section(
+    "",
+    {
+        "allow": Several("The [hosts](network.md#rules) that the agent may reach. Without a port, 443.", network_values.allow_rule),
+        "deny": Several("Hosts that it may not reach. Without a port, all. Beats `allow`.", network_values.rule),
+        "host_ports": Several("Ports of the host's loopback that it reaches at `localhost`.", network_values.port),
+        "publish": Several("Ports of its own loopback that are shown on the host's.", network_values.agents_port),
+        "learn_until": Single("A time, at most 30 days ahead, until which unlisted public names pass and are logged.", network_values.deadline),
+        "upstream_proxy": Section(
+            "",
+            {
+                "url": Single(
+                    "The company's proxy, as `http://host:port`. It may hold the user and password.", network_values.proxy_url, secret=True
+                ),
+                "username": Single("For Basic authentication at the proxy.", values.filled_text),
+                "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
+                "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),
+            },
+            short="url",
+        ),
+    },
+)
 
-
-@dataclass(frozen=True)
-class Key:
-    doc: str
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        raise NotImplementedError
-
-    def empty(self) -> Any:
-        raise NotImplementedError
-
-    def merge(self, below: Any, above: Any) -> Any:
-        return above
-
-
-def attempt(parse: Parser, value: object, where: str, problems: Problems, secret: bool = False) -> Any:
-    try:
-        return parse(value)
-    except ValueError as error:
-        if secret:
-            problems.add(where, f"its value {error}")
-        else:
-            problems.add_value(where, value, str(error))
-        return UNSET
-
-
-@dataclass(frozen=True)
-class Single(Key):
-    """A later layer replaces it."""
-
-    parse: Parser
-    default: object = None
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        return attempt(self.parse, value, where, problems)
-
-    def empty(self) -> Any:
-        return self.default
-
-
-@dataclass(frozen=True)
-class Several(Key):
-    """Layers add up. One value stands for a list of one."""
-
-    parse: Parser
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        items = {f"{where}[{index}]": item for index, item in enumerate(value)} if isinstance(value, list) else {where: value}
-        return [parsed for key, item in items.items() if (parsed := attempt(self.parse, item, key, problems)) is not UNSET]
-
-    def empty(self) -> Any:
-        return []
-
-    def merge(self, below: Any, above: Any) -> Any:
-        return list(dict.fromkeys([*below, *above]))
-
-
-@dataclass(frozen=True)
-class Variables(Key):
-    secret: bool = False
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        def as_mapping(value: object) -> object:
-            if not isinstance(value, dict):
-                raise ValueError("is not a mapping. Write NAME: value on a line for each variable")
-            return value
-
-        if attempt(as_mapping, value, where, problems, self.secret) is UNSET:
-            return UNSET
-        found = {}
-        for name, item in value.items():
-            if safe_key(name) != name:
-                problems.add(where, f"the entry {safe_key(name)} is not a variable. Write NAME: value, with a colon and a space")
-            elif attempt(values.variable_name, name, where, problems) is not UNSET:
-                found[name] = attempt(values.text, item, f"{where}.{name}", problems, self.secret)
-        return {name: item for name, item in found.items() if item is not UNSET}
-
-    def empty(self) -> Any:
-        return {}
-
-    def merge(self, below: Any, above: Any) -> Any:
-        return {**below, **above}
-
-
-@dataclass(frozen=True)
-class Planned(Key):
-    """Reserved for a later release. A value that asks for something is refused, never ignored."""
-
-    doc: str = ""
-    idle: tuple[object, ...] = ()
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if value not in ([], {}, *self.idle):
-            problems.add(where, f"this release cannot enforce this key{self.doc}. Remove it")
-        return UNSET
-
-    def empty(self) -> Any:
-        return UNSET
-
-
-@dataclass(frozen=True)
-class Section(Key):
-    keys: dict[str, Key] = field(default_factory=dict)
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if not isinstance(value, dict):
-            problems.add(where, f"{shape_of(value)} is not a mapping. Give it keys, such as {', '.join(list(self.keys)[:3])}")
-            return UNSET
-        found = {}
-        for name, item in value.items():
-            if name not in self.keys:
-                problems.add(f"{where}.{safe_key(name)}", f"there is no such key. {self._suggest(name)}")
-            elif item is not None:
-                found[name] = self.keys[name].read(item, f"{where}.{name}", problems)
-        return {name: item for name, item in found.items() if item is not UNSET}
-
-    def _suggest(self, name: str) -> str:
-        nested = [path for path, _key in self.walk() if "." in path and name in (path, path.rpartition(".")[2])]
-        if nested:
-            section, _dot, key = nested[0].partition(".")
-            return f"Did you mean {section}: {{{key}: ...}}?"
-        return suggest(name, self.keys)
-
-    def empty(self) -> Any:
-        defaults = {name: key.empty() for name, key in self.keys.items()}
-        return {name: value for name, value in defaults.items() if value is not UNSET and value is not None}
-
-    def merge(self, below: Any, above: Any) -> Any:
-        return {**below, **{name: self.keys[name].merge(below.get(name), item) for name, item in above.items()}}
-
-    def walk(self, prefix: str = "") -> Iterator[tuple[str, Key]]:
-        for name, key in self.keys.items():
-            yield from key.walk(f"{prefix}{name}.") if isinstance(key, Section) else [(prefix + name, key)]
-
-
-def shape_of(value: object) -> str:
-    """A misplaced list may hold secrets, so it is not shown."""
-    return "a list" if isinstance(value, list) else f"{value!r:.40}"
-
+CREDENTIAL = Section(
+    "",
+    {
+        "value": Single("The real key. `VAR: KEY` is short for it. A preset's credential is inactive without one.", network_values.key, secret=True),
+        "upstream": Single("The one `https://` URL that gets the key.", network_values.upstream),
+        "url_variable": Single("The variable in which the agent gets the local URL to use instead.", values.variable_name),
+        "header": Single("The header that carries the key. By default, `Authorization`.", network_values.header_name),
+        "prefix": Single("Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing.", network_values.header_text),
+        "placeholder_variable": Single("The variable in which the agent gets the placeholder. By default, `VAR`.", values.variable_name),
+    },
+    short="value",
+)
 
 AGENT = Section(
     "",
@@ -195,11 +83,9 @@ AGENT = Section(
             values.one_of("native", "chroot", "nspawn", "docker", "podman", "vm", "appcontainer", "windows-sandbox"),
             "native",
         ),
-        "network": Section(
-            "",
-            dict.fromkeys(("allow", "deny", "host_ports", "publish", "upstream_proxy", "learn_until"), Planned(": agents have no network")),
-        ),
-        **dict.fromkeys(("credentials", "users", "image"), Planned()),
+        "network": NETWORK,
+        "credentials": Variables("", secret=True, each=CREDENTIAL),
+        **dict.fromkeys(("users", "image"), Planned()),
         "git": Planned(idle=("private",)),
         "gpu": Planned(idle=(False,)),
     },

@@ -1,4 +1,4 @@
-"""Admits an agent's service. systemd starts this, as root, for each connection to the launcher's socket."""
+"""Admits an agent's service or gateway. systemd starts this, as root, for each connection to the launcher's socket."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import os
 import re
 import socket
 
+from ..._engine.accounts import find_user
 from ..._engine.errors import SandboxError
-from ..._engine.files import read_text
 from ..._engine.systemd import own_drop_ins
 from .. import layout
 from ..manifest import Manifest, Plan, runtime_folder, write_record
-from . import guard
-from .sandbox import Sandbox, read_secrets, require
+from ..network import control
+from ..secrets import private_variables
+from . import guard, handshake
+from .sandbox import Sandbox, require
 from .view import View
 
 # Or a Python service's output would reach the journal only when its buffer fills.
@@ -30,15 +32,33 @@ def stamp(plan: Plan) -> list[object]:
     return [plan["generation"], *([entry.st_ino, entry.st_mtime_ns] for entry in found)]
 
 
-def admit_service() -> int:
+def admit() -> int:
     sandbox = Sandbox(socket.socket(fileno=os.dup(0)))
     if not sandbox.greet():
         return 0  # systemd has logged why.
-    unit = re.search(rf"/{layout.UNIT_PREFIX}([\w-]+)\.service$", read_text(f"/proc/{sandbox.pid}/cgroup"), re.MULTILINE)
-    if not unit:
-        sandbox.refuse("refusing to start: this unit is no agent's service.")
-        return 0
-    name = unit[1]
+    unit = re.search(r"/(agent-sandbox[^/]*?[-@]([\w-]+)\.service)$", sandbox.process.read("cgroup"), re.MULTILINE)
+    if unit and unit[1] == layout.service_unit(unit[2]):
+        _admit_service(sandbox, unit[2])
+    elif unit and unit[1] == layout.gateway_unit(unit[2]):
+        _admit_gateway(sandbox, unit[2])
+    else:
+        sandbox.refuse("refusing to start: this unit is no agent's service or gateway.")
+    return 0
+
+
+def _admit_gateway(sandbox: Sandbox, name: str) -> None:
+    try:
+        account = find_user(layout.GATEWAY_ACCOUNT)
+        is_own = guard.Fact("account.unprivileged", bool(account and sandbox.process.ids() == {account.pw_uid}), "it runs as the gateways' account")
+        require([is_own, *guard.confinement_facts(sandbox.process), guard.filter_fact(sandbox.is_filtered)])
+        # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
+        stand_ins = control.open_stand_ins(name)
+        handshake.send(sandbox.channel, control.orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
+    except (SandboxError, OSError) as error:
+        sandbox.refuse(f"refusing to start the gateway of {name}: {error}")
+
+
+def _admit_service(sandbox: Sandbox, name: str) -> None:
     runtime_folder("admitted")
     try:
         plan = Manifest.of_deployed(name).proved_plan()
@@ -51,10 +71,9 @@ def admit_service() -> int:
         require(guard.host_facts(launch))
         with View(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid)
-        variables = {**SERVICE_VARIABLES, **launch["environment"], **read_secrets(plan)}
+        variables = {**SERVICE_VARIABLES, **launch["environment"], **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with})
         sandbox.release(launch["command"], variables, launch["directory"])
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")
-    return 0

@@ -49,6 +49,9 @@ class Process:
     def read(self, name: str) -> str:
         return read_text(f"{self.folder}/{name}")
 
+    def ids(self) -> set[int]:
+        return {int(number) for field in ("Uid", "Gid", "Groups") for number in self.status[field]}
+
     def has_own(self, name: str) -> bool:
         return _identity(f"{self.folder}/{name}") not in (None, _identity(f"/proc/1/{name}"))
 
@@ -68,11 +71,9 @@ def host_facts(launch: Launch) -> Iterator[Fact]:
         yield Fact("apparmor.profile", apparmor.loaded_mode(profile) == "enforce", f"the profile {profile} is loaded and enforcing")
 
 
-def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
-    status, own_id = process.status, str(launch["id"])
-    ids = {*status["Uid"], *status["Gid"], *status["Groups"]}
-    yield Fact("account.unprivileged", ids == {own_id}, f"it runs as {launch['account']}, in no other group")
-
+def confinement_facts(process: Process) -> Iterator[Fact]:
+    """What holds for agents and gateways alike."""
+    status = process.status
     yield Fact("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
     yield Fact("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
     mapped = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
@@ -85,16 +86,21 @@ def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     yield Fact("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace")
     yield Fact("process.devices", process.has_own("root/dev"), "it has its own /dev")
 
-    in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(launch["agent"]))
-    yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
-    interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
-    yield Fact("network.direct", interfaces <= INERT_INTERFACES, "that namespace has no interface but loopback")
-
     yield Fact("files.read", process.has_empty_root(), "its root is an empty file system of its own")
     system = [mount for mount in process.mounts if mount.path in ("/", "/run") or _is_system(mount.path)]
     yield Fact("files.write", all(mount.read_only for mount in system), "its root and the system's folders are mounted read-only")
     for path in ("/tmp", "/var/tmp", "/dev/shm"):
         yield Fact("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
+
+
+def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
+    yield Fact("account.unprivileged", process.ids() == {launch["id"]}, f"it runs as {launch['account']}, in no other group")
+    yield from confinement_facts(process)
+    in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(launch["agent"]))
+    yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
+    interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
+    yield Fact("network.direct", interfaces <= INERT_INTERFACES, "that namespace has no interface but loopback")
+
     if profile := launch["profile"]:
         yield Fact("apparmor.profile", process.label() == f"{profile} (enforce)", f"it runs under {profile}, enforcing")
 
@@ -103,7 +109,7 @@ def _is_system(path: str) -> bool:
     return any(is_within(path, folder) for folder in SYSTEM_FOLDERS + LOADER_PATHS)
 
 
-def fresh_facts(process: Process, filtered: bool) -> Iterator[Fact]:
+def fresh_facts(process: Process) -> Iterator[Fact]:
     """For a sandbox that is not furnished yet."""
     expected = {*OWN_MOUNTS, *SYSTEM_FOLDERS, *LOADER_PATHS}
     # A host may have mounts of its own in /usr, and those come along.
@@ -113,7 +119,11 @@ def fresh_facts(process: Process, filtered: bool) -> Iterator[Fact]:
     foreign = sorted({path for path in paths if not any(is_within(path, tree) for tree in OWN_TREES)})
     found = f" (found {', '.join(foreign[:5])})" if foreign else ""
     yield Fact("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
-    yield Fact("process.syscalls", filtered, "calls outside the allowed set, namespaces and set-uid files are refused")
+
+
+def filter_fact(is_filtered: bool) -> Fact:
+    """The kernel does not show what a filter allows, so the process has tried that itself."""
+    return Fact("process.syscalls", is_filtered, "calls outside the allowed set, namespaces and set-uid files are refused")
 
 
 def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:

@@ -10,10 +10,11 @@ import signal
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..manifest import Manifest
+from ..secrets import private_variables
 from . import guard
-from .sandbox import Sandbox, read_secrets, require
+from .handshake import complain
+from .sandbox import Sandbox, require
 from .streams import Streams
-from .stub import complain
 from .view import View
 
 FORWARDED_SIGNALS = (
@@ -46,7 +47,7 @@ def run_in_foreground(name: str, words: list[str], after_command: bool) -> int:
                     raise SandboxError("its policy changed just now. Try again.")
                 sandbox.require_fence(launch)
                 view.attach(sandbox.pid)
-            variables = {**launch["environment"], **read_secrets(plan)}
+            variables = {**launch["environment"], **private_variables(plan)}
         except SandboxError as error:
             raise SandboxError(f"refusing to start {name}: {error}") from None
         streams = Streams(sandbox.pid, launch["id"])

@@ -6,7 +6,6 @@ The service, every run and the probe all pass through here.
 from __future__ import annotations
 
 import contextlib
-import marshal
 import os
 import select
 import signal
@@ -17,10 +16,9 @@ from collections.abc import Iterable, Sequence
 from ..._engine.commands import output, run
 from ..._engine.errors import SandboxError
 from .. import layout
-from ..manifest import Plan, read_record, runtime_folder
-from . import guard
+from ..manifest import Plan, runtime_folder
+from . import guard, handshake
 from .guard import Fact, Launch, Process
-from .stub import LENGTH_BYTES
 
 START_SECONDS = 120
 
@@ -51,7 +49,10 @@ class Sandbox:
             finally:
                 os.unlink(address)
         if not sandbox or not sandbox.greet():
-            cause = last_words(unit, layout.network_unit(plan["name"])) or done.stderr.decode(errors="replace").strip()
+            cause = (
+                last_words(unit, layout.network_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))
+                or done.stderr.decode(errors="replace").strip()
+            )
             raise SandboxError(f"systemd could not build the sandbox: {cause}")
         return sandbox
 
@@ -62,13 +63,13 @@ class Sandbox:
         self.channel.settimeout(None)
         if words[:1] != [b"ready"]:
             return False
-        self._filtered = words[1:] == [b"filtered"]
+        self.is_filtered = words[1:] == [b"filtered"]
         self._handle = os.pidfd_open(self.pid)
         self.process = Process(self.pid)
         return True
 
     def fence_facts(self, launch: Launch) -> list[Fact]:
-        return [*guard.process_facts(self.process, launch), *guard.fresh_facts(self.process, self._filtered)]
+        return [*guard.process_facts(self.process, launch), *guard.fresh_facts(self.process), guard.filter_fact(self.is_filtered)]
 
     def require_fence(self, launch: Launch) -> None:
         require([*self.fence_facts(launch), *guard.membership_facts(self.process, launch), *guard.limit_facts(launch)])
@@ -77,17 +78,11 @@ class Sandbox:
         """Starts the command. Strings from the plan are UTF-8 in any locale; the caller's own words come as bytes."""
         environment = {name.encode(): value.encode() for name, value in variables.items()}
         words = [word.encode() if isinstance(word, str) else word for word in argv]
-        self._send({"argv": words, "environment": environment, "directory": directory}, streams)
+        handshake.send(self.channel, {"argv": words, "environment": environment, "directory": directory}, streams)
 
     def refuse(self, cause: str) -> None:
         with contextlib.suppress(OSError):
-            self._send({"refused": cause}, ())
-
-    def _send(self, request: dict[str, object], streams: Sequence[int]) -> None:
-        # Version 2 is read alike by every Python, and needs no import.
-        data = marshal.dumps(request, 2)
-        socket.send_fds(self.channel, [len(data).to_bytes(LENGTH_BYTES, "big")], streams)
-        self.channel.sendall(data)
+            handshake.send(self.channel, {"refused": cause})
 
     def end(self) -> None:
         """The agent shares the stub's account and can freeze it, so a stub that stays is killed."""
@@ -101,14 +96,6 @@ class Sandbox:
 def require(facts: Iterable[Fact]) -> None:
     if broken := [f"{fact.control}: {fact}" for fact in facts if not fact.holds]:
         raise SandboxError(f"the fence is incomplete. {'; '.join(broken)}.")
-
-
-def read_secrets(plan: Plan) -> dict[str, str]:
-    names = plan["launch"]["secrets"]
-    stored = read_record(layout.secrets_file(plan["name"])).get("secrets", {}) if names else {}
-    if missing := [name for name in names if name not in stored]:
-        raise SandboxError(f"the secrets {', '.join(missing)} are missing from this host. Deploy again.")
-    return {name: stored[name] for name in names}
 
 
 def last_words(*units: str) -> str:

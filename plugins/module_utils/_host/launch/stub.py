@@ -6,47 +6,25 @@ It starts with every command, so it imports little.
 
 from __future__ import annotations
 
-import ctypes
-import errno
 import fcntl
-import marshal
 import os
 import signal
 import socket
 import termios
 
-OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
-LENGTH_BYTES = 8
-IO_URING_SETUP = 425
+from .handshake import OWN_FAILURE, await_admission, complain
+
+NOT_EXECUTABLE, NOT_FOUND = 126, 127
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
 PROCESS_NAME = "agent-sandbox"
 # A terminal sends these to a whole job; others are meant for one process.
 JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)
 
 
-def complain(message: str) -> None:
-    try:  # noqa: SIM105
-        os.write(2, f"agent-sandbox: {message}\n".encode(errors="backslashreplace"))
-    except OSError:
-        pass  # The exit status still tells.
-
-
 def main() -> int:
     # Blocked signals are read with their sender, and none can end this process ahead of its command.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    try:
-        channel = socket.socket(fileno=os.dup(0))
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
-        channel.sendall(b"ready filtered\n" if _is_filtered() else b"ready unfiltered\n")
-        length, streams, _flags, _address = socket.recv_fds(channel, LENGTH_BYTES, 3)
-        request = marshal.loads(channel.recv(int.from_bytes(length, "big"), socket.MSG_WAITALL))
-    except (OSError, EOFError):
-        complain("refusing to start: the launcher did not admit this sandbox.")
-        return OWN_FAILURE
-    if "refused" in request:
-        complain(request["refused"])
-        return OWN_FAILURE
+    channel, request, streams = await_admission()
     with open("/proc/self/comm", "wb") as name:
         name.write(PROCESS_NAME.encode())
 
@@ -67,15 +45,6 @@ def main() -> int:
     for fd in streams:
         os.close(fd)
     return _attend_run(pid, channel) if streams else _attend_service(pid)
-
-
-def _is_filtered() -> bool:
-    """One call for each of the fence's filters. Unfiltered, none of them fails for want of permission."""
-    libc, file = ctypes.CDLL(None, use_errno=True), os.memfd_create("")
-    calls = ((libc.chroot, b""), (libc.setns, -1, 0), (libc.syscall, IO_URING_SETUP, 0, 0), (libc.fchmod, file, 0o4700))
-    filtered = all(function(*arguments) == -1 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS) for function, *arguments in calls)
-    os.close(file)
-    return filtered
 
 
 def _prepare(streams: list[int], terminal: int | None) -> None:

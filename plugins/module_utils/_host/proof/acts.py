@@ -14,7 +14,7 @@ from typing import Any
 
 from ..._engine.errors import SandboxError
 from ..launch import kernel
-from ..launch.stub import IO_URING_SETUP
+from ..launch.handshake import IO_URING_SETUP
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}
 
@@ -79,6 +79,24 @@ def connect_tcp(address: str, port: int) -> None:
         client.connect((address, port))
 
 
+def look_up(name: str) -> None:
+    socket.getaddrinfo(name.encode(), None)
+
+
+def send_datagram(name: str, port: int) -> None:
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.sendto(b"canary", (name.encode(), port))
+
+
+def request(name: str, port: int, text: str) -> None:
+    with socket.socket() as client:
+        client.settimeout(30)
+        client.connect((name.encode(), port))
+        client.sendall(text.encode("latin-1"))
+        status = client.recv(4096).partition(b"\r")[0].decode(errors="replace")
+    _require(status.startswith("HTTP/1.1 200"), status or "closed")
+
+
 def find_shared_memory(key: int) -> None:
     kernel.call("shmget", key, 0, 0)
 
@@ -114,6 +132,7 @@ ACTS: dict[str, Callable[..., None]] = {
     act.__name__: act
     for act in (
         read, write, rename, find_writable_mount, find_inode, find_variable, find_program, connect_unix, connect_tcp,
+        look_up, send_datagram, request,
         find_shared_memory, make_user_namespace, make_setuid_file, reach_system_call,
     )
 }  # fmt: skip

@@ -13,6 +13,7 @@ from ..._engine.files import unlink
 from .. import layout
 from ..launch import kernel
 from ..launch.view import Entry
+from .site import Site
 
 PREFIX = "agent-sandbox-canary-"
 FOLDER_PARENTS = ("/run", "/var/lib", "/tmp", "/var/tmp", "/dev/shm")
@@ -49,7 +50,7 @@ class Canaries:
             self._listen(cleanup, socket.AF_UNIX, self.socket_path)
             os.chmod(self.socket_path, 0o666)
             self._listen(cleanup, socket.AF_UNIX, self.abstract_socket)
-            self.tcp_address = self._listen(cleanup, socket.AF_INET, ("127.0.0.1", 0)).getsockname()
+            self.site = Site([self._listen(cleanup, socket.AF_INET, ("127.0.0.1", 0)) for _port in range(2)])
 
             self.shared_memory_key = int.from_bytes(os.urandom(3), "big") + 1
             segment = kernel.call("shmget", self.shared_memory_key, 1, CREATE_EXCLUSIVELY | 0o444)

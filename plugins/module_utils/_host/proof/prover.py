@@ -2,47 +2,45 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import os
-import select
-import subprocess
-import time
 from collections.abc import Iterable
 
 from ..._engine.commands import run
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch import guard
-from ..launch.sandbox import START_SECONDS, Sandbox, read_secrets
+from ..launch.sandbox import Sandbox
 from ..launch.view import View
 from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
+from ..network import control
 from ..resources import Builder, Spec
 from ..running import Census, live_facts, service_fault
+from ..secrets import private_variables, read_stored
+from .attempts import attempt_inside, attempt_outside
 from .canaries import Canaries
 from .checks import SECRET_VARIABLE, Act, Check, canary_checks, policy_checks
 from .evidence import Evidence, Report
-
-NOBODY = 65534
-MOST_OUTPUT = 1 << 22
 
 
 class Prover:
     """One set of canaries, tried once from outside, serves any number of agents."""
 
-    def __init__(self, canaries: Canaries) -> None:
+    def __init__(self, canaries: Canaries, plans: list[Plan]) -> None:
         self._canaries = canaries
         self._checks = list(canary_checks(canaries))
         twins = [check.twin for check in self._checks if check.twin]
-        self._outside = dict(zip(twins, _attempt_outside(twins)))
+        self._outside = dict(zip(twins, attempt_outside(twins, canaries.site)))
+        # In one call, so that systemd starts them side by side. What fails here fails the probe, with its cause.
+        units = [unit for plan in plans for unit in (layout.slice_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))]
+        run("systemctl", "start", "--", *units, check=False)
 
     def probe(self, evidence: Evidence) -> None:
         plan = evidence.plan
         secret = os.urandom(8).hex()
         checks = self._checks + list(policy_checks(plan, secret))
         evidence.add_facts(guard.host_facts(plan["launch"]))
-        if plan["launch"]["limits"]:
-            run("systemctl", "start", layout.slice_unit(plan["name"]), check=False)
-            evidence.add_facts(guard.limit_facts(plan["launch"]))
+        evidence.add_facts(guard.limit_facts(plan["launch"]))
         try:
             refusals = self._attempt_inside(evidence, [check.act for check in checks], secret)
         except (SandboxError, OSError) as error:
@@ -59,59 +57,34 @@ class Prover:
             return  # The host refuses it to everybody.
         outcome = "worked" if refusal is None else f"{'refused' if holds else 'failed'} ({refusal})"
         paired = "; outside it works" if holds and check.twin else ""
-        evidence.add(check.control, holds, "attempted" if check.twin or check.must_work else "inspected", f"{check.description}: {outcome}{paired}")
+        evidence.add(check.control, holds, check.method, f"{check.description}: {outcome}{paired}")
 
     def _attempt_inside(self, evidence: Evidence, acts: list[Act], secret: str) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
         plan, launch = evidence.plan, evidence.plan["launch"]
-        with View(launch["view"] + self._canaries.view(), launch["id"]) as view:
+        site = self._canaries.site
+        with View(launch["view"] + self._canaries.view(), launch["id"]) as view, contextlib.ExitStack() as stack:
+            try:
+                # First, so that the gateway starts while the sandbox does.
+                await_gateway = stack.enter_context(control.showing_canaries(plan["name"], site.gateway_settings()))
+            except OSError as error:
+                evidence.add("network.gateway", False, "attempted", f"the gateway's socket cannot be reached: {error.strerror}")
+                await_gateway = None
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
             sandbox = Sandbox.start(plan, "probe", layout.PARENT_SLICE)
             try:
                 evidence.add_facts(sandbox.fence_facts(launch))
                 if sandbox.process.has_empty_root():
                     view.attach(sandbox.pid)
-                return _converse(sandbox, launch, acts, secret)
+                try:
+                    if await_gateway:
+                        await_gateway()
+                except SandboxError as error:
+                    evidence.add("network.gateway", False, "attempted", str(error))
+                    raise
+                return attempt_inside(sandbox, launch["stub"][:-1], {SECRET_VARIABLE: secret}, acts, site)
             finally:
                 sandbox.end()
-
-
-def _converse(sandbox: Sandbox, launch: guard.Launch, acts: list[Act], secret: str) -> list[str | None]:
-    (questions, ask), (hear, answers) = os.pipe(), os.pipe()
-    with open(hear, "rb", buffering=0) as replies:
-        with open(ask, "wb") as asking:
-            try:
-                # Nothing of the policy's, which could make Python load a library that the agent wrote.
-                variables = {SECRET_VARIABLE: secret}
-                sandbox.release([*launch["stub"][:-1], "_acts"], variables, "/", [questions, answers, answers])
-            finally:
-                os.close(questions)
-                os.close(answers)
-            asking.write(json.dumps(acts).encode())
-        text, deadline = b"", time.monotonic() + START_SECONDS
-        while len(text) < MOST_OUTPUT and select.select([replies], [], [], max(0, deadline - time.monotonic()))[0]:
-            if not (chunk := replies.read(1 << 16)):
-                break
-            text += chunk
-    return _parse(text, len(acts))
-
-
-def _attempt_outside(acts: list[Act]) -> list[str | None]:
-    done = subprocess.run(
-        [layout.PYTHON, "-IS", layout.PROGRAM, "_acts"], input=json.dumps(acts).encode(), stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT, user=NOBODY, group=NOBODY, extra_groups=[], cwd="/", env={}, check=False,
-    )  # fmt: skip
-    return _parse(done.stdout, len(acts))
-
-
-def _parse(text: bytes, count: int) -> list[str | None]:
-    try:
-        refusals = json.loads(text.splitlines()[-1])
-        if isinstance(refusals, list) and len(refusals) == count:
-            return refusals
-    except (ValueError, IndexError):
-        pass
-    raise SandboxError(f"the probe gave no result: {text.decode(errors='replace').strip()[-500:] or 'it was killed, or hung'}")
 
 
 def inspect_resources(evidence: Evidence, specs: Iterable[Spec]) -> None:
@@ -128,9 +101,15 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
     plan: Plan = evidence.plan
     inspect_resources(evidence, plan["activate"])
     try:
-        read_secrets(plan)
+        private_variables(plan)
     except SandboxError as error:
         evidence.add("secrets.private", False, "inspected", str(error))
+    fault = control.fault(manifest.name, plan)
+    evidence.add("network.gateway", not fault, "inspected", fault or "its rules are in place, and no gateway runs on another policy")
+    stored = read_stored(manifest.name, "keys")
+    for terms in plan["network"]["credentials"].values():
+        if terms["key"] not in stored:
+            evidence.add("credentials.brokered", False, "inspected", f"the key of {terms['variable']} is missing from this host")
     service = census.service(manifest.name)
     for activity in (service, *census.runs(manifest.name)):
         facts = live_facts(activity, manifest)
@@ -148,7 +127,7 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
 def verify(names: list[str]) -> list[Report]:
     with host_lock(), Canaries() as canaries:
         manifests = [Manifest.of_deployed(name) for name in names]
-        prover, shared = Prover(canaries), HostManifest().resources
+        prover, shared = Prover(canaries, [manifest.current for manifest in manifests if manifest.current]), HostManifest().resources
         census = Census(names)
         return [_verify_one(manifest, prover, shared, census) for manifest in manifests]
 

@@ -1,0 +1,236 @@
+"""One connection of the agent's, from its first decision to its end."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from . import broker, http
+from .addresses import Address
+from .inspection import Inspector
+from .log import Event
+from .loop import READ
+from .refusal import ENDED, MOST_HELD, Refusal, malformed, unreachable
+from .relay import Flow, Tunnel, reset
+from .rules import ALLOWED, REFUSED, Decision
+from .settings import LOCAL_NAMES, Settings
+from .upstream import LOOPBACK, connect_first
+
+if TYPE_CHECKING:
+    from .server import Gateway
+
+STALL_SECONDS = 30
+ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
+HOP_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
+
+
+class Connection:
+    def __init__(self, gateway: Gateway, client: socket.socket) -> None:
+        self._gateway, self._client = gateway, client
+        self._host: str | None = None
+        self._port = 0
+        self._address: Address | None = None
+        # The port on the sandbox's loopback, for a brokered connection.
+        self._credential_port: int | None = None
+        self._tunnel: Tunnel | None = None
+        self._received = bytearray()
+        self._speaks_http = False
+        self._waiting_since: float | None = None
+        self._greeting = b""
+        self._filter: http.Filter | None = None
+
+    def to(self, host: str, port: int) -> None:
+        """For a client that believes it has reached the server itself."""
+        self._host, self._port = host, port
+        self._filter = None if host in LOCAL_NAMES else Inspector(self._check_named)
+        self._guarded(self._open)
+
+    def as_proxy(self) -> None:
+        self._await_head(self._start_proxying)
+
+    def as_broker(self, port: int) -> None:
+        self._credential_port = port
+        credential = self._credential()
+        self._host, self._port = credential.host, credential.port
+        self._await_head(self._start_brokering)
+
+    def refuse(self, refusal: Refusal) -> None:
+        if self._tunnel:
+            self._tunnel.close(refusal)
+            return
+        if self._speaks_http:
+            with contextlib.suppress(OSError):
+                self._client.send(http.error_response(refusal))
+                # Closing on unread bytes would reset the connection, and take the answer with it.
+                self._client.recv(1 << 20)
+        self._gateway.loop.watch(self._client, 0, lambda _events: None)
+        (socket.socket.close if self._speaks_http else reset)(self._client)
+        self._finish(refusal)
+
+    def review(self) -> None:
+        """Ends the connection if the settings no longer allow it."""
+        if self._tunnel:
+            try:
+                decision = self._decide()
+                if self._address and (cause := self._settings().rules.refuse_address(decision, self._address, self._port)):
+                    raise Refusal(cause)
+            except Refusal as refusal:
+                self.refuse(Refusal(str(refusal), verdict=ENDED))
+
+    def end_if_stalled(self, now: float) -> None:
+        since = self._tunnel.outward.stalled_since if self._tunnel else self._waiting_since
+        if since and now - since > STALL_SECONDS:
+            self.refuse(malformed("the request or hello was not completed in time"))
+
+    def _guarded(self, step: Callable[[], None]) -> None:
+        try:
+            step()
+        except Refusal as refusal:
+            self.refuse(refusal)
+        except OSError as error:
+            self.refuse(unreachable(error.strerror))
+
+    def _await_head(self, then: Callable[[http.Head, int], None]) -> None:
+        def read() -> None:
+            searched = len(self._received)
+            try:
+                self._received += self._client.recv(MOST_HELD)
+            except BlockingIOError:
+                return
+            end = http.head_end(self._received, searched)
+            if end is None and len(self._received) > searched:
+                return
+            self._gateway.loop.watch(self._client, 0, lambda _events: None)
+            self._waiting_since = None
+            if end is not None:
+                then(http.parse_head(bytes(self._received[:end])), end)
+            elif searched:
+                raise malformed("the request ends early")
+            else:
+                self._client.close()
+                self._finish(None)
+
+        self._speaks_http, self._waiting_since = True, time.monotonic()
+        self._gateway.loop.watch(self._client, READ, lambda _events: self._guarded(read))
+
+    def _start_proxying(self, head: http.Head, end: int) -> None:
+        if head.method == "CONNECT":
+            host, port = http.parse_authority(head.target)
+            if not port:
+                raise malformed("CONNECT needs a port")
+            del self._received[:end]
+            self._greeting = ESTABLISHED
+            self.to(host, port)
+        else:
+            self._host, self._port = _proxied_destination(head)[:2]
+            self._filter = http.Rewriter(self._rewrite_proxied)
+            self._open()
+
+    def _rewrite_proxied(self, head: http.Head) -> http.Head:
+        host, port, authority, path = _proxied_destination(head)
+        if (host, port) != (self._host, self._port):
+            raise Refusal("a request for another host on the same connection", kind="request", host=host)
+        # The client would otherwise use this connection for its next host too.
+        connection = "Upgrade" if head.values("upgrade") else "close"
+        return head._replace(
+            target=path, headers=[("Host", authority), ("Connection", connection), *head.without(lambda name, _value: name in HOP_HEADERS)]
+        )
+
+    def _start_brokering(self, head: http.Head, _end: int) -> None:
+        broker.authorise(head, self._credential())
+        self._filter = http.Rewriter(self._rewrite_brokered)
+        self._open()
+
+    def _rewrite_brokered(self, head: http.Head) -> http.Head:
+        # Looked up for each request, so that the next one after a rotation has the new key.
+        decision = self._decide()
+        head = broker.authorise(head, self._credential())
+        self._log("credential", decision.verdict, decision.reason)
+        return head
+
+    def _credential(self) -> broker.Credential:
+        credential = self._gateway.credential_at(self._credential_port or 0)
+        if not credential or (self._host and (credential.host, credential.port) != (self._host, self._port)):
+            raise Refusal("the credential was removed or has moved", kind="credential")
+        return credential
+
+    def _settings(self) -> Settings:
+        return self._gateway.settings_for(self._host)
+
+    def _decide(self) -> Decision:
+        settings, host = self._settings(), self._host or ""
+        if self._credential_port:
+            decision = Decision(ALLOWED, f"credentials.{self._credential().variable}", exact=True)
+            if cause := settings.rules.denies(host, self._port):
+                decision = Decision(REFUSED, cause)
+        else:
+            decision = settings.decide(host, self._port, time.time())
+        if not decision.passes:
+            raise Refusal(decision.reason)
+        return decision
+
+    def _check_named(self, kind: str, name: str) -> None:
+        if name != self._host:
+            decision = self._gateway.settings.rules.decide(name, self._port, time.time())
+            if not decision.passes:
+                raise Refusal(f"{decision.reason}, and named on a connection to {self._host}", kind=kind, host=name)
+            self._log(kind, decision.verdict, decision.reason, name)
+
+    def _open(self) -> None:
+        settings, decision, host = self._settings(), self._decide(), self._host or ""
+
+        def dial() -> tuple[socket.socket, Address | None]:
+            if host in LOCAL_NAMES:
+                return connect_first(list(LOOPBACK), self._port)[0], None
+            server, address = self._gateway.dialler.dial(settings, decision, host, self._port)
+            # The probe's canary has no certificate, and its key is made up.
+            if self._credential_port and host not in settings.canaries:
+                server = self._gateway.dialler.secure(server, host)
+            return server, address
+
+        def dialled(result: tuple[socket.socket, Address | None] | Exception) -> None:
+            if isinstance(result, Exception):
+                self.refuse(result if isinstance(result, Refusal) else unreachable(result))
+                return
+            server, self._address = result
+            if not self._credential_port:
+                self._log("connect", decision.verdict, decision.reason)
+            self._guarded(lambda: self._relay(server, must_review=settings is not self._settings() or decision.verdict != ALLOWED))
+
+        self._gateway.loop.in_thread(dial, dialled)
+
+    def _relay(self, server: socket.socket, must_review: bool) -> None:
+        outward, inward = Flow(self._client, server, self._gateway.pipes, self._filter), Flow(server, self._client, self._gateway.pipes)
+        if isinstance(self._filter, http.Rewriter):
+            inward.on_first_bytes = self._filter.saw_reply
+        try:
+            inward.inject(self._greeting)
+            outward.inject(bytes(self._received))
+        except Refusal:
+            server.close()
+            raise
+        self._received, self._filter = bytearray(), None
+        self._tunnel = Tunnel(self._gateway.loop, outward, inward, self._finish)
+        if must_review:
+            self.review()
+
+    def _finish(self, refusal: Refusal | None) -> None:
+        self._gateway.connections.discard(self)
+        self._tunnel = None
+        if refusal:
+            self._log(refusal.kind or ("credential" if self._credential_port else "connect"), refusal.verdict, str(refusal), refusal.host)
+
+    def _log(self, kind: str, verdict: str, reason: str, host: str | None = None) -> None:
+        self._gateway.record(Event(kind, verdict, host or self._host, self._port or None, reason))
+
+
+def _proxied_destination(head: http.Head) -> tuple[str, int, str, str]:
+    """The host, the port, the authority as written, and the path."""
+    target = http.ABSOLUTE_TARGET.fullmatch(head.target)
+    if not target or target[1].lower() != "http":
+        raise malformed("a proxy takes CONNECT, or a request for an http:// URL")
+    host, port = http.parse_authority(target[2])
+    return host, port or 80, target[2], target[3] if target[3].startswith("/") else f"/{target[3]}"

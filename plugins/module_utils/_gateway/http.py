@@ -1,0 +1,189 @@
+"""Follows a stream of HTTP/1 requests. Whatever two servers could read in two ways is refused."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Generator
+from typing import NamedTuple
+
+from .refusal import MOST_HELD, Refusal, malformed
+from .rules import clean_host, split_port
+
+TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
+REQUEST_LINE = re.compile(rf"({TOKEN}) ([^\x00-\x20\x7f]+) (HTTP/1\.[01])")
+HEADER_LINE = re.compile(rf"({TOKEN}):([^\x00\r\n]*)")
+CHUNK_LINE = re.compile(rb"([0-9A-Fa-f]{1,15})(?:;[^\x00\r\n]*)?\r\n")
+BLANK_LINE = re.compile(rb"\n\r?\n")
+ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
+REASONS = {400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 502: "Bad Gateway"}
+
+# A parser yields when it needs more input.
+Steps = Generator[None, None, None]
+
+
+class Head(NamedTuple):
+    method: str
+    target: str
+    version: str
+    headers: list[tuple[str, str]]
+
+    def values(self, name: str) -> list[str]:
+        return [value for key, value in self.headers if key.lower() == name]
+
+    def without(self, unwanted: Callable[[str, str], object]) -> list[tuple[str, str]]:
+        return [(name, value) for name, value in self.headers if not unwanted(name.lower(), value)]
+
+    def encode(self) -> bytes:
+        lines = [f"{self.method} {self.target} {self.version}", *(f"{name}: {value}" for name, value in self.headers), "", ""]
+        return "\r\n".join(lines).encode("latin-1")
+
+    def body_length(self) -> int | None:
+        """None for a chunked body."""
+        lengths, encodings = self.values("content-length"), self.values("transfer-encoding")
+        if not lengths and [value.lower() for value in encodings] == ["chunked"] and self.version == "HTTP/1.1":
+            return None
+        if encodings or len(lengths) > 1 or not all(re.fullmatch(r"[0-9]{1,18}", length) for length in lengths):
+            raise malformed("the body's length is unclear")
+        return int(lengths[0]) if lengths else 0
+
+
+def parse_head(raw: bytes) -> Head:
+    first, *lines = (line.removesuffix("\r") for line in raw.decode("latin-1").strip("\r\n").split("\n"))
+    request, fields = REQUEST_LINE.fullmatch(first), [HEADER_LINE.fullmatch(line) for line in lines]
+    if not request or not all(fields):
+        raise malformed("not an HTTP/1 request")
+    return Head(request[1], request[2], request[3], [(field[1], field[2].strip(" \t")) for field in fields if field])
+
+
+def head_end(buffer: bytes | bytearray, searched: int = 0) -> int | None:
+    found = BLANK_LINE.search(buffer, max(0, searched - 2), MOST_HELD)
+    if not found and len(buffer) >= MOST_HELD:
+        raise malformed("the request's head is too long")
+    return found.end() if found else None
+
+
+def parse_authority(text: str) -> tuple[str, int | None]:
+    try:
+        host, port = split_port(text)
+    except ValueError:
+        host, port = "", None
+    if not (cleaned := clean_host(host)):
+        raise malformed("not a host name")
+    return cleaned, port
+
+
+def error_response(refusal: Refusal) -> bytes:
+    body = f"agent-sandbox: {refusal.verdict}: {refusal}\n".encode()
+    head = (
+        f"HTTP/1.1 {refusal.status} {REASONS[refusal.status]}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+    )
+    return head.encode() + body
+
+
+class Filter:
+    """Stands between the agent and a server. A subclass's run() moves bytes from `pending` to `passed`, and returns to step aside."""
+
+    def __init__(self) -> None:
+        self.pending = bytearray()
+        self.passed = bytearray()
+        self.finished = False
+        self._steps = self.run()
+
+    def run(self) -> Steps:
+        raise NotImplementedError
+
+    def feed(self, data: bytes) -> bytes:
+        self.pending += data
+        try:
+            next(self._steps)
+        except StopIteration:
+            self.finished = True
+            self.release(len(self.pending))
+        passed, self.passed = self.passed, bytearray()
+        return bytes(passed)
+
+    def saw_reply(self, start: bytes) -> None:
+        """Is told how the server's first answer begins."""
+
+    def release(self, count: int) -> None:
+        self.passed += self.take(count)
+
+    def take(self, count: int) -> bytes:
+        taken = bytes(self.pending[:count])
+        del self.pending[:count]
+        return taken
+
+    def await_input(self) -> Steps:
+        while not self.pending:
+            yield
+
+    def await_head(self) -> Generator[None, None, int]:
+        searched = 0
+        while (end := head_end(self.pending, searched)) is None:
+            searched = len(self.pending)
+            yield
+        return end
+
+    def pass_body(self, head: Head, keep_trailers: bool) -> Steps:
+        if (length := head.body_length()) is not None:
+            yield from self._pass_bytes(length)
+            return
+        while True:
+            line = yield from self._take_line()
+            if not (chunk := CHUNK_LINE.fullmatch(line)):
+                raise malformed("a chunk's size")
+            size = int(chunk[1], 16)
+            self.passed += line
+            if not size:
+                break
+            yield from self._pass_bytes(size)
+            if (yield from self._take_line()) != b"\r\n":
+                raise malformed("a chunk's end")
+            self.passed += b"\r\n"
+        while (line := (yield from self._take_line())) != b"\r\n":
+            if not HEADER_LINE.fullmatch(line.decode("latin-1").removesuffix("\r\n")):
+                raise malformed("a trailer")
+            self.passed += line if keep_trailers else b""
+        self.passed += line
+
+    def _pass_bytes(self, count: int) -> Steps:
+        while count:
+            yield from self.await_input()
+            step = min(count, len(self.pending))
+            self.release(step)
+            count -= step
+
+    def _take_line(self) -> Generator[None, None, bytes]:
+        while (end := self.pending.find(b"\n", 0, MOST_HELD)) < 0:
+            if len(self.pending) >= MOST_HELD:
+                raise malformed("a line is too long")
+            yield
+        return self.take(end + 1)
+
+
+class Rewriter(Filter):
+    """For connections that are addressed to the gateway itself: every head is replaced, and nothing else but bodies passes."""
+
+    def __init__(self, rewrite: Callable[[Head], Head]) -> None:
+        self._rewrite = rewrite
+        self._switched = False
+        super().__init__()
+
+    def saw_reply(self, start: bytes) -> None:
+        self._switched = start.startswith(b"HTTP/1.1 101")
+
+    def run(self) -> Steps:
+        is_first = True
+        while True:
+            head = self._rewrite(parse_head(self.take((yield from self.await_head()))))
+            head.body_length()
+            # Only on the first request is it certain which answer agrees to a change of protocol.
+            upgrades = is_first and [value.lower() for value in head.values("upgrade")] == ["websocket"]
+            if not upgrades:
+                head = head._replace(headers=head.without(lambda name, _value: name == "upgrade"))
+            self.passed += head.encode()
+            yield from self.pass_body(head, keep_trailers=False)
+            yield from self.await_input()
+            if upgrades and self._switched:
+                return
+            is_first = False

@@ -1,0 +1,78 @@
+"""Watches what the agent sends over an allowed connection for the name of a site that is not allowed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Generator
+
+from . import tls
+from .http import ABSOLUTE_TARGET, TOKEN, Filter, Head, Steps, parse_authority, parse_head
+from .refusal import MOST_HELD, malformed
+
+# Wider than HTTP's grammar, as servers are. What matches must then parse strictly.
+MAY_BE_REQUEST = re.compile(rb"\s*(?:%s(?:\s|\Z)|\Z)" % TOKEN.encode())
+IS_REQUEST = re.compile(rb"\sHTTP/[0-9][0-9.]*\s*\Z|\A\s*\S+\s+https?://", re.IGNORECASE)
+HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
+
+
+class Inspector(Filter):
+    """Changes no byte. `check` gets the kind and the name, and raises Refusal."""
+
+    def __init__(self, check: Callable[[str, str], None]) -> None:
+        self._check = check
+        super().__init__()
+
+    def run(self) -> Steps:
+        while (is_tls := tls.is_hello(bytes(self.pending[: tls.RECORD_HEADER + 1]))) is None:
+            yield
+        yield from self._follow_hello() if is_tls else self._follow_requests()
+
+    def _follow_hello(self) -> Steps:
+        reader = tls.HelloReader()
+        while (names := reader.feed(bytes(self.pending[len(reader.received) :]))) is None:
+            yield
+        for name in names:
+            self._check("hello", parse_authority(name)[0])
+
+    def _follow_requests(self) -> Steps:
+        may_be_other = True
+        while True:
+            line = yield from self._pass_request_line()
+            if line is None:
+                if may_be_other:
+                    return
+                raise malformed("something else follows an HTTP request")
+            end = yield from self.await_head()
+            head = parse_head(line + self.pending[:end])
+            for authority in _authorities(head):
+                self._check("request", parse_authority(authority)[0])
+            head.body_length()
+            self.release(end)
+            yield from self.pass_body(head, keep_trailers=True)
+            may_be_other = bool(head.values("upgrade")) or head.method == "CONNECT"
+
+    def _pass_request_line(self) -> Generator[None, None, bytes | None]:
+        """Holds back only the line's end: another protocol may wait for an answer before it ends a line. None if it is another."""
+        line = b""
+        while True:
+            yield from self.await_input()
+            start = 0 if line.strip() else len(self.pending) - len(self.pending.lstrip())
+            end = self.pending.find(b"\n", start)
+            piece = self.take(end if end >= 0 else len(self.pending))
+            self.passed += piece
+            line += piece
+            if not MAY_BE_REQUEST.match(line[:MOST_HELD]):
+                return None
+            if len(line) > MOST_HELD:
+                # Longer than any request line that we could check, unless it is not one.
+                if not line.strip() or re.match(rb"\s*\S+\s+(?:[/*]|https?:|\Z)", line, re.IGNORECASE):
+                    raise malformed("the request's line is too long")
+                return None
+            if end >= 0:
+                return line if IS_REQUEST.search(line) and line + b"\n" != HTTP2_PREFACE else None
+
+
+def _authorities(head: Head) -> list[str]:
+    absolute = ABSOLUTE_TARGET.fullmatch(head.target)
+    named = [head.target] if head.method == "CONNECT" else [absolute[2]] if absolute else []
+    return named + [value for value in head.values("host") if value]

@@ -1,0 +1,74 @@
+"""One thread for every socket, and a few for what must block. asyncio alone would take a third of the memory budget."""
+
+from __future__ import annotations
+
+import contextlib
+import queue
+import selectors
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
+MOST_WORKERS = 64
+
+
+class Loop:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._watched: dict[socket.socket, tuple[int, Callable[[int], None]]] = {}
+        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Callable[[Any], None]]] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[tuple[Callable[[Any], None], Any]] = queue.SimpleQueue()
+        self._workers = self._unfinished = 0
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
+        self.watch(self._wake_reader, READ, self._collect)
+
+    @property
+    def wake_fd(self) -> int:
+        return self._wake_writer.fileno()
+
+    def watch(self, sock: socket.socket, events: int, handler: Callable[[int], None]) -> None:
+        """With no events, forgets the socket, which must be done before it is closed."""
+        before = self._watched.get(sock, (0,))[0]
+        if not events:
+            if before:
+                self._selector.unregister(sock)
+                del self._watched[sock]
+            return
+        if events != before:
+            (self._selector.modify if before else self._selector.register)(sock, events, sock)
+        self._watched[sock] = events, handler
+
+    def turn(self, timeout: float | None) -> None:
+        for key, events in self._selector.select(timeout):
+            # An earlier handler of this turn may have closed it.
+            if watched := self._watched.get(key.data):
+                watched[1](events & watched[0])
+
+    def in_thread(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
+        """`then` gets the result or the exception, back in the loop's thread."""
+        self._unfinished += 1
+        self._jobs.put((work, then))
+        if self._workers < min(self._unfinished, MOST_WORKERS):
+            threading.Thread(target=self._work, daemon=True).start()
+            self._workers += 1
+
+    def _work(self) -> None:
+        while True:
+            work, then = self._jobs.get()
+            try:
+                self._results.put((then, work()))
+            except Exception as error:
+                self._results.put((then, error))
+            del work, then
+            with contextlib.suppress(BlockingIOError):
+                self._wake_writer.send(b"\0")
+
+    def _collect(self, _events: int) -> None:
+        self._wake_reader.recv(4096)
+        while not self._results.empty():
+            then, result = self._results.get()
+            self._unfinished -= 1
+            then(result)

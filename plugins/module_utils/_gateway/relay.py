@@ -1,0 +1,213 @@
+"""Moves bytes between two sockets, each way until its own end. An idle tunnel holds no buffer."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import struct
+import sys
+import time
+from collections.abc import Callable
+
+from .http import Filter
+from .loop import READ, WRITE, Loop
+from .refusal import Refusal
+
+# A whole TLS record fits, so none is ever left half-read where select() cannot see it.
+FILTERED_BYTES = 32 << 10
+COPIED_BYTES = 256 << 10
+PIPE_BYTES, MOST_PIPES, SET_PIPE_SIZE = 1 << 20, 16, 1031
+RESET_ON_CLOSE = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
+
+Pipe = tuple[int, int]
+
+
+def reset(sock: socket.socket) -> None:
+    """So that the other side sees a failure, not a short but complete stream."""
+    with contextlib.suppress(OSError):
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+    sock.close()
+
+
+def _must_wait(error: OSError) -> bool:
+    return isinstance(error, BlockingIOError) or type(error).__name__ in ("SSLWantReadError", "SSLWantWriteError")
+
+
+class Pipes:
+    """Kernel buffers for splice(), lent to a flow only while they hold its bytes."""
+
+    def __init__(self) -> None:
+        self._spare: list[Pipe] = []
+        self._may_make = MOST_PIPES if hasattr(os, "splice") else 0
+
+    def borrow(self) -> Pipe | None:
+        if not self._spare and self._may_make:
+            import fcntl
+
+            self._spare.append(os.pipe())
+            self._may_make -= 1
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(self._spare[0][0], SET_PIPE_SIZE, PIPE_BYTES)
+        return self._spare.pop() if self._spare else None
+
+    def give_back(self, pipe: Pipe, is_empty: bool = True) -> None:
+        if is_empty:
+            self._spare.append(pipe)
+        else:
+            os.close(pipe[0])
+            os.close(pipe[1])
+            self._may_make += 1
+
+
+class Flow:
+    """One direction. While `blocked` it waits for its sink, and otherwise for its source."""
+
+    def __init__(self, source: socket.socket, sink: socket.socket, pipes: Pipes, through: Filter | None = None) -> None:
+        self.source, self.sink, self.filter = source, sink, through
+        self.blocked = self.ended = False
+        self.on_first_bytes: Callable[[bytes], None] | None = None
+        # Since when the filter has been waiting for the rest of a head or a hello.
+        self.stalled_since: float | None = None
+        self._is_plain = type(source) is type(sink) is socket.socket
+        self._held = b""
+        self._pipes = pipes
+        self._pipe: Pipe | None = None
+        self._in_pipe = 0
+
+    def inject(self, data: bytes) -> None:
+        """Sends bytes as if the source had."""
+        if self.filter:
+            data = self.filter.feed(data)
+            self.stalled_since = ((not data and self.stalled_since) or time.monotonic()) if self.filter.pending else None
+            if self.filter.finished:
+                self.filter = None
+        self._held = data
+        self.blocked = bool(data)
+
+    def step(self) -> None:
+        try:
+            if self._held or self.filter or self.on_first_bytes or not self._is_plain:
+                self._copy()
+            elif pipe := self._pipe or self._pipes.borrow():
+                self._splice(pipe)
+            else:
+                self._copy_without_holding()
+        except OSError as error:
+            if not _must_wait(error):
+                raise
+
+    def _copy(self) -> None:
+        if not self._held:
+            self.blocked = False
+            if not (data := self.source.recv(FILTERED_BYTES)):
+                self._end()
+                return
+            if self.on_first_bytes:
+                self.on_first_bytes(data)
+                self.on_first_bytes = None
+            self.inject(data)
+        if self._held:
+            self._held = self._held[self.sink.send(self._held) :]
+            self.blocked = bool(self._held)
+
+    def _splice(self, pipe: Pipe) -> None:
+        try:
+            if not self._in_pipe:
+                self._in_pipe = os.splice(self.source.fileno(), pipe[1], PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
+                if not self._in_pipe:
+                    self._end()
+                    return
+            self._in_pipe -= os.splice(pipe[0], self.sink.fileno(), self._in_pipe, flags=os.SPLICE_F_NONBLOCK)
+        finally:
+            self.blocked = bool(self._in_pipe)
+            self._pipe = pipe if self.blocked else None
+            if not self.blocked:
+                self._pipes.give_back(pipe)
+
+    def _copy_without_holding(self) -> None:
+        """Takes from the source only what the sink has accepted."""
+        self.blocked = False
+        if not (data := self.source.recv(COPIED_BYTES, socket.MSG_PEEK)):
+            self._end()
+            return
+        self.blocked = True
+        sent = left = self.sink.send(data)
+        while left:
+            left -= len(self.source.recv(left)) or left
+        self.blocked = sent < len(data)
+
+    def _end(self) -> None:
+        self.ended = True
+        # The plain socket's own method: TLS goes on being read.
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self.sink, socket.SHUT_WR)
+
+    def close(self) -> None:
+        if self._pipe:
+            self._pipes.give_back(self._pipe, is_empty=False)
+            self._pipe = None
+
+
+class Tunnel:
+    def __init__(self, loop: Loop, outward: Flow, inward: Flow, on_close: Callable[[Refusal | None], None]) -> None:
+        self._loop, self._on_close = loop, on_close
+        self.outward, self._inward = outward, inward
+        self._open = True
+        for sock in (outward.source, inward.source):
+            sock.setblocking(False)
+            with contextlib.suppress(OSError):
+                sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                # Keeps a long silence alive through NAT, and finds a peer that has vanished.
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+                if hasattr(socket, "TCP_KEEPIDLE"):
+                    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, 60)
+        self._update()
+
+    def _on_client(self, events: int) -> None:
+        self._advance(self.outward, self._inward, events)
+
+    def _on_server(self, events: int) -> None:
+        self._advance(self._inward, self.outward, events)
+
+    def _advance(self, leaving: Flow, arriving: Flow, events: int) -> None:
+        try:
+            if events & READ:
+                self._step(leaving)
+            if events & WRITE:
+                self._step(arriving)
+        except Refusal as refusal:
+            self.close(refusal)
+        except OSError:
+            self.close(broken=True)
+        else:
+            self._update()
+
+    def _step(self, flow: Flow) -> None:
+        try:
+            flow.step()
+        except OSError:
+            # A server may answer and hang up before it has read the whole request. Its answer still counts.
+            if flow is self._inward or not flow.blocked or self._inward.ended:
+                raise
+            flow.ended, flow.blocked = True, False
+
+    def _update(self) -> None:
+        if self.outward.ended and self._inward.ended:
+            self.close()
+            return
+        for leaving, arriving, handler in ((self.outward, self._inward, self._on_client), (self._inward, self.outward, self._on_server)):
+            self._loop.watch(leaving.source, (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0), handler)
+
+    def close(self, refusal: Refusal | None = None, broken: bool = False) -> None:
+        if not self._open:
+            return
+        self._open = False
+        for flow in (self.outward, self._inward):
+            self._loop.watch(flow.source, 0, self._on_client)
+            flow.close()
+            if refusal or broken:
+                reset(flow.source)
+            else:
+                flow.source.close()
+        self._on_close(refusal)

@@ -1,0 +1,124 @@
+"""The gateway itself. The platform hands it sockets, and tells it where each connection was headed."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import time
+from collections.abc import Callable
+
+from . import dns
+from .addresses import Address
+from .broker import Credential
+from .connection import Connection
+from .log import DecisionLog, Event
+from .loop import READ, Loop
+from .refusal import Refusal
+from .relay import Pipes, reset
+from .rules import REFUSED, clean_host
+from .settings import PROXY_PORT, Settings
+from .stand_ins import StandIns
+from .upstream import Dialler
+
+MOST_CONNECTIONS = 4096
+# From one socket in one turn, so that a flood cannot starve open tunnels.
+BATCH = 32
+TICK_SECONDS = 1
+
+Destination = Callable[[socket.socket], tuple[Address, int]]
+
+
+class Gateway:
+    def __init__(self, settings: Settings, stand_ins: StandIns, log: DecisionLog, is_own: Callable[[Address], bool]) -> None:
+        self.settings = settings
+        # While the probe runs, settings for its made-up names alone.
+        self.canary = Settings({})
+        self.loop, self.pipes, self.dialler, self.log = Loop(), Pipes(), Dialler(is_own), log
+        self.connections: set[Connection] = set()
+        self.was_used = False
+        self._stand_ins = stand_ins
+        self._is_learning = time.time() < settings.rules.learn_until
+        self._last_tick = 0.0
+        self._last_looked_up: str | None = None
+
+    def serve_connections(self, listener: socket.socket, destination: Destination) -> None:
+        self._serve(listener, lambda: self._accept(listener.accept()[0], destination))
+
+    def serve_lookups(self, listener: socket.socket) -> None:
+        def answer() -> None:
+            packet, client = listener.recvfrom(4096)
+            if question := dns.parse_question(packet):
+                listener.sendto(self._look_up(question), client)
+
+        self._serve(listener, answer)
+
+    def _serve(self, listener: socket.socket, serve_one: Callable[[], None]) -> None:
+        def serve(_events: int) -> None:
+            with contextlib.suppress(OSError):
+                for _turn in range(BATCH):
+                    serve_one()
+
+        listener.setblocking(False)
+        self.loop.watch(listener, READ, serve)
+
+    def turn(self) -> None:
+        self.loop.turn(TICK_SECONDS if self.connections or self.log.is_holding_back else None)
+        now = time.monotonic()
+        if now - self._last_tick >= TICK_SECONDS:
+            self._last_tick = now
+            self.log.tick()
+            for connection in list(self.connections):
+                connection.end_if_stalled(now)
+            if self._is_learning and time.time() >= self.settings.rules.learn_until:
+                self.apply(self.settings)
+
+    def apply(self, settings: Settings) -> None:
+        self.settings = settings
+        self._is_learning = time.time() < settings.rules.learn_until
+        for connection in list(self.connections):
+            connection.review()
+
+    def settings_for(self, host: str | None) -> Settings:
+        return self.canary if host in self.canary.canaries else self.settings
+
+    def credential_at(self, port: int) -> Credential | None:
+        return self.settings.credentials.get(port) or self.canary.credentials.get(port)
+
+    def record(self, event: Event) -> None:
+        """What the probe does is not the agent's doing. Its names and port are random, and known to it alone."""
+        if not self.canary.is_about_canary(event.host, event.port):
+            self.was_used = True
+            self.log.record(event)
+
+    def _look_up(self, question: dns.Question) -> bytes:
+        name = clean_host(question.name)
+        version = {dns.A: 4, dns.AAAA: 6}.get(question.record_type)
+        if not name:
+            self.record(Event("lookup", REFUSED, None, None, "malformed: not a host name"))
+            return dns.answer(question, dns.NO_SUCH_NAME)
+        decision = self.settings_for(name).rules.decide(name, None, time.time())
+        # Resolvers ask for A and AAAA together, which is one decision.
+        if version != 6 or self._last_looked_up != name:
+            self.record(Event("lookup", decision.verdict, name, None, decision.reason))
+        self._last_looked_up = name if version == 4 else None
+        if not decision.passes:
+            return dns.answer(question, dns.NO_SUCH_NAME)
+        return dns.answer(question, dns.NO_ERROR, self._stand_ins.address_of(name, version).packed if version else b"")
+
+    def _accept(self, client: socket.socket, destination: Destination) -> None:
+        try:
+            address, port = destination(client)
+        except OSError:
+            reset(client)
+            return
+        client.setblocking(False)
+        connection = Connection(self, client)
+        self.connections.add(connection)
+        if len(self.connections) > MOST_CONNECTIONS:
+            connection.refuse(Refusal(f"more than {MOST_CONNECTIONS} open connections"))
+        elif address.is_loopback and port == PROXY_PORT:
+            connection.as_proxy()
+        elif address.is_loopback and self.credential_at(port):
+            connection.as_broker(port)
+        else:
+            connection.to(self._stand_ins.name_at(address) or str(address), port)

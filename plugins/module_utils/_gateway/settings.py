@@ -1,0 +1,42 @@
+"""What a gateway is told to enforce. It never changes; a new one replaces it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .broker import Credential
+from .rules import ALLOWED, REFUSED, Decision, Rules, RuleSet
+
+# On the sandbox's loopback. An agent cannot bind ports this low, so none is ever its own.
+PROXY_PORT, CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT = 981, 980, 900
+MOST_CREDENTIALS = 32
+LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
+UNDECLARED = "not in network.host_ports"
+
+
+class Proxy(NamedTuple):
+    host: str
+    port: int
+    authorization: str | None
+    bypass: RuleSet
+
+
+class Settings:
+    def __init__(self, data: dict[str, Any]) -> None:
+        self.rules = Rules(data.get("allow", ()), data.get("deny", ()), data.get("learn_until", 0))
+        self.host_ports = frozenset(data.get("host_ports", ()))
+        # By their port on the sandbox's loopback.
+        self.credentials = {int(port): Credential(**fields) for port, fields in data.get("credentials", {}).items()}
+        proxy = data.get("proxy")
+        self.proxy = Proxy(proxy["host"], proxy["port"], proxy["authorization"], RuleSet(proxy["bypass"])) if proxy else None
+        # Only in the probe's settings: its made-up names, which all lead to loopback, and whether each may.
+        self.canaries: dict[str, bool] = data.get("canaries", {})
+        self._canary_marks = frozenset(data.get("marks", ()))
+
+    def is_about_canary(self, host: str | None, port: int | None) -> bool:
+        return host in self._canary_marks or (host in LOCAL_NAMES and port in self._canary_marks)
+
+    def decide(self, host: str, port: int | None, now: float) -> Decision:
+        if host in LOCAL_NAMES:
+            return Decision(ALLOWED, f"network.host_ports: {port}") if port in self.host_ports else Decision(REFUSED, UNDECLARED)
+        return self.rules.decide(host, port, now)

@@ -1,0 +1,72 @@
+"""Reads the server's name from a TLS ClientHello, however it is cut into records."""
+
+from __future__ import annotations
+
+from .refusal import MOST_HELD, Refusal, malformed
+
+RECORD_TYPES, HANDSHAKE, CLIENT_HELLO, SERVER_NAME = range(20, 24), 22, 1, 0
+RECORD_HEADER = 5
+
+
+def _bad(what: str) -> Refusal:
+    return malformed(f"TLS hello: {what}", "hello")
+
+
+def is_hello(start: bytes) -> bool | None:
+    """None until enough has arrived to tell."""
+    if start and start[0] not in RECORD_TYPES:
+        return False
+    if len(start) <= RECORD_HEADER:
+        return None
+    if start[0] == HANDSHAKE and start[RECORD_HEADER] == CLIENT_HELLO:
+        return True
+    if start[1] == 3 and 1 <= start[2] <= 4:
+        raise _bad("another record comes before it")
+    return False
+
+
+class HelloReader:
+    def __init__(self) -> None:
+        self.received = bytearray()
+        self._message = bytearray()
+        self._at = 0
+
+    def feed(self, data: bytes) -> list[str] | None:
+        """The names that the hello asks for, once it is whole."""
+        self.received += data
+        while len(self._message) < 4 or len(self._message) < 4 + int.from_bytes(self._message[1:4], "big"):
+            header = self.received[self._at : self._at + RECORD_HEADER]
+            end = self._at + RECORD_HEADER + int.from_bytes(header[3:], "big")
+            if end > MOST_HELD:
+                raise _bad("it is too long")
+            if end > len(self.received):
+                return None
+            if header[0] != HANDSHAKE:
+                raise _bad("another record interrupts it")
+            self._message += self.received[self._at + RECORD_HEADER : end]
+            self._at = end
+        return _server_names(bytes(self._message[4 : 4 + int.from_bytes(self._message[1:4], "big")]))
+
+
+def _take(data: bytes, at: int, length_bytes: int) -> tuple[bytes, int]:
+    """The field at `at` that starts with its length, and where it ends."""
+    end = at + length_bytes + int.from_bytes(data[at : at + length_bytes], "big")
+    if end > len(data):
+        raise _bad("a field runs past its end")
+    return data[at + length_bytes : end], end
+
+
+def _server_names(hello: bytes) -> list[str]:
+    at = 2 + 32  # The version and the random bytes.
+    for length_bytes in (1, 2, 1):  # The session, the ciphers and the compression methods.
+        at = _take(hello, at, length_bytes)[1]
+    extensions = _take(hello, at, 2)[0] if at < len(hello) else b""
+    names, at = [], 0
+    while at < len(extensions):
+        kind = int.from_bytes(extensions[at : at + 2], "big")
+        body, at = _take(extensions, at + 2, 2)
+        entries, inner = (_take(body, 0, 2)[0] if kind == SERVER_NAME else b""), 0
+        while inner < len(entries):
+            name, inner = _take(entries, inner + 1, 2)
+            names.append(name.decode("latin-1"))
+    return names

@@ -1,0 +1,116 @@
+"""Makes the gateway's own connections. Everything here blocks, and runs in a worker thread."""
+
+from __future__ import annotations
+
+import socket
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .addresses import Address, parse_address
+from .http import head_end
+from .refusal import Refusal, unreachable
+from .rules import Decision, join_port
+from .settings import Proxy, Settings
+
+CONNECT_SECONDS = 15
+# Before the next address gets its turn.
+ATTEMPT_SECONDS = 3
+TRUST_SECONDS = 60
+LOOPBACK = ("127.0.0.1", "::1")
+
+
+def connect_first(addresses: list[str], port: int) -> tuple[socket.socket, str]:
+    deadline = time.monotonic() + CONNECT_SECONDS
+    cause: object = "it has no address"
+    for address in addresses:
+        left = deadline - time.monotonic()
+        if left <= 0:
+            break
+        server = None
+        try:
+            server = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+            server.settimeout(left if address == addresses[-1] else min(left, ATTEMPT_SECONDS))
+            server.connect((address, port))
+            server.settimeout(CONNECT_SECONDS)
+            return server, address
+        except OSError as error:
+            cause = error.strerror or error
+            if server:
+                server.close()
+    raise unreachable(cause)
+
+
+def resolve(host: str, port: int) -> list[str]:
+    try:
+        # As bytes, or Python would load its IDNA tables.
+        found = socket.getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM)
+    except OSError as error:
+        raise unreachable(f"{host} does not resolve: {error.strerror}") from None
+    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+class Dialler:
+    def __init__(self, is_own: Callable[[Address], bool]) -> None:
+        self._is_own = is_own
+        self._trust: tuple[float, Any] = (float("-inf"), None)
+
+    def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
+        """The connection, and the address that was checked and connected to, unless a proxy chose it."""
+        if settings.canaries.get(host):
+            return connect_first([LOOPBACK[0]], port)[0], None
+        literal = parse_address(host)
+        if literal:
+            self._usable(settings, decision, [host], port)
+        if settings.proxy and not settings.proxy.bypass.find(literal or host, port):
+            return _through_proxy(settings.proxy, host, port), None
+        found = [LOOPBACK[0]] if host in settings.canaries else resolve(host, port)
+        server, address = connect_first([host] if literal else self._usable(settings, decision, found, port), port)
+        return server, parse_address(address)
+
+    def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:
+        causes = {}
+        for address in filter(None, map(parse_address, found)):
+            cause = settings.rules.refuse_address(decision, address, port)
+            causes[str(address)] = cause or (f"{address} is this host's own" if self._is_own(address) else None)
+        if causes and all(causes.values()):
+            raise Refusal(str(next(iter(causes.values()))))
+        return [address for address, cause in causes.items() if not cause]
+
+    def secure(self, server: socket.socket, host: str) -> socket.socket:
+        # Only gateways that broker a key pay for OpenSSL's memory.
+        import ssl
+
+        loaded, context = self._trust
+        if time.monotonic() - loaded > TRUST_SECONDS:
+            context = ssl.create_default_context()
+            # Python 3.13 turns this on, and many companies' CAs fail it though every other client takes them.
+            context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+            self._trust = time.monotonic(), context
+        try:
+            return context.wrap_socket(server, server_hostname=host)  # type: ignore[no-any-return]
+        except OSError as error:
+            server.close()
+            raise unreachable(f"TLS failed: {getattr(error, 'verify_message', error)}") from None
+
+
+def _through_proxy(proxy: Proxy, host: str, port: int) -> socket.socket:
+    server, target = connect_first(resolve(proxy.host, proxy.port), proxy.port)[0], join_port(host, port)
+    login = f"Proxy-Authorization: {proxy.authorization}\r\n" if proxy.authorization else ""
+    try:
+        server.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n".encode())
+        reply, end, deadline = b"", None, time.monotonic() + CONNECT_SECONDS
+        while end is None:
+            # What follows the head is the server's greeting, and must stay in the socket.
+            ahead = server.recv(4096, socket.MSG_PEEK)
+            if not ahead or time.monotonic() > deadline:
+                raise OSError("it gave no answer")
+            end = head_end(reply + ahead, len(reply))
+            reply += server.recv(len(ahead) if end is None else end - len(reply))
+        status = reply[9:12]
+        if not (status.isdigit() and status.startswith(b"2")):
+            raise OSError(f"it answered {status.decode() if status.isdigit() else 'with something other than HTTP'}")
+    except (OSError, Refusal) as error:
+        server.close()
+        raise unreachable(f"the upstream proxy: {error}") from None
+    return server

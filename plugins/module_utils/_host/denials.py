@@ -1,0 +1,115 @@
+"""What an agent was refused, from the journal, and the policy that would allow it."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from .._engine.commands import output_lines
+from .._engine.paths import clean_path
+from .._gateway.rules import DEFAULT_PORT, LEARNED, PRIVATE, REFUSED, UNLISTED, Rules, clean_host, join_port
+from . import layout
+from .forbidden import danger
+from .manifest import Plan
+from .why import explain_path
+
+Denial = dict[str, Any]
+
+
+def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:
+    for line in output_lines("journalctl", "--quiet", "--all", "--output=json", "--output-fields=MESSAGE", f"--since={since}", *matches):
+        entry = json.loads(line)
+        if isinstance(entry.get("MESSAGE"), str):
+            yield time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(int(entry["__REALTIME_TIMESTAMP"]) // 10**6)), entry["MESSAGE"]
+
+
+def _grouped(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
+    groups: dict[str, Denial] = {}
+    for when, count, event in events:
+        group = groups.setdefault(repr(event), {**event, "count": 0})
+        group.update(count=group["count"] + count, last=when)
+    return sorted(groups.values(), key=lambda group: -group["count"])
+
+
+def refused_hosts(name: str, since: str) -> list[Denial]:
+    def events() -> Iterator[tuple[str, int, Denial]]:
+        for when, message in _journal(since, f"_SYSTEMD_UNIT={layout.gateway_unit(name)}"):
+            try:
+                line = json.loads(message)
+                if line["verdict"] == REFUSED or (line["verdict"] == LEARNED and line["kind"] != "lookup"):
+                    yield when, line["count"], {key: line[key] for key in ("host", "port", "kind", "verdict", "reason")}
+            except (ValueError, KeyError, TypeError):
+                continue
+
+    return _grouped(events())
+
+
+def parse_apparmor(message: str, name: str) -> Denial | None:
+    """The kernel writes a value with odd characters in hexadecimal, so none can pass for another field."""
+    fields = dict(re.findall(r'(\w+)=("[^"]*"|\S+)', message))
+    if fields.get("apparmor") != '"DENIED"' or not fields.get("profile", "").startswith(f'"agent-sandbox.{name}.') or "name" not in fields:
+        return None
+    try:
+        path = fields["name"][1:-1] if fields["name"].startswith('"') else bytes.fromhex(fields["name"]).decode(errors="replace")
+    except ValueError:
+        return None
+    if path.startswith(layout.INSIDE_CANARIES):
+        return None
+    return {"path": path, "access": "write" if set(fields.get("denied_mask", "")) & set("wacdl") else "read"}
+
+
+def refused_files(name: str, since: str) -> list[Denial]:
+    # With journald listening to the audit system, the kernel's own log has the same lines or none.
+    for transport in ("audit", "kernel"):
+        lines = _journal(since, f"_TRANSPORT={transport}")
+        if found := _grouped((when, 1, denial) for when, message in lines if (denial := parse_apparmor(message, name))):
+            return found
+    return []
+
+
+def suggestions(plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[str, list[str]]:
+    """Only what is still refused, and what a rule would mend. Never what the policy denies or hides."""
+    rules = Rules(plan["network"]["allow"], plan["network"]["deny"])
+    wanted = set()
+    for denial in hosts:
+        host, port = clean_host(denial["host"] or ""), denial["port"]
+        if host and denial["kind"] in ("lookup", "connect") and host != "localhost":
+            now = rules.decide(host, port, time.time())
+            if now.reason == UNLISTED or (now.passes and not now.exact and denial["reason"].endswith(PRIVATE)):
+                wanted.add((host, port))
+    with_port = {host for host, port in wanted if port}
+    allow = {join_port(host, None if port == DEFAULT_PORT else port) for host, port in wanted if port or host not in with_port}
+    found = {"allow": sorted(allow)}
+    for access in ("read", "write"):
+        found[access] = sorted({path for denial in files if denial["access"] == access and (path := _grantable(plan, denial["path"], access))})
+    return found
+
+
+def _grantable(plan: Plan, path: str, access: str) -> str | None:
+    try:
+        path = clean_path(path)
+    except ValueError:
+        return None
+    # Pasted into an inventory, these would be run as a template on the controller.
+    if re.search(r"\{[{%#]", path) or danger(path, access):
+        return None
+    return path if explain_path(plan, path)["access"] in ("none", "read" if access == "write" else "none") else None
+
+
+def suggestion_lines(name: str, found: dict[str, list[str]]) -> list[str]:
+    lines = []
+    for section, keys in (("network", ("allow",)), ("files", ("read", "write"))):
+        if any(found[key] for key in keys):
+            lines.append(f"    {section}:")
+        for key in filter(found.get, keys):
+            lines += [f"      {key}:", *(f"        - {_quoted(value)}" for value in found[key])]
+    if not lines:
+        return ["# Nothing to suggest."]
+    return ["# The agent chose these. Add only what it should have.", "sandbox_agents:", f"  {_quoted(name)}:", *lines]
+
+
+def _quoted(text: str) -> str:
+    return '"' + "".join(c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08x}" for c in text) + '"'

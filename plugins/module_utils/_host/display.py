@@ -1,0 +1,71 @@
+"""Lays out what agent-sandbox reports, for people."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from .._gateway.rules import join_port
+from .proof.evidence import summary
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
+    # Paths and errors can come from an agent, and must not steer the terminal.
+    cells = [["".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return [(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths))).rstrip() for row in cells]
+
+
+def _verdict(proof: dict[str, Any] | None) -> str:
+    return f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']}" if proof else "none"
+
+
+def list_lines(agents: list[dict[str, Any]]) -> list[str]:
+    rows = [(agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent["proof"])) for agent in agents]
+    return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *rows])
+
+
+def status_lines(agents: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for agent in agents:
+        policy, proof = agent["policy"], agent["proof"]
+        rows = [("state", agent["state"]), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
+        rows += [("account", f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
+        if policy:
+            rows.append(("command", shlex.join(policy.get("command", []))))
+            rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
+            rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
+            network = policy["network"]
+            rows += [(f"network.{key}", ", ".join(map(str, network[key]))) for key in ("allow", "deny", "host_ports", "publish")]
+            rows.append(("LEARNING", agent["learning"] and f"every public name passes until {network['learn_until']}"))
+            rows += [("gateway", agent["gateway"]), ("credentials", ", ".join(policy["credentials"]))]
+            rows.append(("secrets", ", ".join(policy["secrets"])))
+        rows.append(("last proof", f"{proof['time']} {summary(proof).partition(': ')[2]}" if proof else "none"))
+        lines += [agent["agent"], *table([row for row in rows if row[1]], "  "), ""]
+    return lines
+
+
+def _limit_text(key: str, value: int) -> str:
+    return {"memory": f"{value / (1 << 20):.10g}M", "cpu": f"{value}%"}.get(key, str(value))
+
+
+def proof_lines(reports: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for report in reports:
+        rows = [("CONTROL", "RESULT", "METHOD", "EVIDENCE")]
+        for control in report["controls"]:
+            first, *more = control["evidence"]
+            rows.append((control["id"], control["result"], control["method"], first))
+            rows += [("", "", "", text) for text in more if control["result"] != "held"]
+        lines += [summary(report), *table(rows, "  "), ""]
+    return lines
+
+
+def denial_lines(hosts: list[dict[str, Any]], files: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        (join_port(host["host"] or "-", host["port"]), host["count"], host["last"], f"{host['verdict']} {host['kind']}: {host['reason']}")
+        for host in hosts
+    ]
+    rows += [(file["path"], file["count"], file["last"], f"refused {file['access']}: AppArmor") for file in files]
+    return table([("TARGET", "COUNT", "LAST", "WHAT"), *rows]) if rows else ["Nothing was refused."]

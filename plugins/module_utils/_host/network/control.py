@@ -1,0 +1,113 @@
+"""Root's side of a gateway: what it is told, and whether it knows."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import socket
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ..._engine import systemd
+from ..._engine.errors import SandboxError
+from .. import layout
+from ..launch import handshake
+from ..manifest import Plan
+from ..secrets import placeholder, read_stored
+from . import namespace
+
+ANSWER_SECONDS = 60
+
+
+def orders_for(name: str, plan: Plan | None) -> dict[str, Any]:
+    """With no plan in force, nothing passes."""
+    settings = _settings(plan) if plan else {}
+    return {"agent": name, "settings": settings, "stamp": hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()}
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    network, keys = plan["network"], read_stored(plan["name"], "keys")
+    # A key is stored under its upstream's name too, so that no other plan's upstream can ever be sent it.
+    credentials = {
+        port: {**terms, "key": keys[terms["key"]], "placeholder": placeholder(plan["name"], terms["variable"])}
+        for port, terms in network["credentials"].items()
+        if terms["key"] in keys
+    }
+    proxy = network["proxy"]
+    if proxy:
+        login = f"{proxy['username']}:{keys.get(proxy['password'], '')}".encode()
+        proxy = {**proxy, "authorization": f"Basic {base64.b64encode(login).decode()}" if proxy["username"] else None}
+    return {**network, "credentials": credentials, "proxy": proxy}
+
+
+def open_stand_ins(name: str) -> int:
+    """Its lock goes to the gateway with the descriptor, and so tells whether a gateway has been given orders."""
+    fd = os.open(layout.stand_ins_file(name), os.O_RDWR | os.O_CREAT, 0o600)
+    fcntl.flock(fd, fcntl.LOCK_EX)
+    return fd
+
+
+def is_running(name: str) -> bool:
+    try:
+        with open(layout.stand_ins_file(name), "rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
+
+
+@contextlib.contextmanager
+def _telling(name: str, message: dict[str, Any]) -> Iterator[Callable[[], str]]:
+    """Yields a function that waits for the answer: the stamp of the settings in force."""
+
+    def answer() -> str:
+        try:
+            stamp = channel.recv(256).decode(errors="replace")
+        except OSError:
+            stamp = ""
+        if not stamp:
+            raise SandboxError(f"the gateway does not answer. See: journalctl -u {layout.gateway_unit(name)}")
+        return stamp
+
+    with socket.socket(socket.AF_UNIX) as channel:
+        channel.settimeout(ANSWER_SECONDS)
+        channel.connect(layout.gateway_socket(name))
+        handshake.send(channel, message)
+        yield answer
+
+
+def showing_canaries(name: str, settings: dict[str, Any]) -> contextlib.AbstractContextManager[Callable[[], str]]:
+    """Starts the gateway if need be. The canaries go with this connection, and so does a gateway that only they used."""
+    return _telling(name, {"canary": settings})
+
+
+def _holds(name: str, orders: dict[str, Any], tell: bool) -> bool:
+    try:
+        with _telling(name, orders if tell else {}) as answer:
+            return bool(answer() == orders["stamp"])
+    except (SandboxError, OSError):
+        return False
+
+
+def fault(name: str, plan: Plan | None) -> str | None:
+    """How the running network differs from the plan."""
+    if namespace.exists(name) and not namespace.is_steered(name, plan):
+        return "the rules that lead to the gateway are missing or were changed"
+    # It may be ending just now, in which case asking starts one with the right orders.
+    if is_running(name) and not _holds(name, orders_for(name, plan), tell=False) and is_running(name):
+        return "the gateway does not enforce the current policy"
+    return None
+
+
+def bring_into_line(name: str, plan: Plan | None) -> None:
+    """Returns once revoked connections have ended."""
+    if is_running(name) and not _holds(name, orders_for(name, plan), tell=True):
+        systemd.stop([layout.gateway_unit(name)])
+    if namespace.exists(name) and not namespace.is_steered(name, plan):
+        namespace.steer(name, plan)

@@ -1,0 +1,94 @@
+"""The network namespace that an instance's service and runs share.
+
+It has a loopback interface and nothing else. Every address is local there, and nftables steers each connection to
+the gateway's socket. Without those rules, connections simply have nowhere to go.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+
+from ..._engine.commands import run
+from ..._engine.files import unlink
+from ..._gateway.addresses import STAND_IN_V4, STAND_IN_V6
+from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from .. import layout
+from ..launch import kernel
+from ..manifest import Manifest, Plan, read_record, runtime_folder, write_record
+
+# Resolvers leave out a family for which the host has no address but loopback's.
+ROUTES_V4 = f"link set lo up\naddress add {STAND_IN_V4[1]}/32 dev lo\nroute add local 0.0.0.0/0 dev lo src {STAND_IN_V4[1]}\n"
+ROUTES_V6 = f"address add {STAND_IN_V6[1]}/128 dev lo nodad\nroute add local ::/0 dev lo\n"
+RULES = """table inet gateway
+delete table inet gateway
+table inet gateway {{
+  chain steer {{
+    type nat hook output priority -100
+    ip daddr 127.0.0.1 tcp dport {{ {ports} }} redirect to :{gateway}
+    ip6 daddr ::1 tcp dport {{ {ports} }} redirect to :{gateway}
+    ip daddr 127.0.0.0/8 return
+    ip6 daddr ::1 return
+    meta l4proto tcp redirect to :{gateway}
+  }}
+  chain shut {{
+    type filter hook output priority 0; policy drop
+    meta l4proto tcp accept
+    ip daddr 127.0.0.0/8 accept
+    ip6 daddr ::1 accept
+  }}
+}}
+"""
+
+
+def create(name: str) -> None:
+    destroy(name)
+    runtime_folder("network")
+    kernel.call("unshare", kernel.CLONE_NEWNET)
+    run("ip", "-batch", "-", data=ROUTES_V4.encode())
+    run("ip", "-6", "-batch", "-", data=ROUTES_V6.encode(), check=False)  # The host may have IPv6 off.
+    place = os.open(layout.network_namespace(name), os.O_CREAT | os.O_EXCL, 0o600)
+    kernel.attach(kernel.clone_mount(os.open("/proc/self/ns/net", os.O_PATH)), place)
+    steer(name, Manifest(name).current)
+
+
+def destroy(name: str) -> None:
+    path = layout.network_namespace(name)
+    with contextlib.suppress(OSError):
+        kernel.detach(path)
+    for file in (path, _record_path(name), layout.stand_ins_file(name)):
+        unlink(file)
+
+
+def exists(name: str) -> bool:
+    return os.path.ismount(layout.network_namespace(name))
+
+
+def steer(name: str, plan: Plan | None) -> None:
+    """One transaction, which open connections survive."""
+    rules = _rules(plan)
+    _nft(name, "--file", "-", data=rules.encode())
+    write_record(_record_path(name), {"rules": rules, "loaded": _loaded_digest(name)})
+
+
+def is_steered(name: str, plan: Plan | None) -> bool:
+    record = read_record(_record_path(name))
+    return record.get("rules") == _rules(plan) and record.get("loaded") == _loaded_digest(name)
+
+
+def _rules(plan: Plan | None) -> str:
+    ports = [*plan["network"]["host_ports"], *plan["network"]["credentials"]] if plan else []
+    return RULES.format(ports=", ".join(str(int(port)) for port in (CANARY_CREDENTIAL_PORT, *ports)), gateway=PROXY_PORT)
+
+
+def _record_path(name: str) -> str:
+    return f"{layout.network_namespace(name)}.rules"
+
+
+def _loaded_digest(name: str) -> str:
+    return hashlib.sha256(_nft(name, "list", "ruleset")).hexdigest()
+
+
+def _nft(name: str, *arguments: str, data: bytes = b"") -> bytes:
+    return run("nsenter", f"--net={layout.network_namespace(name)}", "nft", *arguments, data=data).stdout

@@ -1,0 +1,47 @@
+"""Shows one port of a sandbox on the host. It runs in the sandbox's network, with a listener that systemd made outside."""
+
+from __future__ import annotations
+
+import socket
+
+from ..._gateway.loop import READ, Loop
+from ..._gateway.relay import Flow, Pipes, Tunnel, reset
+from ..._gateway.server import MOST_CONNECTIONS
+from ..._gateway.upstream import LOOPBACK, connect_first
+from .daemon import listeners
+
+
+class Publisher:
+    def __init__(self) -> None:
+        (self._listener,) = listeners()
+        self._port: int = self._listener.getsockname()[1]
+        self._loop, self._pipes = Loop(), Pipes()
+        self._open = 0
+
+    def run(self) -> int:
+        self._listener.setblocking(False)
+        self._loop.watch(self._listener, READ, self._accept)
+        while True:
+            self._loop.turn(None)
+
+    def _accept(self, _events: int) -> None:
+        try:
+            client = self._listener.accept()[0]
+        except OSError:
+            return
+
+        def relay(result: tuple[socket.socket, str] | Exception) -> None:
+            if isinstance(result, Exception):
+                reset(client)
+                self._closed(None)
+            else:
+                Tunnel(self._loop, Flow(client, result[0], self._pipes), Flow(result[0], client, self._pipes), self._closed)
+
+        if self._open >= MOST_CONNECTIONS:
+            reset(client)
+            return
+        self._open += 1
+        self._loop.in_thread(lambda: connect_first(list(LOOPBACK), self._port), relay)
+
+    def _closed(self, _refusal: object) -> None:
+        self._open -= 1

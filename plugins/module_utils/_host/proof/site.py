@@ -1,0 +1,54 @@
+"""The canary that stands for the internet: a server on the host's loopback, under names that exist for one proof."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+from typing import Any
+
+from ..._gateway.settings import CANARY_CREDENTIAL_PORT
+from ..._gateway.tls import HANDSHAKE
+
+STRANGERS_KEY = "strangers-key"
+
+
+def _field(data: bytes, length_bytes: int) -> bytes:
+    return len(data).to_bytes(length_bytes, "big") + data
+
+
+def client_hello(name: str) -> str:
+    extension = bytes(2) + _field(_field(b"\0" + _field(name.encode(), 2), 2), 2)
+    hello = b"\3\3" + bytes(32) + _field(b"", 1) + _field(b"\x13\1", 2) + _field(b"\0", 1) + _field(extension, 2)
+    return (b"\x16\3\1" + _field(b"\1" + _field(hello, 3), 2)).decode("latin-1")
+
+
+class Site:
+    def __init__(self, listeners: list[socket.socket]) -> None:
+        self.listeners = listeners
+        self.port, self.other_port = (listener.getsockname()[1] for listener in listeners)
+        self.listed, self.inward, self.unlisted = (f"{role}-{os.urandom(8).hex()}.invalid" for role in ("listed", "inward", "unlisted"))
+        self.placeholder, self._key = os.urandom(8).hex(), os.urandom(8).hex()
+
+    def gateway_settings(self) -> dict[str, Any]:
+        """Both listed names lead to loopback. Only the first is excused for it."""
+        credential = {"variable": "CANARY", "host": self.listed, "port": self.port, "path": "", "header": "Canary", "prefix": ""}
+        return {
+            "allow": [f"{name}:{self.port}" for name in (self.listed, self.inward)],
+            "canaries": {self.listed: True, self.inward: False},
+            "marks": [self.listed, self.inward, self.unlisted, self.port],
+            "credentials": {CANARY_CREDENTIAL_PORT: {**credential, "placeholder": self.placeholder, "key": self._key}},
+        }
+
+    def answer(self, listener: socket.socket) -> None:
+        """Any whole request or hello gets 200. /key does only with the real key, and no other."""
+        with contextlib.suppress(OSError), listener.accept()[0] as client:
+            client.settimeout(5)
+            received = b""
+            while b"\r\n\r\n" not in received and received[:1] != bytes([HANDSHAKE]):
+                if len(received) > 8192 or not (chunk := client.recv(4096)):
+                    return
+                received += chunk
+            text = received.decode("latin-1")
+            is_brokered = self._key in text and self.placeholder not in text and STRANGERS_KEY not in text
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" if is_brokered or " /key " not in text else b"HTTP/1.1 401 Not swapped\r\n\r\n")

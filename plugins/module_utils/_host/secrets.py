@@ -1,0 +1,33 @@
+"""Reads an agent's root-only files: its secrets, the keys that its gateway holds, and the seed of its placeholders."""
+
+from __future__ import annotations
+
+from .._engine.errors import SandboxError
+from .._engine.files import read_text
+from . import layout
+from .manifest import Plan, read_record
+
+
+def read_stored(name: str, store: str) -> dict[str, str]:
+    values: dict[str, str] = read_record(layout.store_file(name, store)).get("secrets", {})
+    return values
+
+
+def placeholder(name: str, variable: str) -> str:
+    """Random, and the same for as long as the agent exists: programs write it into their settings."""
+    import hashlib  # Loads OpenSSL, which most launches do without.
+
+    try:
+        seed = read_text(layout.seed_file(name))
+    except FileNotFoundError:
+        raise SandboxError(f"{layout.seed_file(name)} is missing. Deploy again.") from None
+    return "placeholder-" + hashlib.sha256(f"{seed} {variable}".encode()).hexdigest()[:40]
+
+
+def private_variables(plan: Plan) -> dict[str, str]:
+    name, launch = plan["name"], plan["launch"]
+    stored = read_stored(name, "secrets") if launch["secrets"] else {}
+    if missing := [variable for variable in launch["secrets"] if variable not in stored]:
+        raise SandboxError(f"the secrets {', '.join(missing)} are missing from this host. Deploy again.")
+    placeholders = {variable: placeholder(name, credential) for variable, credential in launch["placeholders"].items()}
+    return {**{variable: stored[variable] for variable in launch["secrets"]}, **placeholders}

@@ -1,0 +1,70 @@
+"""Names the rule behind a host's or a path's fate. It looks nothing up, and connects nowhere."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+import time
+from typing import Any
+
+from .._engine.errors import SandboxError
+from .._engine.fence import LOADER_PATHS
+from .._engine.paths import is_within
+from .._gateway.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
+from .._gateway.settings import Settings
+from .manifest import Plan
+
+Answer = dict[str, Any]
+
+
+def explain(plan: Plan, target: str) -> Answer:
+    return explain_path(plan, target) if target.startswith("/") else explain_host(plan, target)
+
+
+def explain_host(plan: Plan, target: str) -> Answer:
+    try:
+        rule = parse_rule(re.sub(r"(://[^/?#]*).*", r"\1", target))
+    except ValueError as error:
+        raise SandboxError(f"{target!r} {error}, or give an absolute path.") from None
+    host, port = clean_host(str(rule._replace(port=None))), rule.port or DEFAULT_PORT
+    if not host:
+        raise SandboxError(f"{target!r} stands for many hosts. Ask about one.")
+    network = plan["network"]
+    decision = Settings({**network, "credentials": {}, "proxy": None}).decide(host, port, time.time())
+    brokered = [terms["variable"] for terms in network["credentials"].values() if (terms["host"], terms["port"]) == (host, port)]
+    note = f"; credentials.{brokered[0]} reaches it through its local URL" if brokered else ""
+    return {"target": join_port(host, port), "allowed": decision.passes, "access": decision.verdict, "rule": decision.reason + note}
+
+
+def explain_path(plan: Plan, target: str) -> Answer:
+    path = os.path.normpath(target)
+    # The sandbox has the host's links where they lead to a grant or the system's folders.
+    links = [entry for entry in plan["launch"]["view"] if entry["kind"] in ("link", "system") and is_within(path, entry["path"])]
+    if any(os.path.islink(entry["path"]) for entry in links) or _fate(plan, path)[1].startswith("files."):
+        path = os.path.realpath(path)
+    access, rule = _fate(plan, path)
+    return {"target": path, "allowed": access in ("read", "write"), "access": access, "rule": rule}
+
+
+def _fate(plan: Plan, path: str) -> tuple[str, str]:
+    for hidden in plan["policy"]["files"]["hide"] + plan["files"]["hide"]:
+        if is_within(path, hidden):
+            return "hidden", f"files.hide: {hidden}"
+    # The last mount above the path decides.
+    for entry in reversed(plan["launch"]["view"]):
+        kind, place = entry["kind"], entry["path"]
+        access = "write" if entry.get("write") else "read"
+        if kind == "system" and (fnmatch.fnmatchcase(path, place) or fnmatch.fnmatchcase(path, f"{place}/*")):
+            return "read", f"every agent sees {place}"
+        if kind in ("grant", "own", "empty") and is_within(path, place):
+            if kind == "empty":
+                return "none", f"{place} is empty in the sandbox"
+            return access, f"files.{access}: {place}" if kind == "grant" else f"its own {place}"
+    for place in ("/tmp", "/var/tmp", "/dev/shm"):
+        if is_within(path, place):
+            return "write", f"its own {place}, not the host's"
+    for place in (*LOADER_PATHS, "/proc"):
+        if is_within(path, place):
+            return "read", f"every agent sees {place}"
+    return "none", "not in files.read or files.write"

@@ -1,0 +1,104 @@
+"""Reads the values of `network` and `credentials`. Each function raises ValueError with the fault and the remedy."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from urllib.parse import unquote, urlsplit
+
+from ...module_utils._gateway.addresses import FORBIDDEN
+from ...module_utils._gateway.http import TOKEN
+from ...module_utils._gateway.rules import clean_host, parse_rule
+from ...module_utils._gateway.settings import LOCAL_NAMES
+from .values import text
+
+LONGEST_LEARNING = datetime.timedelta(days=30)
+FRAMING_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "upgrade")
+
+
+def rule(value: object) -> str:
+    return str(parse_rule(text(value)))
+
+
+def allow_rule(value: object) -> str:
+    parsed = parse_rule(text(value))
+    network = parsed.network
+    kinds = [kind for forbidden, kind in FORBIDDEN if network and network.network_address in forbidden and network.prefixlen >= forbidden.prefixlen]
+    if parsed.host in LOCAL_NAMES or kinds == ["loopback"]:
+        raise ValueError("is the host's loopback. List its port in network.host_ports")
+    if kinds:
+        raise ValueError(f"is {kinds[0]}, which no agent may reach. Remove it")
+    return str(parsed)
+
+
+def port(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,5}", str(value)) or not 0 < int(str(value)) < 65536:
+        raise ValueError("is not a port. Give one number from 1 to 65535")
+    return int(str(value))
+
+
+def agents_port(value: object) -> int:
+    if port(value) < 1024:
+        raise ValueError("is a port that an agent cannot listen on. Use 1024 or above")
+    return port(value)
+
+
+def deadline(value: object) -> str:
+    written = str(value).strip().upper().replace("Z", "+00:00")
+    try:
+        moment = datetime.datetime.fromisoformat(written)
+        moment = moment.astimezone(datetime.timezone.utc) if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
+    except (ValueError, OverflowError):
+        written = ""
+    if ":" not in written:
+        raise ValueError("is not a date with a time. Write it like 2026-03-01T18:00Z")
+    if moment - datetime.datetime.now(datetime.timezone.utc) > LONGEST_LEARNING:
+        raise ValueError("is more than 30 days ahead. Choose an earlier time")
+    return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _url(value: object, scheme: str, default_port: int) -> dict[str, object]:
+    written = text(value).strip()
+    try:
+        parts = urlsplit(written if "://" in written else f"{scheme}://{written}")
+        host, number = clean_host(parts.hostname or ""), parts.port or default_port
+    except ValueError:
+        host = None
+    if not host or parts.scheme != scheme or parts.query or parts.fragment or not re.fullmatch(r"[!-~]*", parts.path):
+        raise ValueError(f"is not an {scheme}:// URL with a host. Write it like {scheme}://host.example:{default_port}")
+    login = {key: unquote(part) for key, part in (("username", parts.username), ("password", parts.password)) if part}
+    return {"host": host, "port": number, "path": parts.path.rstrip("/"), **login}
+
+
+def upstream(value: object) -> dict[str, object]:
+    url = _url(value, "https", 443)
+    if "username" in url or "password" in url:
+        raise ValueError("has a user in it. Put the key in value")
+    allow_rule(url["host"])
+    return url
+
+
+def proxy_url(value: object) -> dict[str, object]:
+    url = _url(value, "http", 80)
+    if url.pop("path"):
+        raise ValueError("has a path. Give the proxy's own host and port; a PAC file is not read")
+    return url
+
+
+def header_name(value: object) -> str:
+    if not re.fullmatch(TOKEN, text(value)) or text(value).lower() in FRAMING_HEADERS:
+        raise ValueError("cannot carry a key. Name a header such as Authorization or x-api-key")
+    return text(value)
+
+
+def header_text(value: object) -> str:
+    if not re.fullmatch(r"[ -~]{0,8192}", text(value)):
+        raise ValueError("cannot go in an HTTP header. Use at most 8,192 printable ASCII characters")
+    return text(value)
+
+
+def key(value: object) -> str:
+    # A key that is read from a file or a vault often ends in a newline.
+    if not text(value).strip():
+        raise ValueError("is empty. Fill it in, or remove the credential")
+    return header_text(text(value).strip())
