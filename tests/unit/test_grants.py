@@ -11,9 +11,9 @@ from .builders import ROOT, facts_for, found, policy_of
 CLOSED = {"read": False, "write": False}
 
 
-def attempt(files, controller_paths=(), **host):
+def attempt(files, **host):
     policy, problems = policy_of({"files": files}), Problems()
-    return compile_grants(policy, facts_for(policy, **host), list(controller_paths), problems), problems.messages
+    return compile_grants(policy, facts_for(policy, **host), problems), problems.messages
 
 
 def granted(files, **host):
