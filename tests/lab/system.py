@@ -29,7 +29,7 @@ def call(*argv):
 def lab_cgroup():
     """The lab's own cgroup. It hands no controller down, so container hosts lack them on every machine."""
     for line in Path("/proc/self/mounts").read_text().splitlines():
-        _, mount_point, kind, *_ = line.split()
+        mount_point, kind = line.split()[1:3]
         if kind == "cgroup2":
             return Path(mount_point) / "aiagent-sandbox-lab"
     raise LabError("The lab needs a mounted cgroup2 file system.")

@@ -8,7 +8,7 @@ all:
     sandbox_agents:
       worker:
         code: agent
-        command: [./agent.py]
+        command: [./run.sh]
         service: true
         files:
           read: [/srv/public, /srv/private, "/srv/réad 'a\" b %n $x {c,d}* \\e:f"]

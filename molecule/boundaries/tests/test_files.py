@@ -87,7 +87,7 @@ def test_the_neighbours_of_a_hidden_path_stay_writable(worker):
 
 
 def test_code_is_roots_and_read_only(worker):
-    assert worker.sh('stat -c "%U %a" "$SANDBOX_CODE/agent.py"; pwd').stdout == "root 755\n/sandbox/code\n"
+    assert worker.sh('stat -c "%U %a" "$SANDBOX_CODE/run.sh"; pwd').stdout == "root 755\n/sandbox/code\n"
     assert worker.sh("touch new || echo >>agent.py || chmod 777 .").returncode != 0
 
 

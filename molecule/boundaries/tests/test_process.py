@@ -66,7 +66,7 @@ def test_agents_do_not_see_each_other(worker, bare):
 def test_the_network_is_a_loopback_of_its_own(lab, worker, bare):
     assert worker.sh("ip -o link | cut -d: -f2; ip route").stdout == " lo\n"
     with temporarily(lab, "ip address add 203.0.113.1/32 dev lo", "ip address del 203.0.113.1/32 dev lo"):
-        worker.assert_only_fence_refuses(python("socket.create_connection(('203.0.113.1', 22), 5)"))
+        worker.assert_only_fence_refuses(python("assert socket.create_connection(('203.0.113.1', 22), 5).recv(3) == b'SSH'"))
     ask = python("print(socket.create_connection(('localhost', 8000)).recv(99)[::-1].decode(), end='')")
     assert eventually(lambda: worker.sh(ask).stdout) == SECRET, "root's runs join the service's network"
     assert bare.sh(ask).returncode != 0

@@ -132,7 +132,7 @@ class Shell:
         while expect not in self.seen:
             assert select.select([self.master], [], [], 30)[0], f"{expect!r} never came; got {self.seen!r}"
             self.seen += os.read(self.master, 4096).decode()
-        before, _, self.seen = self.seen.partition(expect)
+        before, _found, self.seen = self.seen.partition(expect)
         return before
 
 

@@ -10,6 +10,6 @@ all:
     sandbox_agents:
       worker:
         code: agent
-        command: [./agent.py]
+        command: [./run.sh]
         service: true
         secrets: {TOKEN: s3cret}

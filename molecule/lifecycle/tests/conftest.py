@@ -31,7 +31,7 @@ def code(tmp_path):
 def policy(code):
     return {
         "code": str(code),
-        "command": ["./agent.py"],
+        "command": ["./run.sh"],
         "service": True,
         "files": {"read": ["/srv/docs"], "write": ["/srv/work"]},
         "secrets": {"TOKEN": "first-s3cret", "SHORT": "1"},

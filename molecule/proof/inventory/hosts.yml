@@ -8,12 +8,15 @@ all:
     sandbox_agents:
       worker:
         code: agent
-        command: [./agent.py]
+        command: [./run.sh]
         service: true
         files:
           read: [/srv/public]
           write: [/srv/work]
           hide: [/srv/work/conf/.env, /etc/python3/debian_config]
         secrets: {TOKEN: s3cret}
+        network: {allow: [site.example], publish: [8000]}
+        credentials:
+          API_KEY: {value: k3y, upstream: "https://api.example", url_variable: API_URL}
         limits: {memory: 1G}
         waive: [limits.memory, process.ipc]

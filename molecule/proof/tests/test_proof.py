@@ -14,6 +14,9 @@ FOLDER = f"{STATE}/agents/worker"
 UNIT = "/etc/systemd/system/agent-sandbox-worker.service"
 VENDOR_DROP_INS = "/usr/lib/systemd/system/agent-sandbox-worker.service.d"
 IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/worker"
+PROGRAM = "/usr/local/bin/agent-sandbox"
+GATEWAY = "agent-sandbox.gateway@worker.service"
+PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
 
 # The control, the settings that take it away, and the attempt that must then get through.
@@ -40,6 +43,25 @@ json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
     return f"cp -p {FOLDER}/manifest.json /tmp/manifest; python3 -c {shlex.quote(code)}", f"cp -p /tmp/manifest {FOLDER}/manifest.json"
 
 
+def edit_program(file, old, new):
+    """Takes a check out of the gateway's own code."""
+    code = f"""import zipfile
+with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as program:
+    program.write(open('/tmp/program', 'rb').readline())
+    path = 'agent_sandbox/_gateway/{file}'
+    assert {old!r} in saved.read(path).decode()
+    with zipfile.ZipFile(program, 'w') as edited:
+        for name in set(saved.namelist()) - {{path + 'c'}}:
+            edited.writestr(name, saved.read(name).decode().replace({old!r}, {new!r}) if name == path else saved.read(name))"""
+    restart = f"systemctl stop {GATEWAY}"
+    return f"cp -p {PROGRAM} /tmp/program && python3 -c {shlex.quote(code)} && {restart}", f"cp -p /tmp/program {PROGRAM}; {restart}"
+
+
+def edit_rules(command):
+    nft = f"{IN_NAMESPACE} nft"
+    return f"{nft} list ruleset >/tmp/rules; {nft} {command}", f"{nft} delete table inet gateway; {nft} -f /tmp/rules"
+
+
 def append_line(path):
     return f"cp -p {path} /tmp/saved; echo '# edited' >>{path}", f"cp -p /tmp/saved {path}"
 
@@ -62,6 +84,18 @@ CHANGES = [
     ("service.fence", (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"), "x.conf"),
     ("files.write", ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"), "the one that the host has now"),
     ("network.direct", (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"), "no interface but loopback"),
+    ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name: worked"),
+    ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway: failed"),
+    ("network.names", edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"), "look up an unlisted name: worked"),
+    ("network.names", edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"), "unlisted port of a listed name: worked"),
+    ("network.addresses", edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"), "by a listed name: worked"),
+    ("network.fronting", edit_program("inspection.py", 'self._check("hello"', 'print("hello"'), "in a TLS hello: worked"),
+    ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in Host: worked"),
+    ("network.host_ports", edit_program("settings.py", "port in self.host_ports", "True"), "undeclared port of the host: worked"),
+    ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
+    ("credentials.brokered", edit_program("broker.py", 'raise Refusal(f"the request does', 'Refusal(f"the request does'), "placeholder: worked"),
+    ("credentials.brokered", edit_program("broker.py", " or _authenticates(name) or ", " or "), "stranger's key replaced: failed"),
+    ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
 
 
@@ -113,6 +147,13 @@ def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, wo
         assert worker.run("true").returncode == 125
         assert "its root is an empty file system" in worker.broken()["files.read"]
     assert lab.run("cat /proc/1/mountinfo; ls -d /sandbox", check=False).stdout == mounts
+
+
+def test_a_gateway_outside_its_fence_gets_no_orders(lab, worker):
+    folder = "/etc/systemd/system/agent-sandbox.gateway@.service.d"
+    loosen = f"mkdir {folder}; printf '[Service]\\nUser=root\\n' >{folder}/x.conf; systemctl daemon-reload; systemctl stop {GATEWAY}"
+    with temporarily(lab, loosen, f"rm -r {folder}; systemctl daemon-reload"):
+        assert "refusing to start the gateway" in worker.broken()["network.gateway"]
 
 
 def test_the_playbook_fails_on_a_broken_control(lab, worker):

@@ -1,4 +1,3 @@
-#!/usr/bin/python3
 """Prints its arguments. Without any it acts as a service, and answers on its own loopback."""
 
 from __future__ import annotations

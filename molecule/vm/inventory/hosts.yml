@@ -7,12 +7,15 @@ all:
     sandbox_agents:
       worker:
         code: agent
-        command: [./agent.py]
+        command: [./run.sh]
         service: true
         files:
           read: [/srv/public, /srv/private, "/srv/réad 'a\" b %n $x {c,d}* \\e:f"]
           write: [/srv/work]
           hide: [/srv/work/conf/.env]
+        network: {host_ports: [22], publish: [8000]}
+        credentials:
+          API_KEY: {value: k3y, upstream: "https://api.example", url_variable: API_URL}
       limited:
         limits: {memory: 128M, cpu: 50%, tasks: 20}
       limited-not:

@@ -50,6 +50,8 @@ def test_the_profile_holds_where_a_mount_does_not(lab, worker):
         lab.run(f"systemctl restart {worker.unit}")
     assert "-rw-r--r--" in output, "the cover has fallen off"
     assert "Permission denied" in output
+    denials = lab.run("agent-sandbox denials worker; agent-sandbox denials worker --suggest").stdout
+    assert denials.count("/srv/work/conf/.env") == 1, "it is listed, and never suggested"
 
 
 def test_a_loosened_profile_goes_red(lab, worker):

@@ -25,6 +25,10 @@ def test_reboot_then_remove(lab):
     lab.wait()
     eventually(lambda: "serving as" in lab.run(f"journalctl -b -u {worker.unit}").stdout)
     assert lab.run(f"cat /proc/{worker.service_pid()}/attr/current").stdout.endswith("(enforce)\n")
+    assert worker.status()["gateway"] == "idle"
+    read = "import socket, sys; print(socket.create_connection(('localhost', int(sys.argv[1]))).recv(4).decode())"
+    assert worker.run("python3", "-c", read, "22").stdout == "SSH-\n"
+    assert lab.run(f'python3 -c "{read}" 8000').stdout == "enon\n"
     lab.run("agent-sandbox verify")
 
     remove(lab.name, "all", sandbox_purge=True)

@@ -69,7 +69,7 @@ class Flow:
         self.on_first_bytes: Callable[[bytes], None] | None = None
         # Since when the filter has been waiting for the rest of a head or a hello.
         self.stalled_since: float | None = None
-        self._is_plain = type(source) is type(sink) is socket.socket
+        self._is_plain = not any(hasattr(end, "getpeercert") for end in (source, sink))
         self._held = b""
         self._pipes = pipes
         self._pipe: Pipe | None = None

@@ -10,7 +10,7 @@ def _parse(value: object) -> list[str] | None:
     if value is None:
         return None
     names = value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
-    if not isinstance(names, list) or not names or not all(type(name) is int or isinstance(name, str) for name in names):
+    if not isinstance(names, list) or not names or not all(isinstance(name, (int, str)) and not isinstance(name, bool) for name in names):
         raise SandboxError(f"sandbox_only: {value!r} names no agent. Give a list of names, or all.")
     return None if names == ["all"] else list(dict.fromkeys(map(str, names)))
 

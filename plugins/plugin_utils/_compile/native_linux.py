@@ -132,8 +132,8 @@ def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], l
         f"{account}:x:{number}:{number}:{name}:{layout.INSIDE_HOME}:/bin/sh\n",
         "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
         "hosts": f"127.0.0.1 localhost {own_name}\n::1 localhost\n",
-        # Without "search .", the host's own domain would be tried after every refused name.
-        "resolv.conf": "nameserver 127.0.0.1\nsearch .\noptions attempts:5\n",
+        # Without "search .", the domain of the host's name would be tried after every refused name.
+        "resolv.conf": "nameserver 127.0.0.1\noptions attempts:5\n" + ("search .\n" if "." in hostname else ""),
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     }
     folder = f"{layout.agent_folder(name)}/etc-{short_digest(files)}"

@@ -7,6 +7,7 @@ import errno
 import marshal
 import os
 import socket
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -44,9 +45,12 @@ def await_admission() -> tuple[socket.socket, dict[str, Any], list[int]]:
         channel.sendall(b"ready filtered\n" if _is_filtered() else b"ready unfiltered\n")
         orders, descriptors = receive(channel)
     except (OSError, EOFError):
-        orders = {"refused": "refusing to start: the launcher did not admit this sandbox."}
+        complain("refusing to start: the launcher did not admit this sandbox.")
+        os._exit(OWN_FAILURE)
     if "refused" in orders:
         complain(orders["refused"])
+        # The journal can tell a line's unit only while its process lives. This also slows a loop of restarts.
+        time.sleep(1)
         os._exit(OWN_FAILURE)
     return channel, orders, descriptors
 

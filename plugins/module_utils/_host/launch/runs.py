@@ -56,9 +56,12 @@ def run_in_foreground(name: str, words: list[str], after_command: bool) -> int:
             inherited = {key: os.environ[key] for key in TERMINAL_VARIABLES if os.environ.get(key, "\x80").isascii()}
             variables = {**inherited, **variables}
             streams.terminal.take_keyboard()
+        # Held back until they can be passed on: the command may be running before release() returns.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
         sandbox.release(argv, variables, launch["directory"], streams.inner)
         streams.handed_over()
         _forward_signals(sandbox, streams)
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         status = _wait(sandbox, streams)
     if fault := streams.lost_output():
         raise SandboxError(f"the command's output could not be written: {fault}.")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import select
 import signal
 import socket
@@ -21,6 +22,7 @@ from . import guard, handshake
 from .guard import Fact, Launch, Process
 
 START_SECONDS = 120
+ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
 
 
 class Sandbox:
@@ -102,4 +104,4 @@ def last_words(*units: str) -> str:
     """Why a unit did not start. systemd tells only the journal."""
     run("journalctl", "--sync", check=False)
     lines = output("journalctl", "--quiet", "--output=cat", "--lines=8", "--since=-2min", *(f"--unit={unit}" for unit in units), check=False)
-    return " ".join(line for line in lines.splitlines() if not line.startswith(("Starting ", "Started ", "Finished ")))
+    return " ".join(dict.fromkeys(line for line in lines.splitlines() if not ROUTINE_LINE.search(line)))

@@ -8,6 +8,7 @@ import fcntl
 import hashlib
 import json
 import os
+import select
 import socket
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +17,7 @@ from ..._engine import systemd
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch import handshake
+from ..launch.sandbox import last_words
 from ..manifest import Plan
 from ..secrets import placeholder, read_stored
 from . import namespace
@@ -67,13 +69,18 @@ def _telling(name: str, message: dict[str, Any]) -> Iterator[Callable[[], str]]:
     """Yields a function that waits for the answer: the stamp of the settings in force."""
 
     def answer() -> str:
-        try:
-            stamp = channel.recv(256).decode(errors="replace")
-        except OSError:
-            stamp = ""
-        if not stamp:
-            raise SandboxError(f"the gateway does not answer. See: journalctl -u {layout.gateway_unit(name)}")
-        return stamp
+        unit, restarts = layout.gateway_unit(name), set()
+        for _second in range(ANSWER_SECONDS):
+            if select.select([channel], [], [], 1)[0]:
+                with contextlib.suppress(OSError):
+                    if stamp := channel.recv(256):
+                        return stamp.decode(errors="replace")
+                break
+            # One that keeps failing at its start never takes the call.
+            restarts.add(systemd.show([unit], "NRestarts")[unit].get("NRestarts"))
+            if len(restarts) > 2:
+                break
+        raise SandboxError(f"the gateway does not answer: {last_words(unit)}")
 
     with socket.socket(socket.AF_UNIX) as channel:
         channel.settimeout(ANSWER_SECONDS)

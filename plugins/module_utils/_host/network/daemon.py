@@ -86,14 +86,14 @@ class Daemon:
 
     def _take_call(self, _events: int) -> None:
         """Only root can reach this socket."""
-        gateway, caller, message = self._gateway, self._control.accept()[0], {}
+        gateway, caller, canary = self._gateway, self._control.accept()[0], None
         caller.setblocking(True)
 
         def hang_up(_events: int) -> None:
             gateway.loop.watch(caller, 0, hang_up)
             caller.close()
             self._callers -= 1
-            if "canary" in message:
+            if gateway.canary is canary:
                 gateway.canary = Settings({})
 
         self._callers += 1
@@ -104,7 +104,7 @@ class Daemon:
                 gateway.apply(Settings(message["settings"]))
                 self._stamp = message["stamp"]
             if "canary" in message:
-                gateway.canary = Settings(message["canary"])
+                gateway.canary = canary = Settings(message["canary"])
             caller.sendall(self._stamp.encode())
         gateway.loop.watch(caller, READ, hang_up)
 
