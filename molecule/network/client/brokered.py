@@ -1,0 +1,48 @@
+"""Requests to a credential's local URL. `name` is the stem of its variables, NAME_KEY and NAME_URL."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+from urllib.parse import urlsplit
+
+kept_alive = {}
+
+
+def connect(name):
+    url = urlsplit(os.environ[f"{name}_URL"])
+    return http.client.HTTPConnection(url.netloc), url.path.rstrip("/")
+
+
+def _exchange(connection, method, target, headers):
+    connection.putrequest(method, target, skip_host="Host" in dict(headers))
+    for header, value in headers:
+        connection.putheader(header, os.path.expandvars(value))
+    connection.endheaders()
+    response = connection.getresponse()
+    return {"status": response.status, "body": response.read().decode()}
+
+
+def call(name, path, headers, method="GET"):
+    connection, prefix = connect(name)
+    return _exchange(connection, method, prefix + path if path.startswith("/") else path, headers)
+
+
+def call_on_one_connection(name, label, headers):
+    connection, prefix = kept_alive.setdefault(label, connect(name))
+    return _exchange(connection, "GET", f"{prefix}/{label}/v1/messages", headers)
+
+
+def converse(name, *texts):
+    """Sends each chunk only after the event that answers the last one."""
+    connection, prefix = connect(name)
+    connection.request("POST", f"{prefix}/v1/duplex", headers={"x-api-key": os.environ[f"{name}_KEY"], "Transfer-Encoding": "chunked"})
+    response, heard = connection.getresponse(), []
+    for text in texts:
+        connection.send(b"%x\r\n%s\r\n" % (len(text), text.encode()))
+        heard.append(json.loads(response.readline().removeprefix(b"data: "))["text"])
+        response.readline()
+    connection.send(b"0\r\n\r\n")
+    response.read()
+    return heard
