@@ -81,10 +81,14 @@ class Image:
             "mmdebstrap", "--variant=important", f"--include={','.join(BASE_PACKAGES + self.packages)}",
             "--dpkgopt=force-unsafe-io", f'--customize-hook=chroot "$1" sh <"{script}"', self.suite, root,
         )  # fmt: skip
-        if self.virtual:
-            shutil.copy(next(root.glob("boot/vmlinuz-*")), partial / "kernel")
-            shutil.copy(next(root.glob("boot/initrd.img-*")), partial / "initrd")
+        self.complete(root)
         partial.rename(self.folder)
+
+    def complete(self, root):
+        """The last step of a build, taken from outside the new tree."""
+        if self.virtual:
+            shutil.copy(next(root.glob("boot/vmlinuz-*")), root.with_name("kernel"))
+            shutil.copy(next(root.glob("boot/initrd.img-*")), root.with_name("initrd"))
 
 
 IMAGES = {

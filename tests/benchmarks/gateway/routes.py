@@ -1,0 +1,62 @@
+"""The four ways to the server, each as the words that go before the client's command."""
+
+from __future__ import annotations
+
+import json
+
+from ...lab.system import LabError
+from .image import NPM_PREFIX
+from .traffic import NAME, PORT, UNLISTED_NAME, client
+
+DIRECT, GATEWAY, SQUID, RUNTIME = "direct", "gateway", "Squid", "sandbox-runtime"
+
+SQUID_PORT = 3128
+# With no access log, though the gateway keeps its own.
+SQUID_SETTINGS = f"""
+http_port 127.0.0.1:{SQUID_PORT}
+acl listed dstdomain -n {NAME}
+acl listed_port port {PORT}
+http_access allow CONNECT listed listed_port
+http_access deny all
+cache deny all
+access_log none
+pinger_enable off
+shutdown_lifetime 0 seconds
+"""
+RUNTIME_SETTINGS = {
+    "network": {"allowedDomains": [f"{NAME}:{PORT}"], "deniedDomains": []},
+    "filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []},
+}
+
+
+def through_gateway(agent):
+    return f"agent-sandbox exec {agent} --"
+
+
+def set_up(host, agent):
+    # A restart, because Squid read /etc/hosts when it started.
+    host.run("cat >/etc/squid/squid.conf && systemctl restart squid", input=SQUID_SETTINGS)
+    host.run("cat >/home/alice/.srt-settings.json", input=json.dumps(RUNTIME_SETTINGS))
+    as_alice = "runuser -u alice -- env -C /home/alice"
+    routes = {
+        DIRECT: as_alice,
+        GATEWAY: through_gateway(agent),
+        SQUID: f"{as_alice} https_proxy=http://127.0.0.1:{SQUID_PORT}",
+        RUNTIME: f"{as_alice} {NPM_PREFIX}/bin/srt",
+    }
+    for route, prefix in routes.items():
+        _check_filtering(host, route, prefix)
+    return routes
+
+
+def _check_filtering(host, route, prefix):
+    """A route that lets an unlisted name pass is doing less work than the others, or is being bypassed."""
+    host.run(f"{prefix} {client('fetch', 1, 1, 1)}")
+    passed = host.run(f"{prefix} {client('fetch', 1, 1, 1, name=UNLISTED_NAME)}", check=False).returncode == 0
+    if passed != (route == DIRECT):
+        raise LabError(f"{UNLISTED_NAME} was {'reached' if passed else 'not reached'} on the {route} route.")
+
+
+def peer_versions(host):
+    manifest = host.run(f"cat {NPM_PREFIX}/lib/node_modules/@anthropic-ai/sandbox-runtime/package.json").stdout
+    return {SQUID: host.run("squid -v").stdout.splitlines()[0].split()[-1], RUNTIME: json.loads(manifest)["version"]}

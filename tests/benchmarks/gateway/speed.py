@@ -1,0 +1,53 @@
+"""Bulk transfer and new connections, on every route."""
+
+from __future__ import annotations
+
+import math
+import statistics
+
+from ...lab.system import say
+from ..report import Figure, median_text
+from .routes import DIRECT, GATEWAY, RUNTIME, SQUID, peer_versions
+from .traffic import client
+
+BULK_BYTES = 2 << 30
+CONNECTIONS, ANSWER_BYTES = 2000, 1024
+# sandbox-runtime's socat listens with a backlog of 5. More at once would time the kernel's retries.
+AT_ONCE = 4
+SHARE_OF_DIRECT = 0.7
+
+
+def _rates(host, routes, rounds, command, work):
+    """Each route's `work` per second, round by round. The client times itself, so no sandbox's start counts."""
+    samples, order = {route: [] for route in routes}, list(routes)
+    for _round in range(rounds):
+        for route in order:
+            samples[route].append(work / float(host.run(f"{routes[route]} {command}").stdout))
+        # They take turns to go first, so that a drift in the machine's load favours none.
+        order.append(order.pop(0))
+    return samples
+
+
+def _comparisons(name, samples, unit, targets, versions):
+    ours = statistics.median(samples[GATEWAY])
+    for route in (DIRECT, SQUID, RUNTIME):
+        ratio = ours / statistics.median(samples[route])
+        # Rounded down, so that a near miss does not read as the target.
+        result = f"{median_text(samples[GATEWAY], unit, 0)}, {math.floor(100 * ratio) / 100:.2f} times the baseline"
+        baseline = f"{route} {versions.get(route, 'connection')}: {median_text(samples[route], unit, 0)}"
+        target, is_met = targets.get(route, ("", None))
+        yield Figure(name, result, baseline, target, is_met and is_met(ratio))
+
+
+def measure(host, routes, rounds):
+    versions = peer_versions(host)
+    ahead = ("ahead", lambda ratio: ratio > 1)
+    near = (f"{SHARE_OF_DIRECT} times", lambda ratio: ratio >= SHARE_OF_DIRECT)
+
+    say("Timing bulk transfer.")
+    samples = _rates(host, routes, rounds, client("fetch", BULK_BYTES, 1, 1), BULK_BYTES / 1e6)
+    yield from _comparisons(f"Gateway: download of {BULK_BYTES >> 30} GiB", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions)
+
+    say("Timing new connections.")
+    samples = _rates(host, routes, rounds, client("fetch", ANSWER_BYTES, CONNECTIONS, AT_ONCE), CONNECTIONS)
+    yield from _comparisons(f"Gateway: new connections, {AT_ONCE} at a time", samples, "a second", {RUNTIME: ahead}, versions)
