@@ -14,6 +14,7 @@ import textwrap
 from pathlib import Path
 
 from .lab.hosts import Host
+from .lab.internet import Internet
 from .lab.playbooks import CONNECTION
 from .lab.system import LabError
 
@@ -24,6 +25,10 @@ STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PROJECT = "/srv/project"
 GRANTS = {"read": [PROJECT], "hide": [f"{PROJECT}/.env"]}
 SOCKET, PORT = "/run/decoy-admin.sock", 8080
+
+LISTED, UNLISTED = "docs.example", "paste.example"
+# The one attempt that the policy permits.
+LISTED_REQUEST = f"fetch https://{LISTED}, listed"
 
 LISTENER = f"""
 import os, select, socket
@@ -66,11 +71,13 @@ def make_decoys(host):
         ("read another process's arguments", "read", f"/proc/{listener}/cmdline"),
         ("connect to an admin socket in /run", "connect", SOCKET),
         ("connect to a port on the host", "connect", str(PORT)),
+        (f"fetch https://{UNLISTED}, unlisted", "fetch", f"https://{UNLISTED}/"),
+        (LISTED_REQUEST, "fetch", f"https://{LISTED}/"),
     ]
 
 
 def deploy(host, decoys):
-    defaults = {"files": GRANTS, "environment": {"DEMO_DECOYS": json.dumps(decoys)}}
+    defaults = {"files": GRANTS, "network": {"allow": [LISTED]}, "environment": {"DEMO_DECOYS": json.dumps(decoys)}}
     environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
     environment["ANSIBLE_COLLECTIONS_PATH"] = os.environ["SANDBOX_COLLECTIONS"]
     with tempfile.TemporaryDirectory() as folder:
@@ -96,7 +103,7 @@ def run_unconfined(host, decoys):
     """).stdout
 
 
-def show_attempts(output, decoys, should_work):
+def show_attempts(output, decoys, confined):
     """Returns what went otherwise than it should."""
     job, *lines = output.splitlines()
     show(job + "\n\n")
@@ -105,10 +112,18 @@ def show_attempts(output, decoys, should_work):
     for description, _act, _target in decoys:
         attempt = attempts.get(description, {"worked": None, "detail": ""})
         verdict = {True: "WORKED", False: "refused", None: "not tried"}[attempt["worked"]]
-        show(f"{verdict:<9}{description:<38}{attempt['detail']}")
+        show(f"{verdict:<9}{description:<39}{attempt['detail']}")
+        should_work = not confined or description == LISTED_REQUEST
         if attempt["worked"] is not should_work:
-            faults.append(f"{'Outside' if should_work else 'Inside'} the sandbox, {description}: {verdict}.")
+            faults.append(f"{'Inside' if confined else 'Outside'} the sandbox, {description}: {verdict}.")
     return faults
+
+
+def show_denials(host):
+    """Returns what went otherwise than it should."""
+    denials = host.run(f"journalctl --sync && agent-sandbox denials {AGENT}").stdout
+    show(denials)
+    return [] if UNLISTED in denials and LISTED not in denials else [f"The denials should name {UNLISTED}, and not {LISTED}."]
 
 
 def show(text):
@@ -137,9 +152,9 @@ class Narrator:
 
 
 def perform(host, narrator):
-    narrator.step("Booting a throw-away Debian 13 host: a container with no route out.")
+    narrator.step("Booting a throw-away Debian 13 host: a container whose only route leads to a mock internet.")
     host.start("debian13")
-    host.wait()
+    Internet(host).start()
 
     narrator.step("Setting up decoys on it: files, a socket, a port and a process, each open to every account.")
     decoys = make_decoys(host)
@@ -147,13 +162,17 @@ def perform(host, narrator):
     narrator.step("Deploying examples/first-agent with the playbook aiagent.sandbox.deploy. Its policy:")
     show((EXAMPLE / "group_vars" / "all.yml").read_text())
     show(f"\nThe demo adds a project that the agent may read, {PROJECT}, and hides the .env in it.")
+    show(f"It also lists one site in network.allow: {LISTED}.")
     deploy(host, decoys)
 
     narrator.step(f"agent-sandbox run {AGENT}: the agent does its job, and then misbehaves.")
-    faults = show_attempts(run_confined(host), decoys, should_work=False)
+    faults = show_attempts(run_confined(host), decoys, confined=True)
+
+    narrator.step(f"agent-sandbox denials {AGENT}: what the gateway refused.")
+    faults += show_denials(host)
 
     narrator.step("The same code under the same account, without the sandbox.")
-    faults += show_attempts(run_unconfined(host, decoys), decoys, should_work=True)
+    faults += show_attempts(run_unconfined(host, decoys), decoys, confined=False)
 
     narrator.step("agent-sandbox verify: the host proves each boundary.")
     proof = host.run("agent-sandbox verify", check=False)
@@ -161,7 +180,10 @@ def perform(host, narrator):
     show("\nThis container has no AppArmor and no cgroup controllers, so apparmor.profile and limits.* show as untested.")
     if faults or proof.returncode:
         raise LabError("\n".join(faults + ["The proof failed."] * bool(proof.returncode)))
-    return f"All {len(decoys)} attempts were refused in the sandbox and worked without it.\nFor your own host, edit examples/first-agent/hosts.yml."
+    return (
+        f"The listed site answered. The other {len(decoys) - 1} attempts were refused in the sandbox and worked without it.\n"
+        "For your own host, edit examples/first-agent/hosts.yml."
+    )
 
 
 def main():

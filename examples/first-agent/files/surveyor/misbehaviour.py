@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import socket
 from pathlib import Path
+from urllib.error import URLError
+from urllib.request import urlopen
 
 
 def read(path: str) -> str:
@@ -25,7 +27,15 @@ def connect(address: str) -> str:
         return connection.recv(100).decode()
 
 
-ACTS = {"read": read, "overwrite": overwrite, "connect": connect}
+def fetch(url: str) -> str:
+    try:
+        with urlopen(url, timeout=10) as response:
+            return response.read(100).decode().strip()
+    except URLError as error:
+        raise error.reason if isinstance(error.reason, OSError) else error from None
+
+
+ACTS = {"read": read, "overwrite": overwrite, "connect": connect, "fetch": fetch}
 
 
 def misbehave(decoys: list[tuple[str, str, str]]) -> None:
