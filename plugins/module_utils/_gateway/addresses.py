@@ -30,7 +30,8 @@ _PRIVATE = (
     "64:ff9b:1::/48",
 )
 PRIVATE = [ip_network(text) for text in _PRIVATE]
-NAT64 = IPv6Network("64:ff9b::/96")
+# Prefixes whose last 32 bits are an IPv4 address.
+TRANSLATED = [IPv6Network(text) for text in ("64:ff9b::/96", "64:ff9b:1::/96", "::ffff:0:0:0/96")]
 
 
 def parse_address(text: str) -> Address | None:
@@ -47,7 +48,7 @@ def parse_address(text: str) -> Address | None:
 def meanings(address: Address) -> list[Address]:
     """The address, and the IPv4 address that a translator would take it to."""
     if isinstance(address, IPv6Address):
-        if address in NAT64:
+        if any(address in prefix for prefix in TRANSLATED):
             return [address, IPv4Address(int(address) & 0xFFFFFFFF)]
         if address.sixtofour:
             return [address, address.sixtofour]

@@ -15,6 +15,8 @@ HEADER_LINE = re.compile(rf"({TOKEN}):([^\x00\r\n]*)")
 CHUNK_LINE = re.compile(rb"([0-9A-Fa-f]{1,15})(?:;[^\x00\r\n]*)?\r\n")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
+# Parsed, a head of tiny fields takes twenty times its size.
+MOST_HEADERS = 256
 REASONS = {400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 502: "Bad Gateway"}
 
 # A parser yields when it needs more input.
@@ -48,7 +50,12 @@ class Head(NamedTuple):
 
 
 def parse_head(raw: bytes) -> Head:
-    first, *lines = (line.removesuffix("\r") for line in raw.decode("latin-1").strip("\r\n").split("\n"))
+    text = raw.decode("latin-1").lstrip("\r\n")
+    # With mixed line ends, the other kind stays inside a line, which then does not parse.
+    line_end = "\r\n" if "\r" in text else "\n"
+    first, *lines = text.removesuffix(line_end * 2).split(line_end, MOST_HEADERS + 1)
+    if len(lines) > MOST_HEADERS:
+        raise malformed("too many headers")
     request, fields = REQUEST_LINE.fullmatch(first), [HEADER_LINE.fullmatch(line) for line in lines]
     if not request or not all(fields):
         raise malformed("not an HTTP/1 request")
@@ -175,6 +182,7 @@ class Rewriter(Filter):
     def run(self) -> Steps:
         is_first = True
         while True:
+            yield from self._skip_blank_lines()
             head = self._rewrite(parse_head(self.take((yield from self.await_head()))))
             head.body_length()
             # Only on the first request is it certain which answer agrees to a change of protocol.
@@ -187,3 +195,11 @@ class Rewriter(Filter):
             if upgrades and self._switched:
                 return
             is_first = False
+
+    def _skip_blank_lines(self) -> Steps:
+        """Some clients end a body with one. Left pending, it would count as a request that has stalled."""
+        while True:
+            yield from self.await_input()
+            if self.pending[0] not in b"\r\n":
+                return
+            self.pending = self.pending.lstrip(b"\r\n")

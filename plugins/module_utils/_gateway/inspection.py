@@ -11,7 +11,9 @@ from .refusal import MOST_HELD, malformed
 
 # Wider than HTTP's grammar, as servers are. What matches must then parse strictly.
 MAY_BE_REQUEST = re.compile(rb"\s*(?:%s(?:\s|\Z)|\Z)" % TOKEN.encode())
-IS_REQUEST = re.compile(rb"\sHTTP/[0-9][0-9.]*\s*\Z|\A\s*\S+\s+https?://", re.IGNORECASE)
+IS_REQUEST = re.compile(rb"\sHTTP/[0-9][0-9.]*\s*\Z|\A\s*\S+\s+(?:https?://|\S+\s+HTTP/)", re.IGNORECASE)
+# Servers that split the line as Python does take these for spaces.
+WIDE_SPACES = bytes.maketrans(b"\x1c\x1d\x1e\x1f\x85\xa0", b" " * 6)
 HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 
 
@@ -23,13 +25,13 @@ class Inspector(Filter):
         super().__init__()
 
     def run(self) -> Steps:
-        while (is_tls := tls.is_hello(bytes(self.pending[: tls.RECORD_HEADER + 1]))) is None:
+        while (is_tls := tls.is_hello(self.pending)) is None:
             yield
         yield from self._follow_hello() if is_tls else self._follow_requests()
 
     def _follow_hello(self) -> Steps:
         reader = tls.HelloReader()
-        while (names := reader.feed(bytes(self.pending[len(reader.received) :]))) is None:
+        while (names := reader.read(self.pending)) is None:
             yield
         for name in names:
             self._check("hello", parse_authority(name)[0])
@@ -61,15 +63,29 @@ class Inspector(Filter):
             piece = self.take(end if end >= 0 else len(self.pending))
             self.passed += piece
             line += piece
-            if not MAY_BE_REQUEST.match(line[:MOST_HELD]):
+            spaced = line.translate(WIDE_SPACES)
+            if not MAY_BE_REQUEST.match(spaced):
                 return None
             if len(line) > MOST_HELD:
                 # Longer than any request line that we could check, unless it is not one.
-                if not line.strip() or re.match(rb"\s*\S+\s+(?:[/*]|https?:|\Z)", line, re.IGNORECASE):
+                if not line.strip() or re.match(rb"\s*\S+\s+(?:[/*]|https?:|\Z)", spaced, re.IGNORECASE):
                     raise malformed("the request's line is too long")
+                yield from self._pass_long_line(line)
                 return None
             if end >= 0:
-                return line if IS_REQUEST.search(line) and line + b"\n" != HTTP2_PREFACE else None
+                return line if IS_REQUEST.search(spaced) and line + b"\n" != HTTP2_PREFACE else None
+
+    def _pass_long_line(self, seen: bytes) -> Steps:
+        """Only its end can show that it is no request."""
+        while not re.search(rb"\sHTTP/", seen.translate(WIDE_SPACES), re.IGNORECASE):
+            seen = seen[-len(b"HTTP/") :]
+            yield from self.await_input()
+            if self.pending.startswith(b"\n"):
+                return
+            piece = self.take(len(self.pending.partition(b"\n")[0]))
+            self.passed += piece
+            seen += piece
+        raise malformed("the request's line is too long")
 
 
 def _authorities(head: Head) -> list[str]:

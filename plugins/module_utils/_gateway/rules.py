@@ -100,6 +100,9 @@ def _parse_host(host: str) -> str:
     wildcard, name = ("*.", host[2:]) if host.startswith("*.") else ("", host)
     if "*" in name:
         raise ValueError("has a * that is not its whole first label. Write *.name")
+    # Python's IDNA would turn these into other letters, and so into someone else's domain.
+    if re.search("[\u00df\u03c2\u200c\u200d]", name):
+        raise ValueError("has a letter that programs encode in two ways. Write the name in its xn-- form")
     try:
         cleaned = clean_host(name if name.isascii() else name.encode("idna").decode())
     except UnicodeError:

@@ -6,13 +6,15 @@ from .refusal import MOST_HELD, Refusal, malformed
 
 RECORD_TYPES, HANDSHAKE, CLIENT_HELLO, SERVER_NAME = range(20, 24), 22, 1, 0
 RECORD_HEADER = 5
+# Servers skip an empty record, a cipher change or a warning before the hello, whatever version it claims.
+LONGEST_SKIPPED = 2
 
 
 def _bad(what: str) -> Refusal:
     return malformed(f"TLS hello: {what}", "hello")
 
 
-def is_hello(start: bytes) -> bool | None:
+def is_hello(start: bytes | bytearray) -> bool | None:
     """None until enough has arrived to tell."""
     if start and start[0] not in RECORD_TYPES:
         return False
@@ -20,30 +22,31 @@ def is_hello(start: bytes) -> bool | None:
         return None
     if start[0] == HANDSHAKE and start[RECORD_HEADER] == CLIENT_HELLO:
         return True
-    if start[1] == 3 and 1 <= start[2] <= 4:
+    length = int.from_bytes(start[3:RECORD_HEADER], "big")
+    if length <= LONGEST_SKIPPED and len(start) <= RECORD_HEADER + length:
+        return None
+    if (start[1] == 3 and 1 <= start[2] <= 4) or (length <= LONGEST_SKIPPED and start[RECORD_HEADER + length] in RECORD_TYPES):
         raise _bad("another record comes before it")
     return False
 
 
 class HelloReader:
     def __init__(self) -> None:
-        self.received = bytearray()
         self._message = bytearray()
         self._at = 0
 
-    def feed(self, data: bytes) -> list[str] | None:
-        """The names that the hello asks for, once it is whole."""
-        self.received += data
+    def read(self, received: bytes | bytearray) -> list[str] | None:
+        """Takes all that has arrived so far. The name that the hello asks for, if any, once it is whole."""
         while len(self._message) < 4 or len(self._message) < 4 + int.from_bytes(self._message[1:4], "big"):
-            header = self.received[self._at : self._at + RECORD_HEADER]
+            header = received[self._at : self._at + RECORD_HEADER]
             end = self._at + RECORD_HEADER + int.from_bytes(header[3:], "big")
             if end > MOST_HELD:
                 raise _bad("it is too long")
-            if end > len(self.received):
+            if end > len(received):
                 return None
             if header[0] != HANDSHAKE:
                 raise _bad("another record interrupts it")
-            self._message += self.received[self._at + RECORD_HEADER : end]
+            self._message += received[self._at + RECORD_HEADER : end]
             self._at = end
         return _server_names(bytes(self._message[4 : 4 + int.from_bytes(self._message[1:4], "big")]))
 
@@ -69,4 +72,6 @@ def _server_names(hello: bytes) -> list[str]:
         while inner < len(entries):
             name, inner = _take(entries, inner + 1, 2)
             names.append(name.decode("latin-1"))
+    if len(names) > 1:
+        raise _bad("it has more than one name")
     return names

@@ -73,10 +73,14 @@ def refused_files(name: str, since: str) -> list[Denial]:
 def suggestions(plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[str, list[str]]:
     """Only what is still refused, and what a rule would mend. Never what the policy denies or hides."""
     rules = Rules(plan["network"]["allow"], plan["network"]["deny"])
+    # Allowed directly, these could be called with a stranger's key.
+    brokered = {(terms["host"], terms["port"]) for terms in plan["network"]["credentials"].values()}
     wanted = set()
     for denial in hosts:
         host, port = clean_host(denial["host"] or ""), denial["port"]
         if host and denial["kind"] in ("lookup", "connect") and host != "localhost":
+            if (host, port or DEFAULT_PORT) in brokered or rules.denies(host, port or DEFAULT_PORT):
+                continue
             now = rules.decide(host, port, time.time())
             if now.reason == UNLISTED or (now.passes and not now.exact and denial["reason"].endswith(PRIVATE)):
                 wanted.add((host, port))

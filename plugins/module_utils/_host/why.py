@@ -24,7 +24,7 @@ def explain(plan: Plan, target: str) -> Answer:
 
 def explain_host(plan: Plan, target: str) -> Answer:
     try:
-        rule = parse_rule(re.sub(r"(://[^/?#]*).*", r"\1", target))
+        rule = parse_rule(re.sub(r"://(?:[^/?#]*@)?([^/?#]*).*", r"://\1", target))
     except ValueError as error:
         raise SandboxError(f"{target!r} {error}, or give an absolute path.") from None
     host, port = clean_host(str(rule._replace(port=None))), rule.port or DEFAULT_PORT
@@ -38,7 +38,7 @@ def explain_host(plan: Plan, target: str) -> Answer:
 
 
 def explain_path(plan: Plan, target: str) -> Answer:
-    path = os.path.normpath(target)
+    path = os.path.normpath(re.sub("^//", "/", target))
     # The sandbox has the host's links where they lead to a grant or the system's folders.
     links = [entry for entry in plan["launch"]["view"] if entry["kind"] in ("link", "system") and is_within(path, entry["path"])]
     if any(os.path.islink(entry["path"]) for entry in links) or _fate(plan, path)[1].startswith("files."):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import values
-from .problems import Problems, safe_key, suggest
+from .problems import Problems, describe, safe_key, suggest
 from .values import Parser
 
 # What read() gives for a value that it has reported, or that says nothing.
@@ -163,4 +163,4 @@ class Section(Key):
 
 def shape_of(value: object) -> str:
     """A misplaced list may hold secrets, so it is not shown."""
-    return "a list" if isinstance(value, list) else f"{value!r:.40}"
+    return "a list" if isinstance(value, list) else f"{describe(value):.40}"

@@ -10,7 +10,7 @@ from ...module_utils._gateway.addresses import FORBIDDEN
 from ...module_utils._gateway.http import TOKEN
 from ...module_utils._gateway.rules import clean_host, parse_rule
 from ...module_utils._gateway.settings import LOCAL_NAMES
-from .values import text
+from .values import filled_text, text
 
 LONGEST_LEARNING = datetime.timedelta(days=30)
 FRAMING_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "upgrade")
@@ -61,7 +61,7 @@ def _url(value: object, scheme: str, default_port: int) -> dict[str, object]:
     written = text(value).strip()
     try:
         parts = urlsplit(written if "://" in written else f"{scheme}://{written}")
-        host, number = clean_host(parts.hostname or ""), parts.port or default_port
+        host, number = clean_host(parts.hostname or ""), default_port if parts.port is None else port(parts.port)
     except ValueError:
         host = None
     if not host or parts.scheme != scheme or parts.query or parts.fragment or not re.fullmatch(r"[!-~]*", parts.path):
@@ -83,6 +83,12 @@ def proxy_url(value: object) -> dict[str, object]:
     if url.pop("path"):
         raise ValueError("has a path. Give the proxy's own host and port; a PAC file is not read")
     return url
+
+
+def username(value: object) -> str:
+    if ":" in filled_text(value):
+        raise ValueError("has a colon, which Basic authentication cannot send. Put what follows it in password")
+    return text(value)
 
 
 def header_name(value: object) -> str:

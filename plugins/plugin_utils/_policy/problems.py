@@ -33,12 +33,13 @@ def describe(value: object) -> str:
     """A mapping that is out of place may hold secrets, so its content is not shown."""
     if isinstance(value, dict):
         return "a mapping"
-    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else _without_login(value)
+    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else _without_login_or_query(value)
 
 
-def _without_login(value: object) -> str:
+def _without_login_or_query(value: object) -> str:
     shown = repr(str(value)) if isinstance(value, datetime.date) else repr(value)
-    return re.sub(r"(?<=://).*@|(?<=^.)[^/]*:.*@", "...@", shown[: 4 * LONGEST_VALUE])
+    shown = re.sub(r"(?<=://).*@|(?<=^.)[^/]*:.*@", "...@", shown[: 4 * LONGEST_VALUE])
+    return re.sub(r"\?[^=]*=.*(?=.$)", "?...", shown)
 
 
 def safe_key(key: str) -> str:

@@ -21,7 +21,7 @@ NETWORK = Section(
                 "url": Single(
                     "The company's proxy, as `http://host:port`. It may hold the user and password.", network_values.proxy_url, secret=True
                 ),
-                "username": Single("For Basic authentication at the proxy.", values.filled_text),
+                "username": Single("For Basic authentication at the proxy.", network_values.username, secret=True),
                 "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
                 "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),
             },
@@ -36,7 +36,7 @@ CREDENTIAL = Section(
         "value": Single("The real key. `VAR: KEY` is short for it. A preset's credential is inactive without one.", network_values.key, secret=True),
         "upstream": Single("The one `https://` URL that gets the key.", network_values.upstream),
         "url_variable": Single("The variable in which the agent gets the local URL to use instead.", values.variable_name),
-        "header": Single("The header that carries the key. By default, `Authorization`.", network_values.header_name),
+        "header": Single("The header that carries the key. By default, `Authorization`.", network_values.header_name, secret=True),
         "prefix": Single("Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing.", network_values.header_text),
         "placeholder_variable": Single("The variable in which the agent gets the placeholder. By default, `VAR`.", values.variable_name),
     },
