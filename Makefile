@@ -12,13 +12,18 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test unit lint sanity molecule demo bench docs shell tools lab lab-vm
+.PHONY: test unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
 
 unit: tools
 	$(ENV) pytest tests/unit
+
+FUZZ_SECONDS ?= 60
+fuzz: tools
+	@"$(VENV)/bin/pip" install --quiet atheris
+	$(ENV) python -m tests.fuzz "$(CACHE)/fuzz" $(FUZZ_SECONDS)
 
 lint: tools
 	$(ENV) ruff check

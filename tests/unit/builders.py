@@ -39,6 +39,8 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "unenforceable_limits": {},
         "foreign_program": False,
         "controller_paths": {},
+        "gateway": {"id": 59999, "collision": None},
+        "ca_bundle": "/etc/ssl/certs/ca-certificates.crt",
         "agents": {policy.name: {"id": number, "collision": collision, "paths": {**described, **(paths or {})}}},
         **differences,
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -11,9 +12,10 @@ import pytest
 PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
 PACKAGE = "ansible_collections.aiagent.sandbox.plugins"
 ENGINE, HOST, POLICY, COMPILE = "module_utils._engine", "module_utils._host", "plugin_utils._policy", "plugin_utils._compile"
+GATEWAY = "module_utils._gateway"
 
 
-def own_imports(path):
+def imports_of(path):
     package = ".".join((PACKAGE, *path.relative_to(PLUGINS).parent.parts))
     names = []
     for node in ast.walk(ast.parse(path.read_bytes())):
@@ -22,21 +24,32 @@ def own_imports(path):
         elif isinstance(node, ast.ImportFrom):
             module = resolve_name("." * node.level + (node.module or ""), package)
             names += [f"{module}.{alias.name}" for alias in node.names]
-    return [name.removeprefix(f"{PACKAGE}.") for name in names if name.startswith(PACKAGE)]
+    return names
+
+
+def own_imports(path):
+    return [name.removeprefix(f"{PACKAGE}.") for name in imports_of(path) if name.startswith(PACKAGE)]
 
 
 @pytest.mark.parametrize(
     ("layer", "allowed"),
     [
         (ENGINE, (ENGINE,)),
-        (HOST, (ENGINE, HOST)),
+        (GATEWAY, (GATEWAY,)),
+        (HOST, (ENGINE, GATEWAY, HOST)),
         ("module_utils", ("module_utils",)),
         ("modules", ("module_utils",)),
-        (POLICY, (ENGINE, POLICY)),
-        (COMPILE, (ENGINE, HOST, POLICY, COMPILE)),
+        (POLICY, (ENGINE, GATEWAY, POLICY)),
+        (COMPILE, (ENGINE, GATEWAY, HOST, POLICY, COMPILE)),
     ],
 )
 def test_a_layer_imports_only_itself_and_those_beneath(layer, allowed):
     imports = [(path.name, name) for path in PLUGINS.joinpath(*layer.split(".")).rglob("*.py") for name in own_imports(path)]
     assert imports
     assert [(file, name) for file, name in imports if not name.startswith(allowed)] == []
+
+
+def test_the_gateway_needs_only_the_standard_library():
+    names = [name for path in PLUGINS.joinpath(*GATEWAY.split(".")).glob("*.py") for name in imports_of(path)]
+    foreign = {name.partition(".")[0] for name in names if not name.startswith(f"{PACKAGE}.{GATEWAY}")}
+    assert foreign and foreign <= sys.stdlib_module_names

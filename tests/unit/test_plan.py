@@ -16,6 +16,8 @@ AGENT = {
     "environment": {"A": "1", "B": "2"},
     "secrets": {"KEY": "sk-made-up-4711", "OTHER": "sk-made-up-0815"},
     "limits": {"memory": "1G", "cpu": "50%", "tasks": 64},
+    "network": {"publish": [8000]},
+    "credentials": {"API": {"value": "sk-made-up-1234", "upstream": "https://api.example", "url_variable": "URL"}},
 }
 NO_MEMORY = {"unenforceable_limits": {"memory": "the host has no memory controller"}}
 
@@ -48,7 +50,12 @@ def test_no_unit_holds_the_environment():
 
 def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     assert [entry["id"] for entry in plan_of(AGENT)["controls"]] == list(CONTROLS)
-    assert set(CONTROLS) - {entry["id"] for entry in plan_of({})["controls"]} == {"service.fence", "limits.cpu"}
+    assert set(CONTROLS) - {entry["id"] for entry in plan_of({})["controls"]} == {
+        "service.fence",
+        "limits.cpu",
+        "network.publish",
+        "credentials.brokered",
+    }
 
 
 def test_a_folder_is_mounted_before_what_lies_in_it_and_covers_come_last():

@@ -74,9 +74,6 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("network.allow", ["example.com"]),
-        ("network.host_ports", [80]),
-        ("credentials", {"KEY": {"value": "x"}}),
         ("users", ["alice"]),
         ("files.workspaces", ["~/src"]),
         ("limits.disk", "1G"),

@@ -2,10 +2,21 @@
 
 from __future__ import annotations
 
+from datetime import datetime, timedelta, timezone
+
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.rollout import revokes
 
 from .builders import plan_of
+
+
+def brokering(upstream):
+    return {"credentials": {"KEY": {"value": "x", "upstream": upstream, "url_variable": "URL"}}}
+
+
+def learning(days):
+    return {"network": {"learn_until": datetime.now(timezone.utc) + timedelta(days=days)}}
+
 
 # From the first policy to the second, the agent loses something and gains nothing.
 NARROWINGS = {
@@ -19,6 +30,15 @@ NARROWINGS = {
     "a limit": ({}, {"limits": {"cpu": "50%"}}),
     "a limit's value": ({"limits": {"memory": "2G"}}, {"limits": {"memory": "1G"}}),
     "the service": ({"command": "x", "service": True}, {"command": "x"}),
+    "an allowed host": ({"network": {"allow": ["a.example", "b.example"]}}, {"network": {"allow": "a.example"}}),
+    "an allowed port": ({"network": {"allow": ["a.example", "a.example:22"]}}, {"network": {"allow": "a.example"}}),
+    "a denied host": ({"network": {"allow": "*"}}, {"network": {"allow": "*", "deny": "a.example"}}),
+    "a host port": ({"network": {"host_ports": 5432}}, {}),
+    "a published port": ({"network": {"publish": 8000}}, {}),
+    "learning": (learning(2), {}),
+    "learning's end": (learning(2), learning(1)),
+    "a credential": (brokering("https://api.example"), {}),
+    "a credential's path": (brokering("https://api.example"), brokering("https://api.example/v1/messages")),
 }
 
 
@@ -42,3 +62,16 @@ def test_new_code_command_and_environment_revoke_nothing():
     kept = {"files": {"write": "/srv/a", "hide": "/srv/a/key"}, "limits": {"tasks": 8}, "secrets": {"KEY": "x"}}
     old = plan_of({**kept, "command": "old", "environment": {"A": "1"}}, code_digest="old")
     assert not revokes(old, plan_of({**kept, "command": "new"}, code_digest="new"))
+
+
+@pytest.mark.parametrize("moved", ["https://other.example", "https://api.example:8443"])
+def test_moving_a_credential_revokes_its_old_upstream(moved):
+    assert revokes(plan_of(brokering("https://api.example")), plan_of(brokering(moved)))
+
+
+def test_dropping_learning_that_has_ended_revokes_nothing():
+    assert not revokes(plan_of(learning(-1)), plan_of({}))
+
+
+def test_another_spelling_of_a_rule_revokes_nothing():
+    assert not revokes(plan_of({"network": {"allow": "A.Example."}}), plan_of({"network": {"allow": "a.example"}}))
