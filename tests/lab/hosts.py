@@ -113,7 +113,7 @@ class Host:
             deadline = time.monotonic() + 30
             while self._alive() and time.monotonic() < deadline:
                 time.sleep(0.05)
-            for folder, _, _ in os.walk(self.cgroup, topdown=False):
+            for folder, _folders, _files in os.walk(self.cgroup, topdown=False):
                 os.rmdir(folder)
         for netns in (self.netns, self.internet_netns):
             if os.path.exists(f"/run/netns/{netns}"):
