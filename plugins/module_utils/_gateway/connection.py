@@ -17,7 +17,7 @@ from .refusal import ENDED, MOST_HELD, Refusal, malformed, unreachable
 from .relay import Flow, Tunnel, reset
 from .rules import ALLOWED, REFUSED, Decision
 from .settings import LOCAL_NAMES, Settings
-from .upstream import LOOPBACK, connect_first
+from .upstream import CONNECT_SECONDS, LOOPBACK, connect_first
 
 if TYPE_CHECKING:
     from .server import Gateway
@@ -81,8 +81,11 @@ class Connection:
                 self.refuse(Refusal(str(refusal), verdict=ENDED))
 
     def end_if_stalled(self, now: float) -> None:
-        since = self._tunnel.outward.stalled_since if self._tunnel else self._waiting_since
-        if since and now - since > STALL_SECONDS:
+        since = self._waiting_since
+        if tunnel := self._tunnel:
+            since = None if tunnel.outward.blocked else tunnel.outward.stalled_since
+            tunnel.close_if_broken()
+        if since and self in self._gateway.connections and now - since > STALL_SECONDS:
             self.refuse(malformed("the request or hello was not completed in time"))
 
     def _guarded(self, step: Callable[[], None]) -> None:
@@ -181,8 +184,11 @@ class Connection:
 
     def _open(self) -> None:
         settings, decision, host = self._settings(), self._decide(), self._host or ""
+        queued = time.monotonic()
 
         def dial() -> tuple[socket.socket, Address | None]:
+            if time.monotonic() - queued > CONNECT_SECONDS:
+                raise unreachable("too many connections are being made at once")
             if host in LOCAL_NAMES:
                 return connect_first(list(LOOPBACK), self._port)[0], None
             server, address = self._gateway.dialler.dial(settings, decision, host, self._port)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from .http import Filter
 from .loop import READ, WRITE, Loop
-from .refusal import Refusal
+from .refusal import Refusal, malformed
 
 # A whole TLS record fits, so none is ever left half-read where select() cannot see it.
 FILTERED_BYTES = 32 << 10
@@ -110,20 +110,24 @@ class Flow:
         if self._held:
             self._held = self._held[self.sink.send(self._held) :]
             self.blocked = bool(self._held)
+            # The wait for the sink is not the sender's fault.
+            self.stalled_since = self.stalled_since and time.monotonic()
 
     def _splice(self, pipe: Pipe) -> None:
         try:
-            if not self._in_pipe:
-                self._in_pipe = os.splice(self.source.fileno(), pipe[1], PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
-                if not self._in_pipe:
-                    self._end()
-                    return
-            self._in_pipe -= os.splice(pipe[0], self.sink.fileno(), self._in_pipe, flags=os.SPLICE_F_NONBLOCK)
+            with contextlib.suppress(BlockingIOError):
+                self._in_pipe = self._in_pipe or os.splice(self.source.fileno(), pipe[1], PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
+            had_bytes = bool(self._in_pipe)
+            if had_bytes:
+                self._in_pipe -= os.splice(pipe[0], self.sink.fileno(), self._in_pipe, flags=os.SPLICE_F_NONBLOCK)
         finally:
             self.blocked = bool(self._in_pipe)
             self._pipe = pipe if self.blocked else None
             if not self.blocked:
                 self._pipes.give_back(pipe)
+        if not had_bytes:
+            # splice() stops at urgent data as it does at the end. Only recv() tells them apart.
+            self._copy_without_holding()
 
     def _copy_without_holding(self) -> None:
         """Takes from the source only what the sink has accepted."""
@@ -138,6 +142,8 @@ class Flow:
         self.blocked = sent < len(data)
 
     def _end(self) -> None:
+        if self.filter and self.filter.pending:
+            raise malformed("the request or hello ends early")
         self.ended = True
         # The plain socket's own method: TLS goes on being read.
         with contextlib.suppress(OSError):
@@ -191,6 +197,11 @@ class Tunnel:
             if flow is self._inward or not flow.blocked or self._inward.ended:
                 raise
             flow.ended, flow.blocked = True, False
+
+    def close_if_broken(self) -> None:
+        """A client that has ended its half is not watched, so nothing else would notice that it is gone."""
+        if self.outward.ended and self.outward.source.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+            self.close(broken=True)
 
     def _update(self) -> None:
         if self.outward.ended and self._inward.ended:

@@ -17,6 +17,7 @@ CONNECT_SECONDS = 15
 # Before the next address gets its turn.
 ATTEMPT_SECONDS = 3
 TRUST_SECONDS = 60
+RESOLVED_SECONDS, MOST_RESOLVED = 2, 256
 LOOPBACK = ("127.0.0.1", "::1")
 
 
@@ -41,10 +42,10 @@ def connect_first(addresses: list[str], port: int) -> tuple[socket.socket, str]:
     raise unreachable(cause)
 
 
-def resolve(host: str, port: int) -> list[str]:
+def resolve(host: str) -> list[str]:
     try:
         # As bytes, or Python would load its IDNA tables.
-        found = socket.getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM)
+        found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
     except OSError as error:
         raise unreachable(f"{host} does not resolve: {error.strerror}") from None
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
@@ -53,6 +54,7 @@ def resolve(host: str, port: int) -> list[str]:
 class Dialler:
     def __init__(self, is_own: Callable[[Address], bool]) -> None:
         self._is_own = is_own
+        self._resolved: dict[str, tuple[float, list[str]]] = {}
         self._trust: tuple[float, Any] = (float("-inf"), None)
 
     def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
@@ -64,9 +66,19 @@ class Dialler:
             self._usable(settings, decision, [host], port)
         if settings.proxy and not settings.proxy.bypass.find(literal or host, port):
             return _through_proxy(settings.proxy, host, port), None
-        found = [LOOPBACK[0]] if host in settings.canaries else resolve(host, port)
+        found = [LOOPBACK[0]] if host in settings.canaries else self._resolve(host)
         server, address = connect_first([host] if literal else self._usable(settings, decision, found, port), port)
         return server, parse_address(address)
+
+    def _resolve(self, host: str) -> list[str]:
+        """Remembered for a moment, to spare a burst of connections the resolver. Each is still checked."""
+        when, found = self._resolved.get(host, (float("-inf"), []))
+        if time.monotonic() - when > RESOLVED_SECONDS:
+            found = resolve(host)
+            if len(self._resolved) >= MOST_RESOLVED:
+                self._resolved.clear()
+            self._resolved[host] = time.monotonic(), found
+        return found
 
     def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:
         causes = {}
@@ -95,7 +107,7 @@ class Dialler:
 
 
 def _through_proxy(proxy: Proxy, host: str, port: int) -> socket.socket:
-    server, target = connect_first(resolve(proxy.host, proxy.port), proxy.port)[0], join_port(host, port)
+    server, target = connect_first(resolve(proxy.host), proxy.port)[0], join_port(host, port)
     login = f"Proxy-Authorization: {proxy.authorization}\r\n" if proxy.authorization else ""
     try:
         server.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n".encode())

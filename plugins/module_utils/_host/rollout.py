@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from typing import Any
 
 from .._engine import systemd
 from .._engine.paths import is_within
@@ -20,13 +21,18 @@ def _beyond(paths: list[str], folders: list[str]) -> bool:
     return any(not any(is_within(path, folder) for folder in folders) for path in paths)
 
 
+def _narrows_credential(before: dict[str, Any], after: list[dict[str, Any]]) -> bool:
+    same_upstream = (terms for terms in after if (terms["key"], terms["port"]) == (before["key"], before["port"]))
+    return not any(is_within(before["path"], terms["path"]) or not terms["path"] for terms in same_upstream)
+
+
 def revokes(old: Plan, new: Plan) -> bool:
     """Whether the agent may do something under `old` that `new` forbids."""
     before, after = old["network"], new["network"]
     lost = [set(before[key]) - set(after[key]) for key in ("allow", "host_ports", "publish")]
-    lost.append({terms["key"] for terms in before["credentials"].values()} - {terms["key"] for terms in after["credentials"].values()})
+    narrowed = any(_narrows_credential(terms, list(after["credentials"].values())) for terms in before["credentials"].values())
     learning_cut = after["learn_until"] < before["learn_until"] > time.time()
-    return any(lost) or bool(set(after["deny"]) - set(before["deny"])) or learning_cut or _revokes_from_process(old, new)
+    return any(lost) or narrowed or bool(set(after["deny"]) - set(before["deny"])) or learning_cut or _revokes_from_process(old, new)
 
 
 def _revokes_from_process(old: Plan, new: Plan) -> bool:

@@ -67,6 +67,9 @@ class Daemon:
             elif listener.type == socket.SOCK_DGRAM:
                 self._gateway.serve_lookups(listener)
             else:
+                # Nothing is lost on loopback, where a host's BBR would only add its pacing.
+                with contextlib.suppress(OSError):
+                    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
                 self._gateway.serve_connections(listener, original_destination)
 
     def run(self) -> int:
