@@ -19,7 +19,7 @@ def measure(_rounds):
         with fresh_host(image, policies) as host:
             deploy(host.name, policies)
             wait_until_working(host, policies)
-            rating = host.run(f"systemd-analyze security --no-pager agent-sandbox-{next(iter(policies))}.service").stdout
+            rating = host.run(f"systemd-analyze security --no-pager agent-sandbox-{min(policies)}.service").stdout
             systemd = host.run("systemctl --version").stdout.split()[1]
         exposure = float(re.search(r"Overall exposure level for \S+ ([0-9.]+)", rating)[1])
         yield Figure(f"`systemd-analyze security`, {system} (systemd {systemd})", str(exposure), target=f"at most {TARGET}", met=exposure <= TARGET)

@@ -28,7 +28,7 @@ def measure(rounds):
     with fresh_host("debian13", policies) as host:
         deploy(host.name, policies)
         wait_until_working(host, policies)
-        confined = _milliseconds(host, count, f"agent-sandbox exec {next(iter(policies))} -- true")
+        confined = _milliseconds(host, count, f"agent-sandbox exec {min(policies)} -- true")
         plain = _milliseconds(host, count, "systemd-run --quiet --pipe --wait true")
     yield Figure(
         f"`agent-sandbox exec NAME -- true`, {count} launches",

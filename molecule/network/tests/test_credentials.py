@@ -36,8 +36,7 @@ def test_the_placeholder_is_needed_in_every_request_of_a_connection(inside, seen
     assert inside.call_on_one_connection("MODEL", "twice", [PLACEHOLDER])["status"] == 200
     second = inside.call_on_one_connection("MODEL", "twice", [["x-api-key", "strangers"]])
     assert len(seen("web")) == 1
-    assert second != "reset"
-    assert second["status"] == 401
+    assert second == "reset", "an answer of the gateway's could land in the middle of the upstream's"
 
 
 def test_another_agents_placeholder_is_worth_nothing(agent, inside):

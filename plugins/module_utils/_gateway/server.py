@@ -23,7 +23,7 @@ from .upstream import Dialler
 MOST_CONNECTIONS = 4096
 # From one socket in one turn, so that a flood cannot starve open tunnels.
 BATCH = 32
-TICK_SECONDS = 1
+TICK_SECONDS, IDLE_TICK_SECONDS = 1, 60
 
 Destination = Callable[[socket.socket], tuple[Address, int]]
 
@@ -36,6 +36,7 @@ class Gateway:
         self.loop, self.pipes, self.dialler, self.log = Loop(), Pipes(), Dialler(is_own), log
         self.connections: set[Connection] = set()
         self.was_used = False
+        self.last_used = time.monotonic()
         self._stand_ins = stand_ins
         self._is_learning = time.time() < settings.rules.learn_until
         self._last_tick = 0.0
@@ -62,8 +63,10 @@ class Gateway:
         self.loop.watch(listener, READ, serve)
 
     def turn(self) -> None:
-        self.loop.turn(TICK_SECONDS if self.connections or self.log.is_holding_back else None)
+        self.loop.turn(TICK_SECONDS if self.connections or self.log.is_holding_back else IDLE_TICK_SECONDS)
         now = time.monotonic()
+        if self.connections:
+            self.last_used = now
         if now - self._last_tick >= TICK_SECONDS:
             self._last_tick = now
             self.log.tick()
@@ -87,7 +90,7 @@ class Gateway:
     def record(self, event: Event) -> None:
         """What the probe does is not the agent's doing. Its names and port are random, and known to it alone."""
         if not self.canary.is_about_canary(event.host, event.port):
-            self.was_used = True
+            self.was_used, self.last_used = True, time.monotonic()
             self.log.record(event)
 
     def _look_up(self, question: dns.Question) -> bytes:

@@ -10,7 +10,7 @@ from .image import PEERS
 
 
 def measure(rounds):
-    access = {"network": {"allow": [f"{traffic.NAME}:{traffic.PORT}"]}, "credentials": memory.CREDENTIALS}
+    access = {"network": {"allow": [traffic.NAME, f"{traffic.NAME}:{traffic.PORT}"]}, "credentials": memory.CREDENTIALS}
     policies = {name: {**policy, **access} for name, policy in agents(rounds).items()}
     with fresh_host(PEERS.name, policies) as host:
         Internet(host).start()
@@ -18,4 +18,4 @@ def measure(rounds):
         deploy(host.name, policies)
         wait_until_working(host, policies)
         yield from memory.measure(host, policies)
-        yield from speed.measure(host, routes.set_up(host, next(iter(policies))), rounds)
+        yield from speed.measure(host, routes.set_up(host, min(policies)), rounds)

@@ -15,7 +15,7 @@ TUNNELS = 1000
 CREDENTIALS = {"MODEL_KEY": {"value": "made-up-model-key", "upstream": "https://model.example", "header": "x-api-key", "url_variable": "MODEL_URL"}}
 USE_CREDENTIAL = """sh -c 'curl --fail --silent --show-error --max-time 30 --header "x-api-key: $MODEL_KEY" "$MODEL_URL/"'"""
 # In the order that a gateway goes through them, with the megabytes that it must stay under.
-STAGES = (("idle after first use", 20), ("idle after brokering a credential", None), (f"with {TUNNELS:,} open tunnels, after that", 60))
+STAGES = (("idle after first use", 20), ("idle after brokering a credential", 20), (f"with {TUNNELS:,} open tunnels, after that", 60))
 
 
 def _processes(host, agent):
@@ -54,5 +54,5 @@ def measure(host, agents):
     yield Figure("Gateway: processes before first use, agents running", str(early), target="none", met=not early)
 
     for (stage, most), samples in zip(STAGES, zip(*[list(_go_through_stages(host, agent)) for agent in agents])):
-        target = {"target": f"under {most} MB", "met": statistics.median(samples) < most} if most else {}
+        target = {"target": f"under {most} MB", "met": statistics.median(samples) < most}
         yield Figure(f"Gateway: resident memory {stage}", median_text(samples, "MB"), **target)

@@ -15,7 +15,7 @@ SQUID_PORT = 3128
 SQUID_SETTINGS = f"""
 http_port 127.0.0.1:{SQUID_PORT}
 acl listed dstdomain -n {NAME}
-acl listed_port port {PORT}
+acl listed_port port 443 {PORT}
 http_access allow CONNECT listed listed_port
 http_access deny all
 cache deny all
@@ -24,7 +24,7 @@ pinger_enable off
 shutdown_lifetime 0 seconds
 """
 RUNTIME_SETTINGS = {
-    "network": {"allowedDomains": [f"{NAME}:{PORT}"], "deniedDomains": []},
+    "network": {"allowedDomains": [f"{NAME}:443", f"{NAME}:{PORT}"], "deniedDomains": []},
     "filesystem": {"denyRead": [], "allowWrite": [], "denyWrite": []},
 }
 

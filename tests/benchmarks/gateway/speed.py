@@ -8,7 +8,7 @@ import statistics
 from ...lab.system import say
 from ..report import Figure, median_text
 from .routes import DIRECT, GATEWAY, RUNTIME, SQUID, peer_versions
-from .traffic import client
+from .traffic import NAME, client
 
 BULK_BYTES = 2 << 30
 CONNECTIONS, ANSWER_BYTES = 2000, 1024
@@ -46,7 +46,14 @@ def measure(host, routes, rounds):
 
     say("Timing bulk transfer.")
     samples = _rates(host, routes, rounds, client("fetch", BULK_BYTES, 1, 1), BULK_BYTES / 1e6)
-    yield from _comparisons(f"Gateway: download of {BULK_BYTES >> 30} GiB", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions)
+    yield from _comparisons(
+        f"Gateway: download of {BULK_BYTES >> 30} GiB, unencrypted", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions
+    )
+
+    say("Timing a download over HTTPS.")
+    curl = f"curl --fail --silent --show-error --output /dev/null --write-out '%{{time_total}}' 'https://{NAME}/download?bytes={BULK_BYTES}'"
+    samples = _rates(host, routes, rounds, curl, BULK_BYTES / 1e6)
+    yield from _comparisons("Gateway: the same with curl over HTTPS", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions)
 
     say("Timing new connections.")
     samples = _rates(host, routes, rounds, client("fetch", ANSWER_BYTES, CONNECTIONS, AT_ONCE), CONNECTIONS)

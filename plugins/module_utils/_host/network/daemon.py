@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import struct
+import time
 from ipaddress import ip_address
 
 from ..._gateway.addresses import Address
@@ -19,6 +20,7 @@ from ..._gateway.stand_ins import StandIns
 from ..launch import handshake
 
 FIRST_LISTENER = 3
+IDLE_SECONDS = 300
 ORIGINAL_DESTINATION = 80
 GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1
 
@@ -75,7 +77,7 @@ class Daemon:
     def run(self) -> int:
         signal.set_wakeup_fd(self._gateway.loop.wake_fd, warn_on_full_buffer=False)
         signal.signal(signal.SIGTERM, self._stop)
-        while not self._told_to_stop and not self._was_only_called():
+        while not self._told_to_stop and not self._is_needless():
             self._gateway.turn()
         self._gateway.log.flush()
         return 0
@@ -83,9 +85,11 @@ class Daemon:
     def _stop(self, _number: int, _frame: object) -> None:
         self._told_to_stop = True
 
-    def _was_only_called(self) -> bool:
-        """A proof must leave no process behind. What connects meanwhile waits in systemd's socket for the next gateway."""
-        return self._was_called and not (self._callers or self._gateway.was_used or self._gateway.connections)
+    def _is_needless(self) -> bool:
+        """After a long quiet, or if only a proof has used it. What connects meanwhile waits in systemd's socket for the next gateway."""
+        gateway = self._gateway
+        is_unused = (self._was_called and not gateway.was_used) or time.monotonic() - gateway.last_used > IDLE_SECONDS
+        return is_unused and not self._callers and not gateway.connections
 
     def _take_call(self, _events: int) -> None:
         """Only root can reach this socket."""
