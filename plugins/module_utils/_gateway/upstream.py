@@ -17,7 +17,6 @@ CONNECT_SECONDS = 15
 # Before the next address gets its turn.
 ATTEMPT_SECONDS = 3
 TRUST_SECONDS = 60
-RESOLVED_SECONDS, MOST_RESOLVED = 2, 256
 LOOPBACK = ("127.0.0.1", "::1")
 
 
@@ -54,7 +53,6 @@ def resolve(host: str) -> list[str]:
 class Dialler:
     def __init__(self, is_own: Callable[[Address], bool]) -> None:
         self._is_own = is_own
-        self._resolved: dict[str, tuple[float, list[str]]] = {}
         self._trust: tuple[float, Any] = (float("-inf"), None)
 
     def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
@@ -66,19 +64,9 @@ class Dialler:
             self._usable(settings, decision, [host], port)
         if settings.proxy and not settings.proxy.bypass.find(literal or host, port):
             return _through_proxy(settings.proxy, host, port), None
-        found = [LOOPBACK[0]] if host in settings.canaries else self._resolve(host)
+        found = [LOOPBACK[0]] if host in settings.canaries else resolve(host)
         server, address = connect_first([host] if literal else self._usable(settings, decision, found, port), port)
         return server, parse_address(address)
-
-    def _resolve(self, host: str) -> list[str]:
-        """Remembered for a moment, to spare a burst of connections the resolver. Each is still checked."""
-        when, found = self._resolved.get(host, (float("-inf"), []))
-        if time.monotonic() - when > RESOLVED_SECONDS:
-            found = resolve(host)
-            if len(self._resolved) >= MOST_RESOLVED:
-                self._resolved.clear()
-            self._resolved[host] = time.monotonic(), found
-        return found
 
     def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:
         causes = {}
