@@ -103,5 +103,6 @@ def require(facts: Iterable[Fact]) -> None:
 def last_words(*units: str) -> str:
     """Why a unit did not start. systemd tells only the journal."""
     run("journalctl", "--sync", check=False)
-    lines = output("journalctl", "--quiet", "--output=cat", "--lines=8", "--since=-2min", *(f"--unit={unit}" for unit in units), check=False)
-    return " ".join(dict.fromkeys(line for line in lines.splitlines() if not ROUTINE_LINE.search(line)))
+    # Older versions take --lines beside --since for the first lines, not the last.
+    lines = output("journalctl", "--quiet", "--output=cat", "--since=-1min", *(f"--unit={unit}" for unit in units), check=False).splitlines()
+    return " ".join(dict.fromkeys(line for line in lines[-10:] if not ROUTINE_LINE.search(line)))
