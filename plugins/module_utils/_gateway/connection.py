@@ -66,7 +66,7 @@ class Connection:
                 self._client.send(http.error_response(refusal))
                 # Closing on unread bytes would reset the connection, and take the answer with it.
                 self._client.recv(1 << 20)
-        self._gateway.loop.watch(self._client, 0, lambda _events: None)
+        self._gateway.loop.forget(self._client)
         (socket.socket.close if self._speaks_http else reset)(self._client)
         self._finish(refusal)
 
@@ -106,7 +106,7 @@ class Connection:
             end = http.head_end(self._received, searched)
             if end is None and len(self._received) > searched:
                 return
-            self._gateway.loop.watch(self._client, 0, lambda _events: None)
+            self._gateway.loop.forget(self._client)
             self._waiting_since = None
             if end is not None:
                 then(http.parse_head(bytes(self._received[:end])), end)

@@ -30,16 +30,18 @@ class Loop:
         return self._wake_writer.fileno()
 
     def watch(self, sock: socket.socket, events: int, handler: Callable[[int], None]) -> None:
-        """With no events, forgets the socket, which must be done before it is closed."""
-        before = self._watched.get(sock, (0,))[0]
         if not events:
-            if before:
-                self._selector.unregister(sock)
-                del self._watched[sock]
+            self.forget(sock)
             return
+        before = self._watched.get(sock, (0,))[0]
         if events != before:
             (self._selector.modify if before else self._selector.register)(sock, events, sock)
         self._watched[sock] = events, handler
+
+    def forget(self, sock: socket.socket) -> None:
+        """Must come before the socket is closed."""
+        if self._watched.pop(sock, None):
+            self._selector.unregister(sock)
 
     def turn(self, timeout: float | None) -> None:
         for key, events in self._selector.select(timeout):

@@ -215,7 +215,7 @@ class Tunnel:
             return
         self._open = False
         for flow in (self.outward, self._inward):
-            self._loop.watch(flow.source, 0, self._on_client)
+            self._loop.forget(flow.source)
             flow.close()
             if refusal or broken:
                 reset(flow.source)

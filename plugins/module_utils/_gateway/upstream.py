@@ -64,8 +64,12 @@ class Dialler:
             self._usable(settings, decision, [host], port)
         if settings.proxy and not settings.proxy.bypass.find(literal or host, port):
             return _through_proxy(settings.proxy, host, port), None
-        found = [LOOPBACK[0]] if host in settings.canaries else resolve(host)
-        server, address = connect_first([host] if literal else self._usable(settings, decision, found, port), port)
+        if literal:
+            usable = [host]
+        else:
+            found = [LOOPBACK[0]] if host in settings.canaries else resolve(host)
+            usable = self._usable(settings, decision, found, port)
+        server, address = connect_first(usable, port)
         return server, parse_address(address)
 
     def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:

@@ -97,7 +97,7 @@ class Daemon:
         caller.setblocking(True)
 
         def hang_up(_events: int) -> None:
-            gateway.loop.watch(caller, 0, hang_up)
+            gateway.loop.forget(caller)
             caller.close()
             self._callers -= 1
             if gateway.canary is canary:
