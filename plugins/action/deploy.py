@@ -78,7 +78,7 @@ class ActionModule(ActionBase):
 
     def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
         """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""
-        paths = {policy.name: [path for paths in policy.settings["files"].values() for path in paths] for policy in policies}
+        paths = {policy.name: [path for paths in policy.host_paths.values() for path in paths] for policy in policies}
         try:
             result = self._call("host_facts", {"paths": paths})
         except AnsibleConnectionFailure:

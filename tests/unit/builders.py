@@ -28,7 +28,7 @@ def found(path, **differences):
 
 def facts_for(policy, paths=None, number=60000, collision=None, **differences):
     """Unless told otherwise, a host that can enforce everything."""
-    described = {path: found(path) for listed in policy.settings["files"].values() for path in listed}
+    described = {path: found(path) for listed in policy.host_paths.values() for path in listed}
     return {
         "platform": "Linux",
         "systemd": 252,

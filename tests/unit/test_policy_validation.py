@@ -74,11 +74,8 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
 @pytest.mark.parametrize(
     ("path", "value"),
     [
-        ("users", ["alice"]),
-        ("files.workspaces", ["~/src"]),
         ("limits.disk", "1G"),
         ("gpu", True),
-        ("git", "shared"),
         ("image", "debian"),
     ],
 )

@@ -59,7 +59,7 @@ def _path_fault(typed: str, found: dict[str, Any], mode: str, facts: dict[str, A
 
 def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) -> Grants:
     described, mounts = facts["agents"][policy.name]["paths"], facts["mounts"]
-    listed = {mode: sorted(paths, key=lambda typed: described[typed]["path"]) for mode, paths in policy.settings["files"].items()}
+    listed = {mode: sorted(paths, key=lambda typed: described[typed]["path"]) for mode, paths in policy.host_paths.items()}
     hidden = [described[typed]["path"] for typed in listed["hide"]]
     grants = Grants()
     for mode in ("write", "read"):

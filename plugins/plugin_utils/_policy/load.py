@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._gateway.settings import MOST_CREDENTIALS
 from . import values
 from .keys import UNSET, attempt, shape_of
+from .people_values import is_in_home, is_pattern
 from .problems import Problems, suggest
 from .schema import AGENT
 
@@ -30,6 +31,12 @@ class Policy:
     secrets: dict[str, str]
     # What only the gateway gets, by key_name().
     keys: dict[str, str]
+
+    @property
+    def host_paths(self) -> dict[str, list[str]]:
+        """By mode, the paths that are the same whoever runs the agent."""
+        files = self.settings["files"]
+        return {mode: [path for path in files[mode] if not is_in_home(path) and not is_pattern(path)] for mode in ("read", "write", "hide")}
 
 
 def key_name(owner: str, url: dict[str, Any]) -> str:
@@ -59,7 +66,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems) -> dict[str,
                 settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where, problems)
                 is_whole = settings["state"] == "present" and len(problems.messages) == known
                 if is_whole:
-                    _check_whole(settings, where, problems)
+                    _check_whole(settings, own, where, problems)
                     _check_network(settings, own, where, problems)
                 keys, secrets = _take_keys(settings), settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
@@ -95,9 +102,12 @@ def _merge(defaults: Fragment, presets: dict[str, Fragment], own: Fragment, wher
     return merged
 
 
-def _check_whole(settings: Fragment, where: str, problems: Problems) -> None:
+def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
     if settings["service"] and "command" not in settings:
         problems.add(f"{where}.service", "true needs a command to run. Add one")
+    for pattern in filter(is_pattern, own.get("files", {}).get("hide", [])):
+        if not settings["files"]["workspaces"]:
+            problems.add_value(f"{where}.files.hide", pattern, "is not an absolute path. Start it with /, or add files.workspaces")
     for name in sorted(settings["secrets"].keys() & settings["environment"].keys()):
         problems.add(f"{where}.secrets.{name}", "this variable is also in environment. Keep one of the two")
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._engine import limits
-from . import network_values, values
+from . import network_values, people_values, values
 from .controls import CONTROLS
 from .keys import Planned, Section, Several, Single, Variables
 
@@ -52,16 +52,30 @@ AGENT = Section(
             values.filled_text,
         ),
         "service": Single("Start `command` at boot, and restart it when it fails.", values.boolean, False),
+        "users": Several("The [people](people.md) and `%groups` who may start the agent. Root always may.", people_values.person),
         "files": Section(
             "",
             {
                 "read": Several("Host files and folders that the agent may read.", values.path),
                 "write": Several("Host files and folders that it may read and write. Beats `read`.", values.path),
-                "hide": Several("Host paths that it may not open, even inside a grant. Beats `write`.", values.path),
-                **dict.fromkeys(("personal", "config", "workspaces"), Planned()),
+                "hide": Several(
+                    "Paths that it may not open, even inside a grant: the host's, `~/` ones, and patterns from a checkout's root. Beats `write`.",
+                    people_values.hidden,
+                ),
+                "workspaces": Several("Folders under which a person's checkout is shared for one run. `~` is their home.", people_values.place),
+                "personal": Several("Paths in a person's home, shown read-only under both homes. Missing ones are skipped.", people_values.personal),
+                "config": Planned(),
             },
         ),
-        "path": Several("Folders put before the system's on `PATH`. This grants nothing: also list them in `files.read`.", values.search_folder),
+        "path": Several(
+            "Folders put before the system's on `PATH`. This grants nothing: also list them in `files.read` or `files.personal`.",
+            people_values.search_folder,
+        ),
+        "git": Single(
+            "`private`: the agent has its own git directory, and its commits arrive when the run ends. `shared`: the real one.",
+            values.one_of("private", "shared"),
+            "private",
+        ),
         "environment": Variables("Variables that the agent gets."),
         "secrets": Variables("Variables that it gets, and that stay out of units, command lines, diffs and Ansible's output.", secret=True),
         "limits": Section(
@@ -85,8 +99,7 @@ AGENT = Section(
         ),
         "network": NETWORK,
         "credentials": Variables("", secret=True, each=CREDENTIAL),
-        **dict.fromkeys(("users", "image"), Planned()),
-        "git": Planned(idle=("private",)),
+        "image": Planned(),
         "gpu": Planned(idle=(False,)),
     },
 )

@@ -61,12 +61,6 @@ def path(value: object) -> str:
     return clean_path(text(value))
 
 
-def search_folder(value: object) -> str:
-    if ":" in path(value):
-        raise ValueError("holds a colon, which would split it in PATH. List each folder by itself")
-    return path(value)
-
-
 def command(value: object) -> list[str]:
     if isinstance(value, str):
         try:
