@@ -75,14 +75,17 @@ class Image:
         partial = self.folder.with_name(f"{self.name}.partial")
         call("rm", "-rf", "--one-file-system", partial)
         partial.mkdir()
-        root, script = partial / "root", partial / "customise.sh"
+        self.fill(partial / "root")
+        partial.rename(self.folder)
+
+    def fill(self, root):
+        script = root.with_name("customise.sh")
         script.write_text(self.script)
         call(
             "mmdebstrap", "--variant=important", f"--include={','.join(BASE_PACKAGES + self.packages)}",
             "--dpkgopt=force-unsafe-io", f'--customize-hook=chroot "$1" sh <"{script}"', self.suite, root,
         )  # fmt: skip
         self.complete(root)
-        partial.rename(self.folder)
 
     def complete(self, root):
         """The last step of a build, taken from outside the new tree."""

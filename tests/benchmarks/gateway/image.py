@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...lab import images
-from ...lab.system import call
+from ...lab.agent_images import install_npm_packages
 
 NPM_PREFIX = "/opt/peers"
 
@@ -17,10 +15,7 @@ class ImageWithNpmPackages(images.Image):
     npm_packages: tuple[str, ...] = ()
 
     def complete(self, root):
-        # This machine's npm, because it knows the way to the registry.
-        if not shutil.which("npm"):
-            call("sh", Path(images.__file__).with_name("install-packages.sh"), "npm")
-        call("npm", "install", "--global", "--ignore-scripts", f"--prefix={root}{NPM_PREFIX}", *self.npm_packages)
+        install_npm_packages(f"{root}{NPM_PREFIX}", *self.npm_packages)
 
 
 PEERS = ImageWithNpmPackages(
