@@ -18,6 +18,7 @@ from ..plugin_utils._compile.code import Archive, program_archive
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
+from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
 from ..plugin_utils._policy.variables import read_variables
 
@@ -43,12 +44,14 @@ class ActionModule(ActionBase):
 
     def _deploy(self, only: object, root: str) -> dict[str, Any]:
         problems = Problems()
-        policies = load_policies(read_variables(self._variables, self._templar.template, problems), problems)
+        variables = read_variables(self._variables, self._templar.template, problems)
+        presets_folder = own_folder(root, variables, problems)
+        policies = load_policies(variables, problems, presets_folder)
         names, notices = select(only, list(policies))
         chosen = [policies[name] for name in names]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
-        sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()))
+        sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder)
         code = sources.read_code(present, problems)
         archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
 

@@ -2,10 +2,19 @@
 
 from __future__ import annotations
 
+import re
+
 from .._engine.errors import SandboxError
 from .._engine.files import read_text
 from . import layout
 from .manifest import Plan, read_record
+
+# In a plan's variables, this stands for what only the host knows.
+PLACEHOLDER_MARK = re.compile(r"@placeholder:(\w+)@")
+
+
+def placeholder_mark(credential: str) -> str:
+    return f"@placeholder:{credential}@"
 
 
 def read_stored(name: str, store: str) -> dict[str, str]:
@@ -29,5 +38,11 @@ def private_variables(plan: Plan) -> dict[str, str]:
     stored = read_stored(name, "secrets") if launch["secrets"] else {}
     if missing := [variable for variable in launch["secrets"] if variable not in stored]:
         raise SandboxError(f"the secrets {', '.join(missing)} are missing from this host. Deploy again.")
-    placeholders = {variable: placeholder(name, credential) for variable, credential in launch["placeholders"].items()}
-    return {**{variable: stored[variable] for variable in launch["secrets"]}, **placeholders}
+    by_credential = {credential: placeholder(name, credential) for credential in launch["placeholders"].values()}
+    marked = {
+        variable: PLACEHOLDER_MARK.sub(lambda mark: by_credential.get(mark[1], mark[0]), value)
+        for variable, value in launch["environment"].items()
+        if PLACEHOLDER_MARK.search(value)
+    }
+    placeholders = {variable: by_credential[credential] for variable, credential in launch["placeholders"].items()}
+    return {**marked, **{variable: stored[variable] for variable in launch["secrets"]}, **placeholders}

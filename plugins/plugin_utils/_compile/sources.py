@@ -11,7 +11,8 @@ from .code import Archive, code_archive
 
 
 class Sources:
-    def __init__(self, root: str, inventories: list[str], policies: list[Policy]) -> None:
+    def __init__(self, root: str, inventories: list[str], policies: list[Policy], presets_folder: str) -> None:
+        self._presets = [presets_folder] if os.path.isdir(presets_folder) else []
         self._inventories = [os.path.realpath(source) for source in inventories if os.path.exists(source)]
         self._folders = {
             policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"])))
@@ -33,12 +34,12 @@ class Sources:
     def notices(self) -> list[str]:
         return [
             f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
-            for folder in self._folders.values()
+            for folder in (*self._folders.values(), *self._presets)
             if any(is_within(folder, inventory) for inventory in self._inventories)
         ]
 
     def not_to_grant(self) -> dict[str, list[str]]:
         """By mode, for when the host is the controller itself."""
         beside = [os.path.dirname(source) for source in self._inventories if not os.path.isdir(source)]
-        policy = self._inventories + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
+        policy = self._inventories + self._presets + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
         return {"read": policy, "write": [*self._folders.values(), *policy]}

@@ -121,6 +121,8 @@ class Planned(Key):
 
 @dataclass(frozen=True)
 class Section(Key):
+    """One with a `doc` of its own is listed as a single key."""
+
     keys: dict[str, Key] = field(default_factory=dict)
     # The key that a single value stands for.
     short: str | None = None
@@ -158,7 +160,7 @@ class Section(Key):
             if isinstance(key, Variables) and isinstance(key.each, Section):
                 yield from key.each.walk(f"{prefix}{name}.VAR.")
             else:
-                yield from key.walk(f"{prefix}{name}.") if isinstance(key, Section) else [(prefix + name, key)]
+                yield from key.walk(f"{prefix}{name}.") if isinstance(key, Section) and not key.doc else [(prefix + name, key)]
 
 
 def shape_of(value: object) -> str:

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ...module_utils._gateway.settings import MOST_CREDENTIALS
 from . import values
+from .credentials import check_credentials, key_name, take_keys, with_branches
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
-from .problems import Problems, suggest
+from .presets import Fragment, Presets
+from .problems import Problems
 from .schema import AGENT
 
-Fragment = dict[str, Any]
-
 MOST_RULES = 10000
-CREDENTIAL_NEEDS = ("value", "upstream", "url_variable")
 NOT_IN_DEFAULTS = ("inherit",)
-NOT_IN_PRESETS = ("state", "purge", "users", "waive", "inherit", "presets")
+NOT_IN_PRESETS = ("state", "purge", "users", "waive", "inherit")
 
 
 @dataclass(frozen=True)
@@ -39,21 +38,15 @@ class Policy:
         return {mode: [path for path in files[mode] if not is_in_home(path) and not is_pattern(path)] for mode in ("read", "write", "hide")}
 
 
-def key_name(owner: str, url: dict[str, Any]) -> str:
-    return f"{owner} for {url['host']}"
-
-
 def is_agents_variable(name: str) -> bool:
     return name == "sandbox_agents" or name.startswith("sandbox_agents_")
 
 
-def load_policies(variables: Mapping[str, Any], problems: Problems) -> dict[str, Policy]:
+def load_policies(variables: Mapping[str, Any], problems: Problems, presets_folder: str | None = None) -> dict[str, Policy]:
     """What is reported to `problems` is left out, so that later checks can still run on the rest."""
     defaults = _fragment(variables.get("sandbox_defaults"), "sandbox_defaults", problems, NOT_IN_DEFAULTS)
-    presets = {
-        name: _fragment(value, f"sandbox_presets.{name}", problems, NOT_IN_PRESETS)
-        for name, value in _named(variables.get("sandbox_presets"), "sandbox_presets", problems).items()
-    }
+    inline = _named(variables.get("sandbox_presets"), "sandbox_presets", problems)
+    presets = Presets(inline, presets_folder, lambda value, where: _fragment(value, where, problems, NOT_IN_PRESETS), problems)
     policies: dict[str, Policy] = {}
     for variable in sorted(filter(is_agents_variable, variables)):
         for name, value in _named(variables[variable], variable, problems).items():
@@ -63,11 +56,12 @@ def load_policies(variables: Mapping[str, Any], problems: Problems) -> dict[str,
             if name in policies:
                 problems.add(where, f"this agent is also defined as {policies[name].where}. Define it once")
             elif attempt(values.agent_name, name, variable, problems) is not UNSET:
-                settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where, problems)
+                settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where)
                 is_whole = settings["state"] == "present" and len(problems.messages) == known
                 if is_whole:
                     _check_whole(settings, own, where, problems)
-                    _check_network(settings, own, where, problems)
+                    _check_network(settings, where, problems)
+                    check_credentials(settings, own, where, problems)
                 keys, secrets = _take_keys(settings), settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
     return policies
@@ -89,16 +83,11 @@ def _fragment(value: object, where: str, problems: Problems, forbidden: tuple[st
     return {} if fragment is UNSET else fragment
 
 
-def _merge(defaults: Fragment, presets: dict[str, Fragment], own: Fragment, where: str, problems: Problems) -> Fragment:
-    layers = [defaults]
-    for name in dict.fromkeys([*defaults.get("presets", []), *own.get("presets", [])]):
-        if name in presets:
-            layers.append(presets[name])
-        else:
-            problems.add_value(f"{where}.presets", name, f"is not in sandbox_presets, and this release ships none. {suggest(name, presets)}")
-    merged: Fragment = AGENT.empty()
-    for layer in (*layers, own):
-        merged = AGENT.merge(merged, layer)
+def _merge(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> Fragment:
+    layers = [defaults, *presets.layers([*defaults.get("presets", []), *own.get("presets", [])], where), own]
+    credentials = functools.reduce(AGENT.merge, layers, AGENT.empty())["credentials"]
+    merged: Fragment = functools.reduce(AGENT.merge, with_branches(layers, credentials), AGENT.empty())
+    merged["files"]["config"] = {path: content for path, content in merged["files"]["config"].items() if content is not False}
     return merged
 
 
@@ -112,7 +101,7 @@ def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Proble
         problems.add(f"{where}.secrets.{name}", "this variable is also in environment. Keep one of the two")
 
 
-def _check_network(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
+def _check_network(settings: Fragment, where: str, problems: Problems) -> None:
     network, proxy = settings["network"], settings["network"]["upstream_proxy"]
     if (count := len(network["allow"]) + len(network["deny"])) > MOST_RULES:
         problems.add(f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks")
@@ -120,27 +109,15 @@ def _check_network(settings: Fragment, own: Fragment, where: str, problems: Prob
         problems.add(f"{where}.network.upstream_proxy", "it has no url. Add one")
     if "password" in {**proxy.get("url", {}), **proxy} and "username" not in {**proxy.get("url", {}), **proxy}:
         problems.add(f"{where}.network.upstream_proxy", "it has a password but no username. Add one")
-    active = {name: terms for name, terms in settings["credentials"].items() if "value" in terms or name in own.get("credentials", {})}
-    if len(active) > MOST_CREDENTIALS:
-        problems.add(f"{where}.credentials", f"{len(active)} are more than the {MOST_CREDENTIALS} allowed. Split the agent")
-    taken = {**dict.fromkeys(settings["environment"], "environment"), **dict.fromkeys(settings["secrets"], "secrets")}
-    for name, terms in active.items():
-        if missing := [key for key in CREDENTIAL_NEEDS if key not in terms]:
-            problems.add(f"{where}.credentials.{name}", f"it has no {' and no '.join(missing)}. Add {'it' if len(missing) == 1 else 'them'}")
-        for variable in filter(None, (terms.get("placeholder_variable", name), terms.get("url_variable"))):
-            if variable in taken:
-                problems.add(f"{where}.credentials.{name}", f"its variable {variable} is also set by {taken[variable]}. Keep one of the two")
-            taken[variable] = f"credentials.{name}"
 
 
 def _take_keys(settings: Fragment) -> dict[str, str]:
-    """Takes keys and the proxy's password out of `settings`, and with them credentials that are inactive or incomplete."""
-    active = {name: dict(terms) for name, terms in settings["credentials"].items() if all(key in terms for key in CREDENTIAL_NEEDS)}
-    keys = {key_name(name, terms["upstream"]): terms.pop("value") for name, terms in active.items()}
+    """Takes keys and the proxy's password out of `settings`."""
+    keys = take_keys(settings)
     proxy = dict(settings["network"]["upstream_proxy"])
     url = dict(proxy.get("url", {}))
     proxy = {**{key: url.pop(key) for key in ("username", "password") if key in url}, **proxy, **({"url": url} if url else {})}
     if (password := proxy.pop("password", None)) and url:
         keys[key_name("upstream_proxy", url)] = password
-    settings.update(credentials=active, network={**settings["network"], "upstream_proxy": proxy})
+    settings["network"] = {**settings["network"], "upstream_proxy": proxy}
     return keys

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from ...module_utils._engine import limits
 from . import network_values, people_values, values
+from .config_values import ConfigFiles
 from .controls import CONTROLS
-from .keys import Planned, Section, Several, Single, Variables
+from .keys import Key, Planned, Section, Several, Single, Variables
 
 NETWORK = Section(
     "",
     {
         "allow": Several("The [hosts](network.md#rules) that the agent may reach. Without a port, 443.", network_values.allow_rule),
         "deny": Several("Hosts that it may not reach. Without a port, all. Beats `allow`.", network_values.rule),
+        "needless": Several("Hosts that it asks for but works without. `denials --suggest` leaves them out.", network_values.rule),
         "host_ports": Several("Ports of the host's loopback that it reaches at `localhost`.", network_values.port),
         "publish": Several("Ports of its own loopback that are shown on the host's.", network_values.agents_port),
         "learn_until": Single("A time, at most 30 days ahead, until which unlisted public names pass and are logged.", network_values.deadline),
@@ -30,6 +32,14 @@ NETWORK = Section(
     },
 )
 
+CONFIG = ConfigFiles("[Files that exist only inside](#settings-files), read-only: a path, and its text or data.")
+ENVIRONMENT = Variables("Variables that the agent gets.")
+BRANCH_KEYS: dict[str, Key] = {
+    "environment": ENVIRONMENT,
+    "files": Section("", {"config": CONFIG}),
+    "network": Section("", {key: NETWORK.keys[key] for key in ("allow", "needless")}),
+}
+
 CREDENTIAL = Section(
     "",
     {
@@ -39,6 +49,11 @@ CREDENTIAL = Section(
         "header": Single("The header that carries the key. By default, `Authorization`.", network_values.header_name, secret=True),
         "prefix": Single("Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing.", network_values.header_text),
         "placeholder_variable": Single("The variable in which the agent gets the placeholder. By default, `VAR`.", values.variable_name),
+        "value_from": Single("Another credential, whose key this one uses while it has no `value`.", values.variable_name, secret=True),
+        "username": Single("Send the key as this user's password, by Basic authentication.", network_values.username, secret=True),
+        "git": Single("Lead [git's remotes](network.md#private-git) beneath `upstream` through the local URL.", values.boolean),
+        "with_key": Section("`environment`, `files.config`, `network.allow` and `network.needless` that apply only while it has a key.", BRANCH_KEYS),
+        "without_key": Section("The same, for while it has none.", BRANCH_KEYS),
     },
     short="value",
 )
@@ -64,7 +79,7 @@ AGENT = Section(
                 ),
                 "workspaces": Several("Folders under which a person's checkout is shared for one run. `~` is their home.", people_values.place),
                 "personal": Several("Paths in a person's home, shown read-only under both homes. Missing ones are skipped.", people_values.personal),
-                "config": Planned(),
+                "config": CONFIG,
             },
         ),
         "path": Several(
@@ -76,7 +91,7 @@ AGENT = Section(
             values.one_of("private", "shared"),
             "private",
         ),
-        "environment": Variables("Variables that the agent gets."),
+        "environment": ENVIRONMENT,
         "secrets": Variables("Variables that it gets, and that stay out of units, command lines, diffs and Ansible's output.", secret=True),
         "limits": Section(
             "",
@@ -88,7 +103,7 @@ AGENT = Section(
             },
         ),
         "waive": Several("Ids of controls to go without on hosts that cannot enforce them.", values.one_of(*CONTROLS)),
-        "presets": Several("Names of fragments from `sandbox_presets`.", values.filled_text),
+        "presets": Several("Names of [presets](presets.md), shipped or your own.", values.filled_text),
         "inherit": Single("Whether `sandbox_defaults` lies under this agent.", values.boolean, True),
         "state": Single("`present` or `absent`.", values.one_of("present", "absent"), "present"),
         "purge": Single("With `state: absent`, also delete the agent's home and data.", values.boolean, False),

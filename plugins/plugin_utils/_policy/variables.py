@@ -2,55 +2,16 @@
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleError, AnsibleUndefinedVariable, AnsibleValueOmittedError
-
 from .load import is_agents_variable
-from .problems import Problems, safe_key
+from .plain import LEFT_OUT, Template, plain_value
+from .problems import Problems
 
-OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets")
-_LEFT_OUT = object()
-
-Template = Callable[[Any], Any]
+OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets", "sandbox_presets_dir")
 
 
 def read_variables(variables: Mapping[str, Any], template: Template, problems: Problems) -> dict[str, Any]:
     names = [name for name in variables if is_agents_variable(name) or name in OTHER_VARIABLES]
-    return {name: value for name in names if (value := _read(variables[name], name, template, problems)) is not _LEFT_OUT}
-
-
-def _read(value: Any, where: str, template: Template | None, problems: Problems) -> Any:
-    """Leaf by leaf: Ansible's own error for a whole mapping quotes it, secrets and all."""
-    if isinstance(value, Mapping):
-        items = {}
-        for key, item in value.items():
-            if isinstance(key, bool) or not isinstance(key, (str, int)):
-                problems.add(where, f"YAML read one of its keys as {key}, not as text. Put that key in quotes")
-            else:
-                items[f"{key}"] = _read(item, f"{where}.{safe_key(str(key))}", template, problems)
-        return {key: item for key, item in items.items() if item is not _LEFT_OUT}
-    if isinstance(value, (list, tuple)):
-        entries = (_read(item, f"{where}[{index}]", template, problems) for index, item in enumerate(value))
-        return [item for item in entries if item is not _LEFT_OUT]
-    if not template:
-        return _untagged(value)
-    try:
-        return _read(template(value), where, None, problems)
-    except AnsibleValueOmittedError:
-        pass
-    except AnsibleUndefinedVariable as error:
-        problems.add(where, f"{error.message}. Define it, or pass the vault that holds it")
-    except AnsibleError:
-        problems.add(where, "its value cannot be templated or decrypted. Check its expression and the vault password")
-    return _LEFT_OUT
-
-
-def _untagged(value: object) -> object:
-    if value is None or isinstance(value, (bool, datetime.date)):
-        return value
-    if isinstance(value, (int, float)):
-        return value + 0
-    return "".join(list(value)) if isinstance(value, str) else value
+    return {name: value for name in names if (value := plain_value(variables[name], name, template, problems)) is not LEFT_OUT}

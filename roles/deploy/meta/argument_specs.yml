@@ -4,7 +4,7 @@ argument_specs:
     short_description: Confine agents and prove it
     description:
       - Applies the host's policy, and proves each agent that it changed before its service starts.
-      - The policy is in C(sandbox_agents), every C(sandbox_agents_*), C(sandbox_defaults) and C(sandbox_presets).
+      - The policy is in C(sandbox_agents), every C(sandbox_agents_*), C(sandbox_defaults), C(sandbox_presets) and C(sandbox_presets_dir).
         The collection's C(docs/policy.md) describes them. A host with no agents is skipped.
       - The result is in C(sandbox_deployed).
     # The policy's variables are not options here: when Ansible fails to template an option, it prints the value.

@@ -1,0 +1,31 @@
+---
+command: [codex]
+files:
+  config:
+    /etc/codex/config.toml:
+      # Its own sandbox needs namespaces. Without them every tool call fails, and it still exits with 0.
+      sandbox_mode: danger-full-access
+      check_for_update_on_startup: false
+      analytics: {enabled: false}
+      features: {plugins: false, daemon_auto_start: false}
+network:
+  needless: [github.com, api.github.com, raw.githubusercontent.com]
+credentials:
+  OPENAI_API_KEY:
+    upstream: https://api.openai.com/v1
+    url_variable: OPENAI_BASE_URL
+    with_key:
+      files:
+        config:
+          # The built-in provider ignores OPENAI_BASE_URL, and asks for a login.
+          /etc/codex/config.toml:
+            model_provider: agent-sandbox
+            model_providers:
+              agent-sandbox:
+                name: OpenAI, through the gateway
+                base_url: "@url:OPENAI_API_KEY@"
+                env_key: OPENAI_API_KEY
+                wire_api: responses
+    without_key:
+      network:
+        allow: [api.openai.com, auth.openai.com, chatgpt.com]

@@ -1,0 +1,32 @@
+---
+command: [gemini]
+environment:
+  GEMINI_SANDBOX: "false"
+  GEMINI_CLI_TRUST_WORKSPACE: "true"
+files:
+  config:
+    /etc/gemini-cli/settings.json:
+      general: {enableAutoUpdate: false, enableAutoUpdateNotification: false}
+      privacy: {usageStatisticsEnabled: false}
+network:
+  needless: [github.com, raw.githubusercontent.com]
+credentials:
+  GEMINI_API_KEY:
+    upstream: https://generativelanguage.googleapis.com
+    header: x-goog-api-key
+    url_variable: GOOGLE_GEMINI_BASE_URL
+    with_key:
+      files:
+        config:
+          /etc/gemini-cli/settings.json:
+            security: {auth: {selectedType: gemini-api-key}}
+    without_key:
+      # The person's browser cannot reach a port in the sandbox, so the login takes a pasted code.
+      environment: {NO_BROWSER: "true"}
+      network:
+        allow:
+          - accounts.google.com
+          - cloudcode-pa.googleapis.com
+          - generativelanguage.googleapis.com
+          - oauth2.googleapis.com
+          - www.googleapis.com
