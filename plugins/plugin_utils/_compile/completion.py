@@ -1,0 +1,18 @@
+"""Shell completion for agent-sandbox, in the folders where each shell looks for local additions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from .backend import Spec
+
+SCRIPTS = Path(__file__).with_name("completions")
+PLACES = {
+    "agent-sandbox.bash": "/usr/local/share/bash-completion/completions/agent-sandbox",
+    "agent-sandbox.zsh": "/usr/local/share/zsh/site-functions/_agent-sandbox",
+    "agent-sandbox.fish": "/usr/local/share/fish/vendor_completions.d/agent-sandbox.fish",
+}
+
+
+def completion_files() -> list[Spec]:
+    return [{"kind": "file", "path": path, "content": (SCRIPTS / name).read_text(encoding="utf-8")} for name, path in PLACES.items()]

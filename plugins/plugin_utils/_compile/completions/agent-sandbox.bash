@@ -1,0 +1,42 @@
+# Managed by aiagent.sandbox. Edits are undone by the next run.
+
+_agent_sandbox() {
+  local command=${COMP_WORDS[1]} word=${COMP_WORDS[COMP_CWORD]} options=--json
+  local index given=0 most=1
+  COMPREPLY=()
+  if ((COMP_CWORD == 1)); then
+    mapfile -t COMPREPLY < <(compgen -W 'run exec list status verify logs denials why stop resume --help' -- "$word")
+    return
+  fi
+  case $command in
+    run | exec) options= ;;
+    list) most=0 ;;
+    status | verify) most=$COMP_CWORD ;;
+    stop) most=$COMP_CWORD options+=' --all --reason' ;;
+    resume) most=$COMP_CWORD options+=' --all' ;;
+    logs) options+=' --lines --follow' ;;
+    denials) options+=' --suggest --since' ;;
+    why) ;;
+    *) return ;;
+  esac
+  for ((index = 2; index < COMP_CWORD; index++)); do
+    case ${COMP_WORDS[index]} in
+      -n | --lines | --since | --reason) ((++index < COMP_CWORD)) || return 0 ;;
+      -*) ;;
+      *) ((++given)) ;;
+    esac
+  done
+  if [[ $command == exec && $COMP_CWORD == 3 && $word != [!-]* ]]; then
+    COMPREPLY=(--)
+  elif [[ $command == exec && $COMP_CWORD -gt 2 && $given == 1 ]]; then
+    mapfile -t COMPREPLY < <(compgen -c -- "$word")
+  elif [[ $word == -* ]]; then
+    mapfile -t COMPREPLY < <(compgen -W "$options" -- "$word")
+  elif ((given < most)); then
+    mapfile -t COMPREPLY < <(compgen -W "$(agent-sandbox _names 2>/dev/null)" -- "$word")
+  elif [[ $command == @(run|exec|why) ]]; then
+    compopt -o default
+  fi
+}
+
+complete -F _agent_sandbox agent-sandbox

@@ -1,0 +1,35 @@
+#compdef agent-sandbox
+# Managed by aiagent.sandbox. Edits are undone by the next run.
+
+local -a commands=(
+  "run:run an agent's command in its sandbox"
+  "exec:run any command in an agent's sandbox"
+  'list:list the agents'
+  "status:show agents' state, grants and last proof"
+  "verify:prove agents' boundaries"
+  "logs:show the output of an agent's service"
+  'denials:show what an agent was refused'
+  'why:name the rule that decides a host or a path'
+  'stop:end agents, and keep them from starting'
+  'resume:let stopped agents start again'
+)
+if ((CURRENT == 2)); then
+  _describe command commands
+  return
+fi
+
+local json='--json[print JSON]' all='--all[every agent]'
+local agent=":agent:(${(f)$(agent-sandbox _names 2>/dev/null)})"
+shift words
+((CURRENT--))
+case $words[1] in
+  run) _arguments "1$agent" '*::argument:_files' ;;
+  exec) _arguments "1$agent" '2:separator:(--)' '*:::command:_normal' ;;
+  list) _arguments $json ;;
+  status | verify) _arguments $json "*$agent" ;;
+  logs) _arguments $json '--lines[how many of the last lines]:count:' '--follow[go on showing new lines]' "1$agent" ;;
+  denials) _arguments $json '--suggest[print the policy that would allow them]' '--since[how far back]:time:' "1$agent" ;;
+  why) _arguments $json "1$agent" '2:host or path:_files' ;;
+  stop) _arguments $json $all '--reason[why, for the record]:text:' "*$agent" ;;
+  resume) _arguments $json $all "*$agent" ;;
+esac
