@@ -40,7 +40,7 @@ class Internet:
         self.store.point(name, addresses)
 
     def watch(self):
-        """Returns a function that lists what a server (dns, web, proxy, database, echo, sink or udp) has seen since now."""
+        """Returns a function that lists what a server (dns, web, model, proxy, database, echo, sink or udp) has seen since now."""
         start = self.store.position()
         return lambda server: self.store.records(server, start)
 

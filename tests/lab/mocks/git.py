@@ -1,12 +1,15 @@
-"""One repository, served by git's own HTTP backend and by a real sshd."""
+"""A public and a private repository, served by git's own HTTP backend and by a real sshd."""
 
 from __future__ import annotations
 
+import base64
 import email
 import subprocess
 
+from .plan import GIT_TOKEN, GIT_USER
 from .store import STORE
 
+LOGIN = "Basic " + base64.b64encode(f"{GIT_USER}:{GIT_TOKEN}".encode()).decode()
 CREATE = f"""
 useradd --password '*' --home-dir /git --shell /usr/bin/git-shell git
 git init -q -b main /tmp/project
@@ -14,7 +17,8 @@ echo 'A project in the lab.' >/tmp/project/README
 git -C /tmp/project add README
 git -C /tmp/project -c user.name=Lab -c user.email=lab@lab.example commit -qm 'Start the project'
 git clone -q --bare /tmp/project /git/project.git
-chown -R git: /git
+git clone -q --bare /tmp/project /private/project.git
+chown -R git: /git /private
 for key in host_key git_key; do ssh-keygen -q -t ed25519 -N '' -C lab -f {STORE.folder}/$key; done
 install -m 644 {STORE.folder}/git_key.pub /etc/ssh/lab_key.pub
 mkdir -p /run/sshd
@@ -27,6 +31,9 @@ def create_and_serve_over_ssh():
 
 
 def over_http(request):
+    if request.url.path.startswith("/private/") and request.headers["Authorization"] != LOGIN:
+        request.reply(401, b"", {"WWW-Authenticate": 'Basic realm="lab"'})
+        return
     variables = {
         "GIT_PROJECT_ROOT": "/",
         "GIT_HTTP_EXPORT_ALL": "1",

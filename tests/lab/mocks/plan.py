@@ -21,5 +21,9 @@ SINK_PORT = 9
 UDP_PORT = 443
 PROXY_PORT = 3128
 
+MODEL_KEY, LAST_WORDS = "real-k3y-scripted", "The script has ended."
+# The repositories under /private/ want these.
+GIT_USER, GIT_TOKEN = "x-access-token", "real-k3y-git"
+
 PROXY_USER = "agents"
 PROXY_PASSWORD = "pr0xy:p@ss/w%rd"

@@ -1,4 +1,4 @@
-"""The folder that the servers share with the lab: what they saw, and where names lead."""
+"""The folder that the servers share with the lab: what they saw, where names lead, and the model's script."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ class Store:
         self.folder = Path(folder)
         self._records = self.folder / "records.jsonl"
         self._zone = self.folder / "zone"
+        self._script = self.folder / "script.json"
 
     def create(self):
         self._zone.mkdir(parents=True)
@@ -34,6 +35,12 @@ class Store:
 
     def point(self, name, addresses):
         (self._zone / name).write_text(" ".join(addresses))
+
+    def set_script(self, steps):
+        self._script.write_text(json.dumps(steps))
+
+    def script(self):
+        return json.loads(self._script.read_text()) if self._script.exists() else None
 
     def resolve(self, name):
         for entry in self._zone.iterdir():

@@ -6,7 +6,7 @@ import contextlib
 import http.server
 from urllib.parse import parse_qsl, urlsplit
 
-from . import git, model
+from . import git, model, scripted
 from .serving import ends
 from .store import STORE
 
@@ -48,7 +48,10 @@ class Site(http.server.BaseHTTPRequestHandler):
         route = next((route for ending, route in ROUTES.items() if self.url.path.endswith(ending)), greet)
         if route is not model.duplex:
             self.body = b"".join(self.pieces())
-        (git.over_http if self.url.path.startswith("/git/") else route)(self)
+        if self.url.path.startswith(("/git/", "/private/")):
+            git.over_http(self)
+        elif not scripted.answers(self):
+            route(self)
 
     do_GET = do_HEAD = do_POST = do_PUT = do_DELETE = answer
 

@@ -1,0 +1,139 @@
+"""A model that follows the test's script, through the APIs of Anthropic, OpenAI (two) and Gemini.
+
+A script is a list of steps, ["edit", path, old, new] or ["run", command]. How far it has come is told by the tool
+results in each request, so the server keeps no state.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+
+from .plan import LAST_WORDS, MODEL_KEY
+from .store import STORE
+
+
+def _send(request, events, named=False):
+    lines = ((f"event: {event['type']}\n" if named else "") + f"data: {json.dumps(event)}\n\n" for event in events)
+    request.stream("text/event-stream", map(str.encode, lines))
+
+
+def _send_whole(request, answer, status=200):
+    request.reply(status, json.dumps(answer).encode(), {"Content-Type": "application/json"})
+
+
+def _next_call(calls, done, asked):
+    """A request without tools is a side question, such as for a title."""
+    return calls[done] if asked.get("tools") and done < len(calls) else None
+
+
+def _anthropic(request, asked, script):
+    calls = []
+    for kind, *words in script:
+        if kind == "edit":
+            calls += [("Read", {"file_path": words[0]}), ("Edit", dict(zip(("file_path", "old_string", "new_string"), words)))]
+        else:
+            calls.append(("Bash", {"command": words[0]}))
+    blocks = [block for message in asked["messages"] if isinstance(message["content"], list) for block in message["content"]]
+    done = sum(block["type"] == "tool_result" for block in blocks)
+    if call := _next_call(calls, done, asked):
+        block = {"type": "tool_use", "id": f"toolu_{done}", "name": call[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+    else:
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
+    usage = {"input_tokens": 1, "output_tokens": 1}
+    message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "model": asked["model"], "content": [], "usage": usage}
+    if not asked.get("stream"):
+        _send_whole(request, {**message, "content": [{"type": "text", "text": LAST_WORDS}], "stop_reason": "end_turn"})
+        return
+    events = [
+        {"type": "message_start", "message": message},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if call else "end_turn"}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+    _send(request, events, named=True)
+
+
+def _responses(request, asked, script):
+    def call(kind, *words):
+        if kind == "run":
+            return {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": words[0]})}
+        patch = "*** Begin Patch\n*** Update File: {}\n@@\n-{}\n+{}\n*** End Patch\n".format(*words)
+        return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
+
+    done = sum(item.get("type", "").endswith("_call_output") for item in asked["input"])
+    if done < len(script):
+        item = {**call(*script[done]), "call_id": f"call_{done}"}
+    else:
+        item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": LAST_WORDS}]}
+    response = {"id": f"resp_{done}"}
+    events = [
+        {"type": "response.created", "response": response},
+        {"type": "response.output_item.done", "item": item},
+        {"type": "response.completed", "response": response},
+    ]
+    _send(request, events, named=True)
+
+
+def _gemini(request, asked, script):
+    calls = [
+        {"name": "run_shell_command", "args": {"command": words[0]}}
+        if kind == "run"
+        else {"name": "replace", "args": {**dict(zip(("file_path", "old_string", "new_string"), words)), "instruction": "Edit."}}
+        for kind, *words in script
+    ]
+    done = sum("functionResponse" in part for content in asked["contents"] for part in content["parts"])
+    call = _next_call(calls, done, asked)
+    content = {"role": "model", "parts": [{"functionCall": call} if call else {"text": LAST_WORDS}]}
+    usage = {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2}
+    answer = {"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage}
+    if "stream" in request.url.path:
+        _send(request, [answer])
+    else:
+        _send_whole(request, answer)
+
+
+def _chat(request, asked, script):
+    """Aider has no tools: it finds edits and commands in the text. It does not stream its commit messages."""
+
+    def block(kind, *words):
+        if kind == "run":
+            return f"```bash\n{words[0]}\n```"
+        return f"{os.path.basename(words[0])}\n```\n<<<<<<< SEARCH\n{words[1]}\n=======\n{words[2]}\n>>>>>>> REPLACE\n```"
+
+    head = {"id": "chat", "created": 1, "model": asked["model"]}
+    if not asked.get("stream"):
+        choice = {"index": 0, "message": {"role": "assistant", "content": "Edit a file"}, "finish_reason": "stop"}
+        _send_whole(request, {**head, "object": "chat.completion", "choices": [choice]})
+        return
+    text = "\n\n".join([*(block(*step) for step in script), LAST_WORDS])
+    choices = [{"index": 0, "delta": {"role": "assistant", "content": text}}, {"index": 0, "delta": {}, "finish_reason": "stop"}]
+    _send(request, ({**head, "object": "chat.completion.chunk", "choices": [choice]} for choice in choices))
+
+
+# By the path's end: what answers, and the header in which that provider wants its key.
+APIS = {
+    "/v1/messages": (_anthropic, "x-api-key", MODEL_KEY),
+    "/v1/responses": (_responses, "authorization", f"Bearer {MODEL_KEY}"),
+    "/v1/chat/completions": (_chat, "authorization", f"Bearer {MODEL_KEY}"),
+    ":streamGenerateContent": (_gemini, "x-goog-api-key", MODEL_KEY),
+    ":generateContent": (_gemini, "x-goog-api-key", MODEL_KEY),
+}
+
+
+def answers(request):
+    """Whether the request was for this model, which exists once a test has given it a script."""
+    script = STORE.script()
+    ending = next((ending for ending in APIS if request.url.path.endswith(ending)), None)
+    if script is None or not ending or request.command != "POST":
+        return False
+    answer, header, key = APIS[ending]
+    STORE.record("model", host=request.headers["Host"], authorised=request.headers[header] == key, body=request.body.decode())
+    if request.headers[header] == key:
+        answer(request, json.loads(request.body), script)
+    else:
+        _send_whole(request, {"error": {"type": "authentication_error", "message": "The key is wrong."}}, 401)
+    return True
