@@ -1,4 +1,4 @@
-"""Locked system accounts, each with its own group and no other."""
+"""Locked system accounts, each with its own group, no other, and no sudo right."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import os
 import pwd
 from collections.abc import Iterator
 
+from . import sudoers
 from .commands import find_program, run
 from .errors import SandboxError
 from .files import read_text
@@ -97,10 +98,11 @@ class Account(Resource):
             "shell": user.pw_shell,
             "locked": _is_locked(self.name),
             "groups": sorted({group_name(gid) for gid in os.getgrouplist(self.name, user.pw_gid)}),
+            "sudo": sudoers.rights(self.name),
         }
 
     def desired(self) -> State:
-        return {"uid": self.number, "gid": self.number, "home": self.home, "shell": self.shell, "locked": True, "groups": [self.name]}
+        return {"uid": self.number, "gid": self.number, "home": self.home, "shell": self.shell, "locked": True, "groups": [self.name], "sudo": []}
 
     def removed(self) -> State | None:
         # Somebody else's account that has taken the name since stays.
@@ -121,6 +123,11 @@ class Account(Resource):
         # usermod refuses --home while the account has a process, so it is passed only when needed.
         home = ("--home", self.home) if user and user.pw_dir != self.home else ()
         run("usermod", "--gid", number, "--groups", "", "--shell", self.shell, "--password", "!", "--expiredate", "1", *home, self.name)
+        if self.drift():
+            sudoers.deny(self.name)
+            self._require_mended()
+
+    def _require_mended(self) -> None:
         if cause := self.drift():
             raise SandboxError(f"{cause}. This does not come from the host's own files: undo it in the directory service.")
 
@@ -129,3 +136,4 @@ class Account(Resource):
             run("userdel", self.name)
         if find_group(self.name):
             run("groupdel", self.name)
+        sudoers.forget(self.name)
