@@ -12,7 +12,7 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm
+.PHONY: test unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
@@ -34,7 +34,7 @@ lint: tools
 sanity: tools
 	$(ENV) sh tests/sanity.sh "$(CACHE)/sanity"
 
-molecule: lab-vm
+molecule: lab-vm browser
 	$(ROOT) python -m tests.lab images
 	$(ROOT) python -m tests.lab scenarios $(SCENARIOS)
 
@@ -48,7 +48,7 @@ docs: tools
 	$(ENV) python -m tests.reference
 
 # A shell in which ansible-playbook, molecule, pytest and python -m tests.lab find this checkout.
-shell: lab-vm
+shell: lab-vm browser
 	$(ROOT) bash
 
 tools: $(VENV)/ready
@@ -67,3 +67,6 @@ lab: tools
 
 lab-vm: lab
 	@$(INSTALL) qemu-system-x86 e2fsprogs
+
+browser:
+	@$(INSTALL) chromium-headless-shell fonts-dejavu-core

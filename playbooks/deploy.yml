@@ -1,6 +1,7 @@
 ---
 - name: Confine agents and prove it
   hosts: all
+  serial: "{{ sandbox_serial | default('100%') }}"
   gather_facts: false
   become: true
   vars:

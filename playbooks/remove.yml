@@ -1,6 +1,7 @@
 ---
 - name: Remove agents
   hosts: all
+  serial: "{{ sandbox_serial | default('100%') }}"
   gather_facts: false
   become: true
   vars:

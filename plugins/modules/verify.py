@@ -12,7 +12,7 @@ description:
   - Runs C(agent-sandbox verify) on the host, which probes every control of every deployed agent through the real launcher.
   - Fails when a control is C(broken), or when a required one is C(untested).
   - Needs no policy. It changes no setting and disturbs no running agent, so it also runs in check mode.
-  - A host that has no agents is reported with a warning.
+  - A host that has no agents, or lacks one that its policy has, is reported with a warning. If O(only) names that agent, the task fails.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.only
@@ -39,6 +39,16 @@ agents:
       time: "2026-01-05T09:30:00Z"
       passed: true
       controls: {files.read: held, limits.memory: waived}
+deployed:
+  description: The names of all the host's agents.
+  type: list
+  elements: str
+  returned: when the host answered
+expected:
+  description: As M(aiagent.sandbox.agent_sandbox_info) returns it.
+  type: list
+  elements: str
+  returned: always
 summary:
   description: One line for each agent.
   type: list
@@ -46,38 +56,15 @@ summary:
   returned: when the probe ran
 """
 
-import json
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._engine.commands import complaint, run
-from ..module_utils._engine.errors import SandboxError
 from ..module_utils._engine.module import run_module
-from ..module_utils._host import layout
-from ..module_utils._host.manifest import agent_names
-from ..module_utils._host.proof.evidence import explain, module_result
-from ..module_utils._host.selection import select
-
-
-def verify(only: object) -> dict[str, Any]:
-    names, notices = select(only, agent_names())
-    if not names:
-        return {**module_result([]), "notices": notices or ["This host has no agents, so nothing was proved."]}
-    # The host's own program, since that is the launcher that its agents use.
-    done = run(layout.PROGRAM, "verify", "--json", *names, check=False)
-    if not done.stdout:
-        raise SandboxError(f"Nothing could be proved: {complaint(done)}")
-    reports = json.loads(done.stdout)["agents"]
-    result = {**module_result(reports), "notices": notices}
-    if failed := [f"{report['agent']}: {explain(report['controls'])}" for report in reports if not report["passed"]]:
-        result.update(failed=True, msg="\n".join(failed))
-    return result
+from ..module_utils._host.inquiry import prove_agents
 
 
 def main() -> None:
     module = AnsibleModule({"only": {"type": "raw"}}, supports_check_mode=True)
-    run_module(module, lambda _reconciler: verify(module.params["only"]))
+    run_module(module, lambda _reconciler: prove_agents(module.params["only"]))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,34 @@
+"""Writes the report on the controller, from what every host of the play returned."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..plugin_utils._fleet.formats import PAGE, write_report
+from ..plugin_utils._fleet.play import Play
+from ..plugin_utils._fleet.report import build_report
+from ..plugin_utils._fleet.results import report_results
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        options = self.validate_argument_spec({"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}})[1]
+        results = Play(task_vars or {}, options["registered"]).when_complete()
+        if results is None:
+            return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
+        report, folder = build_report(results), os.path.abspath(options["dest"])
+        summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
+        if not self._task.check_mode:
+            try:
+                write_report(report, folder)
+            except OSError as error:
+                return {"changed": False, "failed": True, "msg": f"sandbox_report_dir: {folder} cannot be written: {error.strerror}. Choose another."}
+            summary.append(os.path.join(folder, PAGE))
+        return {"changed": True, "passed": report["passed"], "summary": summary, "results_by_host": report_results(report)}

@@ -1,0 +1,30 @@
+"""Accounts for every host of a play, once its last batch is done."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._engine.errors import SandboxError
+from ..plugin_utils._fleet.play import Play
+from ..plugin_utils._fleet.results import roll_call
+
+
+class ActionModule(ActionBase):
+    _supports_check_mode = True
+    _requires_connection = False
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        word = {"type": "str", "required": True}
+        options = self.validate_argument_spec({"registered": word, "verb": word, "only": {"type": "raw"}})[1]
+        results = Play(task_vars or {}, options["registered"]).when_complete()
+        if results is None:
+            return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
+        try:
+            verb = f"{options['verb']} (check mode)" if self._task.check_mode else options["verb"]
+            # The last key has Ansible print the result, as it does for debug.
+            return {"changed": False, **roll_call(results, options["only"], verb), "_ansible_verbose_always": True}
+        except SandboxError as error:
+            return {"changed": False, "failed": True, "msg": str(error)}

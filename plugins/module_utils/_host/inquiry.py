@@ -1,0 +1,63 @@
+"""What the modules ask of the host's own program, since that is the launcher that its agents use."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from .._engine.commands import complaint, run
+from .._engine.errors import SandboxError
+from . import platforms
+from .manifest import agent_names
+from .proof.evidence import explain, module_result
+from .selection import select
+
+MOST_DENIALS = 50
+
+
+def _ask(command: str, *words: str) -> dict[str, Any]:
+    done = run(platforms.HOST.program, command, "--json", *words, check=False)
+    try:
+        return dict(json.loads(done.stdout))
+    except ValueError:
+        raise SandboxError(f"agent-sandbox {command} failed: {complaint(done)}") from None
+
+
+def _ask_about(command: str, names: list[str]) -> dict[str, dict[str, Any]]:
+    """In one call if possible. One damaged agent fails that call, and must not hide the others."""
+    try:
+        return {entry["agent"]: entry for entry in _ask(command, *names)["agents"]} if names else {}
+    except SandboxError as error:
+        if len(names) == 1:
+            return {names[0]: {"agent": names[0], "error": str(error)}}
+        return {name: _ask_about(command, [name])[name] for name in names}
+
+
+def prove_agents(only: object) -> dict[str, Any]:
+    deployed = agent_names()
+    names, notices = select(only, deployed)
+    if not names and not notices:
+        notices = ["This host has no agents, so nothing was proved."]
+    answers = _ask_about("verify", names).values()
+    reports = [answer for answer in answers if "error" not in answer]
+    result = {**module_result(reports), "deployed": deployed, "notices": notices}
+    failed = [f"{answer['agent']}: Nothing could be proved: {answer['error']}" for answer in answers if "error" in answer]
+    failed += [f"{report['agent']}: {explain(report['controls'])}" for report in reports if not report["passed"]]
+    if failed:
+        result.update(failed=True, msg="\n".join(failed))
+    return result
+
+
+def describe_agents(only: object, prove: bool, denials: bool) -> dict[str, Any]:
+    names = select(only, agent_names())[0]
+    proofs = _ask_about("verify", names) if prove else {}
+    agents = _ask_about("status", names)
+    for name, proof in proofs.items():
+        agents[name].update(proof if "error" in proof else {"proof": proof, "proof_age": 0})
+    for name, agent in agents.items():
+        if denials and "error" not in agent:
+            try:
+                agent["denials"] = _ask("denials", name)["hosts"][:MOST_DENIALS]
+            except SandboxError as error:
+                agent["error"] = str(error)
+    return {"platform": platforms.SYSTEM, "agents": agents}

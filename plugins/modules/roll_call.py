@@ -1,0 +1,39 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: roll_call
+short_description: Internal to the roles
+version_added: 0.2.0
+description:
+  - After the last batch of a play, lists the hosts on which a task did not succeed, and fails if O(only) names an agent that no host has.
+  - Do not call it yourself. Its options and results change with any release.
+options:
+  registered:
+    description: The name of the variable in which each host's result was registered.
+    type: str
+    required: true
+  verb:
+    description: What was to be done to the agents, as a past participle.
+    type: str
+    required: true
+extends_documentation_fragment: aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Use a role instead
+  ansible.builtin.import_role:
+    name: aiagent.sandbox.stop
+"""
+
+RETURN = r"""
+summary:
+  description: What was done, and where it was not.
+  type: list
+  elements: str
+  returned: after the last batch
+"""

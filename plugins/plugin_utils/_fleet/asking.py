@@ -1,0 +1,55 @@
+"""Runs a module that reports on a host's agents, and adds which agents the inventory expects there."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+
+from ...module_utils._engine.errors import SandboxError
+from ...module_utils._host.selection import _parse as parse_names
+from .._policy.load import is_agents_variable
+
+
+def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> list[str] | None:
+    """Reads only names and states, so that it needs no valid policy and decrypts no key. None without a readable policy."""
+
+    def mapping(value: Any) -> Mapping[str, Any]:
+        value = template(value) if isinstance(value, str) else value
+        return value if isinstance(value, Mapping) else {}
+
+    def is_present(agent: Mapping[str, Any]) -> bool:
+        defaults = mapping(variables.get("sandbox_defaults")) if template(agent.get("inherit", True)) else {}
+        return bool(template(agent.get("state", defaults.get("state", "present"))) != "absent")
+
+    try:
+        groups = [mapping(variables[name]) for name in variables if is_agents_variable(name)]
+        return sorted({str(name) for group in groups for name, agent in group.items() if is_present(mapping(agent))}) if groups else None
+    except AnsibleError:
+        return None
+
+
+class AskingAction(ActionBase):
+    _supports_check_mode = True
+    _supports_async = True
+    # The names in the option `only`, or None for every agent.
+    named: list[str] | None = None
+
+    def ask(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
+        try:
+            self.named = parse_names(self._task.args.get("only"))
+        except SandboxError as error:
+            return {"changed": False, "failed": True, "msg": str(error), "expected": None}
+        expected = expected_agents(variables, self._templar.template)
+        if expected and self.named:
+            expected = [name for name in expected if name in self.named]
+        in_background = bool(self._task.async_val) and not self._connection.has_native_async
+        try:
+            result = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
+        except AnsibleConnectionFailure as error:
+            return {"changed": False, "unreachable": True, "msg": str(error), "expected": expected}
+        if not in_background:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        return {**result, "expected": expected}

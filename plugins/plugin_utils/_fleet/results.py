@@ -1,0 +1,74 @@
+"""Short results for people and for AWX, which turns them into the next job's variables: so of a host's text, only names pass."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ...module_utils._host.selection import _parse as parse_names
+from .play import Result
+from .records import Record, is_failure
+
+
+def _names(values: Iterable[object]) -> list[str]:
+    return [value for value in values if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,64}", value, re.ASCII)]
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, Mapping) else {}
+
+
+def _status(result: Result) -> str:
+    return next((status for status in ("unreachable", "failed", "skipped") if result.get(status)), "ok")
+
+
+def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
+    result: dict[str, Any] = {}
+    if "passed" in agent:
+        controls = _mapping(agent.get("controls"))
+        result.update(passed=agent["passed"] is True, broken=_names(name for name in controls if controls[name] == "broken"))
+    if "halt" in agent:
+        result["halted"] = bool(agent["halt"])
+    if in_force := _names([agent.get("in_force")]):
+        result["in_force"] = in_force[0]
+    return result
+
+
+def host_result(result: Result) -> dict[str, Any]:
+    agents = _mapping(result.get("agents"))
+    return {
+        "status": _status(result),
+        "changed": bool(result.get("changed")),
+        "agents": {name: _agent_result(_mapping(agents[name])) for name in _names(agents)},
+    }
+
+
+def report_results(report: Record) -> dict[str, Any]:
+    def of_agent(agent: Record) -> dict[str, Any]:
+        failed = _names(control["id"] for control in agent["controls"] if is_failure(control))
+        return {"status": agent["status"], "flags": list(agent["flags"]), "failed": failed}
+
+    return {
+        host["name"]: {"status": host["status"], "agents": {agent["name"]: of_agent(agent) for agent in host["agents"] if _names([agent["name"]])}}
+        for host in report["hosts"]
+    }
+
+
+def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[str, Any]:
+    """Hosts have different agents, so a name is a mistake only if no host has it."""
+    hosts = {host: host_result(result) for host, result in results.items()}
+    done = [host["agents"] for host in hosts.values() if host["status"] == "ok" and host["agents"]]
+    lines = [f"{verb.capitalize()}: {counted(sum(map(len, done)), 'agent')} on {counted(len(done), 'host')}."]
+    for status, cause in (("unreachable", "unreachable"), ("failed", "the task failed")):
+        if names := [name for name, host in hosts.items() if host["status"] == status]:
+            lines.append(f"NOT {verb}, because {cause}: {', '.join(names)}")
+    known = {name for result in results.values() for name in _names([*_mapping(result.get("agents")), *(result.get("deployed") or ())])}
+    if unknown := [name for name in parse_names(only) or [] if name not in known]:
+        lines.append(f"sandbox_only names {', '.join(unknown)}, which none of the hosts that answered has. Check the name, and --limit.")
+        return {"failed": True, "msg": "\n".join(lines)}
+    return {"summary": lines}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,0 +1,67 @@
+"""What the report says of each kind of problem and flag. Those of controls are in _policy."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .._policy.controls import CONTROLS
+from .._policy.remedies import REMEDIES
+
+
+class Topic(NamedTuple):
+    title: str
+    meaning: str
+    remedy: str
+
+
+# In the order of the report, after the failed controls.
+PROBLEMS = {
+    "unproved": Topic(
+        "No policy is in force",
+        "The agent's last deploy did not pass its proof, so nothing of it starts.",
+        "Run the deploy playbook, which names the cause, and mend that.",
+    ),
+    "error": Topic(
+        "Could not be checked",
+        "The host answered, but not with a proof.",
+        "Mend what the message names. The deploy playbook restores a missing or damaged program.",
+    ),
+    "unreachable": Topic(
+        "Unreachable",
+        "Nothing is known of these hosts' agents. They may be running.",
+        "Bring the hosts back and run the report again, or take them out of the inventory.",
+    ),
+    "undeployed": Topic(
+        "Never deployed",
+        "The inventory gives these hosts agents, and they have none. Whatever runs there is not confined by this collection.",
+        "Run the deploy playbook on them.",
+    ),
+    "missing": Topic(
+        "In the policy, but not on the host",
+        "The host has other agents, but not these.",
+        "Run the deploy playbook, or take the agents out of the policy.",
+    ),
+    "stale": Topic(
+        "No recent proof",
+        "The last proof is more than two days old, or there is none.",
+        "Run the verify playbook, and see why the host's daily proof did not run.",
+    ),
+}
+
+FLAGS = {
+    "halted": Topic("Stopped", "An emergency stop is in force.", "The resume playbook lifts it."),
+    "learning": Topic("Learning mode", "Every public name passes, and is logged.", "List the hosts that it needs, and remove network.learn_until."),
+    "any_host": Topic("Any host", "Every public name is allowed.", 'Replace "*" in network.allow with the hosts that it needs.'),
+    "shared_git": Topic("Shared git", "It can write hooks and settings that people's git then runs unconfined.", "Set git: private."),
+    "waiver": Topic(
+        "Waiver", "The host cannot enforce a control, and the policy accepts that.", "Give the host what it lacks, and remove the waiver."
+    ),
+    "unlisted": Topic("Not in policy", "The host has an agent that the inventory does not give it.", "Add it to the policy, or remove it."),
+}
+
+
+def control_topic(control: str, result: str) -> Topic:
+    """A host may have been deployed by a newer release than this one."""
+    meaning = CONTROLS.get(control, "This release of the collection does not know this control.")
+    remedy = REMEDIES.get(control, "Run the deploy playbook, which mends what was changed on the host, and names what it cannot.")
+    return Topic(f"{control} is {result}", meaning.replace("`", ""), remedy.replace("`", ""))

@@ -1,0 +1,39 @@
+"""How to mend each control of controls.py, for the report. A unit test keeps the two in step."""
+
+from __future__ import annotations
+
+_DEPLOY = "Run the deploy playbook"
+_FENCE = f"{_DEPLOY}. If it fails too, something on the host overrides the fence: on Linux, look for drop-ins in `/etc/systemd/system/service.d`."
+_GATEWAY = f"{_DEPLOY}, which restores the gateway's program and rules. If it fails too, read the gateway's log."
+_LIMIT = f"{_DEPLOY}. A host that cannot enforce limits needs, on Linux, cgroup v2 with this controller."
+
+REMEDIES = {
+    "account.unprivileged": f"{_DEPLOY}, which locks the account and takes other groups and sudo rights from it. Find out who gave them.",
+    "files.read": f"If a grant cannot be read, mend its mode or take it out of `files.read`. Otherwise: {_FENCE}",
+    "files.write": f"If a grant cannot be written, mend its mode or take it out of `files.write`. Otherwise: {_FENCE}",
+    "files.hide": f"{_DEPLOY}, which restarts what lost its cover. If the file is often replaced, hide the folder around it.",
+    "files.code": f"{_DEPLOY}, which puts the controller's code back. Find out who changed it.",
+    "files.private": f"{_DEPLOY}, which restores the folders' owners and modes.",
+    "files.temp": _FENCE,
+    "process.launch": f"{_DEPLOY}, which restores the launcher. If a granted path or the command is gone, restore it or change the policy.",
+    "process.privileges": _FENCE,
+    "process.visibility": _FENCE,
+    "process.sockets": _FENCE,
+    "process.ipc": _FENCE,
+    "process.syscalls": _FENCE,
+    "process.devices": _FENCE,
+    "network.direct": f"{_DEPLOY}, which restores the packet rules. If it fails too, stop the agent, and look for what overrides them.",
+    "network.gateway": _GATEWAY,
+    "network.names": _GATEWAY,
+    "network.addresses": _GATEWAY,
+    "network.fronting": _GATEWAY,
+    "network.host_ports": _GATEWAY,
+    "network.publish": f"Free the port if another program has taken it. {_DEPLOY}.",
+    "credentials.brokered": f"{_DEPLOY}. If others could read the keys' file, replace the keys.",
+    "secrets.private": f"{_DEPLOY}. If others could read the secrets' file, replace the secrets.",
+    "service.fence": f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",
+    "apparmor.profile": f"{_DEPLOY}, which loads the profile again. A host without AppArmor needs it turned on in its kernel.",
+    "limits.memory": _LIMIT,
+    "limits.cpu": _LIMIT,
+    "limits.tasks": _LIMIT,
+}

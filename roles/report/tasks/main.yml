@@ -1,0 +1,33 @@
+---
+# Every host stays in the play, so that the report is written even if none answers.
+- name: Gather the proofs # noqa: ignore-errors
+  aiagent.sandbox.agent_sandbox_info:
+    only: "{{ sandbox_only | default(omit) }}"
+    prove: "{{ sandbox_report_prove | default(true) }}"
+    denials: true
+  register: sandbox_info
+  ignore_errors: true
+  ignore_unreachable: true
+
+- name: Write the report
+  aiagent.sandbox.report:
+    registered: sandbox_info
+    dest: "{{ sandbox_report_dir | default('sandbox-report') }}"
+  register: sandbox_reported
+  run_once: true # noqa: run-once[task]
+
+- name: Keep the results as artifacts
+  ansible.builtin.set_stats:
+    data:
+      sandbox_report_passed: "{{ sandbox_reported.passed }}"
+      sandbox_report_results: "{{ sandbox_reported.results_by_host }}"
+    aggregate: false
+  when: sandbox_reported is not skipped
+  run_once: true # noqa: run-once[task]
+
+- name: Show the verdict
+  ansible.builtin.debug:
+    msg: "{{ sandbox_reported.summary }}"
+  failed_when: sandbox_report_strict | default(false) | bool and not sandbox_reported.passed
+  when: sandbox_reported is not skipped
+  run_once: true # noqa: run-once[task]
