@@ -1,4 +1,4 @@
-"""Lab images with a real coding agent in /usr/local. Each is built when a host first asks for it."""
+"""Lab images with a real coding agent in /usr/local, or with people's shells. Each is built when a host first asks for it."""
 
 from __future__ import annotations
 
@@ -56,5 +56,6 @@ AGENT_IMAGES = {
         # Gemini CLI needs Debian 13's Node, and Aider Debian 12's Python.
         AgentImage("gemini-cli", "trixie", npm_package="@google/gemini-cli@0.72.0"),
         AgentImage("aider", "bookworm", pip_package="aider-chat==0.86.2", finish=AIDER),
+        Image("shells", "bookworm", ("bash-completion", "fish", "zsh")),
     )
 }

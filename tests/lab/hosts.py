@@ -43,9 +43,9 @@ class Host:
         """The start of a command line that runs something on this host."""
         return ["ssh", "-F", str(SSH_CONFIG), "-l", user, *options, self.name]
 
-    def run(self, script, check=True, timeout=300, **options):
+    def run(self, script, check=True, timeout=300, user="root", **options):
         options.setdefault("input", "")
-        done = subprocess.run([*self.ssh(), script], capture_output=True, text=True, timeout=timeout, check=False, **options)
+        done = subprocess.run([*self.ssh(user=user), script], capture_output=True, text=True, timeout=timeout, check=False, **options)
         if check and done.returncode:
             raise LabError(f"{script!r} exited with {done.returncode} on {self.name}:\n{done.stdout}{done.stderr}")
         return done

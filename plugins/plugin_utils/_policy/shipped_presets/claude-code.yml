@@ -9,7 +9,7 @@ files:
       # Its own sandbox needs namespaces, which it cannot make in this one.
       sandbox: {enabled: false}
 network:
-  needless: [downloads.claude.ai, github.com, raw.githubusercontent.com]
+  needless: [downloads.claude.ai, github.com]
 credentials:
   ANTHROPIC_API_KEY:
     upstream: https://api.anthropic.com

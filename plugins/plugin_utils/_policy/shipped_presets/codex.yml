@@ -9,7 +9,7 @@ files:
       analytics: {enabled: false}
       features: {plugins: false, daemon_auto_start: false}
 network:
-  needless: [github.com, api.github.com, raw.githubusercontent.com]
+  needless: [raw.githubusercontent.com]
 credentials:
   OPENAI_API_KEY:
     upstream: https://api.openai.com/v1

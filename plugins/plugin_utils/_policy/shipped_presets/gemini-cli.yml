@@ -8,8 +8,6 @@ files:
     /etc/gemini-cli/settings.json:
       general: {enableAutoUpdate: false, enableAutoUpdateNotification: false}
       privacy: {usageStatisticsEnabled: false}
-network:
-  needless: [github.com, raw.githubusercontent.com]
 credentials:
   GEMINI_API_KEY:
     upstream: https://generativelanguage.googleapis.com
