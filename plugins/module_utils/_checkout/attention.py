@@ -1,0 +1,89 @@
+"""Finds what a run made or changed among the files that editors, shells and agents act on by themselves."""
+
+from __future__ import annotations
+
+import collections
+import os
+import time
+from typing import NamedTuple
+
+from . import files, system
+
+# Lower-case, for file systems that ignore case.
+FILES = frozenset((
+    ".envrc", ".autoenv", ".autoenv.zsh", ".mise.toml", "mise.toml", ".mise.local.toml", "mise.local.toml", ".tool-versions",
+    ".exrc", ".nvimrc", ".nvim.lua", ".lazy.lua", ".vimrc", ".lvimrc", ".dir-locals.el", ".dir-locals-2.el", ".gdbinit", ".lldbinit",
+    ".rprofile", ".irbrc", ".pryrc", ".ghci", ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", ".devcontainer.json",
+    ".gitmodules", ".lfsconfig", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml",
+    ".mcp.json", "claude.md", "claude.local.md", "agents.md", "gemini.md", ".cursorrules", ".windsurfrules", ".clinerules",
+    ".aider.conf.yml", "opencode.json",
+))  # fmt: skip
+SUFFIXES = (".code-workspace", ".sublime-project")
+# With the entries that count, or None for all.
+FOLDERS: dict[str, tuple[str, ...] | None] = {
+    ".vscode": ("tasks.json", "settings.json", "launch.json", "mcp.json", "extensions.json"),
+    ".idea": ("runconfigurations", "watchertasks.xml", "startuptasks.xml", "externaldependencies.xml", "tools"),
+    ".claude": ("settings.json", "settings.local.json", "hooks", "commands", "agents", "skills", "rules"),
+    ".github": ("workflows", "hooks", "copilot-instructions.md"),
+    ".cargo": ("config", "config.toml"),
+    **dict.fromkeys((".codex", ".gemini", ".cursor", ".windsurf", ".continue", ".zed", ".helix", ".devcontainer", ".husky", ".githooks", ".hg")),
+}
+# Every git directory has a HEAD, and git takes a bare one for the repository of whoever stands in it.
+NAMES = FILES | FOLDERS.keys() | {".git", "head"}
+PATIENCE = 10
+
+
+class Findings(NamedTuple):
+    changed: list[str]
+    # Work trees and bare repositories, however old.
+    repositories: list[str]
+    is_complete: bool
+
+
+def is_newer(path: str, since: int) -> bool:
+    """Of a link, or of what it leads to."""
+    try:
+        return system.changed_at(os.lstat(path)) >= since or system.changed_at(os.stat(path)) >= since
+    except OSError:
+        return False
+
+
+def look(root: str, since: int) -> Findings:
+    """Shallow folders come first, so that a tree made to outlast our patience conceals only its depths."""
+    changed, repositories = [], []
+    pending, deadline = collections.deque([root]), time.monotonic() + PATIENCE
+    while pending and time.monotonic() < deadline:
+        folder = pending.popleft()
+        try:
+            with os.scandir(folder) as listing:
+                for entry in listing:
+                    name = entry.name.lower()
+                    if name != ".git" and entry.is_dir(follow_symlinks=False):
+                        pending.append(entry.path)
+                    if name not in NAMES and not name.endswith(SUFFIXES):
+                        continue
+                    if name in FOLDERS:
+                        changed += _within(entry.path, FOLDERS[name], since)
+                    elif name == ".git" or (name == "head" and _is_bare(folder)):
+                        repositories.append(folder)
+                    elif name != "head" and is_newer(entry.path, since):
+                        changed.append(entry.path)
+        except OSError:
+            if is_newer(folder, since):
+                changed.append(folder)
+    return Findings(list(dict.fromkeys(changed)), list(dict.fromkeys(repositories)), not pending)
+
+
+def _is_bare(folder: str) -> bool:
+    return os.path.exists(os.path.join(folder, "commondir")) or all(os.path.exists(os.path.join(folder, name)) for name in ("objects", "refs"))
+
+
+def _within(folder: str, counted: tuple[str, ...] | None, since: int) -> list[str]:
+    try:
+        tops = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if counted is None or name.lower() in counted]
+        paths = [path for top in tops for path in (top, *(each for each, _found in files.walk(top)))]
+    except OSError:
+        return [folder] if is_newer(folder, since) else []
+    fresh = [path for path in paths if is_newer(path, since)]
+    # A folder that was renamed into place, or a link to one, is new while its files are old.
+    return [path for path in fresh if not files.is_folder(path)] or fresh or ([folder] if paths and is_newer(folder, since) else [])

@@ -1,0 +1,69 @@
+"""Takes the commands out of repositories that a run made or altered, before the person's prompt runs `git status` in one."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from .._engine.errors import SandboxError
+from . import config, files
+from .attention import is_newer
+from .layout import git_directories
+
+SUFFIX = ".from-agent"
+ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage")
+# Not a remote helper, a local repository's hooks or an option for ssh.
+PLAIN_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S*")
+
+
+def directories(folder: str) -> list[str]:
+    """Those that git would consult for somebody who stands in `folder`."""
+    if os.path.lexists(os.path.join(folder, ".git")):
+        return list(dict.fromkeys(git_directories(folder)))
+    return [folder, os.path.realpath(os.path.join(folder, files.read_line(os.path.join(folder, "commondir")).replace("\0", "")))]
+
+
+def is_altered(folder: str, git_dirs: list[str], since: int) -> bool:
+    pointer = os.path.join(folder, ".git")
+    if not files.is_folder(pointer) and is_newer(pointer, since):
+        return True
+    controls = [os.path.join(git_dir, name) for git_dir in git_dirs for name in ("config", "config.worktree", "commondir", "hooks")]
+    controls += [path for git_dir in git_dirs for path in _hooks(git_dir)]
+    return any(is_newer(path, since) for path in controls)
+
+
+def _hooks(git_dir: str) -> list[str]:
+    folder = os.path.join(git_dir, "hooks")
+    return [folder] if os.path.islink(folder) else [os.path.join(folder, name) for name in files.names_in(folder) if "." not in name]
+
+
+def disarm(git_dir: str) -> list[str]:
+    """Returns the files that were set aside. Nothing is deleted."""
+    path = os.path.join(git_dir, "config")
+    try:
+        pairs = None if os.path.islink(path) else config.parse(files.read(path, 1 << 20))
+    except SandboxError:
+        pairs = None
+    harmless = [(key, value) for key, value in pairs or [] if _is_harmless(key, value, git_dir)]
+    aside = [_set_aside(hook) for hook in _hooks(git_dir)]
+    if harmless != pairs:
+        aside.append(_set_aside(path))
+        files.write(path, config.render(harmless))
+    return aside
+
+
+def _set_aside(path: str) -> str:
+    kept = path + SUFFIX
+    while os.path.lexists(kept):
+        kept = f"{path}{SUFFIX}-{os.urandom(2).hex()}"
+    os.rename(path, kept)
+    return kept
+
+
+def _is_harmless(key: str, value: str, git_dir: str) -> bool:
+    if key.endswith("url"):
+        is_plain = PLAIN_ADDRESS.fullmatch(value) or (os.path.isabs(value) and "::" not in value)
+        return bool(config.SHAPE.fullmatch(key) and is_plain)
+    if key == "core.worktree":
+        return os.path.exists(work_tree := os.path.join(git_dir, value)) and git_directories(os.path.realpath(work_tree))[0] == git_dir
+    return not key.startswith("filter.") and any(pattern.fullmatch(key) for pattern in (config.SHAPE, config.HABITS, ALSO_HARMLESS))

@@ -1,0 +1,144 @@
+"""Reads, writes and clears folders that an agent may have made."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterator
+
+from .._engine.errors import SandboxError
+from . import system
+
+LARGEST_FILE = 1 << 29
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def relative(path: str, folder: str) -> str:
+    """As git spells it."""
+    return path[len(folder) :].lstrip(os.sep).replace(os.sep, "/")
+
+
+def is_direct(path: str) -> bool:
+    """Whether no link lies on the way."""
+    return os.path.realpath(path) == os.path.normpath(path)
+
+
+def is_folder(path: str) -> bool:
+    try:
+        found = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISDIR(found.st_mode) and not system.is_link(found)
+
+
+def read(path: str, limit: int = LARGEST_FILE) -> bytes:
+    """Empty for whatever is no plain file."""
+    try:
+        found = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return b""
+    if not stat.S_ISREG(found.st_mode):
+        return b""
+    if found.st_size > limit:
+        raise SandboxError(f"{path} is larger than any file of its kind.")
+    with open(os.open(path, system.READ_FLAGS), "rb", buffering=0) as file:
+        return file.readall()
+
+
+def read_line(path: str) -> str:
+    return os.fsdecode(read(path, 1 << 20)).partition("\n")[0].rstrip("\r")
+
+
+def write(path: str, content: bytes | str) -> None:
+    """Replaces a link rather than follow it."""
+    try:
+        os.unlink(path)
+    except FileNotFoundError:
+        if not os.path.isdir(os.path.dirname(path)):
+            os.makedirs(os.path.dirname(path))
+    with open(path, "xb") as file:
+        file.write(os.fsencode(content))
+
+
+@contextlib.contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """Holds git's lock on a file. What is written to the lock, if anything, becomes the file."""
+    lock = path + ".lock"
+    try:
+        open(lock, "xb").close()
+    except FileExistsError:
+        raise SandboxError(f"{lock} exists, so another git is at work.") from None
+    try:
+        yield lock
+        if os.path.getsize(lock):
+            os.replace(lock, path)
+            return
+    except BaseException:
+        os.unlink(lock)
+        raise
+    os.unlink(lock)
+
+
+def names_in(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if is_folder(folder) else []
+
+
+def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
+    """All beneath `top`, a folder before its content. Follows no link, and needs no recursion."""
+    pending = [top] if is_folder(top) else []
+    while pending:
+        folder = pending.pop()
+        for name in os.listdir(folder):
+            path = os.path.join(folder, name)
+            try:
+                found = os.lstat(path)
+            except FileNotFoundError:
+                continue
+            yield path, found
+            if stat.S_ISDIR(found.st_mode) and not system.is_link(found):
+                pending.append(path)
+
+
+def files_in(top: str) -> list[str]:
+    return [path for path, found in walk(top) if stat.S_ISREG(found.st_mode)]
+
+
+def scrub(top: str) -> dict[str, tuple[int, ...]]:
+    """Leaves only plain files and folders that we can use. Returns a stamp of each file, which any write changes."""
+    stamps: dict[str, tuple[int, ...]] = {}
+    os.chmod(top, os.lstat(top).st_mode | 0o700)
+    for path, found in walk(top):
+        is_file = stat.S_ISREG(found.st_mode)
+        if system.is_link(found) or not (is_file or stat.S_ISDIR(found.st_mode)):
+            os.unlink(path)
+            continue
+        needed = 0o400 if is_file else 0o700
+        if found.st_mode & needed != needed:
+            os.chmod(path, found.st_mode | needed)
+        if is_file:
+            stamps[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return stamps
+
+
+def remove(top: str) -> None:
+    if not is_folder(top):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(top)
+        return
+    folders = [top]
+    for path, found in walk(top):
+        if stat.S_ISDIR(found.st_mode) and not system.is_link(found):
+            folders.append(path)
+            continue
+        try:
+            os.unlink(path)
+        except PermissionError:
+            # Windows keeps read-only files, as git's objects are.
+            os.chmod(path, 0o600)
+            os.unlink(path)
+    for folder in reversed(folders):
+        os.rmdir(folder)

@@ -1,0 +1,103 @@
+"""The index on its way in, and what was staged on its way back."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from . import files, index
+from .index import Entries
+from .layout import Repository
+from .objects import scratch_git
+from .record import Record
+
+
+def plain_index(repository: Repository, record: Record) -> bytes:
+    """The person's index, neither split nor sparse."""
+    data = files.read(os.path.join(repository.own, "index"))
+    shared = [name for name in files.names_in(repository.own) if name.startswith("sharedindex.")]
+    if not data or not (shared or repository.config.is_on("index.sparse")):
+        return data
+    git = scratch_git(repository, record, {"core.splitIndex": "false"}, GIT_WORK_TREE=repository.work_tree)
+    for name in ("index", *shared):
+        files.write(record.path("scratch", name), files.read(os.path.join(repository.own, name)))
+    _date(record.path("scratch", "index"), _written_at(repository))
+    git("update-index", "--no-split-index", "--force-write-index")
+    return files.read(record.path("scratch", "index"))
+
+
+def _written_at(repository: Repository) -> int | None:
+    with contextlib.suppress(FileNotFoundError):
+        return os.lstat(os.path.join(repository.own, "index")).st_mtime_ns
+    return None
+
+
+def _date(path: str, moment: int | None) -> None:
+    """Git looks into files that are as new as the index. A copy with a later date would pass their changes over."""
+    if moment:
+        os.utime(path, ns=(moment, moment))
+
+
+def copy_in(repository: Repository, record: Record, hidden: list[str]) -> bytes:
+    """Returns the index as it was. `hidden` is relative to the work tree."""
+    written_at = _written_at(repository)
+    data = plain_index(repository, record)
+    if not data:
+        return data
+    copy = os.path.join(record.private, "index")
+    files.write(copy, data)
+    _date(copy, written_at)
+    if suspects := [path for path in hidden if index.is_compressed(data) or os.fsencode(path) in data]:
+        # Git must not look at a cover, which it would take for a change and fail to read.
+        git = scratch_git(repository, record, GIT_WORK_TREE=repository.work_tree, GIT_INDEX_FILE=copy, GIT_LITERAL_PATHSPECS="1")
+        if tracked := git("ls-files", "-z", "--", *suspects):
+            git("update-index", "--skip-worktree", "-z", "--stdin", feed=os.fsencode(tracked))
+    return data
+
+
+class Staged:
+    """What the agent changed in the index: paths, modes and contents. Times and flags, which can conceal a change, stay behind."""
+
+    def __init__(self, repository: Repository, record: Record, before: bytes, hidden: list[str]) -> None:
+        self._repository, self._record = repository, record
+        self._before = before
+        self._base: Entries = dict(index.scan(before, repository.algorithm))
+        left: Entries = dict(index.scan(files.read(os.path.join(record.private, "index")), repository.algorithm))
+        self._sparse = repository.config.is_on("core.sparsecheckout")
+        self._hidden = hidden
+        self.refused: list[str] = []
+        self._removed = self._base.keys() - left.keys()
+        self._changed: Entries = {}
+        submodules = {key[0] for key, entry in self._base.items() if entry.mode == index.GITLINK}
+        for key, entry in left.items():
+            old = self._base.get(key)
+            if old and old.content == entry.content and not (self._sparse and (old.flags ^ entry.flags) & index.SKIP_WORKTREE):
+                continue
+            path = os.fsdecode(key[0])
+            # The person's `git status` would enter a new submodule, and obey its configuration.
+            if entry.mode not in index.MODES or not index.is_safe_path(path) or (entry.mode == index.GITLINK and key[0] not in submodules):
+                self.refused.append(path)
+            else:
+                self._changed[key] = entry._replace(stat=bytes(index.STAT_SIZE), flags=self._flags(path, entry, old))
+
+    def _flags(self, path: str, entry: index.Entry, old: index.Entry | None) -> int:
+        flags = entry.flags & index.INTENT_TO_ADD | (old.flags & ~index.INTENT_TO_ADD if old else 0)
+        if self._sparse and not any(f"{path}/".startswith(f"{each}/") for each in self._hidden):
+            is_absent = not os.path.lexists(os.path.join(self._repository.work_tree, path))
+            flags = flags & ~index.SKIP_WORKTREE | (entry.flags & index.SKIP_WORKTREE if is_absent else 0)
+        return flags
+
+    def __bool__(self) -> bool:
+        return bool(self._changed or self._removed)
+
+    def blobs(self) -> set[str]:
+        return {entry.name.hex() for entry in self._changed.values() if entry.mode != index.GITLINK}
+
+    def write(self, lock: str) -> None:
+        """Over the index as it is now, so that what the person staged meanwhile in other files stays."""
+        now = plain_index(self._repository, self._record)
+        entries = self._base if now == self._before else dict(index.scan(now, self._repository.algorithm))
+        merged = {key: entry for key, entry in entries.items() if key not in self._removed}
+        with open(lock, "wb") as file:
+            file.write(index.render({**merged, **self._changed}, self._repository.algorithm))
+        _date(lock, _written_at(self._repository))

@@ -1,0 +1,41 @@
+"""The one kind of configuration that comes back from a run: which branch a branch follows."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from .._engine.errors import SandboxError
+from . import config, refs
+from .layout import Repository
+from .words import listing
+
+UPSTREAM = re.compile(r"branch\.(.+)\.(remote|merge|rebase)")
+
+
+def carry(repository: Repository, given: bytes, left: bytes) -> list[str]:
+    try:
+        before, after = dict(config.parse(given)), dict(config.parse(left))
+    except SandboxError:
+        return ["The agent's git configuration cannot be read, so none of it was taken."]
+    # Any other remote would be an address of the agent's choosing, to which the person's next push would go.
+    remotes = {".", *(key[len("remote.") : -len(".url")] for key in before if key.startswith("remote.") and key.endswith(".url"))}
+    changed = sorted({key for key, _value in before.items() ^ after.items()})
+    path, refused = os.path.join(repository.common, "config"), []
+    branches = refs.read(repository) if changed else {}
+    for key in changed:
+        match, value = UPSTREAM.fullmatch(key), after.get(key)
+        if match and value is None:
+            try:
+                repository.git("config", "--file", path, "--unset-all", key)
+            except SandboxError:
+                continue
+        elif match and value and f"refs/heads/{match[1]}" in branches and _is_harmless(match[2], value, remotes):
+            repository.git("config", "--file", path, "--replace-all", key, value)
+        elif value is not None:
+            refused.append(key)
+    return [f"Git settings that the agent made were not taken: {listing(refused)}."] if refused else []
+
+
+def _is_harmless(name: str, value: str, remotes: set[str]) -> bool:
+    return {"remote": value in remotes, "merge": refs.is_fit(value), "rebase": value in ("true", "false", "merges")}[name]

@@ -1,0 +1,61 @@
+from __future__ import annotations
+
+import os
+import shutil
+
+import pytest
+
+from tests.unit.checkout.desk import commit, sh
+
+PERSONAL = """
+[user]
+name = Alice Adams
+email = alice@corp.example
+[init]
+defaultBranch = main
+templateDir =
+[protocol "file"]
+allow = always
+[core]
+fsync = none
+"""
+
+
+def settle_in(patch, folder):
+    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "EMAIL"))]:
+        patch.delenv(name)
+    (folder / ".gitconfig").write_text(PERSONAL)
+    patch.setenv("HOME", str(folder))
+    patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    patch.setenv("GIT_EDITOR", "true")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    settle_in(monkeypatch, tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    with pytest.MonkeyPatch.context() as patch:
+        settle_in(patch, folder)
+        sh(folder, "git init -q app; cd app\n" + commit("one") + commit("two"))
+    return folder / "app"
+
+
+@pytest.fixture
+def app(home, model):
+    """On main, with the commits and files `one` and `two`."""
+    return shutil.copytree(model, home / "app")
+
+
+@pytest.fixture
+def alarm(home):
+    """A program that nothing may run."""
+    program = home / "alarm"
+    program.write_text(f"#!/bin/sh\necho $0 $* >>{home}/rang\n")
+    program.chmod(0o755)
+    yield program
+    assert not (home / "rang").exists(), (home / "rang").read_text()

@@ -1,0 +1,64 @@
+"""A person's repositories in a temporary folder, and runs in them. Variables stand in for the mounts, which need root."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import time
+
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.visit import Visit
+
+
+def sh(folder, script, **variables):
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def commit(name):
+    return f"echo {name} >{name} && git add {name} && git commit -qm {name}\n"
+
+
+def kept(folder):
+    """The subject of each commit that a run put under a name, by that name."""
+    rows = [line.split(" ", 1) for line in sh(folder, "git for-each-ref --format='%(refname) %(subject)' refs/agent-sandbox").splitlines()]
+    return {name.split("/", 3)[3]: subject for name, subject in rows}
+
+
+def leftovers(folder):
+    return sorted(path.name for path in folder.rglob("agent-sandbox-*"))
+
+
+class Run:
+    def __init__(self, root, hide=(), private_git=True, inside="", is_shareable=lambda path: True):
+        self.root = root
+        self.visit = Visit(str(root), agent="coder", private_git=private_git, hide=list(hide), inside=inside, is_shareable=is_shareable)
+        self.opening = self.visit.begin()
+        # File times lag the clock by up to a tick, which a real launch outlasts.
+        time.sleep(0.011)
+
+    @property
+    def private(self):
+        return self.visit.git_dirs()[str(self.root)]
+
+    @property
+    def protected(self):
+        same = [mount.source for mount in self.opening.mounts if mount.source == mount.target and not mount.write]
+        return sorted(os.path.relpath(path, self.root) for path in same if path.startswith(f"{self.root}/") and not path.endswith("/objects"))
+
+    def __call__(self, script, within=""):
+        tree = str(self.root / within)
+        return sh(tree, script, GIT_DIR=self.visit.git_dirs()[tree], GIT_WORK_TREE=tree)
+
+    def end(self, killed=False):
+        return "\n".join(self.visit.end(killed))
+
+    def lose_power(self):
+        for loan in self.visit._loans:
+            loan.record.release()
+
+
+def run(root, script, **options):
+    running = Run(root, **options)
+    running(script)
+    return running.end()
