@@ -63,9 +63,8 @@ def terminal(host, command, user="root"):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (50, 160))
     environment = {**os.environ, "TERM": "xterm-256color"}
-    with subprocess.Popen(
-        [*host.ssh("-tt", "-S", "none", user=user), command], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
-    ) as process:
+    argv = [*host.ssh("-tt", "-S", "none", user=user), command]
+    with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
         os.close(theirs)
         try:
             yield Terminal(ours)
