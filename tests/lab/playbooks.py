@@ -30,6 +30,21 @@ class Outcome:
         return " ".join(self.output.split())
 
 
+def user_environment():
+    """Without Molecule's own settings, which would leak into a run."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    return {**environment, "ANSIBLE_COLLECTIONS_PATH": os.environ["SANDBOX_COLLECTIONS"], "ANSIBLE_NOCOLOR": "1"}
+
+
+def ansible_playbook(*words, succeeds=True, **settings):
+    done = subprocess.run(
+        ["ansible-playbook", *words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT, text=True, env={**user_environment(), **settings}, timeout=600, check=False,
+    )  # fmt: skip
+    assert succeeds is None or (done.returncode == 0) == succeeds, done.stdout
+    return Outcome(done.returncode, done.stdout)
+
+
 def run_playbook(playbook, host, variables=None, *options, succeeds=True):
     """`playbook` is a name such as aiagent.sandbox.deploy, or a list of tasks. With succeeds=None, either end is fine."""
     with tempfile.TemporaryDirectory() as folder:
@@ -39,15 +54,7 @@ def run_playbook(playbook, host, variables=None, *options, succeeds=True):
             play = {"hosts": "all", "gather_facts": False, "vars": {"ansible_pipelining": True}, "tasks": playbook}
             playbook = Path(folder, "play.json")
             playbook.write_text(json.dumps([play], ensure_ascii=False))
-        # Molecule's own settings would leak into the run.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-        environment.update(ANSIBLE_COLLECTIONS_PATH=os.environ["SANDBOX_COLLECTIONS"], ANSIBLE_NOCOLOR="1")
-        done = subprocess.run(
-            ["ansible-playbook", "-i", inventory, playbook, *options], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT, text=True, env=environment, timeout=600, check=False,
-        )  # fmt: skip
-    assert succeeds is None or (done.returncode == 0) == succeeds, done.stdout
-    return Outcome(done.returncode, done.stdout)
+        return ansible_playbook("-i", inventory, playbook, *options, succeeds=succeeds)
 
 
 def deploy(host, agents, *options, succeeds=True, **variables):
