@@ -120,6 +120,9 @@ class Connection:
         self._gateway.loop.watch(self._client, READ, lambda _events: self._guarded(read))
 
     def _start_proxying(self, head: http.Head, end: int) -> None:
+        if (login := self._gateway.settings.proxy_login) and not http.carries_login(head, login):
+            self._ask_for_login()
+            return
         if head.method == "CONNECT":
             host, port = http.parse_authority(head.target)
             if not port:
@@ -131,6 +134,13 @@ class Connection:
             self._host, self._port = _proxied_destination(head)[:2]
             self._filter = http.Rewriter(self._rewrite_proxied)
             self._open()
+
+    def _ask_for_login(self) -> None:
+        """Not logged: git always asks once without, and a stranger must not be able to write in the agent's log."""
+        with contextlib.suppress(OSError):
+            self._client.send(http.LOGIN_REQUIRED)
+        self._client.close()
+        self._finish(None)
 
     def _rewrite_proxied(self, head: http.Head) -> http.Head:
         host, port, authority, path = _proxied_destination(head)

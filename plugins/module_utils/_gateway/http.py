@@ -18,6 +18,9 @@ ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
 # Parsed, a head of tiny fields takes twenty times its size.
 MOST_HEADERS = 256
 REASONS = {400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 502: "Bad Gateway"}
+LOGIN_REQUIRED = (
+    b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="agent-sandbox"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
+)
 
 # A parser yields when it needs more input.
 Steps = Generator[None, None, None]
@@ -77,6 +80,12 @@ def parse_authority(text: str) -> tuple[str, int | None]:
     if not (cleaned := clean_host(host)):
         raise malformed("not a host name")
     return cleaned, port
+
+
+def carries_login(head: Head, login: str) -> bool:
+    import hmac  # Loads OpenSSL, which most gateways do without.
+
+    return any(hmac.compare_digest(value.encode(errors="replace"), login.encode()) for value in head.values("proxy-authorization"))
 
 
 def error_response(refusal: Refusal) -> bytes:

@@ -29,7 +29,7 @@ Destination = Callable[[socket.socket], tuple[Address, int]]
 
 
 class Gateway:
-    def __init__(self, settings: Settings, stand_ins: StandIns, log: DecisionLog, is_own: Callable[[Address], bool]) -> None:
+    def __init__(self, settings: Settings, stand_ins: StandIns | None, log: DecisionLog, is_own: Callable[[Address], bool]) -> None:
         self.settings = settings
         # While the probe runs, settings for its made-up names alone.
         self.canary = Settings({})
@@ -106,7 +106,7 @@ class Gateway:
         self._last_looked_up = name if version == 4 else None
         if not decision.passes:
             return dns.answer(question, dns.NO_SUCH_NAME)
-        return dns.answer(question, dns.NO_ERROR, self._stand_ins.address_of(name, version).packed if version else b"")
+        return dns.answer(question, dns.NO_ERROR, self._stand_ins.address_of(name, version).packed if version and self._stand_ins else b"")
 
     def _accept(self, client: socket.socket, destination: Destination) -> None:
         try:
@@ -123,5 +123,9 @@ class Gateway:
             connection.as_proxy()
         elif address.is_loopback and self.credential_at(port):
             connection.as_broker(port)
-        else:
+        elif self._stand_ins:
             connection.to(self._stand_ins.name_at(address) or str(address), port)
+        else:
+            # Nothing is steered here, so this is a port of its own that no credential has.
+            self.connections.discard(connection)
+            reset(client)

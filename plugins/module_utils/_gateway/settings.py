@@ -27,6 +27,8 @@ class Settings:
         self.host_ports = frozenset(data.get("host_ports", ()))
         # By their port on the sandbox's loopback.
         self.credentials = {int(port): Credential(**fields) for port, fields in data.get("credentials", {}).items()}
+        # Where other accounts can reach the gateway's port: the Proxy-Authorization that its own agent sends.
+        self.proxy_login: str | None = data.get("proxy_login")
         proxy = data.get("proxy")
         self.proxy = Proxy(proxy["host"], proxy["port"], proxy["authorization"], RuleSet(proxy["bypass"])) if proxy else None
         # Only in the probe's settings: its made-up names, which all lead to loopback, and whether each may.

@@ -1,0 +1,162 @@
+"""Seatbelt profiles for macOS. Paths and ports are parameters of a profile, so that none can change its structure."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+
+from .commands import complaint, run
+from .errors import SandboxError
+from .files import File
+from .reconcile import State
+
+SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+LONGEST_PATH = 1023
+# Not all of /System, which holds the data volume. A Cryptex is mounted under Preboot.
+SYSTEM_PATHS = (
+    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes",
+    "/private/etc/hosts", "/private/etc/localtime", "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem",
+    "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
+    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select",
+)  # fmt: skip
+# Homebrew on Intel keeps settings and databases in these.
+MASKED_PATHS = ("/usr/local/etc", "/usr/local/var")
+
+# A rule for one operation beats a later one for its wildcard. With each named in every rule, the last rule that matches decides.
+READING = "file-read* file-read-data file-read-metadata file-read-xattr file-clone process-exec"
+WRITING = "file-write* file-write-create file-write-data file-write-unlink file-link"
+MOVING = "file-write-create file-write-unlink"
+
+BASE = """\
+(version 1)
+(deny default {message})
+; The default leaves these open.
+(deny process-info* nvram* iokit-get-properties file-link)
+(deny mach-lookup (xpc-service-name-prefix ""))
+; F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a read-only descriptor.
+(deny system-fcntl (fcntl-command 80 110))
+
+(allow process-fork)
+(allow signal process-info* (target same-sandbox))
+(allow ipc-posix-sem)
+(allow ipc-posix-shm-read-data (ipc-posix-name "apple.shm.notification_center"))
+(allow mach-lookup
+  (global-name "com.apple.logd")
+  (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.system.opendirectoryd.libinfo"))
+; Not kern.proc or kern.procargs2, which tell of other processes.
+(allow sysctl-read
+  (sysctl-name-prefix "hw.")
+  (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name-prefix "net.routetable.")
+  (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.max")
+  (sysctl-name-prefix "sysctl.proc_")
+  (sysctl-name "kern.argmax")
+  (sysctl-name "kern.boottime")
+  (sysctl-name "kern.hostname")
+  (sysctl-name "kern.ngroups")
+  (sysctl-name "kern.secure_kernel")
+  (sysctl-name "kern.usrstack64")
+  (sysctl-name "kern.version")
+  (sysctl-name "vm.loadavg"))
+
+(allow file-read-data file-read-metadata (literal "/"))
+(allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var") (subpath "/dev"))
+(allow file-read-data (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
+(allow file-read-data file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/ptmx") (literal "/dev/dtracehelper"))
+; The kernel issues this extension for each terminal that the sandbox makes.
+(allow pseudo-tty)
+(allow file-read-data file-write-data (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+"""
+
+# What each kind of rule says about its one value.
+RULES = {
+    "read": (f"(allow {READING} (subpath VALUE))", "(allow file-read-metadata (path-ancestors VALUE))"),
+    "write": (
+        f"(allow {READING} {WRITING} (subpath VALUE))",
+        "(allow file-read-metadata (path-ancestors VALUE))",
+        f"(deny {MOVING} (literal VALUE) MESSAGE)",
+    ),
+    # A folder above a protected path could otherwise be renamed, and take the path out from under its rule.
+    "protect": (f"(deny {WRITING} (subpath VALUE) MESSAGE)", f"(deny {MOVING} (path-ancestors VALUE) MESSAGE)"),
+    "hide": (f"(deny {READING} {WRITING} (subpath VALUE) MESSAGE)", f"(deny {MOVING} (path-ancestors VALUE) MESSAGE)"),
+    "notice": ("(allow file-read-metadata (literal VALUE) (path-ancestors VALUE))",),
+    "terminal": ("(allow file-read-data file-write-data (literal VALUE))",),
+    "sockets": (
+        "(allow system-socket (socket-domain AF_UNIX))",
+        "(allow network-bind network-inbound (local unix-socket (subpath VALUE)))",
+        "(allow network-outbound (remote unix-socket (subpath VALUE)))",
+    ),
+    "socket": ("(allow system-socket (socket-domain AF_UNIX))", "(allow network-outbound (literal VALUE))"),
+    "connect": ("(allow network-outbound (remote tcp VALUE))",),
+    "listen": ("(allow network-bind network-inbound (local tcp VALUE))",),
+    "service": ("(allow mach-lookup (global-name VALUE))",),
+}
+ENDING = "(deny file-write-setugid)\n"
+TRUST_SERVICES = ("com.apple.trustd.agent", "com.apple.trustd")
+
+# A kind and its value. Where rules overlap, the later one wins.
+Rule = Sequence[str]
+
+
+def loopback(port: int) -> str:
+    return f"localhost:{int(port)}"
+
+
+def path_fault(path: str) -> str | None:
+    return f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it" if len(path.encode()) > LONGEST_PATH else None
+
+
+def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
+    """`tools` holds interpreters and compilers: Apple's are not under /usr."""
+    return [*(("read", path) for path in (*SYSTEM_PATHS, *tools)), *(("hide", path) for path in MASKED_PATHS)]
+
+
+def _parameter(position: int, kind: str) -> str:
+    return f"{kind.upper()}_{position}"
+
+
+def _message(tag: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", tag, re.ASCII):
+        raise ValueError(f"{tag!r} cannot be a profile's tag")
+    return f'(with message "{tag}")'
+
+
+def rules_text(tag: str, rules: Sequence[Rule], first: int = 0) -> str:
+    """With `first`, text to append to a profile that has that many rules. Comments hold the values, for readers."""
+    lines = []
+    for position, (kind, value) in enumerate(rules, first):
+        lines += ["", f"; {kind} {json.dumps(value)}"]
+        lines += [form.replace("VALUE", f'(param "{_parameter(position, kind)}")').replace("MESSAGE", _message(tag)) for form in RULES[kind]]
+    return "\n".join([*lines, "", ENDING])
+
+
+def profile_text(tag: str, rules: Sequence[Rule]) -> str:
+    """`tag` marks the profile's denials in the unified log."""
+    return "; Managed by aiagent.sandbox. Edits are undone by the next run.\n" + BASE.format(message=_message(tag)) + rules_text(tag, rules)
+
+
+def parameter_options(rules: Sequence[Rule]) -> list[str]:
+    return [word for position, (kind, value) in enumerate(rules) for word in ("-D", f"{_parameter(position, kind)}={value}")]
+
+
+class Profile(File):
+    """Stored only once a program has started under it."""
+
+    def __init__(self, path: str, content: str, rules: Sequence[Rule]) -> None:
+        super().__init__(path, content)
+        self.rules = rules
+
+    def test(self) -> None:
+        done = run(SANDBOX_EXEC, "-p", self.content, *parameter_options(self.rules), "/usr/bin/true", check=False)
+        if done.returncode:
+            cause = complaint(done) or f"/usr/bin/true ended with status {done.returncode} under it"
+            raise SandboxError(f"Seatbelt rejects the profile {self.path}, so it was not stored: {cause}")
+
+    def apply(self, before: State | None) -> None:
+        self.test()
+        super().apply(before)
