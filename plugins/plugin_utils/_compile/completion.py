@@ -10,7 +10,8 @@ SCRIPTS = Path(__file__).with_name("completions")
 PLACES = {
     "agent-sandbox.bash": "/usr/local/share/bash-completion/completions/agent-sandbox",
     "agent-sandbox.zsh": "/usr/local/share/zsh/site-functions/_agent-sandbox",
-    "agent-sandbox.fish": "/usr/local/share/fish/vendor_completions.d/agent-sandbox.fish",
+    # Debian's fish does not look under /usr/local.
+    "agent-sandbox.fish": "/etc/fish/completions/agent-sandbox.fish",
 }
 
 

@@ -31,6 +31,7 @@ __agent_sandbox_offer __fish_use_subcommand -a resume -d 'Let stopped agents sta
 __agent_sandbox_offer '__agent_sandbox_command_is run exec logs denials why; and __agent_sandbox_after 0; or __agent_sandbox_command_is status verify stop resume' \
     -a '(agent-sandbox _names 2>/dev/null)' -d Agent
 __agent_sandbox_offer '__agent_sandbox_command_is run exec why; and not __agent_sandbox_after 0' -F
+__agent_sandbox_offer '__agent_sandbox_command_is exec; and __agent_sandbox_after 1' -a '(__fish_complete_command)'
 
 __agent_sandbox_offer '__agent_sandbox_command_is list status verify logs denials why stop resume' -l json -d 'Print JSON'
 __agent_sandbox_offer '__agent_sandbox_command_is logs' -l lines -x -d 'How many of the last lines'

@@ -1,7 +1,7 @@
 #compdef agent-sandbox
 # Managed by aiagent.sandbox. Edits are undone by the next run.
 
-local -a commands=(
+local -a verbs=(
   "run:run an agent's command in its sandbox"
   "exec:run any command in an agent's sandbox"
   'list:list the agents'
@@ -14,7 +14,7 @@ local -a commands=(
   'resume:let stopped agents start again'
 )
 if ((CURRENT == 2)); then
-  _describe command commands
+  _describe command verbs
   return
 fi
 
@@ -24,7 +24,15 @@ shift words
 ((CURRENT--))
 case $words[1] in
   run) _arguments "1$agent" '*::argument:_files' ;;
-  exec) _arguments "1$agent" '2:separator:(--)' '*:::command:_normal' ;;
+  exec)
+    if ((CURRENT > 3)); then
+      shift 3 words
+      ((CURRENT -= 3))
+      _normal
+    else
+      _arguments "1$agent" '2:separator:(--)'
+    fi
+    ;;
   list) _arguments $json ;;
   status | verify) _arguments $json "*$agent" ;;
   logs) _arguments $json '--lines[how many of the last lines]:count:' '--follow[go on showing new lines]' "1$agent" ;;

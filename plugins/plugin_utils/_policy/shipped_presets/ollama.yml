@@ -6,3 +6,4 @@ environment:
   OLLAMA_MODELS: /sandbox/data/models
 network:
   publish: [11434]
+  needless: [ollama.com]
