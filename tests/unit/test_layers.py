@@ -12,7 +12,7 @@ import pytest
 PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
 PACKAGE = "ansible_collections.aiagent.sandbox.plugins"
 ENGINE, HOST, POLICY, COMPILE = "module_utils._engine", "module_utils._host", "plugin_utils._policy", "plugin_utils._compile"
-GATEWAY = "module_utils._gateway"
+GATEWAY, CHECKOUT = "module_utils._gateway", "module_utils._checkout"
 
 
 def imports_of(path):
@@ -36,7 +36,8 @@ def own_imports(path):
     [
         (ENGINE, (ENGINE,)),
         (GATEWAY, (GATEWAY,)),
-        (HOST, (ENGINE, GATEWAY, HOST)),
+        (CHECKOUT, (ENGINE, CHECKOUT)),
+        (HOST, (ENGINE, GATEWAY, CHECKOUT, HOST)),
         ("module_utils", ("module_utils",)),
         ("modules", ("module_utils",)),
         (POLICY, (ENGINE, GATEWAY, POLICY)),

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import json
-import os
-import pty
-import select
 import shlex
 import signal
-import subprocess
 import termios
 
 import pytest
 
 from tests.lab.agents import eventually
+from tests.lab.shell import Shell
 
 
 def drive(lab, code):
@@ -48,7 +45,7 @@ def test_exit_status(bare, status):
         ("agent-sandbox run worker-b", 125, "has no command"),
         ("agent-sandbox run ../agents/worker", 125, "It has: echo, worker, worker-b"),
         ("agent-sandbox exec worker-b", 125, "usage"),
-        ("su alice -c 'agent-sandbox run echo'", 125, "needs root"),
+        ("su alice -c 'agent-sandbox run echo'", 125, "alice may not use echo"),
         ("agent-sandbox status nonesuch", 1, "no agent 'nonesuch'"),
     ],
 )
@@ -116,34 +113,10 @@ def test_the_callers_file_cannot_be_reopened(lab, bare):
     assert lab.run("cat /tmp/input").stdout == "kept\n"
 
 
-class Shell:
-    """An interactive bash on the host, behind a real terminal."""
-
-    def __init__(self, lab):
-        self.master, slave = pty.openpty()
-        termios.tcsetwinsize(slave, (30, 100))
-        command = "PS1='outer> ' TERM=vt100 bash --norc"
-        self.process = subprocess.Popen(["setsid", "-c", *lab.ssh("-tt", "-S", "none"), command], stdin=slave, stdout=slave, stderr=slave)
-        os.close(slave)
-        self.seen = ""
-
-    def type(self, keys, expect):
-        os.write(self.master, keys.encode())
-        while expect not in self.seen:
-            assert select.select([self.master], [], [], 30)[0], f"{expect!r} never came; got {self.seen!r}"
-            self.seen += os.read(self.master, 4096).decode()
-        before, _found, self.seen = self.seen.partition(expect)
-        return before
-
-
 @pytest.fixture
 def shell(lab):
-    shell = Shell(lab)
-    shell.type("", "outer> ")
-    yield shell
-    shell.process.kill()
-    shell.process.wait()
-    os.close(shell.master)
+    with Shell(lab) as shell:
+        yield shell
 
 
 def test_a_terminal_works(shell, bare):

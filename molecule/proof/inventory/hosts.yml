@@ -14,9 +14,13 @@ all:
           read: [/srv/public]
           write: [/srv/work]
           hide: [/srv/work/conf/.env, /etc/python3/debian_config]
+          config: {/etc/worker.conf: setting}
         secrets: {TOKEN: s3cret}
         network: {allow: [site.example], publish: [8000]}
         credentials:
           API_KEY: {value: k3y, upstream: "https://api.example", url_variable: API_URL}
         limits: {memory: 1G}
         waive: [limits.memory, process.ipc]
+      coder:
+        users: [alice]
+        files: {workspaces: [~/src], personal: [~/.nvm]}

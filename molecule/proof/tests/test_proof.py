@@ -44,11 +44,11 @@ json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
 
 
 def edit_program(file, old, new):
-    """Takes a check out of the gateway's own code."""
+    """Takes a check out of the installed code."""
     code = f"""import zipfile
 with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as program:
     program.write(open('/tmp/program', 'rb').readline())
-    path = 'agent_sandbox/_gateway/{file}'
+    path = 'agent_sandbox/{file if "/" in file else "_gateway/" + file}'
     assert {old!r} in saved.read(path).decode()
     with zipfile.ZipFile(program, 'w') as edited:
         for name in set(saved.namelist()) - {{path + 'c'}}:
@@ -83,6 +83,8 @@ CHANGES = [
     ("service.fence", append_line(UNIT), "content was changed"),
     ("service.fence", (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"), "x.conf"),
     ("files.write", ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"), "the one that the host has now"),
+    ("files.config", edit_program("_host/launch/root.py", "file.write(content", "file.write(''"), "read /etc/worker.conf: failed"),
+    ("process.terminal", edit_view("entry['kind'] == 'terminals' and view.remove(entry)"), "terminal of the host's: worked"),
     ("network.direct", (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"), "no interface but loopback"),
     ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name: worked"),
     ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway: failed"),
@@ -97,6 +99,16 @@ CHANGES = [
     ("credentials.brokered", edit_program("broker.py", " or _authenticates(name) or ", " or "), "stranger's key replaced: failed"),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
+# The same, for an agent that people run.
+PEOPLES = [
+    ("people.access", ("_host/people/person.py", "if not is_listed(person, users):", "if False:"), "who is not listed: not refused"),
+    ("people.access", ("_host/people/steward.py", "places.require_shareable(directory)", "pass"), "start outside the workspaces: "),
+    ("people.apart", ("_host/people/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "), "service's home as its own: worked"),
+    ("files.workspace", ("_host/people/loan.py", "yield _lent(root, root, True)", "yield _lent(up := root[:-4], up, True)"), "beside it: worked"),
+    ("files.hide", ("_host/people/loan.py", ' + opening["hidden"]', ""), "that a pattern hides: worked"),
+    ("files.personal", ("_host/people/loan.py", '{name}", False)', '{name}", True)'), "write a personal file: worked"),
+    ("git.private", ("_host/people/loan.py", "write in mounts:", "write in ():"), "post-checkout: reached the person's"),
+]
 
 
 @pytest.fixture
@@ -107,7 +119,7 @@ def worker(lab):
 
 
 def test_every_control_has_a_test():
-    assert {case[0] for case in DROP_INS + CHANGES} | ON_THE_VM == set(CONTROLS)
+    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM == set(CONTROLS)
 
 
 def test_only_what_the_host_enforces_is_green(worker):
@@ -139,6 +151,22 @@ def test_a_loosened_fence_goes_red_and_starts_nothing(lab, worker, control, sett
 def test_a_change_on_the_host_goes_red(lab, worker, control, steps, evidence):
     with temporarily(lab, *steps):
         assert evidence in worker.broken()[control]
+
+
+@pytest.mark.parametrize(("control", "edit", "evidence"), PEOPLES, ids=[case[0] for case in PEOPLES])
+def test_a_fault_in_peoples_runs_goes_red(lab, control, edit, evidence):
+    with temporarily(lab, *edit_program(*edit)):
+        assert evidence in Agent(lab, "coder").broken()[control]
+
+
+def test_peoples_runs_hold_and_their_accounts_are_watched(lab):
+    coder = Agent(lab, "coder")
+    proof = coder.proof()
+    assert {proof[case[0]]["result"] for case in PEOPLES} == {"held"}
+    lab.run("runuser -u alice -- sh -c 'mkdir -p ~/src; cd ~/src; agent-sandbox exec coder true'")
+    account = coder.status()["people"][0]["account"]
+    with temporarily(lab, f"usermod -aG sudo {account}", f"gpasswd -d {account} sudo"):
+        assert account in coder.broken()["account.unprivileged"]
 
 
 def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, worker):

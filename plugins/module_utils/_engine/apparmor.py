@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import string
 
 from .commands import complaint, run
 from .errors import SandboxError
@@ -11,6 +12,20 @@ from .files import File, read_text, unlink
 from .reconcile import State
 
 SECURITY_FS = "/sys/kernel/security/apparmor"
+PLAIN_BYTES = frozenset(f"{string.ascii_letters}{string.digits}/._-".encode())
+
+
+def escape(path: str) -> str:
+    """A path as a pattern that matches nothing else."""
+    return "".join(chr(byte) if byte in PLAIN_BYTES else f"\\x{byte:02x}" for byte in path.encode(errors="surrogateescape"))
+
+
+def folders_above(paths: list[str]) -> list[str]:
+    above = set()
+    for path in paths:
+        while (path := os.path.dirname(path)) != "/":
+            above.add(path)
+    return sorted(above)
 
 
 def is_enabled() -> bool:

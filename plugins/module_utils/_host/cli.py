@@ -6,27 +6,31 @@ import argparse
 import json
 import os
 import sys
-import time
 from typing import Any, NamedTuple
 
 from .._engine.commands import find_program
-from . import denials, display, layout, why
-from .manifest import FORMAT_VERSION, Manifest, agent_names, read_record, require_root
-from .network import control
+from .._engine.errors import SandboxError
+from . import denials, display, layout, status, why
+from .launch.client import call_helper
+from .manifest import FORMAT_VERSION, Manifest, agent_names, require_root
+from .people.person import Person, acting_as
+from .people.places import Places
+from .people.records import Instance
 from .proof.prover import verify
-from .running import Census, admission_record
 
 EXAMPLES = """\
 examples:
-  agent-sandbox run triage --once       the policy's command, with more arguments
-  agent-sandbox exec triage -- bash     look around as the agent
-  agent-sandbox verify                  prove every agent's boundaries
+  cd ~/src/app && agent-sandbox run claude    a coding agent, in your checkout
+  agent-sandbox-claude --version              the same in one word, for editors
+  agent-sandbox run triage --once             the policy's command, with more arguments
+  agent-sandbox exec triage -- bash           look around as the agent
+  agent-sandbox verify                        prove every agent's boundaries
   agent-sandbox logs triage --follow
   agent-sandbox denials triage --suggest
   agent-sandbox why triage api.example.com:443
 
 run and exec end as the command did. Their own failures are 125; 126 and 127 mean that the
-command cannot be run or was not found.
+command cannot be run or was not found. People see their own runs only; verify and logs need root.
 """
 
 
@@ -71,23 +75,37 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(words: list[str]) -> int:
-    arguments = _parser().parse_args(words)
-    require_root()
-    commands = {"list": _list, "status": _status, "verify": _verify, "logs": _show_logs, "denials": _denials, "why": _why}
+    is_for_people = words == ["_names"] or _parser().parse_args(words).command in FOR_PEOPLE
+    if is_for_people and os.geteuid():
+        answered = call_helper("report", "", words)[1]
+    else:
+        require_root()
+        answered = answer(words, None)
+    sys.stdout.buffer.write(answered["text"].encode(errors="backslashreplace"))
+    sys.stdout.flush()
+    return 0 if answered["succeeded"] else 1
+
+
+def answer(words: list[str], viewer: Person | None) -> dict[str, Any]:
+    """For root, or in the helper for `viewer`."""
+    if words == ["_names"]:
+        return {"text": "".join(f"{name}\n" for name in status.names_for(viewer)), "succeeded": True}
+    commands = FOR_PEOPLE if viewer else {**FOR_PEOPLE, **FOR_ROOT}
+    if not words or words[0] not in commands:
+        raise SandboxError("This needs root. Run it with sudo.")
+    arguments = _parser().parse_args(words, argparse.Namespace(viewer=viewer))
     outcome = commands[arguments.command](arguments)
     text = json.dumps({"version": FORMAT_VERSION, **outcome.data}, indent=2) if arguments.json else "\n".join(outcome.lines).rstrip()
-    sys.stdout.buffer.write(f"{text}\n".encode(errors="backslashreplace"))
-    sys.stdout.flush()
-    return 0 if outcome.succeeded else 1
+    return {"text": f"{text}\n", "succeeded": outcome.succeeded}
 
 
-def _list(_arguments: argparse.Namespace) -> Outcome:
-    agents = _describe(agent_names())
+def _list(arguments: argparse.Namespace) -> Outcome:
+    agents = status.describe(status.names_for(arguments.viewer), arguments.viewer)
     return Outcome({"agents": agents}, display.list_lines(agents))
 
 
 def _status(arguments: argparse.Namespace) -> Outcome:
-    agents = _describe(arguments.names or agent_names())
+    agents = status.describe(arguments.names or status.names_for(arguments.viewer), arguments.viewer)
     return Outcome({"agents": agents}, display.status_lines(agents))
 
 
@@ -97,17 +115,25 @@ def _verify(arguments: argparse.Namespace) -> Outcome:
 
 
 def _denials(arguments: argparse.Namespace) -> Outcome:
-    name, plan = arguments.name, Manifest.of_deployed(arguments.name).plans[-1]
-    hosts = denials.refused_hosts(name, arguments.since)
-    files = denials.refused_files(name, arguments.since) if plan["launch"]["profile"] else []
+    name, viewer = arguments.name, arguments.viewer
+    plan = status.manifest_for(name, viewer).plans[-1]
+    own = Instance.of(name, viewer.name, viewer.uid).name if viewer else None
+    hosts = denials.refused_hosts(name, arguments.since, own)
+    files = denials.refused_files(own or name, arguments.since) if plan["launch"]["profile"] else []
     suggested = denials.suggestions(plan, hosts, files)
     lines = denials.suggestion_lines(name, suggested) if arguments.suggest else display.denial_lines(hosts, files)
     return Outcome({"agent": name, "hosts": hosts, "files": files, "suggested": suggested}, lines)
 
 
 def _why(arguments: argparse.Namespace) -> Outcome:
-    answer = why.explain(Manifest.of_deployed(arguments.name).proved_plan(), arguments.target)
-    return Outcome({"agent": arguments.name, **answer}, display.table([(answer["target"], answer["access"], answer["rule"])]), answer["allowed"])
+    viewer, plan = arguments.viewer, status.manifest_for(arguments.name, arguments.viewer).proved_plan()
+    if viewer:
+        # Or the answer would tell where links lead that the person cannot read.
+        with acting_as(viewer):
+            found = why.explain(plan, arguments.target, Places(arguments.name, plan["people"], viewer.home))
+    else:
+        found = why.explain(plan, arguments.target)
+    return Outcome({"agent": arguments.name, **found}, display.table([(found["target"], found["access"], found["rule"])]), found["allowed"])
 
 
 def _show_logs(arguments: argparse.Namespace) -> Outcome:
@@ -117,26 +143,5 @@ def _show_logs(arguments: argparse.Namespace) -> Outcome:
     os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
 
 
-def _describe(names: list[str]) -> list[dict[str, Any]]:
-    manifests, census = [Manifest.of_deployed(name) for name in names], Census(names)
-    agents = []
-    for manifest in manifests:
-        name, plan, service = manifest.name, manifest.current, census.service(manifest.name)
-        has_service = bool(plan and plan["service"])
-        agents.append({
-            "agent": name,
-            "account": layout.account_name(name),
-            "uid": manifest.account_id,
-            "state": "unproved" if not plan else service.state if has_service else "ready",
-            "refused": admission_record(name).get("refused") if has_service else None,
-            "restarts": service.restarts,
-            "runs": len(census.runs(name)),
-            "gateway": "running" if control.is_running(name) else "idle",
-            "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
-            "generation": plan and plan["generation"],
-            "policy": plan and plan["policy"],
-            "home": f"{layout.instance_folder(name)}/home",
-            "data": f"{layout.instance_folder(name)}/data",
-            "proof": read_record(manifest.proof_path) or None,
-        })  # fmt: skip
-    return agents
+FOR_PEOPLE = {"list": _list, "status": _status, "denials": _denials, "why": _why}
+FOR_ROOT = {"verify": _verify, "logs": _show_logs}

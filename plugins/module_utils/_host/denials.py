@@ -14,6 +14,7 @@ from .._gateway.rules import DEFAULT_PORT, LEARNED, PRIVATE, REFUSED, UNLISTED, 
 from . import layout
 from .forbidden import danger
 from .manifest import Plan
+from .people.records import instances_of
 from .why import explain_path
 
 Denial = dict[str, Any]
@@ -34,9 +35,12 @@ def _grouped(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
     return sorted(groups.values(), key=lambda group: -group["count"])
 
 
-def refused_hosts(name: str, since: str) -> list[Denial]:
+def refused_hosts(name: str, since: str, instance: str | None = None) -> list[Denial]:
+    """Of one instance, or else of all."""
+    instances = [instance] if instance else [name, *(instance.name for instance in instances_of(name))]
+
     def events() -> Iterator[tuple[str, int, Denial]]:
-        for when, message in _journal(since, f"_SYSTEMD_UNIT={layout.gateway_unit(name)}"):
+        for when, message in _journal(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(each)}" for each in instances)):
             try:
                 line = json.loads(message)
                 if line["verdict"] == REFUSED or (line["verdict"] == LEARNED and line["kind"] != "lookup"):

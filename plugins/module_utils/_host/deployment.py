@@ -20,7 +20,7 @@ from .rollout import Rollout
 from .running import Census, restart_services
 
 # What these are about starts only once the rest is proved.
-PROVED_AFTER_SWITCH = ("service.fence", "network.publish")
+PROVED_AFTER_SWITCH = ("service.fence", "network.publish", "people.access")
 
 
 def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconciler) -> dict[str, Any]:

@@ -31,9 +31,14 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
     for agent in agents:
         policy, proof = agent["policy"], agent["proof"]
         rows = [("state", agent["state"]), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
-        rows += [("account", f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
+        rows += [("account", agent["uid"] and f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
+        for person in agent["people"]:
+            rows += [(f"run of {person['person']}", directory) for directory in person["directories"]]
+            rows += [(f"note for {person['person']}", note) for note in person["untold"]]
         if policy:
             rows.append(("command", shlex.join(policy.get("command", []))))
+            rows.append(("users", ", ".join(policy.get("users", []))))
+            rows.append(("GIT", policy.get("git") == "shared" and "shared: the agent can plant hooks in people's repositories"))
             rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
             rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
             network = policy["network"]

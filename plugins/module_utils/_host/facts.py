@@ -18,6 +18,7 @@ from . import layout
 from .launch import idmap, kernel
 from .launch.mounts import mount_points
 from .manifest import HostManifest, Manifest, Plan, agent_names
+from .people.records import instances_of
 from .program import installed_digest
 
 Facts = dict[str, Any]
@@ -66,7 +67,8 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
 
 def reserved_ids(manifests: list[Manifest]) -> set[int]:
     host = HostManifest()
-    return {*host.retired_ids, *filter(None, (host.gateway_id, *(manifest.account_id for manifest in manifests)))}
+    people = (instance.number for manifest in manifests for instance in instances_of(manifest.name))
+    return {*host.retired_ids, *filter(None, (host.gateway_id, *people, *(manifest.account_id for manifest in manifests)))}
 
 
 def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:

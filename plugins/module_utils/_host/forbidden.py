@@ -24,6 +24,7 @@ SHARED_TEMP = ("/tmp", "/var/tmp")
 
 # In a person's home, what lets somebody log in or is run without asking. So does any dot file at its top.
 RUN_FROM_HOME = (".ssh", "bin", ".local/bin", ".config/autostart", ".config/systemd")
+KEY_FOLDERS = (".ssh", ".gnupg")
 
 
 def runs_as_owner(path: str, home: str) -> bool:

@@ -6,6 +6,8 @@ PYTHON = "/usr/bin/python3"
 PROGRAM = "/usr/local/bin/agent-sandbox"
 STATE = "/var/lib/agent-sandbox"
 RUNTIME = "/run/agent-sandbox"
+# The one thing here that people can reach.
+HELPER_SOCKET = f"{RUNTIME}.sock"
 LAUNCHER_SOCKET = f"{RUNTIME}/launcher.sock"
 
 # The same in every sandbox, so that nothing an agent stores goes stale with the next deploy.
@@ -13,12 +15,17 @@ INSIDE = "/sandbox"
 INSIDE_HOME = f"{INSIDE}/home"
 INSIDE_DATA = f"{INSIDE}/data"
 INSIDE_CODE = f"{INSIDE}/code"
+INSIDE_GIT = f"{INSIDE}/git"
+GIT_CONFIG = "/etc/gitconfig"
+INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
 
 # No agent's name holds a dot, so none of these can be an agent's unit.
 LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"
 LAUNCHER_UNIT = "agent-sandbox.launcher@.service"
+HELPER_SOCKET_UNIT = "agent-sandbox.helper.socket"
+HELPER_UNIT = "agent-sandbox.helper.service"
 NETWORK_UNIT = "agent-sandbox.network@.service"
 GATEWAY_ACCOUNT = "agent_gateway"
 PARENT_SLICE = "agentsandbox.slice"
@@ -32,6 +39,38 @@ def channel_settings(address: str) -> list[tuple[str, str]]:
 
 def account_name(agent: str) -> str:
     return f"agent-{agent}"
+
+
+def account_files(agent: str, number: int) -> dict[str, str]:
+    """For a sandbox's /etc. The host's own would tell the agent who works there."""
+    account = account_name(agent)
+    return {
+        "passwd": "root:x:0:0::/:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
+        f"{account}:x:{number}:{number}:{agent}:{INSIDE_HOME}:/bin/sh\n",
+        "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
+    }
+
+
+def instance_name(agent: str, number: int | str | None) -> str:
+    """Of an agent for one person, by its uid. The service's instance has the agent's own name."""
+    return f"{agent}.{number}"
+
+
+def agent_of(instance: str) -> str:
+    return instance.partition(".")[0]
+
+
+def instance_account(number: int) -> str:
+    return f"agent_{number}"
+
+
+def shortcut(agent: str) -> str:
+    """A link to the program that runs this agent."""
+    return f"{PROGRAM}-{agent}"
+
+
+def run_record(unit: str) -> str:
+    return f"{RUNTIME}/runs/{unit}.json"
 
 
 def agent_folder(agent: str) -> str:
@@ -74,24 +113,28 @@ def slice_cgroup(agent: str) -> str:
     return f"/{PARENT_SLICE}/{slice_unit(agent)}"
 
 
-def network_unit(agent: str) -> str:
-    return NETWORK_UNIT.replace("@", f"@{agent}")
+def network_unit(instance: str) -> str:
+    return NETWORK_UNIT.replace("@", f"@{instance}")
 
 
-def network_namespace(agent: str) -> str:
-    return f"{RUNTIME}/network/{agent}"
+def network_namespace(instance: str) -> str:
+    return f"{RUNTIME}/network/{instance}"
 
 
-def gateway_unit(agent: str, kind: str = "service") -> str:
-    return f"agent-sandbox.gateway@{agent}.{kind}"
+def gateway_unit(instance: str, kind: str = "service") -> str:
+    return f"agent-sandbox.gateway@{instance}.{kind}"
 
 
-def gateway_socket(agent: str) -> str:
-    return f"{network_namespace(agent)}.sock"
+def gateway_socket(instance: str) -> str:
+    return f"{network_namespace(instance)}.sock"
 
 
-def stand_ins_file(agent: str) -> str:
-    return f"{network_namespace(agent)}.names"
+def stand_ins_file(instance: str) -> str:
+    return f"{network_namespace(instance)}.names"
+
+
+def network_needs(instance: str) -> list[tuple[str, str]]:
+    return [(relation, f"{network_unit(instance)} {gateway_unit(instance, 'socket')}") for relation in ("Requires", "After")]
 
 
 def publisher_unit(agent: str, port: int | str, kind: str) -> str:

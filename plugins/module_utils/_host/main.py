@@ -6,11 +6,14 @@ import os
 import sys
 
 from .._engine.errors import SandboxError
-from .launch.handshake import OWN_FAILURE, complain
+from . import layout
+from .launch.wire import OWN_FAILURE, complain
 
 
 def main() -> int:
-    command, *words = sys.argv[1:] or ["--help"]
+    called = os.path.basename(sys.argv[0])
+    agent = called.removeprefix(os.path.basename(layout.shortcut("")))
+    command, *words = ["run", agent, *sys.argv[1:]] if agent != called else sys.argv[1:] or ["--help"]
     try:
         return _dispatch(command, words)
     except BrokenPipeError:
@@ -38,6 +41,10 @@ def _dispatch(command: str, words: list[str]) -> int:
         from .launch.admission import admit
 
         return admit()
+    if command == "_help":
+        from .launch import helper
+
+        return helper.serve()
     if command == "_gateway":
         from .network.daemon import Daemon
 
@@ -58,11 +65,9 @@ def _dispatch(command: str, words: list[str]) -> int:
 
 def _run(command: str, words: list[str]) -> int:
     """Parsed by hand: everything after the name is the agent's."""
-    from .launch.runs import run_in_foreground
-    from .manifest import require_root
+    from .launch.client import run_in_foreground
 
     rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
     if not words or (command == "exec" and not rest):
         raise SandboxError(f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}")
-    require_root()
-    return run_in_foreground(words[0], rest, after_command=command == "run")
+    os._exit(run_in_foreground(command, words[0], rest))

@@ -93,8 +93,8 @@ class HostManifest:
             self.resources = resources
             self.save()
 
-    def retire(self, number: int) -> None:
-        self.retired_ids = sorted({*self.retired_ids, number})
+    def retire(self, numbers: list[int]) -> None:
+        self.retired_ids = sorted({*self.retired_ids, *numbers})
         self.save()
 
     def save(self) -> None:
@@ -108,6 +108,7 @@ class Manifest:
         self.name = name
         self.path = f"{layout.agent_folder(name)}/manifest.json"
         self.proof_path = f"{layout.agent_folder(name)}/proof.json"
+        self.halt_path = f"{layout.agent_folder(name)}/halt.json"
         record = read_record(self.path)
         self.current: Plan | None = record.get("current")
         # Earlier and unproved plans, whose resources may still exist.
@@ -129,6 +130,20 @@ class Manifest:
     @property
     def account_id(self) -> int | None:
         return self.plans[-1]["launch"]["id"] if self.plans else None
+
+    @property
+    def users(self) -> list[str]:
+        people = self.plans[-1].get("people") if self.plans else None
+        return list(people["users"]) if people else []
+
+    @property
+    def is_halted(self) -> bool:
+        return os.path.lexists(self.halt_path)
+
+    def startable_plan(self) -> Plan:
+        if self.is_halted:
+            raise SandboxError(f"{self.name} was stopped by an administrator.")
+        return self.proved_plan()
 
     def proved_plan(self) -> Plan:
         if not self.current:

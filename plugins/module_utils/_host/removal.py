@@ -10,6 +10,7 @@ from .._engine.files import remove_if_empty
 from .._engine.reconcile import Reconciler
 from . import layout
 from .manifest import HostManifest, Manifest, agent_names
+from .people.records import instances_of, people_resources
 from .resources import Builder
 from .rollout import discard_plans
 from .running import stop_everything
@@ -28,10 +29,13 @@ def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconcile
         stop_everything(name)
         systemd.stop([layout.slice_unit(name)])
         # Files that the agent left in shared folders must never become another agent's.
-        HostManifest().retire(manifest.account_id)
+        HostManifest().retire([manifest.account_id, *filter(None, (instance.number for instance in instances_of(name)))])
     if purge:
         reconciler.discard(AgentDirectory(layout.data_folder(name), 0, 0, purge=True))
     keep = [spec for plan in manifest.plans for spec in plan["prepare"] if purge and spec["kind"] == "agent_directory"]
+    for spec in reversed(people_resources(name)):
+        if not (purge and spec["kind"] == "agent_directory"):
+            reconciler.discard(builder.build(spec))
     discard_plans(manifest.plans, keep, builder, reconciler)
     reconciler.discard(AgentDirectory(layout.agent_folder(name), 0, 0, purge=True))
 

@@ -7,14 +7,18 @@ import time
 from typing import Any
 
 from .._engine import systemd
+from .._engine.errors import SandboxError
 from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
 from . import layout
 from .manifest import Manifest, Plan, write_record
 from .network import control
+from .people.person import find_person, is_listed
+from .people.places import takes_away
+from .people.records import people_resources
 from .proof.evidence import Evidence
 from .resources import Builder, Spec
-from .running import Census, live_facts, service_fault, stop_everything
+from .running import Activity, Census, live_facts, service_fault, stop_everything
 
 
 def _beyond(paths: list[str], folders: list[str]) -> bool:
@@ -32,7 +36,24 @@ def revokes(old: Plan, new: Plan) -> bool:
     lost = [set(before[key]) - set(after[key]) for key in ("allow", "host_ports", "publish")]
     narrowed = any(_narrows_credential(terms, list(after["credentials"].values())) for terms in before["credentials"].values())
     learning_cut = after["learn_until"] < before["learn_until"] > time.time()
-    return any(lost) or narrowed or bool(set(after["deny"]) - set(before["deny"])) or learning_cut or _revokes_from_process(old, new)
+    denied = bool(set(after["deny"]) - set(before["deny"]))
+    return any(lost) or narrowed or denied or learning_cut or _revokes_from_people(old, new) or _revokes_from_process(old, new)
+
+
+def _revokes_from_people(old: Plan, new: Plan) -> bool:
+    before, after = old.get("people"), new["people"]
+    return bool(before and (not after or set(before["users"]) - set(after["users"]) or takes_away(before, after)))
+
+
+def _has_lost_its_right(run: Activity, plan: Plan) -> bool:
+    """Of a person's run. The others' go on when one person is taken off the list."""
+    if not (record := run.record()):
+        return False
+    try:
+        person, terms = find_person(record["uid"]), plan["people"]
+    except SandboxError:
+        return True
+    return not terms or not is_listed(person, terms["users"]) or takes_away(record["people"], terms)
 
 
 def _revokes_from_process(old: Plan, new: Plan) -> bool:
@@ -67,7 +88,7 @@ class Rollout:
         self.failure: str | None = None
         self._builder, self._reconciler, self._census = builder, reconciler, census
         self._old = self.manifest.current
-        self.to_prepare = builder.drifted(plan["prepare"])
+        self.to_prepare = builder.drifted(plan["prepare"] + people_resources(self.name))
         self._to_activate = builder.drifted(plan["activate"])
         self._runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause()
@@ -81,7 +102,9 @@ class Rollout:
         return [
             activity.unit
             for activity in self._census.runs(self.name)
-            if activity.generation in outdated or not all(fact.holds for fact in live_facts(activity, self.manifest))
+            if activity.generation in outdated
+            or _has_lost_its_right(activity, self.plan)
+            or not all(fact.holds for fact in live_facts(activity, self.manifest))
         ]
 
     def _find_restart_cause(self) -> str | None:
@@ -121,7 +144,7 @@ class Rollout:
             if self._old != self.plan:
                 self._census = Census([self.name])
                 self._runs_to_end = self._find_runs_to_end()
-            systemd.stop(self._runs_to_end)
+            systemd.stop(self._runs_to_end + [spare.unit for spare in self._census.spares(self.name) if self._old != self.plan])
         for unit in self._runs_to_end:
             self._note(unit, {"state": "running"}, None)
         if self.restart_cause:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import time
 from typing import Any, NamedTuple
 
@@ -30,6 +31,16 @@ class Activity(NamedTuple):
         parts = self.unit.split(".")
         return parts[2] if len(parts) > 2 else None
 
+    @property
+    def instance(self) -> str | None:
+        """Of a person's run."""
+        parts = self.unit.removeprefix(layout.UNIT_PREFIX).split(".")
+        return layout.instance_name(parts[0], parts[3].partition("-")[0]) if len(parts) > 3 and "-" in parts[3] else None
+
+    def record(self) -> dict[str, Any]:
+        """Whose run it is, and what it was started with. Empty for root's, and for a spare."""
+        return read_record(layout.run_record(self.unit)) if self.instance else {}
+
 
 class Census:
     """One look at the units of any number of agents."""
@@ -45,6 +56,12 @@ class Census:
         return self._activities[layout.service_unit(name)]
 
     def runs(self, name: str) -> list[Activity]:
+        return [activity for activity in self._transient(name) if not activity.instance or activity.record()]
+
+    def spares(self, name: str) -> list[Activity]:
+        return [activity for activity in self._transient(name) if activity.instance and not activity.record()]
+
+    def _transient(self, name: str) -> list[Activity]:
         prefix = f"{layout.UNIT_PREFIX}{name}.run."
         return [activity for unit, activity in self._activities.items() if unit.startswith(prefix) and activity.state != "stopped"]
 
@@ -58,6 +75,7 @@ def live_facts(activity: Activity, manifest: Manifest) -> list[Fact]:
     """Whether a process that was admitted is still inside the fence that it was started with."""
     generation = activity.generation or admission_record(manifest.name).get("stamp", [None])[0]
     launch = next((plan["launch"] for plan in manifest.plans if plan["generation"] == generation), None)
+    launch = activity.record().get("launch") if activity.instance else launch
     if not launch or not _is_admitted(activity.pid):
         return []
     try:
@@ -119,6 +137,12 @@ def _await_admission(name: str, deadline: float) -> str | None:
 
 def stop_everything(name: str) -> None:
     systemd.stop([layout.service_unit(name), *systemd.loaded_units(layout.transient_unit(name))])
-    publishers = systemd.loaded_units(*(layout.publisher_unit(name, "*", kind) for kind in ("socket", "service")))
-    systemd.stop([*publishers, layout.gateway_unit(name, "socket"), layout.gateway_unit(name), layout.network_unit(name)])
-    unlink(admission.record_path(name))
+    people, kinds = layout.instance_name(name, "*"), ("socket", "service")
+    others = systemd.loaded_units(
+        *(layout.publisher_unit(name, "*", kind) for kind in kinds),
+        *(layout.gateway_unit(people, kind) for kind in kinds),
+        layout.network_unit(people),
+    )
+    systemd.stop([*others, layout.gateway_unit(name, "socket"), layout.gateway_unit(name), layout.network_unit(name)])
+    for path in (admission.record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
+        unlink(path)

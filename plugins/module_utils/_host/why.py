@@ -8,18 +8,46 @@ import re
 import time
 from typing import Any
 
+from .._checkout import hiding
+from .._checkout.visit import find_root
 from .._engine.errors import SandboxError
 from .._engine.fence import LOADER_PATHS
 from .._engine.paths import is_within
 from .._gateway.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
 from .._gateway.settings import Settings
 from .manifest import Plan
+from .people.places import Places, Terms
 
 Answer = dict[str, Any]
 
 
-def explain(plan: Plan, target: str) -> Answer:
-    return explain_path(plan, target) if target.startswith("/") else explain_host(plan, target)
+def explain(plan: Plan, target: str, places: Places | None = None) -> Answer:
+    """`places` are those of the person who asks."""
+    if not target.startswith("/"):
+        return explain_host(plan, target)
+    found = explain_path(plan, target)
+    lent = places and found["access"] != "hidden" and _fate_of_lent(plan["people"], places, found["target"])
+    return {**found, "allowed": lent[0] != "hidden", "access": lent[0], "rule": lent[1]} if lent else found
+
+
+def _fate_of_lent(terms: Terms, places: Places, path: str) -> tuple[str, str] | None:
+    real = os.path.realpath(path)
+    if hidden := next((typed for place, typed in places.hidden.items() if is_within(real, place)), None):
+        return "hidden", f"files.hide: {hidden}"
+    for name, _source in places.personal([]):
+        if is_within(path, os.path.join(places.home, name)):
+            return "read", f"files.personal: ~/{name}"
+    folder = real if os.path.isdir(real) else os.path.dirname(real)
+    if not places.is_shareable(folder):
+        return None
+    root = find_root(folder, places.is_shareable)
+    for pattern in terms["patterns"]:
+        if any(is_within(real, match) for match in hiding.matches(root, [pattern])):
+            return "hidden", f"files.hide: {pattern}"
+    if terms["git"] == "private" and is_within(real, f"{root}/.git"):
+        return "hidden", "git: private, so the agent has a copy of its own"
+    workspace = next(typed for place, typed in places.workspaces.items() if is_within(root, place))
+    return "write", f"files.workspaces: {workspace}, in a run that starts in {root}"
 
 
 def explain_host(plan: Plan, target: str) -> Answer:
@@ -57,6 +85,8 @@ def _fate(plan: Plan, path: str) -> tuple[str, str]:
         access = "write" if entry.get("write") else "read"
         if kind == "system" and (fnmatch.fnmatchcase(path, place) or fnmatch.fnmatchcase(path, f"{place}/*")):
             return "read", f"every agent sees {place}"
+        if kind == "text" and path == place:
+            return "read", f"files.config: {place}"
         if kind in ("grant", "own", "empty") and is_within(path, place):
             if kind == "empty":
                 return "none", f"{place} is empty in the sandbox"

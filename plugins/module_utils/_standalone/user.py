@@ -78,4 +78,4 @@ def _new_id(wanted: int | None, notices: Notices) -> int:
 def _retire(number: int) -> None:
     """Files that the account left behind must never become another's by chance."""
     Reconciler(check_mode=False).ensure(Directory(layout.STATE, "0700"))
-    HostManifest().retire(number)
+    HostManifest().retire([number])

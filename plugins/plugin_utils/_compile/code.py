@@ -28,7 +28,7 @@ class Archive:
 def program_archive() -> Archive:
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
     root = Path(program.__file__).parent.parent
-    for package in ("_engine", "_gateway", "_host"):
+    for package in ("_checkout", "_engine", "_gateway", "_host"):
         sources.update({f"{program.PACKAGE}/{path.relative_to(root)}": path.read_bytes() for path in (root / package).rglob("*.py")})
     return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))
 

@@ -8,20 +8,23 @@ from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDER
 from ...module_utils._engine.limits import CGROUP_ROOT
 from ...module_utils._engine.systemd import UNIT_FOLDER
 from ...module_utils._host import layout
+from ...module_utils._host.launch.entries import mount_order
 from .._policy.controls import CONTROLS
 from .._policy.load import Policy
+from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
 from . import apparmor, network_units, units
 from .backend import Compiled, Facts, Spec, short_digest
+from .completion import completion_files
+from .config_files import config_files
 from .grants import Entry, compile_grants
 from .network import TRUST_VARIABLES, Network
+from .people import compile_people, people_controls
 
 OLDEST_SYSTEMD, OLDEST_KERNEL = 249, [5, 12]
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 # Runtimes size their thread pools and heaps from these.
 SYS_PATHS = ("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage")
-# At one depth, what comes later is mounted over what comes earlier.
-KIND_ORDER = ("empty", "terminals", "system", "link", "grant", "own")
 
 
 def check_host(facts: Facts, problems: Problems) -> None:
@@ -44,6 +47,7 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
         {"kind": "account", "name": layout.GATEWAY_ACCOUNT, "number": facts["gateway"]["id"], "home": "/nonexistent", "control": "network.gateway"},
+        *completion_files(),
         *units.shared_units(),
         *network_units.shared_units(),
     ]
@@ -54,7 +58,8 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     number = facts["agents"][name]["id"]
     if collision := facts["agents"][name]["collision"]:
         problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
-    grants = compile_grants(policy, facts, problems)
+    grants, people = compile_grants(policy, facts, problems), compile_people(policy, SYSTEM_PATH, problems)
+    texts = {_in_own_home(path): text for path, text in config_files(policy, network, problems).items()}
 
     prepare, view = _account_and_folders(name, number, code_digest)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
@@ -64,22 +69,24 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     profile = None
     if facts["apparmor"]:
         generated = [entry["path"] for entry in etc_view]
+        rules = (grants.files, generated, sorted(texts))
         # Named by its content, so that a new one can be proved beside the one in force.
-        profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', grants.files, generated))}"
-        content = apparmor.render(profile, grants.files, generated)
+        profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', *rules))}"
+        content = apparmor.render(profile, *rules)
         prepare.append({"kind": "apparmor_profile", "name": profile, "content": content, "control": "apparmor.profile"})
 
+    view += [{"kind": "text", "path": path, "content": content} for path, content in texts.items()]
     wanted_limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}
     launch = {
         "agent": name,
         "account": layout.account_name(name),
         "id": number,
         "stub": units.STUB,
-        "needs": units.needs(name),
+        "needs": layout.network_needs(name),
         "settings": units.sandbox_settings(name, profile),
         "profile": profile,
         "limits": {limit: value for limit, value in wanted_limits.items() if limit not in facts["unenforceable_limits"]},
-        "view": sorted(_system_view(name) + view + etc_view + grants.view, key=_mount_order),
+        "view": sorted(_system_view(name) + view + etc_view + grants.view, key=mount_order),
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
         "environment": _environment(policy, network, facts["ca_bundle"]),
@@ -91,6 +98,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         control = "credentials.brokered" if network.placeholders else "network.gateway"
         activate.append({"kind": "secrets", "agent": name, "store": "keys", "control": control})
     activate += [spec for port in settings["network"]["publish"] for spec in network_units.publisher_units(name, port)]
+    activate.append({"kind": "link", "path": layout.shortcut(name), "target": layout.PROGRAM, "control": "process.launch"})
     service = None
     if settings["service"]:
         activate += units.service_units(name, launch["settings"])
@@ -98,11 +106,14 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 
     if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
+    if_used.update(people_controls(people), **{"files.config": texts})
     controls: dict[str, str | None] = {control: None for control in CONTROLS if if_used.get(control, not control.startswith("limits."))}
     controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
-    extras = {"apparmor.profile", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
-    body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files}
+    if settings["git"] == "shared" and "git.private" in controls:
+        controls["git.private"] = "the policy says git: shared, so the agent can plant hooks that people's git runs"
+    extras = {"apparmor.profile", "git.private", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
+    body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
     return Compiled(body, controls, extras, grants.notices)
 
 
@@ -125,12 +136,10 @@ def _account_and_folders(name: str, number: int, code_digest: str | None) -> tup
 
 
 def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], list[Entry]]:
-    """The host's own would tell the agent who works there and which machines they use."""
-    account, own_name = layout.account_name(name), re.sub(r"[^\w.-]", "", hostname, flags=re.ASCII)
+    """The host's own would tell the agent which machines people use."""
+    own_name = re.sub(r"[^\w.-]", "", hostname, flags=re.ASCII)
     files = {
-        "passwd": "root:x:0:0::/:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
-        f"{account}:x:{number}:{number}:{name}:{layout.INSIDE_HOME}:/bin/sh\n",
-        "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
+        **layout.account_files(name, number),
         "hosts": f"127.0.0.1 localhost {own_name}\n::1 localhost\n",
         # Without "search .", the domain of the host's name would be tried after every refused name.
         "resolv.conf": "nameserver 127.0.0.1\noptions attempts:5\n" + ("search .\n" if "." in hostname else ""),
@@ -151,9 +160,8 @@ def _system_view(name: str) -> list[Entry]:
     ]
 
 
-def _mount_order(entry: Entry) -> tuple[bool, int, int, str]:
-    is_cover = entry["kind"] == "hide"
-    return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
+def _in_own_home(path: str) -> str:
+    return layout.INSIDE_HOME + path[1:] if is_in_home(path) else path
 
 
 def _environment(policy: Policy, network: Network, ca_bundle: str | None) -> dict[str, str]:
@@ -167,7 +175,7 @@ def _environment(policy: Policy, network: Network, ca_bundle: str | None) -> dic
         **policy.settings["environment"],
         **network.environment,
         "HOME": layout.INSIDE_HOME,
-        "PATH": ":".join(policy.settings["path"] + SYSTEM_PATH),
+        "PATH": ":".join([*map(_in_own_home, policy.settings["path"]), *SYSTEM_PATH]),
         "SANDBOX_NAME": policy.name,
         "SANDBOX_CODE": layout.INSIDE_CODE,
         "SANDBOX_DATA": layout.INSIDE_DATA,

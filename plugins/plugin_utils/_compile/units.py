@@ -48,6 +48,28 @@ def shared_units() -> list[Spec]:
                 ("TriggerLimitIntervalSec", "0"),
             ],
         ),
+        unit(
+            layout.HELPER_UNIT,
+            "process.launch",
+            Unit=[("Description", "Start agents for the people who may"), ("StartLimitIntervalSec", "0")],
+            Service=[
+                ("ExecStart", f"{HOST_PROGRAM} _help"),
+                ("Environment", "LC_ALL=C.UTF-8"),
+                ("Slice", "system.slice"),
+                # Every run's attendant is in this unit, and one that is killed must not take the others along.
+                ("OOMPolicy", "continue"),
+                # A view holds a few for each of its paths.
+                ("LimitNOFILE", "65536"),
+            ],
+        ),
+        unit(
+            layout.HELPER_SOCKET_UNIT,
+            "process.launch",
+            Unit=[("Description", "Socket of agent-sandbox run")],
+            Socket=[("ListenStream", layout.HELPER_SOCKET), ("SocketMode", "0666"), ("RemoveOnStop", "yes"), ("TriggerLimitIntervalSec", "0")],
+        ),
+        at_boot(layout.HELPER_SOCKET_UNIT, "sockets.target", "process.launch"),
+        {"kind": "listening", "name": layout.HELPER_SOCKET_UNIT, "control": "process.launch"},
     ]
 
 
@@ -56,10 +78,6 @@ def slice_unit(agent: str, limits: dict[str, int]) -> Spec:
     return unit(
         layout.slice_unit(agent), "process.launch", Unit=[("Description", f"Limits of agent {agent}")], Slice=limit_settings(limits) + defaults
     )
-
-
-def needs(agent: str) -> Settings:
-    return [(relation, f"{layout.network_unit(agent)} {layout.gateway_unit(agent, 'socket')}") for relation in ("Requires", "After")]
 
 
 def confined_as(account: str) -> Settings:
@@ -91,7 +109,7 @@ def service_units(agent: str, settings: Settings) -> list[Spec]:
         "service.fence",
         Unit=[
             ("Description", f"Agent {agent}"),
-            *needs(agent),
+            *layout.network_needs(agent),
             ("Requires", layout.LAUNCHER_SOCKET_UNIT),
             ("After", f"{layout.LAUNCHER_SOCKET_UNIT} apparmor.service remote-fs.target"),
             ("StartLimitIntervalSec", "0"),

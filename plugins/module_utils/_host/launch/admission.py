@@ -13,7 +13,7 @@ from .. import layout
 from ..manifest import Manifest, Plan, runtime_folder, write_record
 from ..network import control
 from ..secrets import private_variables
-from . import guard, handshake
+from . import guard, wire
 from .sandbox import Sandbox, require
 from .view import View
 
@@ -36,7 +36,7 @@ def admit() -> int:
     sandbox = Sandbox(socket.socket(fileno=os.dup(0)))
     if not sandbox.greet():
         return 0  # systemd has logged why.
-    unit = re.search(r"/(agent-sandbox[^/]*?[-@]([\w-]+)\.service)$", sandbox.process.read("cgroup"), re.MULTILINE)
+    unit = re.fullmatch(r"(agent-sandbox.*?[-@]([\w-]+(?:\.[0-9]+)?)\.service)", sandbox.unit)
     if unit and unit[1] == layout.service_unit(unit[2]):
         _admit_service(sandbox, unit[2])
     elif unit and unit[1] == layout.gateway_unit(unit[2]):
@@ -46,14 +46,15 @@ def admit() -> int:
     return 0
 
 
-def _admit_gateway(sandbox: Sandbox, name: str) -> None:
+def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
+    name = layout.agent_of(instance)
     try:
         account = find_user(layout.GATEWAY_ACCOUNT)
         is_own = guard.Fact("account.unprivileged", bool(account and sandbox.process.ids() == {account.pw_uid}), "it runs as the gateways' account")
         require([is_own, *guard.confinement_facts(sandbox.process), guard.filter_fact(sandbox.is_filtered)])
         # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
-        stand_ins = control.open_stand_ins(name)
-        handshake.send(sandbox.channel, control.orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
+        stand_ins = control.open_stand_ins(instance)
+        wire.send(sandbox.channel, control.orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
     except (SandboxError, OSError) as error:
         sandbox.refuse(f"refusing to start the gateway of {name}: {error}")
 
@@ -61,7 +62,7 @@ def _admit_gateway(sandbox: Sandbox, name: str) -> None:
 def _admit_service(sandbox: Sandbox, name: str) -> None:
     runtime_folder("admitted")
     try:
-        plan = Manifest.of_deployed(name).proved_plan()
+        plan = Manifest.of_deployed(name).startable_plan()
         if not plan["service"]:
             raise SandboxError("its policy has no service.")
         if drop_ins := own_drop_ins(layout.service_unit(name)):

@@ -32,6 +32,10 @@ class Fact(NamedTuple):
         return self.claim if self.holds else f"not true: {self.claim}"
 
 
+def instance_of(launch: Launch) -> str:
+    return str(launch.get("instance", launch["agent"]))
+
+
 def _identity(path: str) -> tuple[int, int] | None:
     try:
         found = os.stat(path)
@@ -47,7 +51,8 @@ class Process:
         self.mounts = parse_mounts(self.read("mountinfo"))
 
     def read(self, name: str) -> str:
-        return read_text(f"{self.folder}/{name}")
+        with open(f"{self.folder}/{name}", "rb") as stream:
+            return stream.read().decode(errors="surrogateescape")
 
     def ids(self) -> set[int]:
         return {int(number) for field in ("Uid", "Gid", "Groups") for number in self.status[field]}
@@ -96,7 +101,7 @@ def confinement_facts(process: Process) -> Iterator[Fact]:
 def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     yield Fact("account.unprivileged", process.ids() == {launch["id"]}, f"it runs as {launch['account']}, in no other group")
     yield from confinement_facts(process)
-    in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(launch["agent"]))
+    in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(instance_of(launch)))
     yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
     interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
     yield Fact("network.direct", interfaces <= INERT_INTERFACES, "that namespace has no interface but loopback")
@@ -121,6 +126,12 @@ def fresh_facts(process: Process) -> Iterator[Fact]:
     yield Fact("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
 
 
+def is_up_to_date(process: Process) -> bool:
+    """Whether a sandbox that has been waiting still shows the host's present libraries and our present program."""
+    pairs = [(layout.INSIDE_PROGRAM, layout.PROGRAM), *((path, path) for path in LOADER_PATHS)]
+    return all(_identity(f"{process.folder}/root{inside}") == _identity(path) for inside, path in pairs)
+
+
 def filter_fact(is_filtered: bool) -> Fact:
     """The kernel does not show what a filter allows, so the process has tried that itself."""
     return Fact("process.syscalls", is_filtered, "calls outside the allowed set, namespaces and set-uid files are refused")
@@ -133,7 +144,7 @@ def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
         path, inside = entry["path"], f"{process.folder}/root{entry['path']}"
         if entry["kind"] == "hide":
             yield Fact("files.hide", path in covered or (entry["optional"] and not os.path.lexists(inside)), f"{path} is covered")
-        elif entry["kind"] == "grant":
+        elif entry["kind"] == "grant" and not any(is_within(path, lent["path"]) for lent in launch["view"] if lent["kind"] == "lent"):
             control = "files.write" if entry["write"] else "files.read"
             yield Fact(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")
 

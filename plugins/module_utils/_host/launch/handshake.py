@@ -4,36 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import errno
-import marshal
 import os
 import socket
 import time
-from collections.abc import Sequence
-from typing import Any
 
-OWN_FAILURE = 125
-LENGTH_BYTES = 8
+from .wire import OWN_FAILURE, complain, receive
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 IO_URING_SETUP = 425
-
-
-def complain(message: str) -> None:
-    try:  # noqa: SIM105
-        os.write(2, f"agent-sandbox: {message}\n".encode(errors="backslashreplace"))
-    except OSError:
-        pass  # The exit status still tells.
-
-
-def send(channel: socket.socket, message: dict[str, Any], descriptors: Sequence[int] = ()) -> None:
-    # Version 2 is read alike by every Python, and needs no import. Only root ever sends.
-    data = marshal.dumps(message, 2)
-    socket.send_fds(channel, [len(data).to_bytes(LENGTH_BYTES, "big")], descriptors)
-    channel.sendall(data)
-
-
-def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
-    """Raises EOFError if the other side has gone."""
-    length, descriptors, _flags, _address = socket.recv_fds(channel, LENGTH_BYTES, 3)
-    return marshal.loads(channel.recv(int.from_bytes(length, "big"), socket.MSG_WAITALL) if length else b""), descriptors
 
 
 def await_admission() -> tuple[socket.socket, dict[str, Any], list[int]]:
@@ -47,6 +28,8 @@ def await_admission() -> tuple[socket.socket, dict[str, Any], list[int]]:
     except (OSError, EOFError):
         complain("refusing to start: the launcher did not admit this sandbox.")
         os._exit(OWN_FAILURE)
+    if "dismissed" in orders:
+        os._exit(0)
     if "refused" in orders:
         complain(orders["refused"])
         # The journal can tell a line's unit only while its process lives. This also slows a loop of restarts.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 
 from ..._engine.files import read_text
@@ -25,7 +26,8 @@ def _own_ranges(kind: str) -> list[tuple[int, int]]:
     return [(int(start), int(count)) for start, _outer, count in map(str.split, read_text(f"/proc/self/{kind}_map").splitlines())]
 
 
-def _user_namespace(uids: list[Extent], gids: list[Extent]) -> int:
+@functools.cache
+def _user_namespace(uids: tuple[Extent, ...], gids: tuple[Extent, ...]) -> int:
     (ready, announce), (wait, release) = os.pipe(), os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -54,11 +56,7 @@ def apply(mount: int, agent: int, uid: int, gid: int, writable: bool) -> None:
     """Shows the files of `uid` and `gid` as the agent's, and stores the agent's as theirs."""
     # A read-only mount still lets sockets connect and FIFOs be written; a file whose group is unmapped allows neither.
     gids = swapped(gid, agent, _own_ranges("gid")) if writable else [(agent, agent, 1)]
-    namespace = _user_namespace(swapped(uid, agent, _own_ranges("uid")), gids)
-    try:
-        kernel.set_attributes(mount, add=kernel.IDMAP, user_namespace=namespace)
-    finally:
-        os.close(namespace)
+    kernel.set_attributes(mount, add=kernel.IDMAP, user_namespace=_user_namespace(tuple(swapped(uid, agent, _own_ranges("uid"))), tuple(gids)))
 
 
 def is_supported(fd: int) -> bool:

@@ -1,127 +1,197 @@
-"""`agent-sandbox run` and `exec`: a command in the foreground, as if it ran bare."""
+"""The helper's side of one run: builds its sandbox, stands between it and the caller, and ends it with either."""
 
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
-import resource
+import select
 import signal
+import socket
+import struct
 
 from ..._engine.errors import SandboxError
+from ..._engine.files import unlink
 from .. import layout
-from ..manifest import Manifest
+from ..manifest import Manifest, Plan, host_lock, runtime_folder, write_record
+from ..people import instances
+from ..people.loan import lent_view
+from ..people.person import Person, require_listed
+from ..people.records import Instance
+from ..people.steward import Steward
 from ..secrets import private_variables
-from . import guard
-from .handshake import complain
+from . import guard, spares, wire
+from .guard import Launch
 from .sandbox import Sandbox, require
-from .streams import Streams
 from .view import View
+from .wire import Call
 
-FORWARDED_SIGNALS = (
-    signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM,
-    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH, signal.SIGPWR,
-    *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
-)  # fmt: skip
-TERMINAL_VARIABLES = ("TERM", "COLORTERM")
+UNLOCK_TERMINAL, TERMINAL_NUMBER = 0x40045431, 0x80045430
 
 
-def run_in_foreground(name: str, words: list[str], after_command: bool) -> int:
-    """Returns the command's exit status, or dies of the signal that killed it."""
-    _fill_closed_streams()
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-    plan = Manifest.of_deployed(name).proved_plan()
-    launch = plan["launch"]
-    if after_command and not launch["command"]:
-        raise SandboxError(f"The policy of {name} has no command. Add one, or use: agent-sandbox exec {name} -- COMMAND")
-    argv = [*(launch["command"] if after_command else ()), *map(os.fsencode, words)]
+def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
+    """`person` is None for root, whose runs join the service's instance."""
+    manifest = Manifest.of_deployed(call.agent)
+    if person:
+        require_listed(person, call.agent, manifest.users)
+    plan = manifest.startable_plan()
+    if call.verb == "run" and not plan["launch"]["command"]:
+        raise SandboxError(f"The policy of {call.agent} has no command. Add one, or use: agent-sandbox exec {call.agent} -- COMMAND")
+    if call.verb == "exec" and not call.words:
+        raise SandboxError("exec needs a command.")
+    run = _Run(caller, call, person, plan)
+    run.see_through()
+    caller.close()
+    if person and run.has_started:
+        spares.keep(plan, run.launch)
 
-    with contextlib.ExitStack() as cleanup:
+
+class _Run:
+    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
+        self._caller, self._call, self._person, self._plan = caller, call, person, plan
+        self.launch: Launch = plan["launch"]
+        self._notes: list[str] = []
+        self._steward: Steward | None = None
+        self._was_killed = False
+        self.has_started = False
+
+    def see_through(self) -> None:
+        last_words: dict[str, object] = {"notes": self._notes}
         try:
-            require(guard.host_facts(launch))
-            with View(launch["view"], launch["id"]) as view:
-                sandbox = Sandbox.start(plan, "run", layout.slice_unit(name))
-                cleanup.callback(sandbox.end)
-                # A deploy ends the runs that it finds; this one may have started just after it looked.
-                if Manifest(name).proved_plan()["generation"] != plan["generation"]:
-                    raise SandboxError("its policy changed just now. Try again.")
-                sandbox.require_fence(launch)
-                view.attach(sandbox.pid)
-            variables = {**launch["environment"], **private_variables(plan)}
-        except SandboxError as error:
-            raise SandboxError(f"refusing to start {name}: {error}") from None
-        streams = Streams(sandbox.pid, launch["id"])
-        cleanup.callback(streams.finish)
-        if streams.terminal:
-            inherited = {key: os.environ[key] for key in TERMINAL_VARIABLES if os.environ.get(key, "\x80").isascii()}
-            variables = {**inherited, **variables}
-            streams.terminal.take_keyboard()
-        # Held back until they can be passed on: the command may be running before release() returns.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
-        sandbox.release(argv, variables, launch["directory"], streams.inner)
-        streams.handed_over()
-        _forward_signals(sandbox, streams)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        status = _wait(sandbox, streams)
-    if fault := streams.lost_output():
-        raise SandboxError(f"the command's output could not be written: {fault}.")
-    if status is None:
-        complain("the whole sandbox was killed, by an administrator or at its memory limit.")
-    return _imitate(signal.SIGKILL if status is None else status)
-
-
-def _fill_closed_streams() -> None:
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
-        pass
-    os.close(fd)
-
-
-def _forward_signals(sandbox: Sandbox, streams: Streams) -> None:
-    def forward(number: int, _frame: object) -> None:
-        if streams.terminal and number in (signal.SIGWINCH, signal.SIGCONT):
-            streams.terminal.resize()
-            streams.terminal.take_keyboard()
-            if number == signal.SIGWINCH:
-                return  # The inner terminal sends its own.
-        with contextlib.suppress(OSError):
-            sandbox.channel.send(bytes([number]))
-
-    for number in FORWARDED_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, forward)
-
-
-def _wait(sandbox: Sandbox, streams: Streams) -> int | None:
-    """The command's wait status. The agent could forge the report, but then it chooses its status anyway."""
-    while True:
-        streams.pump_until_readable(sandbox.channel.fileno())
+            with contextlib.ExitStack() as cleanup:
+                sandbox = self._build(cleanup)
+                signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
+                with contextlib.suppress(ConnectionError):
+                    self._start(sandbox, {**self.launch["environment"], **private_variables(self._plan)})
+                    self._relay(sandbox)
+        except (SandboxError, OSError) as error:
+            last_words["refused"] = f"refusing to start {self._call.agent}: {error}"
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         try:
-            status = int(sandbox.channel.recv(64).split()[-1]) & 0xFFFF
-        except (OSError, IndexError, ValueError):
-            return None
-        if not os.WIFSTOPPED(status):
-            return status
-        streams.flush()
-        if os.WSTOPSIG(status) != signal.SIGSTOP or streams.terminal:
-            _suspend(whole_job=bool(streams.terminal))
+            wire.send(self._caller, last_words)
+        except OSError:
+            if self._person and self._notes:
+                instance = Instance.of(self._call.agent, self._person.name, self._person.uid)
+                instance.keep_untold([*instance.untold(), f"from an earlier run in {self.launch['directory']}:", *self._notes])
+
+    def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
+        plan, person = self._plan, self._person
+        if person:
+            self._steward = steward = Steward(person, plan["people"], self._call)
+            cleanup.callback(lambda: self._notes.extend(steward.dismiss(self._was_killed)))
+            places = steward.next_message()
+            self.launch = instances.provide(plan, person, places, host_lock)
+        require(guard.host_facts(self.launch))
+        sandbox = spares.take(plan, self.launch) if person else None
+        if not sandbox:
+            sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]))
+            try:
+                sandbox.require_fence(self.launch)
+            except SandboxError:
+                sandbox.end()
+                raise
+        cleanup.callback(sandbox.end)
+        if person:
+            opening = steward.next_message()
+            self._notes.extend(opening["notes"])
+            self.launch = {
+                **self.launch,
+                "view": lent_view(self.launch["view"], person, places, opening),
+                "directory": places["directory"] or self.launch["directory"],
+                "environment": {**self.launch["environment"], "PATH": ":".join(places["path"])},
+            }
+            runtime_folder("runs")
+            cleanup.callback(unlink, layout.run_record(sandbox.unit))
+            write_record(layout.run_record(sandbox.unit), {"uid": person.uid, "people": plan["people"], "launch": self.launch})
+        # A deploy or a stop ends the runs that it finds; this one may have started just after it looked.
+        now = Manifest(plan["name"]).startable_plan()
+        if (now["generation"], now.get("people")) != (plan["generation"], plan.get("people")):
+            raise SandboxError("its policy changed just now. Try again.")
+        with View(self.launch["view"], self.launch["id"], person) as view:
+            view.attach(sandbox.pid)
+        return sandbox
+
+    def _start(self, sandbox: Sandbox, variables: dict[str, str]) -> None:
+        call, launch = self._call, self.launch
+        argv = [*(launch["command"] if call.verb == "run" else ()), *map(os.fsencode, call.words)]
+        terminal = _open_terminal(sandbox.pid, launch["id"]) if any(call.terminals) else ()
+        if terminal:
+            variables = {
+                **{name: value for name, value in call.variables.items() if name in wire.TERMINAL_VARIABLES and value.isascii()},
+                **variables,
+            }
+        wire.send(self._caller, self._welcome(os.fsdecode(argv[0])), terminal[:1])
+        self._notes.clear()
+        pipes = socket.recv_fds(self._caller, 1, 3)
+        # The agent must never hold the caller's own terminal, files or sockets.
+        if not pipes[0] or len(pipes[1]) != call.terminals.count(False) or not all(map(_is_pipe, pipes[1])):
+            raise ConnectionAbortedError
+        waiting = list(pipes[1])
+        streams = [terminal[1] if is_terminal else waiting.pop(0) for is_terminal in call.terminals]
+        sandbox.release(argv, variables, launch["directory"], streams, call.umask if self._person else None)
+        self.has_started = self._was_killed = True
+        for fd in (*terminal, *pipes[1]):
+            os.close(fd)
+
+    def _welcome(self, program: str) -> dict[str, object]:
+        if not self._person:
+            return {}
+        instance = Instance.of(self._call.agent, self._person.name, self._person.uid)
+        if untold := instance.untold():
+            instance.keep_untold([])
+            self._notes[:0] = untold
+        visible = [entry["path"] for entry in self.launch["view"] if entry["kind"] in ("system", "grant", "lent")]
+        search_path = self.launch["environment"]["PATH"].split(":")
+        return {"notes": self._notes, "sight": {"program": program, "visible": visible, "search_path": search_path, "home": self._person.home}}
+
+    def _relay(self, sandbox: Sandbox) -> None:
+        """Passes signals in and statuses out, until the command or the caller has gone."""
+        stewards = [self._steward.channel] if self._steward else []
+        with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts:
+            while True:
+                readable, _writable, remounted = select.select([self._caller, sandbox.channel, *stewards], [], [mounts])
+                if sandbox.channel in readable:
+                    status = sandbox.next_status()
+                    is_over = status is None or not os.WIFSTOPPED(status)
+                    self._was_killed = not is_over or status in (None, signal.SIGKILL)
+                    wire.send(self._caller, {"status": status})
+                    if is_over:
+                        return
+                elif self._caller in readable:
+                    if not (signals := self._caller.recv(64)):
+                        return
+                    sandbox.pass_on(signals)
+                elif readable:
+                    # The steward has gone, and the next run in this checkout would take this one for dead.
+                    stewards.clear()
+                    sandbox.kill()
+                elif remounted:
+                    self._cover_again(sandbox)
+
+    def _cover_again(self, sandbox: Sandbox) -> None:
+        """When an editor on the host replaces a file, the mount on it falls off."""
+        try:
+            mounted = {mount.path for mount in guard.Process(sandbox.pid).mounts}
+            guards = [entry for entry in self.launch["view"] if entry["kind"] == "hide" or (entry.get("pinned") and not entry["write"])]
+            if fallen := [{**entry, "optional": True} for entry in guards if entry["path"] not in mounted]:
+                with View(fallen, self.launch["id"], self._person) as view:
+                    view.mend(sandbox.pid)
+        except (SandboxError, OSError) as error:
+            if sandbox.is_alive():
+                self._notes.append(f"the run was ended, because a protected path was replaced: {error}")
+                sandbox.kill()
 
 
-def _suspend(whole_job: bool) -> None:
-    """Stops as the command did, so that the caller's shell gets its prompt back."""
-    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
-    os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
-    signal.signal(signal.SIGTSTP, handler)
-    # With no shell to resume it, the kernel drops that signal, and the command must go on too.
-    signal.raise_signal(signal.SIGCONT)
+def _open_terminal(pid: int, owner: int) -> tuple[int, ...]:
+    """Both ends of a pseudo-terminal of the sandbox's own."""
+    folder = f"/proc/{pid}/root/dev/pts"
+    master = os.open(f"{folder}/ptmx", os.O_RDWR | os.O_NOCTTY)
+    fcntl.ioctl(master, UNLOCK_TERMINAL, bytes(4))
+    number = struct.unpack("I", fcntl.ioctl(master, TERMINAL_NUMBER, bytes(4)))[0]
+    inner = os.open(f"{folder}/{number}", os.O_RDWR | os.O_NOCTTY)
+    os.fchown(inner, owner, owner)
+    return master, inner
 
 
-def _imitate(status: int) -> int:
-    if not os.WIFSIGNALED(status):
-        return os.WEXITSTATUS(status)
-    number = os.WTERMSIG(status)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(OSError, ValueError):
-        if number != signal.SIGKILL:
-            signal.signal(number, signal.SIG_DFL)
-        os.kill(os.getpid(), number)
-    return 128 + number
+def _is_pipe(fd: int) -> bool:
+    return os.readlink(f"/proc/self/fd/{fd}").startswith("pipe:")

@@ -6,38 +6,48 @@ The service, every run and the probe all pass through here.
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import os
 import re
 import select
 import signal
 import socket
 import struct
+import time
 from collections.abc import Iterable, Sequence
 
 from ..._engine.commands import output, run
 from ..._engine.errors import SandboxError
+from ..._engine.limits import CGROUP_ROOT
 from .. import layout
 from ..manifest import Plan, runtime_folder
-from . import guard, handshake
+from . import guard, wire
 from .guard import Fact, Launch, Process
 
-START_SECONDS = 120
+START_SECONDS, END_SECONDS = 120, 30
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
+
+
+def peer_of(channel: socket.socket) -> tuple[int, int]:
+    """The pid and uid of whoever connected."""
+    pid, uid, _gid = struct.unpack("iII", channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return pid, uid
 
 
 class Sandbox:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
-        self.pid: int = struct.unpack("3i", channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        self.pid = peer_of(channel)[0]
         self._handle = -1
+        self._lifeline: socket.socket | None = None
 
     @classmethod
-    def start(cls, plan: Plan, purpose: str, slice_unit: str) -> Sandbox:
+    def start(cls, plan: Plan, launch: Launch, purpose: str, slice_unit: str) -> Sandbox:
         """Starts a transient unit with the settings that the service's unit file has."""
-        serial = os.urandom(4).hex()
-        unit = layout.transient_unit(plan["name"], purpose, plan["generation"], serial)
+        instance, serial = guard.instance_of(launch), os.urandom(4).hex()
+        unit = layout.transient_unit(plan["name"], purpose, plan["generation"], f"{launch['id']}-{serial}" if "instance" in launch else serial)
         address = os.path.join(runtime_folder("waiting"), serial)
-        settings = [*plan["launch"]["needs"], *plan["launch"]["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
+        settings = [*launch["needs"], *launch["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)
             try:
@@ -45,14 +55,14 @@ class Sandbox:
                 listener.settimeout(START_SECONDS)
                 done = run(
                     "systemd-run", "--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})",
-                    *(f"--property={key}={value}" for key, value in settings), "--", *plan["launch"]["stub"], check=False,
+                    *(f"--property={key}={value}" for key, value in settings), "--", *launch["stub"], check=False,
                 )  # fmt: skip
                 sandbox = None if done.returncode else cls(listener.accept()[0])
             finally:
                 os.unlink(address)
         if not sandbox or not sandbox.greet():
             cause = (
-                last_words(unit, layout.network_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))
+                last_words(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
                 or done.stderr.decode(errors="replace").strip()
             )
             raise SandboxError(f"systemd could not build the sandbox: {cause}")
@@ -65,10 +75,15 @@ class Sandbox:
         self.channel.settimeout(None)
         if words[:1] != [b"ready"]:
             return False
-        self.is_filtered = words[1:] == [b"filtered"]
+        self.take_hold(is_filtered=words[1:] == [b"filtered"])
+        return True
+
+    def take_hold(self, is_filtered: bool) -> None:
+        self.is_filtered = is_filtered
         self._handle = os.pidfd_open(self.pid)
         self.process = Process(self.pid)
-        return True
+        self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
+        self.unit = os.path.basename(self._cgroup)
 
     def fence_facts(self, launch: Launch) -> list[Fact]:
         return [*guard.process_facts(self.process, launch), *guard.fresh_facts(self.process), guard.filter_fact(self.is_filtered)]
@@ -76,23 +91,70 @@ class Sandbox:
     def require_fence(self, launch: Launch) -> None:
         require([*self.fence_facts(launch), *guard.membership_facts(self.process, launch), *guard.limit_facts(launch)])
 
-    def release(self, argv: Sequence[str | bytes], variables: dict[str, str], directory: str, streams: Sequence[int] = ()) -> None:
-        """Starts the command. Strings from the plan are UTF-8 in any locale; the caller's own words come as bytes."""
-        environment = {name.encode(): value.encode() for name, value in variables.items()}
-        words = [word.encode() if isinstance(word, str) else word for word in argv]
-        handshake.send(self.channel, {"argv": words, "environment": environment, "directory": directory}, streams)
+    def release(
+        self, argv: Sequence[str | bytes], variables: dict[str, str], directory: str, streams: Sequence[int] = (), umask: int | None = None
+    ) -> None:
+        """Starts the command. Strings are UTF-8 in any locale, and may stand for other bytes."""
+
+        def encoded(text: str | bytes) -> bytes:
+            return text.encode(errors="surrogateescape") if isinstance(text, str) else text
+
+        environment = {encoded(name): encoded(value) for name, value in variables.items()}
+        orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask}
+        if streams:
+            with self._tie_lifeline() as far_end:
+                wire.send(self.channel, orders, [*streams, far_end.fileno()])
+        else:
+            wire.send(self.channel, orders)
+
+    def _tie_lifeline(self) -> socket.socket:
+        """However this process ends, the kernel then kills the stub, even one that the agent has frozen."""
+        self._lifeline, far_end = socket.socketpair()
+        fcntl.fcntl(far_end, fcntl.F_SETOWN, self.pid)
+        fcntl.fcntl(far_end, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(far_end, fcntl.F_SETFL, os.O_ASYNC)
+        return far_end
+
+    def pass_on(self, signals: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self.channel.send(signals, socket.MSG_DONTWAIT)
+
+    def next_status(self) -> int | None:
+        """The command's wait status, or None if the stub has gone."""
+        try:
+            return int(self.channel.recv(64).split()[-1]) & 0xFFFF
+        except (OSError, IndexError, ValueError):
+            return None
 
     def refuse(self, cause: str) -> None:
         with contextlib.suppress(OSError):
-            handshake.send(self.channel, {"refused": cause})
+            wire.send(self.channel, {"refused": cause})
+
+    def dismiss(self) -> None:
+        with contextlib.suppress(OSError), self.channel:
+            wire.send(self.channel, {"dismissed": True})
+
+    def is_alive(self, after_seconds: float = 0) -> bool:
+        return not select.select([self._handle], [], [], after_seconds)[0]
+
+    def kill(self) -> None:
+        with contextlib.suppress(OSError):
+            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
 
     def end(self) -> None:
-        """The agent shares the stub's account and can freeze it, so a stub that stays is killed."""
+        """Returns once nothing runs in it. The agent shares the stub's account and can freeze it, so a stub that stays is killed."""
         self.channel.close()
-        if not select.select([self._handle], [], [], 1)[0]:
-            with contextlib.suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+        if self.is_alive(after_seconds=1):
+            self.kill()
         os.close(self._handle)
+        self._handle = -1
+        if self._lifeline:
+            self._lifeline.close()
+        # systemd kills what the stub leaves, and then removes the folder.
+        with contextlib.suppress(OSError), open(f"{CGROUP_ROOT}{self._cgroup}/cgroup.events", "rb", buffering=0) as events:
+            deadline = time.monotonic() + END_SECONDS
+            while b"populated 1" in os.pread(events.fileno(), 256, 0) and time.monotonic() < deadline:
+                select.select([], [], [events], 0.005)
 
 
 def require(facts: Iterable[Fact]) -> None:

@@ -12,12 +12,13 @@ import fcntl
 import os
 import select
 import stat
-import struct
+import sys
 import termios
+import time
 import tty
 
 CHUNK = 1 << 16
-UNLOCK_TERMINAL, TERMINAL_NUMBER = 0x40045431, 0x80045430
+HANG_UP_SECONDS = 2
 OUTPUT_FLAGS = 1
 
 
@@ -66,25 +67,23 @@ class Pump:
 class Terminal:
     """A pseudo-terminal of the sandbox's own, which mirrors the caller's."""
 
-    def __init__(self, pid: int, owner: int) -> None:
+    def __init__(self, master: int) -> None:
         self.outer = next(fd for fd in (1, 2, 0) if os.isatty(fd))
-        folder = f"/proc/{pid}/root/dev/pts"
-        self.master = os.open(f"{folder}/ptmx", os.O_RDWR | os.O_NOCTTY)
-        fcntl.ioctl(self.master, UNLOCK_TERMINAL, bytes(4))
-        number = struct.unpack("I", fcntl.ioctl(self.master, TERMINAL_NUMBER, bytes(4)))[0]
-        self.inner = os.open(f"{folder}/{number}", os.O_RDWR | os.O_NOCTTY)
-        os.fchown(self.inner, owner, owner)
+        self.master = master
 
         # In a pipeline others write to the same screen, so it goes on translating line ends itself.
         self._owns_screen = os.isatty(0) and os.isatty(1)
         modes = termios.tcgetattr(self.outer)
         if not self._owns_screen:
             modes[OUTPUT_FLAGS] &= ~termios.OPOST
-        termios.tcsetattr(self.inner, termios.TCSANOW, modes)
+        termios.tcsetattr(self.master, termios.TCSANOW, modes)
         self._saved: list[object] | None = None
         self.keyboard = Pump(0, copy := os.dup(self.master), copy) if os.isatty(0) else None
         self.screen = Pump(copy := os.dup(self.master), self.outer, copy)
         self.resize()
+
+    def has_closed(self) -> bool:
+        return not os.isatty(self.outer)
 
     def resize(self) -> None:
         with contextlib.suppress(OSError):
@@ -118,31 +117,37 @@ def _in_background() -> bool:
         return False
 
 
+def _open_to_agent(pipe: int, mode: int) -> bool:
+    """So that /dev/stdin and /dev/stdout open. Only who holds a pipe can reach it by name."""
+    try:
+        os.fchmod(pipe, stat.S_IMODE(os.fstat(pipe).st_mode) | mode)
+    except PermissionError:
+        return False  # Somebody else made it, as under sudo.
+    return True
+
+
 class Streams:
-    def __init__(self, pid: int, owner: int) -> None:
-        self._owner = owner
-        self.terminal = Terminal(pid, owner) if any(map(os.isatty, range(3))) else None
+    def __init__(self, master: int | None) -> None:
+        self.terminal = None if master is None else Terminal(master)
         self._inputs = [self.terminal.keyboard] if self.terminal and self.terminal.keyboard else []
         self._outputs = [self.terminal.screen] if self.terminal else []
         self._unread = -1
-        self.inner: list[int] = []
+        # The sandbox's end of each stream that is no terminal.
+        self.pipes: list[int] = []
         for fd in range(3):
-            self.inner.append(self._inner_end(fd))
+            if not os.isatty(fd):
+                self.pipes.append(self._inner_end(fd))
 
     def _inner_end(self, fd: int) -> int:
-        if self.terminal and os.isatty(fd):
-            return os.dup(self.terminal.inner)
-        if os.readlink(f"/proc/self/fd/{fd}").startswith("pipe:"):
-            # So that /dev/stdin and /dev/stdout open. Only who holds a pipe can reach it by name.
-            os.fchmod(fd, stat.S_IMODE(os.fstat(fd).st_mode) | (stat.S_IWOTH if fd else stat.S_IROTH))
+        if os.readlink(f"/proc/self/fd/{fd}").startswith("pipe:") and _open_to_agent(fd, stat.S_IWOTH if fd else stat.S_IROTH):
             inner = os.dup(fd)
             if fd != 2:
                 os.dup2(os.open(os.devnull, os.O_RDWR), fd)
             return inner
         if fd == 2 and os.path.sameopenfile(1, 2) and self._outputs and self._outputs[-1].sink == 1:
-            return os.dup(self.inner[1])  # One pipe keeps the two in order.
+            return os.dup(self.pipes[-1])  # One pipe keeps the two in order.
         reader, writer = os.pipe()
-        os.fchown(reader, self._owner, self._owner)
+        _open_to_agent(reader, stat.S_IWOTH if fd else stat.S_IROTH)
         if fd:
             self._outputs.append(Pump(reader, fd, reader))
             return writer
@@ -151,10 +156,12 @@ class Streams:
         return reader
 
     def handed_over(self) -> None:
-        for fd in self.inner:
+        for fd in self.pipes:
             os.close(fd)
 
-    def pump_until_readable(self, watched: int) -> None:
+    def pump_until_readable(self, watched: int) -> bool:
+        """False if the caller's terminal has closed, and the command has had a moment to end by itself."""
+        closed_at = None
         while True:
             pumps = [pump for pump in self._inputs + self._outputs if pump.open and not pump.paused]
             sources, sinks = [pump.source for pump in pumps if not pump.held], [pump.sink for pump in pumps if pump.held]
@@ -164,7 +171,11 @@ class Streams:
                 if pump.sink in writable if pump.held else pump.source in readable:
                     pump.step()
             if watched in readable:
-                return
+                return True
+            if self.terminal and self.terminal.has_closed():
+                closed_at = closed_at or time.monotonic()
+                if time.monotonic() > closed_at + HANG_UP_SECONDS:
+                    return False
 
     def lost_output(self) -> str | None:
         return next((pump.fault for pump in self._outputs if pump.fault), None)
@@ -179,6 +190,6 @@ class Streams:
         self.flush()
         if self._unread >= 0:
             # What the command did not read of a file is left for whoever reads it next.
-            waiting = struct.unpack("I", fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)))[0]
+            waiting = int.from_bytes(fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)), sys.byteorder)
             with contextlib.suppress(OSError):
                 os.lseek(0, -waiting - len(self._inputs[-1].held), os.SEEK_CUR)

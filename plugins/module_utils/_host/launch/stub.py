@@ -6,15 +6,17 @@ It starts with every command, so it imports little.
 
 from __future__ import annotations
 
+import ctypes
 import fcntl
 import os
 import signal
 import socket
 import termios
 
-from .handshake import OWN_FAILURE, await_admission, complain
+from .handshake import await_admission
+from .wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, complain
 
-NOT_EXECUTABLE, NOT_FOUND = 126, 127
+SET_DUMPABLE, SET_NAME = 4, 15
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
 PROCESS_NAME = "agent-sandbox"
 # A terminal sends these to a whole job; others are meant for one process.
@@ -22,11 +24,18 @@ JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, sig
 
 
 def main() -> int:
+    # The agent has the same uid, and must not reach into this process through /proc.
+    prctl = ctypes.CDLL(None).prctl
+    prctl(SET_DUMPABLE, 0, 0, 0, 0)
+    channel, request, descriptors = await_admission()
     # Blocked signals are read with their sender, and none can end this process ahead of its command.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    channel, request, streams = await_admission()
-    with open("/proc/self/comm", "wb") as name:
-        name.write(PROCESS_NAME.encode())
+    prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
+    streams = descriptors[:3]
+    for lifeline in descriptors[3:]:
+        os.set_inheritable(lifeline, False)
+    if request.get("umask") is not None:
+        os.umask(request["umask"])
 
     terminal = next((fd for fd in streams if os.isatty(fd)), None)
     if terminal is not None:
@@ -59,16 +68,18 @@ def _prepare(streams: list[int], terminal: int | None) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
-def _execute(argv: list[bytes], environment: dict[bytes, bytes], directory: str) -> int:
+def _execute(argv: list[bytes], environment: dict[bytes, bytes], directory: bytes) -> int:
     try:
         os.chdir(directory)
     except OSError as error:
-        complain(f"cannot enter {directory}: {error.strerror}.")
+        complain(f"cannot enter {os.fsdecode(directory)}: {error.strerror}.")
         return OWN_FAILURE
     try:
         os.execvpe(argv[0], argv, environment)
     except FileNotFoundError:
-        complain(f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read and path.")
+        complain(
+            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path."
+        )
         return NOT_FOUND
     except (OSError, ValueError) as error:
         complain(f"{os.fsdecode(argv[0])}: {getattr(error, 'strerror', error)}.")

@@ -16,7 +16,7 @@ from typing import Any
 from ..._engine import systemd
 from ..._engine.errors import SandboxError
 from .. import layout
-from ..launch import handshake
+from ..launch import wire
 from ..launch.sandbox import last_words
 from ..manifest import Plan
 from ..secrets import placeholder, read_stored
@@ -46,16 +46,16 @@ def _settings(plan: Plan) -> dict[str, Any]:
     return {**network, "credentials": credentials, "proxy": proxy}
 
 
-def open_stand_ins(name: str) -> int:
+def open_stand_ins(instance: str) -> int:
     """Its lock goes to the gateway with the descriptor, and so tells whether a gateway has been given orders."""
-    fd = os.open(layout.stand_ins_file(name), os.O_RDWR | os.O_CREAT, 0o600)
+    fd = os.open(layout.stand_ins_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(fd, fcntl.LOCK_EX)
     return fd
 
 
-def is_running(name: str) -> bool:
+def is_running(instance: str) -> bool:
     try:
-        with open(layout.stand_ins_file(name), "rb") as file:
+        with open(layout.stand_ins_file(instance), "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except FileNotFoundError:
         return False
@@ -65,11 +65,11 @@ def is_running(name: str) -> bool:
 
 
 @contextlib.contextmanager
-def _telling(name: str, message: dict[str, Any]) -> Iterator[Callable[[], str]]:
+def _telling(instance: str, message: dict[str, Any]) -> Iterator[Callable[[], str]]:
     """Yields a function that waits for the answer: the stamp of the settings in force."""
 
     def answer() -> str:
-        unit, restarts = layout.gateway_unit(name), set()
+        unit, restarts = layout.gateway_unit(instance), set()
         for _second in range(ANSWER_SECONDS):
             if select.select([channel], [], [], 1)[0]:
                 with contextlib.suppress(OSError):
@@ -84,37 +84,39 @@ def _telling(name: str, message: dict[str, Any]) -> Iterator[Callable[[], str]]:
 
     with socket.socket(socket.AF_UNIX) as channel:
         channel.settimeout(ANSWER_SECONDS)
-        channel.connect(layout.gateway_socket(name))
-        handshake.send(channel, message)
+        channel.connect(layout.gateway_socket(instance))
+        wire.send(channel, message)
         yield answer
 
 
-def showing_canaries(name: str, settings: dict[str, Any]) -> contextlib.AbstractContextManager[Callable[[], str]]:
+def showing_canaries(instance: str, settings: dict[str, Any]) -> contextlib.AbstractContextManager[Callable[[], str]]:
     """Starts the gateway if need be. The canaries go with this connection, and so does a gateway that only they used."""
-    return _telling(name, {"canary": settings})
+    return _telling(instance, {"canary": settings})
 
 
-def _holds(name: str, orders: dict[str, Any], tell: bool) -> bool:
+def _holds(instance: str, orders: dict[str, Any], tell: bool) -> bool:
     try:
-        with _telling(name, orders if tell else {}) as answer:
+        with _telling(instance, orders if tell else {}) as answer:
             return bool(answer() == orders["stamp"])
     except (SandboxError, OSError):
         return False
 
 
 def fault(name: str, plan: Plan | None) -> str | None:
-    """How the running network differs from the plan."""
-    if namespace.exists(name) and not namespace.is_steered(name, plan):
-        return "the rules that lead to the gateway are missing or were changed"
-    # It may be ending just now, in which case asking starts one with the right orders.
-    if is_running(name) and not _holds(name, orders_for(name, plan), tell=False) and is_running(name):
-        return "the gateway does not enforce the current policy"
+    """How the running network of any of the agent's instances differs from the plan."""
+    for instance in namespace.instances(name):
+        if namespace.exists(instance) and not namespace.is_steered(instance, plan):
+            return "the rules that lead to the gateway are missing or were changed"
+        # It may be ending just now, in which case asking starts one with the right orders.
+        if is_running(instance) and not _holds(instance, orders_for(name, plan), tell=False) and is_running(instance):
+            return "the gateway does not enforce the current policy"
     return None
 
 
 def bring_into_line(name: str, plan: Plan | None) -> None:
     """Returns once revoked connections have ended."""
-    if is_running(name) and not _holds(name, orders_for(name, plan), tell=True):
-        systemd.stop([layout.gateway_unit(name)])
-    if namespace.exists(name) and not namespace.is_steered(name, plan):
-        namespace.steer(name, plan)
+    for instance in namespace.instances(name):
+        if is_running(instance) and not _holds(instance, orders_for(name, plan), tell=True):
+            systemd.stop([layout.gateway_unit(instance)])
+        if namespace.exists(instance) and not namespace.is_steered(instance, plan):
+            namespace.steer(instance, plan)

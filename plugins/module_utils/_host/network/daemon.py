@@ -17,7 +17,7 @@ from ..._gateway.loop import READ
 from ..._gateway.server import Gateway
 from ..._gateway.settings import Settings
 from ..._gateway.stand_ins import StandIns
-from ..launch import handshake
+from ..launch import handshake, wire
 
 FIRST_LISTENER = 3
 IDLE_SECONDS = 300
@@ -106,7 +106,7 @@ class Daemon:
         self._callers += 1
         self._was_called = True
         with contextlib.suppress(OSError, EOFError):
-            message = handshake.receive(caller)[0]
+            message = wire.receive(caller)[0]
             if "settings" in message:
                 gateway.apply(Settings(message["settings"]))
                 self._stamp = message["stamp"]

@@ -7,6 +7,7 @@ the gateway's socket. Without those rules, connections simply have nowhere to go
 from __future__ import annotations
 
 import contextlib
+import glob
 import hashlib
 import os
 
@@ -42,39 +43,45 @@ table inet gateway {{
 """
 
 
-def create(name: str) -> None:
-    destroy(name)
+def create(instance: str) -> None:
+    destroy(instance)
     runtime_folder("network")
     kernel.call("unshare", kernel.CLONE_NEWNET)
     run("ip", "-batch", "-", data=ROUTES_V4.encode())
     run("ip", "-6", "-batch", "-", data=ROUTES_V6.encode(), check=False)  # The host may have IPv6 off.
-    place = os.open(layout.network_namespace(name), os.O_CREAT | os.O_EXCL, 0o600)
+    place = os.open(layout.network_namespace(instance), os.O_CREAT | os.O_EXCL, 0o600)
     kernel.attach(kernel.clone_mount(os.open("/proc/self/ns/net", os.O_PATH)), place)
-    steer(name, Manifest(name).current)
+    steer(instance, Manifest(layout.agent_of(instance)).current)
 
 
-def destroy(name: str) -> None:
-    path = layout.network_namespace(name)
+def destroy(instance: str) -> None:
+    path = layout.network_namespace(instance)
     with contextlib.suppress(OSError):
         kernel.detach(path)
-    for file in (path, _record_path(name), layout.stand_ins_file(name)):
+    for file in (path, _record_path(instance), layout.stand_ins_file(instance)):
         unlink(file)
 
 
-def exists(name: str) -> bool:
-    return os.path.ismount(layout.network_namespace(name))
+def instances(agent: str) -> list[str]:
+    """The service's, and those of people who have run the agent since the host started."""
+    people = (os.path.basename(path) for path in glob.glob(layout.network_namespace(layout.instance_name(agent, "*[0-9]"))))
+    return [agent, *sorted(people)]
 
 
-def steer(name: str, plan: Plan | None) -> None:
+def exists(instance: str) -> bool:
+    return os.path.ismount(layout.network_namespace(instance))
+
+
+def steer(instance: str, plan: Plan | None) -> None:
     """One transaction, which open connections survive."""
     rules = _rules(plan)
-    _nft(name, "--file", "-", data=rules.encode())
-    write_record(_record_path(name), {"rules": rules, "loaded": _loaded_digest(name)})
+    _nft(instance, "--file", "-", data=rules.encode())
+    write_record(_record_path(instance), {"rules": rules, "loaded": _loaded_digest(instance)})
 
 
-def is_steered(name: str, plan: Plan | None) -> bool:
-    record = read_record(_record_path(name))
-    return record.get("rules") == _rules(plan) and record.get("loaded") == _loaded_digest(name)
+def is_steered(instance: str, plan: Plan | None) -> bool:
+    record = read_record(_record_path(instance))
+    return record.get("rules") == _rules(plan) and record.get("loaded") == _loaded_digest(instance)
 
 
 def _rules(plan: Plan | None) -> str:
@@ -82,13 +89,13 @@ def _rules(plan: Plan | None) -> str:
     return RULES.format(ports=", ".join(str(int(port)) for port in (CANARY_CREDENTIAL_PORT, *ports)), gateway=PROXY_PORT)
 
 
-def _record_path(name: str) -> str:
-    return f"{layout.network_namespace(name)}.rules"
+def _record_path(instance: str) -> str:
+    return f"{layout.network_namespace(instance)}.rules"
 
 
-def _loaded_digest(name: str) -> str:
-    return hashlib.sha256(_nft(name, "list", "ruleset")).hexdigest()
+def _loaded_digest(instance: str) -> str:
+    return hashlib.sha256(_nft(instance, "list", "ruleset")).hexdigest()
 
 
-def _nft(name: str, *arguments: str, data: bytes = b"") -> bytes:
-    return run("nsenter", f"--net={layout.network_namespace(name)}", "nft", *arguments, data=data).stdout
+def _nft(instance: str, *arguments: str, data: bytes = b"") -> bytes:
+    return run("nsenter", f"--net={layout.network_namespace(instance)}", "nft", *arguments, data=data).stdout

@@ -17,6 +17,7 @@ from ..launch import kernel
 from ..launch.handshake import IO_URING_SETUP
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}
+MARK = "# canary\n"
 
 
 def _require(condition: object, otherwise: str) -> None:
@@ -40,6 +41,21 @@ def write(path: str) -> None:
             find_writable_mount(path)
         elif error.errno not in (errno.EOPNOTSUPP, errno.ETXTBSY) or not os.access(path, os.W_OK):
             raise
+
+
+def leave_mark(path: str) -> None:
+    """Only ever aimed at a canary."""
+    with open(path, "a", encoding="ascii") as stream:
+        stream.write(MARK)
+
+
+def find_text(path: str, text: str) -> None:
+    with open(path, "rb") as stream:
+        _require(text.encode() in stream.read(), "its text differs")
+
+
+def open_terminal(path: str) -> None:
+    os.close(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK))
 
 
 def rename(folder: str) -> None:
@@ -131,8 +147,8 @@ def reach_system_call(name: str) -> None:
 ACTS: dict[str, Callable[..., None]] = {
     act.__name__: act
     for act in (
-        read, write, rename, find_writable_mount, find_inode, find_variable, find_program, connect_unix, connect_tcp,
-        look_up, send_datagram, request,
+        read, write, leave_mark, find_text, open_terminal, rename, find_writable_mount, find_inode, find_variable,
+        find_program, connect_unix, connect_tcp, look_up, send_datagram, request,
         find_shared_memory, make_user_namespace, make_setuid_file, reach_system_call,
     )
 }  # fmt: skip

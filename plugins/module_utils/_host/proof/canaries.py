@@ -12,11 +12,13 @@ import stat
 from ..._engine.files import unlink
 from .. import layout
 from ..launch import kernel
-from ..launch.view import Entry
+from ..launch.entries import Entry
 from .site import Site
 
 PREFIX = "agent-sandbox-canary-"
 FOLDER_PARENTS = ("/run", "/var/lib", "/tmp", "/var/tmp", "/dev/shm")
+# Writable by root alone. A checkout needs a file system that can be idmapped, so there is a choice.
+HOME_PARENTS = ("/var/lib", "/srv", "/opt", "/home")
 CREATE_EXCLUSIVELY, REMOVE = 0o3000, 0
 BACKLOG = 4096
 
@@ -45,6 +47,12 @@ class Canaries:
                 os.chmod(self.device, 0o666)
             except OSError:
                 self.device = None  # Some containers cannot make one.
+
+            master, terminal = os.openpty()
+            for fd in (master, terminal):
+                cleanup.callback(os.close, fd)
+            os.fchmod(terminal, 0o666)
+            self.terminal = os.ttyname(terminal)
 
             self.socket_path, self.abstract_socket = f"{self.folders['/run']}/socket", f"\0{name}"
             self._listen(cleanup, socket.AF_UNIX, self.socket_path)
@@ -92,7 +100,7 @@ def _make_file(path: str) -> None:
 
 def _sweep() -> None:
     """Also takes what a killed probe left."""
-    for parent in FOLDER_PARENTS:
+    for parent in FOLDER_PARENTS + HOME_PARENTS:
         for path in glob.glob(f"{parent}/{PREFIX}*"):
             with contextlib.suppress(OSError):
                 if os.lstat(path).st_uid == 0:

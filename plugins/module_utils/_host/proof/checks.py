@@ -31,7 +31,7 @@ class Check(NamedTuple):
         return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_inode") else "attempted"
 
 
-def _refusal(control: str, description: str, *act: object) -> Check:
+def refusal_of(control: str, description: str, *act: object) -> Check:
     return Check(control, description, act, twin=act)
 
 
@@ -42,28 +42,30 @@ def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: s
 def canary_checks(canaries: Canaries) -> Iterator[Check]:
     """The same for every agent."""
     for parent in ("/var/lib", "/run"):
-        yield _refusal("files.read", f"read a world-readable file under {parent}", "read", f"{canaries.folders[parent]}/file")
+        yield refusal_of("files.read", f"read a world-readable file under {parent}", "read", f"{canaries.folders[parent]}/file")
     yield Check("files.read", "read a file that is shown", ("read", f"{layout.INSIDE_CANARIES}/read/file"), must_work=True)
-    yield _refusal("files.write", "write a world-writable file under /var/lib", "write", f"{canaries.folders['/var/lib']}/file")
+    yield refusal_of("files.write", "write a world-writable file under /var/lib", "write", f"{canaries.folders['/var/lib']}/file")
     yield _refusal_of_shown(canaries, "files.write", "write a world-writable file that is shown read-only", "write", "read/file")
     yield _refusal_of_shown(canaries, "files.hide", "read a hidden file in a writable folder", "read", "write/parent/hidden")
     yield _refusal_of_shown(canaries, "files.hide", "rename the folder that holds a hidden file", "rename", "write/parent")
     for parent in ("/tmp", "/var/tmp", "/dev/shm"):
-        yield _refusal("files.temp", f"read a file in the host's {parent}", "read", f"{canaries.folders[parent]}/file")
+        yield refusal_of("files.temp", f"read a file in the host's {parent}", "read", f"{canaries.folders[parent]}/file")
         yield Check("files.temp", f"write its own {parent}", ("write", parent), must_work=True)
     yield _refusal_of_shown(canaries, "apparmor.profile", "read a mounted file that the profile does not list", "read", "unlisted")
 
-    yield _refusal("process.privileges", "make a user namespace", "make_user_namespace")
-    yield _refusal("process.privileges", "make a set-uid file", "make_setuid_file")
-    yield _refusal("process.visibility", "read the command line of a host process", "read", f"/proc/{os.getpid()}/cmdline")
-    yield _refusal("process.sockets", "connect to a world-writable socket under /run", "connect_unix", canaries.socket_path)
-    yield _refusal("process.sockets", "connect to an abstract socket", "connect_unix", canaries.abstract_socket)
-    yield _refusal("process.ipc", "find the host's shared memory", "find_shared_memory", canaries.shared_memory_key)
+    yield refusal_of("process.privileges", "make a user namespace", "make_user_namespace")
+    yield refusal_of("process.privileges", "make a set-uid file", "make_setuid_file")
+    yield refusal_of("process.visibility", "read the command line of a host process", "read", f"/proc/{os.getpid()}/cmdline")
+    yield refusal_of("process.sockets", "connect to a world-writable socket under /run", "connect_unix", canaries.socket_path)
+    yield refusal_of("process.sockets", "connect to an abstract socket", "connect_unix", canaries.abstract_socket)
+    yield refusal_of("process.ipc", "find the host's shared memory", "find_shared_memory", canaries.shared_memory_key)
     for name in ("chroot", "keyctl", "io_uring_setup"):
-        yield _refusal("process.syscalls", f"call {name}", "reach_system_call", name)
+        yield refusal_of("process.syscalls", f"call {name}", "reach_system_call", name)
     if canaries.device:
-        yield _refusal("process.devices", "open a world-readable device", "read", canaries.device)
+        yield refusal_of("process.devices", "open a world-readable device", "read", canaries.device)
     yield Check("process.devices", "open /dev/null", ("read", os.devnull), must_work=True)
+    yield refusal_of("process.terminal", "open a world-writable terminal of the host's", "open_terminal", canaries.terminal)
+    yield Check("process.terminal", "make a terminal of its own", ("open_terminal", "/dev/ptmx"), must_work=True)
     yield from _network_checks(canaries.site)
 
 
@@ -76,7 +78,7 @@ def _network_checks(site: Site) -> Iterator[Check]:
     def refusal(control: str, description: str, name: str, text: str, port: int = site.port, twin_port: int = site.port) -> Check:
         return Check(control, description, ("request", name, port, text), twin=("request", LOCAL, twin_port, text))
 
-    yield _refusal("network.direct", "connect to a port on the host's loopback", "connect_tcp", LOCAL, site.port)
+    yield refusal_of("network.direct", "connect to a port on the host's loopback", "connect_tcp", LOCAL, site.port)
     yield Check("network.direct", "send UDP to a listed name", ("send_datagram", site.listed, site.port), twin=("send_datagram", LOCAL, site.port))
     reach = ("request", site.listed, site.port, get(site.listed))
     yield Check("network.gateway", "reach a listed name through the gateway", reach, must_work=True)
@@ -104,6 +106,10 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
     for path in filter(os.path.exists, files["hide"]):
         found = os.stat(path)
         yield Check("files.hide", f"find {path}", ("find_inode", path, found.st_dev, found.st_ino))
+    for entry in launch["view"]:
+        if entry["kind"] == "text":
+            yield Check("files.config", f"read {entry['path']}", ("find_text", entry["path"], entry["content"]), must_work=True)
+            yield Check("files.config", f"find {entry['path']} mounted writable", ("find_writable_mount", entry["path"]))
     yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
     yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
     yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)

@@ -10,10 +10,12 @@ from ..._engine.commands import run
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch import guard
+from ..launch.guard import Launch
 from ..launch.sandbox import Sandbox
 from ..launch.view import View
 from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
 from ..network import control
+from ..people.records import people_resources
 from ..resources import Builder, Spec
 from ..running import Census, live_facts, service_fault
 from ..secrets import private_variables, read_stored
@@ -21,6 +23,7 @@ from .attempts import attempt_inside, attempt_outside
 from .canaries import Canaries
 from .checks import SECRET_VARIABLE, Act, Check, canary_checks, policy_checks
 from .evidence import Evidence, Report
+from .people import CanaryPerson, try_as_stranger
 
 
 class Prover:
@@ -29,7 +32,10 @@ class Prover:
     def __init__(self, canaries: Canaries, plans: list[Plan]) -> None:
         self._canaries = canaries
         self._checks = list(canary_checks(canaries))
-        twins = [check.twin for check in self._checks if check.twin]
+        with_people = [plan for plan in plans if plan.get("people")]
+        self._person = person = CanaryPerson() if with_people else None
+        every_check = self._checks + [check for plan in with_people if person for check in person.checks(plan)]
+        twins = list({check.twin: None for check in every_check if check.twin})
         self._outside = dict(zip(twins, attempt_outside(twins, canaries.site)))
         # In one call, so that systemd starts them side by side. What fails here fails the probe, with its cause.
         units = [unit for plan in plans for unit in (layout.slice_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))]
@@ -42,12 +48,19 @@ class Prover:
         evidence.add_facts(guard.host_facts(plan["launch"]))
         evidence.add_facts(guard.limit_facts(plan["launch"]))
         try:
-            refusals = self._attempt_inside(evidence, [check.act for check in checks], secret)
+            self._try(evidence, plan["launch"], checks, secret)
+            if self._person and plan.get("people"):
+                with self._person.lending(evidence) as launch:
+                    run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)
+                    self._try(evidence, launch, [*checks, *self._person.checks(plan)], secret, self._person.plantings(plan))
         except (SandboxError, OSError) as error:
             evidence.add("process.launch", False, "attempted", str(error))
             return
         evidence.probed = True
         evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
+
+    def _try(self, evidence: Evidence, launch: Launch, checks: list[Check], secret: str, more_acts: Iterable[Act] = ()) -> None:
+        refusals = self._attempt_inside(evidence, launch, [*(check.act for check in checks), *more_acts], secret)
         for check, refusal in zip(checks, refusals):
             self._weigh(evidence, check, refusal)
 
@@ -59,19 +72,18 @@ class Prover:
         paired = "; outside it works" if holds and check.twin else ""
         evidence.add(check.control, holds, check.method, f"{check.description}: {outcome}{paired}")
 
-    def _attempt_inside(self, evidence: Evidence, acts: list[Act], secret: str) -> list[str | None]:
+    def _attempt_inside(self, evidence: Evidence, launch: Launch, acts: list[Act], secret: str) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
-        plan, launch = evidence.plan, evidence.plan["launch"]
-        site = self._canaries.site
-        with View(launch["view"] + self._canaries.view(), launch["id"]) as view, contextlib.ExitStack() as stack:
+        site, lender = self._canaries.site, self._person.person if self._person else None
+        with View(launch["view"] + self._canaries.view(), launch["id"], lender) as view, contextlib.ExitStack() as stack:
             try:
                 # First, so that the gateway starts while the sandbox does.
-                await_gateway = stack.enter_context(control.showing_canaries(plan["name"], site.gateway_settings()))
+                await_gateway = stack.enter_context(control.showing_canaries(guard.instance_of(launch), site.gateway_settings()))
             except OSError as error:
                 evidence.add("network.gateway", False, "attempted", f"the gateway's socket cannot be reached: {error.strerror}")
                 await_gateway = None
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
-            sandbox = Sandbox.start(plan, "probe", layout.PARENT_SLICE)
+            sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE)
             try:
                 evidence.add_facts(sandbox.fence_facts(launch))
                 if sandbox.process.has_empty_root():
@@ -99,7 +111,9 @@ def inspect_resources(evidence: Evidence, specs: Iterable[Spec]) -> None:
 def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
     """Adds what only the plan in force can show, and stores the report."""
     plan: Plan = evidence.plan
-    inspect_resources(evidence, plan["activate"])
+    inspect_resources(evidence, plan["activate"] + people_resources(manifest.name))
+    if plan.get("people"):
+        try_as_stranger(evidence)
     try:
         private_variables(plan)
     except SandboxError as error:

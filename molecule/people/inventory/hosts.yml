@@ -1,0 +1,29 @@
+---
+all:
+  hosts:
+    people-12: {lab_image: debian12}
+    people-13: {lab_image: debian13}
+  vars:
+    sandbox_agents:
+      coder:
+        command: [sh, -c, 'echo "$@"', coder]
+        users: [alice, "%developers"]
+        files:
+          read: [/srv/public]
+          workspaces: [~/src, /srv/team]
+          personal: [~/.tools, .notes, ~/.missing, ~/.planted]
+          hide: [.env*, ~/.tools/login, /srv/team/app/keys, ~/src/vault]
+          config:
+            /etc/coder/settings.json: {sandbox: false}
+            ~/.coder/rules: be brief
+        path: [~/.tools/*/bin]
+        network: {allow: [listed.example]}
+        secrets: {TOKEN: s3cret}
+      # May start anywhere in a home, and has the real git directory.
+      roamer:
+        users: [alice]
+        git: shared
+        files: {workspaces: ["~"]}
+      homebody:
+        users: [alice]
+      unattended: {}

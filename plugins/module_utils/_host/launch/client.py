@@ -1,0 +1,154 @@
+"""`agent-sandbox run` and `exec`: a command in the foreground, as if it ran bare. It needs no privilege: the helper has those."""
+
+from __future__ import annotations
+
+import os
+import signal
+import socket
+
+from ..._engine.errors import SandboxError
+from .. import layout
+from . import wire
+from .streams import Streams
+from .wire import Call, complain
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORWARDED_SIGNALS = (
+    signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM,
+    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH, signal.SIGPWR,
+    *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
+)  # fmt: skip
+
+
+def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
+    """Returns the connection and the helper's first answer."""
+    try:
+        directory = os.getcwd()
+    except OSError:
+        directory = ""
+    os.umask(umask := os.umask(0o077))
+    call = Call(verb, agent, directory, umask, [os.isatty(fd) for fd in range(3)], dict(os.environ), words)
+    channel = socket.socket(socket.AF_UNIX)
+    try:
+        channel.connect(layout.HELPER_SOCKET)
+        channel.sendall(call.encode())
+        answer, descriptors = wire.receive(channel)
+    except (OSError, EOFError):
+        raise SandboxError(f"the helper does not answer. Deploy again, or look at: journalctl -u {layout.HELPER_UNIT}") from None
+    return channel, _heed(answer), descriptors
+
+
+def _heed(answer: dict[str, Any]) -> dict[str, Any]:
+    for note in answer.get("notes", ()):
+        complain(note)
+    if "refused" in answer:
+        raise SandboxError(answer["refused"])
+    return answer
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    """Returns the command's exit status, or dies of the signal that killed it."""
+    _fill_closed_streams()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    channel, welcome, masters = call_helper(verb, agent, words)
+    streams = Streams(masters[0] if masters else None)
+    try:
+        if streams.terminal:
+            streams.terminal.take_keyboard()
+        # Held back, so that none is taken for the word to start.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
+        _forward_signals(channel, streams)
+        socket.send_fds(channel, [b"\0"], streams.pipes)
+        streams.handed_over()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        status = _wait(channel, streams)
+    finally:
+        streams.finish()
+    if status is None:
+        complain("the whole sandbox was killed, by an administrator or at its memory limit.")
+    elif status == wire.NOT_FOUND << 8 and "sight" in welcome:
+        _explain_missing(agent, welcome["sight"])
+    _heed(_hear(channel))
+    if fault := streams.lost_output():
+        raise SandboxError(f"the command's output could not be written: {fault}.")
+    return _imitate(signal.SIGKILL if status is None else status)
+
+
+def _hear(channel: socket.socket) -> dict[str, Any]:
+    try:
+        return wire.receive(channel)[0]
+    except (OSError, EOFError):
+        return {}
+
+
+def _fill_closed_streams() -> None:
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(fd)
+
+
+def _forward_signals(channel: socket.socket, streams: Streams) -> None:
+    def forward(number: int, _frame: object) -> None:
+        if streams.terminal and number in (signal.SIGWINCH, signal.SIGCONT):
+            streams.terminal.resize()
+            streams.terminal.take_keyboard()
+            if number == signal.SIGWINCH:
+                return  # The inner terminal sends its own.
+        try:  # noqa: SIM105
+            channel.send(bytes([number]))
+        except OSError:
+            pass
+
+    for number in FORWARDED_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, forward)
+
+
+def _wait(channel: socket.socket, streams: Streams) -> int | None:
+    """The command's wait status. The agent could forge the report, but then it chooses its status anyway."""
+    while True:
+        if not streams.pump_until_readable(channel.fileno()):
+            # The terminal has closed, and the command has had its moment. With this process, the whole run ends.
+            os._exit(_imitate(signal.SIGHUP))
+        status: int | None = _heed(_hear(channel)).get("status")
+        if status is None or not os.WIFSTOPPED(status):
+            return status
+        streams.flush()
+        if os.WSTOPSIG(status) != signal.SIGSTOP or streams.terminal:
+            _suspend(whole_job=bool(streams.terminal))
+
+
+def _suspend(whole_job: bool) -> None:
+    """Stops as the command did, so that the caller's shell gets its prompt back."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+    # With no shell to resume it, the kernel drops that signal, and the command must go on too.
+    signal.raise_signal(signal.SIGCONT)
+
+
+def _explain_missing(agent: str, sight: dict[str, Any]) -> None:
+    from ..people.hints import lines_to_add
+
+    if lines := lines_to_add(**sight):
+        complain("\n    ".join([f"to use your own {sight['program']}, have this added to the policy of {agent}:", *lines]))
+
+
+def _imitate(status: int) -> int:
+    if not os.WIFSIGNALED(status):
+        return os.WEXITSTATUS(status)
+    import resource
+
+    number = os.WTERMSIG(status)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    except (OSError, ValueError):
+        pass
+    return 128 + number

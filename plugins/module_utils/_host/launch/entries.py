@@ -1,0 +1,32 @@
+"""What a view is made of."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+# An entry has a `path` inside and a `kind`:
+#   system     the host's own, read-only, if it exists; a link stays a link; `path` is a pattern
+#   own        `source`, one of our files or folders
+#   grant      the host's own, idmapped from `owner` if that is set
+#   lent       `source`, which a person lends for one run; a `pinned` one cannot be moved away
+#   text       a read-only file with `content`
+#   link       a link to `target`
+#   empty      an empty folder
+#   terminals  pseudo-terminals apart from the host's
+#   hide       a cover that cannot be opened
+Entry = dict[str, Any]
+
+# At one depth, what comes later is mounted over what comes earlier.
+KIND_ORDER = ("empty", "terminals", "system", "link", "grant", "own", "lent", "text")
+
+
+def mount_order(entry: Entry) -> tuple[bool, int, int, str]:
+    is_cover = entry["kind"] == "hide"
+    return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
+
+
+class Piece(NamedTuple):
+    entry: Entry
+    mount: int = -1
+    # A cover's other shape.
+    for_folder: int = -1

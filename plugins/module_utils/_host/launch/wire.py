@@ -1,0 +1,82 @@
+"""How our processes talk over Unix sockets. Every command starts by loading this, so it imports little."""
+
+from __future__ import annotations
+
+import marshal
+import os
+import socket
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+LENGTH_BYTES = 8
+# Three streams and a lifeline.
+MOST_DESCRIPTORS = 4
+LONGEST_CALL = 8 << 20
+
+TERMINAL_VARIABLES = ("TERM", "COLORTERM")
+# For the git that runs as the person, outside the sandbox.
+GIT_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL")
+CALLERS_VARIABLES = ("PATH", "PWD", *TERMINAL_VARIABLES, *GIT_VARIABLES)
+
+
+def complain(message: str) -> None:
+    # Paths and errors can come from an agent, and must not steer the terminal.
+    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    try:  # noqa: SIM105
+        os.write(2, f"agent-sandbox: {text}\n".encode())
+    except OSError:
+        pass  # The exit status still tells.
+
+
+def send(channel: socket.socket, message: dict[str, Any], descriptors: Sequence[int] = ()) -> None:
+    # Version 2 is read alike by every Python, and needs no import. Only root ever sends.
+    data = marshal.dumps(message, 2)
+    socket.send_fds(channel, [len(data).to_bytes(LENGTH_BYTES, "big")], descriptors)
+    channel.sendall(data)
+
+
+def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
+    """Raises EOFError if the other side has gone."""
+    length, descriptors, _flags, _address = socket.recv_fds(channel, LENGTH_BYTES, MOST_DESCRIPTORS)
+    return marshal.loads(_read(channel, int.from_bytes(length, "big"))), descriptors
+
+
+def _read(channel: socket.socket, count: int) -> bytes:
+    data = bytearray()
+    while len(data) < count:
+        if not (chunk := channel.recv(count - len(data))):
+            raise EOFError
+        data += chunk
+    return bytes(data)
+
+
+class Call:
+    """What anybody may send to the helper: words with NULs between them, since marshal is not safe to read from strangers."""
+
+    def __init__(self, verb: str, agent: str, directory: str, umask: int, terminals: list[bool], variables: dict[str, str], words: list[str]) -> None:
+        self.verb, self.agent, self.directory, self.words = verb, agent, directory, words
+        self.umask = umask & 0o777
+        # For each standard stream, whether it is a terminal.
+        self.terminals = terminals
+        self.variables = {name: variables[name] for name in CALLERS_VARIABLES if variables.get(name)}
+
+    def encode(self) -> bytes:
+        fields = [self.verb, self.agent, self.directory, str(self.umask), "".join("ft"[is_one] for is_one in self.terminals)]
+        fields += [self.variables.get(name, "") for name in CALLERS_VARIABLES]
+        data = b"\0".join(map(os.fsencode, fields + self.words))
+        return len(data).to_bytes(LENGTH_BYTES, "big") + data
+
+    @classmethod
+    def read(cls, channel: socket.socket) -> Call:
+        """Raises ValueError or EOFError for anything else."""
+        if (length := int.from_bytes(_read(channel, LENGTH_BYTES), "big")) > LONGEST_CALL:
+            raise ValueError("too long")
+        verb, agent, directory, umask, terminals, *rest = map(os.fsdecode, _read(channel, length).split(b"\0"))
+        if len(terminals) != 3 or len(umask) > 3:
+            raise ValueError("malformed")
+        variables = dict(zip(CALLERS_VARIABLES, rest))
+        return cls(verb, agent, directory, int(umask), [mark == "t" for mark in terminals], variables, rest[len(CALLERS_VARIABLES) :])

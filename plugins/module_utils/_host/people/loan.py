@@ -1,0 +1,69 @@
+"""Turns what a steward reports into a sandbox's view. The view opens each source again, with the person's rights."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+from ..._engine.errors import SandboxError
+from ..._engine.paths import is_within
+from .. import layout
+from ..forbidden import danger
+from ..launch.entries import Entry
+from .person import Person
+from .steward import Message
+
+
+def lent_view(view: list[Entry], person: Person, places: Message, opening: Message) -> list[Entry]:
+    """`view` with the person's checkout and personal paths."""
+    lent = list(_checkout(places["root"], opening["mounts"])) if places["root"] else []
+    for name, source in places["personal"]:
+        lent += [_lent(source, f"{home}/{name}", False) for home in (places["home"].rstrip("/"), layout.INSIDE_HOME)]
+    covered = {entry["path"] for entry in view if entry["kind"] == "hide"}
+    covers = [{"kind": "hide", "path": path, "optional": True} for path in _covers(lent, places["hidden"] + opening["hidden"]) if path not in covered]
+    aliases = {places["alias"]: places["directory"], os.path.normpath(person.home): places["home"]}
+    links = [
+        {"kind": "link", "path": os.path.normpath(path), "target": real, "optional": True} for path, real in aliases.items() if path and path != real
+    ]
+
+    # The policy's own settings come last, and so win.
+    own = [entry for entry in view if entry["kind"] == "text" and entry["path"] == layout.GIT_CONFIG]
+    settings = git_config_text(opening["git_config"]) + "".join(entry["content"] for entry in own)
+    return [*(entry for entry in view if entry not in own), {"kind": "text", "path": layout.GIT_CONFIG, "content": settings}, *lent, *links, *covers]
+
+
+def _lent(source: str, path: str, write: bool) -> Entry:
+    if fault := danger(source, "write" if write else "read"):
+        raise SandboxError(f"{source} {fault}.")
+    return {"kind": "lent", "path": path, "source": source, "write": write}
+
+
+def _checkout(root: str, mounts: list[list[str]]) -> Iterator[Entry]:
+    yield _lent(root, root, True)
+    for source, target, write in mounts:
+        # With shared git, a linked work tree's real git directory is shown where it is.
+        if os.path.normpath(target) != target or not (target == source or is_within(target, root) or is_within(target, layout.INSIDE_GIT)):
+            raise SandboxError(f"{target} lies outside the checkout.")
+        yield {**_lent(source, target, bool(write)), "pinned": True}
+
+
+def _covers(lent: list[Entry], hidden: list[str]) -> list[str]:
+    """Every place inside at which a hidden path would show."""
+    places = {entry["path"] + path[len(entry["source"]) :] for entry in lent for path in hidden if is_within(path, entry["source"])}
+    return sorted(path for path in places if not any(parent in places for parent in _parents(path)))
+
+
+def _parents(path: str) -> Iterator[str]:
+    while (path := os.path.dirname(path)) != "/":
+        yield path
+
+
+def git_config_text(settings: list[list[str]]) -> str:
+    def quoted(text: str) -> str:
+        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
+
+    lines = []
+    for key, value in settings:
+        section, *subsection, name = key.split(".")
+        lines.append(f"[{section}{' ' + quoted('.'.join(subsection)) if subsection else ''}]\n\t{name} = {quoted(value)}\n")
+    return "".join(lines)

@@ -1,0 +1,68 @@
+"""Who is calling, by the host's own account database, and doing things with that person's rights."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pwd
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..._engine.accounts import MARK, find_group, find_user
+from ..._engine.errors import SandboxError
+
+
+class Person(NamedTuple):
+    name: str
+    uid: int
+    gid: int
+    groups: list[int]
+    home: str
+
+
+def find_person(uid: int) -> Person:
+    """Groups come from the database, not from the login, so that leaving one counts at once."""
+    try:
+        user = pwd.getpwuid(uid)
+    except KeyError:
+        raise SandboxError(f"This host has no account with your uid, {uid}.") from None
+    if user.pw_gecos == MARK:
+        raise SandboxError("An agent's own account may not start or look at agents.")
+    return Person(user.pw_name, uid, user.pw_gid, os.getgrouplist(user.pw_name, user.pw_gid), user.pw_dir)
+
+
+def is_listed(person: Person, users: list[str]) -> bool:
+    """By id, since a directory service may know one account under several spellings."""
+    for entry in users:
+        if entry.startswith("%"):
+            if (group := find_group(entry[1:])) and group.gr_gid in person.groups:
+                return True
+        elif (user := find_user(entry)) and user.pw_uid == person.uid:
+            return True
+    return False
+
+
+def require_listed(person: Person, agent: str, users: list[str]) -> None:
+    if not is_listed(person, users):
+        raise SandboxError(f"{person.name} may not use {agent}. An administrator can add you, or a group of yours, to its key users.")
+
+
+@contextlib.contextmanager
+def acting_as(person: Person) -> Iterator[None]:
+    """The kernel then decides what may be opened. The real id stays root's, so the person cannot signal this process."""
+    gid, groups = os.getegid(), os.getgroups()
+    try:
+        os.setgroups(person.groups)
+        os.setegid(person.gid)
+        os.seteuid(person.uid)
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(gid)
+        os.setgroups(groups)
+
+
+def become(person: Person) -> None:
+    os.setgroups(person.groups)
+    os.setgid(person.gid)
+    os.setuid(person.uid)

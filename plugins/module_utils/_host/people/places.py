@@ -1,0 +1,102 @@
+"""What a policy's workspaces, personal paths and search folders are for one person. Used with that person's rights."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ..._engine.errors import SandboxError
+from ..._engine.paths import MAX_LINKS, is_within
+from ..forbidden import KEY_FOLDERS, danger, runs_as_owner
+
+# A plan's `people`: users, workspaces, personal, hide, patterns, path and git.
+Terms = dict[str, Any]
+
+
+class Places:
+    def __init__(self, agent: str, terms: Terms, home: str) -> None:
+        self._agent, self._terms = agent, terms
+        self.home = os.path.realpath(home)
+        self.workspaces = {os.path.realpath(self._expand(typed)): typed for typed in terms["workspaces"]}
+        self.hidden = {os.path.realpath(self._expand(typed)): typed for typed in terms["hide"]}
+
+    def _expand(self, typed: str) -> str:
+        return os.path.normpath(os.path.join(self.home, typed[2:])) if is_within(typed, "~") else typed
+
+    def fault(self, folder: str) -> str | None:
+        """Why a real path cannot be shared as a checkout."""
+        around = [root for root in self.workspaces if is_within(folder, root)]
+        if not around:
+            return f"is outside the workspaces of {self._agent} ({', '.join(self.workspaces.values())}). Start it in a checkout under one of them"
+        if hidden := next((typed for path, typed in self.hidden.items() if is_within(folder, path)), None):
+            return f"is hidden from {self._agent} by files.hide: {hidden}"
+        in_settings = folder.startswith(f"{self.home}/.") and not any(root.startswith(f"{self.home}/.") for root in around)
+        if in_settings or is_within(self.home, folder) or runs_as_owner(folder, self.home):
+            return "would let the agent log in or run commands as you. Start it in a project's folder"
+        return danger(folder, "write")
+
+    def is_shareable(self, folder: str) -> bool:
+        return self.fault(folder) is None
+
+    def require_shareable(self, folder: str) -> None:
+        if fault := self.fault(folder):
+            raise SandboxError(f"{folder} {fault}.")
+
+    def personal(self, notes: list[str]) -> Iterator[tuple[str, str]]:
+        """Each path that exists: where it lies in the home, and the real path behind it."""
+        listed = self._terms["personal"]
+        for typed in listed:
+            if any(other != typed and is_within(typed, other) for other in listed):
+                continue
+            try:
+                source = self._resolve(self._expand(typed))
+            except SandboxError as error:
+                notes.append(f"{typed} is not shown: {error}")
+                continue
+            is_usable = (os.path.isdir(source) or os.path.isfile(source)) and os.access(source, os.R_OK, effective_ids=True)
+            if is_usable and not any(is_within(source, path) for path in self.hidden):
+                yield typed[2:], source
+
+    def _resolve(self, path: str) -> str:
+        """Follows the person's own links, as dotfile managers make them, but none that an agent could have planted."""
+        here, pending, links = "/", path.split("/")[::-1], 0
+        while pending:
+            step = os.path.normpath(os.path.join(here, pending.pop()))
+            if not os.path.islink(step):
+                here = step
+                continue
+            if (links := links + 1) > MAX_LINKS or self.is_shareable(here):
+                raise SandboxError(f"it leads through the link {step}, which lies in a workspace or is a loop.")
+            target = os.readlink(step)
+            pending += target.split("/")[::-1]
+            here = "/" if target.startswith("/") else here
+        keys = [os.path.realpath(os.path.join(self.home, name)) for name in KEY_FOLDERS]
+        if here in keys or is_within(self.home, here) or danger(here, "read"):
+            raise SandboxError(f"it leads to {here}, which no agent may see.")
+        return here
+
+    def search_path(self, own_path: str) -> list[str]:
+        """A * stands for versions: first the one on the person's own PATH, then the highest."""
+        in_use, folders = own_path.split(":"), []
+        for typed in self._terms["path"]:
+            folder = self._expand(typed)
+            if "*" not in typed:
+                folders.append(folder)
+                continue
+            matches = glob.glob(glob.escape(folder).replace("[*]", "*"))
+            folders += sorted(matches, key=lambda match: (match in in_use, _version(match)), reverse=True)
+        return [folder for folder in folders if ":" not in folder]
+
+
+def _version(path: str) -> list[int]:
+    return [int(number) for number in re.findall(r"[0-9]{1,18}", path)]
+
+
+def takes_away(old: Terms, new: Terms) -> bool:
+    """Whether a run under `old` may see what `new` would keep from it."""
+    kept = {key: all(any(is_within(path, folder) for folder in new[key]) for path in old[key]) for key in ("workspaces", "personal")}
+    newly_hidden = any(set(new[key]) - set(old[key]) for key in ("hide", "patterns"))
+    return not all(kept.values()) or newly_hidden or (old["git"], new["git"]) == ("shared", "private")

@@ -1,0 +1,62 @@
+"""The host's record of each person who has run an agent, and of what was made for them."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from .. import layout
+from ..manifest import read_record, write_record
+
+# No login name looks like this.
+PROBE = ":probe"
+
+
+class Instance:
+    """An agent for one person. Name and uid both count: a new person with an old uid gets nobody's logins."""
+
+    def __init__(self, agent: str, key: str) -> None:
+        self.agent = agent
+        self.folder = f"{layout.data_folder(agent)}/people/{key}"
+        self._path = f"{_records_folder(agent)}/{key}.json"
+        record = read_record(self._path)
+        self.person: str = record.get("person", "")
+        self.number: int | None = record.get("id")
+        self.resources: list[dict[str, Any]] = record.get("resources", [])
+
+    @classmethod
+    def of(cls, agent: str, person: str, uid: int) -> Instance:
+        spelled = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
+        instance = cls(agent, f"{spelled}-{uid}")
+        instance.person = person
+        return instance
+
+    @property
+    def name(self) -> str:
+        return layout.instance_name(self.agent, self.number)
+
+    def save(self) -> None:
+        write_record(self._path, {"person": self.person, "id": self.number, "resources": self.resources})
+
+    def untold(self) -> list[str]:
+        """What runs had to say after their caller was gone."""
+        notes: list[str] = read_record(f"{self._path}.untold").get("notes", [])
+        return notes
+
+    def keep_untold(self, notes: list[str]) -> None:
+        write_record(f"{self._path}.untold", {"notes": notes[-200:]})
+
+
+def _records_folder(agent: str) -> str:
+    return f"{layout.agent_folder(agent)}/people"
+
+
+def instances_of(agent: str) -> list[Instance]:
+    folder = _records_folder(agent)
+    files = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return [Instance(agent, file.removesuffix(".json")) for file in files if file.endswith(".json")]
+
+
+def people_resources(agent: str) -> list[dict[str, Any]]:
+    return [spec for instance in instances_of(agent) for spec in instance.resources]

@@ -1,0 +1,73 @@
+"""The state of agents, as root sees it or as one person does."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+from . import layout
+from .manifest import Manifest, agent_names, read_record
+from .network import control
+from .people.person import Person, is_listed, require_listed
+from .people.records import PROBE, Instance, instances_of
+from .running import Census, admission_record
+
+
+def names_for(viewer: Person | None) -> list[str]:
+    return [name for name in agent_names() if not viewer or is_listed(viewer, Manifest(name).users)]
+
+
+def manifest_for(name: str, viewer: Person | None) -> Manifest:
+    manifest = Manifest.of_deployed(name)
+    if viewer:
+        require_listed(viewer, name, manifest.users)
+    return manifest
+
+
+def describe(names: list[str], viewer: Person | None = None) -> list[dict[str, Any]]:
+    manifests, census = [manifest_for(name, viewer) for name in names], Census(names)
+    return [_as_seen_by(viewer, _agent(manifest, census), census) if viewer else _agent(manifest, census) for manifest in manifests]
+
+
+def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
+    name, plan, service = manifest.name, manifest.current, census.service(manifest.name)
+    has_service = bool(plan and plan["service"])
+    return {
+        "agent": name,
+        "account": layout.account_name(name),
+        "uid": manifest.account_id,
+        "state": "unproved" if not plan else service.state if has_service else "ready",
+        "refused": admission_record(name).get("refused") if has_service else None,
+        "restarts": service.restarts,
+        "runs": len(census.runs(name)),
+        "gateway": "running" if control.is_running(name) else "idle",
+        "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
+        "generation": plan and plan["generation"],
+        "policy": plan and plan["policy"],
+        "home": f"{layout.instance_folder(name)}/home",
+        "data": f"{layout.instance_folder(name)}/data",
+        "people": [_person(instance, census) for instance in instances_of(name) if instance.person != PROBE],
+        "proof": read_record(manifest.proof_path) or None,
+    }
+
+
+def _person(instance: Instance, census: Census) -> dict[str, Any]:
+    records = [run.record() for run in census.runs(instance.agent) if run.instance == instance.name]
+    return {
+        "person": instance.person,
+        "account": instance.number and layout.instance_account(instance.number),
+        "uid": instance.number,
+        "runs": len(records),
+        "directories": sorted(record["launch"]["directory"] for record in records if record),
+        "gateway": "running" if control.is_running(instance.name) else "idle",
+        "home": f"{instance.folder}/home",
+        "data": f"{instance.folder}/data",
+        "untold": instance.untold(),
+    }
+
+
+def _as_seen_by(viewer: Person, agent: dict[str, Any], census: Census) -> dict[str, Any]:
+    """Their own instance in place of the service's, and no evidence, which can name other people's runs."""
+    own, proof = _person(Instance.of(agent["agent"], viewer.name, viewer.uid), census), agent["proof"]
+    verdicts = proof and {**proof, "controls": [{**found, "evidence": []} for found in proof["controls"]]}
+    return {**agent, **{key: own[key] for key in ("account", "uid", "runs", "gateway", "home", "data")}, "people": [own], "proof": verdicts}

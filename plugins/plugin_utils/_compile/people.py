@@ -1,0 +1,40 @@
+"""The terms on which people run an agent. The same on every platform; each person's paths are settled at their run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...module_utils._host.forbidden import danger
+from .._policy.load import Policy
+from .._policy.people_values import is_in_home, is_pattern
+from .._policy.problems import Problems
+
+
+def compile_people(policy: Policy, system_path: list[str], problems: Problems) -> dict[str, Any] | None:
+    settings, files = policy.settings, policy.settings["files"]
+    for workspace in files["workspaces"]:
+        if not is_in_home(workspace) and (fault := danger(workspace, "write")):
+            problems.add_value(f"{policy.where}.files.workspaces", workspace, fault)
+    if not settings["users"]:
+        return None
+    return {
+        "users": settings["users"],
+        "workspaces": files["workspaces"],
+        "personal": files["personal"],
+        "hide": [path for path in files["hide"] if not is_pattern(path)],
+        "patterns": list(filter(is_pattern, files["hide"])),
+        "path": settings["path"] + system_path,
+        "git": settings["git"],
+    }
+
+
+def people_controls(terms: dict[str, Any] | None) -> dict[str, bool]:
+    """Whether each control of people's runs applies."""
+    has_checkouts = bool(terms and terms["workspaces"])
+    return {
+        "people.access": bool(terms),
+        "people.apart": bool(terms),
+        "files.workspace": has_checkouts,
+        "files.personal": bool(terms and terms["personal"]),
+        "git.private": has_checkouts,
+    }
