@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from . import files
 from .git import Git
 
 Pairs = list[tuple[str, str]]
@@ -58,8 +59,10 @@ class Config:
     def habits(self) -> Pairs:
         return [(each.key, each.value) for each in self.settings if HABITS.fullmatch(each.key)]
 
-    def shape(self) -> Pairs:
-        pairs = [(each.key, each.value) for each in self.settings if each.local and SHAPE.fullmatch(each.key)]
+    def shape(self, git_dir: str) -> Pairs:
+        """Not from an included file, which a planted configuration could choose."""
+        own = [each for each in self.settings if each.local and files.is_within(os.path.normpath(each.origin), git_dir)]
+        pairs = [(each.key, each.value) for each in own if SHAPE.fullmatch(each.key)]
         # `git push -u URL` makes an address a branch's remote, and a filtered fetch makes it a remote's name.
         return [(key, without_credentials(value) if key.endswith(("url", "remote")) else value) for key, value in pairs if "://" not in key]
 

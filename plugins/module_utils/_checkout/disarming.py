@@ -8,28 +8,27 @@ import re
 from .._engine.errors import SandboxError
 from . import config, files
 from .attention import is_newer
-from .layout import git_directories
+from .layout import common_directory, git_directories
 
-SUFFIX = ".from-agent"
 ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage")
 # Not a remote helper, a local repository's hooks or an option for ssh.
 PLAIN_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S*")
 
 
-def directories(folder: str) -> list[str]:
-    """Those that git would consult for somebody who stands in `folder`."""
-    if os.path.lexists(os.path.join(folder, ".git")):
-        return list(dict.fromkeys(git_directories(folder)))
-    return [folder, os.path.realpath(os.path.join(folder, files.read_line(os.path.join(folder, "commondir")).replace("\0", "")))]
-
-
-def is_altered(folder: str, git_dirs: list[str], since: int) -> bool:
+def trail(folder: str) -> list[tuple[str, str]]:
+    """The git directories that git would consult in `folder`, each after the file that leads there."""
     pointer = os.path.join(folder, ".git")
-    if not files.is_folder(pointer) and is_newer(pointer, since):
-        return True
+    own = git_directories(folder)[0] if os.path.lexists(pointer) else folder
+    common = common_directory(own)
+    return [(pointer, own)] + [(os.path.join(own, "commondir"), common)] * (common != own)
+
+
+def is_altered(folder: str, since: int) -> bool:
+    pointer = os.path.join(folder, ".git")
+    git_dirs = [git_dir for _pointer, git_dir in trail(folder)]
     controls = [os.path.join(git_dir, name) for git_dir in git_dirs for name in ("config", "config.worktree", "commondir", "hooks")]
-    controls += [path for git_dir in git_dirs for path in _hooks(git_dir)]
-    return any(is_newer(path, since) for path in controls)
+    controls += [hook for git_dir in git_dirs for hook in _hooks(git_dir)]
+    return any(is_newer(path, since) for path in controls + [pointer] * (not files.is_folder(pointer)))
 
 
 def _hooks(git_dir: str) -> list[str]:
@@ -42,22 +41,14 @@ def disarm(git_dir: str) -> list[str]:
     path = os.path.join(git_dir, "config")
     try:
         pairs = None if os.path.islink(path) else config.parse(files.read(path, 1 << 20))
-    except SandboxError:
+    except (SandboxError, OSError):
         pairs = None
     harmless = [(key, value) for key, value in pairs or [] if _is_harmless(key, value, git_dir)]
-    aside = [_set_aside(hook) for hook in _hooks(git_dir)]
+    aside = [files.set_aside(hook) for hook in _hooks(git_dir)]
     if harmless != pairs:
-        aside.append(_set_aside(path))
+        aside.append(files.set_aside(path))
         files.write(path, config.render(harmless))
     return aside
-
-
-def _set_aside(path: str) -> str:
-    kept = path + SUFFIX
-    while os.path.lexists(kept):
-        kept = f"{path}{SUFFIX}-{os.urandom(2).hex()}"
-    os.rename(path, kept)
-    return kept
 
 
 def _is_harmless(key: str, value: str, git_dir: str) -> bool:

@@ -5,16 +5,26 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from .._engine.errors import SandboxError
 from . import system
 
 LARGEST_FILE = 1 << 29
 
+Stamps = dict[str, tuple[int, ...]]
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+def is_within(path: str, *folders: str) -> bool:
+    return any(path == folder or path.startswith(folder.rstrip(os.sep) + os.sep) for folder in folders)
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    kept: list[str] = []
+    for path in sorted(paths, key=lambda path: path.split(os.sep)):
+        if not is_within(path, *kept[-1:]):
+            kept.append(path)
+    return kept
 
 
 def relative(path: str, folder: str) -> str:
@@ -49,8 +59,12 @@ def read(path: str, limit: int = LARGEST_FILE) -> bytes:
         return file.readall()
 
 
+def read_text(path: str) -> str:
+    return os.fsdecode(read(path, 1 << 20))
+
+
 def read_line(path: str) -> str:
-    return os.fsdecode(read(path, 1 << 20)).partition("\n")[0].rstrip("\r")
+    return read_text(path).partition("\n")[0].rstrip("\r")
 
 
 def write(path: str, content: bytes | str) -> None:
@@ -83,6 +97,18 @@ def replacing(path: str) -> Iterator[str]:
     os.unlink(lock)
 
 
+def set_aside(path: str) -> str:
+    """Renames what an agent made, so that no tool finds it."""
+    folder = os.path.dirname(path)
+    if not os.access(folder, os.W_OK):
+        os.chmod(folder, os.stat(folder).st_mode | 0o700)
+    kept = f"{path}.from-agent"
+    while os.path.lexists(kept):
+        kept = f"{path}.from-agent-{os.urandom(2).hex()}"
+    os.rename(path, kept)
+    return kept
+
+
 def names_in(folder: str) -> list[str]:
     return sorted(os.listdir(folder)) if is_folder(folder) else []
 
@@ -107,10 +133,11 @@ def files_in(top: str) -> list[str]:
     return [path for path, found in walk(top) if stat.S_ISREG(found.st_mode)]
 
 
-def scrub(top: str) -> dict[str, tuple[int, ...]]:
+def scrub(top: str) -> Stamps:
     """Leaves only plain files and folders that we can use. Returns a stamp of each file, which any write changes."""
-    stamps: dict[str, tuple[int, ...]] = {}
-    os.chmod(top, os.lstat(top).st_mode | 0o700)
+    stamps: Stamps = {}
+    if is_folder(top):
+        os.chmod(top, os.lstat(top).st_mode | 0o700)
     for path, found in walk(top):
         is_file = stat.S_ISREG(found.st_mode)
         if system.is_link(found) or not (is_file or stat.S_ISDIR(found.st_mode)):

@@ -12,12 +12,8 @@ from . import files
 def matches(root: str, patterns: list[str]) -> list[str]:
     """Real paths within `root`, none beneath another. `*` also matches a leading dot."""
     found = {os.path.realpath(path) for pattern in patterns for path in _expand(root, pattern)}
-    outermost: list[str] = []
-    for path in sorted(found, key=lambda path: path.split(os.sep)):
-        is_ours = path != root and files.is_within(path, root) and ".git" not in files.relative(path, root).split("/")
-        if is_ours and os.path.exists(path) and not (outermost and files.is_within(path, outermost[-1])):
-            outermost.append(path)
-    return outermost
+    within = [path for path in found if path != root and files.is_within(path, root) and os.path.exists(path)]
+    return files.outermost(path for path in within if ".git" not in files.relative(path, root).split("/"))
 
 
 def _expand(root: str, pattern: str) -> list[str]:

@@ -42,11 +42,19 @@ def enclosing_git_directory(directory: str) -> str | None:
 
 def git_directories(work_tree: str) -> tuple[str, str]:
     """Where `.git` says that the work tree's own git directory is, and the one that work trees have in common."""
-    own = os.path.join(work_tree, ".git")
-    if (line := files.read_line(os.path.realpath(own))).startswith("gitdir: ") and "\0" not in line:
-        own = os.path.join(work_tree, line[len("gitdir: ") :])
-    own = os.path.realpath(own)
-    return own, os.path.realpath(os.path.join(own, files.read_line(os.path.join(own, "commondir")).replace("\0", "")))
+    own = os.path.realpath(os.path.join(work_tree, ".git"))
+    if (text := files.read_text(own)).startswith("gitdir: "):
+        own = _follow(work_tree, text.removeprefix("gitdir: "))
+    return own, common_directory(own)
+
+
+def common_directory(own: str) -> str:
+    return _follow(own, files.read_text(os.path.realpath(os.path.join(own, "commondir"))))
+
+
+def _follow(folder: str, path: str) -> str:
+    """As git reads a file that holds a path: line breaks count except at its end."""
+    return os.path.realpath(os.path.join(folder, path.rstrip("\r\n").partition("\0")[0]))
 
 
 class Repository:
@@ -112,7 +120,7 @@ class Repository:
 
 
 def work_tree_of(linked: str) -> str:
-    return os.path.realpath(os.path.dirname(os.path.join(linked, files.read_line(os.path.join(linked, "gitdir")).replace("\0", ""))))
+    return os.path.dirname(_follow(linked, files.read_text(os.path.join(linked, "gitdir"))))
 
 
 def _inode(path: str) -> int | None:

@@ -1,22 +1,32 @@
-"""One repository, lent to one run: the checkout's own or a submodule."""
+"""One repository, lent to one run: the checkout's own, a submodule or a work tree within it."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from typing import NamedTuple
 
 from .._engine.errors import SandboxError
-from . import files, private, protection, system
+from . import adoption, files, objects, private, protection, system
 from .handback import Handback
 from .layout import Repository
 from .record import Record
 
 
+class Mount(NamedTuple):
+    source: str
+    # In the checkout, beneath `inside`, or the same as `source`.
+    target: str
+    write: bool
+
+
 class Loan:
-    def __init__(self, repository: Repository, agent: str) -> None:
-        self.repository = repository
+    def __init__(self, repository: Repository, agent: str, is_shareable: Callable[[str], bool]) -> None:
+        self.repository, self._is_shareable = repository, is_shareable
         self.notes: list[str] = []
-        # When the earliest run began that ended unseen.
-        self.unseen_since: int | None = None
+        self.mounts: list[Mount] = []
+        # When the runs began that this one had to rescue.
+        self.cut_off: list[int] = []
         self._start: private.Start | None = None
         self._stand_ins: set[str] = set()
         with system.turn_at(repository.common):
@@ -24,7 +34,8 @@ class Loan:
                 # Whichever run ends last clears them away. An earlier one would take the mounts of the others along.
                 self._stand_ins |= self._stand_ins_of(other)
                 if other.take():
-                    self._rescue(other)
+                    self.cut_off += [since] if isinstance(since := other.facts.get("since"), int) else []
+                    self.notes += self._close(other, None, "an earlier run was cut off")
             self.record = Record.create(repository, agent)
             self.remember([])
 
@@ -38,42 +49,80 @@ class Loan:
         work_tree = self.repository.work_tree
         self.record.save(work_tree=work_tree, stand_ins=sorted(os.path.relpath(path, work_tree) for path in self._stand_ins))
 
-    @property
-    def stand_ins(self) -> set[str]:
-        return self._stand_ins
+    def _lenders(self) -> list[str]:
+        sound = []
+        for store in objects.lenders(self.repository):
+            if not objects.shares_history(self.repository, self.record, store):
+                self.notes.append(f"{store} is not shown: the repository borrows from it, but has no commit from there.")
+                continue
+            sound.append(store)
+            if not self._is_shareable(store):
+                self.notes.append(f"The repository borrows from {store}, outside the workspaces. Unless files.read lists that, run: git repack -a -d")
+        return sound
 
-    def make_private(self, stores: list[str], hidden: list[str], since: int) -> bytes:
-        """Returns the index."""
-        tree = self.repository.work_tree
+    def share(self, root: str) -> None:
+        """The real git directory, live."""
+        if not files.is_within(self.repository.common, root):
+            self.mounts.append(Mount(self.repository.common, self.repository.common, True))
+        self.mounts += [Mount(store, store, False) for store in self._lenders() if self._is_shareable(store)]
+
+    def make_private(self, place: str, hidden: list[str], since: int) -> bytes:
+        """`place` is this loan's folder inside, or empty where nothing is mounted. Returns the index."""
+        repository, record = self.repository, self.record
+
+        def show(source: str, name: str, write: bool = False) -> str:
+            self.mounts.append(Mount(source, f"{place}/{name}" if place else source, write))
+            return self.mounts[-1].target
+
+        def show_store(store: str, name: str) -> str:
+            target, alternates = show(store, name), os.path.join(store, "info", "alternates")
+            # Git would follow it to paths that are not there, and complain at every command.
+            if place and os.path.isfile(alternates) and files.is_direct(alternates):
+                files.write(record.path("nothing"), b"")
+                show(record.path("nothing"), f"{name}/info/alternates")
+            return target
+
+        stores = [show_store(repository.objects, "objects")]
+        stores += [show_store(store, f"lender-{number}") if self._is_shareable(store) else store for number, store in enumerate(self._lenders())]
+        # git-lfs looks for its files beside the stores that git borrows from.
+        if files.is_folder(large := os.path.join(repository.common, "lfs", "objects")):
+            show(large, "lfs/objects")
+        if repository.own == repository.dot_git:
+            self.mounts.append(Mount(record.private, repository.dot_git, True))
+            seen_at = repository.dot_git if place else record.private
+        else:
+            seen_at = show(record.private, "git", write=True)
+            files.write(record.path("pointer"), f"gitdir: {seen_at}\n")
+            self.mounts.append(Mount(record.path("pointer"), repository.dot_git, False))
+        tree = repository.work_tree
         covered = [files.relative(path, tree) for path in hidden if files.is_within(path, tree)]
         unseen = [files.relative(path, tree) for path in self._stand_ins if os.path.isfile(path)]
-        self._start = private.make(self.repository, self.record, stores, covered, unseen)
-        self.record.save(since=since, head=self._start.refs.get("HEAD"))
+        self._start = private.make(repository, record, stores, covered, unseen)
+        record.save(since=since, seen_at=seen_at)
         return self._start.index
 
-    def _rescue(self, record: Record) -> None:
-        if isinstance(since := record.facts.get("since"), int):
-            self.unseen_since = min(since, self.unseen_since or since)
-        self.notes += self._close(record, None, "an earlier run was cut off")
-
     def end(self, killed: bool) -> list[str]:
-        with system.turn_at(self.repository.common):
-            told = self._close(self.record, self._start, "the run was killed" if killed else "")
-            in_use = {path for other in Record.all_of(self.repository) for path in self._stand_ins_of(other)}
-            protection.clear_away(self._stand_ins - in_use)
+        try:
+            with system.turn_at(self.repository.common):
+                told = self._close(self.record, self._start, "the run was killed" if killed else "")
+                in_use = {path for other in Record.all_of(self.repository) for path in self._stand_ins_of(other)}
+                protection.clear_away(self._stand_ins - in_use)
+        except OSError as error:
+            self.record.release()
+            return [f"The repository cannot be reached: {error}. The next run in it will rescue the agent's commits."]
         return told
 
     def _close(self, record: Record, start: private.Start | None, halt: str) -> list[str]:
-        handback = None
+        told: list[str] = []
         try:
             stamps = files.scrub(record.private if start else record.folder)
             # Without `since` no agent has been here, unless a crash cost the record its content.
             was_used = files.is_folder(record.private) and (start or "since" in record.facts or not record.facts)
             if was_used and not (start and stamps == start.stamps):
-                handback = Handback(self.repository, record, start or private.Start.recall(record), stamps, halt)
-                handback.run()
+                Handback(self.repository, record, start or private.Start.recall(record), stamps, halt, told).run()
+                adoption.adopt(self.repository, record, on_branches=not halt)
             record.discard()
         except (SandboxError, OSError) as error:
-            advice = f"The agent's git directory is kept in {record.set_aside()}. Look at it as untrusted data, then delete it."
-            return [*(handback.told if handback else []), f"Not all of the agent's work in git could be taken. {error}", advice]
-        return handback.told if handback else []
+            told.append(f"Not all of the agent's work in git could be taken. {error}")
+            told.append(f"The agent's git directory is kept in {record.set_aside()}. Treat it as untrusted data, and delete it when you are done.")
+        return told

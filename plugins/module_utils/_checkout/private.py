@@ -28,7 +28,7 @@ class Start:
         self.config = b""
         self.operation: operations.State = {}
         self.hidden: list[str] = []
-        self.stamps: dict[str, tuple[int, ...]] = {}
+        self.stamps: files.Stamps = {}
 
     @classmethod
     def recall(cls, record: Record) -> Start:
@@ -50,7 +50,7 @@ def make(repository: Repository, record: Record, stores: list[str], hidden: list
     for folder in ("", "refs", "objects", "hooks", "info", "logs"):
         os.mkdir(os.path.join(record.private, folder))
     refs.write_files(record.private, given)
-    refs.write_files(record.folder, {name: value for name, value in given.items() if name.startswith("refs/") and value[0] != "r"})
+    refs.write_files(record.folder, given)
     for name, copy, moves in (("logs/HEAD", "head-log", start.log), (f"logs/{refs.STASH}", "stash-log", start.stashes)):
         if text := refs.render_log(moves):
             put(name, text)
@@ -63,7 +63,7 @@ def make(repository: Repository, record: Record, stores: list[str], hidden: list
     put("info/exclude", _excludes(repository, [*hidden, *unseen]))
     # Here too, since some agents turn the system's configuration off, and a submodule may have an identity of its own.
     habits = config.for_sandbox(repository.config)
-    start.config = os.fsencode(config.render([*repository.config.shape(), *habits, *OWN_SETTINGS]))
+    start.config = os.fsencode(config.render([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))
     put("config", start.config)
     start.operation = operations.read(repository.own)
     operations.write(record.private, start.operation)

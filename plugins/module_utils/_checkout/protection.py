@@ -1,77 +1,69 @@
-"""What the person's git runs or obeys in a work tree, and how to keep the agent from writing there."""
+"""Collects the paths of a checkout that are read-only for a run."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-import re
-import shlex
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from . import files
-from .config import Config
+from .named import Named
 
-INCLUDE = re.compile(r"include(if\..*)?\.path")
-COMMAND = re.compile(
-    r"core\.(fsmonitor|sshcommand|editor|pager|askpass|gitproxy|alternaterefscommand)|sequence\.editor|interactive\.difffilter|pager\..+"
-    r"|filter\..+\.(clean|smudge|process)|diff\.external|diff\..+\.(command|textconv)|merge\..+\.driver|(diff|merge)tool\..+\.(cmd|path)"
-    r"|credential\.(.+\.)?helper|gpg\.(.+\.)?(program|defaultkeycommand)|hook\..+\.command|trailer\..+\.(cmd|command)"
-)
-INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|perl|ruby|node|php|pwsh|env|exec")
-PLAIN_WORD = re.compile(r"[\w~./][\w./ @+-]*")
-TOP_LEVEL = re.compile(r"(\$\(|`)git rev-parse --show-toplevel[)`]|\$\{?PWD\}?")
 MOST_LINKS = 40
 
 
-class Named(NamedTuple):
-    path: str
-    # Git reads an included file, and stops at a folder in its place. For all else a folder serves, which git does not list.
-    is_file: bool = False
+class Protection:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._paths: set[str] = set()
+        # Links in the top folder, with their targets. No mount can hold a link, and that folder must stay writable.
+        self._loose_links: dict[str, str] = {}
+        self.notes: list[str] = []
 
+    def add(self, wanted: Iterable[Named], *, make: bool, covered: Iterable[str] = ()) -> list[str]:
+        """With `make`, what is missing gets a stand-in to mount on. Returns those."""
+        made, out_of_reach = [], list(covered)
+        for named in wanted:
+            path, links = trace(named.path)
+            for exposed in (*links, path):
+                if not files.is_within(exposed, self._root) or files.is_within(exposed, *out_of_reach):
+                    continue
+                target = os.path.dirname(exposed) if exposed in links else exposed
+                if target == self._root:
+                    self._leave_open(exposed)
+                elif make or os.path.lexists(target):
+                    target, new = _stand_in(target, named.is_file)
+                    self._paths.add(target)
+                    made += new
+        return made
 
-def named_by(config: Config, work_tree: str, hooks: str | None) -> Iterator[Named]:
-    """Absolute paths, which need not exist. `hooks` is the repository's own folder of them."""
-    yield from (Named(origin, is_file=True) for origin in {each.origin for each in config.settings} if os.path.isabs(origin))
-    hook_folders = [hooks] if hooks else []
-    for key, value, origin, _local in config.settings:
-        if INCLUDE.fullmatch(key) and value:
-            yield Named(os.path.join(os.path.dirname(origin), os.path.expanduser(value)), is_file=True)
-        elif key == "core.hookspath" and value:
-            hook_folders.append(os.path.join(work_tree, os.path.expanduser(value)))
-        elif COMMAND.fullmatch(key):
-            yield from map(Named, _scripts(value, work_tree))
-    for folder in hook_folders:
-        # Husky's hooks in `_` only call the scripts beside it.
-        above, name = os.path.split(folder.rstrip("/"))
-        for each in (above, folder) if name == "_" else (folder,):
-            yield Named(each)
-            with contextlib.suppress(OSError), os.scandir(each) as entries:
-                yield from [Named(entry.path) for entry in entries if entry.is_symlink()]
+    def _leave_open(self, path: str) -> None:
+        if path != self._root:
+            self._loose_links[path] = os.readlink(path)
+        note = f"Your git runs or obeys {path}, which cannot be made read-only. Have it name a real path beneath the checkout."
+        self.notes += [note] * (note not in self.notes)
 
+    def covers(self, path: str) -> bool:
+        return files.is_within(path, *self._paths)
 
-def _scripts(command: str, work_tree: str) -> Iterator[str]:
-    command = TOP_LEVEL.sub(".", command.lstrip("!"))
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        words = command.split()
-    is_program, follows_interpreter = True, False
-    for word in words:
-        path = os.path.join(work_tree, os.path.expanduser(word.rstrip(";")))
-        would_run = (is_program and "/" in word) or (follows_interpreter and ("/" in word or "." in word))
-        if (os.path.isfile(path) and ("/" in word or not is_program)) or (would_run and PLAIN_WORD.fullmatch(word) and not os.path.isdir(path)):
-            yield path
-        elif follows_interpreter and " " in word:
-            yield from _scripts(word, work_tree)
-        follows_interpreter = bool(INTERPRETER.fullmatch(os.path.basename(word))) or (follows_interpreter and word.startswith("-") and word != "-m")
-        is_program = word in ("|", "&&", "||") or word.endswith(";") or (is_program and "=" in word)
+    def outermost(self) -> list[str]:
+        return files.outermost(self._paths)
+
+    def restore_links(self) -> list[str]:
+        """Returns what was set aside for them."""
+        aside = []
+        for path, target in self._loose_links.items():
+            if not (os.path.islink(path) and os.readlink(path) == target):
+                aside += [files.set_aside(path)] if os.path.lexists(path) else []
+                os.symlink(target, path)
+        return aside
 
 
 def trace(path: str) -> tuple[str, list[str]]:
     """Where a path leads, and the links on the way."""
     drive, rest = os.path.splitdrive(path)
-    here, pending, links = drive + os.sep, rest.replace(os.sep, "/").split("/")[::-1], list[str]()
+    here, pending = drive + os.sep, rest.replace(os.sep, "/").split("/")[::-1]
+    links: list[str] = []
     while pending:
         step = os.path.normpath(os.path.join(here, pending.pop()))
         if len(links) < MOST_LINKS and os.path.islink(step):
@@ -84,23 +76,25 @@ def trace(path: str) -> tuple[str, list[str]]:
     return here, links
 
 
-def stand_in(named: Named) -> tuple[str, list[str]]:
-    """Something to mount on in place of a path that is missing. Returns it, and all that was made."""
-    missing, path = [], named.path
+def _stand_in(wanted: str, is_file: bool) -> tuple[str, list[str]]:
+    """Returns what to mount on, and all that was made for it."""
+    missing, path = [], wanted
     while not os.path.lexists(path):
         missing.append(path)
         path = os.path.dirname(path)
+    if os.path.islink(path):
+        return os.path.dirname(path), []
     if missing and not (os.path.isdir(path) and os.access(path, os.W_OK)):
         return path, []
     for each in reversed(missing):
-        if each == named.path and named.is_file:
+        if each == wanted and is_file:
             files.write(each, b"")
         else:
             os.mkdir(each)
-    return named.path, missing
+    return wanted, missing
 
 
-def clear_away(stand_ins: set[str]) -> None:
+def clear_away(stand_ins: Iterable[str]) -> None:
     """Leaves those that somebody has filled."""
     for path in sorted(stand_ins, reverse=True):
         with contextlib.suppress(OSError):

@@ -42,7 +42,7 @@ class Record:
         for name in files.names_in(repository.common):
             record = cls(repository, name[len(PREFIX) :])
             if re.fullmatch(PREFIX + r"\w[\w-]*", name, re.ASCII) and files.is_folder(record.folder) and os.access(record.folder, os.W_OK):
-                with contextlib.suppress(ValueError, TypeError, SandboxError):
+                with contextlib.suppress(ValueError, TypeError, RecursionError, SandboxError):
                     record.facts = dict(json.loads(files.read(record.path("record.json"))))
                 work_tree = str(record.facts.get("work_tree"))
                 if record.facts.get("version", VERSION) == VERSION and (work_tree == repository.work_tree or not os.path.isdir(work_tree)):
@@ -81,5 +81,5 @@ class Record:
         # No git that is started in there may take it for a repository, and so read its configuration.
         for name in ("HEAD", "config", "hooks"):
             with contextlib.suppress(OSError):
-                os.rename(os.path.join(kept, "git", name), os.path.join(kept, f"{name}.from-agent"))
+                files.set_aside(os.path.join(kept, "git", name))
         return kept

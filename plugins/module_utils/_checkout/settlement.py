@@ -41,7 +41,7 @@ def settle(given: Refs, left: Refs, now: Refs, elsewhere: Collection[str], halt:
     changed = {name: value for name, value in changes(given, left).items() if now.get(name) != value}
 
     def objection(name: str) -> str:
-        if not (name in MARKERS or (is_fit(name) and name.startswith(ORDINARY + PER_WORK_TREE))):
+        if not (name in MARKERS or ((name in given or is_fit(name)) and name.startswith(ORDINARY + PER_WORK_TREE))):
             return "refs of that name are not taken"
         if now.get(name) != given.get(name):
             return "it moved during the run"
@@ -51,8 +51,6 @@ def settle(given: Refs, left: Refs, now: Refs, elsewhere: Collection[str], halt:
     obstacle = halt
     if not obstacle and (now.get("HEAD") != given.get("HEAD") or resolve(now, "HEAD") != resolve(given, "HEAD")):
         obstacle = "you or another run moved HEAD meanwhile"
-    if not obstacle and ("HEAD" not in left or (theirs and theirs != ours and not theirs.startswith("refs/heads/"))):
-        obstacle = "the agent's HEAD is damaged"
     if not obstacle and theirs and (theirs != ours or theirs in changed) and objection(theirs):
         obstacle = f"the agent ended on {theirs.removeprefix('refs/heads/')}, and {objection(theirs)}"
 

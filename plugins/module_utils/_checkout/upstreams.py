@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 
@@ -11,6 +12,8 @@ from .layout import Repository
 from .words import listing
 
 UPSTREAM = re.compile(r"branch\.(.+)\.(remote|merge|rebase)")
+# What git sets by itself, and nobody will miss.
+BY_THE_WAY = re.compile(r"extensions\.worktreeconfig|core\.repositoryformatversion|lfs\.(repositoryformatversion|.+\.(access|locksverify))")
 
 
 def carry(repository: Repository, given: bytes, left: bytes) -> list[str]:
@@ -26,13 +29,11 @@ def carry(repository: Repository, given: bytes, left: bytes) -> list[str]:
     for key in changed:
         match, value = UPSTREAM.fullmatch(key), after.get(key)
         if match and value is None:
-            try:
+            with contextlib.suppress(SandboxError):
                 repository.git("config", "--file", path, "--unset-all", key)
-            except SandboxError:
-                continue
         elif match and value and f"refs/heads/{match[1]}" in branches and _is_harmless(match[2], value, remotes):
             repository.git("config", "--file", path, "--replace-all", key, value)
-        elif value is not None:
+        elif value is not None and not BY_THE_WAY.fullmatch(key):
             refused.append(key)
     return [f"Git settings that the agent made were not taken: {listing(refused)}."] if refused else []
 

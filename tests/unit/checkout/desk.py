@@ -54,7 +54,7 @@ class Run:
         return "\n".join(self.visit.end(killed))
 
     def lose_power(self):
-        for loan in self.visit._loans:
+        for loan in self.visit._loans.values():
             loan.record.release()
 
 

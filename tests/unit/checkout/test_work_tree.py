@@ -1,0 +1,163 @@
+"""What is protected and hidden during a run, and named after it."""
+
+from __future__ import annotations
+
+import os
+
+import pytest
+
+from tests.unit.checkout.desk import Run, commit, run, sh
+
+
+def names(told):
+    return told.splitlines()[0].partition("agents: ")[2].split(", ")
+
+
+@pytest.mark.parametrize(
+    ("script", "protected"),
+    [
+        ("git config core.hooksPath tools/hooks", ["tools/hooks"]),
+        ("git config --global core.hooksPath .githooks", [".githooks"]),
+        ("mkdir .husky; git config core.hooksPath .husky/_", [".husky"]),
+        ("git config include.path ../team.gitconfig", ["team.gitconfig"]),
+        ("git config includeIf.onbranch:later.path ../conf/later", ["conf/later"]),
+        ("git config include.path ../a; git config -f a include.path b", ["a", "b"]),
+        ("mv ~/.gitconfig dotfile; ln -s app/dotfile ~/.gitconfig", ["dotfile"]),
+        ("git config core.fsmonitor ./watch", ["watch"]),
+        ("git config filter.x.clean 'python3 -u tools/strip.py %f'", ["tools/strip.py"]),
+        ("""git config diff.x.textconv 'sh -c "cat | bin/show"'""", ["bin/show"]),
+        ("""git config merge.x.driver '"$(git rev-parse --show-toplevel)/my tools/merge" %A'""", ["my tools/merge"]),
+        ("touch clean; git config filter.x.clean 'sed s/a/b/'; git config filter.lfs.clean 'git-lfs clean -- %f'", []),
+        ("mkdir .git/hooks; ln -s ../../scripts/check .git/hooks/pre-commit", ["scripts/check"]),
+        ("mkdir hooks; ln -s ../hooks .git/hooks; ln -s ../one hooks/pre-push", ["hooks", "one"]),
+        ("mkdir tools real; ln -s ../real tools/hooks; git config core.hooksPath tools/hooks", ["real", "tools"]),
+        ("git config core.hooksPath one/hooks", ["one"]),
+        ("git init -q lib; git -C lib config core.hooksPath hooks", ["lib/.git", "lib/hooks"]),
+    ],
+)
+def test_what_git_would_run_is_protected(app, script, protected):
+    sh(app, script)
+    before = sorted(app.rglob("*"))
+    running = Run(app)
+    assert running.protected == protected
+    assert all(os.path.realpath(app / path) == str(app / path) and (app / path).exists() for path in protected)
+    assert running.end() == ""
+    assert sorted(app.rglob("*")) == before
+
+
+def test_a_stand_in_is_never_committed_and_lasts_until_the_last_run_ends(app):
+    sh(app, "git config include.path ../team.gitconfig")
+    first, second = Run(app), Run(app)
+    assert first("git status -s") == second("git status -s") == ""
+    first.end()
+    assert (app / "team.gitconfig").exists()
+    second.lose_power()
+    Run(app).end()
+    assert not (app / "team.gitconfig").exists()
+
+
+def test_a_link_that_cannot_be_pinned_is_put_back(app):
+    sh(app, "mkdir real; ln -s real hooks; git config core.hooksPath hooks")
+    running = Run(app)
+    assert "cannot be made read-only" in running.opening.notes[0]
+    running("rm hooks; mkdir hooks")
+    assert "hooks.from-agent" in running.end()
+    assert os.readlink(app / "hooks") == "real"
+
+
+def test_shared_git_protects_hooks_but_not_its_configuration(app):
+    sh(app, "git config core.hooksPath tools")
+    assert Run(app, private_git=False).protected == [".git/hooks", "tools"]
+
+
+@pytest.mark.parametrize(
+    ("patterns", "hidden"),
+    [
+        ([".env*"], [".env", ".env.local"]),
+        (["config/*.key"], ["config/.b.key", "config/a.key"]),
+        (["**/.env"], [".env", "deep/er/.env"]),
+        (["config", "config/a.key", "missing"], ["config"]),
+        (["deep/**"], ["deep/er"]),
+        (["inner", "outer", "outer/*", "dangling"], ["config/a.key"]),
+        (["*/HEAD", ".git"], []),
+    ],
+)
+def test_patterns_hide(home, app, patterns, hidden):
+    sh(app, "mkdir -p config deep/er; touch .env .env.local config/a.key config/.b.key deep/er/.env ~/x")
+    sh(app, "ln -s config/a.key inner; ln -s ~ outer; ln -s nothing dangling")
+    assert Run(app, hide=patterns).opening.hidden == [str(app / path) for path in hidden]
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_git_passes_over_hidden_files(app, version):
+    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"touch '.env [x]'; git update-index --index-version {version}")
+    running = Run(app, hide=[".env*", "keys"])
+    # As a cover looks to git.
+    running("mv .env keys ..; touch .env")
+    assert (
+        running("git status -s; echo x >>one; git stash -qu; git stash pop -q; git add -A; git commit -qam work; git show --format= --name-only")
+        == "one"
+    )
+    running("mv ../.env ../keys .")
+    assert running.end() == ""
+    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", '?? ".env [x]"']
+
+
+def test_files_that_tools_act_on_are_named(app):
+    sh(
+        app,
+        "mkdir -p .vscode .claude old; touch .mcp.json CLAUDE.md .vscode/settings.json .claude/settings.json old/tasks.json real; ln -s real .exrc",
+    )
+    told = run(
+        app,
+        """echo x >>.mcp.json; touch -d 2001-01-01 .mcp.json; echo x >>real; touch .vscode/tasks.json plain.py
+        mkdir -p a/b/c .claude/hooks; touch a/b/c/.envrc .claude/hooks/go; mv old a/.vscode""",
+    )
+    assert names(told) == [".exrc", ".mcp.json", ".vscode/tasks.json", "a/.vscode", ".claude/hooks/go", "a/b/c/.envrc"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git init -q; git config core.fsmonitor $ALARM",
+        "git init -q; git config include.path more; git config -f .git/more core.fsmonitor $ALARM",
+        "git init -q; mkdir .git/hooks; cp $ALARM .git/hooks/post-index-change; chmod 500 .git/hooks",
+        "git init -q --separate-git-dir store; git config core.fsmonitor $ALARM",
+        "git init -q --separate-git-dir 'sto\nre'; git config core.fsmonitor $ALARM",
+        "git init -q --separate-git-dir ~/elsewhere; git config core.fsmonitor $ALARM",
+        "git init -q; git init -q ~/elsewhere; git -C ~/elsewhere config core.fsmonitor $ALARM; echo ~/elsewhere/.git >.git/commondir",
+        "git init -q --bare; git config core.bare false; git config core.worktree .; git config core.fsmonitor $ALARM",
+    ],
+)
+@pytest.mark.parametrize("place", [".", "a/b"])
+def test_a_new_repository_is_named_and_disarmed(home, alarm, script, place):
+    root = home / "folder"
+    (root / place).mkdir(parents=True)
+    running = Run(root)
+    sh(root / place, script, ALARM=str(alarm))
+    told = running.end()
+    assert names(told) != [""] and "Set aside" in told
+    sh(root / place, "touch x; git add x || true; git status || true")
+
+
+def test_an_honest_new_repository_is_left_as_it_is(home, app):
+    (home / "folder").mkdir()
+    running = Run(home / "folder")
+    sh(home / "folder", "git clone -q ../app .; git config user.name Agent; git remote add up git@git.corp.example:app")
+    told = running.end()
+    assert (names(told), "Set aside" in told) == ([".git"], False)
+
+
+def test_a_work_tree_that_the_agent_adds_lives_on(app):
+    assert run(app, "git worktree add -q trees/topic; unset GIT_DIR GIT_WORK_TREE; cd trees/topic\n" + commit("work") + "touch more") == ""
+    assert sh(app / "trees/topic", "git status -sb; git log -1 --format=%s").splitlines() == ["## topic", "?? more", "work"]
+    running = Run(app)
+    running(commit("again"), within="trees/topic")
+    assert (running.end(), sh(app, "git log -1 --format=%s topic")) == ("", "again")
+
+
+def test_a_submodule_that_the_agent_adds_keeps_its_commits(home, app):
+    sh(home, "git clone -q app lib")
+    told = run(app, "git submodule -q add ~/lib lib; git commit -qm lib; unset GIT_DIR GIT_WORK_TREE; cd lib\n" + commit("work"))
+    assert "Left out of your index" in told and "Set aside" not in told
+    assert sh(app, "git add lib 2>/dev/null; git -C lib log -1 --format=%s") == "work"
