@@ -97,7 +97,7 @@ def test_a_loop_of_presets_is_one_error(length):
         ("secrets: {A: made-up-4711\n  B: [", "not plain YAML at line 2"),
         ("secrets: {A: !vault made-up-4711}", "belong in sandbox_presets"),
         ("environment: {A: 2026-13-45}", "not plain YAML"),
-        ("environment: &loop {A: *loop}", "not plain YAML"),
+        ("environment: &loop {A: *loop}", "holds itself"),
         ("[made-up-4711]", "is not a mapping"),
         ("users: [alice]", "cannot be set here"),
         ("environment: {on: x}", "in quotes"),

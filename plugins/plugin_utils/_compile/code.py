@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import IO
 from ...module_utils._engine import trees
 from ...module_utils._engine.paths import is_within
 from ...module_utils._host import program
+from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
 
 # History may hold credentials, and caches would restart the service for nothing.
 SKIPPED = (".git", "__pycache__")
@@ -40,9 +42,14 @@ def code_archive(folder: str, inventories: list[str]) -> Archive:
     if any(is_within(os.path.realpath(inventory), folder) for inventory in inventories):
         raise ValueError("holds your inventory, which the agent could then read. Move the code to a folder of its own")
     try:
-        entries = list(trees.walk(folder, SKIPPED))
-        for entry in entries:
+        entries, size = [], 0
+        for entry in trees.walk(folder, SKIPPED):
             _check(entry)
+            entries.append(entry)
+            size += entry.found.st_size
+            if len(entries) > MOST_CODE_FILES or size > MOST_CODE_BYTES:
+                bound = f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
+                raise ValueError(f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read")
         return Archive(trees.digest(entries), functools.partial(trees.pack, entries))
     except OSError as error:
         raise ValueError(f"cannot be read: {error}") from None
@@ -51,7 +58,7 @@ def code_archive(folder: str, inventories: list[str]) -> Archive:
 def _check(entry: trees.Entry) -> None:
     if not entry.mode:
         raise ValueError(f"holds {entry.name!r}, which is not a file, a folder or a link. Remove it")
-    if any("\ud800" <= character <= "\udfff" for character in entry.name):
+    if re.search("[\ud800-\udfff]", entry.name):
         raise ValueError(f"holds {entry.name!r}, whose name is not UTF-8. Rename it")
     if entry.mode == trees.LINK:
         target = os.path.normpath(os.path.join(os.path.dirname(entry.name), os.readlink(entry.path)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from . import values
+from .lists import entries
 from .problems import Problems, describe, safe_key, suggest
 from .values import Parser
 
@@ -26,6 +27,10 @@ class Key:
 
     def merge(self, below: Any, above: Any) -> Any:
         return above
+
+    def is_blank(self, value: object) -> bool:
+        """Whether a key with this value counts as absent."""
+        return value in (None, "", [], {})
 
 
 def attempt(parse: Parser, value: object, where: str, problems: Problems, secret: bool = False) -> Any:
@@ -53,6 +58,10 @@ class Single(Key):
     def empty(self) -> Any:
         return self.default
 
+    def is_blank(self, value: object) -> bool:
+        # A limit whose template gave "" must not become no limit.
+        return value is None
+
 
 @dataclass(frozen=True)
 class Several(Key):
@@ -61,7 +70,8 @@ class Several(Key):
     parse: Parser
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        items = {f"{where}[{index}]": item for index, item in enumerate(value)} if isinstance(value, list) else {where: value}
+        if (items := attempt(lambda whole: entries(whole, self.parse, where), value, where, problems)) is UNSET:
+            return UNSET
         return [parsed for key, item in items.items() if (parsed := attempt(self.parse, item, key, problems)) is not UNSET]
 
     def empty(self) -> Any:
@@ -111,7 +121,7 @@ class Planned(Key):
     idle: tuple[object, ...] = ()
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if value not in ([], {}, *self.idle):
+        if value not in self.idle:
             problems.add(where, "this release cannot enforce this key. Remove it")
         return UNSET
 
@@ -137,9 +147,13 @@ class Section(Key):
         for name, item in value.items():
             if name not in self.keys:
                 problems.add(f"{where}.{safe_key(name)}", f"there is no such key. {self._suggest(name)}")
-            elif item is not None:
+            elif not self.keys[name].is_blank(item):
                 found[name] = self.keys[name].read(item, f"{where}.{name}", problems)
         return {name: item for name, item in found.items() if item is not UNSET}
+
+    def is_blank(self, value: object) -> bool:
+        # Nor may a proxy whose template gave "" become none.
+        return super().is_blank(value) and not (self.short and value == "")
 
     def _suggest(self, name: str) -> str:
         nested = [path for path, _key in self.walk() if "." in path and name in (path, path.rpartition(".")[2])]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import values
+from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
 from .credentials import check_credentials, key_name, take_keys, with_branches
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
@@ -15,7 +16,6 @@ from .presets import Fragment, Presets
 from .problems import Problems
 from .schema import AGENT
 
-MOST_RULES = 10000
 NOT_IN_DEFAULTS = ("inherit",)
 NOT_IN_PRESETS = ("state", "purge", "users", "waive", "inherit")
 
@@ -48,8 +48,12 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
     inline = _named(variables.get("sandbox_presets"), "sandbox_presets", problems)
     presets = Presets(inline, presets_folder, lambda value, where: _fragment(value, where, problems, NOT_IN_PRESETS), problems)
     policies: dict[str, Policy] = {}
-    for variable in sorted(filter(is_agents_variable, variables)):
-        for name, value in _named(variables[variable], variable, problems).items():
+    groups = {variable: _named(variables[variable], variable, problems) for variable in sorted(filter(is_agents_variable, variables))}
+    if (count := sum(map(len, groups.values()))) > MOST_AGENTS:
+        problems.add(", ".join(groups), f"{count} agents are more than the {MOST_AGENTS} that a host may have. Spread them over more hosts")
+        return policies
+    for variable, agents in groups.items():
+        for name, value in agents.items():
             where = f"{variable}.{name}"
             known = len(problems.messages)
             own = _fragment(value, where, problems)
@@ -68,7 +72,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
 
 
 def _named(value: object, where: str, problems: Problems) -> dict[str, Any]:
-    if value is not None and not isinstance(value, dict):
+    if not AGENT.is_blank(value) and not isinstance(value, dict):
         problems.add(where, f"{shape_of(value)} is not a mapping. Write each name as a key, with its policy beneath")
     return value if isinstance(value, dict) else {}
 
@@ -79,7 +83,7 @@ def _fragment(value: object, where: str, problems: Problems, forbidden: tuple[st
             if key in value:
                 problems.add(f"{where}.{key}", "this key cannot be set here. Move it to the agent")
         value = {key: item for key, item in value.items() if key not in forbidden}
-    fragment = UNSET if value is None else AGENT.read(value, where, problems)
+    fragment = UNSET if AGENT.is_blank(value) else AGENT.read(value, where, problems)
     return {} if fragment is UNSET else fragment
 
 
@@ -94,6 +98,8 @@ def _merge(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> F
 def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
     if settings["service"] and "command" not in settings:
         problems.add(f"{where}.service", "true needs a command to run. Add one")
+    if (count := sum(map(len, settings["files"].values()))) > MOST_PATHS:
+        problems.add(f"{where}.files", f"{count} paths are more than the {MOST_PATHS} allowed. List the folders above them")
     for pattern in filter(is_pattern, own.get("files", {}).get("hide", [])):
         if not settings["files"]["workspaces"]:
             problems.add_value(f"{where}.files.hide", pattern, "is not an absolute path. Start it with /, or add files.workspaces")

@@ -7,9 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from .plain import plain_value
+from .documents import parse_document
+from .plain import LEFT_OUT, plain_value
 from .problems import Problems, suggest
 
 Fragment = dict[str, Any]
@@ -62,11 +61,10 @@ class Presets:
 
     def _read_file(self, path: Path) -> Fragment:
         try:
-            return self._read(plain_value(yaml.safe_load(path.read_bytes()), str(path), None, self._problems), str(path))
+            value = plain_value(parse_document(path.read_bytes()), str(path), None, self._problems)
+            return {} if value is LEFT_OUT else self._read(value, str(path))
         except OSError as error:
             self._problems.add(str(path), f"it cannot be read ({error.strerror}). Mend that")
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
-            # The parser's own message quotes the file.
-            line = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
-            self._problems.add(str(path), f"it is not plain YAML{line}. Mend it; templates and vault values belong in sandbox_presets")
+        except ValueError as error:
+            self._problems.add(str(path), f"it {error}. Mend it; templates and vault values belong in sandbox_presets")
         return {}

@@ -8,15 +8,18 @@ import re
 from collections.abc import Iterable
 
 LONGEST_VALUE = 200
+MOST_SHOWN = 50
 
 
 class Problems:
     def __init__(self) -> None:
         self.messages: list[str] = []
+        self._known: set[str] = set()
 
     def add(self, key: str, text: str) -> None:
         message = f"{key}: {text.rstrip('.')}{'' if text.endswith('?') else '.'}"
-        if message not in self.messages:
+        if message not in self._known:
+            self._known.add(message)
             self.messages.append(message)
 
     def add_value(self, key: str, value: object, text: str) -> None:
@@ -26,14 +29,15 @@ class Problems:
     def report(self) -> str:
         count = len(self.messages)
         heading = f"The policy has {count} problem{'s' * (count != 1)}. Nothing was changed."
-        return "\n".join([heading, *(f"- {message}" for message in self.messages)])
+        rest = [f"- And {count - MOST_SHOWN} more."] if count > MOST_SHOWN else []
+        return "\n".join([heading, *(f"- {message}" for message in self.messages[:MOST_SHOWN]), *rest])
 
 
 def describe(value: object) -> str:
     """A mapping that is out of place may hold secrets, so its content is not shown."""
     if isinstance(value, dict):
         return "a mapping"
-    return f"[{', '.join(map(describe, value))}]" if isinstance(value, list) else _without_login_or_query(value)
+    return f"[{', '.join(map(describe, value[:LONGEST_VALUE]))}]" if isinstance(value, list) else _without_login_or_query(value)
 
 
 def _without_login_or_query(value: object) -> str:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import datetime
+import json
 import re
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from ...module_utils._engine.paths import clean_path
 from .problems import describe, suggest
@@ -15,7 +17,7 @@ Parser = Callable[[object], object]
 NAME_PATTERN = r"[a-z0-9_][a-z0-9_-]{0,23}"
 # The kernel's bound on one argument or variable is 128 KiB, name included.
 LONGEST_TEXT = 127 << 10
-BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "y", "1"), True), **dict.fromkeys(("false", "no", "off", "n", "0"), False)}
 RESERVED_VARIABLES = {
     "HOME": "The sandbox sets it; remove it",
     "PATH": "Add folders with the key path instead",
@@ -24,15 +26,17 @@ RESERVED_VARIABLES = {
 
 
 def boolean(value: object) -> bool:
-    if str(value).lower() not in BOOLEANS:
+    if (word := str(value).strip().lower()) not in BOOLEANS:
         raise ValueError("is not true or false. Write one of those")
-    return BOOLEANS[str(value).lower()]
+    return BOOLEANS[word]
 
 
 def text(value: object) -> str:
     # YAML has already lost the spelling of yes and of 1.10, so those must be quoted.
     if isinstance(value, (bool, float, datetime.date)):
         raise ValueError("was read as a truth value, a fraction or a date, not as text. Put it in quotes")
+    if value is None:
+        raise ValueError('is empty. Fill it in, if only with "", or remove it')
     if not isinstance(value, (str, int)):
         raise ValueError("is not text. Give one string")
     if re.search("[\0\ud800-\udfff]", str(value)):
@@ -45,16 +49,30 @@ def text(value: object) -> str:
 def filled_text(value: object) -> str:
     if not text(value).strip():
         raise ValueError("is empty. Fill it in, or remove it")
-    return text(value)
+    return text(value).rstrip("\r\n")
+
+
+@dataclass(frozen=True)
+class Choice:
+    choices: tuple[str, ...]
+
+    def __call__(self, value: object) -> str:
+        if (word := str(value).strip().lower()) not in self.choices:
+            raise ValueError(f"is not known. {suggest(word, self.choices)}")
+        return word
 
 
 def one_of(*choices: str) -> Parser:
-    def parse(value: object) -> object:
-        if value not in choices:
-            raise ValueError(f"is not known. {suggest(str(value), choices)}")
-        return value
+    return Choice(choices)
 
-    return parse
+
+def as_json_list(written: str) -> list[object] | None:
+    """A survey's answer, and -e NAME=VALUE, can only be text."""
+    try:
+        value = json.loads(written) if written.lstrip().startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
+    return value
 
 
 def path(value: object) -> str:
@@ -64,7 +82,7 @@ def path(value: object) -> str:
 def command(value: object) -> list[str]:
     if isinstance(value, str):
         try:
-            value = shlex.split(value)
+            value = as_json_list(value) or shlex.split(value)
         except ValueError as error:
             raise ValueError(f"cannot be split into words ({error}). Write it as a list") from None
     if not isinstance(value, list) or not value or value[0] == "":

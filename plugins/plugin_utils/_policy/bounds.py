@@ -1,0 +1,14 @@
+"""How large a policy may be. Each bound is far above real use, and is checked before the work that it spares."""
+
+from __future__ import annotations
+
+# On one host.
+MOST_AGENTS = 1000
+# In one variable, once its anchors are spelt out.
+MOST_VALUES = 1_000_000
+LONGEST_LIST = 10_000
+# For one agent, with its defaults and presets.
+MOST_RULES = 10_000
+MOST_PATHS = 500
+MOST_CODE_FILES = 200_000
+MOST_CODE_BYTES = 4 << 30
