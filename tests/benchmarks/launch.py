@@ -1,37 +1,114 @@
-"""The time to start a command in a sandbox and see it end."""
+"""An ordinary user's time to start a command, beside the peers; in a large checkout; and to build inside."""
 
 from __future__ import annotations
 
+import json
 import shlex
+from pathlib import Path
+from statistics import median
 
 from ..lab.playbooks import deploy
+from ..lab.system import LabError
+from .peers import NPM_PREFIX, PEERS, npm_version
 from .report import Figure, median_text
-from .workload import agents, fresh_host, wait_until_working
+from .workload import fresh_host
 
-LAUNCHES_PER_ROUND = 20
-# Runs on the host, so that SSH is not timed.
-TIMER = """
-import subprocess, sys, time
-for _ in range(int(sys.argv[1])):
-    started = time.monotonic()
-    subprocess.run(sys.argv[2:], stdin=subprocess.DEVNULL, check=True)
-    print(1000 * (time.monotonic() - started))
+LAUNCHES_PER_ROUND, BUILDS_PER_ROUND = 7, 3
+OURS = "agent-sandbox exec coder --"
+SMALL, LARGE, BUILD = (f"/home/alice/src/{name}" for name in ("small", "large", "build"))
+RUNTIME_SETTINGS = {
+    "network": {"allowedDomains": ["listed.example"], "deniedDomains": []},
+    "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+}
+POLICY = {"users": ["alice"], "files": {"workspaces": ["~/src"], "hide": [".env*"]}, "network": {"allow": ["listed.example"]}}
+PEER_PREFIXES = {
+    "sandbox-runtime": f"{NPM_PREFIX}/bin/srt",
+    "Codex": f"{NPM_PREFIX}/bin/codex sandbox -c sandbox_mode=workspace-write --",
+    # Or it would notice the lab's container, and confine nothing.
+    "Firejail": "env -u container firejail --quiet --net=none --read-only=/home/alice --",
+}
+TIMER = Path(__file__).with_name("launch_timer.py").read_text()
+CHECKOUTS = r"""
+git config --global user.name Alice && git config --global user.email alice@lab.example
+mkdir -p src/small src/large src/build && cd src
+echo text >small/README
+python3 -c '
+import os
+for folder in range(1000):
+    os.mkdir(f"large/{folder}")
+    for file in range(100):
+        open(f"large/{folder}/{file}", "w").write(str(file))
+for unit in range(60):
+    functions = (f"int f{unit}_{n}(char *s) {{ int t = 0; while (*s) t = t * {n} + *s++; return printf(\"%d\", t); }}\n" for n in range(20))
+    open(f"build/unit{unit}.c", "w").write("#include <stdio.h>\n#include <stdlib.h>\n" + "".join(functions))
+'
+printf 'CFLAGS = -O2 -fPIC\nlib.so: $(patsubst %%.c,%%.o,$(wildcard *.c))\n\t$(CC) -shared -o $@ $^\n' >build/Makefile
+printf '*.o\n*.so\n' >build/.gitignore
+for folder in *; do git -C $folder init -q && git -C $folder add -A && git -C $folder commit -qm Start; done
 """
 
 
-def _milliseconds(host, count, command):
-    return [float(line) for line in host.run(f"python3 -c {shlex.quote(TIMER)} {count} {command}").stdout.split()]
+def _timed(host, count, cases):
+    """For each case, the milliseconds until its command's first output, and until its end."""
+    order = json.dumps({"count": count, "cases": cases})
+    return json.loads(host.run(f"python3 -c {shlex.quote(TIMER)}", input=order, timeout=1800).stdout)
+
+
+def _case(folder, command, before="true"):
+    return {"folder": folder, "argv": shlex.split(command), "before": before}
+
+
+def _require_confinement(host, prefixes):
+    """A tool that lets a write outside the checkout pass is doing less work than the others."""
+    for name, prefix in prefixes.items():
+        done = host.run(f"cd {SMALL} && {prefix} sh -c 'echo started; touch /home/alice/outside'; test ! -e ~/outside", user="alice", check=False)
+        if done.returncode or "started" not in done.stdout:
+            raise LabError(f"{name} does not confine a command here: {done.stdout}{done.stderr}")
 
 
 def measure(rounds):
-    policies, count = agents(1), rounds * LAUNCHES_PER_ROUND
-    with fresh_host("debian13", policies) as host:
-        deploy(host.name, policies)
-        wait_until_working(host, policies)
-        confined = _milliseconds(host, count, f"agent-sandbox exec {min(policies)} -- true")
-        plain = _milliseconds(host, count, "systemd-run --quiet --pipe --wait true")
+    with fresh_host(PEERS.name, {}) as host:
+        host.run(f"set -e\n{CHECKOUTS}", user="alice")
+        host.run("cat >.srt-settings.json", input=json.dumps(RUNTIME_SETTINGS), user="alice")
+        deploy(host.name, {"coder": POLICY})
+        _require_confinement(host, {"agent-sandbox": OURS, **PEER_PREFIXES})
+        yield from _starts(host, rounds * LAUNCHES_PER_ROUND)
+        yield _build(host, rounds * BUILDS_PER_ROUND)
+
+
+def _starts(host, count):
+    cases = {name: _case(SMALL, f"{prefix} true") for name, prefix in PEER_PREFIXES.items()}
+    cases["cold"] = _case(SMALL, f"{OURS} true", before="systemctl -q stop agent-sandbox.helper.service")
+    cases["warm"] = _case(SMALL, f"{OURS} true")
+    cases.update({folder: _case(folder, f"{OURS} echo") for folder in (SMALL, LARGE)})
+    times = _timed(host, count, cases)
+    whole = {name: taken["end"] for name, taken in times.items()}
+    versions = {
+        "sandbox-runtime": npm_version(host, "@anthropic-ai/sandbox-runtime"),
+        "Codex": npm_version(host, "@openai/codex"),
+        "Firejail": host.run("firejail --version").stdout.split()[2],
+    }
+    peers = {name: f"{name} {versions[name]}: {median_text(whole[name], 'ms', 0)}" for name in PEER_PREFIXES}
+    for case, when in (("warm", "within 10 minutes of their last run"), ("cold", "with no helper running and no fence built ahead")):
+        ratio = median(whole[case]) / median(whole["sandbox-runtime"])
+        name, result = f"A person's `exec NAME -- true`, {when}", f"{median_text(whole[case], 'ms', 0)}, {ratio:.2f} of sandbox-runtime"
+        yield Figure(name, result, f"{peers['sandbox-runtime']}; {peers['Codex']}", "half of sandbox-runtime", ratio <= 0.5)
+    is_as_fast = median(whole["warm"]) <= median(whole["Firejail"])
+    yield Figure("The first of these beside Firejail", median_text(whole["warm"], "ms", 0), peers["Firejail"], "as fast", is_as_fast)
+    small, large = times[SMALL]["output"], times[LARGE]["output"]
     yield Figure(
-        f"`agent-sandbox exec NAME -- true`, {count} launches",
-        median_text(confined, "ms", 0),
-        f"`systemd-run`, unconfined: {median_text(plain, 'ms', 0)}",
+        "Until the command starts, in a checkout of 100,000 files",
+        f"{median_text(large, 'ms', 0)}; until the run ends, {median_text(whole[LARGE], 'ms', 0)}",
+        f"with one file: {median_text(small, 'ms', 0)}",
+        "within 10%",
+        median(large) <= 1.1 * median(small),
     )
+
+
+def _build(host, count):
+    clean = f"rm -f {BUILD}/*.o {BUILD}/*.so"
+    times = _timed(host, count, {"inside": _case(BUILD, f"{OURS} make -s", clean), "outside": _case(BUILD, "make -s", clean)})
+    inside, outside = ([taken / 1000 for taken in times[place]["end"]] for place in ("inside", "outside"))
+    ratio = median(inside) / median(outside)
+    result = f"{median_text(inside, 's', 2)}, {ratio:.3f} of outside"
+    return Figure("Building 60 C files, the sandbox's start included", result, median_text(outside, "s", 2), "within 5%", ratio <= 1.05)

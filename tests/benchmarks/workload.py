@@ -36,7 +36,8 @@ def fresh_host(image, policies):
     try:
         host.start(image)
         host.wait()
-        host.run(f"install -d -o alice -g alice -m 0775 {_outboxes(policies)}")
+        if policies:
+            host.run(f"install -d -o alice -g alice -m 0775 {_outboxes(policies)}")
         yield host
     finally:
         host.stop()

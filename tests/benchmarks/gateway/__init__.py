@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from ...lab.internet import Internet
 from ...lab.playbooks import deploy
+from ..peers import PEERS
 from ..workload import agents, fresh_host, wait_until_working
 from . import memory, routes, speed, traffic
-from .image import PEERS
 
 
 def measure(rounds):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from ...lab.system import LabError
-from .image import NPM_PREFIX
+from ..peers import NPM_PREFIX, npm_version
 from .traffic import NAME, PORT, UNLISTED_NAME, client
 
 DIRECT, GATEWAY, SQUID, RUNTIME = "direct", "gateway", "Squid", "sandbox-runtime"
@@ -58,5 +58,4 @@ def _check_filtering(host, route, prefix):
 
 
 def peer_versions(host):
-    manifest = host.run(f"cat {NPM_PREFIX}/lib/node_modules/@anthropic-ai/sandbox-runtime/package.json").stdout
-    return {SQUID: host.run("squid -v").stdout.splitlines()[0].split()[-1], RUNTIME: json.loads(manifest)["version"]}
+    return {SQUID: host.run("squid -v").stdout.splitlines()[0].split()[-1], RUNTIME: npm_version(host, "@anthropic-ai/sandbox-runtime")}

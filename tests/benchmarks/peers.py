@@ -1,11 +1,12 @@
-"""The image that holds the gateway's peers."""
+"""The image that holds the tools that we are measured beside."""
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass
 
-from ...lab import images
-from ...lab.agent_images import install_npm_packages
+from ..lab import images
+from ..lab.agent_images import AGENT_IMAGES, install_npm_packages
 
 NPM_PREFIX = "/opt/peers"
 
@@ -21,9 +22,13 @@ class ImageWithNpmPackages(images.Image):
 PEERS = ImageWithNpmPackages(
     "peers",
     "trixie",
-    ("squid", "bubblewrap", "socat", "ripgrep"),
+    ("squid", "bubblewrap", "socat", "ripgrep", "firejail"),
     # The last release that runs on Debian 13's Node 20.
-    npm_packages=("@anthropic-ai/sandbox-runtime@0.0.78",),
+    npm_packages=("@anthropic-ai/sandbox-runtime@0.0.78", AGENT_IMAGES["codex"].npm_package),
 )
 # Added here, so that the lab's own command line neither knows nor builds it.
 images.IMAGES[PEERS.name] = PEERS
+
+
+def npm_version(host, package):
+    return json.loads(host.run(f"cat {NPM_PREFIX}/lib/node_modules/{package}/package.json").stdout)["version"]
