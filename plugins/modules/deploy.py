@@ -38,6 +38,7 @@ EXAMPLES = r"""
 RETURN = r"""
 agents:
   description: The proof of each agent that was changed, by name, as M(aiagent.sandbox.verify) returns it.
+    Its C(in_force) is V(new), V(previous) if the agent stays on its last good policy, or V(none) if it is stopped.
   type: dict
   returned: success
 summary:

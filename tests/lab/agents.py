@@ -74,9 +74,9 @@ class Agent:
 
 
 @contextlib.contextmanager
-def host_wide_drop_in(host, settings):
-    """Overrides the service, runs and the probe alike, as an administrator's careless drop-in would."""
-    folder = "/etc/systemd/system/agent-sandbox-.service.d"
+def host_wide_drop_in(host, settings, units="agent-sandbox-.service"):
+    """Overrides the service, runs and the probe alike, as an administrator's careless drop-in would. A deploy leaves only one for "service" alone."""
+    folder = f"/etc/systemd/system/{units}.d"
     host.run(f"mkdir -p {folder} && cat >{folder}/test.conf && systemctl daemon-reload", input=f"[Service]\n{settings}\n")
     try:
         yield

@@ -137,7 +137,7 @@ def test_an_agent_cannot_block_or_steer_its_own_deploy(fresh, worker, policy):
 
 
 def test_a_service_never_starts_before_its_proof(fresh, worker, policy):
-    with host_wide_drop_in(fresh, "PrivateIPC=no"):
+    with host_wide_drop_in(fresh, "PrivateIPC=no", "service"):
         assert "process.ipc is broken" in deploy(fresh.name, {"worker": policy}, succeeds=False).text
     assert fresh.run(f"journalctl -q -u {worker.unit}").stdout == ""
     assert worker.status()["state"] == "unproved"

@@ -82,6 +82,7 @@ CHANGES = [
     ("secrets.private", (f"chmod 644 {FOLDER}/secrets.json", f"chmod 600 {FOLDER}/secrets.json"), "mode is 0644"),
     ("service.fence", append_line(UNIT), "content was changed"),
     ("service.fence", (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"), "x.conf"),
+    ("proof.schedule", ("systemctl stop agent-sandbox.verify.timer", "systemctl start agent-sandbox.verify.timer"), "is missing"),
     ("files.write", ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"), "the one that the host has now"),
     ("files.config", edit_program("_host/launch/root.py", "file.write(content", "file.write(''"), "read /etc/worker.conf: failed"),
     ("process.terminal", edit_view("entry['kind'] == 'terminals' and view.remove(entry)"), "terminal of the host's: worked"),

@@ -27,6 +27,15 @@ def write_atomically(path: str, data: bytes, mode: int) -> None:
         unlink(temporary)
 
 
+def sync_folder(path: str) -> None:
+    """Makes the names in it survive a power cut."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
 def unlink(path: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         os.unlink(path)

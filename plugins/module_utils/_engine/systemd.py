@@ -18,8 +18,18 @@ VENDOR_FOLDERS = ("/usr/lib/systemd/system", "/lib/systemd/system")
 
 def own_drop_ins(unit: str) -> list[str]:
     """Those for this unit alone. Wider ones also reach the probe, which shows what they do."""
-    found = (path for folder in LOAD_FOLDERS + VENDOR_FOLDERS for path in glob.glob(f"{folder}/{glob.escape(unit)}.d/*.conf"))
+    return _drop_ins(glob.escape(unit))
+
+
+def _drop_ins(*patterns: str) -> list[str]:
+    found = (path for folder in LOAD_FOLDERS + VENDOR_FOLDERS for pattern in patterns for path in glob.glob(f"{folder}/{pattern}.d/*.conf"))
     return sorted({os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in found})
+
+
+def _set_aside(drop_ins: list[str]) -> None:
+    """Under a name that systemd does not read."""
+    for path in drop_ins:
+        os.rename(path, f"{path}.disabled")
 
 
 def show(units: list[str], *properties: str) -> dict[str, dict[str, str]]:
@@ -73,7 +83,7 @@ class UnitFile(File):
 
 
 class Unit(UnitFile):
-    """A whole unit. A drop-in could loosen it, so any is set aside under a name that systemd does not read."""
+    """A whole unit. A drop-in could loosen it, so any is set aside."""
 
     def __init__(self, name: str, content: str, manager: Manager) -> None:
         super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)
@@ -87,8 +97,7 @@ class Unit(UnitFile):
         return {"drop-ins": [], **super().desired()}
 
     def apply(self, before: State | None) -> None:
-        for path in own_drop_ins(self.name):
-            os.rename(path, f"{path}.disabled")
+        _set_aside(own_drop_ins(self.name))
         super().apply(before)
 
     def remove(self) -> None:
@@ -97,23 +106,60 @@ class Unit(UnitFile):
         super().remove()
 
 
-class Listening(Resource):
-    """A socket unit that is started."""
+class NoDropIns(Resource):
+    """Drop-ins that reach our units by a prefix of their names, or by an instance's name."""
 
-    def __init__(self, name: str, manager: Manager) -> None:
-        self.key = f"listener of {name}"
-        self.name, self.manager = name, manager
+    key = "drop-ins for several units"
+
+    def __init__(self, patterns: list[str], manager: Manager) -> None:
+        self.patterns, self.manager = patterns, manager
 
     def observe(self) -> State | None:
-        return self.desired() if show([self.name], "ActiveState")[self.name]["ActiveState"] == "active" else None
+        return {"found": _drop_ins(*self.patterns)}
 
     def desired(self) -> State:
-        return {"listening": True}
+        return {"found": []}
+
+    def removed(self) -> State | None:
+        return self.observe()
+
+    def apply(self, before: State | None) -> None:
+        _set_aside(_drop_ins(*self.patterns))
+        self.manager.outdated = True
+
+    def remove(self) -> None:
+        """They are not ours to delete."""
+
+
+class Started(Resource):
+    """A unit that is started, or is stopped for as long as the file `unless` exists."""
+
+    noun, refusal = "schedule", "cannot be started. Its journal says why"
+
+    def __init__(self, name: str, manager: Manager, unless: str | None = None) -> None:
+        self.key = f"{self.noun} of {name}"
+        self.name, self.manager, self.unless = name, manager, unless
+
+    def _is_wanted(self) -> bool:
+        return not (self.unless and os.path.lexists(self.unless))
+
+    def observe(self) -> State | None:
+        is_active = show([self.name], "ActiveState")[self.name]["ActiveState"] == "active"
+        return {"started": is_active} if is_active or not self._is_wanted() else None
+
+    def desired(self) -> State:
+        return {"started": self._is_wanted()}
 
     def apply(self, before: State | None) -> None:
         self.manager.reload_if_outdated()
-        if run("systemctl", "start", "--", self.name, check=False).returncode:
-            raise SandboxError(f"{self.name} cannot listen, most likely because its port is taken. Free the port, or choose another.")
+        if not self._is_wanted():
+            self.remove()
+        elif run("systemctl", "start", "--", self.name, check=False).returncode:
+            raise SandboxError(f"{self.name} {self.refusal}.")
 
     def remove(self) -> None:
         stop([self.name])
+
+
+class Listening(Started):
+    noun, refusal = "listener", "cannot listen, most likely because its port is taken. Free the port, or choose another"

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from .._engine.commands import find_program
 from .._engine.errors import SandboxError
-from . import denials, display, layout, status, why
+from .._engine.reconcile import Reconciler
+from . import denials, display, halt, layout, status, why
 from .launch.client import call_helper
 from .manifest import FORMAT_VERSION, Manifest, agent_names, require_root
 from .people.person import Person, acting_as
@@ -25,12 +26,13 @@ examples:
   agent-sandbox run triage --once             the policy's command, with more arguments
   agent-sandbox exec triage -- bash           look around as the agent
   agent-sandbox verify                        prove every agent's boundaries
+  agent-sandbox stop --all                    end every agent now, until resume
   agent-sandbox logs triage --follow
   agent-sandbox denials triage --suggest
   agent-sandbox why triage api.example.com:443
 
 run and exec end as the command did. Their own failures are 125; 126 and 127 mean that the
-command cannot be run or was not found. People see their own runs only; verify and logs need root.
+command cannot be run or was not found. People see their own runs only; verify, logs, stop and resume need root.
 """
 
 
@@ -60,6 +62,11 @@ def _parser() -> argparse.ArgumentParser:
     add("list", "list the agents")
     add("status", "show agents' state, grants and last proof").add_argument("names", nargs="*", metavar="NAME")
     add("verify", "prove agents' boundaries; exits with 1 unless all hold").add_argument("names", nargs="*", metavar="NAME")
+    stop = add("stop", "kill agents, cut their network and refuse new starts, until they are resumed")
+    stop.add_argument("--reason", default="", metavar="TEXT", help="shown to whoever tries to start them")
+    for command in (stop, add("resume", "lift a stop, and start the agents' services")):
+        command.add_argument("names", nargs="*", metavar="NAME")
+        command.add_argument("--all", action="store_true", help="every agent on this host")
     logs = add("logs", "show the output of an agent's service")
     logs.add_argument("name", metavar="NAME")
     logs.add_argument("-n", "--lines", type=int, default=200, help="how many of the last lines (default: 200)")
@@ -114,6 +121,20 @@ def _verify(arguments: argparse.Namespace) -> Outcome:
     return Outcome({"agents": reports}, display.proof_lines(reports), all(report["passed"] for report in reports))
 
 
+def _stop_or_resume(arguments: argparse.Namespace) -> Outcome:
+    if bool(arguments.names) == arguments.all:
+        raise SandboxError(f"Say which agents to {arguments.command}: give either their names or --all.")
+    is_stop, reconciler = arguments.command == "stop", Reconciler(check_mode=False)
+    known = agent_names() if is_stop else halt.resumable_names()
+    wanted = list(dict.fromkeys(arguments.names)) or known
+    # One mistyped name must not keep the others running.
+    names = [name for name in wanted if name in known]
+    outcomes = halt.stop(names, arguments.reason, reconciler) if is_stop else halt.resume(names, reconciler)
+    error = f"This host has no such agent. It has: {', '.join(known) or 'none'}."
+    outcomes += [{"agent": name, "changed": False, "halt": None, "error": error} for name in wanted if name not in known]
+    return Outcome({"agents": outcomes}, display.halt_lines(outcomes), not any(outcome["error"] for outcome in outcomes))
+
+
 def _denials(arguments: argparse.Namespace) -> Outcome:
     name, viewer = arguments.name, arguments.viewer
     plan = status.manifest_for(name, viewer).plans[-1]
@@ -144,4 +165,4 @@ def _show_logs(arguments: argparse.Namespace) -> Outcome:
 
 
 FOR_PEOPLE = {"list": _list, "status": _status, "denials": _denials, "why": _why}
-FOR_ROOT = {"verify": _verify, "logs": _show_logs}
+FOR_ROOT = {"verify": _verify, "logs": _show_logs, "stop": _stop_or_resume, "resume": _stop_or_resume}

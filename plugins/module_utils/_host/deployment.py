@@ -30,8 +30,9 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
         if _ids_are_stale(plans, request["shared"]):
             return {"resend": []}
         census = Census([plan["name"] for plan in plans])
-        rollouts = [Rollout(plan, builder, reconciler, census) for plan in plans]
         shared = builder.drifted(request["shared"]) if plans else []
+        tainted = any(spec["kind"] == "no_drop_ins" for spec in shared)
+        rollouts = [Rollout(plan, builder, reconciler, census, tainted) for plan in plans]
         needed = shared + [spec for rollout in rollouts for spec in rollout.to_prepare]
         if not reconciler.check_mode and (missing := builder.missing_archives(needed)):
             return {"resend": missing}
@@ -41,12 +42,20 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
             if not plans:
                 remove_shared_if_unused(list(request["absent"]), builder, reconciler)
                 return module_result([])
-            _ensure_shared(request["shared"], shared, builder, reconciler)
+            try:
+                _ensure_shared(request["shared"], shared, builder, reconciler)
+            except (SandboxError, OSError) as error:
+                raise SandboxError(f"No new policy was applied, so an agent that had one stays on its last good policy. {error}") from None
             reports = _roll_out([rollout for rollout in rollouts if rollout.is_due or shared], request["shared"], builder, reconciler)
             _each(rollouts, Rollout.tidy, _note_failure)
         finally:
             builder.manager.reload_if_outdated()
     result = module_result(reports)
+    for rollout in rollouts:
+        if rollout.name in result["agents"]:
+            result["agents"][rollout.name]["in_force"] = rollout.in_force
+    halted = [rollout.name for rollout in rollouts if rollout.manifest.is_halted]
+    result["notices"] = [f"{name} is under an emergency stop, so nothing of it was started. The resume playbook lifts that." for name in halted]
     if problems := [rollout.failure for rollout in rollouts if rollout.failure]:
         result.update(failed=True, msg="\n".join(problems))
     return result
@@ -81,7 +90,12 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
         _each(rollouts, Rollout.activate, _note_failure)
         return []
     builder.manager.reload_if_outdated()
-    _prove(rollouts, shared)
+    try:
+        _prove(rollouts, shared)
+    except (SandboxError, OSError) as error:
+        for rollout in rollouts:
+            if not rollout.failure:
+                rollout.fall_back(f"Nothing could be proved: {error}")
     _each(rollouts, Rollout.activate, Rollout.fall_back)
     builder.manager.reload_if_outdated()
 
@@ -90,7 +104,8 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
     census = Census([rollout.name for rollout in switched])
     reports = [rollout.evidence.report() for rollout in rollouts if rollout.failure]
     for rollout in switched:
-        if rollout.name in refusals:
+        # A stop may have come meanwhile.
+        if rollout.name in refusals and not rollout.manifest.is_halted:
             rollout.evidence.add("service.fence", False, "inspected", f"it is refused at start: {refusals[rollout.name]}")
         reports.append(report := conclude(rollout.evidence, rollout.manifest, census))
         if not report["passed"]:

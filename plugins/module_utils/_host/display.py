@@ -17,12 +17,30 @@ def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
     return [(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths))).rstrip() for row in cells]
 
 
-def _verdict(proof: dict[str, Any] | None) -> str:
-    return f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']}" if proof else "none"
+def _ago(seconds: int) -> str:
+    unit, size = next(((unit, size) for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)) if seconds >= 2 * size), ("seconds", 1))
+    return f"{seconds // size} {unit} ago" if seconds >= 0 else "in the future: check the clock"
+
+
+def _verdict(agent: dict[str, Any]) -> str:
+    proof = agent["proof"]
+    return f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']} ({_ago(agent['proof_age'])})" if proof else "none"
+
+
+def halt_text(halt: dict[str, str] | None) -> str:
+    return " ".join(f"{word} {halt[key]}" for word, key in (("since", "time"), ("by", "by"), ("for:", "reason")) if halt and halt.get(key))
+
+
+def halt_lines(outcomes: list[dict[str, Any]]) -> list[str]:
+    def words(outcome: dict[str, Any]) -> str:
+        return f"stopped {halt_text(outcome['halt'])}" if outcome["halt"] else "resumed" if outcome["changed"] else "was not stopped"
+
+    rows = [(outcome["agent"], f"FAILED. {outcome['error']}" if outcome["error"] else words(outcome)) for outcome in outcomes]
+    return table(rows) or ["This host has no agents."]
 
 
 def list_lines(agents: list[dict[str, Any]]) -> list[str]:
-    rows = [(agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent["proof"])) for agent in agents]
+    rows = [(agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent)) for agent in agents]
     return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *rows])
 
 
@@ -30,7 +48,7 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
     lines = []
     for agent in agents:
         policy, proof = agent["policy"], agent["proof"]
-        rows = [("state", agent["state"]), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
+        rows = [("state", f"{agent['state']} {halt_text(agent['halt'])}"), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
         rows += [("account", agent["uid"] and f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]
         for person in agent["people"]:
             rows += [(f"run of {person['person']}", directory) for directory in person["directories"]]
@@ -46,7 +64,7 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
             rows.append(("LEARNING", agent["learning"] and f"every public name passes until {network['learn_until']}"))
             rows += [("gateway", agent["gateway"]), ("credentials", ", ".join(policy["credentials"]))]
             rows.append(("secrets", ", ".join(policy["secrets"])))
-        rows.append(("last proof", f"{proof['time']} {summary(proof).partition(': ')[2]}" if proof else "none"))
+        rows.append(("last proof", f"{proof['time']} ({_ago(agent['proof_age'])}) {summary(proof).partition(': ')[2]}" if proof else "none"))
         lines += [agent["agent"], *table([row for row in rows if row[1]], "  "), ""]
     return lines
 

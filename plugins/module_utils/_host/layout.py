@@ -90,6 +90,11 @@ def data_folder(agent: str) -> str:
     return f"{STATE}/data/{agent}"
 
 
+def halt_file(agent: str) -> str:
+    """With the data, so that a stop outlives a removal that keeps it."""
+    return f"{data_folder(agent)}/halt.json"
+
+
 def instance_folder(agent: str) -> str:
     """Holds the home and data of the instance that the service and root's runs share."""
     return f"{data_folder(agent)}/service"

@@ -15,6 +15,7 @@ from . import layout
 
 # Of every stored record, plans included.
 FORMAT_VERSION = 1
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 Plan = dict[str, Any]
 
@@ -45,6 +46,14 @@ def record_text(record: dict[str, Any]) -> str:
 def write_record(path: str, record: dict[str, Any]) -> None:
     make_folders(os.path.dirname(path))
     write_atomically(path, record_text(record).encode(), 0o600)
+
+
+def read_halt(name: str) -> dict[str, str] | None:
+    """An agent's emergency stop. The file counts even if it is empty or damaged."""
+    path, record = layout.halt_file(name), {}
+    with contextlib.suppress(SandboxError, OSError):
+        record = read_record(path)
+    return {key: str(record.get(key, "")) for key in ("time", "by", "reason")} if os.path.lexists(path) else None
 
 
 def runtime_folder(name: str = "") -> str:
@@ -108,7 +117,7 @@ class Manifest:
         self.name = name
         self.path = f"{layout.agent_folder(name)}/manifest.json"
         self.proof_path = f"{layout.agent_folder(name)}/proof.json"
-        self.halt_path = f"{layout.agent_folder(name)}/halt.json"
+        self.halt_path = layout.halt_file(name)
         record = read_record(self.path)
         self.current: Plan | None = record.get("current")
         # Earlier and unproved plans, whose resources may still exist.
@@ -141,8 +150,9 @@ class Manifest:
         return os.path.lexists(self.halt_path)
 
     def startable_plan(self) -> Plan:
-        if self.is_halted:
-            raise SandboxError(f"{self.name} was stopped by an administrator.")
+        if halt := read_halt(self.name):
+            reason = f" The reason: {halt['reason']!r}" if halt["reason"] else ""
+            raise SandboxError(f"{self.name} was stopped by an administrator, and starts again only once it is resumed.{reason}")
         return self.proved_plan()
 
     def proved_plan(self) -> Plan:

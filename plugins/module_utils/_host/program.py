@@ -46,6 +46,15 @@ def installed_digest() -> str | None:
     return sources_digest(sources) if f"{PACKAGE}/__init__.py" in sources else None
 
 
+def predates(module: str) -> bool:
+    """Whether the installed program is of a release that lacked this module of _host."""
+    try:
+        with zipfile.ZipFile(layout.PROGRAM) as archive:
+            return f"{PACKAGE}/_host/{module.rpartition('.')[2]}.py" not in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
 class Program(Resource):
     key = layout.PROGRAM
 

@@ -13,7 +13,7 @@ from .._engine.data import AgentDirectory
 from .._engine.files import Directory, File, Link, RandomFile, SecretFile
 from .._engine.packages import Package
 from .._engine.reconcile import Resource
-from .._engine.systemd import Listening, Manager, Unit
+from .._engine.systemd import Listening, Manager, NoDropIns, Started, Unit
 from .._engine.trees import Tree
 from . import layout
 from .manifest import record_text
@@ -37,10 +37,12 @@ class Builder:
             "file": File,
             "link": Link,
             "listening": partial(Listening, manager=self.manager),
+            "no_drop_ins": partial(NoDropIns, manager=self.manager),
             "package": Package,
             "program": partial(Program, open_archive=self._open_archive),
             "random_file": RandomFile,
             "secrets": self._secret_file,
+            "timer": partial(Started, manager=self.manager),
             "tree": partial(Tree, open_archive=self._open_archive),
             "unit": partial(Unit, manager=self.manager),
         }

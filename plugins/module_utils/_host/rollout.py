@@ -81,11 +81,13 @@ def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconci
 
 
 class Rollout:
-    def __init__(self, plan: Plan, builder: Builder, reconciler: Reconciler, census: Census) -> None:
+    def __init__(self, plan: Plan, builder: Builder, reconciler: Reconciler, census: Census, tainted: bool = False) -> None:
+        """`tainted` says that whatever runs may have been started under a foreign setting."""
         self.plan, self.name = plan, plan["name"]
         self.manifest = Manifest(self.name)
         self.evidence = Evidence(plan)
         self.failure: str | None = None
+        self._tainted = tainted
         self._builder, self._reconciler, self._census = builder, reconciler, census
         self._old = self.manifest.current
         self.to_prepare = builder.drifted(plan["prepare"] + people_resources(self.name))
@@ -95,6 +97,10 @@ class Rollout:
         self._network_fault = control.fault(self.name, self._old)
         drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_fault
         self.is_due = bool(self._old != plan or self.manifest.pending or drift)
+
+    @property
+    def in_force(self) -> str:
+        return "new" if self.manifest.current == self.plan else "previous" if self.manifest.current else "none"
 
     def _find_runs_to_end(self) -> list[str]:
         """Others may finish under the plan that they started with."""
@@ -108,13 +114,13 @@ class Rollout:
         ]
 
     def _find_restart_cause(self) -> str | None:
-        if not self.plan["service"]:
+        if not self.plan["service"] or self.manifest.is_halted:
             return None
         service = self._census.service(self.name)
         if service.state in ("stopped", "failed"):
             return service.state
         changing = {self._builder.build(spec).key for spec in self.to_prepare + self._to_activate}
-        if changing & set(self.plan["service"]["depends_on"]) or service_fault(self.plan, service):
+        if self._tainted or changing & set(self.plan["service"]["depends_on"]) or service_fault(self.plan, service):
             return "outdated"
         return None if all(fact.holds for fact in live_facts(service, self.manifest)) else "outside its fence"
 

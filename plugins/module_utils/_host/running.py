@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
+import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from .._engine import systemd
 from .._engine.commands import run
+from .._engine.errors import SandboxError
 from .._engine.files import read_text, unlink
+from .._engine.limits import CGROUP_ROOT
 from . import layout
 from .launch import admission, guard
 from .launch.guard import Fact
@@ -17,6 +22,7 @@ from .launch.stub import PROCESS_NAME
 from .manifest import Manifest, Plan, read_record
 
 SERVICE_STATES = {"running": "running", "exited": "finished", "auto-restart": "restarting", "auto-restart-queued": "restarting"}
+DYING_SECONDS = 5
 
 
 class Activity(NamedTuple):
@@ -146,3 +152,45 @@ def stop_everything(name: str) -> None:
     systemd.stop([*others, layout.gateway_unit(name, "socket"), layout.gateway_unit(name), layout.network_unit(name)])
     for path in (admission.record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
         unlink(path)
+
+
+def has_processes(name: str) -> bool:
+    """From the kernel. No process of an agent can leave its slice."""
+    try:
+        return "populated 1" in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cgroup.events")
+    except OSError:
+        return False
+
+
+def _frozen_units(name: str) -> list[str]:
+    frozen = []
+    for folder, _children, _files in os.walk(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}"):
+        with contextlib.suppress(OSError):
+            if read_text(f"{folder}/cgroup.freeze").strip() == "1":
+                frozen.append(os.path.basename(folder))
+    return frozen
+
+
+def end_at_once(names: list[str]) -> dict[str, str]:
+    """With KILL, which can be neither caught nor put off. Returns the cause for each agent of which something may be left."""
+    if busy := [layout.slice_unit(name) for name in names if has_processes(name)]:
+        # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
+        if frozen := [unit for name in names for unit in _frozen_units(name)]:
+            run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
+            run("systemctl", "thaw", "--", *frozen, check=False)
+        run("systemctl", "kill", "--signal=KILL", "--", *busy, check=False)
+    with ThreadPoolExecutor(16) as pool:
+        return {name: cause for name, cause in zip(names, pool.map(_clear_away, names)) if cause}
+
+
+def _clear_away(name: str) -> str | None:
+    try:
+        stop_everything(name)
+    except (SandboxError, OSError) as error:
+        return f"Its units could not be stopped: {error}"
+    deadline = time.monotonic() + DYING_SECONDS
+    while has_processes(name):
+        if time.monotonic() > deadline:
+            return f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}"
+        time.sleep(0.01)
+    return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._engine.errors import SandboxError
 
 
-def _parse(value: object) -> list[str] | None:
+def parse_names(value: object) -> list[str] | None:
     """None stands for every agent. A string may list names with commas, as -e gives it."""
     if value is None:
         return None
@@ -17,7 +17,7 @@ def _parse(value: object) -> list[str] | None:
 
 def select(value: object, known: list[str]) -> tuple[list[str], list[str]]:
     """The chosen names that are known, and a notice for each that is not."""
-    names = _parse(value) or known
+    names = parse_names(value) or known
     notices = [
         f"sandbox_only names {name}, which this host does not have. It has: {', '.join(known) or 'none'}." for name in names if name not in known
     ]

@@ -6,10 +6,11 @@ import time
 from typing import Any
 
 from . import layout
-from .manifest import Manifest, agent_names, read_record
+from .manifest import Manifest, agent_names, read_halt, read_record
 from .network import control
 from .people.person import Person, is_listed, require_listed
 from .people.records import PROBE, Instance, instances_of
+from .proof.evidence import age
 from .running import Census, admission_record
 
 
@@ -32,12 +33,14 @@ def describe(names: list[str], viewer: Person | None = None) -> list[dict[str, A
 def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
     name, plan, service = manifest.name, manifest.current, census.service(manifest.name)
     has_service = bool(plan and plan["service"])
+    halt, proof = read_halt(name), read_record(manifest.proof_path) or None
     return {
         "agent": name,
         "account": layout.account_name(name),
         "uid": manifest.account_id,
-        "state": "unproved" if not plan else service.state if has_service else "ready",
-        "refused": admission_record(name).get("refused") if has_service else None,
+        "state": "halted" if halt else "unproved" if not plan else service.state if has_service else "ready",
+        "halt": halt,
+        "refused": admission_record(name).get("refused") if has_service and not halt else None,
         "restarts": service.restarts,
         "runs": len(census.runs(name)),
         "gateway": "running" if control.is_running(name) else "idle",
@@ -47,7 +50,8 @@ def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
         "home": f"{layout.instance_folder(name)}/home",
         "data": f"{layout.instance_folder(name)}/data",
         "people": [_person(instance, census) for instance in instances_of(name) if instance.person != PROBE],
-        "proof": read_record(manifest.proof_path) or None,
+        "proof": proof,
+        "proof_age": proof and age(proof, time.time()),
     }
 
 

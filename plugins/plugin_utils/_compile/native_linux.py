@@ -13,7 +13,7 @@ from .._policy.controls import CONTROLS
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
-from . import apparmor, network_units, units
+from . import apparmor, network_units, proof_units, units
 from .backend import Compiled, Facts, Spec, short_digest
 from .completion import completion_files
 from .config_files import config_files
@@ -50,6 +50,7 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
         *completion_files(),
         *units.shared_units(),
         *network_units.shared_units(),
+        *proof_units.shared_units(),
     ]
 
 

@@ -7,7 +7,7 @@ from ...module_utils._gateway.settings import PROXY_PORT
 from ...module_utils._host import layout
 from .backend import Spec
 from .network import DNS_PORT
-from .units import HOST_PROGRAM, INSIDE_PROGRAM, at_boot, confined_as, unit
+from .units import HOST_PROGRAM, INSIDE_PROGRAM, at_boot, confined_as, unit, unless_halted
 
 # Whole folders, because resolv.conf is replaced whenever a laptop changes networks.
 RESOLVER_PATHS = "/etc -/run/systemd/resolve -/run/NetworkManager -/run/resolvconf -/run/netconfig"
@@ -99,7 +99,12 @@ def publisher_units(agent: str, port: int) -> list[Spec]:
             Unit=[description, ("Requires", f"{socket} {namespace}"), ("After", f"{socket} {namespace}"), ("StartLimitIntervalSec", "0")],
             Service=[*_relay_settings("_publish"), ("NetworkNamespacePath", layout.network_namespace(agent))],
         ),
-        unit(socket, "network.publish", Unit=[description], Socket=[("ListenStream", f"127.0.0.1:{port}"), ("TriggerLimitIntervalSec", "0")]),
+        unit(
+            socket,
+            "network.publish",
+            Unit=[description, unless_halted(agent)],
+            Socket=[("ListenStream", f"127.0.0.1:{port}"), ("TriggerLimitIntervalSec", "0")],
+        ),
         at_boot(socket, "sockets.target", "network.publish"),
-        {"kind": "listening", "name": socket, "control": "network.publish"},
+        {"kind": "listening", "name": socket, "unless": layout.halt_file(agent), "control": "network.publish"},
     ]

@@ -25,8 +25,15 @@ def at_boot(name: str, target: str, control: str) -> Spec:
     return {"kind": "link", "path": f"{UNIT_FOLDER}/{target}.wants/{name}", "target": f"{UNIT_FOLDER}/{name}", "control": control}
 
 
+def unless_halted(agent: str) -> tuple[str, str]:
+    """systemd then skips the start, at boot too, where a refusal by the launcher would be tried again without end."""
+    return "ConditionPathExists", f"!{layout.halt_file(agent)}"
+
+
 def shared_units() -> list[Spec]:
     return [
+        # Those for every unit of the host, in service.d, are the host's own. The probe shows what they do.
+        {"kind": "no_drop_ins", "patterns": ["agent-sandbox-.*", "agent-sandbox-*-.*", "agent-sandbox.*@?*.*"], "control": "process.launch"},
         unit(
             layout.LAUNCHER_UNIT,
             "process.launch",
@@ -109,6 +116,7 @@ def service_units(agent: str, settings: Settings) -> list[Spec]:
         "service.fence",
         Unit=[
             ("Description", f"Agent {agent}"),
+            unless_halted(agent),
             *layout.network_needs(agent),
             ("Requires", layout.LAUNCHER_SOCKET_UNIT),
             ("After", f"{layout.LAUNCHER_SOCKET_UNIT} apparmor.service remote-fs.target"),

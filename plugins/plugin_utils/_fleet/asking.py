@@ -9,7 +9,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 
 from ...module_utils._engine.errors import SandboxError
-from ...module_utils._host.selection import _parse as parse_names
+from ...module_utils._host.selection import parse_names
 from .._policy.load import is_agents_variable
 
 

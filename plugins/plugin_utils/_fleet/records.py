@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import calendar
 import functools
-import time
 from collections.abc import Mapping
 from typing import Any
 
+from ...module_utils._host.display import halt_text
+from ...module_utils._host.proof import evidence
 from .play import Result
 
 Record = dict[str, Any]
 
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 # The daily proof was missed twice.
 STALE_SECONDS = 2 * 24 * 3600
 LONGEST_TEXT = 2000
@@ -76,8 +75,8 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
     controls = [_control(control) for control in proof.get("controls", ())]
     age = entry.get("proof_age")
     if proof and age is None:
-        age = now - calendar.timegm(time.strptime(proof["time"], TIME_FORMAT))
-    if entry.get("state") == "unproved" or any(map(is_failure, controls)):
+        age = evidence.age(proof, now)
+    if entry.get("state") == "unproved" or entry.get("generation", "") is None or any(map(is_failure, controls)):
         status = "failed"
     else:
         status = "passed" if any(control["result"] == "held" for control in controls) and float(age or 0) <= STALE_SECONDS else "stale"
@@ -111,7 +110,7 @@ def _flags(entry: Mapping[str, Any], policy: Mapping[str, Any], controls: list[R
     """What passes the proof and still deserves a look, each with its particulars."""
     network, flags = policy.get("network", {}), {}
     if halt := entry.get("halt"):
-        flags["halted"] = " ".join(f"{word} {halt[key]}" for word, key in (("since", "time"), ("by", "by"), ("for:", "reason")) if halt.get(key))
+        flags["halted"] = halt_text(halt)
     if entry.get("learning"):
         flags["learning"] = f"until {network.get('learn_until')}"
     if wildcards := [rule for rule in network.get("allow", ()) if rule.partition(":")[0] == "*"]:

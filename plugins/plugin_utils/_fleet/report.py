@@ -6,9 +6,10 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from ...module_utils._host.manifest import TIME_FORMAT
 from .._policy.controls import CONTROLS
 from .play import Result
-from .records import STATUSES_OF_DEPLOYED, TIME_FORMAT, Record, host_record, is_failure
+from .records import STATUSES_OF_DEPLOYED, Record, host_record, is_failure
 from .results import counted
 from .topics import FLAGS, PROBLEMS, Topic, control_topic
 

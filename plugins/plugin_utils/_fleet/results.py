@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...module_utils._host.selection import _parse as parse_names
+from ...module_utils._host.selection import parse_names
 from .play import Result
 from .records import Record, is_failure
 

@@ -34,6 +34,7 @@ CONTROLS = {
     "credentials.brokered": "Its keys are stored for root alone. Only a request with the placeholder gets one, and loses every other.",
     "secrets.private": "Its secrets are stored for root alone and reach it without passing through a unit.",
     "service.fence": "Its service's unit is as deployed, and the running service is inside the whole fence.",
+    "proof.schedule": "The host proves its agents again every day and after each boot.",
     "apparmor.profile": "An enforcing AppArmor profile repeats the file rules.",
     "limits.memory": "The kernel limits the memory of all its processes together.",
     "limits.cpu": "The kernel limits the processor time of all its processes together.",

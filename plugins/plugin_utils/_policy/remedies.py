@@ -39,6 +39,7 @@ REMEDIES = {
     "credentials.brokered": f"{_DEPLOY}. If others could read the keys' file, replace the keys.",
     "secrets.private": f"{_DEPLOY}. If others could read the secrets' file, replace the secrets.",
     "service.fence": f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",
+    "proof.schedule": f"{_DEPLOY}, which restores the timers.",
     "apparmor.profile": f"{_DEPLOY}, which loads the profile again. A host without AppArmor needs it turned on in its kernel.",
     "limits.memory": _LIMIT,
     "limits.cpu": _LIMIT,

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import calendar
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ..launch.guard import Fact
-from ..manifest import FORMAT_VERSION, Plan
+from ..manifest import FORMAT_VERSION, TIME_FORMAT, Plan
 
 Report = dict[str, Any]
 
@@ -60,10 +61,15 @@ class Evidence:
             "version": FORMAT_VERSION,
             "agent": self.plan["name"],
             "generation": self.plan["generation"],
-            "time": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+            "time": time.strftime(TIME_FORMAT, time.gmtime()),
             "passed": not failures(controls),
             "controls": controls,
         }
+
+
+def age(report: Report, now: float) -> int:
+    """In seconds."""
+    return int(now) - calendar.timegm(time.strptime(report["time"], TIME_FORMAT))
 
 
 def failures(controls: list[Report]) -> list[Report]:

@@ -17,7 +17,7 @@ from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
 from ..network import control
 from ..people.records import people_resources
 from ..resources import Builder, Spec
-from ..running import Census, live_facts, service_fault
+from ..running import Census, has_processes, live_facts, service_fault
 from ..secrets import private_variables, read_stored
 from .attempts import attempt_inside, attempt_outside
 from .canaries import Canaries
@@ -131,7 +131,10 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
         if facts and activity is service:
             intact = all(fact.holds for fact in facts)
             evidence.add("service.fence", intact, "inspected", f"the running service is {'inside' if intact else 'NOT inside'} its whole fence")
-    if plan["service"] and (fault := service_fault(plan, service)):
+    if manifest.is_halted:
+        is_quiet = not has_processes(manifest.name)
+        evidence.add("process.launch", is_quiet, "inspected", f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs")
+    elif plan["service"] and (fault := service_fault(plan, service)):
         evidence.add("service.fence", False, "inspected", fault)
     report = evidence.report()
     write_record(manifest.proof_path, report)

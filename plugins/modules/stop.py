@@ -1,0 +1,53 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: stop
+short_description: Stop agents until they are resumed
+version_added: 0.2.0
+description:
+  - Kills every process of the chosen agents, people's runs included, and takes their network down.
+  - New starts are refused, across reboots and deploys, until M(aiagent.sandbox.resume). All data stays.
+  - It needs no policy, and does not wait for a deploy that is under way.
+options:
+  reason:
+    description: Kept with the stop, and shown to whoever tries to start the agent. An agent that is stopped already keeps its first reason.
+    type: raw
+extends_documentation_fragment:
+  - aiagent.sandbox.common
+  - aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Stop every agent
+  aiagent.sandbox.stop:
+    reason: A key has leaked. Ask the security team.
+"""
+
+RETURN = r"""
+agents:
+  description: Each chosen agent by name, with the record of its stop.
+  type: dict
+  returned: success
+  sample:
+    triage:
+      halt: {time: "2026-01-05T09:30:00Z", by: admin, reason: A key has leaked.}
+"""
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._engine.module import run_module
+from ..module_utils._host.halt import stop_agents
+
+
+def main() -> None:
+    module = AnsibleModule({"only": {"type": "raw"}, "reason": {"type": "raw"}}, supports_check_mode=True)
+    run_module(module, lambda reconciler: stop_agents(module.params["only"], module.params["reason"], reconciler))
+
+
+if __name__ == "__main__":
+    main()
