@@ -62,6 +62,17 @@ def test_which_hosts_are_suggested(hosts, expected):
     assert denials.suggestions(PLAN, hosts, [])["allow"] == expected
 
 
+def test_needless_hosts_are_named_apart():
+    plan = plan_of({"network": {"needless": ["*.stats.example", "half.example:443", "203.0.113.0/24"]}})
+    hosts = [denial("a.stats.example"), denial("b.stats.example", 22), denial("half.example"), denial("203.0.113.9", 80), denial("new.example")]
+    found = denials.suggestions(plan, hosts, [])
+    assert found["allow"] == ["new.example"]
+    assert denials.suggestion_lines("bot", found)[-1].endswith("works without: 203.0.113.9:80, a.stats.example, b.stats.example:22, half.example")
+    assert denials.suggestions(plan, [denial("half.example", 22)], [])["allow"] == ["half.example:22"]
+    del plan["policy"]["network"]["needless"]
+    assert len(denials.suggestions(plan, hosts, [])["allow"]) == 5
+
+
 def test_which_files_are_suggested():
     paths = ["/srv/new", "/srv/a/file", "/srv/a/key", "/srv/{{ 7 * 7 }}", "relative", "/"]
     found = denials.suggestions(PLAN, [], [{"path": path, "access": access} for path in paths for access in ("read", "write")])
@@ -85,7 +96,7 @@ def test_other_kernel_lines_are_skipped(line):
 
 @given(st.sampled_from(["bot", "no", "7"]), st.lists(TEXT, min_size=1, max_size=3))
 def test_suggested_yaml_reads_back_as_it_was_meant(name, values):
-    lines = denials.suggestion_lines(name, {"allow": values, "read": [], "write": values})
+    lines = denials.suggestion_lines(name, {"allow": values, "needless": ["a.example"], "read": [], "write": values})
     assert all(map(str.isprintable, lines))
     assert yaml.safe_load("\n".join(lines)) == {"sandbox_agents": {name: {"network": {"allow": values}, "files": {"write": values}}}}
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from .._engine.commands import output_lines
 from .._engine.paths import clean_path
-from .._gateway.rules import DEFAULT_PORT, LEARNED, PRIVATE, REFUSED, UNLISTED, Rules, clean_host, join_port
+from .._gateway.addresses import parse_address
+from .._gateway.rules import DEFAULT_PORT, LEARNED, PRIVATE, REFUSED, UNLISTED, Rules, RuleSet, clean_host, join_port
 from . import layout
 from .forbidden import danger
 from .manifest import Plan
@@ -89,8 +90,12 @@ def suggestions(plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[st
             if now.reason == UNLISTED or (now.passes and not now.exact and denial["reason"].endswith(PRIVATE)):
                 wanted.add((host, port))
     with_port = {host for host, port in wanted if port}
-    allow = {join_port(host, None if port == DEFAULT_PORT else port) for host, port in wanted if port or host not in with_port}
-    found = {"allow": sorted(allow)}
+    # Plans of the first release lack the key.
+    needless = RuleSet(plan["policy"]["network"].get("needless", ()))
+    found: dict[str, list[str]] = {"allow": [], "needless": []}
+    for host, port in sorted((host, port or DEFAULT_PORT) for host, port in wanted if port or host not in with_port):
+        key = "needless" if needless.find(parse_address(host) or host, port) else "allow"
+        found[key].append(join_port(host, None if port == DEFAULT_PORT else port))
     for access in ("read", "write"):
         found[access] = sorted({path for denial in files if denial["access"] == access and (path := _grantable(plan, denial["path"], access))})
     return found
@@ -114,9 +119,10 @@ def suggestion_lines(name: str, found: dict[str, list[str]]) -> list[str]:
             lines.append(f"    {section}:")
         for key in filter(found.get, keys):
             lines += [f"      {key}:", *(f"        - {_quoted(value)}" for value in found[key])]
+    left_out = [f"# Left out, as network.needless says that it works without: {', '.join(found['needless'])}"] if found["needless"] else []
     if not lines:
-        return ["# Nothing to suggest."]
-    return ["# The agent chose these. Add only what it should have.", "sandbox_agents:", f"  {_quoted(name)}:", *lines]
+        return ["# Nothing to suggest.", *left_out]
+    return ["# The agent chose these. Add only what it should have.", "sandbox_agents:", f"  {_quoted(name)}:", *lines, *left_out]
 
 
 def _quoted(text: str) -> str:
