@@ -11,13 +11,7 @@ license:
 tags: [security, linux, ai, sandbox, systemd, apparmor]
 dependencies: {}
 build_ignore:
-  - .ansible
-  - .ansible-lint
-  - .ci
-  - .config
-  - .gitignore
-  - .*_cache
-  - .hypothesis
+  - .*
   - "*.tar.gz"
   - Makefile
   - molecule

@@ -1,4 +1,4 @@
-"""Fills the manual's tables from the schema and the list of controls: make docs."""
+"""Fills the manual's tables from the schema and the list of controls, and writes the JSON Schema: make docs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from pathlib import Path
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Planned, Single
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
+
+from . import json_schema
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -36,3 +38,4 @@ def refreshed(text):
 if __name__ == "__main__":
     for page in DOCS.glob("*.md"):
         page.write_text(refreshed(page.read_text()))
+    json_schema.PATH.write_text(json_schema.text())

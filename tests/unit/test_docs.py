@@ -2,33 +2,74 @@
 
 from __future__ import annotations
 
+import json
 import re
+import subprocess
+import textwrap
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import load_policies
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import is_agents_variable, load_policies
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 
 from tests.reference import DOCS, refreshed
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
-POLICIES = [
-    block
-    for page in PAGES
-    for block in re.findall(r"```yaml\n(.*?)```", page.read_text(), re.DOTALL)
-    if re.search(r"^sandbox_agents", block, re.MULTILINE)
-]
+PROJECT = DOCS.parent
+PAGES = [PROJECT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(PROJECT.glob("examples/*/README.md"))]
+TEXTS = {
+    **{
+        f"{page.relative_to(PROJECT)} block {number}": textwrap.dedent(block)
+        for page in PAGES
+        for number, block in enumerate(re.findall(r"```ya?ml\n(.*?) *```", page.read_text(), re.DOTALL), 1)
+    },
+    **{str(path.relative_to(PROJECT)): path.read_text() for path in sorted(PROJECT.glob("examples/**/*.yml"))},
+}
+
+
+def _policies_in(data):
+    """Also those that stand in a play's or an inventory's variables."""
+    if isinstance(data, dict) and any(is_agents_variable(str(name)) or name in ("sandbox_defaults", "sandbox_presets") for name in data):
+        yield data
+    elif isinstance(data, (dict, list)):
+        for item in data.values() if isinstance(data, dict) else data:
+            yield from _policies_in(item)
+
+
+POLICIES = {f"{place}.{number}": policy for place, text in TEXTS.items() for number, policy in enumerate(_policies_in(yaml.safe_load(text)))}
+
+
+def _anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_tables_are_current_and_links_lead_somewhere(page):
     text = page.read_text()
     assert refreshed(text) == text, "run: make docs"
-    assert [link for link in re.findall(r"\]\(([^):#]+)[)#]", text) if not (page.parent / link).exists()] == []
+    for link, anchor in re.findall(r"\]\(([^):#]*)(?:#([^)]*))?\)", text):
+        target = page.parent / link if link else page
+        assert target.exists()
+        assert not anchor or anchor in _anchors(target), f"{link}#{anchor}"
 
 
-@pytest.mark.parametrize("block", POLICIES, ids=range(len(POLICIES)))
-def test_every_policy_is_valid(block):
+def test_the_readme_and_the_examples_are_among_the_policies():
+    assert {"README.md", "docs", "examples"} <= {re.split("[/ ]", place)[0] for place in POLICIES}
+
+
+@pytest.mark.parametrize("place", POLICIES)
+def test_every_policy_is_valid(place):
     problems = Problems()
-    assert load_policies(yaml.safe_load(block), problems)
+    load_policies(POLICIES[place], problems)
     assert problems.messages == []
+
+
+@pytest.mark.parametrize("kind", ["module", "lookup", "role"])
+def test_ansible_doc_has_a_page_for_every_plugin_and_role(kind):
+    folders = {"module": ("plugins/modules", "plugins/action"), "role": ("roles",)}.get(kind, (f"plugins/{kind}",))
+    names = sorted({f"aiagent.sandbox.{path.stem}" for folder in folders for path in PROJECT.glob(f"{folder}/[a-z]*")})
+    done = subprocess.run(["ansible-doc", "--json", "--type", kind, *names], input="", capture_output=True, text=True, check=True)
+    pages = json.loads(done.stdout)
+    assert sorted(pages) == names
+    for page in pages.values():
+        assert page["entry_points"]["main"]["description"] if kind == "role" else page["doc"]["description"] and page["examples"].strip()

@@ -5,11 +5,13 @@ import tarfile
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
+FOR_USERS = ("COPYING", "README.md", "changelogs", "docs", "examples", "meta", "playbooks", "plugins", "roles", "schemas")
 
 
-def test_the_tarball_holds_the_plugins_data_files(tmp_path):
+def test_the_tarball_holds_all_that_users_need_and_nothing_else(tmp_path):
     subprocess.run(["ansible-galaxy", "collection", "build", PROJECT, "--output-path", tmp_path], input="", capture_output=True, check=True)
-    data = {str(path.relative_to(PROJECT)) for path in PROJECT.glob("plugins/**/*.*") if path.suffix not in (".py", ".pyc")}
-    assert "plugins/plugin_utils/_policy/shipped_presets/claude-code.yml" in data
+    paths = [path for name in FOR_USERS for path in (PROJECT / name, *(PROJECT / name).rglob("*"))]
+    needed = {str(path.relative_to(PROJECT)) for path in paths if "__pycache__" not in path.parts}
+    assert "plugins/plugin_utils/_policy/shipped_presets/claude-code.yml" in needed
     with tarfile.open(next(tmp_path.iterdir())) as tarball:
-        assert data <= set(tarball.getnames())
+        assert set(tarball.getnames()) == needed | {"MANIFEST.json", "FILES.json"}

@@ -15,6 +15,7 @@ from .problems import describe, suggest
 Parser = Callable[[object], object]
 
 NAME_PATTERN = r"[a-z0-9_][a-z0-9_-]{0,23}"
+VARIABLE_PATTERN = r"[A-Za-z_][A-Za-z0-9_]{0,254}"
 # The kernel's bound on one argument or variable is 128 KiB, name included.
 LONGEST_TEXT = 127 << 10
 BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "y", "1"), True), **dict.fromkeys(("false", "no", "off", "n", "0"), False)}
@@ -105,7 +106,7 @@ def agent_name(value: object) -> str:
 
 
 def variable_name(value: object) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,254}", str(value)):
+    if not re.fullmatch(VARIABLE_PATTERN, str(value)):
         raise ValueError("is not a variable's name. Use letters, digits and _, and do not start with a digit")
     if value in RESERVED_VARIABLES:
         raise ValueError(f"is reserved. {RESERVED_VARIABLES[str(value)]}")
