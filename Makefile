@@ -3,7 +3,10 @@ XDG_CACHE_HOME ?= $(HOME)/.cache
 CACHE := $(XDG_CACHE_HOME)/aiagent-sandbox
 VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
-SCENARIOS ?= $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+ALL_SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+# Too slow for CI. Only test-all runs them, one after another.
+SLOW_SCENARIOS :=
+SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACHE_HOME)" \
 	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
@@ -12,10 +15,13 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
+.PHONY: test test-all unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
+
+test-all: test
+	@status=0; for name in $(SLOW_SCENARIOS); do $(ROOT) python -m tests.lab scenarios $$name || status=1; done; exit $$status
 
 unit: tools
 	$(ENV) pytest tests/unit

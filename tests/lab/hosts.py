@@ -11,6 +11,7 @@ from pathlib import Path
 from .agent_images import AGENT_IMAGES
 from .images import IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
+from .tier_images import TIER_IMAGES
 
 SSH_CONFIG = STATE / "ssh_config"
 SSH_SETTINGS = f"""\
@@ -53,7 +54,7 @@ class Host:
     def start(self, image_name):
         if os.geteuid() != 0:
             raise LabError("The lab needs root, to make namespaces and mounts.")
-        image = {**IMAGES, **AGENT_IMAGES}[image_name]
+        image = {**IMAGES, **AGENT_IMAGES, **TIER_IMAGES}[image_name]
         folder = image.ensure()
         self.stop()
         say(f"Booting {self.name} from the {image_name} image.")

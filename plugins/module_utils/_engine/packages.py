@@ -16,6 +16,9 @@ PACKAGE_NAMES = {
     "apparmor_parser": {"apt-get": "apparmor", "dnf": "apparmor-parser", "zypper": "apparmor-parser"},
     "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
     "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
+    "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},
+    "podman": {"apt-get": "podman", "dnf": "podman", "zypper": "podman"},
+    "systemd-nspawn": {"apt-get": "systemd-container", "dnf": "systemd-container", "zypper": "systemd-container"},
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
 }
 

@@ -1,0 +1,97 @@
+"""The host's images. Each is built once, beside those in use, shared by every agent that names it, and removed with the last."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Collection
+from typing import Any, Protocol
+
+from ..._engine.commands import run
+from ..._engine.data import delete_tree
+from ..._engine.errors import SandboxError
+from ..._engine.files import make_folders, remove_if_empty
+from ..._engine.reconcile import Resource, State
+from .. import layout
+from ..manifest import Manifest, Plan, agent_names, read_record, write_record
+from . import roots
+from .sources import Source
+
+Details = dict[str, Any]
+
+RECORD = "image.json"
+
+
+class Format(Protocol):
+    def fill(self, source: Source, folder: str) -> Details:
+        """Builds in `folder`, which is renamed afterwards. Returns what is to be recorded."""
+
+    def is_whole(self, folder: str, details: Details) -> bool:
+        """Quick, since every deploy asks."""
+
+    def release(self, details: Details) -> None:
+        """Lets go of what lies outside the folder."""
+
+
+FORMATS: dict[str, Format] = {"root": roots}
+
+
+def folder_of(spec: dict[str, Any]) -> str:
+    """A file is known by its digest, wherever it comes from."""
+    identity = {key: value for key, value in spec["source"].items() if key != "file"}
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
+    return f"{layout.STATE}/images/{spec['form']}-{digest}"
+
+
+def details_of(folder: str) -> Details:
+    if not (record := read_record(f"{folder}/{RECORD}")):
+        raise SandboxError("its image is gone from this host. Deploy again.")
+    return dict(record["details"])
+
+
+def folders_in(plans: list[Plan]) -> set[str]:
+    return {folder_of(spec) for plan in plans for spec in plan["prepare"] if spec["kind"] == "image"}
+
+
+class Image(Resource):
+    """One agent's use of an image. `awaited` are those that the deploy under way has yet to record."""
+
+    def __init__(self, agent: str, form: str, source: Source, awaited: Collection[str] = ()) -> None:
+        self.key = self.folder = folder_of({"form": form, "source": source})
+        self._agent, self._format, self._source, self._awaited = agent, FORMATS[form], source, awaited
+
+    def observe(self) -> State | None:
+        if not os.path.isdir(self.folder):
+            return None
+        record = read_record(f"{self.folder}/{RECORD}")
+        return {**self.desired(), "whole": bool(record) and self._format.is_whole(self.folder, record["details"])}
+
+    def desired(self) -> State:
+        return {**self._source, "whole": True}
+
+    def removed(self) -> State | None:
+        others = [plan for name in agent_names() if name != self._agent for plan in Manifest(name).plans]
+        return self.observe() if self.folder in {*folders_in(others), *self._awaited} else None
+
+    def apply(self, before: State | None) -> None:
+        # One name for all, so that each build also clears what a killed one left. Builds happen under the host's lock.
+        partial = f"{os.path.dirname(self.folder)}/partial"
+        delete_tree(partial)
+        make_folders(partial)
+        try:
+            write_record(f"{partial}/{RECORD}", {"source": self._source, "details": self._format.fill(self._source, partial)})
+            # Or a power cut could leave a record of files that never reached the disk.
+            run("sync", "--file-system", partial)
+            delete_tree(self.folder)
+            os.rename(partial, self.folder)
+        finally:
+            delete_tree(partial)
+            remove_if_empty(os.path.dirname(self.folder))
+
+    def remove(self) -> None:
+        if record := read_record(f"{self.folder}/{RECORD}"):
+            self._format.release(record["details"])
+            os.unlink(f"{self.folder}/{RECORD}")
+        delete_tree(self.folder)
+        remove_if_empty(os.path.dirname(self.folder))

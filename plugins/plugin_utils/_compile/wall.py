@@ -1,0 +1,31 @@
+"""What a tier changes in the native Linux backend. All else (account, grants, gateway, limits, service) is the same in every tier."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils._engine.fence import Settings
+from . import units
+from .backend import Spec
+from .grants import Entry
+
+
+@dataclass(frozen=True)
+class Wall:
+    # Made before the proof: engines and images.
+    resources: list[Spec] = field(default_factory=list)
+    # Added to the launch spec, and so part of the generation.
+    launch: dict[str, Any] = field(default_factory=dict)
+    # From the native view.
+    view: Callable[[list[Entry]], list[Entry]] = list
+    # From the agent's name and its profile.
+    settings: Callable[[str, str | None], Settings] = units.sandbox_settings
+    # What the service's unit starts, from the launch spec.
+    command: Callable[[dict[str, Any]], list[str]] = lambda launch: list(launch["stub"])
+    # Added to the AppArmor profile.
+    profile_rules: tuple[str, ...] = ()
+
+
+NATIVE = Wall()
