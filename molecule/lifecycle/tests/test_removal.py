@@ -5,7 +5,7 @@ from __future__ import annotations
 from tests.lab.agents import STATE, Agent
 from tests.lab.playbooks import deploy, remove
 
-LEDGER = {f"{STATE} root root 700", f"{STATE}/host.json root root 600"}
+LEDGER = {f"{STATE} root root 700", f"{STATE}/host.json root root 600", f"{STATE}/host.json.copy root root 600"}
 
 
 def test_purging_leaves_only_the_ledger_of_used_ids(fresh, worker, policy, snapshot):

@@ -33,6 +33,10 @@ class Resource(ABC):
         """What observe() returns once remove() has run."""
         return None
 
+    def needs_quiet(self) -> bool:
+        """Whether nothing of the agent's may run while apply() does."""
+        return False
+
     def drift(self) -> str | None:
         """How the host differs from the desired state, in a few words."""
         found, wanted = self.observe(), self.desired()

@@ -16,6 +16,8 @@ from .reconcile import Resource, State
 FOLDER, LINK = stat.S_IFDIR | 0o755, stat.S_IFLNK | 0o777
 PLAIN, EXECUTABLE = stat.S_IFREG | 0o644, stat.S_IFREG | 0o755
 CHUNK = 1 << 20
+# With more, one flush of everything is quicker.
+MOST_FLUSHED_SINGLY = 64
 
 OpenArchive = Callable[[str], zipfile.ZipFile]
 
@@ -119,8 +121,9 @@ class Tree(Resource):
             os.mkdir(partial)
             os.chmod(partial, 0o755)
             unpack(self.open_archive(self.archive), partial)
-            if digest(list(walk(partial))) != self.archive:
+            if digest(entries := list(walk(partial))) != self.archive:
                 raise SandboxError("The code changed while it was being sent. Run the deploy again.")
+            _flush([entry.path for entry in entries if entry.mode in (PLAIN, EXECUTABLE)])
             _clear(self.path)
             os.rename(partial, self.path)
         finally:
@@ -128,6 +131,16 @@ class Tree(Resource):
 
     def remove(self) -> None:
         delete_tree(self.path)
+
+
+def _flush(files: list[str]) -> None:
+    """Or a power cut could leave the plan in force with empty files."""
+    if len(files) > MOST_FLUSHED_SINGLY and hasattr(os, "sync"):
+        os.sync()
+        return
+    for path in files:
+        with open(path, "rb+") as stream:
+            os.fsync(stream.fileno())
 
 
 def _clear(path: str) -> None:

@@ -11,6 +11,7 @@ from .._engine.reconcile import Reconciler
 from . import layout
 from .facts import reserved_ids
 from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
+from .people.records import ledgers_of
 from .proof.canaries import Canaries
 from .proof.evidence import Report, explain, failures, module_result
 from .proof.prover import Prover, conclude, inspect_resources
@@ -37,6 +38,8 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
         if not reconciler.check_mode and (missing := builder.missing_archives(needed)):
             return {"resend": missing}
         try:
+            for ledger in {ledger.path: ledger for rollout in rollouts for ledger in ledgers_of(rollout.manifest)}.values():
+                reconciler.ensure(ledger)
             for name, purge in request["absent"].items():
                 remove_agent(name, purge, builder, reconciler)
             if not plans:

@@ -91,8 +91,8 @@ def data_folder(agent: str) -> str:
 
 
 def halt_file(agent: str) -> str:
-    """With the data, so that a stop outlives a removal that keeps it."""
-    return f"{data_folder(agent)}/halt.json"
+    """Beside the data, so that a stop outlives a removal that keeps it. Not in it, where the agent could leave no room."""
+    return data_folder(f".{agent}.halt")
 
 
 def instance_folder(agent: str) -> str:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import fcntl
-import json
 import os
 from collections.abc import Iterator
 from typing import Any
 
 from .._engine.errors import SandboxError
-from .._engine.files import make_folders, read_text, write_atomically
 from . import layout
+from .ledger import FORMAT_VERSION as FORMAT_VERSION
+from .ledger import Ledger
+from .ledger import read_record as read_record
+from .ledger import record_text as record_text
+from .ledger import write_record as write_record
 
-# Of every stored record, plans included.
-FORMAT_VERSION = 1
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
 Plan = dict[str, Any]
@@ -23,29 +24,6 @@ Plan = dict[str, Any]
 def require_root() -> None:
     if os.geteuid() != 0:
         raise SandboxError("This needs root. Run it with sudo.")
-
-
-def read_record(path: str) -> dict[str, Any]:
-    """Empty when there is none."""
-    try:
-        record: dict[str, Any] = json.loads(read_text(path))
-        version = record["version"]
-    except FileNotFoundError:
-        return {}
-    except (ValueError, KeyError, TypeError):
-        raise SandboxError(f"{path} is damaged. Restore it from a backup.") from None
-    if version != FORMAT_VERSION:
-        raise SandboxError(f"{path} has format {version}, which a newer release wrote. Upgrade the collection.")
-    return record
-
-
-def record_text(record: dict[str, Any]) -> str:
-    return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"
-
-
-def write_record(path: str, record: dict[str, Any]) -> None:
-    make_folders(os.path.dirname(path))
-    write_atomically(path, record_text(record).encode(), 0o600)
 
 
 def read_halt(name: str) -> dict[str, str] | None:
@@ -86,10 +64,10 @@ def shared_account_id(specs: list[dict[str, Any]]) -> int | None:
 class HostManifest:
     """What all agents share, and the ids that removed agents had."""
 
-    path = f"{layout.STATE}/host.json"
+    ledger = Ledger(f"{layout.STATE}/host.json", "retired_ids")
 
     def __init__(self) -> None:
-        record = read_record(self.path)
+        record = self.ledger.read()
         self.resources: list[dict[str, Any]] = record.get("resources", [])
         self.retired_ids: list[int] = record.get("retired_ids", [])
 
@@ -107,7 +85,7 @@ class HostManifest:
         self.save()
 
     def save(self) -> None:
-        write_record(self.path, {"resources": self.resources, "retired_ids": self.retired_ids})
+        self.ledger.write({"resources": self.resources, "retired_ids": self.retired_ids})
 
 
 class Manifest:
@@ -115,10 +93,10 @@ class Manifest:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.path = f"{layout.agent_folder(name)}/manifest.json"
+        self.ledger = Ledger(f"{layout.agent_folder(name)}/manifest.json", "current")
         self.proof_path = f"{layout.agent_folder(name)}/proof.json"
         self.halt_path = layout.halt_file(name)
-        record = read_record(self.path)
+        record = self.ledger.read()
         self.current: Plan | None = record.get("current")
         # Earlier and unproved plans, whose resources may still exist.
         self.others: list[Plan] = record.get("others", [])
@@ -165,4 +143,4 @@ class Manifest:
         self.save()
 
     def save(self) -> None:
-        write_record(self.path, {"current": self.current, "others": self.others, "pending": self.pending})
+        self.ledger.write({"current": self.current, "others": self.others, "pending": self.pending})

@@ -6,7 +6,7 @@ import os
 
 from .._engine import systemd
 from .._engine.data import AgentDirectory
-from .._engine.files import remove_if_empty
+from .._engine.files import File, remove_if_empty
 from .._engine.reconcile import Reconciler
 from . import layout
 from .manifest import HostManifest, Manifest, agent_names
@@ -19,7 +19,8 @@ from .running import stop_everything
 def known_names() -> list[str]:
     """The deployed agents, and removed ones whose data was kept."""
     folder = layout.data_folder("")
-    return sorted({*agent_names(), *(os.listdir(folder) if os.path.isdir(folder) else ())})
+    kept = os.listdir(folder) if os.path.isdir(folder) else []
+    return sorted({*agent_names(), *(name for name in kept if not name.startswith("."))})
 
 
 def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconciler) -> None:
@@ -30,8 +31,12 @@ def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconcile
         systemd.stop([layout.slice_unit(name)])
         # Files that the agent left in shared folders must never become another agent's.
         HostManifest().retire([manifest.account_id, *filter(None, (instance.number for instance in instances_of(name)))])
+    # First, so that what is kept lies in a plain folder.
+    for spec in [spec for plan in manifest.plans for spec in plan["prepare"] if spec["kind"] == "volume"][:1]:
+        reconciler.discard(builder.build({**spec, "purge": purge}))
     if purge:
         reconciler.discard(AgentDirectory(layout.data_folder(name), 0, 0, purge=True))
+        reconciler.discard(File(layout.halt_file(name), ""))
     keep = [spec for plan in manifest.plans for spec in plan["prepare"] if purge and spec["kind"] == "agent_directory"]
     for spec in reversed(people_resources(name)):
         if not (purge and spec["kind"] == "agent_directory"):

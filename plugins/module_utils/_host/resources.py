@@ -11,10 +11,12 @@ from .._engine.accounts import Account
 from .._engine.apparmor import Profile
 from .._engine.data import AgentDirectory
 from .._engine.files import Directory, File, Link, RandomFile, SecretFile
+from .._engine.guest_files import GuestFile
 from .._engine.packages import Package
 from .._engine.reconcile import Resource
 from .._engine.systemd import Listening, Manager, NoDropIns, Started, Unit
 from .._engine.trees import Tree
+from .._engine.volumes import Volume
 from . import layout
 from .manifest import record_text
 from .program import Program
@@ -35,6 +37,7 @@ class Builder:
             "apparmor_profile": Profile,
             "directory": Directory,
             "file": File,
+            "guest_file": GuestFile,
             "link": Link,
             "listening": partial(Listening, manager=self.manager),
             "no_drop_ins": partial(NoDropIns, manager=self.manager),
@@ -45,6 +48,7 @@ class Builder:
             "timer": partial(Started, manager=self.manager),
             "tree": partial(Tree, open_archive=self._open_archive),
             "unit": partial(Unit, manager=self.manager),
+            "volume": partial(Volume, manager=self.manager),
         }
 
     def build(self, spec: Spec) -> Resource:

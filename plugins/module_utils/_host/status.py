@@ -6,7 +6,8 @@ import time
 from typing import Any
 
 from . import layout
-from .manifest import Manifest, agent_names, read_halt, read_record
+from .ledger import read_if_sound
+from .manifest import Manifest, agent_names, read_halt
 from .network import control
 from .people.person import Person, is_listed, require_listed
 from .people.records import PROBE, Instance, instances_of
@@ -33,7 +34,7 @@ def describe(names: list[str], viewer: Person | None = None) -> list[dict[str, A
 def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
     name, plan, service = manifest.name, manifest.current, census.service(manifest.name)
     has_service = bool(plan and plan["service"])
-    halt, proof = read_halt(name), read_record(manifest.proof_path) or None
+    halt, proof = read_halt(name), read_if_sound(manifest.proof_path) or None
     return {
         "agent": name,
         "account": layout.account_name(name),

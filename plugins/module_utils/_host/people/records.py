@@ -7,7 +7,8 @@ import re
 from typing import Any
 
 from .. import layout
-from ..manifest import read_record, write_record
+from ..ledger import Ledger, read_if_sound, write_record
+from ..manifest import HostManifest, Manifest
 
 # No login name looks like this.
 PROBE = ":probe"
@@ -19,8 +20,8 @@ class Instance:
     def __init__(self, agent: str, key: str) -> None:
         self.agent = agent
         self.folder = f"{layout.data_folder(agent)}/people/{key}"
-        self._path = f"{_records_folder(agent)}/{key}.json"
-        record = read_record(self._path)
+        self.ledger = Ledger(f"{_records_folder(agent)}/{key}.json", "id")
+        record = self.ledger.read()
         self.person: str = record.get("person", "")
         self.number: int | None = record.get("id")
         self.resources: list[dict[str, Any]] = record.get("resources", [])
@@ -37,15 +38,15 @@ class Instance:
         return layout.instance_name(self.agent, self.number)
 
     def save(self) -> None:
-        write_record(self._path, {"person": self.person, "id": self.number, "resources": self.resources})
+        self.ledger.write({"person": self.person, "id": self.number, "resources": self.resources})
 
     def untold(self) -> list[str]:
         """What runs had to say after their caller was gone."""
-        notes: list[str] = read_record(f"{self._path}.untold").get("notes", [])
+        notes: list[str] = read_if_sound(f"{self.ledger.path}.untold").get("notes", [])
         return notes
 
     def keep_untold(self, notes: list[str]) -> None:
-        write_record(f"{self._path}.untold", {"notes": notes[-200:]})
+        write_record(f"{self.ledger.path}.untold", {"notes": notes[-200:]})
 
 
 def _records_folder(agent: str) -> str:
@@ -60,3 +61,8 @@ def instances_of(agent: str) -> list[Instance]:
 
 def people_resources(agent: str) -> list[dict[str, Any]]:
     return [spec for instance in instances_of(agent) for spec in instance.resources]
+
+
+def ledgers_of(manifest: Manifest) -> list[Ledger]:
+    """Every one that an agent depends on."""
+    return [HostManifest.ledger, manifest.ledger, *(instance.ledger for instance in instances_of(manifest.name))]

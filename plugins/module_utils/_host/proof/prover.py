@@ -15,7 +15,7 @@ from ..launch.sandbox import Sandbox
 from ..launch.view import View
 from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
 from ..network import control
-from ..people.records import people_resources
+from ..people.records import ledgers_of, people_resources
 from ..resources import Builder, Spec
 from ..running import Census, has_processes, live_facts, service_fault
 from ..secrets import private_variables, read_stored
@@ -112,6 +112,8 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
     """Adds what only the plan in force can show, and stores the report."""
     plan: Plan = evidence.plan
     inspect_resources(evidence, plan["activate"] + people_resources(manifest.name))
+    for drift in filter(None, (ledger.drift() for ledger in ledgers_of(manifest))):
+        evidence.add("process.launch", False, "inspected", drift)
     if plan.get("people"):
         try_as_stranger(evidence)
     try:

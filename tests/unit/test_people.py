@@ -1,0 +1,94 @@
+"""What the helper reads from a caller, and what a person's paths come to."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import socket
+import subprocess
+
+import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.wire import LENGTH_BYTES, Call
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.hints import lines_to_add
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.loan import git_config_text
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places, takes_away
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+WORDS = st.binary(max_size=20).map(lambda data: os.fsdecode(data.replace(b"\0", b"")))
+TERMS = {"workspaces": ["~/src"], "personal": ["~/.tools"], "hide": [], "patterns": [], "path": [], "git": "private"}
+
+
+def read_call(data):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(data)
+        theirs.shutdown(socket.SHUT_WR)
+        return Call.read(ours)
+
+
+@given(WORDS, WORDS, st.lists(WORDS, max_size=5), st.lists(st.booleans(), min_size=3, max_size=3), WORDS)
+def test_a_call_arrives_as_it_was_made(agent, directory, words, terminals, term):
+    call = Call("exec", agent, directory, 0o27, terminals, {"TERM": term, "SSH_AUTH_SOCK": "/secret"}, words)
+    assert vars(read_call(call.encode())) == vars(call)
+    assert b"/secret" not in call.encode()
+
+
+@given(st.lists(st.binary(max_size=4), max_size=20), st.integers(-2, 2))
+def test_anything_else_is_refused_or_is_a_sound_call(fields, slip):
+    data = b"\0".join(fields)
+    with contextlib.suppress(ValueError, EOFError):
+        call = read_call(max(len(data) + slip, 0).to_bytes(LENGTH_BYTES, "big") + data)
+        assert 0 <= call.umask <= 0o777 and len(call.terminals) == 3
+
+
+@settings(max_examples=30)
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20))
+def test_a_name_stays_one_value_for_git(name):
+    text = git_config_text([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
+    listed = subprocess.run(["git", "config", "--file=-", "--null", "--list"], input=text.encode(), capture_output=True, check=True).stdout
+    assert listed.decode() == f"user.name\n{name}\0url.https://a.example/.insteadof\nb\0"
+
+
+@pytest.mark.parametrize(
+    ("change", "is_taken"),
+    [
+        ({}, False),
+        ({"workspaces": ["~"], "personal": ["~/.tools", "~/.nvm"], "git": "shared"}, False),
+        ({"workspaces": ["~/src/app"]}, True),
+        ({"workspaces": ["~/sr"]}, True),
+        ({"personal": []}, True),
+        ({"hide": ["~/src/vault"]}, True),
+        ({"patterns": [".env*"]}, True),
+    ],
+)
+def test_what_takes_something_from_a_run(change, is_taken):
+    assert takes_away(TERMS, {**TERMS, **change}) == is_taken
+
+
+@pytest.mark.parametrize(
+    ("folder", "fault"),
+    [("src/app", None), ("", "run commands as you"), (".config/app", "run commands as you"), ("bin", "run commands as you"), ("../bob", "outside")],
+)
+def test_which_folders_of_a_home_can_be_shared(folder, fault):
+    found = Places("coder", {**TERMS, "workspaces": ["~"]}, "/home/alice").fault(os.path.normpath(f"/home/alice/{folder}"))
+    assert fault in found if fault else found is None
+
+
+def test_the_version_in_use_comes_first_and_then_the_highest(tmp_path):
+    for version in ("v9", "v10", "v8"):
+        (tmp_path / version / "bin").mkdir(parents=True)
+    found = Places("coder", {**TERMS, "path": ["~/*/bin"]}, str(tmp_path)).search_path(f"/usr/bin:{tmp_path}/v8/bin")
+    assert [folder.split("/")[-2] for folder in found] == ["v8", "v10", "v9"]
+
+
+def test_the_hint_names_a_toolchain_but_not_the_logins_beside_it(tmp_path, monkeypatch):
+    for program, first_line in ((".cargo/bin/tool", "#!/usr/bin/env -S runner -x"), (".nvm/versions/v1/bin/runner", "")):
+        (tmp_path / program).parent.mkdir(parents=True)
+        (tmp_path / program).write_text(first_line)
+        (tmp_path / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/.cargo/bin:{tmp_path}/.nvm/versions/v1/bin")
+    assert lines_to_add("tool", ["/usr"], ["/usr/bin"], str(tmp_path)) == [
+        'files: {personal: ["~/.cargo/bin", "~/.nvm"]}',
+        'path: ["~/.cargo/bin", "~/.nvm/versions/v1/bin"]',
+    ]
