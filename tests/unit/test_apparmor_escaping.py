@@ -22,6 +22,6 @@ def test_an_escaped_path_holds_no_syntax_and_reads_back(path):
 
 @pytest.mark.parametrize("mode", ["read", "write", "hide"])
 def test_a_path_cannot_add_a_rule(mode):
-    profile = render("bot", {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}, [], ['/etc/" r, "/marker* r'])
+    profile = render("bot", {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}, [], ['/etc/" r, "/marker* r'], [])
     assert "marker" in profile
     assert '"/marker' not in profile and "marker*" not in profile

@@ -50,10 +50,12 @@ def test_no_unit_holds_the_environment():
 
 def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     files = {**AGENT.get("files", {}), "workspaces": "~/src", "personal": "~/.nvm", "config": {"/etc/bot.conf": "x"}}
-    assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files})["controls"]] == list(CONTROLS)
+    gpu = {"gpu": True, "waive": "gpu.devices"}
+    assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]] == list(CONTROLS)
     assert set(CONTROLS) - {entry["id"] for entry in plan_of({})["controls"]} == {
         "service.fence",
         "limits.cpu",
+        "gpu.devices",
         "network.publish",
         "credentials.brokered",
         *("files.config", "files.workspace", "files.personal", "git.private", "people.access", "people.apart"),

@@ -75,7 +75,6 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
     ("path", "value"),
     [
         ("limits.disk", "1G"),
-        ("gpu", True),
         ("image", "debian"),
     ],
 )
@@ -85,7 +84,7 @@ def test_a_key_that_is_not_built_is_refused_rather_than_ignored(path, value):
 
 
 def test_a_key_that_is_not_built_may_ask_for_nothing():
-    assert policy_of({"network": {"allow": []}, "gpu": False, "users": [], "git": "private"}) == policy_of({})
+    assert policy_of({"network": {"allow": []}, "users": [], "git": "private"}) == policy_of({})
 
 
 @pytest.mark.parametrize("name", ["", "Bot", "a.b", "a/b", "a b", "-bot", "bot\n", "é", "all", "x" * 25])
@@ -116,7 +115,7 @@ def test_all_errors_come_at_once():
     problems.messages = load(
         sandbox_defaults={"servise": True},
         sandbox_presets={"p": {"path": "bin"}},
-        sandbox_agents={"a": {"files": {"read": ["one", "/fine", "two"]}, "limits": {"cpu": "lots"}}, "b": {"gpu": True}},
+        sandbox_agents={"a": {"files": {"read": ["one", "/fine", "two"]}, "limits": {"cpu": "lots"}}, "b": {"gpu": "all"}},
     )[1]
     report = problems.report()
     assert report.startswith("The policy has 6 problems. Nothing was changed.")

@@ -18,6 +18,7 @@ PROGRAM = "/usr/local/bin/agent-sandbox"
 GATEWAY = "agent-sandbox.gateway@worker.service"
 PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
+IN_OTHER_FILES = {"gpu.devices"}
 
 # The control, the settings that take it away, and the attempt that must then get through.
 DROP_INS = [
@@ -120,7 +121,7 @@ def worker(lab):
 
 
 def test_every_control_has_a_test():
-    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM == set(CONTROLS)
+    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == set(CONTROLS)
 
 
 def test_only_what_the_host_enforces_is_green(worker):

@@ -14,7 +14,7 @@ from .._engine import accounts, apparmor, limits
 from .._engine.commands import output
 from .._engine.errors import SandboxError
 from .._engine.paths import open_trusted
-from . import layout
+from . import gpu, layout
 from .launch import idmap, kernel
 from .launch.mounts import mount_points
 from .manifest import HostManifest, Manifest, Plan, agent_names
@@ -61,6 +61,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "deployed": list(manifests),
         "gateway": gateway,
         "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),
+        "gpu": gpu.describe(),
         "agents": agents,
     }
 

@@ -64,6 +64,7 @@ def _revokes_from_process(old: Plan, new: Plan) -> bool:
         _beyond(before["read"], after["read"] + after["write"]),
         _beyond(after["hide"], before["hide"]),
         set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
+        old["policy"].get("gpu") and not new["policy"].get("gpu"),
     )
     tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
     return any(lost) or any(tighter) or bool(old["service"] and not new["service"])

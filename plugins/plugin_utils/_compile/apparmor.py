@@ -19,8 +19,8 @@ def _template() -> jinja2.Template:
     return environment.from_string((Path(__file__).parent / "templates" / "apparmor.j2").read_text(encoding="utf-8"))
 
 
-def render(name: str, files: dict[str, list[str]], generated: list[str], texts: list[str]) -> str:
-    above = folders_above([*files["read"], *files["write"], *generated, *texts, layout.INSIDE_HOME, "/var/tmp"])
+def render(name: str, files: dict[str, list[str]], generated: list[str], texts: list[str], devices: list[str]) -> str:
+    above = folders_above([*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"])
     return _template().render(
         name=name,
         layout=layout,
@@ -29,4 +29,5 @@ def render(name: str, files: dict[str, list[str]], generated: list[str], texts: 
         above=above,
         texts=texts,
         files=files,
+        devices=devices,
     )

@@ -8,7 +8,7 @@ from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDER
 from ...module_utils._engine.limits import CGROUP_ROOT
 from ...module_utils._engine.systemd import UNIT_FOLDER
 from ...module_utils._host import layout
-from ...module_utils._host.launch.entries import mount_order
+from ...module_utils._host.launch.entries import devices_in, mount_order
 from .._policy.controls import CONTROLS
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
@@ -17,6 +17,7 @@ from . import apparmor, network_units, proof_units, units
 from .backend import Compiled, Facts, Spec, short_digest
 from .completion import completion_files
 from .config_files import config_files
+from .gpu import compile_gpu
 from .grants import Entry, compile_grants
 from .network import TRUST_VARIABLES, Network
 from .people import compile_people, people_controls
@@ -61,6 +62,8 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
     grants, people = compile_grants(policy, facts, problems), compile_people(policy, SYSTEM_PATH, problems)
     texts = {_in_own_home(path): text for path, text in config_files(policy, network, problems).items()}
+    gpu = compile_gpu(policy, facts, has_own_root=False)
+    devices = devices_in(gpu.view)
 
     prepare, view = _account_and_folders(name, number, code_digest)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
@@ -70,7 +73,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     profile = None
     if facts["apparmor"]:
         generated = [entry["path"] for entry in etc_view]
-        rules = (grants.files, generated, sorted(texts))
+        rules = ({**grants.files, "read": grants.files["read"] + gpu.readable}, generated, sorted(texts), devices)
         # Named by its content, so that a new one can be proved beside the one in force.
         profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', *rules))}"
         content = apparmor.render(profile, *rules)
@@ -84,13 +87,13 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         "id": number,
         "stub": units.STUB,
         "needs": layout.network_needs(name),
-        "settings": units.sandbox_settings(name, profile),
+        "settings": units.sandbox_settings(name, profile, devices),
         "profile": profile,
         "limits": {limit: value for limit, value in wanted_limits.items() if limit not in facts["unenforceable_limits"]},
-        "view": sorted(_system_view(name) + view + etc_view + grants.view, key=mount_order),
+        "view": sorted(_system_view(name) + view + etc_view + gpu.view + grants.view, key=mount_order),
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
-        "environment": _environment(policy, network, facts["ca_bundle"]),
+        "environment": gpu.extend(_environment(policy, network, facts["ca_bundle"])),
         "secrets": settings["secrets"],
         "placeholders": network.placeholders,
     }
@@ -108,14 +111,15 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
 
     if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
     if_used.update(people_controls(people), **{"files.config": texts})
-    controls: dict[str, str | None] = {control: None for control in CONTROLS if if_used.get(control, not control.startswith("limits."))}
+    controls: dict[str, str | None] = {control: None for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.")))}
+    controls.update(gpu.controls)
     controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
     if settings["git"] == "shared" and "git.private" in controls:
         controls["git.private"] = "the policy says git: shared, so the agent can plant hooks that people's git runs"
     extras = {"apparmor.profile", "git.private", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
-    return Compiled(body, controls, extras, grants.notices)
+    return Compiled(body, controls, extras, grants.notices + gpu.notices)
 
 
 def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[Spec], list[Entry]]:

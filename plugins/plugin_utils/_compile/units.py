@@ -91,7 +91,7 @@ def confined_as(account: str) -> Settings:
     return [("User", account), ("Group", account), *FENCE, ("BindReadOnlyPaths", f"{layout.PROGRAM}:{layout.INSIDE_PROGRAM}")]
 
 
-def sandbox_settings(agent: str, profile: str | None) -> Settings:
+def sandbox_settings(agent: str, profile: str | None, devices: list[str]) -> Settings:
     """Shared by the service, every run and the probe, so that what is proved is what runs."""
     return [
         ("Type", "exec"),
@@ -99,6 +99,7 @@ def sandbox_settings(agent: str, profile: str | None) -> Settings:
         ("PrivateNetwork", "yes"),
         ("NetworkNamespacePath", layout.network_namespace(agent)),
         *([("AppArmorProfile", profile)] if profile else []),
+        *(("DeviceAllow", f"{path} rw") for path in devices),
         ("SyslogIdentifier", agent),
         # The stub passes TERM on. When it ends, everything that is left is killed.
         ("KillMode", "mixed"),

@@ -115,6 +115,6 @@ AGENT = Section(
         "network": NETWORK,
         "credentials": Variables("", secret=True, each=CREDENTIAL),
         "image": Planned(),
-        "gpu": Planned(idle=(False,)),
+        "gpu": Single("Show the host's [GPUs](gpu.md).", values.boolean),
     },
 )

@@ -13,16 +13,21 @@ from typing import Any, NamedTuple
 #   link       a link to `target`
 #   empty      an empty folder
 #   terminals  pseudo-terminals apart from the host's
+#   device     the host's, as a node of the agent's own, so that it needs none of the host's groups
 #   hide       a cover that cannot be opened
 Entry = dict[str, Any]
 
 # At one depth, what comes later is mounted over what comes earlier.
-KIND_ORDER = ("empty", "terminals", "system", "link", "grant", "own", "lent", "text")
+KIND_ORDER = ("empty", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
 
 
 def mount_order(entry: Entry) -> tuple[bool, int, int, str]:
     is_cover = entry["kind"] == "hide"
     return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
+
+
+def devices_in(view: list[Entry]) -> list[str]:
+    return [entry["path"] for entry in view if entry["kind"] == "device"]
 
 
 class Piece(NamedTuple):

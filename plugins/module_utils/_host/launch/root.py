@@ -26,6 +26,8 @@ class Root:
         """While nothing of the agent's runs here."""
         os.umask(0o022)
         self._to_seal = [os.open(path, os.O_PATH) for path in ("/", "/run") if os.path.ismount(path)]
+        if any(piece.entry["kind"] == "device" for piece in pieces):
+            self._to_seal.append(os.open("/dev", os.O_PATH))
         kernel.set_attributes(self._to_seal[0], recursive=True)
         for mount in self._to_seal:
             kernel.set_attributes(mount, clear=kernel.READ_ONLY)
@@ -45,6 +47,8 @@ class Root:
                     self._pin_ancestors(entry["path"])
                 if kind == "link":
                     self._link(entry["path"], entry["target"])
+                elif kind == "device":
+                    self._device(entry["path"], piece.mount)
                 elif kind == "hide":
                     self._hide(piece)
                 else:
@@ -84,6 +88,18 @@ class Root:
         self._owners[path] = 0 if is_empty else self._agent_id if path == layout.INSIDE_HOME else None
         if is_empty:
             self._to_seal.append(mount)
+
+    def _device(self, path: str, mount: int) -> None:
+        """With the rights that the host gives to the device's group."""
+        found = os.fstat(mount)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        try:
+            os.mknod(path, stat.S_IFCHR | (found.st_mode << 3 | found.st_mode << 6) & 0o600, found.st_rdev)
+            os.chown(path, self._agent_id, self._agent_id)
+        except PermissionError:
+            # A host that is itself an unprivileged container can only pass on its own node.
+            os.mknod(path, stat.S_IFREG)
+            kernel.attach(mount, self._reach(path))
 
     def _text_file(self, content: str) -> int:
         os.makedirs(layout.INSIDE_TEXTS, 0o700, exist_ok=True)

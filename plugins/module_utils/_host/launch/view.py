@@ -88,6 +88,11 @@ class View:
             yield Piece(entry, self._keep(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
         elif kind == "terminals":
             yield Piece(entry, self._keep(kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256")))
+        elif kind == "device":
+            node = self._keep(open_trusted(path).fd)
+            if not stat.S_ISCHR(os.fstat(node).st_mode):
+                raise SandboxError(f"{path} is no longer a device. Deploy again.")
+            yield Piece(entry, self._keep(kernel.clone_mount(node)))
         elif kind == "hide":
             yield Piece(entry, *(self._clone(f"{COVERS}/{cover}", writable=False) for cover in ("reg", "dir")))
         else:

@@ -58,6 +58,14 @@ def open_terminal(path: str) -> None:
     os.close(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK))
 
 
+def open_device(path: str) -> None:
+    os.close(os.open(path, os.O_RDWR if os.stat(path).st_mode & 0o222 else os.O_RDONLY))
+
+
+def find_path(path: str) -> None:
+    os.lstat(path)
+
+
 def rename(folder: str) -> None:
     os.rename(folder, f"{folder}.moved")
     os.rename(f"{folder}.moved", folder)
@@ -147,8 +155,8 @@ def reach_system_call(name: str) -> None:
 ACTS: dict[str, Callable[..., None]] = {
     act.__name__: act
     for act in (
-        read, write, leave_mark, find_text, open_terminal, rename, find_writable_mount, find_inode, find_variable,
-        find_program, connect_unix, connect_tcp, look_up, send_datagram, request,
+        read, write, leave_mark, find_text, open_terminal, open_device, find_path, rename, find_writable_mount,
+        find_inode, find_variable, find_program, connect_unix, connect_tcp, look_up, send_datagram, request,
         find_shared_memory, make_user_namespace, make_setuid_file, reach_system_call,
     )
 }  # fmt: skip

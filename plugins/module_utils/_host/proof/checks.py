@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from .. import layout
+from .. import gpu, layout
+from ..launch.entries import devices_in
 from ..manifest import Plan
 from .canaries import Canaries
 from .site import STRANGERS_KEY, Site, client_hello
@@ -28,7 +29,7 @@ class Check(NamedTuple):
 
     @property
     def method(self) -> str:
-        return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_inode") else "attempted"
+        return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_inode", "find_path") else "attempted"
 
 
 def refusal_of(control: str, description: str, *act: object) -> Check:
@@ -110,6 +111,12 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
         if entry["kind"] == "text":
             yield Check("files.config", f"read {entry['path']}", ("find_text", entry["path"], entry["content"]), must_work=True)
             yield Check("files.config", f"find {entry['path']} mounted writable", ("find_writable_mount", entry["path"]))
+    shown = devices_in(launch["view"])
+    for path in shown:
+        yield Check("gpu.devices", f"open {path}", ("open_device", path), must_work=True)
+    for path in gpu.devices():
+        if path not in shown:
+            yield Check("process.devices", f"find the GPU {path}", ("find_path", path))
     yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
     yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
     yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
