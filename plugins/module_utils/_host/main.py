@@ -31,6 +31,10 @@ def _dispatch(command: str, words: list[str]) -> int:
         from .launch import stub
 
         os._exit(stub.main())
+    if command == "_guest":
+        from .machine import guest
+
+        return guest.main()
     if command == "_acts":
         from .proof import acts
 
@@ -50,9 +54,9 @@ def _dispatch(command: str, words: list[str]) -> int:
 
         os._exit(Daemon().run())
     if command == "_publish":
-        from .network.publisher import Publisher
+        from .network.publisher import publish
 
-        return Publisher().run()
+        return publish()
     if command == "_network":
         from .network import namespace
 

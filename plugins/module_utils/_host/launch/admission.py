@@ -74,7 +74,7 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
             view.attach(sandbox.pid)
         variables = {**SERVICE_VARIABLES, **launch["environment"], **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with})
-        sandbox.release(launch["command"], variables, launch["directory"])
+        sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"))
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")

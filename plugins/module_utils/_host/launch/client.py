@@ -75,7 +75,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     _heed(_hear(channel))
     if fault := streams.lost_output():
         raise SandboxError(f"the command's output could not be written: {fault}.")
-    return _imitate(signal.SIGKILL if status is None else status)
+    return imitate(signal.SIGKILL if status is None else status)
 
 
 def _hear(channel: socket.socket) -> dict[str, Any]:
@@ -113,7 +113,7 @@ def _wait(channel: socket.socket, streams: Streams) -> int | None:
     while True:
         if not streams.pump_until_readable(channel.fileno()):
             # The terminal has closed, and the command has had its moment. With this process, the whole run ends.
-            os._exit(_imitate(signal.SIGHUP))
+            os._exit(imitate(signal.SIGHUP))
         status: int | None = _heed(_hear(channel)).get("status")
         if status is None or not os.WIFSTOPPED(status):
             return status
@@ -138,7 +138,8 @@ def _explain_missing(agent: str, sight: dict[str, Any]) -> None:
         complain("\n    ".join([f"to use your own {sight['program']}, have this added to the policy of {agent}:", *lines]))
 
 
-def _imitate(status: int) -> int:
+def imitate(status: int) -> int:
+    """Dies of the signal in a wait status, or returns its exit status."""
     if not os.WIFSIGNALED(status):
         return os.WEXITSTATUS(status)
     import resource
@@ -148,6 +149,7 @@ def _imitate(status: int) -> int:
     try:
         if number != signal.SIGKILL:
             signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
         os.kill(os.getpid(), number)
     except (OSError, ValueError):
         pass

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 import select
 import signal
 import socket
-import struct
 
 from ..._engine.errors import SandboxError
 from ..._engine.files import unlink
@@ -23,10 +21,9 @@ from ..secrets import private_variables
 from . import guard, spares, wire
 from .guard import Launch
 from .sandbox import Sandbox, require
+from .terminals import open_terminal
 from .view import View
 from .wire import Call
-
-UNLOCK_TERMINAL, TERMINAL_NUMBER = 0x40045431, 0x80045430
 
 
 def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
@@ -114,7 +111,7 @@ class _Run:
     def _start(self, sandbox: Sandbox, variables: dict[str, str]) -> None:
         call, launch = self._call, self.launch
         argv = [*(launch["command"] if call.verb == "run" else ()), *map(os.fsencode, call.words)]
-        terminal = _open_terminal(sandbox.pid, launch["id"]) if any(call.terminals) else ()
+        terminal: tuple[int, ...] = open_terminal(sandbox.pid, launch["id"]) if any(call.terminals) else ()
         if terminal:
             variables = {
                 **{name: value for name, value in call.variables.items() if name in wire.TERMINAL_VARIABLES and value.isascii()},
@@ -128,7 +125,7 @@ class _Run:
             raise ConnectionAbortedError
         waiting = list(pipes[1])
         streams = [terminal[1] if is_terminal else waiting.pop(0) for is_terminal in call.terminals]
-        sandbox.release(argv, variables, launch["directory"], streams, call.umask if self._person else None)
+        sandbox.release(argv, variables, launch["directory"], streams, call.umask if self._person else None, launch.get("machine"))
         self.has_started = self._was_killed = True
         for fd in (*terminal, *pipes[1]):
             os.close(fd)
@@ -180,17 +177,6 @@ class _Run:
             if sandbox.is_alive():
                 self._notes.append(f"the run was ended, because a protected path was replaced: {error}")
                 sandbox.kill()
-
-
-def _open_terminal(pid: int, owner: int) -> tuple[int, ...]:
-    """Both ends of a pseudo-terminal of the sandbox's own."""
-    folder = f"/proc/{pid}/root/dev/pts"
-    master = os.open(f"{folder}/ptmx", os.O_RDWR | os.O_NOCTTY)
-    fcntl.ioctl(master, UNLOCK_TERMINAL, bytes(4))
-    number = struct.unpack("I", fcntl.ioctl(master, TERMINAL_NUMBER, bytes(4)))[0]
-    inner = os.open(f"{folder}/{number}", os.O_RDWR | os.O_NOCTTY)
-    os.fchown(inner, owner, owner)
-    return master, inner
 
 
 def _is_pipe(fd: int) -> bool:

@@ -92,15 +92,21 @@ class Sandbox:
         require([*self.fence_facts(launch), *guard.membership_facts(self.process, launch), *guard.limit_facts(launch)])
 
     def release(
-        self, argv: Sequence[str | bytes], variables: dict[str, str], directory: str, streams: Sequence[int] = (), umask: int | None = None
+        self,
+        argv: Sequence[str | bytes],
+        variables: dict[str, str],
+        directory: str,
+        streams: Sequence[int] = (),
+        umask: int | None = None,
+        machine: Launch | None = None,
     ) -> None:
-        """Starts the command. Strings are UTF-8 in any locale, and may stand for other bytes."""
+        """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""
 
         def encoded(text: str | bytes) -> bytes:
             return text.encode(errors="surrogateescape") if isinstance(text, str) else text
 
         environment = {encoded(name): encoded(value) for name, value in variables.items()}
-        orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask}
+        orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask, "machine": machine}
         if streams:
             with self._tie_lifeline() as far_end:
                 wire.send(self.channel, orders, [*streams, far_end.fileno()])

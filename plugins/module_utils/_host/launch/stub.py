@@ -16,6 +16,12 @@ import termios
 from .handshake import await_admission
 from .wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, complain
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+_prctl = ctypes.CDLL(None).prctl
 SET_DUMPABLE, SET_NAME = 4, 15
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
 PROCESS_NAME = "agent-sandbox"
@@ -25,12 +31,20 @@ JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, sig
 
 def main() -> int:
     # The agent has the same uid, and must not reach into this process through /proc.
-    prctl = ctypes.CDLL(None).prctl
-    prctl(SET_DUMPABLE, 0, 0, 0, 0)
+    _prctl(SET_DUMPABLE, 0, 0, 0, 0)
     channel, request, descriptors = await_admission()
+    if request.get("machine"):
+        from ..machine.monitor import stand_in
+
+        return attend(channel, request, descriptors, lambda request: stand_in(request, is_service=not descriptors))
+    return attend(channel, request, descriptors, execute)
+
+
+def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[int], start: Callable[[dict[str, Any]], int]) -> int:
+    """`start` is called in a child, to become the command."""
     # Blocked signals are read with their sender, and none can end this process ahead of its command.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
+    _prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
     streams = descriptors[:3]
     for lifeline in descriptors[3:]:
         os.set_inheritable(lifeline, False)
@@ -44,7 +58,7 @@ def main() -> int:
     if pid == 0:
         try:
             _prepare(streams, terminal)
-            os._exit(_execute(request["argv"], request["environment"], request["directory"]))
+            os._exit(start(request))
         finally:
             os._exit(OWN_FAILURE)
     try:  # noqa: SIM105
@@ -68,7 +82,8 @@ def _prepare(streams: list[int], terminal: int | None) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
-def _execute(argv: list[bytes], environment: dict[bytes, bytes], directory: bytes) -> int:
+def execute(request: dict[str, Any]) -> int:
+    argv, environment, directory = request["argv"], request["environment"], request["directory"]
     try:
         os.chdir(directory)
     except OSError as error:

@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import socket
+from functools import partial
 
 from ..._gateway.loop import READ, Loop
 from ..._gateway.relay import Flow, Pipes, Tunnel, reset
 from ..._gateway.server import MOST_CONNECTIONS
 from ..._gateway.upstream import LOOPBACK, connect_first
-from .daemon import listeners
+
+# For each listener, the addresses and the port to which it leads.
+Routes = dict[socket.socket, tuple[list[str], int]]
+
+
+def publish() -> int:
+    from .daemon import listeners
+
+    return Publisher({listener: (list(LOOPBACK), listener.getsockname()[1]) for listener in listeners()}).run()
 
 
 class Publisher:
-    def __init__(self) -> None:
-        (self._listener,) = listeners()
-        self._port: int = self._listener.getsockname()[1]
+    def __init__(self, routes: Routes) -> None:
+        self._routes = routes
         self._loop, self._pipes = Loop(), Pipes()
         self._open = 0
 
     def run(self) -> int:
-        self._listener.setblocking(False)
-        self._loop.watch(self._listener, READ, self._accept)
+        for listener in self._routes:
+            listener.setblocking(False)
+            self._loop.watch(listener, READ, partial(self._accept, listener))
         while True:
             self._loop.turn(None)
 
-    def _accept(self, _events: int) -> None:
+    def _accept(self, listener: socket.socket, _events: int) -> None:
         try:
-            client = self._listener.accept()[0]
+            client = listener.accept()[0]
         except OSError:
             return
 
@@ -41,7 +50,7 @@ class Publisher:
             reset(client)
             return
         self._open += 1
-        self._loop.in_thread(lambda: connect_first(list(LOOPBACK), self._port), relay)
+        self._loop.in_thread(lambda: connect_first(*self._routes[listener]), relay)
 
     def _closed(self, _refusal: object) -> None:
         self._open -= 1

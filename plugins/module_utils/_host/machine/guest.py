@@ -1,0 +1,182 @@
+"""The first process of a virtual machine. It builds a sandbox on the disk, and has the usual stub run the command in it.
+
+It stays on the RAM disk, with the host's Python, so an image needs nothing of ours.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import glob
+import os
+import select
+import signal
+import socket
+import termios
+import threading
+import time
+from collections.abc import Callable
+
+from ..._engine.errors import SandboxError
+from ..launch import stub
+from ..launch.terminals import open_terminal
+from ..launch.wire import OWN_FAILURE, complain
+from . import guest_fence, guest_files, guest_network, places
+from .link import LONGEST_NOTE, Link, Note, in_thread
+
+PORT_SECONDS = 60
+
+
+def main() -> int:
+    guest_files.mount_kernel_folders()
+    link = Link(_open_port(), LONGEST_NOTE)
+    link.tell(up=True)
+    notes = link.notes()
+    orders = next(notes)
+    try:
+        run = _Run(link, orders)
+    except (SandboxError, OSError) as error:
+        link.tell(refused=str(error))
+        for _note in notes:
+            pass  # The monitor ends the machine.
+        return OWN_FAILURE
+    for note in notes:
+        run.heed(note)
+    return 0
+
+
+def _open_port() -> int:
+    """The driver makes it, and learns that the monitor is there, a moment after it is loaded."""
+    deadline, port = time.monotonic() + PORT_SECONDS, -1
+    while time.monotonic() < deadline:
+        if port < 0 and (found := glob.glob("/dev/vport*p1")):
+            with contextlib.suppress(OSError):
+                port = os.open(found[0], os.O_RDWR)
+        if port >= 0 and select.select([], [port], [], 0.01)[1]:
+            return port
+        time.sleep(0.005)
+    raise SandboxError("the port to the monitor never opened.")
+
+
+class _Run:
+    def __init__(self, link: Link, orders: Note) -> None:
+        self._link, self._orders = link, orders
+        time.clock_settime(time.CLOCK_REALTIME, orders["time"])
+        socket.sethostname(orders["hostname"])
+        await_network = guest_network.start(orders)
+        guest_files.mount_shares(orders["shares"])
+        guest_fence.restrict_kernel()
+        self._channel, stubs_end = socket.socketpair()
+        self._pid = os.fork()
+        if self._pid == 0:
+            try:
+                os._exit(_be_stub(stubs_end, orders))
+            except (SandboxError, OSError) as error:
+                stubs_end.sendall(str(error).encode(errors="replace"))
+            finally:
+                os._exit(OWN_FAILURE)
+        stubs_end.close()
+        if (answer := self._channel.recv(4096)) != b"ready":
+            raise SandboxError(f"the disk cannot be used: {answer.decode()}")
+        guest_files.furnish(self._pid, orders)
+        await_network()
+        self._terminal = -1
+        self._readers: list[threading.Thread] = []
+        inner = self._open_streams()
+        socket.send_fds(self._channel, [b"\0"], [inner[number] for number in orders["streams"]])
+        for fd in inner.values():
+            os.close(fd)
+        in_thread(self._report)
+        in_thread(_reap)
+
+    def _open_streams(self) -> dict[int, int]:
+        """The command's end of each."""
+        streams, inner, outer = self._orders["streams"], {}, {}
+        for number in set(streams):
+            if number == places.TERMINAL:
+                self._terminal, inner[number] = open_terminal(self._pid, self._orders["id"])
+                termios.tcsetattr(self._terminal, termios.TCSANOW, self._orders["terminal"]["modes"])
+                self.heed({"size": self._orders["terminal"]["size"]})
+                outer[number] = self._terminal
+            else:
+                inner[number], outer[number] = os.pipe()[:: -1 if number else 1]
+                # So that /dev/stdin and /dev/stdout open.
+                os.fchown(inner[number], self._orders["id"], self._orders["id"])
+        self._link.receive_stream(streams[0], os.dup(outer[streams[0]]))
+        self._readers = [self._link.send_stream(number, os.dup(outer[number])) for number in set(streams[1:])]
+        for fd in set(outer.values()) - {self._terminal}:
+            os.close(fd)
+        return inner
+
+    def heed(self, note: Note) -> None:
+        with contextlib.suppress(OSError):
+            if "size" in note:
+                fcntl.ioctl(self._terminal, termios.TIOCSWINSZ, bytes.fromhex(note["size"]))
+            elif self._orders["is_service"]:
+                os.kill(self._pid, note["signal"])
+            else:
+                self._channel.send(bytes([note["signal"]]))
+
+    def _report(self) -> None:
+        status = int(signal.SIGKILL)
+        with contextlib.suppress(OSError, ValueError, IndexError):
+            for line in self._channel.makefile("rb"):
+                if not os.WIFSTOPPED(reported := int(line.split()[1])):
+                    status = reported
+                    break
+                self._link.tell(status=reported)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(-1, signal.SIGKILL)
+        for reader in self._readers:
+            reader.join()
+        guest_files.flush_shares(self._orders["shares"])
+        self._link.tell(status=status)
+
+
+def _reap() -> None:
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            os.wait()
+
+
+def _be_stub(channel: socket.socket, orders: Note) -> int:
+    """Its root is about to be the disk, from which nothing of ours can be imported."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    execute = _probe() if orders.get("is_probe") else stub.execute
+    os.closerange(3, channel.fileno())
+    os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+    os.setsid()
+    guest_files.enter_disk()
+    guest_fence.confine(orders["id"], orders["tasks"])
+    channel.sendall(b"ready")
+    streams = socket.recv_fds(channel, 1, 3)[1]
+    command = orders["command"]
+    request = {
+        "argv": list(map(_as_bytes, command["argv"])),
+        "environment": {_as_bytes(name): _as_bytes(value) for name, value in command["environment"].items()},
+        "directory": _as_bytes(command["directory"]),
+        "umask": command["umask"],
+    }
+    return stub.attend(channel, request, streams, execute)
+
+
+def _probe() -> Callable[[Note], int]:
+    """An image need not have Python, so the acts are attempted with the one that is loaded."""
+    import sys
+
+    from ..proof import acts
+
+    def attempt(request: Note) -> int:
+        os.environb.update(request["environment"])
+        with open(0, encoding="utf-8") as sys.stdin, open(1, "w", encoding="utf-8") as sys.stdout:
+            try:
+                return acts.main()
+            except Exception as error:
+                complain(repr(error))
+                return OWN_FAILURE
+
+    return attempt
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode("latin-1")

@@ -1,0 +1,73 @@
+"""A virtual machine's network. QEMU makes the guest's connections anew in the fence, where they meet the gateway as any others do."""
+
+from __future__ import annotations
+
+import os
+import select
+import socket
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..._engine.errors import SandboxError
+from . import places
+from .link import Note
+
+if TYPE_CHECKING:
+    from ..network.publisher import Routes
+
+# The fence drops UDP too. With these rules, the sender learns of it.
+SET_UP = f"""link set lo up
+address add {places.GUEST}/24 dev eth0
+link set eth0 up
+route add default via {places.MONITOR}
+rule add priority 1 to {places.RESOLVER} lookup main
+rule add priority 2 ipproto udp prohibit
+"""
+
+
+def start(orders: Note) -> Callable[[], None]:
+    """Returns what waits until the network is ready."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            routes = _listen(orders)
+            os.write(writer, b"ready")
+            _relay(routes)
+        except OSError as error:
+            os.write(writer, str(error).encode())
+        finally:
+            os._exit(1)
+    os.close(writer)
+
+    def wait() -> None:
+        if (answer := os.read(reader, 4096)) != b"ready":
+            raise SandboxError(f"the network cannot be set up: {answer.decode()}.")
+
+    return wait
+
+
+def _listen(orders: Note) -> Routes:
+    with open("/dev/.network", "w", encoding="ascii") as steps:
+        steps.write(SET_UP)
+    if os.spawnvpe(os.P_WAIT, "ip", ["ip", "-batch", steps.name], {"PATH": "/usr/sbin:/usr/bin"}):
+        raise OSError("ip failed")
+    routes: Routes = {}
+    # A run finds the service's published ports at localhost, as it does in other tiers.
+    for port in orders["local_ports"] + ([] if orders["is_service"] else orders["published"]):
+        for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
+            routes[_listener(family, address, port)] = [places.MONITOR], port
+    for index, port in enumerate(orders["published"] if orders["is_service"] else ()):
+        routes[_listener(socket.AF_INET, places.GUEST, places.arrival_port(index))] = ["127.0.0.1", "::1"], port
+    return routes
+
+
+def _listener(family: int, address: str, port: int) -> socket.socket:
+    return socket.create_server((address, port), family=family, backlog=socket.SOMAXCONN)
+
+
+def _relay(routes: Routes) -> None:
+    # Most commands never use these ports, and should not wait for the import.
+    select.select(list(routes), [], [])
+    from ..network.publisher import Publisher
+
+    Publisher(routes).run()
