@@ -141,5 +141,5 @@ def test_an_unfit_host_is_refused_with_the_cause(host, cause):
 
 
 def test_a_tier_that_is_not_built_is_refused_by_name():
-    request, [message] = compile_agent({"isolation": "docker"})
-    assert request.plans == [] and "'docker' is not built" in message
+    request, [message] = compile_agent({"isolation": "appcontainer"})
+    assert request.plans == [] and "'appcontainer' is not built" in message

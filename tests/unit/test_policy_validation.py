@@ -75,7 +75,6 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
     ("path", "value"),
     [
         ("limits.disk", "1G"),
-        ("image", "debian"),
     ],
 )
 def test_a_key_that_is_not_built_is_refused_rather_than_ignored(path, value):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 
 import jinja2
@@ -19,7 +20,7 @@ def _template() -> jinja2.Template:
     return environment.from_string((Path(__file__).parent / "templates" / "apparmor.j2").read_text(encoding="utf-8"))
 
 
-def render(name: str, files: dict[str, list[str]], generated: list[str], texts: list[str], devices: list[str]) -> str:
+def render(name: str, files: dict[str, list[str]], generated: list[str], texts: list[str], devices: list[str], more_rules: Sequence[str] = ()) -> str:
     above = folders_above([*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"])
     return _template().render(
         name=name,
@@ -29,5 +30,6 @@ def render(name: str, files: dict[str, list[str]], generated: list[str], texts: 
         above=above,
         texts=texts,
         files=files,
+        more_rules=more_rules,
         devices=devices,
     )

@@ -21,6 +21,7 @@ from .gpu import compile_gpu
 from .grants import Entry, compile_grants
 from .network import TRUST_VARIABLES, Network
 from .people import compile_people, people_controls
+from .wall import NATIVE, Wall
 
 OLDEST_SYSTEMD, OLDEST_KERNEL = 249, [5, 12]
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
@@ -55,31 +56,32 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
     ]
 
 
-def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled:
+def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems, wall: Wall = NATIVE) -> Compiled:
     name, settings = policy.name, policy.settings
     number = facts["agents"][name]["id"]
     if collision := facts["agents"][name]["collision"]:
         problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
     grants, people = compile_grants(policy, facts, problems), compile_people(policy, SYSTEM_PATH, problems)
     texts = {_in_own_home(path): text for path, text in config_files(policy, network, problems).items()}
-    gpu = compile_gpu(policy, facts, has_own_root=False)
-    devices = devices_in(gpu.view)
+    gpu = compile_gpu(policy, facts, wall.has_own_root)
 
     prepare, view = _account_and_folders(name, number, code_digest)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
-    prepare += [*etc_resources, units.slice_unit(name, settings["limits"])]
+    prepare += [*wall.resources, *etc_resources, units.slice_unit(name, settings["limits"])]
     if network.placeholders:
         prepare.append({"kind": "random_file", "path": layout.seed_file(name), "control": "credentials.brokered"})
+    view += [{"kind": "text", "path": path, "content": content} for path, content in texts.items()]
+    view = sorted(wall.view(_system_view(name) + view + etc_view + gpu.view + grants.view), key=mount_order)
+    devices = devices_in(view)
     profile = None
     if facts["apparmor"]:
         generated = [entry["path"] for entry in etc_view]
-        rules = ({**grants.files, "read": grants.files["read"] + gpu.readable}, generated, sorted(texts), devices)
+        rules = ({**grants.files, "read": grants.files["read"] + gpu.readable}, generated, sorted(texts), devices, wall.profile_rules)
         # Named by its content, so that a new one can be proved beside the one in force.
         profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', *rules))}"
         content = apparmor.render(profile, *rules)
         prepare.append({"kind": "apparmor_profile", "name": profile, "content": content, "control": "apparmor.profile"})
 
-    view += [{"kind": "text", "path": path, "content": content} for path, content in texts.items()]
     wanted_limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}
     launch = {
         "agent": name,
@@ -87,15 +89,16 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         "id": number,
         "stub": units.STUB,
         "needs": layout.network_needs(name),
-        "settings": units.sandbox_settings(name, profile, devices),
+        "settings": [*wall.settings(name, profile), *(("DeviceAllow", f"{path} rw") for path in devices)],
         "profile": profile,
         "limits": {limit: value for limit, value in wanted_limits.items() if limit not in facts["unenforceable_limits"]},
-        "view": sorted(_system_view(name) + view + etc_view + gpu.view + grants.view, key=mount_order),
+        "view": view,
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
         "environment": gpu.extend(_environment(policy, network, facts["ca_bundle"])),
         "secrets": settings["secrets"],
         "placeholders": network.placeholders,
+        **wall.launch,
     }
     activate: list[Spec] = [{"kind": "secrets", "agent": name, "store": "secrets", "control": "secrets.private"}] if settings["secrets"] else []
     if policy.keys:
@@ -105,7 +108,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     activate.append({"kind": "link", "path": layout.shortcut(name), "target": layout.PROGRAM, "control": "process.launch"})
     service = None
     if settings["service"]:
-        activate += units.service_units(name, launch["settings"])
+        activate += units.service_units(name, wall.command(launch), launch["settings"])
         mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file", "random_file")]
         service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 

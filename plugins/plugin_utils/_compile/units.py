@@ -91,7 +91,7 @@ def confined_as(account: str) -> Settings:
     return [("User", account), ("Group", account), *FENCE, ("BindReadOnlyPaths", f"{layout.PROGRAM}:{layout.INSIDE_PROGRAM}")]
 
 
-def sandbox_settings(agent: str, profile: str | None, devices: list[str]) -> Settings:
+def sandbox_settings(agent: str, profile: str | None) -> Settings:
     """Shared by the service, every run and the probe, so that what is proved is what runs."""
     return [
         ("Type", "exec"),
@@ -99,7 +99,6 @@ def sandbox_settings(agent: str, profile: str | None, devices: list[str]) -> Set
         ("PrivateNetwork", "yes"),
         ("NetworkNamespacePath", layout.network_namespace(agent)),
         *([("AppArmorProfile", profile)] if profile else []),
-        *(("DeviceAllow", f"{path} rw") for path in devices),
         ("SyslogIdentifier", agent),
         # The stub passes TERM on. When it ends, everything that is left is killed.
         ("KillMode", "mixed"),
@@ -110,7 +109,7 @@ def sandbox_settings(agent: str, profile: str | None, devices: list[str]) -> Set
     ]
 
 
-def service_units(agent: str, settings: Settings) -> list[Spec]:
+def service_units(agent: str, command: list[str], settings: Settings) -> list[Spec]:
     name = layout.service_unit(agent)
     service = unit(
         name,
@@ -124,7 +123,7 @@ def service_units(agent: str, settings: Settings) -> list[Spec]:
             ("StartLimitIntervalSec", "0"),
         ],
         Service=[
-            ("ExecStart", " ".join(STUB)),
+            ("ExecStart", " ".join(command)),
             *layout.channel_settings(layout.LAUNCHER_SOCKET),
             ("Slice", layout.slice_unit(agent)),
             ("Restart", "on-failure"),

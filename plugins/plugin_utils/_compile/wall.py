@@ -24,6 +24,8 @@ class Wall:
     settings: Callable[[str, str | None], Settings] = units.sandbox_settings
     # What the service's unit starts, from the launch spec.
     command: Callable[[dict[str, Any]], list[str]] = lambda launch: list(launch["stub"])
+    # Whether the host's /usr is out of its sight.
+    has_own_root: bool = False
     # Added to the AppArmor profile.
     profile_rules: tuple[str, ...] = ()
 

@@ -10,6 +10,7 @@ from typing import Any
 from . import values
 from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
 from .credentials import check_credentials, key_name, take_keys, with_branches
+from .image_values import check_image
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
 from .presets import Fragment, Presets
@@ -65,6 +66,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
                 if is_whole:
                     _check_whole(settings, own, where, problems)
                     _check_network(settings, where, problems)
+                    check_image(settings, own, where, problems)
                     check_credentials(settings, own, where, problems)
                 keys, secrets = _take_keys(settings), settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)

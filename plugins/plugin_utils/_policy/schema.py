@@ -6,6 +6,7 @@ from ...module_utils._engine import limits
 from . import network_values, people_values, values
 from .config_values import ConfigFiles
 from .controls import CONTROLS
+from .image_values import IMAGE
 from .keys import Key, Planned, Section, Several, Single, Variables
 
 NETWORK = Section(
@@ -114,7 +115,7 @@ AGENT = Section(
         ),
         "network": NETWORK,
         "credentials": Variables("", secret=True, each=CREDENTIAL),
-        "image": Planned(),
+        "image": IMAGE,
         "gpu": Single("Show the host's [GPUs](gpu.md).", values.boolean),
     },
 )
