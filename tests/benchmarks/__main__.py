@@ -7,11 +7,17 @@ import signal
 import sys
 
 from ..lab.system import LabError
-from . import deploy, exposure, gateway, launch
+from . import deploy, exposure, gateway, launch, scaling
 from .report import machine_facts, table
 
 # Each takes the number of rounds, and yields figures.
-BENCHMARKS = {"deploy": deploy.measure, "exposure": exposure.measure, "gateway": gateway.measure, "launch": launch.measure}
+BENCHMARKS = {
+    "deploy": deploy.measure,
+    "exposure": exposure.measure,
+    "gateway": gateway.measure,
+    "launch": launch.measure,
+    "scaling": scaling.measure,
+}
 
 
 def main():

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    adoption-12: {lab_image: debian12}

@@ -1,0 +1,94 @@
+"""That a deploy's time and memory grow no faster than its work: agents, rules and code files."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+from ..lab.playbooks import CONNECTION, Outcome, user_environment
+from ..lab.system import LabError, say
+from .report import Figure
+from .workload import STOCK, agents, fresh_host, wait_until_working
+
+# Stands in for the host's Python, and notes the peak memory of each module. It reads nothing, so pipelining passes through.
+METER = """#!/usr/bin/python3 -IS
+import os, sys
+_pid, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, "/usr/bin/python3", ["python3", *sys.argv[1:]]), 0)
+open("/run/peaks", "a").write(f"{usage.ru_maxrss}\\n")
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    controller_mb: float
+    host_mb: float
+
+
+def _with_agents(count, _folder):
+    return agents(count)
+
+
+def _with_rules(count, _folder):
+    kinds = (lambda n: f"host{n}.example", lambda n: f"*.zone{n}.example:8443", lambda n: f"10.{n // 256}.{n % 256}.0/24:5432")
+    rules = [kinds[number % 3](number) for number in range(count)]
+    return {name: {**policy, "network": {"allow": rules[::2], "deny": rules[1::2]}} for name, policy in agents(1).items()}
+
+
+def _with_files(count, folder):
+    (folder / "code").mkdir()
+    (folder / "code/agent.py").write_bytes((STOCK / "files/worker/agent.py").read_bytes())
+    for number in range(count - 1):
+        path = folder / f"code/package{number // 50}/module{number}.py"
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"# {os.urandom(2048).hex()}\n")
+    return {name: {**policy, "code": str(folder / "code")} for name, policy in agents(1).items()}
+
+
+SERIES = {"agents": (_with_agents, 10, 100), "rules": (_with_rules, 100, 10_000), "code files": (_with_files, 1_000, 10_000)}
+RUNS = ("First deploy", "No change")
+
+
+def _deploy(host, inventory, should_change):
+    argv, started = ["ansible-playbook", "-i", inventory, "aiagent.sandbox.deploy"], time.monotonic()
+    process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=user_environment())
+    with process.stdout:
+        output = process.stdout.read()
+    _pid, process.returncode, usage = os.wait4(process.pid, 0)
+    seconds = time.monotonic() - started
+    if process.returncode or Outcome(0, output).changed != should_change:
+        raise LabError(f"The deploy should have changed {'something' if should_change else 'nothing'}:\n{output[-3000:]}")
+    host_peak = max(map(int, host.run("cat /run/peaks && rm /run/peaks").stdout.split()))
+    return Cost(seconds, usage.ru_maxrss / 1024, host_peak / 1024)
+
+
+def _costs(make_policies, count):
+    with tempfile.TemporaryDirectory() as folder:
+        policies = make_policies(count, Path(folder))
+        with fresh_host("debian13", policies) as host:
+            host.run("cat >/usr/local/bin/meter && chmod +x /usr/local/bin/meter", input=METER)
+            variables = {**CONNECTION, "ansible_python_interpreter": "/usr/local/bin/meter", "sandbox_agents": policies}
+            inventory = Path(folder, "hosts.json")
+            inventory.write_text(json.dumps({"all": {"hosts": {host.name: variables}}}))
+            first = _deploy(host, inventory, True)
+            wait_until_working(host, policies)
+            return first, _deploy(host, inventory, False)
+
+
+def _text(cost):
+    return f"{cost.seconds:.1f} s; {cost.controller_mb:.0f} MB here, {cost.host_mb:.0f} MB on the host"
+
+
+def measure(_rounds):
+    """Once each: the verdict does not hang on a few percent. Memory is the peak of the largest process."""
+    for what, (make_policies, few, many) in SERIES.items():
+        say(f"Timing deploys of {few:,} and {many:,} {what}.")
+        for run, small, large in zip(RUNS, _costs(make_policies, few), _costs(make_policies, many)):
+            growth = [after / before for before, after in zip(small, large)]
+            result = f"{_text(large)} ({', '.join(f'{factor:.1f}' for factor in growth)} times)"
+            yield Figure(f"{run}, {many:,} {what}", result, f"{few:,}: {_text(small)}", f"at most {many // few} times", max(growth) <= many / few)
