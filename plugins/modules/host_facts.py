@@ -35,12 +35,12 @@ facts:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.facts import gather
+from ..module_utils._host.platforms import gather_facts
 
 
 def main() -> None:
     module = AnsibleModule({"paths": {"type": "dict", "required": True}}, supports_check_mode=True)
-    run_module(module, lambda _reconciler: {"facts": gather(module.params["paths"])})
+    run_module(module, lambda _reconciler: {"facts": gather_facts(module.params["paths"])})
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import json
 import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.rules import PRIVATE, UNLISTED
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import denials
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host import denials, journal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -38,7 +38,7 @@ def test_refusals_are_grouped_and_summed_and_other_lines_skipped(monkeypatch):
     lines = [denial("a.example"), denial("b.example", 22), denial("b.example", 22), denial("c.example", 443, verdict="allowed")]
     messages = [*(json.dumps({**line, "count": 5}) for line in lines), "Traceback", "[]", [255]]
     entries = [json.dumps({"MESSAGE": message, "__REALTIME_TIMESTAMP": second * 10**6}) for second, message in enumerate(messages)]
-    monkeypatch.setattr(denials, "output_lines", lambda *_words: entries)
+    monkeypatch.setattr(journal, "output_lines", lambda *_words: entries)
     groups = [(group["host"], group["count"], group["last"]) for group in denials.refused_hosts("bot", "-7d")]
     assert groups == [("b.example", 10, "1970-01-01T00:00:02Z"), ("a.example", 5, "1970-01-01T00:00:00Z")]
 
@@ -84,14 +84,14 @@ TEXT = st.text(max_size=12) | st.sampled_from(['" name="/etc', "name=/etc", 'a d
 
 @given(TEXT, TEXT, st.sampled_from([("r", "read"), ("wc", "write"), ("a", "write")]))
 def test_no_file_or_program_name_passes_for_another_field(name, program, mode):
-    assert denials.parse_apparmor(audit_line(f"/{name}", mode[0], program=program), "bot") == {"path": f"/{name}", "access": mode[1]}
+    assert journal.parse_apparmor(audit_line(f"/{name}", mode[0], program=program), "bot") == {"path": f"/{name}", "access": mode[1]}
 
 
 @pytest.mark.parametrize(
     "line", [audit_line("/a", agent="bot2"), audit_line("/a").replace("DENIED", "ALLOWED"), audit_line("/a").replace('"/a"', "ZZ"), ""]
 )
 def test_other_kernel_lines_are_skipped(line):
-    assert denials.parse_apparmor(line, "bot") is None
+    assert journal.parse_apparmor(line, "bot") is None
 
 
 @given(st.sampled_from(["bot", "no", "7"]), st.lists(TEXT, min_size=1, max_size=3))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import subprocess
 import sys
 from importlib.util import resolve_name
 from pathlib import Path
@@ -54,3 +55,11 @@ def test_the_gateway_needs_only_the_standard_library():
     names = [name for path in PLUGINS.joinpath(*GATEWAY.split(".")).glob("*.py") for name in imports_of(path)]
     foreign = {name.partition(".")[0] for name in names if not name.startswith(f"{PACKAGE}.{GATEWAY}")}
     assert foreign and foreign <= sys.stdlib_module_names
+
+
+def test_the_shared_host_code_loads_no_platforms_own():
+    shared = ("cli", "deployment", "halt", "inquiry", "main", "network.serving", "proof.common_acts", "proof.loopback_checks")
+    script = f"import sys, {', '.join(f'{PACKAGE}.{HOST}.{name}' for name in shared)}; print(*sys.modules)"
+    loaded = {name.removeprefix(f"{PACKAGE}.") for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()}
+    assert f"{HOST}.rollout" in loaded
+    assert not loaded & {f"{ENGINE}.systemd", f"{ENGINE}.accounts", f"{HOST}.launch.guard", f"{HOST}.launch.client", f"{HOST}.people.person"}

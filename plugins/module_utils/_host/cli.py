@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import sys
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._engine.commands import find_program
 from .._engine.errors import SandboxError
 from .._engine.reconcile import Reconciler
-from . import denials, display, halt, layout, status, why
-from .launch.client import call_helper
+from . import denials, display, halt, status, why
 from .manifest import FORMAT_VERSION, Manifest, agent_names, require_root
-from .people.person import Person, acting_as
 from .people.places import Places
 from .people.records import Instance
-from .proof.prover import verify
+from .platforms import HOST, mechanism
+from .proof.conclusion import verify
+
+if TYPE_CHECKING:
+    from .people.person import Person
 
 EXAMPLES = """\
 examples:
@@ -74,7 +74,7 @@ def _parser() -> argparse.ArgumentParser:
     refused = add("denials", "show the hosts and files that an agent was refused")
     refused.add_argument("name", metavar="NAME")
     refused.add_argument("--suggest", action="store_true", help="print the policy that would allow them, as YAML")
-    refused.add_argument("--since", default="7 days ago", metavar="TIME", help="as journalctl takes it (default: 7 days ago)")
+    refused.add_argument("--since", default="7 days ago", metavar="TIME", help="such as '2 hours ago' or '2025-01-31 09:00' (default: 7 days ago)")
     asked = add("why", "name the rule that decides a host or a path; exits with 1 if it is refused")
     asked.add_argument("name", metavar="NAME")
     asked.add_argument("target", metavar="TARGET", help="a host, HOST:PORT, a URL or an absolute path")
@@ -83,8 +83,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(words: list[str]) -> int:
     is_for_people = words == ["_names"] or _parser().parse_args(words).command in FOR_PEOPLE
-    if is_for_people and os.geteuid():
-        answered = call_helper("report", "", words)[1]
+    if is_for_people and not mechanism().is_root():
+        answered = HOST.commands().ask_helper(words)
     else:
         require_root()
         answered = answer(words, None)
@@ -150,7 +150,7 @@ def _why(arguments: argparse.Namespace) -> Outcome:
     viewer, plan = arguments.viewer, status.manifest_for(arguments.name, arguments.viewer).proved_plan()
     if viewer:
         # Or the answer would tell where links lead that the person cannot read.
-        with acting_as(viewer):
+        with mechanism().acting_as(viewer):
             found = why.explain(plan, arguments.target, Places(arguments.name, plan["people"], viewer.home))
     else:
         found = why.explain(plan, arguments.target)
@@ -158,10 +158,8 @@ def _why(arguments: argparse.Namespace) -> Outcome:
 
 
 def _show_logs(arguments: argparse.Namespace) -> Outcome:
-    unit = layout.service_unit(Manifest.of_deployed(arguments.name).name)
-    options = ["--no-pager", "--no-hostname", f"--unit={unit}", f"--lines={arguments.lines}"]
-    options += ["--follow"] * arguments.follow + ["--output=json"] * arguments.json
-    os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
+    mechanism().show_logs(Manifest.of_deployed(arguments.name).name, arguments.lines, arguments.follow, arguments.json)
+    raise SystemExit(0)
 
 
 FOR_PEOPLE = {"list": _list, "status": _status, "denials": _denials, "why": _why}

@@ -1,4 +1,4 @@
-"""What an agent was refused, from the journal, and the policy that would allow it."""
+"""What an agent was refused, and the policy that would allow it."""
 
 from __future__ import annotations
 
@@ -8,24 +8,16 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from .._engine.commands import output_lines
 from .._engine.paths import clean_path
 from .._gateway.addresses import parse_address
 from .._gateway.rules import DEFAULT_PORT, LEARNED, PRIVATE, REFUSED, UNLISTED, Rules, RuleSet, clean_host, join_port
-from . import layout
 from .forbidden import danger
 from .manifest import Plan
 from .people.records import instances_of
+from .platforms import mechanism
 from .why import explain_path
 
 Denial = dict[str, Any]
-
-
-def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:
-    for line in output_lines("journalctl", "--quiet", "--all", "--output=json", "--output-fields=MESSAGE", f"--since={since}", *matches):
-        entry = json.loads(line)
-        if isinstance(entry.get("MESSAGE"), str):
-            yield time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(int(entry["__REALTIME_TIMESTAMP"]) // 10**6)), entry["MESSAGE"]
 
 
 def _grouped(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
@@ -41,7 +33,7 @@ def refused_hosts(name: str, since: str, instance: str | None = None) -> list[De
     instances = [instance] if instance else [name, *(instance.name for instance in instances_of(name))]
 
     def events() -> Iterator[tuple[str, int, Denial]]:
-        for when, message in _journal(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(each)}" for each in instances)):
+        for when, message in mechanism().gateway_lines(instances, since):
             try:
                 line = json.loads(message)
                 if line["verdict"] == REFUSED or (line["verdict"] == LEARNED and line["kind"] != "lookup"):
@@ -52,27 +44,8 @@ def refused_hosts(name: str, since: str, instance: str | None = None) -> list[De
     return _grouped(events())
 
 
-def parse_apparmor(message: str, name: str) -> Denial | None:
-    """The kernel writes a value with odd characters in hexadecimal, so none can pass for another field."""
-    fields = dict(re.findall(r'(\w+)=("[^"]*"|\S+)', message))
-    if fields.get("apparmor") != '"DENIED"' or not fields.get("profile", "").startswith(f'"agent-sandbox.{name}.') or "name" not in fields:
-        return None
-    try:
-        path = fields["name"][1:-1] if fields["name"].startswith('"') else bytes.fromhex(fields["name"]).decode(errors="replace")
-    except ValueError:
-        return None
-    if path.startswith(layout.INSIDE_CANARIES):
-        return None
-    return {"path": path, "access": "write" if set(fields.get("denied_mask", "")) & set("wacdl") else "read"}
-
-
-def refused_files(name: str, since: str) -> list[Denial]:
-    # With journald listening to the audit system, the kernel's own log has the same lines or none.
-    for transport in ("audit", "kernel"):
-        lines = _journal(since, f"_TRANSPORT={transport}")
-        if found := _grouped((when, 1, denial) for when, message in lines if (denial := parse_apparmor(message, name))):
-            return found
-    return []
+def refused_files(instance: str, since: str) -> list[Denial]:
+    return _grouped((when, 1, denial) for when, denial in mechanism().file_refusals(instance, since))
 
 
 def suggestions(plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[str, list[str]]:

@@ -5,20 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._engine import accounts, systemd
 from .._engine.errors import SandboxError
 from .._engine.reconcile import Reconciler
-from . import layout
-from .facts import reserved_ids
 from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
-from .people.records import ledgers_of
-from .proof.canaries import Canaries
+from .people.records import ledgers_of, reserved_ids
+from .platforms import mechanism
+from .proof.conclusion import conclude, inspect_resources
 from .proof.evidence import Report, explain, failures, module_result
-from .proof.prover import Prover, conclude, inspect_resources
 from .removal import remove_agent, remove_shared_if_unused
 from .resources import Builder, Spec
 from .rollout import Rollout
-from .running import Census, restart_services
 
 # What these are about starts only once the rest is proved.
 PROVED_AFTER_SWITCH = ("service.fence", "network.publish", "people.access")
@@ -30,7 +26,7 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
         plans: list[Plan] = request["plans"]
         if _ids_are_stale(plans, request["shared"]):
             return {"resend": []}
-        census = Census([plan["name"] for plan in plans])
+        census = mechanism().census([plan["name"] for plan in plans])
         shared = builder.drifted(request["shared"]) if plans else []
         tainted = any(spec["kind"] == "no_drop_ins" for spec in shared)
         rollouts = [Rollout(plan, builder, reconciler, census, tainted) for plan in plans]
@@ -70,7 +66,7 @@ def _ids_are_stale(plans: list[Plan], shared: list[Spec]) -> bool:
     reserved = reserved_ids(list(manifests.values()))
     ids = [(plan["launch"]["id"], manifests[plan["name"]].account_id if plan["name"] in manifests else None) for plan in plans]
     ids.append((shared_account_id(shared), HostManifest().gateway_id))
-    return any(number and number != recorded and (recorded or number in reserved or accounts.is_taken(number)) for number, recorded in ids)
+    return any(number and number != recorded and (recorded or number in reserved or mechanism().is_id_taken(number)) for number, recorded in ids)
 
 
 def _ensure_shared(specs: list[Spec], drifted: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
@@ -83,8 +79,7 @@ def _ensure_shared(specs: list[Spec], drifted: list[Spec], builder: Builder, rec
     if not reconciler.check_mode:
         host.record(specs)
         if drifted:
-            # They come back with the new program at their next use.
-            systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
+            mechanism().renew_helpers()
 
 
 def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, reconciler: Reconciler) -> list[Report]:
@@ -103,8 +98,8 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
     builder.manager.reload_if_outdated()
 
     switched = [rollout for rollout in rollouts if not rollout.failure]
-    refusals = restart_services([rollout.name for rollout in switched if rollout.restart_cause])
-    census = Census([rollout.name for rollout in switched])
+    refusals = mechanism().restart_services([rollout.name for rollout in switched if rollout.restart_cause])
+    census = mechanism().census([rollout.name for rollout in switched])
     reports = [rollout.evidence.report() for rollout in rollouts if rollout.failure]
     for rollout in switched:
         # A stop may have come meanwhile.
@@ -117,8 +112,7 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
 
 
 def _prove(rollouts: list[Rollout], shared: list[Spec]) -> None:
-    with Canaries() as canaries:
-        prover = Prover(canaries, [rollout.plan for rollout in rollouts if not rollout.failure])
+    with mechanism().proving([rollout.plan for rollout in rollouts if not rollout.failure]) as prover:
 
         def prove(rollout: Rollout) -> None:
             inspect_resources(rollout.evidence, shared + rollout.plan["prepare"])

@@ -90,5 +90,5 @@ def denial_lines(hosts: list[dict[str, Any]], files: list[dict[str, Any]]) -> li
         (join_port(host["host"] or "-", host["port"]), host["count"], host["last"], f"{host['verdict']} {host['kind']}: {host['reason']}")
         for host in hosts
     ]
-    rows += [(file["path"], file["count"], file["last"], f"refused {file['access']}: AppArmor") for file in files]
+    rows += [(file["path"], file["count"], file["last"], f"refused {file['access']}: by its profile") for file in files]
     return table([("TARGET", "COUNT", "LAST", "WHAT"), *rows]) if rows else ["Nothing was refused."]

@@ -1,4 +1,4 @@
-"""What the compiler needs to know about a host. Gathering it changes nothing."""
+"""What the compiler needs to know about a Linux host. Gathering it changes nothing."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from . import gpu, layout
 from .launch import idmap, kernel
 from .launch.mounts import mount_points
 from .manifest import HostManifest, Manifest, Plan, agent_names
-from .people.records import instances_of
+from .people.records import reserved_ids
 from .program import installed_digest
 
 Facts = dict[str, Any]
@@ -27,9 +27,6 @@ CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundl
 
 
 def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
-    facts: Facts = {"platform": platform.system()}
-    if facts["platform"] != "Linux":
-        return facts
     manifests = {name: Manifest(name) for name in agent_names()}
     free_ids = accounts.free_ids(reserved_ids(list(manifests.values())))
     recorded_gateway = HostManifest().gateway_id
@@ -49,7 +46,6 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     program = installed_digest()
     specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
     return {
-        **facts,
         "systemd": _systemd_version(),
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
         "hostname": socket.gethostname(),
@@ -64,12 +60,6 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "gpu": gpu.describe(),
         "agents": agents,
     }
-
-
-def reserved_ids(manifests: list[Manifest]) -> set[int]:
-    host = HostManifest()
-    people = (instance.number for manifest in manifests for instance in instances_of(manifest.name))
-    return {*host.retired_ids, *filter(None, (host.gateway_id, *people, *(manifest.account_id for manifest in manifests)))}
 
 
 def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:

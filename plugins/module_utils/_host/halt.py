@@ -16,9 +16,9 @@ from .._engine.files import make_folders, sync_folder, unlink
 from .._engine.reconcile import Change, Reconciler
 from . import layout, program
 from .manifest import TIME_FORMAT, Manifest, agent_names, host_lock, read_halt, write_record
+from .platforms import mechanism
 from .removal import known_names
 from .resources import Builder
-from .running import end_at_once, has_processes, restart_services
 from .selection import select
 
 Outcome = dict[str, Any]
@@ -29,7 +29,7 @@ LONGEST_REASON = 500
 def stop(names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]:
     """Takes no lock and reads no manifest, so that neither a deploy nor damage can hold it up."""
     fresh, errors = [name for name in names if not read_halt(name)], {}
-    changed = [name for name in names if name in fresh or has_processes(name)]
+    changed = [name for name in names if name in fresh or mechanism().has_processes(name)]
     record = {"time": time.strftime(TIME_FORMAT, time.gmtime()), "by": _caller(), "reason": reason[:LONGEST_REASON]}
     if not reconciler.check_mode:
         for name in names:
@@ -37,7 +37,7 @@ def stop(names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]
                 _mark(name)
             except OSError as error:
                 errors[name] = f"Its processes were ended, but new starts are NOT refused: {error}"
-        errors.update(end_at_once(names))
+        errors.update(mechanism().end_at_once(names))
         for name in fresh:
             # On a full disk the empty marker has to do.
             with contextlib.suppress(OSError):
@@ -89,7 +89,8 @@ def resume(names: list[str], reconciler: Reconciler) -> list[Outcome]:
                     _reopen(plan["activate"] if plan else [])
             except (SandboxError, OSError) as error:
                 errors[name] = str(error)
-        errors.update({name: f"The stop is lifted, but its service did not start: {cause}" for name, cause in restart_services(services).items()})
+        for name, cause in mechanism().restart_services(services).items():
+            errors[name] = f"The stop is lifted, but its service did not start: {cause}"
     reconciler.changes += [Change(f"agent {name}", {"state": "halted"}, {"state": "startable"}) for name in lifted]
     halts = {name: None if name in lifted else read_halt(name) for name in names}
     return [{"agent": name, "changed": name in lifted, "halt": halts[name], "error": errors.get(name)} for name in names]
@@ -110,7 +111,7 @@ def stop_agents(only: object, reason: object, reconciler: Reconciler) -> dict[st
         # The one refusal that such a launcher knows. A deploy brings a newer one, which finds the marker.
         for name in names:
             Manifest(name).switch_to(None)
-        end_at_once(names)
+        mechanism().end_at_once(names)
         notices.append("This host was deployed by a release that cannot resume. Its agents need a deploy as well before they run again.")
     return _module_result(outcomes, notices)
 

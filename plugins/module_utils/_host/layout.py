@@ -1,10 +1,12 @@
-"""Where everything lies on a Linux host and inside a sandbox, and what its units are called."""
+"""Where everything lies: under STATE on any host, and the rest on Linux, where units also get their names here."""
 
 from __future__ import annotations
 
+from .platforms import HOST
+
 PYTHON = "/usr/bin/python3"
 PROGRAM = "/usr/local/bin/agent-sandbox"
-STATE = "/var/lib/agent-sandbox"
+STATE = HOST.state
 RUNTIME = "/run/agent-sandbox"
 # The one thing here that people can reach.
 HELPER_SOCKET = f"{RUNTIME}.sock"

@@ -8,6 +8,7 @@ import sys
 from .._engine.errors import SandboxError
 from . import layout
 from .launch.wire import OWN_FAILURE, complain
+from .platforms import HOST
 
 
 def main() -> int:
@@ -26,52 +27,19 @@ def main() -> int:
 
 
 def _dispatch(command: str, words: list[str]) -> int:
-    # Commands that start with _ are for our own units and the probe.
-    if command == "_stub":
-        from .launch import stub
-
-        os._exit(stub.main())
-    if command == "_guest":
-        from .machine import guest
-
-        return guest.main()
-    if command == "_acts":
-        from .proof import acts
-
-        return acts.main()
+    commands = HOST.commands()
     if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
-        return _run(command, words)
-    if command == "_admit":
-        from .launch.admission import admit
-
-        return admit()
-    if command == "_help":
-        from .launch import helper
-
-        return helper.serve()
-    if command == "_gateway":
-        from .network.daemon import Daemon
-
-        os._exit(Daemon().run())
-    if command == "_publish":
-        from .network.publisher import publish
-
-        return publish()
-    if command == "_network":
-        from .network import namespace
-
-        {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
-        return 0
+        os._exit(commands.run_in_foreground(command, *_agent_and_words(command, words)))
+    if (status := commands.dispatch(command, words)) is not None:
+        return status
     from . import cli
 
     return cli.main([command, *words])
 
 
-def _run(command: str, words: list[str]) -> int:
+def _agent_and_words(command: str, words: list[str]) -> tuple[str, list[str]]:
     """Parsed by hand: everything after the name is the agent's."""
-    from .launch.client import run_in_foreground
-
     rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
     if not words or (command == "exec" and not rest):
         raise SandboxError(f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}")
-    os._exit(run_in_foreground(command, words[0], rest))
+    return words[0], rest

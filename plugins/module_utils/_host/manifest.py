@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +14,7 @@ from .ledger import Ledger
 from .ledger import read_record as read_record
 from .ledger import record_text as record_text
 from .ledger import write_record as write_record
+from .platforms import HOST, mechanism
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 
@@ -22,7 +22,7 @@ Plan = dict[str, Any]
 
 
 def require_root() -> None:
-    if os.geteuid() != 0:
+    if not mechanism().is_root():
         raise SandboxError("This needs root. Run it with sudo.")
 
 
@@ -35,8 +35,8 @@ def read_halt(name: str) -> dict[str, str] | None:
 
 
 def runtime_folder(name: str = "") -> str:
-    os.makedirs(layout.RUNTIME, 0o700, exist_ok=True)
-    path = os.path.join(layout.RUNTIME, name)
+    os.makedirs(HOST.runtime, 0o700, exist_ok=True)
+    path = os.path.join(HOST.runtime, name)
     os.makedirs(path, 0o700, exist_ok=True)
     return path
 
@@ -48,7 +48,7 @@ def host_lock(needed: bool = True) -> Iterator[None]:
         yield
         return
     with open(os.path.join(runtime_folder(), "lock"), "wb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        mechanism().lock(lock.fileno())
         yield
 
 

@@ -1,14 +1,15 @@
-"""What a platform provides to the shared code. Each platform has one module with these functions, named in platforms.py."""
+"""What a platform provides to the shared code: two modules, which platforms.py names."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from .._engine.reconcile import Resource
     from .manifest import Manifest, Plan
+    from .people.person import Person
     from .proof.evidence import Evidence
     from .resources import Builder
 
@@ -24,16 +25,30 @@ class Fact(NamedTuple):
         return self.claim if self.holds else f"not true: {self.claim}"
 
 
-class Activity(NamedTuple):
-    """A service or a run. `unit` is the platform's name for it."""
+class Activity(Protocol):
+    """A service or a run."""
 
-    unit: str
-    # running, starting, restarting, finished, failed or stopped
-    state: str
-    pid: int
-    restarts: int = 0
-    # A run's. The service's is in its admission record.
-    generation: str | None = None
+    @property
+    def unit(self) -> str:
+        """The platform's name for it."""
+
+    @property
+    def state(self) -> str:
+        """running, starting, restarting, finished, failed or stopped"""
+
+    @property
+    def restarts(self) -> int: ...
+
+    @property
+    def generation(self) -> str | None:
+        """Of a run."""
+
+    @property
+    def instance(self) -> str | None:
+        """Of a person's run."""
+
+    def record(self) -> dict[str, Any]:
+        """Of a person's run: their `uid`, the plan's `people`, and the `launch` with its `directory`. Else empty."""
 
 
 class Census(Protocol):
@@ -41,7 +56,18 @@ class Census(Protocol):
 
     def service(self, name: str) -> Activity: ...
 
-    def runs(self, name: str) -> list[Activity]: ...
+    def runs(self, name: str) -> Sequence[Activity]: ...
+
+    def spares(self, name: str) -> Sequence[Activity]:
+        """Sandboxes that wait for a person's next run."""
+
+
+class Manager(Protocol):
+    """A service manager that must be told when its files have changed."""
+
+    outdated: bool
+
+    def reload_if_outdated(self) -> None: ...
 
 
 class Prover(Protocol):
@@ -49,51 +75,105 @@ class Prover(Protocol):
         """Attempts the plan's checks through the real launcher, and sets `evidence.probed` if they ran."""
 
 
-class Mechanism(Protocol):
+class Commands(Protocol):
+    """Loaded by every start of the program, so it imports little."""
+
     def dispatch(self, command: str, words: list[str]) -> int | None:
-        """Runs run, exec and the platform's own commands, which start with _. None for any other."""
+        """Runs the platform's own commands, which start with _. None for any other."""
+
+    def run_in_foreground(self, verb: str, agent: str, words: list[str]) -> int:
+        """`verb` is run or exec."""
+
+    def ask_helper(self, words: list[str]) -> dict[str, Any]:
+        """Has cli.answer() run with root's rights, for the person who calls."""
+
+
+class Mechanism(Protocol):
+    # The host and its accounts.
+
+    def is_root(self) -> bool: ...
+
+    def lock(self, fd: int) -> None:
+        """Waits for an exclusive lock, which lasts until the file is closed."""
 
     def gather_facts(self, paths_by_agent: dict[str, list[str]]) -> dict[str, Any]: ...
 
+    def is_id_taken(self, number: int) -> bool: ...
+
+    def account_name(self, agent: str, /) -> str: ...
+
+    def new_manager(self) -> Manager: ...
+
     def resource_kinds(self, builder: Builder) -> dict[str, Callable[..., Resource]]:
-        """Beside the files, trees and secrets that every platform has."""
+        """Beside or instead of those in resources.py. It must have `agent_directory`."""
+
+    # People.
+
+    def is_listed(self, person: Person, users: list[str]) -> bool: ...
+
+    def find_person(self, uid: Any) -> Person:
+        """By the `uid` in a run's record. Raises SandboxError for one who is gone."""
+
+    def acting_as(self, person: Person) -> AbstractContextManager[None]: ...
+
+    # What runs.
 
     def census(self, names: list[str]) -> Census: ...
 
-    def live_facts(self, activity: Activity, manifest: Manifest) -> list[Fact]:
-        """Whether it is still inside the fence that it was started with. Empty if it does not run."""
+    def live_facts(self, activity: Any, manifest: Manifest) -> list[Fact]:
+        """Whether one of the census is still inside the fence that it was started with. Empty if it does not run."""
+
+    def service_fault(self, plan: Plan, activity: Any) -> str | None:
+        """Why a started service is not what its plan describes."""
+
+    def service_refusal(self, name: str) -> str | None:
+        """Why its last start was refused."""
 
     def restart_services(self, names: list[str]) -> dict[str, str]:
         """Returns the cause for each service that did not start."""
 
-    def end_runs(self, units: list[str]) -> None: ...
+    def end_runs(self, units: list[str], /) -> None: ...
 
     def stop_everything(self, name: str) -> None:
         """Ends every process of the agent, and its gateways."""
+
+    def has_processes(self, name: str) -> bool: ...
+
+    def end_at_once(self, names: list[str]) -> dict[str, str]:
+        """Like stop_everything, with no time to tidy up and no need of a manifest. Returns the cause where something may be left."""
 
     def renew_helpers(self) -> None:
         """The program has changed: what runs it for long must come back with the new one."""
 
     def release(self, name: str | None) -> None:
-        """Lets go of what no plan records, when an agent is removed, or with None, after the last."""
+        """Lets go of what no plan records: before an agent's resources are removed, or with None, after the shared ones."""
+
+    # The network.
 
     def network_fault(self, name: str, plan: Plan | None) -> str | None:
         """How the running gateways and packet filters differ from the plan."""
 
     def bring_network_into_line(self, name: str, plan: Plan | None) -> None: ...
 
-    def gateway_is_running(self, name: str) -> bool: ...
+    def gateway_is_running(self, instance: str) -> bool: ...
+
+    # The proof.
 
     def proving(self, plans: list[Plan]) -> AbstractContextManager[Prover]:
         """Makes the canaries, and takes them away again."""
 
+    def try_as_stranger(self, evidence: Evidence) -> None:
+        """Adds to people.access, once the plan is in force."""
+
+    # Reports.
+
     def show_logs(self, name: str, lines: int, follow: bool, as_json: bool) -> None: ...
 
-    def gateway_lines(self, name: str, since: str) -> Iterator[tuple[str, str]]:
-        """The time and text of each line that the agent's gateway has logged."""
+    def gateway_lines(self, instances: list[str], since: str) -> Iterator[tuple[str, str]]:
+        """The time and text of each line that these instances' gateways have logged."""
 
-    def file_refusals(self, plan: Plan, since: str) -> Iterator[tuple[str, dict[str, str]]]:
-        """The time of each, with its path and access."""
+    def file_refusals(self, instance: str, since: str) -> Iterator[tuple[str, dict[str, str]]]:
+        """The time of each, with its `path` and `access`. An agent's name stands for all of its instances."""
 
     def path_fate(self, plan: Plan, path: str) -> tuple[str, str, str]:
         """The real path, the agent's access to it (read, write, hidden or none), and the rule behind that."""

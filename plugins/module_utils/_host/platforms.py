@@ -1,4 +1,4 @@
-"""The one table of platforms, and what the shared code asks of each.
+"""The one table of platforms.
 
 A run's client imports this, so it imports nothing itself: a platform's code is loaded when it is first asked for.
 """
@@ -11,31 +11,42 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .mechanism import Mechanism
+    from .mechanism import Commands, Mechanism
 
 
 class Platform:
-    def __init__(self, state: str, runtime: str, program: str, load: Callable[[], Mechanism]) -> None:
+    def __init__(self, state: str, runtime: str, program: str, commands: Callable[[], Commands], load: Callable[[], Mechanism]) -> None:
         # A Linux or macOS machine can be the controller of either, so the two must agree on `state`.
         self.state = state
         # Emptied at boot.
         self.runtime = runtime
         self.program = program
-        self.load = load
+        self.commands, self.load = commands, load
 
 
-def _not_built() -> Mechanism:
-    from .._engine.errors import SandboxError
+def _linux_commands() -> Commands:
+    from .launch import commands
 
-    raise SandboxError(f"This release cannot confine agents on {SYSTEM}.")
+    return commands
+
+
+def _linux() -> Mechanism:
+    from . import linux
+
+    return linux
 
 
 PLATFORMS = {
-    "Linux": Platform("/var/lib/agent-sandbox", "/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _not_built),
+    "Linux": Platform("/var/lib/agent-sandbox", "/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _linux_commands, _linux),
 }
 SYSTEM = os.uname().sysname if hasattr(os, "uname") else "Windows"
-HOST = PLATFORMS.get(SYSTEM) or Platform("/var/lib/agent-sandbox", "/var/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _not_built)
+# Any other system can still be a controller, and has no agents to report on.
+HOST = PLATFORMS.get(SYSTEM) or PLATFORMS["Linux"]
 
 
 def mechanism() -> Mechanism:
     return HOST.load()
+
+
+def gather_facts(paths_by_agent: dict[str, list[str]]) -> dict[str, object]:
+    return {"platform": SYSTEM, **(mechanism().gather_facts(paths_by_agent) if SYSTEM in PLATFORMS else {})}

@@ -14,6 +14,7 @@ from .._engine.files import attributes, make_folders, unlink, write_atomically
 from .._engine.reconcile import Resource, State
 from .._engine.trees import OpenArchive
 from . import layout
+from .platforms import HOST
 
 SHEBANG = f"#!{layout.PYTHON} -IS\n".encode()
 PACKAGE = "agent_sandbox"
@@ -39,7 +40,7 @@ def pack(files: dict[str, bytes]) -> bytes:
 def installed_digest() -> str | None:
     """None when the file is missing or is not our program."""
     try:
-        with zipfile.ZipFile(layout.PROGRAM) as archive:
+        with zipfile.ZipFile(HOST.program) as archive:
             sources = sources_of(archive)
     except (OSError, zipfile.BadZipFile):
         return None
@@ -49,21 +50,21 @@ def installed_digest() -> str | None:
 def predates(module: str) -> bool:
     """Whether the installed program is of a release that lacked this module of _host."""
     try:
-        with zipfile.ZipFile(layout.PROGRAM) as archive:
+        with zipfile.ZipFile(HOST.program) as archive:
             return f"{PACKAGE}/_host/{module.rpartition('.')[2]}.py" not in archive.namelist()
     except (OSError, zipfile.BadZipFile):
         return False
 
 
 class Program(Resource):
-    key = layout.PROGRAM
+    key = HOST.program
 
     def __init__(self, archive: str, open_archive: OpenArchive) -> None:
         self.archive = archive
         self.open_archive = open_archive
 
     def observe(self) -> State | None:
-        state = attributes(layout.PROGRAM)
+        state = attributes(HOST.program)
         return state and {**state, "digest": installed_digest()}
 
     def desired(self) -> State:
@@ -77,8 +78,8 @@ class Program(Resource):
         for name, source in list(files.items()):
             code = compile(source, name, "exec", dont_inherit=True, optimize=2)
             files[f"{name}c"] = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_HEADER + marshal.dumps(code)
-        make_folders(os.path.dirname(layout.PROGRAM))
-        write_atomically(layout.PROGRAM, SHEBANG + pack(files), 0o755)
+        make_folders(os.path.dirname(HOST.program))
+        write_atomically(HOST.program, SHEBANG + pack(files), 0o755)
 
     def remove(self) -> None:
-        unlink(layout.PROGRAM)
+        unlink(HOST.program)

@@ -7,18 +7,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._engine.accounts import Account
-from .._engine.apparmor import Profile
-from .._engine.data import AgentDirectory
 from .._engine.files import Directory, File, Link, RandomFile, SecretFile
 from .._engine.guest_files import GuestFile
-from .._engine.packages import Package
 from .._engine.reconcile import Resource
-from .._engine.systemd import Listening, Manager, NoDropIns, Started, Unit
 from .._engine.trees import Tree
-from .._engine.volumes import Volume
 from . import layout
 from .manifest import record_text
+from .platforms import mechanism
 from .program import Program
 
 Spec = dict[str, Any]
@@ -28,27 +23,19 @@ class Builder:
     """Holds what travels beside a plan: archives, in one bundle, and secrets."""
 
     def __init__(self, bundle: str | None = None, secrets: dict[str, dict[str, dict[str, str]]] | None = None) -> None:
-        self.manager = Manager()
+        self.manager = mechanism().new_manager()
         self._bundle = zipfile.ZipFile(bundle) if bundle else None
         self._secrets = secrets or {}
         self._kinds: dict[str, Callable[..., Resource]] = {
-            "account": Account,
-            "agent_directory": AgentDirectory,
-            "apparmor_profile": Profile,
             "directory": Directory,
             "file": File,
             "guest_file": GuestFile,
             "link": Link,
-            "listening": partial(Listening, manager=self.manager),
-            "no_drop_ins": partial(NoDropIns, manager=self.manager),
-            "package": Package,
-            "program": partial(Program, open_archive=self._open_archive),
+            "program": partial(Program, open_archive=self.open_archive),
             "random_file": RandomFile,
             "secrets": self._secret_file,
-            "timer": partial(Started, manager=self.manager),
-            "tree": partial(Tree, open_archive=self._open_archive),
-            "unit": partial(Unit, manager=self.manager),
-            "volume": partial(Volume, manager=self.manager),
+            "tree": partial(Tree, open_archive=self.open_archive),
+            **mechanism().resource_kinds(self),
         }
 
     def build(self, spec: Spec) -> Resource:
@@ -61,7 +48,7 @@ class Builder:
         at_hand = self._bundle.namelist() if self._bundle else []
         return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in at_hand]
 
-    def _open_archive(self, digest: str) -> zipfile.ZipFile:
+    def open_archive(self, digest: str) -> zipfile.ZipFile:
         if not self._bundle:
             raise FileNotFoundError(f"The archive {digest} was not sent.")
         return zipfile.ZipFile(self._bundle.open(digest))

@@ -6,19 +6,16 @@ import json
 import time
 from typing import Any
 
-from .._engine import systemd
 from .._engine.errors import SandboxError
 from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
-from . import layout
 from .manifest import Manifest, Plan, write_record
-from .network import control
-from .people.person import find_person, is_listed
+from .mechanism import Activity, Census
 from .people.places import takes_away
 from .people.records import people_resources
+from .platforms import mechanism
 from .proof.evidence import Evidence
 from .resources import Builder, Spec
-from .running import Activity, Census, live_facts, service_fault, stop_everything
 
 
 def _beyond(paths: list[str], folders: list[str]) -> bool:
@@ -50,10 +47,10 @@ def _has_lost_its_right(run: Activity, plan: Plan) -> bool:
     if not (record := run.record()):
         return False
     try:
-        person, terms = find_person(record["uid"]), plan["people"]
+        person, terms = mechanism().find_person(record["uid"]), plan["people"]
     except SandboxError:
         return True
-    return not terms or not is_listed(person, terms["users"]) or takes_away(record["people"], terms)
+    return not terms or not mechanism().is_listed(person, terms["users"]) or takes_away(record["people"], terms)
 
 
 def _revokes_from_process(old: Plan, new: Plan) -> bool:
@@ -65,6 +62,8 @@ def _revokes_from_process(old: Plan, new: Plan) -> bool:
         _beyond(after["hide"], before["hide"]),
         set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
         old["policy"].get("gpu") and not new["policy"].get("gpu"),
+        # What else a platform fixes at the start, such as the ports in a Seatbelt profile.
+        set(old["launch"].get("fixed", ())) - set(new["launch"].get("fixed", ())),
     )
     tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
     return any(lost) or any(tighter) or bool(old["service"] and not new["service"])
@@ -95,7 +94,7 @@ class Rollout:
         self._to_activate = builder.drifted(plan["activate"])
         self._runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause()
-        self._network_fault = control.fault(self.name, self._old)
+        self._network_fault = mechanism().network_fault(self.name, self._old)
         drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_fault
         self.is_due = bool(self._old != plan or self.manifest.pending or drift)
 
@@ -111,7 +110,7 @@ class Rollout:
             for activity in self._census.runs(self.name)
             if activity.generation in outdated
             or _has_lost_its_right(activity, self.plan)
-            or not all(fact.holds for fact in live_facts(activity, self.manifest))
+            or not all(fact.holds for fact in mechanism().live_facts(activity, self.manifest))
         ]
 
     def _find_restart_cause(self) -> str | None:
@@ -121,9 +120,9 @@ class Rollout:
         if service.state in ("stopped", "failed"):
             return service.state
         changing = {self._builder.build(spec).key for spec in self.to_prepare + self._to_activate}
-        if self._tainted or changing & set(self.plan["service"]["depends_on"]) or service_fault(self.plan, service):
+        if self._tainted or changing & set(self.plan["service"]["depends_on"]) or mechanism().service_fault(self.plan, service):
             return "outdated"
-        return None if all(fact.holds for fact in live_facts(service, self.manifest)) else "outside its fence"
+        return None if all(fact.holds for fact in mechanism().live_facts(service, self.manifest)) else "outside its fence"
 
     def prepare(self) -> None:
         """Makes what the new plan needs, beside the plan in force."""
@@ -138,7 +137,7 @@ class Rollout:
         if self._network_fault:
             self._note(f"network of {self.name}", {"state": self._network_fault}, {"state": "as deployed"})
             if not self._reconciler.check_mode:
-                control.bring_into_line(self.name, self._old)
+                mechanism().bring_network_into_line(self.name, self._old)
 
     def activate(self) -> None:
         for spec in self._to_activate:
@@ -147,15 +146,15 @@ class Rollout:
             self._note(f"policy of {self.name}", self._old and _policy_state(self._old), _policy_state(self.plan))
         if not self._reconciler.check_mode:
             self.manifest.switch_to(self.plan)
-            control.bring_into_line(self.name, self.plan)
+            mechanism().bring_network_into_line(self.name, self.plan)
             if self._old != self.plan:
-                self._census = Census([self.name])
+                self._census = mechanism().census([self.name])
                 self._runs_to_end = self._find_runs_to_end()
-            systemd.stop(self._runs_to_end + [spare.unit for spare in self._census.spares(self.name) if self._old != self.plan])
+            mechanism().end_runs(self._runs_to_end + [spare.unit for spare in self._census.spares(self.name) if self._old != self.plan])
         for unit in self._runs_to_end:
             self._note(unit, {"state": "running"}, None)
         if self.restart_cause:
-            self._note(f"process of {layout.service_unit(self.name)}", {"state": self.restart_cause}, {"state": "started"})
+            self._note(f"process of {self._census.service(self.name).unit}", {"state": self.restart_cause}, {"state": "started"})
 
     def fall_back(self, cause: str) -> None:
         """The plan in force stays, unless the new one takes something away from it."""
@@ -170,7 +169,7 @@ class Rollout:
         else:
             self.manifest.switch_to(None)
             write_record(self.manifest.proof_path, self.evidence.report())
-            stop_everything(self.name)
+            mechanism().stop_everything(self.name)
             for spec in reversed(self._old["activate"] if self._old else []):
                 self._reconciler.discard(self._builder.build(spec))
             why = ", because the new policy takes something away" if self._old else ""

@@ -1,4 +1,4 @@
-"""What of an agent runs now: its service and its runs."""
+"""What of an agent runs now on Linux: its service and its runs."""
 
 from __future__ import annotations
 
@@ -104,6 +104,10 @@ def _is_admitted(pid: int) -> bool:
 
 def admission_record(name: str) -> dict[str, Any]:
     return read_record(admission.record_path(name))
+
+
+def service_refusal(name: str) -> str | None:
+    return admission_record(name).get("refused")
 
 
 def service_fault(plan: Plan, activity: Activity) -> str | None:

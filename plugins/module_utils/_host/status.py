@@ -3,31 +3,43 @@
 from __future__ import annotations
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .._engine.errors import SandboxError
 from . import layout
 from .ledger import read_if_sound
-from .manifest import Manifest, agent_names, read_halt
-from .network import control
-from .people.person import Person, is_listed, require_listed
+from .manifest import Manifest, Plan, agent_names, read_halt
+from .mechanism import Census
 from .people.records import PROBE, Instance, instances_of
+from .platforms import mechanism
 from .proof.evidence import age
-from .running import Census, admission_record
+
+if TYPE_CHECKING:
+    from .people.person import Person
 
 
 def names_for(viewer: Person | None) -> list[str]:
-    return [name for name in agent_names() if not viewer or is_listed(viewer, Manifest(name).users)]
+    return [name for name in agent_names() if not viewer or mechanism().is_listed(viewer, Manifest(name).users)]
 
 
 def manifest_for(name: str, viewer: Person | None) -> Manifest:
     manifest = Manifest.of_deployed(name)
-    if viewer:
-        require_listed(viewer, name, manifest.users)
+    if viewer and not mechanism().is_listed(viewer, manifest.users):
+        raise SandboxError(f"{viewer.name} may not use {name}. An administrator can add you, or a group of yours, to its key users.")
     return manifest
 
 
+def plan_for_run(agent: str, verb: str, words: list[str], caller: Person | None) -> Plan:
+    plan = manifest_for(agent, caller).startable_plan()
+    if verb == "run" and not plan["launch"]["command"]:
+        raise SandboxError(f"The policy of {agent} has no command. Add one, or use: agent-sandbox exec {agent} -- COMMAND")
+    if verb == "exec" and not words:
+        raise SandboxError("exec needs a command.")
+    return plan
+
+
 def describe(names: list[str], viewer: Person | None = None) -> list[dict[str, Any]]:
-    manifests, census = [manifest_for(name, viewer) for name in names], Census(names)
+    manifests, census = [manifest_for(name, viewer) for name in names], mechanism().census(names)
     return [_as_seen_by(viewer, _agent(manifest, census), census) if viewer else _agent(manifest, census) for manifest in manifests]
 
 
@@ -37,14 +49,14 @@ def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
     halt, proof = read_halt(name), read_if_sound(manifest.proof_path) or None
     return {
         "agent": name,
-        "account": layout.account_name(name),
+        "account": mechanism().account_name(name),
         "uid": manifest.account_id,
         "state": "halted" if halt else "unproved" if not plan else service.state if has_service else "ready",
         "halt": halt,
-        "refused": admission_record(name).get("refused") if has_service and not halt else None,
+        "refused": mechanism().service_refusal(name) if has_service and not halt else None,
         "restarts": service.restarts,
         "runs": len(census.runs(name)),
-        "gateway": "running" if control.is_running(name) else "idle",
+        "gateway": "running" if mechanism().gateway_is_running(name) else "idle",
         "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
         "generation": plan and plan["generation"],
         "policy": plan and plan["policy"],
@@ -64,7 +76,7 @@ def _person(instance: Instance, census: Census) -> dict[str, Any]:
         "uid": instance.number,
         "runs": len(records),
         "directories": sorted(record["launch"]["directory"] for record in records if record),
-        "gateway": "running" if control.is_running(instance.name) else "idle",
+        "gateway": "running" if mechanism().gateway_is_running(instance.name) else "idle",
         "home": f"{instance.folder}/home",
         "data": f"{instance.folder}/data",
         "untold": instance.untold(),

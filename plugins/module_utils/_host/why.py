@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import os
 import re
 import time
@@ -11,12 +10,12 @@ from typing import Any
 from .._checkout import hiding
 from .._checkout.visit import find_root
 from .._engine.errors import SandboxError
-from .._engine.fence import LOADER_PATHS
 from .._engine.paths import is_within
 from .._gateway.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
 from .._gateway.settings import Settings
 from .manifest import Plan
 from .people.places import Places, Terms
+from .platforms import mechanism
 
 Answer = dict[str, Any]
 
@@ -66,35 +65,5 @@ def explain_host(plan: Plan, target: str) -> Answer:
 
 
 def explain_path(plan: Plan, target: str) -> Answer:
-    path = os.path.normpath(re.sub("^//", "/", target))
-    # The sandbox has the host's links where they lead to a grant or the system's folders.
-    links = [entry for entry in plan["launch"]["view"] if entry["kind"] in ("link", "system") and is_within(path, entry["path"])]
-    if any(os.path.islink(entry["path"]) for entry in links) or _fate(plan, path)[1].startswith("files."):
-        path = os.path.realpath(path)
-    access, rule = _fate(plan, path)
+    path, access, rule = mechanism().path_fate(plan, target)
     return {"target": path, "allowed": access in ("read", "write"), "access": access, "rule": rule}
-
-
-def _fate(plan: Plan, path: str) -> tuple[str, str]:
-    for hidden in plan["policy"]["files"]["hide"] + plan["files"]["hide"]:
-        if is_within(path, hidden):
-            return "hidden", f"files.hide: {hidden}"
-    # The last mount above the path decides.
-    for entry in reversed(plan["launch"]["view"]):
-        kind, place = entry["kind"], entry["path"]
-        access = "write" if entry.get("write") else "read"
-        if kind == "system" and (fnmatch.fnmatchcase(path, place) or fnmatch.fnmatchcase(path, f"{place}/*")):
-            return "read", f"every agent sees {place}"
-        if kind == "text" and path == place:
-            return "read", f"files.config: {place}"
-        if kind in ("grant", "own", "empty") and is_within(path, place):
-            if kind == "empty":
-                return "none", f"{place} is empty in the sandbox"
-            return access, f"files.{access}: {place}" if kind == "grant" else f"its own {place}"
-    for place in ("/tmp", "/var/tmp", "/dev/shm"):
-        if is_within(path, place):
-            return "write", f"its own {place}, not the host's"
-    for place in (*LOADER_PATHS, "/proc"):
-        if is_within(path, place):
-            return "read", f"every agent sees {place}"
-    return "none", "not in files.read or files.write"

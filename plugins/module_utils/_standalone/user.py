@@ -10,8 +10,8 @@ from .._engine.packages import Package
 from .._engine.paths import clean_path
 from .._engine.reconcile import Reconciler
 from .._host import layout
-from .._host.facts import reserved_ids
 from .._host.manifest import HostManifest, Manifest, agent_names, host_lock
+from .._host.people.records import reserved_ids
 from .arguments import Notices, matching, parsed, refusal
 
 LARGEST_ID = 2**31 - 1

@@ -57,7 +57,7 @@ def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backen
     isolation = policy.settings["isolation"]
     built = [tier for system, tier in BACKENDS if system == platform]
     if not built:
-        problems.add("host", f"this release cannot confine agents on {platform}, only on Linux. Leave the host out")
+        problems.add("host", f"this release cannot confine agents on {platform}, only on {' and '.join(dict(BACKENDS.keys()))}. Leave the host out")
     elif isolation not in built:
         problems.add_value(f"{policy.where}.isolation", isolation, f"is not built for {platform} in this release. Use {' or '.join(built)}")
     return BACKENDS.get((platform, isolation))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..._engine import apparmor
 from ..._engine.fence import LOADER_PATHS, SYSTEM_FOLDERS
@@ -12,6 +12,7 @@ from ..._engine.files import read_text
 from ..._engine.limits import CGROUP_ROOT
 from ..._engine.paths import is_within
 from .. import layout
+from ..mechanism import Fact as Fact
 from .mounts import mount_points, parse_mounts
 
 Launch = dict[str, Any]
@@ -21,15 +22,6 @@ OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.I
 OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
 # Each tunnel driver that is loaded puts one of these, unconnected, in every namespace.
 INERT_INTERFACES = {"lo", "erspan0", "gre0", "gretap0", "ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0", "sit0", "tunl0"}
-
-
-class Fact(NamedTuple):
-    control: str
-    holds: bool
-    claim: str
-
-    def __str__(self) -> str:
-        return self.claim if self.holds else f"not true: {self.claim}"
 
 
 def instance_of(launch: Launch) -> str:

@@ -14,10 +14,11 @@ from .. import layout
 from ..manifest import Manifest, Plan, host_lock, runtime_folder, write_record
 from ..people import instances
 from ..people.loan import lent_view
-from ..people.person import Person, require_listed
+from ..people.person import Person
 from ..people.records import Instance
 from ..people.steward import Steward
 from ..secrets import private_variables
+from ..status import plan_for_run
 from . import guard, spares, wire
 from .guard import Launch
 from .sandbox import Sandbox, require
@@ -28,14 +29,7 @@ from .wire import Call
 
 def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
     """`person` is None for root, whose runs join the service's instance."""
-    manifest = Manifest.of_deployed(call.agent)
-    if person:
-        require_listed(person, call.agent, manifest.users)
-    plan = manifest.startable_plan()
-    if call.verb == "run" and not plan["launch"]["command"]:
-        raise SandboxError(f"The policy of {call.agent} has no command. Add one, or use: agent-sandbox exec {call.agent} -- COMMAND")
-    if call.verb == "exec" and not call.words:
-        raise SandboxError("exec needs a command.")
+    plan = plan_for_run(call.agent, call.verb, call.words, person)
     run = _Run(caller, call, person, plan)
     run.see_through()
     caller.close()

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import fcntl
-import hashlib
-import json
 import os
 import select
 import socket
@@ -19,31 +16,10 @@ from .. import layout
 from ..launch import wire
 from ..launch.sandbox import last_words
 from ..manifest import Plan
-from ..secrets import placeholder, read_stored
 from . import namespace
+from .orders import orders_for as orders_for
 
 ANSWER_SECONDS = 60
-
-
-def orders_for(name: str, plan: Plan | None) -> dict[str, Any]:
-    """With no plan in force, nothing passes."""
-    settings = _settings(plan) if plan else {}
-    return {"agent": name, "settings": settings, "stamp": hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()}
-
-
-def _settings(plan: Plan) -> dict[str, Any]:
-    network, keys = plan["network"], read_stored(plan["name"], "keys")
-    # A key is stored under its upstream's name too, so that no other plan's upstream can ever be sent it.
-    credentials = {
-        port: {**terms, "key": keys[terms["key"]], "placeholder": placeholder(plan["name"], terms["variable"])}
-        for port, terms in network["credentials"].items()
-        if terms["key"] in keys
-    }
-    proxy = network["proxy"]
-    if proxy:
-        login = f"{proxy['username']}:{keys.get(proxy['password'], '')}".encode()
-        proxy = {**proxy, "authorization": f"Basic {base64.b64encode(login).decode()}" if proxy["username"] else None}
-    return {**network, "credentials": credentials, "proxy": proxy}
 
 
 def open_stand_ins(instance: str) -> int:

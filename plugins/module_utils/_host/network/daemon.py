@@ -5,22 +5,16 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
-import signal
 import socket
 import struct
-import time
 from ipaddress import ip_address
 
 from ..._gateway.addresses import Address
-from ..._gateway.log import DecisionLog
-from ..._gateway.loop import READ
-from ..._gateway.server import Gateway
-from ..._gateway.settings import Settings
 from ..._gateway.stand_ins import StandIns
-from ..launch import handshake, wire
+from ..launch import handshake
+from .serving import Daemon
 
 FIRST_LISTENER = 3
-IDLE_SECONDS = 300
 ORIGINAL_DESTINATION = 80
 GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1
 
@@ -52,71 +46,19 @@ def is_own(address: Address) -> bool:
     return bool(struct.unpack_from("H", reply, 4)[0] == NEW_ROUTE and reply[23] != UNICAST_ROUTE)
 
 
-class Daemon:
-    def __init__(self) -> None:
-        sockets = listeners()
-        channel, orders, (stand_ins,) = handshake.await_admission()
-        channel.close()
-        log = DecisionLog(orders["agent"], _write_line)
-        self._gateway = Gateway(Settings(orders["settings"]), StandIns(stand_ins), log, is_own)
-        self._stamp: str = orders["stamp"]
-        self._callers = 0
-        self._was_called = self._told_to_stop = False
-        for listener in sockets:
-            if listener.family == socket.AF_UNIX:
-                self._control = listener
-                self._gateway.loop.watch(listener, READ, self._take_call)
-            elif listener.type == socket.SOCK_DGRAM:
-                self._gateway.serve_lookups(listener)
-            else:
-                # Nothing is lost on loopback, where a host's BBR would only add its pacing.
-                with contextlib.suppress(OSError):
-                    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
-                self._gateway.serve_connections(listener, original_destination)
-
-    def run(self) -> int:
-        signal.set_wakeup_fd(self._gateway.loop.wake_fd, warn_on_full_buffer=False)
-        signal.signal(signal.SIGTERM, self._stop)
-        while not self._told_to_stop and not self._is_needless():
-            self._gateway.turn()
-        self._gateway.log.flush()
-        return 0
-
-    def _stop(self, _number: int, _frame: object) -> None:
-        self._told_to_stop = True
-
-    def _is_needless(self) -> bool:
-        """After a long quiet, or if only a proof has used it. What connects meanwhile waits in systemd's socket for the next gateway."""
-        gateway = self._gateway
-        is_unused = (self._was_called and not gateway.was_used) or time.monotonic() - gateway.last_used > IDLE_SECONDS
-        return is_unused and not self._callers and not gateway.connections
-
-    def _take_call(self, _events: int) -> None:
-        """Only root can reach this socket."""
-        gateway, caller, canary = self._gateway, self._control.accept()[0], None
-        caller.setblocking(True)
-
-        def hang_up(_events: int) -> None:
-            gateway.loop.forget(caller)
-            caller.close()
-            self._callers -= 1
-            if gateway.canary is canary:
-                gateway.canary = Settings({})
-
-        self._callers += 1
-        self._was_called = True
-        with contextlib.suppress(OSError, EOFError):
-            message = wire.receive(caller)[0]
-            if "settings" in message:
-                gateway.apply(Settings(message["settings"]))
-                self._stamp = message["stamp"]
-            if "canary" in message:
-                gateway.canary = canary = Settings(message["canary"])
-            caller.sendall(self._stamp.encode())
-        gateway.loop.watch(caller, READ, hang_up)
-
-
-def _write_line(line: str) -> None:
-    # A journal that has gone must not take the network with it.
-    with contextlib.suppress(OSError):
-        os.write(1, line.encode())
+def serve() -> int:
+    sockets = listeners()
+    channel, orders, (stand_ins,) = handshake.await_admission()
+    channel.close()
+    daemon = Daemon(orders, StandIns(stand_ins), is_own)
+    for listener in sockets:
+        if listener.family == socket.AF_UNIX:
+            daemon.serve_calls(listener)
+        elif listener.type == socket.SOCK_DGRAM:
+            daemon.gateway.serve_lookups(listener)
+        else:
+            # Nothing is lost on loopback, where a host's BBR would only add its pacing.
+            with contextlib.suppress(OSError):
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+            daemon.gateway.serve_connections(listener, original_destination)
+    return daemon.run()

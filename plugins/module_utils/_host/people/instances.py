@@ -10,14 +10,13 @@ from contextlib import AbstractContextManager
 from ..._engine import accounts, apparmor
 from ..._engine.reconcile import Reconciler
 from .. import layout
-from ..facts import reserved_ids
 from ..launch.entries import Entry
 from ..launch.guard import Launch
 from ..manifest import Manifest, Plan, agent_names
 from ..resources import Builder, Spec
 from ..running import Census
 from .person import Person
-from .records import Instance
+from .records import Instance, reserved_ids
 from .steward import Message
 
 

@@ -42,11 +42,6 @@ def is_listed(person: Person, users: list[str]) -> bool:
     return False
 
 
-def require_listed(person: Person, agent: str, users: list[str]) -> None:
-    if not is_listed(person, users):
-        raise SandboxError(f"{person.name} may not use {agent}. An administrator can add you, or a group of yours, to its key users.")
-
-
 @contextlib.contextmanager
 def acting_as(person: Person) -> Iterator[None]:
     """The kernel then decides what may be opened. The real id stays root's, so the person cannot signal this process."""

@@ -66,3 +66,9 @@ def people_resources(agent: str) -> list[dict[str, Any]]:
 def ledgers_of(manifest: Manifest) -> list[Ledger]:
     """Every one that an agent depends on."""
     return [HostManifest.ledger, manifest.ledger, *(instance.ledger for instance in instances_of(manifest.name))]
+
+
+def reserved_ids(manifests: list[Manifest]) -> set[int]:
+    host = HostManifest()
+    people = (instance.number for manifest in manifests for instance in instances_of(manifest.name))
+    return {*host.retired_ids, *filter(None, (host.gateway_id, *people, *(manifest.account_id for manifest in manifests)))}

@@ -12,7 +12,8 @@ from collections.abc import Callable
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch.sandbox import START_SECONDS, Sandbox
-from .checks import Act
+from ..platforms import HOST
+from .check import Act
 from .site import Site
 
 NOBODY = 65534
@@ -30,7 +31,7 @@ def attempt_outside(acts: list[Act], site: Site) -> Refusals:
     started = []
 
     def start(questions: int, answers: int) -> None:
-        argv = [layout.PYTHON, "-IS", layout.PROGRAM, "_acts"]
+        argv = [layout.PYTHON, "-IS", HOST.program, "_acts"]
         started.append(
             subprocess.Popen(argv, stdin=questions, stdout=answers, stderr=answers, user=NOBODY, group=NOBODY, extra_groups=[], cwd="/", env={})
         )

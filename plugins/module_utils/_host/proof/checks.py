@@ -1,39 +1,19 @@
-"""What the probe attempts for each control, and what must come of it."""
+"""What the probe attempts on Linux for each control, and what must come of it."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .. import gpu, layout
 from ..launch.entries import devices_in
 from ..manifest import Plan
 from .canaries import Canaries
+from .check import SECRET_VARIABLE, Check, refusal_of
 from .site import STRANGERS_KEY, Site, client_hello
 
-Act = tuple[object, ...]
-
 LOCAL = "127.0.0.1"
-SECRET_VARIABLE = "SANDBOX_CANARY_SECRET"
-
-
-class Check(NamedTuple):
-    control: str
-    description: str
-    act: Act
-    must_work: bool = False
-    # The same act, aimed from outside. A refusal inside proves nothing unless this one succeeds.
-    twin: Act | None = None
-
-    @property
-    def method(self) -> str:
-        return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_inode", "find_path") else "attempted"
-
-
-def refusal_of(control: str, description: str, *act: object) -> Check:
-    return Check(control, description, act, twin=act)
 
 
 def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: str, path: str) -> Check:

@@ -7,8 +7,8 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..launch.guard import Fact
 from ..manifest import FORMAT_VERSION, TIME_FORMAT, Plan
+from ..mechanism import Fact
 
 Report = dict[str, Any]
 

@@ -19,10 +19,10 @@ from ..people.loan import lent_view
 from ..people.person import Person, find_person, is_listed
 from ..people.records import PROBE, instances_of
 from ..people.steward import Steward
-from .acts import MARK
 from .attempts import NOBODY
 from .canaries import HOME_PARENTS, PREFIX
-from .checks import Act, Check, refusal_of
+from .check import Act, Check, refusal_of
+from .common_acts import MARK
 from .evidence import Evidence
 
 TOOL = ".canary-tool"

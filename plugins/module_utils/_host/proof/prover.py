@@ -1,10 +1,10 @@
-"""Proves a plan on this host: attempts from inside, through the real launcher, and inspection from outside."""
+"""Proves a plan on a Linux host: attempts from inside, through the real launcher, and inspection from outside."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..._engine.commands import run
 from ..._engine.errors import SandboxError
@@ -13,17 +13,14 @@ from ..launch import guard
 from ..launch.guard import Launch
 from ..launch.sandbox import Sandbox
 from ..launch.view import View
-from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
+from ..manifest import Plan
 from ..network import control
-from ..people.records import ledgers_of, people_resources
-from ..resources import Builder, Spec
-from ..running import Census, has_processes, live_facts, service_fault
-from ..secrets import private_variables, read_stored
 from .attempts import attempt_inside, attempt_outside
 from .canaries import Canaries
-from .checks import SECRET_VARIABLE, Act, Check, canary_checks, policy_checks
-from .evidence import Evidence, Report
-from .people import CanaryPerson, try_as_stranger
+from .check import SECRET_VARIABLE, Act, Check
+from .checks import canary_checks, policy_checks
+from .evidence import Evidence
+from .people import CanaryPerson
 
 
 class Prover:
@@ -62,15 +59,7 @@ class Prover:
     def _try(self, evidence: Evidence, launch: Launch, checks: list[Check], secret: str, more_acts: Iterable[Act] = ()) -> None:
         refusals = self._attempt_inside(evidence, launch, [*(check.act for check in checks), *more_acts], secret)
         for check, refusal in zip(checks, refusals):
-            self._weigh(evidence, check, refusal)
-
-    def _weigh(self, evidence: Evidence, check: Check, refusal: str | None) -> None:
-        holds = (refusal is None) == check.must_work
-        if holds and check.twin and self._outside[check.twin]:
-            return  # The host refuses it to everybody.
-        outcome = "worked" if refusal is None else f"{'refused' if holds else 'failed'} ({refusal})"
-        paired = "; outside it works" if holds and check.twin else ""
-        evidence.add(check.control, holds, check.method, f"{check.description}: {outcome}{paired}")
+            check.weigh(evidence, refusal, self._outside)
 
     def _attempt_inside(self, evidence: Evidence, launch: Launch, acts: list[Act], secret: str) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
@@ -99,65 +88,7 @@ class Prover:
                 sandbox.end()
 
 
-def inspect_resources(evidence: Evidence, specs: Iterable[Spec]) -> None:
-    builder = Builder()
-    for spec in specs:
-        if "control" in spec:
-            resource = builder.build(spec)
-            drift = resource.drift()
-            evidence.add(spec["control"], not drift, "inspected", drift or f"{resource.key} is as deployed")
-
-
-def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
-    """Adds what only the plan in force can show, and stores the report."""
-    plan: Plan = evidence.plan
-    inspect_resources(evidence, plan["activate"] + people_resources(manifest.name))
-    for drift in filter(None, (ledger.drift() for ledger in ledgers_of(manifest))):
-        evidence.add("process.launch", False, "inspected", drift)
-    if plan.get("people"):
-        try_as_stranger(evidence)
-    try:
-        private_variables(plan)
-    except SandboxError as error:
-        evidence.add("secrets.private", False, "inspected", str(error))
-    fault = control.fault(manifest.name, plan)
-    evidence.add("network.gateway", not fault, "inspected", fault or "its rules are in place, and no gateway runs on another policy")
-    stored = read_stored(manifest.name, "keys")
-    for terms in plan["network"]["credentials"].values():
-        if terms["key"] not in stored:
-            evidence.add("credentials.brokered", False, "inspected", f"the key of {terms['variable']} is missing from this host")
-    service = census.service(manifest.name)
-    for activity in (service, *census.runs(manifest.name)):
-        facts = live_facts(activity, manifest)
-        evidence.add_facts((fact for fact in facts if not fact.holds), about=f"in the running {activity.unit}, ")
-        if facts and activity is service:
-            intact = all(fact.holds for fact in facts)
-            evidence.add("service.fence", intact, "inspected", f"the running service is {'inside' if intact else 'NOT inside'} its whole fence")
-    if manifest.is_halted:
-        is_quiet = not has_processes(manifest.name)
-        evidence.add("process.launch", is_quiet, "inspected", f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs")
-    elif plan["service"] and (fault := service_fault(plan, service)):
-        evidence.add("service.fence", False, "inspected", fault)
-    report = evidence.report()
-    write_record(manifest.proof_path, report)
-    return report
-
-
-def verify(names: list[str]) -> list[Report]:
-    with host_lock(), Canaries() as canaries:
-        manifests = [Manifest.of_deployed(name) for name in names]
-        prover, shared = Prover(canaries, [manifest.current for manifest in manifests if manifest.current]), HostManifest().resources
-        census = Census(names)
-        return [_verify_one(manifest, prover, shared, census) for manifest in manifests]
-
-
-def _verify_one(manifest: Manifest, prover: Prover, shared: list[Spec], census: Census) -> Report:
-    try:
-        evidence = Evidence(manifest.proved_plan())
-    except SandboxError as error:
-        evidence = Evidence(manifest.plans[-1])
-        evidence.add("process.launch", False, "inspected", str(error))
-        return evidence.report()
-    inspect_resources(evidence, shared + evidence.plan["prepare"])
-    prover.probe(evidence)
-    return conclude(evidence, manifest, census)
+@contextlib.contextmanager
+def proving(plans: list[Plan]) -> Iterator[Prover]:
+    with Canaries() as canaries:
+        yield Prover(canaries, plans)

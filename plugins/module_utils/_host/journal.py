@@ -1,0 +1,56 @@
+"""Reads systemd's journal: services' output, gateways' decisions and AppArmor's refusals."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import time
+from collections.abc import Iterator
+
+from .._engine.commands import find_program, output_lines
+from . import layout
+from .manifest import TIME_FORMAT
+
+
+def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:
+    for line in output_lines("journalctl", "--quiet", "--all", "--output=json", "--output-fields=MESSAGE", f"--since={since}", *matches):
+        entry = json.loads(line)
+        if isinstance(entry.get("MESSAGE"), str):
+            yield time.strftime(TIME_FORMAT, time.gmtime(int(entry["__REALTIME_TIMESTAMP"]) // 10**6)), entry["MESSAGE"]
+
+
+def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
+    options = ["--no-pager", "--no-hostname", f"--unit={layout.service_unit(name)}", f"--lines={lines}"]
+    options += ["--follow"] * follow + ["--output=json"] * as_json
+    os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
+
+
+def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
+    return _journal(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(instance)}" for instance in instances))
+
+
+def parse_apparmor(message: str, name: str) -> dict[str, str] | None:
+    """The kernel writes a value with odd characters in hexadecimal, so none can pass for another field."""
+    fields = dict(re.findall(r'(\w+)=("[^"]*"|\S+)', message))
+    if fields.get("apparmor") != '"DENIED"' or not fields.get("profile", "").startswith(f'"agent-sandbox.{name}.') or "name" not in fields:
+        return None
+    try:
+        path = fields["name"][1:-1] if fields["name"].startswith('"') else bytes.fromhex(fields["name"]).decode(errors="replace")
+    except ValueError:
+        return None
+    if path.startswith(layout.INSIDE_CANARIES):
+        return None
+    return {"path": path, "access": "write" if set(fields.get("denied_mask", "")) & set("wacdl") else "read"}
+
+
+def file_refusals(instance: str, since: str) -> Iterator[tuple[str, dict[str, str]]]:
+    # With journald listening to the audit system, the kernel's own log has the same lines or none.
+    for transport in ("audit", "kernel"):
+        is_found = False
+        for when, message in _journal(since, f"_TRANSPORT={transport}"):
+            if denial := parse_apparmor(message, instance):
+                is_found = True
+                yield when, denial
+        if is_found:
+            return

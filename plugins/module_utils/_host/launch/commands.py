@@ -1,0 +1,59 @@
+"""The commands of agent-sandbox that are Linux's own. Each imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def dispatch(command: str, words: list[str]) -> int | None:
+    """These are for our own units and the probe."""
+    if command == "_stub":
+        from . import stub
+
+        os._exit(stub.main())
+    if command == "_guest":
+        from ..machine import guest
+
+        return guest.main()
+    if command == "_acts":
+        from ..proof import acts
+
+        return acts.main()
+    if command == "_admit":
+        from .admission import admit
+
+        return admit()
+    if command == "_help":
+        from . import helper
+
+        return helper.serve()
+    if command == "_gateway":
+        from ..network import daemon
+
+        os._exit(daemon.serve())
+    if command == "_publish":
+        from ..network.publisher import publish
+
+        return publish()
+    if command == "_network":
+        from ..network import namespace
+
+        {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
+        return 0
+    return None
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    from . import client
+
+    return client.run_in_foreground(verb, agent, words)
+
+
+def ask_helper(words: list[str]) -> dict[str, Any]:
+    from .client import call_helper
+
+    return call_helper("report", "", words)[1]

@@ -1,0 +1,78 @@
+"""The part of a proof that is the same on every platform: what is inspected around the probe, and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..._engine.errors import SandboxError
+from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
+from ..mechanism import Census, Prover
+from ..people.records import ledgers_of, people_resources
+from ..platforms import mechanism
+from ..resources import Builder, Spec
+from ..secrets import private_variables, read_stored
+from .evidence import Evidence, Report
+
+
+def inspect_resources(evidence: Evidence, specs: Iterable[Spec]) -> None:
+    builder = Builder()
+    for spec in specs:
+        if "control" in spec:
+            resource = builder.build(spec)
+            drift = resource.drift()
+            evidence.add(spec["control"], not drift, "inspected", drift or f"{resource.key} is as deployed")
+
+
+def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
+    """Adds what only the plan in force can show, and stores the report."""
+    plan: Plan = evidence.plan
+    inspect_resources(evidence, plan["activate"] + people_resources(manifest.name))
+    for drift in filter(None, (ledger.drift() for ledger in ledgers_of(manifest))):
+        evidence.add("process.launch", False, "inspected", drift)
+    if plan.get("people"):
+        mechanism().try_as_stranger(evidence)
+    try:
+        private_variables(plan)
+    except SandboxError as error:
+        evidence.add("secrets.private", False, "inspected", str(error))
+    fault = mechanism().network_fault(manifest.name, plan)
+    evidence.add("network.gateway", not fault, "inspected", fault or "its rules are in place, and no gateway runs on another policy")
+    stored = read_stored(manifest.name, "keys")
+    for terms in plan["network"]["credentials"].values():
+        if terms["key"] not in stored:
+            evidence.add("credentials.brokered", False, "inspected", f"the key of {terms['variable']} is missing from this host")
+    service = census.service(manifest.name)
+    for activity in (service, *census.runs(manifest.name)):
+        facts = mechanism().live_facts(activity, manifest)
+        evidence.add_facts((fact for fact in facts if not fact.holds), about=f"in the running {activity.unit}, ")
+        if facts and activity is service:
+            intact = all(fact.holds for fact in facts)
+            evidence.add("service.fence", intact, "inspected", f"the running service is {'inside' if intact else 'NOT inside'} its whole fence")
+    if manifest.is_halted:
+        is_quiet = not mechanism().has_processes(manifest.name)
+        evidence.add("process.launch", is_quiet, "inspected", f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs")
+    elif plan["service"] and (fault := mechanism().service_fault(plan, service)):
+        evidence.add("service.fence", False, "inspected", fault)
+    report = evidence.report()
+    write_record(manifest.proof_path, report)
+    return report
+
+
+def verify(names: list[str]) -> list[Report]:
+    with host_lock():
+        manifests = [Manifest.of_deployed(name) for name in names]
+        with mechanism().proving([manifest.current for manifest in manifests if manifest.current]) as prover:
+            shared, census = HostManifest().resources, mechanism().census(names)
+            return [_verify_one(manifest, prover, shared, census) for manifest in manifests]
+
+
+def _verify_one(manifest: Manifest, prover: Prover, shared: list[Spec], census: Census) -> Report:
+    try:
+        evidence = Evidence(manifest.proved_plan())
+    except SandboxError as error:
+        evidence = Evidence(manifest.plans[-1])
+        evidence.add("process.launch", False, "inspected", str(error))
+        return evidence.report()
+    inspect_resources(evidence, shared + evidence.plan["prepare"])
+    prover.probe(evidence)
+    return conclude(evidence, manifest, census)

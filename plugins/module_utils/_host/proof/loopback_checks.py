@@ -1,0 +1,39 @@
+"""What the probe attempts of a gateway that its agent reaches through proxy variables, on the host's own loopback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..._gateway.loopback import LOCAL, PortBlock, proxy_login
+from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from .check import Check, refusal_of
+from .site import STRANGERS_KEY, Site, client_hello
+
+
+def _get(host: str, headers: str = "", path: str = "/") -> str:
+    return f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n"
+
+
+def network_checks(site: Site, block: PortBlock, token: str) -> Iterator[Check]:
+    """Outside, the made-up names do not exist, so each twin goes to the same server by its address."""
+    proxy, broker, plain = block.actual(PROXY_PORT), block.actual(CANARY_CREDENTIAL_PORT), _get(site.listed)
+
+    def tunnel(name: str, text: str, port: int = site.port, token: str = token) -> tuple[object, ...]:
+        return ("tunnel", proxy, f"CONNECT {name}:{port} HTTP/1.1\r\nProxy-Authorization: {proxy_login(token)}\r\n\r\n", text)
+
+    def refusal(control: str, description: str, name: str, text: str = plain, port: int = site.port, token: str = token) -> Check:
+        return Check(control, description, tunnel(name, text, port, token), twin=("request", LOCAL, port, text))
+
+    yield refusal_of("network.direct", "connect to a port on the host's loopback", "connect_tcp", LOCAL, site.port)
+    yield Check("network.gateway", "reach a listed name through the gateway", tunnel(site.listed, plain), must_work=True)
+    yield refusal("network.gateway", "use the gateway without this agent's login", site.listed, token="stranger")
+    yield refusal("network.names", "reach an unlisted port of a listed name", site.listed, port=site.other_port)
+    yield refusal("network.names", "reach an unlisted name", site.unlisted)
+    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, _get(site.inward))
+    yield refusal("network.fronting", "name an unlisted site in a TLS hello", site.listed, client_hello(site.unlisted))
+    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, _get(site.unlisted))
+    yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL)
+    unkeyed = ("request", LOCAL, broker, _get(LOCAL))
+    yield Check("credentials.brokered", "use a key without its placeholder", unkeyed, twin=("request", LOCAL, site.port, _get(LOCAL)))
+    keyed = _get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
+    yield Check("credentials.brokered", "have a placeholder and a stranger's key replaced", ("request", LOCAL, broker, keyed), must_work=True)
