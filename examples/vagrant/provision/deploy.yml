@@ -1,0 +1,3 @@
+---
+- name: Deploy the box's policy
+  ansible.builtin.import_playbook: aiagent.sandbox.deploy
