@@ -15,18 +15,23 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
+.PHONY: test test-all newest vagrant unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
 
-test-all: test newest
+test-all: test newest vagrant
 	@status=0; for name in $(SLOW_SCENARIOS); do $(ROOT) python -m tests.lab scenarios $$name || status=1; done; exit $$status
 
 # Everything else runs on the oldest ansible-core that is supported.
 newest:
 	sh tests/newest.sh "$(CACHE)/newest"
 	$(MAKE) unit molecule VENV="$(CACHE)/newest" SCENARIOS=adoption
+
+vagrant:
+	@$(INSTALL) vagrant
+	cd examples/vagrant && VAGRANT_CHECKPOINT_DISABLE=1 VAGRANT_HOME="$(CACHE)/vagrant" VAGRANT_DOTFILE_PATH="$(CACHE)/vagrant/example" \
+		vagrant validate --ignore-provider
 
 unit: tools
 	$(ENV) pytest tests/unit

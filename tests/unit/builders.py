@@ -42,6 +42,7 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "gateway": {"id": 59999, "collision": None},
         "ca_bundle": "/etc/ssl/certs/ca-certificates.crt",
         "gpu": None,
+        "machines": {"architecture": "x86_64", "without_kvm": None},
         "agents": {policy.name: {"id": number, "collision": collision, "paths": {**described, **(paths or {})}}},
         **differences,
     }

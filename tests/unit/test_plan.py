@@ -9,6 +9,7 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls i
 
 from .builders import compile_agent, plan_of
 
+SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.")]
 AGENT = {
     "command": "serve",
     "service": True,
@@ -51,8 +52,8 @@ def test_no_unit_holds_the_environment():
 def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     files = {**AGENT.get("files", {}), "workspaces": "~/src", "personal": "~/.nvm", "config": {"/etc/bot.conf": "x"}}
     gpu = {"gpu": True, "waive": "gpu.devices"}
-    assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]] == list(CONTROLS)
-    assert set(CONTROLS) - {entry["id"] for entry in plan_of({})["controls"]} == {
+    assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]] == SHARED_KERNEL
+    assert set(SHARED_KERNEL) - {entry["id"] for entry in plan_of({})["controls"]} == {
         "service.fence",
         "limits.cpu",
         "gpu.devices",

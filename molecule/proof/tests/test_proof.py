@@ -18,7 +18,7 @@ PROGRAM = "/usr/local/bin/agent-sandbox"
 GATEWAY = "agent-sandbox.gateway@worker.service"
 PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
-IN_OTHER_FILES = {"gpu.devices"}
+IN_OTHER_FILES = {"gpu.devices", "vm.kernel", "vm.kvm"}
 
 # The control, the settings that take it away, and the attempt that must then get through.
 DROP_INS = [

@@ -19,6 +19,10 @@ PACKAGE_NAMES = {
     "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},
     "podman": {"apt-get": "podman", "dnf": "podman", "zypper": "podman"},
     "systemd-nspawn": {"apt-get": "systemd-container", "dnf": "systemd-container", "zypper": "systemd-container"},
+    "qemu-system-x86_64": {"apt-get": "qemu-system-x86", "dnf": "qemu-system-x86", "zypper": "qemu-x86"},
+    "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
+    "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
+    "insmod": {"apt-get": "kmod", "dnf": "kmod", "zypper": "kmod"},
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
 }
 

@@ -17,6 +17,7 @@ from .._engine.paths import open_trusted
 from . import gpu, layout
 from .launch import idmap, kernel
 from .launch.mounts import mount_points
+from .machine import host as machine_host
 from .manifest import HostManifest, Manifest, Plan, agent_names
 from .people.records import reserved_ids
 from .program import installed_digest
@@ -58,6 +59,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "gateway": gateway,
         "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),
         "gpu": gpu.describe(),
+        "machines": machine_host.describe(),
         "agents": agents,
     }
 

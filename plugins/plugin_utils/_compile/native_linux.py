@@ -114,7 +114,9 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
 
     if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
     if_used.update(people_controls(people), **{"files.config": texts})
-    controls: dict[str, str | None] = {control: None for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.")))}
+    controls: dict[str, str | None] = {
+        control: None for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.", "vm.")))
+    }
     controls.update(gpu.controls)
     controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})

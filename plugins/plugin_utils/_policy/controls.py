@@ -37,6 +37,8 @@ CONTROLS = {
     "service.fence": "Its service's unit is as deployed, and the running service is inside the whole fence.",
     "proof.schedule": "The host proves its agents again every day and after each boot.",
     "apparmor.profile": "An enforcing AppArmor profile repeats the file rules.",
+    "vm.kernel": "It runs under a kernel of its own, booted from an image that it cannot change.",
+    "vm.kvm": "The processor keeps its virtual machine apart, through KVM. To allow emulation, waive this.",
     "limits.memory": "The kernel limits the memory of all its processes together.",
     "limits.cpu": "The kernel limits the processor time of all its processes together.",
     "limits.tasks": "The kernel limits the number of its processes and threads.",

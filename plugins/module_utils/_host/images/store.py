@@ -15,7 +15,7 @@ from ..._engine.files import make_folders, remove_if_empty
 from ..._engine.reconcile import Resource, State
 from .. import layout
 from ..manifest import Manifest, Plan, agent_names, read_record, write_record
-from . import roots
+from . import disks, roots
 from .sources import Source
 
 Details = dict[str, Any]
@@ -34,7 +34,7 @@ class Format(Protocol):
         """Lets go of what lies outside the folder."""
 
 
-FORMATS: dict[str, Format] = {"root": roots}
+FORMATS: dict[str, Format] = {"disk": disks, "root": roots}
 
 
 def folder_of(spec: dict[str, Any]) -> str:

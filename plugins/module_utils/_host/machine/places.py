@@ -7,6 +7,8 @@ from .. import layout
 # In the fence: the kernel, the initial RAM disk and the disk.
 IMAGE = f"{layout.RUNTIME}/machine"
 KVM = "/dev/kvm"
+# On the guest kernel's command line, for the probe to find.
+KERNEL_MARK = "agent_sandbox.guest=1"
 # What the first process needs before it can mount the rest: the host's Python, and our program.
 FIRST_SHARES = ("/usr", layout.RUNTIME)
 SHARE_OPTIONS = "trans=virtio,version=9p2000.L,msize=512000"

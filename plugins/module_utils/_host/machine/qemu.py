@@ -22,15 +22,16 @@ def escape(value: str) -> str:
 
 def command(machine: dict[str, Any], shares: list[str], published: list[int], port: int) -> list[str]:
     """`port` is the descriptor of the monitor's link. One accelerator is named, so QEMU falls back to no other."""
-    accelerator, processor = (f"tcg,tb-size={CODE_CACHE_MIB}", "max") if machine["emulate"] else ("kvm", "host")
+    # Only a kernel that unpacks itself chooses a random place in memory.
+    accelerator, processor, kernel = (f"tcg,tb-size={CODE_CACHE_MIB}", "max", "unpacked-kernel") if machine["emulate"] else ("kvm", "host", "kernel")
     forwards = "".join(f",hostfwd=tcp:127.0.0.1:{number}-{places.GUEST}:{places.arrival_port(index)}" for index, number in enumerate(published))
     words = [
         PROGRAM, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-serial", "stdio",
         "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
         "-machine", "q35,sata=off,smbus=off,smm=off,vmport=off,dump-guest-core=off", "-accel", accelerator, "-cpu", processor,
-        "-smp", str(machine["processors"]), "-m", f"{machine['memory'] >> 20}M",
-        "-kernel", f"{places.IMAGE}/kernel", "-initrd", f"{places.IMAGE}/initrd",
-        "-append", f"{KERNEL_WORDS} -- {os.path.realpath(layout.PYTHON)}",
+        "-smp", str(min(machine["processors"], len(os.sched_getaffinity(0)))), "-m", f"{machine['memory'] >> 20}M",
+        "-kernel", f"{places.IMAGE}/{kernel}", "-initrd", f"{places.IMAGE}/initrd",
+        "-append", f"{KERNEL_WORDS} {places.KERNEL_MARK} -- {os.path.realpath(layout.PYTHON)}",
         # What is written goes to a nameless file in the fence's /var/tmp, which ends with QEMU.
         "-drive", f"file={places.IMAGE}/disk,format=raw,if=virtio,snapshot=on",
         "-netdev", f"user,id=net,ipv6=off,net={places.NETWORK},host={places.MONITOR},dns={places.RESOLVER}{forwards}",

@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 from ..._engine.errors import SandboxError
 from .. import layout
+from ..launch.guard import Launch
 from ..launch.sandbox import START_SECONDS, Sandbox
 from ..platforms import HOST
 from .check import Act
@@ -22,9 +23,11 @@ MOST_OUTPUT = 1 << 22
 Refusals = list["str | None"]
 
 
-def attempt_inside(sandbox: Sandbox, program: list[str], variables: dict[str, str], acts: list[Act], site: Site) -> Refusals:
+def attempt_inside(sandbox: Sandbox, program: list[str], variables: dict[str, str], acts: list[Act], site: Site, machine: Launch | None) -> Refusals:
     """With none of the policy's variables, which could make Python load a library that the agent wrote."""
-    return _converse(lambda questions, answers: sandbox.release([*program, "_acts"], variables, "/", [questions, answers, answers]), acts, site)
+    return _converse(
+        lambda questions, answers: sandbox.release([*program, "_acts"], variables, "/", [questions, answers, answers], machine=machine), acts, site
+    )
 
 
 def attempt_outside(acts: list[Act], site: Site) -> Refusals:

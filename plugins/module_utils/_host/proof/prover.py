@@ -20,6 +20,7 @@ from .canaries import Canaries
 from .check import SECRET_VARIABLE, Act, Check
 from .checks import canary_checks, policy_checks
 from .evidence import Evidence
+from .machine import rounds
 from .people import CanaryPerson
 
 
@@ -45,7 +46,8 @@ class Prover:
         evidence.add_facts(guard.host_facts(plan["launch"]))
         evidence.add_facts(guard.limit_facts(plan["launch"]))
         try:
-            self._try(evidence, plan["launch"], checks, secret)
+            for launch, due in rounds(plan["launch"], checks, self._canaries):
+                self._try(evidence, launch, due, secret)
             if self._person and plan.get("people"):
                 with self._person.lending(evidence) as launch:
                     run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)
@@ -83,7 +85,7 @@ class Prover:
                 except SandboxError as error:
                     evidence.add("network.gateway", False, "attempted", str(error))
                     raise
-                return attempt_inside(sandbox, launch["stub"][:-1], {SECRET_VARIABLE: secret}, acts, site)
+                return attempt_inside(sandbox, launch["stub"][:-1], {SECRET_VARIABLE: secret}, acts, site, launch.get("machine"))
             finally:
                 sandbox.end()
 

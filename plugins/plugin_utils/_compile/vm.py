@@ -1,0 +1,97 @@
+"""The tier `vm`: the native fence, with QEMU in it and the agent in QEMU."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._engine.fence import Settings
+from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from ...module_utils._host.images.store import folder_of
+from ...module_utils._host.machine import places, qemu
+from ...module_utils._host.machine.view import guest_view
+from .._policy.load import Policy
+from .._policy.problems import Problems
+from . import native_linux, units
+from .backend import Compiled, Facts, Spec
+from .grants import Entry
+from .images import image_resources
+from .native_linux import check_host, shared_resources
+from .network import Network
+from .wall import Wall
+
+__all__ = ["check_host", "compile_agent", "shared_resources"]
+
+PROGRAMS = (qemu.PROGRAM, "mke2fs", "insmod")
+MIB = 1 << 20
+DEFAULT_MEMORY = 2048 * MIB
+# What the stub, the monitor and QEMU itself may take of an agent's limits.
+OWN_MEMORY = 192 * MIB
+LEAST = {"memory": (512 * MIB, "512M"), "tasks": (128, "128")}
+MOST_PROCESSORS = 8
+
+
+def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled:
+    _check(policy, facts, problems)
+    without_kvm = facts["machines"]["without_kvm"]
+    *tools, image = image_resources(policy, "disk", problems)
+    programs = [*PROGRAMS, *(["qemu-img"] if "file" in image["source"] else [])]
+    packages: list[Spec] = [{"kind": "package", "program": program} for program in programs]
+    for_qemu: list[Entry] = [{"kind": "own", "path": places.IMAGE, "source": folder_of(image)}]
+    for_qemu += [] if without_kvm else [{"kind": "device", "path": places.KVM}]
+    wall = Wall(
+        resources=[*packages, *tools, image],
+        launch={"machine": _machine(policy, network, facts)},
+        view=lambda view: view + for_qemu,
+        settings=_settings,
+        profile_rules=(f"{places.IMAGE}/{{,*}} rk", f"{os.path.dirname(places.IMAGE)}/{{,**/}} r"),
+    )
+    compiled = native_linux.compile_agent(policy, code_digest, network, facts, problems, wall)
+    launch = compiled.body["launch"]
+    launch["machine"].update(id=launch["id"], view=_guest_view(launch["view"], facts))
+    return replace(compiled, controls={**compiled.controls, "vm.kernel": None, "vm.kvm": without_kvm})
+
+
+def _check(policy: Policy, facts: Facts, problems: Problems) -> None:
+    settings, where = policy.settings, policy.where
+    if (architecture := facts["machines"]["architecture"]) != "x86_64":
+        problems.add_value(f"{where}.isolation", "vm", f"is built for x86_64 hosts, and this one is {architecture}. Choose another tier")
+    if settings["users"]:
+        problems.add(f"{where}.users", "isolation: vm has no people's runs in this release. Remove users, or choose another tier")
+    if settings.get("gpu"):
+        problems.add(f"{where}.gpu", "isolation: vm cannot show a GPU. Remove gpu, or choose another tier")
+    for limit, (least, text) in LEAST.items():
+        if settings["limits"].get(limit, least) < least:
+            problems.add(f"{where}.limits.{limit}", f"this is too little for a virtual machine, since QEMU counts too. Give at least {text}")
+    for typed, found in facts["agents"][policy.name]["paths"].items():
+        if found["type"] == "file" and os.path.dirname(found["path"]) == "/" and typed not in policy.host_paths["hide"]:
+            problems.add_value(f"{where}.files", typed, "lies directly in /, which a virtual machine is never given. Move it to a folder")
+
+
+def _settings(agent: str, profile: str | None) -> Settings:
+    # QEMU adds a filter of its own, under which it can start no program.
+    return [*units.sandbox_settings(agent, profile), ("SystemCallFilter", "seccomp")]
+
+
+def _machine(policy: Policy, network: Network, facts: Facts) -> dict[str, Any]:
+    limits, gateway, emulate = policy.settings["limits"], network.gateway, bool(facts["machines"]["without_kvm"])
+    return {
+        "emulate": emulate,
+        "memory": limits["memory"] - OWN_MEMORY if "memory" in limits else DEFAULT_MEMORY,
+        "processors": -(-limits["cpu"] // 100) if "cpu" in limits else 1 if emulate else MOST_PROCESSORS,
+        "tasks": limits.get("tasks", int(units.DEFAULT_LIMITS["tasks"][1])),
+        "local_ports": sorted({PROXY_PORT, CANARY_CREDENTIAL_PORT, *map(int, (*gateway["host_ports"], *gateway["credentials"]))}),
+        "published": gateway["publish"],
+    }
+
+
+def _guest_view(view: list[Entry], facts: Facts) -> list[Entry]:
+    """The guest's /sys is its own kernel's."""
+    return [
+        *guest_view(view),
+        {"kind": "text", "path": "/etc/resolv.conf", "content": f"nameserver {places.RESOLVER}\noptions attempts:5\nsearch .\n"},
+        *({"kind": "system", "path": path, "optional": True} for path in native_linux.SYS_PATHS),
+        *([{"kind": "own", "path": facts["ca_bundle"], "source": facts["ca_bundle"]}] if facts["ca_bundle"] else []),
+        {"kind": "hide", "path": "/proc/kallsyms", "optional": True},
+    ]
