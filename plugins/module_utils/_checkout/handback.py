@@ -58,7 +58,7 @@ class Handback:
             self._halt = self._halt or DAMAGED
         if "index" in self._touched and not self._halt:
             try:
-                self._staged = Staged(self._repository, self._record, start.index, start.hidden)
+                self._staged = Staged(self._repository, self._record, start.index[:], start.hidden)
             except SandboxError:
                 self._halt = "the agent's index cannot be read"
                 self._told.append("The agent's index is damaged, split or sparse, so your index and branches are untouched.")

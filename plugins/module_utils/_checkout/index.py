@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import os
 import re
 import struct
@@ -10,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._engine.errors import SandboxError
+from .snapshot import Content
 
 GITLINK = 0o160000
 MODES = (0o100644, 0o100755, 0o120000, GITLINK)
@@ -42,7 +44,7 @@ class Entry(NamedTuple):
 Entries = dict[tuple[bytes, int], Entry]
 
 
-def scan(data: bytes, algorithm: str) -> Iterator[tuple[tuple[bytes, int], Entry]]:
+def scan(data: Content, algorithm: str) -> Iterator[tuple[tuple[bytes, int], Entry]]:
     """Raises for an index that is split, or has another extension that readers must know."""
     if not data:
         return
@@ -61,9 +63,9 @@ def scan(data: bytes, algorithm: str) -> Iterator[tuple[tuple[bytes, int], Entry
                 flags |= struct.unpack_from(">H", data, at)[0] << 16
                 at += 2
             dropped, at = _varint(data, at) if version == 4 else (len(path), at)
-            end = data.index(b"\0", at)
+            end = data.find(b"\0", at)
             path = path[: len(path) - dropped] + data[at:end]
-            if len(path) > 1 << 13:
+            if end < 0 or len(path) > 1 << 13:
                 raise ValueError
             at = end + 1 if version == 4 else start + ((end - start + 8) & ~7)
             mode = int.from_bytes(stat[MODE_AT : MODE_AT + 4], "big")
@@ -77,7 +79,7 @@ def scan(data: bytes, algorithm: str) -> Iterator[tuple[tuple[bytes, int], Entry
         raise SandboxError("The index is damaged, or was made split or sparse.") from None
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _varint(data: Content, at: int) -> tuple[int, int]:
     value = data[at] & 0x7F
     while data[at] & 0x80 and value < 1 << 16:
         at += 1
@@ -97,20 +99,34 @@ def render(entries: Entries, algorithm: str) -> bytes:
     return body + hashlib.new(algorithm, body, usedforsecurity=False).digest()
 
 
-def is_compressed(data: bytes) -> bool:
+def is_compressed(data: Content) -> bool:
     return data[7:8] == b"\4"
 
 
-def gitlinks(data: bytes, algorithm: str) -> list[str]:
+def may_list(data: Content, algorithm: str, paths: list[str]) -> list[str]:
+    """Rules out most of the files and folders that the index does not list, without the cost of parsing every entry."""
+    # Entries are sorted, so the first few settle it for the likes of `.env`.
+    first = [os.fsdecode(key[0]) for key, _entry in itertools.islice(scan(data, algorithm), 100 if paths else 0)]
+
+    def is_possible(path: str) -> bool:
+        # "0" follows "/", and so all that is beneath the path.
+        if first and os.fsencode(first[-1]) >= os.fsencode(f"{path}0"):
+            return any(f"{name}/".startswith(f"{path}/") for name in first)
+        return is_compressed(data) or data.find(os.fsencode(path), 0) >= 0
+
+    return list(filter(is_possible, paths))
+
+
+def gitlinks(data: Content, algorithm: str) -> list[str]:
     """The paths of submodules, without the cost of parsing every entry."""
     marker = struct.pack(">I", GITLINK)
     if is_compressed(data):
-        return [os.fsdecode(key[0]) for key, entry in scan(data, algorithm) if entry.mode == GITLINK] if marker in data else []
+        return [os.fsdecode(key[0]) for key, entry in scan(data, algorithm) if entry.mode == GITLINK] if data.find(marker, 0) >= 0 else []
     # Entries are padded to eight bytes, so the telling byte of every mode lies in one column.
     found = []
     for match in re.finditer(marker[2:3], data[HEADER + MODE_AT + 2 :: 8]):
         start = HEADER + match.start() * 8
-        if data.startswith(marker, start + MODE_AT):
+        if data[start + MODE_AT : start + MODE_AT + 4] == marker:
             at = start + STAT_SIZE + HASH_SIZES[algorithm]
             flags = int.from_bytes(data[at : at + 2], "big")
             at += 4 if flags & HAS_MORE_FLAGS else 2

@@ -11,6 +11,7 @@ from . import adoption, files, objects, private, protection, system
 from .handback import Handback
 from .layout import Repository
 from .record import Record
+from .snapshot import Content
 
 
 class Mount(NamedTuple):
@@ -66,7 +67,7 @@ class Loan:
             self.mounts.append(Mount(self.repository.common, self.repository.common, True))
         self.mounts += [Mount(store, store, False) for store in self._lenders() if self._is_shareable(store)]
 
-    def make_private(self, place: str, hidden: list[str], since: int) -> bytes:
+    def make_private(self, place: str, hidden: list[str], since: int) -> Content:
         """`place` is this loan's folder inside, or empty where nothing is mounted. Returns the index."""
         repository, record = self.repository, self.record
 
@@ -102,6 +103,8 @@ class Loan:
         return self._start.index
 
     def end(self, killed: bool) -> list[str]:
+        if self._start and self._start.index_writer:
+            self._start.index_writer.join()
         try:
             with system.turn_at(self.repository.common):
                 told = self._close(self.record, self._start, "the run was killed" if killed else "")

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 
 from . import config, files, operations, refs, staging
 from .layout import Repository
 from .record import Record
+from .snapshot import Content
 
 OWN_SETTINGS = [
     ("core.bare", "false"),
@@ -24,7 +26,8 @@ class Start:
 
     def __init__(self, given: refs.Refs, stashes: list[refs.Move], log: list[refs.Move]) -> None:
         self.refs, self.stashes, self.log = given, stashes, log
-        self.index = b""
+        self.index: Content = b""
+        self.index_writer: threading.Thread | None = None
         self.config = b""
         self.operation: operations.State = {}
         self.hidden: list[str] = []
@@ -68,7 +71,7 @@ def make(repository: Repository, record: Record, stores: list[str], hidden: list
     start.operation = operations.read(repository.own)
     operations.write(record.private, start.operation)
     start.hidden = hidden
-    start.index = staging.copy_in(repository, record, hidden)
+    start.index, start.index_writer = staging.copy_in(repository, record, hidden)
     start.stamps = files.scrub(record.private)
     return start
 

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import os
+import threading
 
-from . import files, index
+from . import files, index, snapshot
 from .index import Entries
 from .layout import Repository
 from .objects import scratch_git
 from .record import Record
+from .snapshot import Content
 
 
-def plain_index(repository: Repository, record: Record) -> bytes:
+def plain_index(repository: Repository, record: Record) -> Content:
     """The person's index, neither split nor sparse."""
-    data = files.read(os.path.join(repository.own, "index"))
+    data = snapshot.take(os.path.join(repository.own, "index"))
     shared = [name for name in files.names_in(repository.own) if name.startswith("sharedindex.")]
     if not data or not (shared or repository.config.is_on("index.sparse")):
         return data
     git = scratch_git(repository, record, {"core.splitIndex": "false"}, GIT_WORK_TREE=repository.work_tree)
     for name in ("index", *shared):
         files.write(record.path("scratch", name), files.read(os.path.join(repository.own, name)))
-    _date(record.path("scratch", "index"), _written_at(repository))
+    snapshot.date(record.path("scratch", "index"), _written_at(repository))
     git("update-index", "--no-split-index", "--force-write-index")
     return files.read(record.path("scratch", "index"))
 
@@ -32,27 +34,20 @@ def _written_at(repository: Repository) -> int | None:
     return None
 
 
-def _date(path: str, moment: int | None) -> None:
-    """Git looks into files that are as new as the index. A copy with a later date would pass their changes over."""
-    if moment:
-        os.utime(path, ns=(moment, moment))
-
-
-def copy_in(repository: Repository, record: Record, hidden: list[str]) -> bytes:
-    """Returns the index as it was. `hidden` is relative to the work tree."""
+def copy_in(repository: Repository, record: Record, hidden: list[str]) -> tuple[Content, threading.Thread | None]:
+    """Returns the index as it was, and what may still be writing the copy. `hidden` is relative to the work tree."""
     written_at = _written_at(repository)
     data = plain_index(repository, record)
     if not data:
-        return data
+        return data, None
     copy = os.path.join(record.private, "index")
-    files.write(copy, data)
-    _date(copy, written_at)
-    if suspects := [path for path in hidden if index.is_compressed(data) or os.fsencode(path) in data]:
+    writer = snapshot.copy(data, copy, written_at)
+    if suspects := index.may_list(data, repository.algorithm, hidden):
         # Git must not look at a cover, which it would take for a change and fail to read.
         git = scratch_git(repository, record, GIT_WORK_TREE=repository.work_tree, GIT_INDEX_FILE=copy, GIT_LITERAL_PATHSPECS="1")
         if tracked := git("ls-files", "-z", "--", *suspects):
             git("update-index", "--skip-worktree", "-z", "--stdin", feed=os.fsencode(tracked))
-    return data
+    return data, writer
 
 
 class Staged:
@@ -61,8 +56,9 @@ class Staged:
     def __init__(self, repository: Repository, record: Record, before: bytes, hidden: list[str]) -> None:
         self._repository, self._record = repository, record
         self._before = before
-        self._base: Entries = dict(index.scan(before, repository.algorithm))
-        left: Entries = dict(index.scan(files.read(os.path.join(record.private, "index")), repository.algorithm))
+        after = files.read(os.path.join(record.private, "index"))
+        # A copy that was finished after the start only seems touched.
+        self._base, left = (dict(index.scan(data, repository.algorithm)) if after != before else {} for data in (before, after))
         self._sparse = repository.config.is_on("core.sparsecheckout")
         self._hidden = hidden
         self.refused: list[str] = []
@@ -95,9 +91,9 @@ class Staged:
 
     def write(self, lock: str) -> None:
         """Over the index as it is now, so that what the person staged meanwhile in other files stays."""
-        now = plain_index(self._repository, self._record)
+        now = plain_index(self._repository, self._record)[:]
         entries = self._base if now == self._before else dict(index.scan(now, self._repository.algorithm))
         merged = {key: entry for key, entry in entries.items() if key not in self._removed}
         with open(lock, "wb") as file:
             file.write(index.render({**merged, **self._changed}, self._repository.algorithm))
-        _date(lock, _written_at(self._repository))
+        snapshot.date(lock, _written_at(self._repository))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import mmap
 import os
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -24,6 +26,10 @@ if sys.platform == "win32":
     def turn_at(folder: str) -> Iterator[None]:
         """A folder cannot be locked here, which leaves git's own locks."""
         yield
+
+    def mapped(fd: int) -> mmap.mmap | None:
+        """Git could not replace a file that is mapped."""
+        return None
 
 else:
     import fcntl
@@ -51,6 +57,28 @@ else:
             yield
         finally:
             os.close(fd)
+
+    def mapped(fd: int) -> mmap.mmap | None:
+        return mmap.mmap(fd, 0, access=mmap.ACCESS_READ)
+
+
+@contextlib.contextmanager
+def lease(fd: int) -> Iterator[bool]:
+    """Makes whoever opens the file wait for the end of the block. Yields whether this system and file system can."""
+    if sys.platform == "linux":
+        try:
+            # The kernel signals that somebody waits. SIGIO would end us, and this one is ignored.
+            fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        except OSError:
+            yield False
+            return
+        try:
+            yield True
+        finally:
+            fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    else:
+        yield False
 
 
 def is_link(found: os.stat_result) -> bool:

@@ -88,7 +88,7 @@ AGENT = Section(
             people_values.search_folder,
         ),
         "git": Single(
-            "`private`: the agent has its own git directory, and its commits arrive when the run ends. `shared`: the real one.",
+            "`private`: the agent has [its own git directory](git.md), and its commits arrive when the run ends. `shared`: the real one.",
             values.one_of("private", "shared"),
             "private",
         ),

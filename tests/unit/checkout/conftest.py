@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from tests.unit.checkout.desk import commit, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import sh
 
 PERSONAL = """
 [user]

@@ -15,10 +15,6 @@ def sh(folder, script, **variables):
     return done.stdout.strip()
 
 
-def commit(name):
-    return f"echo {name} >{name} && git add {name} && git commit -qm {name}\n"
-
-
 def kept(folder):
     """The subject of each commit that a run put under a name, by that name."""
     rows = [line.split(" ", 1) for line in sh(folder, "git for-each-ref --format='%(refname) %(subject)' refs/agent-sandbox").splitlines()]

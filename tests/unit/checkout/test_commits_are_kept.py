@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import pytest
 
-from tests.unit.checkout.desk import Run, commit, kept, leftovers, run, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
 
 SUBJECTS = "git reflog expire --expire=now --all; git gc -q --prune=now; git log --all --format=%s"
 

@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.unit.checkout.desk import Run, commit, kept, leftovers, run, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
 
 STATE = """git status --porcelain=v2 --branch; git ls-files --stage; git stash list --format='%H %gs'
 git for-each-ref refs/heads refs/tags refs/remotes refs/notes"""

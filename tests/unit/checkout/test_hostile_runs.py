@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import index
 
-from tests.unit.checkout.desk import Run, commit, kept, leftovers, run, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
 
 HOOKS = "reference-transaction post-index-change post-checkout pre-commit"
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
 
-from tests.unit.checkout.desk import Run, commit, leftovers, run, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, leftovers, run, sh
 
 
 @pytest.fixture

@@ -6,7 +6,8 @@ import os
 
 import pytest
 
-from tests.unit.checkout.desk import Run, commit, run, sh
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, run, sh
 
 
 def names(told):
