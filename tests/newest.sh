@@ -3,8 +3,10 @@
 set -eu
 venv=$1 wanted=3.13
 
-python=$(command -v python3.15 || command -v python3.14 || command -v python3.13 || echo "$venv.python/bin/python")
-if [ ! -x "$python" ]; then
+for python in python3.15 python3.14 python3.13 "$venv.python/bin/python"; do
+  "$python" --version 2>/dev/null && break
+done
+if ! "$python" --version >/dev/null 2>&1; then
   command -v micromamba >/dev/null || { echo "This needs Python $wanted or later on PATH, or micromamba to install it." >&2; exit 1; }
   micromamba create --quiet --yes --prefix "$venv.python" --channel conda-forge "python=$wanted"
 fi

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import base64
-import json
 import os
 import tempfile
 import zipfile
@@ -14,6 +12,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine.errors import SandboxError
 from ..module_utils._host.selection import select
+from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive, program_archive
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.sources import Sources
@@ -83,7 +82,7 @@ class ActionModule(ActionBase):
         """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""
         paths = {policy.name: [path for paths in policy.host_paths.values() for path in paths] for policy in policies}
         try:
-            result = self._call("host_facts", {"paths": paths})
+            result = call_host(self, "facts", {"paths": paths}, self._variables)
         except AnsibleConnectionFailure:
             if not problems.messages:
                 raise
@@ -101,12 +100,11 @@ class ActionModule(ActionBase):
     def _apply(self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]) -> dict[str, Any]:
         secrets = {policy.name: {"secrets": policy.secrets, "keys": policy.keys} for policy in policies}
         arguments = {
-            "request": json.dumps({"plans": request.plans, "shared": request.shared, "absent": absent}),
-            # As one long word: Ansible masks a no_log value wherever it occurs, so a short one would garble the result.
-            "secrets": base64.b64encode(json.dumps({"secrets": secrets}).encode()).decode(),
+            "request": {"plans": request.plans, "shared": request.shared, "absent": absent},
+            "secrets": secrets,
             "bundle": self._send(archives) if archives else None,
         }
-        return self._call("host_apply", arguments)
+        return call_host(self, "apply", arguments, self._variables)
 
     def _send(self, archives: list[Archive]) -> str:
         with tempfile.NamedTemporaryFile() as file:
@@ -117,11 +115,6 @@ class ActionModule(ActionBase):
             file.flush()
             folder = self._connection._shell.tmpdir or self._make_tmp_path()
             return str(self._transfer_file(file.name, self._connection._shell.join_path(folder, "bundle.zip")))
-
-    def _call(self, module: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        result: dict[str, Any] = self._execute_module(f"aiagent.sandbox.{module}", arguments, task_vars=self._variables)
-        result.pop("invocation", None)
-        return result
 
 
 def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:

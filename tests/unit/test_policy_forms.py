@@ -6,6 +6,7 @@ import json
 
 import pytest
 import yaml
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.documents import parse_document
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
@@ -128,3 +129,11 @@ def test_a_key_may_override_what_an_anchor_merged_in():
 def test_any_text_is_a_mapping_or_a_message(text):
     variables, messages = read(text)
     assert messages or isinstance(variables["sandbox_agents"], (dict, type(None)))
+
+
+def test_verify_and_the_report_expect_the_agents_that_a_deploy_makes():
+    agents = {"gone": None, "also": {"state": "Absent", "inherit": False}, "here": {"inherit": "no"}, "too": {"state": "PRESENT"}}
+    variables = {"sandbox_defaults": "state: absent", "sandbox_agents": json.dumps(agents)}
+    policies, _messages = load(**read_variables(variables, lambda value: value, Problems()))
+    present = [name for name, policy in policies.items() if policy.settings["state"] == "present"]
+    assert expected_agents(variables, lambda value: value) == present == ["here", "too"]

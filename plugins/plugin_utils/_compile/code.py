@@ -27,11 +27,17 @@ class Archive:
 
 
 @functools.cache
-def program_archive() -> Archive:
+def program_sources() -> dict[str, bytes]:
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
     root = Path(program.__file__).parent.parent
     for package in ("_checkout", "_engine", "_gateway", "_host"):
         sources.update({f"{program.PACKAGE}/{path.relative_to(root)}": path.read_bytes() for path in (root / package).rglob("*.py")})
+    return sources
+
+
+@functools.cache
+def program_archive() -> Archive:
+    sources = program_sources()
     return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))
 
 

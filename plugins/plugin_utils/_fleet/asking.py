@@ -10,24 +10,28 @@ from ansible.plugins.action import ActionBase
 
 from ...module_utils._engine.errors import SandboxError
 from ...module_utils._host.selection import parse_names
+from .._policy.documents import parse_document
 from .._policy.load import is_agents_variable
+from .._policy.values import boolean
 
 
 def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> list[str] | None:
     """Reads only names and states, so that it needs no valid policy and decrypts no key. None without a readable policy."""
 
     def mapping(value: Any) -> Mapping[str, Any]:
-        value = template(value) if isinstance(value, str) else value
+        value = value if isinstance(value, Mapping) else template(value)
+        value = parse_document(value) if isinstance(value, str) else value
         return value if isinstance(value, Mapping) else {}
 
     def is_present(agent: Mapping[str, Any]) -> bool:
-        defaults = mapping(variables.get("sandbox_defaults")) if template(agent.get("inherit", True)) else {}
-        return bool(template(agent.get("state", defaults.get("state", "present"))) != "absent")
+        inherit = template(agent.get("inherit"))
+        defaults = mapping(variables.get("sandbox_defaults")) if inherit is None or boolean(inherit) else {}
+        return str(template(agent.get("state") or defaults.get("state"))).strip().lower() != "absent"
 
     try:
         groups = [mapping(variables[name]) for name in variables if is_agents_variable(name)]
         return sorted({str(name) for group in groups for name, agent in group.items() if is_present(mapping(agent))}) if groups else None
-    except AnsibleError:
+    except (AnsibleError, ValueError):
         return None
 
 

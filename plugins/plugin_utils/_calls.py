@@ -1,0 +1,26 @@
+"""The controller's side of _host/calls.py."""
+
+from __future__ import annotations
+
+import functools
+import json
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._engine import carried
+from ..module_utils._host import layout
+from ._compile.code import program_sources
+
+
+@functools.cache
+def _program() -> str:
+    return carried.encode(program_sources())
+
+
+def call_host(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    # As one long value: Ansible masks a no_log value wherever it occurs, so a short secret by itself would garble the result.
+    options = {"call": name, "arguments": json.dumps({"arguments": arguments}), "program": _program(), "installed": layout.PROGRAM}
+    result: dict[str, Any] = action._execute_module("aiagent.sandbox.host_program", options, task_vars=variables)
+    result.pop("invocation", None)
+    return result
