@@ -8,10 +8,11 @@ ALL_SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/mole
 SLOW_SCENARIOS :=
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
+# With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
 ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACHE_HOME)" \
 	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
 	PYTHONPATH="$(COLLECTIONS):$(CURDIR)" PYTHONPYCACHEPREFIX="$(CACHE)/bytecode-$(shell id -u)" \
-	PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 MOLECULE_GLOB="molecule/*/molecule.yml"
+	PYTHONDONTWRITEBYTECODE= PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 MOLECULE_GLOB="molecule/*/molecule.yml"
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
