@@ -19,7 +19,7 @@ from .test_policy_validation import SECRET, messages_about, nested
 BASE = {"command": "true"}
 # For each key, its value once it is read, and then the ways to type that.
 FORMS = [
-    ("limits.memory", 2 << 30, ["2G", "2GB", "2 GiB", "2g", "2 gb", "2048M", "2.0G", " 2G\n", 2147483648]),
+    ("limits.memory", 2 << 30, ["2G", "2GB", "2 GiB", "2Gi", "2g", "2 gb", "2048M", "2.0G", " 2G\n", 2147483648]),
     ("limits.cpu", 200, ["200%", "200 %"]),
     ("limits.tasks", 512, [512, "512", "512\n"]),
     ("service", True, [True, "yes", "true", "True", "YES", "on", "y", 1, "1", "true\n"]),

@@ -16,7 +16,7 @@ NUMBER = r"([0-9]{1,20}(?:\.[0-9]{1,6})?)"
 
 
 def parse_memory(value: object) -> int:
-    match = re.fullmatch(NUMBER + r" *(?:([KMGT])(?:I?B)?|B)?", str(value).strip().upper())
+    match = re.fullmatch(NUMBER + r" *(?:([KMGT])I?B?|B)?", str(value).strip().upper())
     if not match:
         raise ValueError("is not a size. Write it like 512M or 2G")
     size = int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
