@@ -19,3 +19,10 @@ all:
       limited:
         limits: {memory: 128M, cpu: 50%, tasks: 20}
       limited-not:
+      coder:
+        users: [alice]
+        files:
+          workspaces: [~/src]
+          personal: [~/diary]
+          hide: [.env*]
+          config: {/etc/coder.conf: setting, ~/.coder: setting}

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    faults: {lab_image: debian12}

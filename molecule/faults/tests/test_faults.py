@@ -1,0 +1,118 @@
+"""Whatever befalls a deploy, the agent is under its old policy, under its new one or stopped, and the next deploy converges."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from tests.lab.agents import STATE
+from tests.lab.playbooks import remove
+from tests.lab.replays import Replay
+
+# make test-all takes every step.
+STRIDE = 1 if os.environ.get("SANDBOX_LAB_THOROUGH") else 9
+MOST_STEPS = 300
+LEFTOVERS = f"find {STATE} /etc/systemd/system /usr/local /run /var/lib -name '.*.new' -o -name '*.partial' -o -name '*canary*' 2>/dev/null; true"
+
+
+def interruptions(replay_for):
+    for turn, step in enumerate(range(STRIDE // 2 + 1, MOST_STEPS, STRIDE)):
+        if not (moment := replay_for(turn).interrupt(step)):
+            assert step > 10, "too few steps were seen"
+            return
+        print(f"killed at step {step}, {moment}")
+        yield turn
+    pytest.fail("the deploy never finished")
+
+
+def test_a_change_that_is_killed_at_any_step(two):
+    sides = ["old", "new"]
+    for turn in interruptions(lambda turn: two.replays[sides[turn % 2]]):
+        assert two.assert_never_open() != "stopped"
+        two.assert_converges(sides[turn % 2])
+        assert two.host.run(LEFTOVERS).stdout == ""
+
+
+def test_a_killed_change_can_be_taken_back(two):
+    two.assert_converges("old")
+    before = two.host.run(f"find {STATE} /etc/systemd/system | sort").stdout
+    for _turn in interruptions(lambda _turn: two.replays["new"]):
+        two.assert_converges("old")
+        assert two.host.run(f"find {STATE} /etc/systemd/system | sort").stdout == before
+
+
+def test_a_full_disk(two):
+    for free_pages in range(0, 60, STRIDE * 2):
+        two.assert_converges("old")
+        two.host.run(f"cat /dev/zero >{STATE}/filler; truncate -s -{free_pages * 4096} {STATE}/filler")
+        result = two.replays["new"].apply(succeeds=None)
+        assert not result.get("failed") or "No space left" in result["msg"]
+        assert two.assert_never_open() == "new" or result["failed"]
+        two.host.run(f"rm {STATE}/filler")
+    two.assert_converges("new")
+
+
+def test_the_emergency_stop_works_on_a_full_disk(two):
+    two.assert_converges("old")
+    two.host.run(f"cat /dev/zero >{STATE}/filler; agent-sandbox stop twofold", check=False)
+    assert two.host.run(f"pgrep -u {two.agent.account}", check=False).stdout == ""
+    assert two.side() == "stopped"
+    two.host.run(f"rm {STATE}/filler; agent-sandbox resume twofold")
+
+
+def test_opposite_deploys_at_once(two):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda side: two.replays[side].apply(), ["old", "new"] * 2))
+    side = two.assert_never_open()
+    assert not two.replays[side].apply()["changed"]
+
+
+DAMAGE = {
+    "cut short": "truncate -s 50 {}",
+    "emptied": ": >{}",
+    "deleted": "rm {}",
+    "changed": "sed -i 's/old/odd/; s/gateway/getaway/' {}",
+    "hollow": """echo '{{"version": 1}}' >{}""",
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damaged_records(two, damage):
+    two.assert_converges("old")
+    for record in (two.agent.manifest, f"{STATE}/host.json"):
+        two.host.run(DAMAGE[damage].format(record))
+    two.host.run(f"echo junk >{STATE}/agents/twofold/proof.json; agent-sandbox status")
+    assert two.assert_never_open() == "old"
+    assert "manifest.json" in two.agent.broken()["process.launch"]
+    two.assert_converges("old")
+    assert two.agent.broken() == {}
+
+
+def test_with_its_manifest_and_the_copy_damaged_nothing_starts(two):
+    two.host.run(f"cp {two.agent.manifest} /root/backup; for file in {two.agent.manifest}*; do echo junk >$file; done")
+    assert two.side() == "stopped"
+    assert "Restore it from a backup" in two.replays["new"].apply(succeeds=False)["msg"]
+    two.host.run(f"cp /root/backup {two.agent.manifest}")
+    two.assert_converges("new")
+
+
+def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
+    removal = Replay(two.host, "removal", partial(remove, two.host.name, "all"))
+    kept = f"cat {two.agent.data}/file"
+
+    def forget_used_ids():
+        """The recorded deploy has one."""
+        removal.apply()
+        assert two.host.run(f"{kept}; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*'").stdout == "precious\n"
+        two.host.run(f"rm -f {STATE}/host.json*")
+
+    forget_used_ids()
+    for turn in interruptions(lambda _turn: two.replays["old"]):
+        assert two.assert_never_open() in ("old", "stopped")
+        two.assert_converges("old")
+        removal.interrupt(1 + turn * STRIDE)
+        assert two.assert_never_open() in ("old", "stopped")
+        forget_used_ids()

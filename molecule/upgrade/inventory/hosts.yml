@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    upgrade: {lab_image: debian12}

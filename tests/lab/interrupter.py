@@ -1,0 +1,37 @@
+"""Runs a recorded Ansible module on a lab host, and cuts it short before its Nth step that changes something.
+
+Arguments: the module's file, N, and a shell command to run in place of that step. The module is then killed.
+"""
+
+import os
+import runpy
+import signal
+import sys
+
+CHANGES = {"os.rename": 1, "os.symlink": 1, "os.mkdir": 0, "os.remove": 0, "os.rmdir": 0}
+PLACES = ("/var/lib/agent-sandbox/", "/etc/", "/usr/local/")
+LOOKS = {"show", "list-units", "--version", "list", "-l"}
+
+module, last_step, last_command = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+own_pid, steps = os.getpid(), []
+
+
+def describe(event, arguments):
+    if event == "subprocess.Popen":
+        words = list(map(str, arguments[1]))
+        return None if LOOKS & set(words) else " ".join(words)[:100]
+    path = str(arguments[CHANGES[event]]) if event in CHANGES else ""
+    return f"{event} {path}" if path.startswith(PLACES) and (event != "os.remove" or os.path.lexists(path)) else None
+
+
+def watch(event, arguments):
+    if os.getpid() == own_pid and (step := describe(event, arguments)):
+        steps.append(step)
+        if len(steps) == last_step:
+            os.write(2, f"before {step}\n".encode())
+            os.system(last_command)
+            os.kill(own_pid, signal.SIGKILL)
+
+
+sys.addaudithook(watch)
+runpy.run_path(module, run_name="__main__")
