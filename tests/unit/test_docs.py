@@ -11,6 +11,7 @@ import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import is_agents_variable, load_policies
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
 
 from tests.reference import DOCS, refreshed
 
@@ -38,6 +39,15 @@ def _policies_in(data):
 POLICIES = {f"{place}.{number}": policy for place, text in TEXTS.items() for number, policy in enumerate(_policies_in(yaml.safe_load(text)))}
 
 
+def _template(value):
+    """A template stands for its default, or else for some text."""
+    return (
+        re.sub(r"\{\{.*?(?:default\('(.*?)'\))? \}\}", lambda match: "text" if match[1] is None else match[1], value)
+        if isinstance(value, str)
+        else value
+    )
+
+
 def _anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
@@ -60,7 +70,7 @@ def test_the_readme_and_the_examples_are_among_the_policies():
 @pytest.mark.parametrize("place", POLICIES)
 def test_every_policy_is_valid(place):
     problems = Problems()
-    load_policies(POLICIES[place], problems)
+    load_policies(read_variables(POLICIES[place], _template, problems), problems)
     assert problems.messages == []
 
 
