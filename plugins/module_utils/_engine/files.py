@@ -9,6 +9,9 @@ import stat
 
 from .reconcile import Resource, State
 
+# In each folder of another program's that was made for something of ours, so that it can go with that.
+MADE_MARK = ".made-by-agent-sandbox"
+
 
 def write_atomically(path: str, data: bytes, mode: int) -> None:
     # systemd and AppArmor both pass over names that start with a dot.
@@ -47,6 +50,20 @@ def make_folders(path: str) -> None:
         make_folders(os.path.dirname(path))
         os.mkdir(path)
         os.chmod(path, 0o755)
+
+
+def make_marked_folders(path: str) -> None:
+    if not os.path.isdir(path):
+        make_marked_folders(os.path.dirname(path))
+        make_folders(path)
+        os.close(os.open(os.path.join(path, MADE_MARK), os.O_CREAT | os.O_WRONLY, 0o644))
+
+
+def remove_marked_folders(path: str) -> None:
+    while os.path.isdir(path) and os.listdir(path) == [MADE_MARK]:
+        unlink(os.path.join(path, MADE_MARK))
+        os.rmdir(path)
+        path = os.path.dirname(path)
 
 
 def read_text(path: str) -> str:
@@ -163,9 +180,10 @@ class Link(Resource):
         return {"target": self.target}
 
     def apply(self, before: State | None) -> None:
-        make_folders(os.path.dirname(self.path))
+        make_marked_folders(os.path.dirname(self.path))
         unlink(self.path)
         os.symlink(self.target, self.path)
 
     def remove(self) -> None:
         unlink(self.path)
+        remove_marked_folders(os.path.dirname(self.path))
