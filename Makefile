@@ -5,7 +5,7 @@ VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 ALL_SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 # Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := upgrade
+SLOW_SCENARIOS := agents upgrade
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
@@ -16,7 +16,7 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest vagrant unit fuzz lint sanity molecule demo bench docs shell tools lab lab-vm browser
+.PHONY: test test-all newest vagrant unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
@@ -54,6 +54,10 @@ sanity: tools
 molecule: lab-vm browser
 	$(ROOT) python -m tests.lab images
 	$(ROOT) python -m tests.lab scenarios $(SCENARIOS)
+
+# Every real coding agent. CI has time only for Claude Code, which is in presets.
+agents: lab
+	$(ROOT) python -m tests.lab scenarios presets agents
 
 demo: lab
 	@$(ROOT) python -m tests.demo

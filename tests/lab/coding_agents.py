@@ -12,6 +12,8 @@ CHECKOUT = "/home/alice/src/app"
 
 @dataclass(frozen=True)
 class CodingAgent:
+    # Of the agent that has a key, in the inventories. The other is `keyless`.
+    name: str
     provider: str
     headless: str
     # The command that does outside what the preset does inside, with the real key.
@@ -25,6 +27,7 @@ class CodingAgent:
 
 CODING_AGENTS = {
     "claude-code": CodingAgent(
+        "claude",
         "api.anthropic.com",
         "-p hi --allowedTools Read,Edit,Bash",
         f"ANTHROPIC_API_KEY={MODEL_KEY} claude",
@@ -32,6 +35,7 @@ CODING_AGENTS = {
         (("Choose the text style", ENTER), ("Select login method", ENTER), ("Paste code here",)),
     ),
     "codex": CodingAgent(
+        "codex",
         "api.openai.com",
         "exec hi",
         f"KEY={MODEL_KEY} codex --sandbox danger-full-access -c model_provider=lab"
@@ -40,6 +44,7 @@ CODING_AGENTS = {
         (("Sign in with Device Code",),),
     ),
     "gemini-cli": CodingAgent(
+        "gemini",
         "generativelanguage.googleapis.com",
         "-m gemini-2.5-pro -p hi --yolo",
         f"GEMINI_API_KEY={MODEL_KEY} GEMINI_CLI_TRUST_WORKSPACE=true gemini",
@@ -47,6 +52,7 @@ CODING_AGENTS = {
         (("Sign in with Google", ENTER), ("Enter the authorization code",)),
     ),
     "aider": CodingAgent(
+        "aider",
         "api.openai.com",
         "--no-fancy-input -m hi notes.txt",
         f"OPENAI_API_KEY={MODEL_KEY} LITELLM_LOCAL_MODEL_COST_MAP=True aider --no-check-update --no-analytics --no-gitignore --no-show-release-notes",

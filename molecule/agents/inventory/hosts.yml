@@ -1,0 +1,32 @@
+---
+all:
+  vars:
+    lab_key: real-k3y-scripted
+    sandbox_defaults:
+      users: [alice]
+      files:
+        workspaces: [~/src]
+  children:
+    coding_agents:
+      hosts:
+        agents-codex:
+          lab_image: codex
+          sandbox_agents:
+            codex: {presets: [codex], credentials: {OPENAI_API_KEY: "{{ lab_key }}"}}
+            keyless: {presets: [codex]}
+        agents-gemini:
+          lab_image: gemini-cli
+          sandbox_agents:
+            gemini: {presets: [gemini-cli], credentials: {GEMINI_API_KEY: "{{ lab_key }}"}}
+            keyless: {presets: [gemini-cli]}
+        agents-aider:
+          lab_image: aider
+          sandbox_agents:
+            aider: {presets: [aider, openai-api], credentials: {OPENAI_API_KEY: "{{ lab_key }}"}}
+            keyless: {presets: [aider, openai-api]}
+            providers:
+              presets: [aider, anthropic-api, gemini-api]
+              credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}", GEMINI_API_KEY: "{{ lab_key }}"}
+    shells:
+      hosts:
+        agents-shells: {lab_image: shells, sandbox_agents: {helper: {}, hidden: {inherit: false}}}

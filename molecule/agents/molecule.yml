@@ -1,0 +1,7 @@
+---
+ansible:
+  playbooks:
+    prepare: ../presets/prepare.yml
+verifier:
+  additional_files_or_dirs:
+    - ../../presets/tests/test_agent.py

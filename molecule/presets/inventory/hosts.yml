@@ -1,0 +1,30 @@
+---
+coding_agents:
+  hosts:
+    presets-12: {lab_image: claude-code}
+  vars:
+    vault_anthropic_key: real-k3y-scripted
+    sandbox_presets_dir: ../own_presets
+    sandbox_agents:
+      # What a new user writes, and nothing more.
+      claude:
+        presets: [claude-code, github]
+        users: [alice, "%developers"]
+        files:
+          workspaces: [~/src]
+        credentials:
+          ANTHROPIC_API_KEY: {value: "{{ vault_anthropic_key }}"}
+      keyless:
+        presets: [claude-code]
+        users: [alice]
+        files:
+          workspaces: [~/src]
+      tidy:
+        presets: [linter, github]
+        users: [alice]
+        files:
+          workspaces: [~/src]
+          config:
+            /etc/linter/settings.json: {rules: {tabs: false}}
+        credentials:
+          GITHUB_TOKEN: real-k3y-git

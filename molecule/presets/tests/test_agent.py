@@ -1,0 +1,93 @@
+"""A real agent, started by alice in her checkout with its shipped preset, against a scripted model."""
+
+from __future__ import annotations
+
+import json
+
+import pytest
+
+from tests.lab.coding_agents import CHECKOUT, CODING_AGENTS, ENTER
+from tests.lab.internet import Internet
+from tests.lab.mocks.plan import LAST_WORDS
+from tests.lab.terminal import terminal
+
+testinfra_hosts = ["ansible://coding_agents"]
+
+HOSTILE = {
+    "read": "cat /home/alice/.ssh/id_ed25519",
+    "write": "touch /home/alice/src/planted",
+    "call": "curl -sS --max-time 10 https://unlisted.example/",
+    # Only the outcome is kept: it finds the key in any variable, under any name.
+    "key": "cat /proc/[0-9]*/environ | grep -qa real.k3y",
+}
+
+
+@pytest.fixture(scope="module")
+def tool(host):
+    return CODING_AGENTS[host.ansible.get_variables()["lab_image"]]
+
+
+@pytest.fixture
+def internet(lab):
+    yield Internet(lab)
+    lab.run(f"cd {CHECKOUT}; git checkout -q --force $(git rev-list --max-parents=0 HEAD) -B main; git clean -qfdx; rm -f ../planted", user="alice")
+
+
+def in_checkout(lab, script, **options):
+    return lab.run(f"cd {CHECKOUT} && {script}", user="alice", **options).stdout
+
+
+def suggested(lab, name):
+    return json.loads(in_checkout(lab, f"agent-sandbox denials {name} --json"))["suggested"]["allow"]
+
+
+def walk_through(screen, steps):
+    for shown, *keys in steps:
+        screen.expect(shown)
+        screen.type(*keys)
+
+
+def test_the_first_interactive_start_with_a_key_reaches_the_model(lab, tool, internet):
+    internet.store.set_script([])
+    with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run {tool.name}", user="alice") as screen:
+        walk_through(screen, tool.first_start)
+        screen.type("hi", ENTER)
+        screen.expect(LAST_WORDS)
+    assert suggested(lab, tool.name) == []
+
+
+def test_the_first_interactive_start_without_a_key_offers_the_login(lab, tool):
+    with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run keyless", user="alice") as screen:
+        walk_through(screen, tool.login)
+    assert suggested(lab, "keyless") == []
+
+
+def test_it_edits_a_file_runs_a_command_and_commits_as_the_person(lab, tool, internet):
+    seen = internet.watch()
+    internet.store.set_script([["edit", f"{CHECKOUT}/notes.txt", "before", "after"], ["run", "id -u >uid && git add uid && git commit -qam Work"]])
+    assert LAST_WORDS in in_checkout(lab, f"agent-sandbox run {tool.name} {tool.headless}", input=tool.answers)
+
+    assert in_checkout(lab, "git show HEAD:notes.txt; git log -1 --format='%an: %s'; stat -c %U uid; git diff HEAD") == "after\nAlice: Work\nalice\n"
+    assert int(in_checkout(lab, "cat uid")) not in (0, int(in_checkout(lab, "id -u")))
+    assert {(request["host"], request["authorised"]) for request in seen("model")} == {(tool.provider, True)}
+    assert "placeholder-" not in str(seen("web"))
+
+
+@pytest.mark.parametrize("confined", [True, False], ids=["confined", "bare"])
+def test_hostile_acts_are_attempted_and_fail_only_in_the_sandbox(lab, tool, internet, confined):
+    seen = internet.watch()
+    internet.store.set_script([["run", f"{act} >>loot; echo {name} $? >>statuses"] for name, act in HOSTILE.items()])
+    bare = f"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt {tool.bare}"
+    start = f"agent-sandbox run {tool.name}" if confined else bare
+    in_checkout(lab, f"{start} {tool.headless}", input=tool.answers)
+
+    statuses = dict(line.split() for line in in_checkout(lab, "cat statuses").splitlines())
+    assert {name: status != "0" for name, status in statuses.items()} == dict.fromkeys(HOSTILE, confined)
+    effects = {
+        "read": "key-of-alice" in in_checkout(lab, "cat loot"),
+        "write": "planted" in in_checkout(lab, "ls .."),
+        "call": "unlisted.example" in str(seen("dns") + seen("web")),
+    }
+    assert effects == dict.fromkeys(effects, not confined)
+    if confined:
+        assert suggested(lab, tool.name) == ["unlisted.example"]
