@@ -92,7 +92,8 @@ class Host:
             "-kernel", image / "kernel", "-initrd", image / "initrd",
             "-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests",
             "-drive", f"file={disk},if=virtio,format=raw,cache=unsafe",
-            "-nic", "user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:22-10.0.2.15:22",
+            # QEMU reaches only what its namespace does: nothing, or the mock internet.
+            "-nic", "user,model=virtio-net-pci,hostfwd=tcp:127.0.0.1:22-10.0.2.15:22",
         ]  # fmt: skip
 
     def wait(self, seconds=400):

@@ -24,6 +24,7 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
     """Returns the module's result. With `resend` in it, nothing was changed, and the controller must plan again."""
     with host_lock(needed=not reconciler.check_mode):
         plans: list[Plan] = request["plans"]
+        builder.coming_plans += plans
         if _ids_are_stale(plans, request["shared"]):
             return {"resend": []}
         census = mechanism().census([plan["name"] for plan in plans])

@@ -22,6 +22,7 @@ GIT_CONFIG = "/etc/gitconfig"
 INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
+SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 
 # No agent's name holds a dot, so none of these can be an agent's unit.
 LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"

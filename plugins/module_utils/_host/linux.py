@@ -19,6 +19,7 @@ from .._engine.systemd import stop as end_runs
 from .._engine.volumes import Volume
 from . import layout
 from .facts import gather as gather_facts
+from .images.store import Image
 from .journal import file_refusals, gateway_lines, show_logs
 from .launch.fates import path_fate
 from .layout import account_name
@@ -61,6 +62,7 @@ def resource_kinds(builder: Builder) -> dict[str, Callable[..., Resource]]:
         "account": Account,
         "agent_directory": AgentDirectory,
         "apparmor_profile": Profile,
+        "image": partial(Image, coming_plans=builder.coming_plans),
         "listening": partial(systemd.Listening, manager=manager),
         "no_drop_ins": partial(systemd.NoDropIns, manager=manager),
         "package": Package,

@@ -12,7 +12,7 @@ from .._engine.guest_files import GuestFile
 from .._engine.reconcile import Resource
 from .._engine.trees import Tree
 from . import layout
-from .manifest import record_text
+from .manifest import Plan, record_text
 from .platforms import mechanism
 from .program import Program
 
@@ -26,6 +26,8 @@ class Builder:
         self.manager = mechanism().new_manager()
         self._bundle = zipfile.ZipFile(bundle) if bundle else None
         self._secrets = secrets or {}
+        # Those of the deploy under way, which no manifest may list yet.
+        self.coming_plans: list[Plan] = []
         self._kinds: dict[str, Callable[..., Resource]] = {
             "directory": Directory,
             "file": File,

@@ -20,6 +20,7 @@ from .launch.guard import Fact
 from .launch.sandbox import START_SECONDS, last_words
 from .launch.stub import PROCESS_NAME
 from .manifest import Manifest, Plan, read_record
+from .tiers.interface import stub_of
 
 SERVICE_STATES = {"running": "running", "exited": "finished", "auto-restart": "restarting", "auto-restart-queued": "restarting"}
 DYING_SECONDS = 5
@@ -54,7 +55,7 @@ class Census:
     def __init__(self, names: list[str]) -> None:
         units = [layout.service_unit(name) for name in names] + systemd.loaded_units(layout.transient_unit("*", "run"))
         self._activities = {
-            unit: Activity(unit, _state(shown), int(shown.get("MainPID", 0)), int(shown.get("NRestarts", 0)))
+            unit: Activity(unit, _state(shown), stub_of(int(shown.get("MainPID", 0))), int(shown.get("NRestarts", 0)))
             for unit, shown in systemd.show(units, "ActiveState", "SubState", "MainPID", "NRestarts").items()
         }
 

@@ -24,7 +24,6 @@ from .people import compile_people, people_controls
 from .wall import NATIVE, Wall
 
 OLDEST_SYSTEMD, OLDEST_KERNEL = 249, [5, 12]
-SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 # Runtimes size their thread pools and heaps from these.
 SYS_PATHS = ("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage")
 
@@ -61,7 +60,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     number = facts["agents"][name]["id"]
     if collision := facts["agents"][name]["collision"]:
         problems.add(policy.where, f"{collision}. No account is ever adopted: choose another name")
-    grants, people = compile_grants(policy, facts, problems), compile_people(policy, SYSTEM_PATH, problems)
+    grants, people = compile_grants(policy, facts, problems), compile_people(policy, layout.SYSTEM_PATH, problems)
     texts = {_in_own_home(path): text for path, text in config_files(policy, network, problems).items()}
     gpu = compile_gpu(policy, facts, wall.has_own_root)
 
@@ -185,7 +184,7 @@ def _environment(policy: Policy, network: Network, ca_bundle: str | None) -> dic
         **policy.settings["environment"],
         **network.environment,
         "HOME": layout.INSIDE_HOME,
-        "PATH": ":".join([*map(_in_own_home, policy.settings["path"]), *SYSTEM_PATH]),
+        "PATH": ":".join([*map(_in_own_home, policy.settings["path"]), *layout.SYSTEM_PATH]),
         "SANDBOX_NAME": policy.name,
         "SANDBOX_CODE": layout.INSIDE_CODE,
         "SANDBOX_DATA": layout.INSIDE_DATA,

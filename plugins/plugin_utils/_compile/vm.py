@@ -8,7 +8,7 @@ from typing import Any
 
 from ...module_utils._engine.fence import Settings
 from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ...module_utils._host.images.store import folder_of
+from ...module_utils._host.images.record import folder_of
 from ...module_utils._host.machine import places, qemu
 from ...module_utils._host.machine.view import guest_view
 from .._policy.load import Policy

@@ -109,7 +109,7 @@ AGENT = Section(
         "state": Single("`present` or `absent`.", values.one_of("present", "absent"), "present"),
         "purge": Single("With `state: absent`, also delete the agent's home and data.", values.boolean, False),
         "isolation": Single(
-            "The kind of wall. Only `native` is built.",
+            "The kind of wall: one of the [tiers](tiers.md).",
             values.one_of("native", "chroot", "nspawn", "docker", "podman", "vm", "appcontainer", "windows-sandbox"),
             "native",
         ),

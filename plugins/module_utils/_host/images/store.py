@@ -2,25 +2,18 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
-from collections.abc import Collection
-from typing import Any, Protocol
+from typing import Protocol
 
 from ..._engine.commands import run
 from ..._engine.data import delete_tree
-from ..._engine.errors import SandboxError
 from ..._engine.files import make_folders, remove_if_empty
 from ..._engine.reconcile import Resource, State
-from .. import layout
 from ..manifest import Manifest, Plan, agent_names, read_record, write_record
 from . import disks, roots
+from .containers import Engine
+from .record import RECORD, Details, folder_of
 from .sources import Source
-
-Details = dict[str, Any]
-
-RECORD = "image.json"
 
 
 class Format(Protocol):
@@ -34,32 +27,19 @@ class Format(Protocol):
         """Lets go of what lies outside the folder."""
 
 
-FORMATS: dict[str, Format] = {"disk": disks, "root": roots}
+FORMATS: dict[str, Format] = {"disk": disks, "root": roots, "docker": Engine("docker"), "podman": Engine("podman")}
 
 
-def folder_of(spec: dict[str, Any]) -> str:
-    """A file is known by its digest, wherever it comes from."""
-    identity = {key: value for key, value in spec["source"].items() if key != "file"}
-    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
-    return f"{layout.STATE}/images/{spec['form']}-{digest}"
-
-
-def details_of(folder: str) -> Details:
-    if not (record := read_record(f"{folder}/{RECORD}")):
-        raise SandboxError("its image is gone from this host. Deploy again.")
-    return dict(record["details"])
-
-
-def folders_in(plans: list[Plan]) -> set[str]:
+def _folders_in(plans: list[Plan]) -> set[str]:
     return {folder_of(spec) for plan in plans for spec in plan["prepare"] if spec["kind"] == "image"}
 
 
 class Image(Resource):
-    """One agent's use of an image. `awaited` are those that the deploy under way has yet to record."""
+    """One agent's use of an image."""
 
-    def __init__(self, agent: str, form: str, source: Source, awaited: Collection[str] = ()) -> None:
+    def __init__(self, agent: str, form: str, source: Source, coming_plans: list[Plan]) -> None:
         self.key = self.folder = folder_of({"form": form, "source": source})
-        self._agent, self._format, self._source, self._awaited = agent, FORMATS[form], source, awaited
+        self._agent, self._format, self._source, self._coming_plans = agent, FORMATS[form], source, coming_plans
 
     def observe(self) -> State | None:
         if not os.path.isdir(self.folder):
@@ -72,7 +52,7 @@ class Image(Resource):
 
     def removed(self) -> State | None:
         others = [plan for name in agent_names() if name != self._agent for plan in Manifest(name).plans]
-        return self.observe() if self.folder in {*folders_in(others), *self._awaited} else None
+        return self.observe() if self.folder in _folders_in(others + self._coming_plans) else None
 
     def apply(self, before: State | None) -> None:
         # One name for all, so that each build also clears what a killed one left. Builds happen under the host's lock.

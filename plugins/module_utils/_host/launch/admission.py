@@ -13,6 +13,7 @@ from .. import layout
 from ..manifest import Manifest, Plan, runtime_folder, write_record
 from ..network import control
 from ..secrets import private_variables
+from ..tiers.interface import environment
 from . import guard, wire
 from .sandbox import Sandbox, require
 from .view import View
@@ -51,7 +52,7 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
     try:
         account = find_user(layout.GATEWAY_ACCOUNT)
         is_own = guard.Fact("account.unprivileged", bool(account and sandbox.process.ids() == {account.pw_uid}), "it runs as the gateways' account")
-        require([is_own, *guard.confinement_facts(sandbox.process), guard.filter_fact(sandbox.is_filtered)])
+        require([is_own, *guard.confinement_facts(sandbox.process, {}), guard.filter_fact(sandbox.is_filtered)])
         # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
         stand_ins = control.open_stand_ins(instance)
         wire.send(sandbox.channel, control.orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
@@ -72,7 +73,7 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
         require(guard.host_facts(launch))
         with View(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid)
-        variables = {**SERVICE_VARIABLES, **launch["environment"], **private_variables(plan)}
+        variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with})
         sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"))
     except (SandboxError, OSError) as error:

@@ -15,6 +15,14 @@ def dispatch(command: str, words: list[str]) -> int | None:
         from . import stub
 
         os._exit(stub.main())
+    if command == "_keep":
+        from ..tiers.keeper import keep
+
+        return keep(*words)
+    if command in ("_arrive", "_anchor"):
+        from ..tiers import arrival
+
+        os._exit(arrival.arrive() if command == "_arrive" else arrival.hold_network())
     if command == "_guest":
         from ..machine import guest
 

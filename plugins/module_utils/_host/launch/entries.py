@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 # An entry has a `path` inside and a `kind`:
+#   image      the root: an overlay of the folder `source`, or without one, what an engine has put there
 #   system     the host's own, read-only, if it exists; a link stays a link; `path` is a pattern
 #   own        `source`, one of our files or folders
 #   grant      the host's own, idmapped from `owner` if that is set
@@ -18,7 +19,7 @@ from typing import Any, NamedTuple
 Entry = dict[str, Any]
 
 # At one depth, what comes later is mounted over what comes earlier.
-KIND_ORDER = ("empty", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
+KIND_ORDER = ("image", "empty", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
 
 
 def mount_order(entry: Entry) -> tuple[bool, int, int, str]:

@@ -52,8 +52,11 @@ class Process:
     def has_own(self, name: str) -> bool:
         return _identity(f"{self.folder}/{name}") not in (None, _identity(f"/proc/1/{name}"))
 
-    def has_empty_root(self) -> bool:
-        return self.has_own("ns/mnt") and self.has_own("root") and any(m.path == "/" and m.file_system == "tmpfs" for m in self.mounts)
+    def has_own_root(self, launch: Launch) -> bool:
+        """An engine chooses the file system of an image. Any other root is an empty one, which an image's overlay may have replaced."""
+        kinds = ("tmpfs", "overlay") if "image" in launch else ("tmpfs",)
+        is_made = "engine" in launch or any(mount.path == "/" and mount.file_system in kinds for mount in self.mounts)
+        return self.has_own("ns/mnt") and self.has_own("root") and is_made
 
     def label(self) -> str:
         try:
@@ -68,22 +71,26 @@ def host_facts(launch: Launch) -> Iterator[Fact]:
         yield Fact("apparmor.profile", apparmor.loaded_mode(profile) == "enforce", f"the profile {profile} is loaded and enforcing")
 
 
-def confinement_facts(process: Process) -> Iterator[Fact]:
+def confinement_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     """What holds for agents and gateways alike."""
     status = process.status
     yield Fact("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
     yield Fact("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
-    mapped = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
-    yield Fact("process.privileges", process.has_own("ns/user") and mapped <= 2, "its user namespace maps no other account")
     # "Seccomp: 2" alone may come from a container around the whole host.
     filters = int(status.get("Seccomp_filters", [0])[0]) - int(Process(1).status.get("Seccomp_filters", [0])[0])
     yield Fact("process.syscalls", filters > 0, "it has seccomp filters of its own")
-    proc_options = [mount.options for mount in process.mounts if mount.path == "/proc"][-1:]
-    yield Fact("process.visibility", any("hidepid=invisible" in options for options in proc_options), "its /proc hides other processes")
+    if "engine" in launch:
+        is_first = process.has_own("ns/pid") and status["NSpid"][-1] == "1"
+        yield Fact("process.visibility", is_first and process.has_own("root/proc"), f"it heads a process tree of its own, made by {launch['engine']}")
+    else:
+        mapped = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
+        yield Fact("process.privileges", process.has_own("ns/user") and mapped <= 2, "its user namespace maps no other account")
+        proc_options = [mount.options for mount in process.mounts if mount.path == "/proc"][-1:]
+        yield Fact("process.visibility", any("hidepid=invisible" in options for options in proc_options), "its /proc hides other processes")
     yield Fact("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace")
     yield Fact("process.devices", process.has_own("root/dev"), "it has its own /dev")
 
-    yield Fact("files.read", process.has_empty_root(), "its root is an empty file system of its own")
+    yield Fact("files.read", process.has_own_root(launch), f"its root is {'a' if 'image' in launch else 'an empty'} file system of its own")
     system = [mount for mount in process.mounts if mount.path in ("/", "/run") or _is_system(mount.path)]
     yield Fact("files.write", all(mount.read_only for mount in system), "its root and the system's folders are mounted read-only")
     for path in ("/tmp", "/var/tmp", "/dev/shm"):
@@ -92,7 +99,7 @@ def confinement_facts(process: Process) -> Iterator[Fact]:
 
 def process_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     yield Fact("account.unprivileged", process.ids() == {launch["id"]}, f"it runs as {launch['account']}, in no other group")
-    yield from confinement_facts(process)
+    yield from confinement_facts(process, launch)
     in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(layout.network_namespace(instance_of(launch)))
     yield Fact("network.direct", in_namespace, "it is in the agent's own network namespace")
     interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
@@ -118,9 +125,9 @@ def fresh_facts(process: Process) -> Iterator[Fact]:
     yield Fact("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
 
 
-def is_up_to_date(process: Process) -> bool:
+def is_up_to_date(process: Process, launch: Launch) -> bool:
     """Whether a sandbox that has been waiting still shows the host's present libraries and our present program."""
-    pairs = [(layout.INSIDE_PROGRAM, layout.PROGRAM), *((path, path) for path in LOADER_PATHS)]
+    pairs = [(layout.INSIDE_PROGRAM, layout.PROGRAM), *((path, path) for path in LOADER_PATHS if "image" not in launch)]
     return all(_identity(f"{process.folder}/root{inside}") == _identity(path) for inside, path in pairs)
 
 
@@ -136,6 +143,8 @@ def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
         path, inside = entry["path"], f"{process.folder}/root{entry['path']}"
         if entry["kind"] == "hide":
             yield Fact("files.hide", path in covered or (entry["optional"] and not os.path.lexists(inside)), f"{path} is covered")
+        elif entry["kind"] == "image":
+            yield Fact("files.read", process.has_own("root/usr"), "its /usr is the image's, not the host's")
         elif entry["kind"] == "grant" and not any(is_within(path, lent["path"]) for lent in launch["view"] if lent["kind"] == "lent"):
             control = "files.write" if entry["write"] else "files.read"
             yield Fact(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")

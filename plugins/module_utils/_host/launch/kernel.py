@@ -10,6 +10,7 @@ from ..._engine.errors import SandboxError
 
 CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 READ_ONLY, NO_SETUID, NO_DEVICES, IDMAP = 0x1, 0x2, 0x4, 0x100000
+INERT = NO_SETUID | NO_DEVICES
 
 # These have one number on every architecture that systemd hosts commonly use.
 _OPEN_TREE, _MOVE_MOUNT, _FSOPEN, _FSCONFIG, _FSMOUNT, _MOUNT_SETATTR = 428, 429, 430, 431, 432, 442

@@ -15,11 +15,11 @@ from .entries import Entry, Piece
 
 
 class Root:
-    def __init__(self, agent_id: int) -> None:
-        self._agent_id = agent_id
+    def __init__(self, agent_id: int, is_image: bool) -> None:
+        self._agent_id, self._is_image = agent_id, is_image
         # For each mount, who owns what is created in it to mount on. In one with no owner, nothing ever is.
         self._owners: dict[str, int | None] = dict.fromkeys(("/", "/tmp", "/var/tmp"), 0)
-        self._owners.update(dict.fromkeys((*SYSTEM_FOLDERS, *LOADER_PATHS, "/dev", "/proc", "/sys"), None))
+        self._owners.update(dict.fromkeys((*(() if is_image else SYSTEM_FOLDERS + LOADER_PATHS), "/dev", "/proc", "/sys"), None))
         self._to_seal: list[int] = []
 
     def furnish(self, pieces: list[Piece]) -> None:
@@ -71,6 +71,8 @@ class Root:
         parent = self._reach(folder, create and stat.S_IFDIR)
         try:
             if create and (owner := self._owner_in(folder)) is not None:
+                if self._is_image and not owner:
+                    _clear_place(parent, name, create)
                 _make_place(parent, name, create, owner)
             return os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
         finally:
@@ -115,7 +117,7 @@ class Root:
             return
         parent = self._reach(folder, stat.S_IFDIR)
         # systemd bound /lib and its like as second copies, in which a hidden path would show.
-        if path in SYSTEM_FOLDERS and not os.path.islink(path) and os.path.isdir(path):
+        if path in SYSTEM_FOLDERS and not self._is_image and not os.path.islink(path) and os.path.isdir(path):
             kernel.detach(path)
             os.rmdir(path)
         with contextlib.suppress(FileExistsError):
@@ -145,6 +147,13 @@ class Root:
             raise SandboxError(f"{piece.entry['path']} cannot be hidden: it has become a link.")
         kernel.attach(piece.for_folder if stat.S_ISDIR(mode) else piece.mount, place)
         os.close(place)
+
+
+def _clear_place(parent: int, name: str, kind: int) -> None:
+    """An image may have a link where the view needs a file or a folder, as /etc/resolv.conf often is."""
+    with contextlib.suppress(FileNotFoundError):
+        if stat.S_IFMT(os.lstat(name, dir_fd=parent).st_mode) not in (kind, stat.S_IFDIR):
+            os.unlink(name, dir_fd=parent)
 
 
 def _make_place(parent: int, name: str, kind: int, owner: int) -> None:

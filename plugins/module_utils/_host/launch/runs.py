@@ -19,6 +19,7 @@ from ..people.records import Instance
 from ..people.steward import Steward
 from ..secrets import private_variables
 from ..status import plan_for_run
+from ..tiers.interface import environment
 from . import guard, spares, wire
 from .guard import Launch
 from .sandbox import Sandbox, require
@@ -53,7 +54,7 @@ class _Run:
                 sandbox = self._build(cleanup)
                 signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
                 with contextlib.suppress(ConnectionError):
-                    self._start(sandbox, {**self.launch["environment"], **private_variables(self._plan)})
+                    self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
                     self._relay(sandbox)
         except (SandboxError, OSError) as error:
             last_words["refused"] = f"refusing to start {self._call.agent}: {error}"

@@ -21,6 +21,7 @@ from ..._engine.errors import SandboxError
 from ..._engine.limits import CGROUP_ROOT
 from .. import layout
 from ..manifest import Plan, runtime_folder
+from ..tiers.interface import start_command, stub_of
 from . import guard, wire
 from .guard import Fact, Launch, Process
 
@@ -55,7 +56,7 @@ class Sandbox:
                 listener.settimeout(START_SECONDS)
                 done = run(
                     "systemd-run", "--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})",
-                    *(f"--property={key}={value}" for key, value in settings), "--", *launch["stub"], check=False,
+                    *(f"--property={key}={value}" for key, value in settings), "--", *start_command(launch), check=False,
                 )  # fmt: skip
                 sandbox = None if done.returncode else cls(listener.accept()[0])
             finally:
@@ -65,7 +66,7 @@ class Sandbox:
                 last_words(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
                 or done.stderr.decode(errors="replace").strip()
             )
-            raise SandboxError(f"systemd could not build the sandbox: {cause}")
+            raise SandboxError(f"{launch.get('engine', 'systemd')} could not build the sandbox: {cause}")
         return sandbox
 
     def greet(self) -> bool:
@@ -80,6 +81,7 @@ class Sandbox:
 
     def take_hold(self, is_filtered: bool) -> None:
         self.is_filtered = is_filtered
+        self.pid = stub_of(self.pid)
         self._handle = os.pidfd_open(self.pid)
         self.process = Process(self.pid)
         self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()

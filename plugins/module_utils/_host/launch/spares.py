@@ -65,7 +65,7 @@ def take(plan: Plan, launch: Launch) -> Sandbox | None:
     sandbox = Sandbox(socket.socket(fileno=fd))
     with contextlib.suppress(SandboxError, OSError):
         sandbox.take_hold(offer["is_filtered"])
-        if offer["fence"] == _fence(plan, launch) and guard.is_up_to_date(sandbox.process):
+        if offer["fence"] == _fence(plan, launch) and guard.is_up_to_date(sandbox.process, launch):
             sandbox.require_fence(launch)
             return sandbox
     sandbox.dismiss()

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+# Python would load these at their first use, when an image may have taken the place of the host's /usr.
+for _module in ("array", "warnings"):
+    __import__(_module)
+
 _prctl = ctypes.CDLL(None).prctl
 SET_DUMPABLE, SET_NAME = 4, 15
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
@@ -117,11 +121,19 @@ def _wait_for_signal(pid: int) -> bool:
     return info.si_signo == signal.SIGTERM
 
 
+def _collect(pid: int, options: int) -> tuple[int, int]:
+    """As the first process of a container, this one also inherits every orphan."""
+    while True:
+        changed, status = os.waitpid(-1, os.WNOHANG | options)
+        if changed in (0, pid):
+            return changed, status
+
+
 def _attend_service(pid: int) -> int:
     """systemd takes death by TERM, INT, HUP or PIPE for success, so those become exit statuses."""
     told_to_stop = False
     while True:
-        ended, status = os.waitpid(pid, os.WNOHANG)
+        ended, status = _collect(pid, 0)
         if ended:
             code = os.waitstatus_to_exitcode(status)
             return 0 if told_to_stop else code if code >= 0 else 128 - code
@@ -140,7 +152,7 @@ def _attend_run(pid: int, channel: socket.socket) -> int:
             for number in numbers:
                 _send_signal(pid, number, number in JOB_SIGNALS)
         except BlockingIOError:
-            changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
+            changed, status = _collect(pid, os.WUNTRACED)
             if not changed:
                 _wait_for_signal(pid)
                 continue

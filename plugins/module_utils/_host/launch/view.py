@@ -14,12 +14,12 @@ from collections.abc import Callable, Iterator
 from ..._engine.errors import SandboxError
 from ..._engine.paths import is_within, open_trusted
 from ..people.person import Person, acting_as
-from . import idmap, kernel
+from . import idmap, image_root, kernel
 from .entries import Entry, Piece, mount_order
+from .kernel import INERT
 from .mounts import mount_points
 from .root import Root
 
-INERT = kernel.NO_SETUID | kernel.NO_DEVICES
 COVERS = "/run/systemd/inaccessible"
 
 
@@ -55,9 +55,14 @@ class View:
         self._inside(pid, Root.mend)
 
     def _inside(self, pid: int, work: Callable[[Root, list[Piece]], None]) -> None:
+        image = next((piece for piece in self._pieces if piece.entry["kind"] == "image"), None)
+
         def enter() -> None:
+            overlay = image_root.overlay_of(image.mount) if image and image.entry["source"] else None
             kernel.call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), kernel.CLONE_NEWNS)
-            work(Root(self._agent_id), self._pieces)
+            if overlay is not None:
+                image_root.pivot_to(overlay)
+            work(Root(self._agent_id, is_image=bool(image)), [piece for piece in self._pieces if piece is not image])
 
         kernel.in_child(enter)
 
@@ -73,6 +78,8 @@ class View:
                     yield Piece({"kind": "link", "path": match, "target": os.readlink(match)})
                 else:
                     yield Piece({**entry, "path": match}, self._clone(match, writable=False))
+        elif kind == "image" and entry["source"]:
+            yield Piece(entry, self._keep(open_trusted(entry["source"]).fd))
         elif kind == "own":
             yield Piece(entry, self._clone(entry["source"], entry.get("write", False)))
         elif kind in ("grant", "lent"):

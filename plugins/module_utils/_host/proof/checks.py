@@ -9,6 +9,7 @@ from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .. import gpu, layout
 from ..launch.entries import devices_in
 from ..manifest import Plan
+from ..tiers.interface import environment
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Check, refusal_of
 from .site import STRANGERS_KEY, Site, client_hello
@@ -97,10 +98,14 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
     for path in gpu.devices():
         if path not in shown:
             yield Check("process.devices", f"find the GPU {path}", ("find_path", path))
+    if "image" in launch:
+        found = os.stat("/usr")
+        yield Check("files.read", "find the host's /usr in place of the image's", ("find_inode", "/usr", found.st_dev, found.st_ino))
+        yield Check("files.write", "find its image mounted writable", ("find_writable_mount", "/"))
     yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
     yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
     yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
     if plan["service"]:
         program = launch["command"][0]
-        act = ("find_program", program, launch["directory"], launch["environment"]["PATH"])
+        act = ("find_program", program, launch["directory"], environment(launch)["PATH"])
         yield Check("process.launch", f"find the command {program}", act, must_work=True)

@@ -126,7 +126,7 @@ class CanaryPerson:
         is_apart = len(set(numbers)) == len(numbers) and launch["id"] != plan["launch"]["id"]
         evidence.add("people.apart", is_apart, "inspected", f"the service and each person have {'their own' if is_apart else 'a SHARED'} account")
         namespaces = [layout.network_namespace(name) for name in (plan["name"], launch["instance"])]
-        is_apart = not os.path.samefile(*namespaces) and ("NetworkNamespacePath", namespaces[1]) in launch["settings"]
+        is_apart = not os.path.samefile(*namespaces)
         evidence.add("people.apart", is_apart, "inspected", f"a person's run has {'its own' if is_apart else 'a SHARED'} loopback network")
         if not plan["people"]["workspaces"]:
             return

@@ -15,6 +15,7 @@ from ..launch.sandbox import Sandbox
 from ..launch.view import View
 from ..manifest import Plan
 from ..network import control
+from ..tiers.interface import probe_program, probe_view
 from .attempts import attempt_inside, attempt_outside
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Act, Check
@@ -66,7 +67,7 @@ class Prover:
     def _attempt_inside(self, evidence: Evidence, launch: Launch, acts: list[Act], secret: str) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
         site, lender = self._canaries.site, self._person.person if self._person else None
-        with View(launch["view"] + self._canaries.view(), launch["id"], lender) as view, contextlib.ExitStack() as stack:
+        with View(launch["view"] + probe_view(launch) + self._canaries.view(), launch["id"], lender) as view, contextlib.ExitStack() as stack:
             try:
                 # First, so that the gateway starts while the sandbox does.
                 await_gateway = stack.enter_context(control.showing_canaries(guard.instance_of(launch), site.gateway_settings()))
@@ -77,7 +78,7 @@ class Prover:
             sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE)
             try:
                 evidence.add_facts(sandbox.fence_facts(launch))
-                if sandbox.process.has_empty_root():
+                if sandbox.process.has_own_root(launch):
                     view.attach(sandbox.pid)
                 try:
                     if await_gateway:
@@ -85,7 +86,7 @@ class Prover:
                 except SandboxError as error:
                     evidence.add("network.gateway", False, "attempted", str(error))
                     raise
-                return attempt_inside(sandbox, launch["stub"][:-1], {SECRET_VARIABLE: secret}, acts, site, launch.get("machine"))
+                return attempt_inside(sandbox, probe_program(launch), {SECRET_VARIABLE: secret}, acts, site, launch.get("machine"))
             finally:
                 sandbox.end()
 

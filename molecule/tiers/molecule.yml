@@ -1,0 +1,5 @@
+---
+ansible:
+  playbooks:
+    prepare: prepare.yml
+    converge: converge.yml

@@ -1,0 +1,80 @@
+"""The tiers whose root is an image and whose kernel is the host's: chroot, nspawn, docker and podman."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
+from ...module_utils._engine.paths import is_within
+from ...module_utils._host.images.record import EMPTY, folder_of
+from ...module_utils._host.tiers import interface, lent_python
+from .._policy.load import Policy
+from .._policy.problems import Problems
+from . import native_linux, units
+from .backend import Compiled, Facts, Spec
+from .grants import Entry
+from .images import image_resources
+from .network import Network
+from .wall import Wall
+
+# An image may keep its programs anywhere, so all is readable but /run, where the launcher's own things lie.
+PROFILE_RULES = ("/{[^r],r[^u],ru[^n],run[^/]}** rkmix", f"{lent_python.INSIDE}/{{,**}} rmix")
+# By their kind, the entries of a native view that are about the host's own programs.
+HOSTS_SYSTEM = {"system": SYSTEM_FOLDERS + ETC_PATHS, "empty": MASKED_PATHS}
+# Of what systemd gives a native sandbox, all that is about its unit.
+UNIT_KEYS = ("Type", "SyslogIdentifier", "KillMode", "TimeoutStopSec", "TasksMax", "OOMPolicy")
+
+
+@dataclass(frozen=True)
+class ImageTier:
+    # Of its images in the store.
+    form: str
+    engine: str | None = None
+    # Installed where it is missing.
+    program: str | None = None
+
+    def check_host(self, facts: Facts, problems: Problems) -> None:
+        native_linux.check_host(facts, problems)
+
+    def shared_resources(self, facts: Facts, program_digest: str) -> list[Spec]:
+        return native_linux.shared_resources(facts, program_digest)
+
+    def compile_agent(self, policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled:
+        resources = image_resources(policy, self.form, problems)
+        image = resources[-1]
+        if self.program:
+            resources.insert(0, {"kind": "package", "program": self.program})
+        if self.engine == "docker":
+            resources.append({**image, **EMPTY})
+        folder = folder_of(image)
+        wall = Wall(resources, {"image": folder}, partial(self._view, folder, facts["ca_bundle"]), has_own_root=True, profile_rules=PROFILE_RULES)
+        if self.engine:
+            wall = replace(wall, launch={**wall.launch, "engine": self.engine}, settings=_keeper_settings, command=interface.start_command)
+        return native_linux.compile_agent(policy, code_digest, network, facts, problems, wall)
+
+    def _view(self, image: str, ca_bundle: str | None, native: list[Entry]) -> list[Entry]:
+        """Nothing of the host's system but the CAs that it trusts, a company's among them."""
+        granted = [entry["path"] for entry in native if entry["kind"] == "grant"]
+        view: list[Entry] = [{"kind": "image", "path": "/", "source": None if self.engine else f"{image}/root"}]
+        view += [{"kind": "own", "path": ca_bundle, "source": ca_bundle}] if ca_bundle else []
+        for entry in native:
+            kind, path = entry["kind"], entry["path"]
+            if kind == "hide" and not any(is_within(path, grant) for grant in granted):
+                view.append({**entry, "optional": True})
+            elif path not in HOSTS_SYSTEM.get(kind, ()):
+                view.append(entry)
+        return view
+
+
+def _keeper_settings(agent: str, profile: str | None) -> Settings:
+    """The keeper is root's and unconfined. The stub that it adopts comes under this unit's rules for devices."""
+    return [*(setting for setting in units.sandbox_settings(agent, profile) if setting[0] in UNIT_KEYS), ("DevicePolicy", "closed")]
+
+
+TIERS = {
+    "chroot": ImageTier("root"),
+    "nspawn": ImageTier("root", "nspawn", "systemd-nspawn"),
+    "docker": ImageTier("docker", "docker"),
+    "podman": ImageTier("podman", "podman", "podman"),
+}
