@@ -10,7 +10,7 @@ from .._engine.reconcile import Reconciler
 from .manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
 from .people.records import ledgers_of, reserved_ids
 from .platforms import mechanism
-from .proof.conclusion import conclude, inspect_resources
+from .proof.conclusion import Inspection, conclude
 from .proof.evidence import Report, explain, failures, module_result
 from .removal import remove_agent, remove_shared_if_unused
 from .resources import Builder, Spec
@@ -114,9 +114,11 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
 
 def _prove(rollouts: list[Rollout], shared: list[Spec]) -> None:
     with mechanism().proving([rollout.plan for rollout in rollouts if not rollout.failure]) as prover:
+        of_shared = Inspection(shared)
 
         def prove(rollout: Rollout) -> None:
-            inspect_resources(rollout.evidence, shared + rollout.plan["prepare"])
+            of_shared.add_to(rollout.evidence)
+            Inspection(rollout.plan["prepare"]).add_to(rollout.evidence)
             prover.probe(rollout.evidence)
             controls = [control for control in rollout.evidence.report()["controls"] if control["id"] not in PROVED_AFTER_SWITCH]
             if failures(controls):

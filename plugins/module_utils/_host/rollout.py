@@ -147,7 +147,8 @@ class Rollout:
         if not self._reconciler.check_mode:
             self.manifest.switch_to(self.plan)
             mechanism().bring_network_into_line(self.name, self.plan)
-            if self._old != self.plan:
+            # A run may have started under the old plan meanwhile. With no old plan, none could.
+            if self._old and self._old != self.plan:
                 self._census = mechanism().census([self.name])
                 self._runs_to_end = self._find_runs_to_end()
             mechanism().end_runs(self._runs_to_end + [spare.unit for spare in self._census.spares(self.name) if self._old != self.plan])

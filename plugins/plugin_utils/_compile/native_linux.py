@@ -43,7 +43,7 @@ def check_host(facts: Facts, problems: Problems) -> None:
 
 def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
     programs = ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
-    return [
+    specs: list[Spec] = [
         *({"kind": "package", "program": program} for program in programs),
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
@@ -53,6 +53,8 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
         *network_units.shared_units(),
         *proof_units.shared_units(),
     ]
+    # Starting a unit makes systemd reload those written since, which is slow.
+    return sorted(specs, key=lambda spec: spec["kind"] in ("listening", "timer"))
 
 
 def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems, wall: Wall = NATIVE) -> Compiled:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 # On one host.
-MOST_AGENTS = 1000
+MOST_AGENTS = 250
 # In one variable, once its anchors are spelt out.
 MOST_VALUES = 1_000_000
 LONGEST_LIST = 10_000

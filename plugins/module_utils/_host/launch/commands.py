@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 
 TYPE_CHECKING = False
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 
 def dispatch(command: str, words: list[str]) -> int | None:
     """These are for our own units and the probe."""
+    if command in ("_acts", "_admit", "_network"):
+        # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
+        gc.disable()
     if command == "_stub":
         from . import stub
 
@@ -34,7 +38,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_admit":
         from .admission import admit
 
-        return admit()
+        os._exit(admit())
     if command == "_help":
         from . import helper
 
@@ -51,7 +55,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
         from ..network import namespace
 
         {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
-        return 0
+        os._exit(0)
     return None
 
 

@@ -20,11 +20,15 @@ class Mount(NamedTuple):
         return self.root.endswith(("/inaccessible/reg", "/inaccessible/dir"))
 
 
+def _unescaped(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) if "\\" in field else field
+
+
 def parse_mounts(text: str) -> list[Mount]:
     mounts = []
     for line in filter(None, text.split("\n")):
         left, right = (part.split(" ") for part in line.split(" - ", 1))
-        root, path = (re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field) for field in left[3:5])
+        root, path = map(_unescaped, left[3:5])
         mounts.append(Mount(root, path, "ro" in left[5].split(","), right[0], right[-1]))
     return mounts
 

@@ -14,19 +14,23 @@ from ..secrets import private_variables, read_stored
 from .evidence import Evidence, Report
 
 
-def inspect_resources(evidence: Evidence, specs: Iterable[Spec]) -> None:
-    builder = Builder()
-    for spec in specs:
-        if "control" in spec:
-            resource = builder.build(spec)
-            drift = resource.drift()
-            evidence.add(spec["control"], not drift, "inspected", drift or f"{resource.key} is as deployed")
+class Inspection:
+    """One look at some resources. What all agents share is looked at once, and counts in the proof of each."""
+
+    def __init__(self, specs: Iterable[Spec]) -> None:
+        builder = Builder()
+        resources = [(spec["control"], builder.build(spec)) for spec in specs if "control" in spec]
+        self._found = [(control, resource.key, resource.drift()) for control, resource in resources]
+
+    def add_to(self, evidence: Evidence) -> None:
+        for control, key, drift in self._found:
+            evidence.add(control, not drift, "inspected", drift or f"{key} is as deployed")
 
 
 def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
     """Adds what only the plan in force can show, and stores the report."""
     plan: Plan = evidence.plan
-    inspect_resources(evidence, plan["activate"] + people_resources(manifest.name))
+    Inspection(plan["activate"] + people_resources(manifest.name)).add_to(evidence)
     for drift in filter(None, (ledger.drift() for ledger in ledgers_of(manifest))):
         evidence.add("process.launch", False, "inspected", drift)
     if plan.get("people"):
@@ -62,17 +66,18 @@ def verify(names: list[str]) -> list[Report]:
     with host_lock():
         manifests = [Manifest.of_deployed(name) for name in names]
         with mechanism().proving([manifest.current for manifest in manifests if manifest.current]) as prover:
-            shared, census = HostManifest().resources, mechanism().census(names)
+            shared, census = Inspection(HostManifest().resources), mechanism().census(names)
             return [_verify_one(manifest, prover, shared, census) for manifest in manifests]
 
 
-def _verify_one(manifest: Manifest, prover: Prover, shared: list[Spec], census: Census) -> Report:
+def _verify_one(manifest: Manifest, prover: Prover, shared: Inspection, census: Census) -> Report:
     try:
         evidence = Evidence(manifest.proved_plan())
     except SandboxError as error:
         evidence = Evidence(manifest.plans[-1])
         evidence.add("process.launch", False, "inspected", str(error))
         return evidence.report()
-    inspect_resources(evidence, shared + evidence.plan["prepare"])
+    shared.add_to(evidence)
+    Inspection(evidence.plan["prepare"]).add_to(evidence)
     prover.probe(evidence)
     return conclude(evidence, manifest, census)
