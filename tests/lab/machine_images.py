@@ -12,7 +12,7 @@ GUEST = {"suite": "bookworm", "packages": list(GUEST_PACKAGES), "mirror": "deb [
 STOCK = f"""set -eu
 mkdir -p /opt/lab-packages/partial
 apt-get -qq install --download-only --no-install-recommends -o Dir::State::status=/dev/null -o Dir::Cache::archives=/opt/lab-packages \\
-  '?essential' apt mawk usr-is-merged linux-image-amd64 {" ".join(GUEST_PACKAGES)}
+  '?essential' apt mawk usrmerge linux-image-amd64 {" ".join(GUEST_PACKAGES)}
 """
 
 
