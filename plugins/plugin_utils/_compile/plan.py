@@ -10,13 +10,14 @@ from ...module_utils._host.manifest import FORMAT_VERSION, Plan
 from .._policy.controls import CONTROLS
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import image_tiers, native_linux
+from . import image_tiers, native_linux, vm
 from .backend import Backend, Compiled, Facts, Spec, short_digest
 from .network import check_published_ports, compile_network
 
 BACKENDS: dict[tuple[str, str], Backend] = {
     ("Linux", "native"): native_linux,
     **{("Linux", name): tier for name, tier in image_tiers.TIERS.items()},
+    ("Linux", "vm"): vm,
 }
 # These say where a policy came from or what to do with it, not what the agent gets.
 NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")

@@ -89,6 +89,7 @@ def _machine(policy: Policy, network: Network, facts: Facts) -> dict[str, Any]:
 def _guest_view(view: list[Entry], facts: Facts) -> list[Entry]:
     """The guest's /sys is its own kernel's."""
     return [
+        {"kind": "image", "path": "/", "source": None},
         *guest_view(view),
         {"kind": "text", "path": "/etc/resolv.conf", "content": f"nameserver {places.RESOLVER}\noptions attempts:5\nsearch .\n"},
         *({"kind": "system", "path": path, "optional": True} for path in native_linux.SYS_PATHS),

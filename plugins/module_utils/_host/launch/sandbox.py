@@ -21,6 +21,7 @@ from ..._engine.errors import SandboxError
 from ..._engine.limits import CGROUP_ROOT
 from .. import layout
 from ..manifest import Plan, runtime_folder
+from ..tiers import filters
 from ..tiers.interface import start_command, stub_of
 from . import guard, wire
 from .guard import Fact, Launch, Process
@@ -108,6 +109,7 @@ class Sandbox:
             return text.encode(errors="surrogateescape") if isinstance(text, str) else text
 
         environment = {encoded(name): encoded(value) for name, value in variables.items()}
+        machine = machine and {**machine, "filters": [program.hex() for program in filters.programs()]}
         orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask, "machine": machine}
         if streams:
             with self._tie_lifeline() as far_end:

@@ -9,9 +9,11 @@ import contextlib
 import fcntl
 import glob
 import os
+import resource
 import select
 import signal
 import socket
+import sys
 import termios
 import threading
 import time
@@ -21,10 +23,13 @@ from ..._engine.errors import SandboxError
 from ..launch import stub
 from ..launch.terminals import open_terminal
 from ..launch.wire import OWN_FAILURE, complain
-from . import guest_fence, guest_files, guest_network, places
+from ..tiers import arrival
+from . import guest_files, guest_network, places
 from .link import LONGEST_NOTE, Link, Note, in_thread
 
 PORT_SECONDS = 60
+# As systemd sets it.
+OPEN_FILES = (1024, 1 << 19)
 
 
 def main() -> int:
@@ -65,7 +70,6 @@ class _Run:
         socket.sethostname(orders["hostname"])
         await_network = guest_network.start(orders)
         guest_files.mount_shares(orders["shares"])
-        guest_fence.restrict_kernel()
         self._channel, stubs_end = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
@@ -147,7 +151,7 @@ def _be_stub(channel: socket.socket, orders: Note) -> int:
     os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
     os.setsid()
     guest_files.enter_disk()
-    guest_fence.confine(orders["id"], orders["tasks"])
+    _confine(orders)
     channel.sendall(b"ready")
     streams = socket.recv_fds(channel, 1, 3)[1]
     command = orders["command"]
@@ -160,10 +164,18 @@ def _be_stub(channel: socket.socket, orders: Note) -> int:
     return stub.attend(channel, request, streams, execute)
 
 
+def _confine(orders: Note) -> None:
+    """As in the fence. To attack QEMU, the agent must first defeat the guest's kernel."""
+    # No other process here has the agent's account, so this counts exactly its own.
+    resource.setrlimit(resource.RLIMIT_NPROC, (orders["tasks"], orders["tasks"]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, OPEN_FILES)
+    arrival.become(orders["id"])
+    for program in orders["filters"]:
+        arrival.install(bytes.fromhex(program))
+
+
 def _probe() -> Callable[[Note], int]:
     """An image need not have Python, so the acts are attempted with the one that is loaded."""
-    import sys
-
     from ..proof import acts
 
     def attempt(request: Note) -> int:

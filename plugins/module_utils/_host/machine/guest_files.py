@@ -5,12 +5,12 @@ The first process has the fence's folders at their own paths. The agent has the 
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
 
 from ..._engine.errors import SandboxError
 from ..launch import kernel
+from ..launch.image_root import make_folder
 from ..launch.view import COVERS, View
 from . import places
 from .link import Note
@@ -23,10 +23,7 @@ DEVICE_LINKS = {"ptmx": "pts/ptmx", "fd": "/proc/self/fd", **{name: f"fd/{fd}" f
 
 
 def _mount(source: str, path: str, file_system: str = "", flags: int = 0, options: str = "") -> None:
-    # An image may have a link there.
-    if os.path.islink(path):
-        os.unlink(path)
-    os.makedirs(path, exist_ok=True)
+    os.close(make_folder(path))
     try:
         kernel.call("mount", os.fsencode(source), os.fsencode(path), file_system.encode(), flags, options.encode())
     except OSError as error:
@@ -58,7 +55,6 @@ def flush_shares(shares: list[str]) -> None:
 def enter_disk() -> None:
     """Gives this process a tree of its own, like the one that systemd builds for a sandbox."""
     kernel.call("unshare", kernel.CLONE_NEWNS)
-    os.umask(0)
     devices = {name: os.stat(f"/dev/{name}").st_rdev for name in DEVICES}
     _mount(DISK, NEW_ROOT, "ext4", INERT, "noinit_itable,nobarrier")
     os.chdir(NEW_ROOT)
@@ -72,15 +68,16 @@ def enter_disk() -> None:
     _mount("mqueue", "/dev/mqueue", "mqueue", INERT)
     os.mkdir("/dev/pts", 0o755)
     for name, number in devices.items():
-        os.mknod(f"/dev/{name}", stat.S_IFCHR | 0o666, number)
+        os.mknod(f"/dev/{name}", stat.S_IFCHR, number)
+        os.chmod(f"/dev/{name}", 0o666)
     for name, target in DEVICE_LINKS.items():
         os.symlink(target, f"/dev/{name}")
     for path in ("/tmp", "/var/tmp"):
-        os.makedirs(path, 0o755, exist_ok=True)
-        os.mkdir(fresh := f"{path}/.fresh", 0o1777)
+        os.close(make_folder(path))
+        os.mkdir(fresh := f"{path}/.fresh")
+        os.chmod(fresh, 0o1777)
         _mount(fresh, path, flags=BIND)
-    with contextlib.suppress(FileExistsError):
-        os.mkdir("/sys", 0o755)
+    os.close(make_folder("/sys"))
 
 
 def furnish(pid: int, orders: Note) -> None:

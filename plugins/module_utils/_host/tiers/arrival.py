@@ -41,7 +41,7 @@ def arrive() -> int:
         with open("/proc/self/attr/apparmor/current", "wb", buffering=0) as label:
             label.write(f"changeprofile {orders['profile']}".encode())
     if os.getuid() == 0:
-        _become(orders["id"])
+        become(orders["id"])
     for program in orders["filters"]:
         install(program)
     return stub.main()
@@ -51,7 +51,7 @@ def _prctl(option: int, first: int, second: object = None) -> None:
     kernel.call("prctl", option, ctypes.c_ulong(first), second, None, None)
 
 
-def _become(number: int) -> None:
+def become(number: int) -> None:
     with open("/proc/sys/kernel/cap_last_cap", "rb") as last:
         for capability in range(int(last.read()) + 1):
             _prctl(DROP_BOUNDING, capability)
