@@ -44,18 +44,18 @@ class Terminal:
             assert time.monotonic() < deadline, f"{text!r} never appeared:\n{self._text()[-3000:]}"
             self._read(0.2)
 
-    def type(self, *keys):
+    def type(self, *keys, pause=0.7):
         """With pauses, or programs take the keys for a paste."""
         self._unread = b""
         for key in keys:
-            pause_ends = time.monotonic() + 0.7
+            pause_ends = time.monotonic() + pause
             while time.monotonic() < pause_ends:
                 self._read(0.1)
             os.write(self._fd, key.encode())
 
-    def complete_line(self, *parts):
+    def complete_line(self, *parts, **options):
         """Types agent-sandbox and each part, with a tab after it. Then has the shell echo that line, and "completed"."""
-        self.type("agent-sandbox " + "".join(f"{part}\t" for part in parts), "\x01echo \x05 comp''leted\r")
+        self.type("agent-sandbox " + "".join(f"{part}\t" for part in parts), "\x01echo \x05 comp''leted\r", **options)
 
 
 @contextlib.contextmanager

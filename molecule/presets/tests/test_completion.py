@@ -20,5 +20,5 @@ def test_bash_completes_commands_names_and_options(lab):
         screen.expect("ready$")
         screen.type("source /usr/local/share/bash-completion/completions/agent-sandbox\r")
         for parts, line in LINES.items():
-            screen.complete_line(*parts)
+            screen.complete_line(*parts, pause=0.1)
             screen.expect(f"agent-sandbox {line} completed", seconds=20)

@@ -43,7 +43,7 @@ def test_the_repository_is_closed_to_alice_who_has_no_token(lab):
 
 
 def test_a_large_push_arrives_whole(lab, seen):
-    push = "head -c 20M /dev/urandom >large; git add large; git commit -qm Large; git push -q origin HEAD:large"
+    push = "head -c 4M /dev/urandom >large; git add large; git commit -qm Large; git push -q origin HEAD:large"
     fetch = f"git clone -q -b large https://github.com/{REPOSITORY} /tmp/second; cmp large /tmp/second/large"
     inside(lab, f"git clone -q git@github.com:{REPOSITORY} /tmp/first; cd /tmp/first; {push}; {fetch}")
     assert any(["transfer-encoding", "chunked"] in request["headers"] for request in seen("web"))

@@ -49,6 +49,16 @@ def test_an_index_is_read_as_it_was_written(entries):
 
 
 @pure
+@given(ENTRIES, st.integers(0, 200))
+def test_no_listed_path_is_ruled_out(entries, earlier):
+    filler = index.Entry(index.MODES[0], bytes(20), 0, bytes(index.STAT_SIZE))
+    data = index.render({**entries, **{(b"\t%d" % number, 0): filler for number in range(earlier)}}, "sha1")
+    listed = [name for key in entries for name in (key[0].decode(), key[0].decode().partition("/")[0]) if name]
+    assert index.may_list(data, "sha1", listed) == listed
+    assert index.may_list(data, "sha1", [".env.local", "zeta/key"]) == []
+
+
+@pure
 @given(ENTRIES, st.integers(0, 200), st.binary(max_size=8), st.booleans())
 def test_a_damaged_index_is_read_or_refused(entries, at, junk, compressed):
     data = index.render(entries, "sha1")
