@@ -9,6 +9,7 @@ import subprocess
 import time
 
 STATE = "/var/lib/agent-sandbox"
+PROGRAM = "/usr/local/bin/agent-sandbox"
 
 
 def eventually(condition, seconds=60):
@@ -82,6 +83,19 @@ def host_wide_drop_in(host, settings, units="agent-sandbox-.service"):
         yield
     finally:
         host.run(f"rm -r {folder} && systemctl daemon-reload")
+
+
+def program_edit(file, old, new):
+    """The scripts that take a check out of the installed code, and put it back."""
+    code = f"""import zipfile
+with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as program:
+    program.write(open('/tmp/program', 'rb').readline())
+    path = 'agent_sandbox/{file}'
+    assert {old!r} in saved.read(path).decode()
+    with zipfile.ZipFile(program, 'w') as edited:
+        for name in set(saved.namelist()) - {{path + 'c'}}:
+            edited.writestr(name, saved.read(name).decode().replace({old!r}, {new!r}) if name == path else saved.read(name))"""
+    return f"cp -p {PROGRAM} /tmp/program && python3 -c {shlex.quote(code)}", f"cp -p /tmp/program {PROGRAM}"
 
 
 @contextlib.contextmanager

@@ -7,14 +7,13 @@ import shlex
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 
-from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in, temporarily
+from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in, program_edit, temporarily
 from tests.lab.playbooks import verify
 
 FOLDER = f"{STATE}/agents/worker"
 UNIT = "/etc/systemd/system/agent-sandbox-worker.service"
 VENDOR_DROP_INS = "/usr/lib/systemd/system/agent-sandbox-worker.service.d"
 IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/worker"
-PROGRAM = "/usr/local/bin/agent-sandbox"
 GATEWAY = "agent-sandbox.gateway@worker.service"
 PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks"}
@@ -45,17 +44,7 @@ json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
 
 
 def edit_program(file, old, new):
-    """Takes a check out of the installed code."""
-    code = f"""import zipfile
-with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as program:
-    program.write(open('/tmp/program', 'rb').readline())
-    path = 'agent_sandbox/{file if "/" in file else "_gateway/" + file}'
-    assert {old!r} in saved.read(path).decode()
-    with zipfile.ZipFile(program, 'w') as edited:
-        for name in set(saved.namelist()) - {{path + 'c'}}:
-            edited.writestr(name, saved.read(name).decode().replace({old!r}, {new!r}) if name == path else saved.read(name))"""
-    restart = f"systemctl stop {GATEWAY}"
-    return f"cp -p {PROGRAM} /tmp/program && python3 -c {shlex.quote(code)} && {restart}", f"cp -p /tmp/program {PROGRAM}; {restart}"
+    return tuple(f"{script} && systemctl stop {GATEWAY}" for script in program_edit(file if "/" in file else f"_gateway/{file}", old, new))
 
 
 def edit_rules(command):

@@ -141,6 +141,10 @@ def stand_ins_file(instance: str) -> str:
     return f"{network_namespace(instance)}.names"
 
 
+def anchor_file(instance: str) -> str:
+    return f"{network_namespace(instance)}.anchor"
+
+
 def network_needs(instance: str) -> list[tuple[str, str]]:
     return [(relation, f"{network_unit(instance)} {gateway_unit(instance, 'socket')}") for relation in ("Requires", "After")]
 

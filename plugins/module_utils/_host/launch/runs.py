@@ -9,6 +9,7 @@ import signal
 import socket
 
 from ..._engine.errors import SandboxError
+from ..._engine.fence import SYSTEM_FOLDERS
 from ..._engine.files import unlink
 from .. import layout
 from ..manifest import Manifest, Plan, host_lock, runtime_folder, write_record
@@ -133,6 +134,8 @@ class _Run:
             instance.keep_untold([])
             self._notes[:0] = untold
         visible = [entry["path"] for entry in self.launch["view"] if entry["kind"] in ("system", "grant", "lent")]
+        # An image's own are in these places, and granting the host's would not be the remedy.
+        visible += SYSTEM_FOLDERS if "image" in self.launch else ()
         search_path = self.launch["environment"]["PATH"].split(":")
         return {"notes": self._notes, "sight": {"program": program, "visible": visible, "search_path": search_path, "home": self._person.home}}
 

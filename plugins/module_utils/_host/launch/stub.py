@@ -97,7 +97,8 @@ def execute(request: dict[str, Any]) -> int:
         os.execvpe(argv[0], argv, environment)
     except FileNotFoundError:
         complain(
-            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path."
+            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
+            "If the agent has an image, put it in that."
         )
         return NOT_FOUND
     except (OSError, ValueError) as error:

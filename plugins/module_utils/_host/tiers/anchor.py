@@ -26,7 +26,7 @@ ARRIVAL_SECONDS = 60
 def anchor_for(instance: str) -> str:
     """Its name, once it runs."""
     name, namespace = f"agent-sandbox.{instance}.anchor", layout.network_namespace(instance)
-    with open(f"{namespace}.anchor", "a+", encoding="ascii") as record:
+    with open(layout.anchor_file(instance), "a+", encoding="ascii") as record:
         fcntl.flock(record, fcntl.LOCK_EX)
         record.seek(0)
         if not _holds(record.read(), namespace):
@@ -43,11 +43,17 @@ def _holds(pid: str, namespace: str) -> bool:
 
 
 def _start(name: str, instance: str) -> int:
-    unit, remove = f"{name}.service", [*CLIENTS["docker"], "rm", "--force", name]
+    unit, remove = f"{name}.service", " ".join([*CLIENTS["docker"], "rm", "--force", name])
     systemd.stop([unit])
-    # A power cut leaves its name taken.
-    run(*remove, check=False)
-    settings = ["Type=oneshot", "RemainAfterExit=yes", f"ExecStop=-{' '.join(remove)}", "Wants=docker.service", "After=docker.service"]
+    # Before its start too, since a power cut leaves its name taken.
+    settings = [
+        "Type=oneshot",
+        "RemainAfterExit=yes",
+        f"ExecStartPre=-{remove}",
+        f"ExecStop=-{remove}",
+        "Wants=docker.service",
+        "After=docker.service",
+    ]
     settings += [f"{relation}={layout.network_unit(instance)}" for relation in ("BindsTo", "After")]
     with Door(0) as door:
         options = ("--detach", "--network=none", f"--hostname={os.uname().nodename}", "--cap-add=sys_admin", "--cap-add=setuid")

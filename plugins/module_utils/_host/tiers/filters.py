@@ -5,6 +5,7 @@ No engine's own filter refuses set-uid files, and not all refuse namespaces. Thr
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import errno
 import marshal
@@ -39,16 +40,16 @@ class _Comparison(ctypes.Structure):
 
 def programs() -> list[bytes]:
     """Made once for each boot and version of ours."""
-    cache = f"{layout.RUNTIME}/filters-{os.stat(layout.PROGRAM).st_ctime_ns}"
-    try:
-        with open(cache, "rb") as file:
-            return list(marshal.load(file))
-    except FileNotFoundError:
-        made = build()
+    cache, version = f"{layout.RUNTIME}/filters", os.stat(layout.PROGRAM).st_ctime_ns
+    with contextlib.suppress(FileNotFoundError), open(cache, "rb") as file:
+        made_by, made = marshal.load(file)
+        if made_by == version:
+            return list(made)
+    made = build()
     # Under a name of this process's, since keepers start side by side.
-    write_atomically(f"{cache}.{os.getpid()}", marshal.dumps(made, 2), 0o600)
+    write_atomically(f"{cache}.{os.getpid()}", marshal.dumps((version, made), 2), 0o600)
     os.rename(f"{cache}.{os.getpid()}", cache)
-    return made
+    return list(made)
 
 
 def build() -> list[bytes]:

@@ -1,0 +1,74 @@
+"""One agent's way through tiers and images. Each test goes on from the last."""
+
+from __future__ import annotations
+
+import pytest
+
+from tests.lab.agents import Agent, eventually
+from tests.lab.gpus import SHOWN, WITHHELD, stand_in_gpus
+from tests.lab.playbooks import deploy
+from tests.lab.tiers import FOLDER, SERVICE, image_file, marked_tarball, stored_images
+
+
+@pytest.fixture
+def mover(lab):
+    return Agent(lab, "mover")
+
+
+@pytest.fixture(scope="module")
+def stored_before(lab):
+    return stored_images(lab)
+
+
+def test_the_engine_was_installed_and_one_image_serves_two_tiers(host, stored_before):
+    assert host.package("systemd-container").is_installed
+    assert len(stored_before) == 1
+
+
+def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, stored_before):
+    image = marked_tarball(lab, "second")
+    lab.run("systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images; cd /srv/images; tar -Pcf climber.tar ../open/file")
+    faulty = {
+        "forged": ("chroot", {"file": "http://127.0.0.1:8099/busybox.tar", "sha256": "0" * 64}, "has the digest"),
+        "climber": ("chroot", image_file(lab, "/srv/images/climber.tar"), "'../open/file' leads out of its folder"),
+        "exposed": ("nspawn", "/srv/work", "can be changed or replaced by someone other than root"),
+        "engineless": ("docker", image, "needs Docker Engine, which this host lacks"),
+    }
+    agents = {name: {"isolation": tier, "image": source} for name, (tier, source, _message) in faulty.items()}
+    agents["mover"] = {**SERVICE, "isolation": "chroot", "image": {**image, "file": "http://127.0.0.1:8099/second.tar"}}
+    outcome = deploy(lab.name, agents, succeeds=False)
+    for name, (_tier, _source, message) in faulty.items():
+        assert message in outcome.text
+        assert Agent(lab, name).run("true").returncode == 125
+    assert mover.sh('cat /app/mark; echo kept >"$SANDBOX_DATA/note"').stdout == "second\n"
+    assert len(stored_images(lab) - stored_before) == 1
+
+
+def test_a_failed_build_leaves_the_service_as_it_was(lab, mover):
+    before = mover.service_pid(), stored_images(lab)
+    outcome = deploy(lab.name, {"mover": {**SERVICE, "isolation": "nspawn", "image": {**image_file(lab), "sha256": "1" * 64}}}, succeeds=False)
+    assert "mover stays on its last good policy" in outcome.text
+    assert (mover.service_pid(), stored_images(lab)) == before
+
+
+def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before):
+    """The heir names the image in the very deploy in which its last user lets go of it. GPUs here are stand-ins."""
+    (second,) = stored_images(lab) - stored_before
+    agents = {
+        "mover": {**SERVICE, "isolation": "nspawn", "image": FOLDER, "gpu": True},
+        "heir": {"isolation": "chroot", "image": image_file(lab, "/srv/images/second.tar"), "gpu": True},
+    }
+    with stand_in_gpus(lab):
+        deploy(lab.name, agents)
+        look = f"for node in {' '.join(SHOWN + WITHHELD)}; do (true <>$node) && echo $node; done"
+        for name, shown in {"mover": SHOWN, "heir": SHOWN, "chroot": (), "nspawn": ()}.items():
+            assert tuple(Agent(lab, name).sh(look).stdout.split()) == shown
+        assert mover.sh('cat /app/mark "$SANDBOX_DATA/note"; nvidia-smi').stdout == "image\nkept\nsmi\n"
+    eventually(lambda: "image" in mover.logs())
+    assert second in stored_images(lab)
+
+
+def test_an_image_goes_with_its_last_user_and_a_folder_stays(host, lab, stored_before):
+    deploy(lab.name, {name: {"state": "absent"} for name in ("mover", "heir", "forged", "climber", "exposed", "engineless")})
+    assert stored_images(lab) == stored_before
+    assert sorted(host.file(FOLDER).listdir()) == ["app", "bin", "etc", "usr", "var"]
