@@ -79,12 +79,14 @@ def resume(names: list[str], reconciler: Reconciler) -> list[Outcome]:
     with host_lock(needed=bool(marked) and not reconciler.check_mode):
         for name, when in marked.items():
             try:
-                plan = Manifest(name).current
+                manifest = Manifest(name)
                 if _last_marked(name) not in (when, None):
                     raise SandboxError("It was stopped again while this waited for a deploy or a proof, and stays stopped.")
                 lifted.append(name)
                 if not reconciler.check_mode:
+                    manifest.reinstate()
                     unlink(layout.halt_file(name))
+                    plan = manifest.current
                     services += [name] if plan and plan["service"] else []
                     _reopen(plan["activate"] if plan else [])
             except (SandboxError, OSError) as error:
@@ -97,10 +99,10 @@ def resume(names: list[str], reconciler: Reconciler) -> list[Outcome]:
 
 
 def _reopen(specs: list[dict[str, Any]]) -> None:
-    """What a stop keeps shut names the marker in `unless`."""
+    """What a stop keeps shut names the marker in `unless`, except in the plans of release 0.1.0."""
     builder, reconciler = Builder(), Reconciler(check_mode=False)
     for spec in specs:
-        if "unless" in spec:
+        if "unless" in spec or spec["kind"] == "listening":
             reconciler.ensure(builder.build(spec))
 
 
@@ -110,9 +112,9 @@ def stop_agents(only: object, reason: object, reconciler: Reconciler) -> dict[st
     if names and program.predates(__name__) and not reconciler.check_mode:
         # The one refusal that such a launcher knows. A deploy brings a newer one, which finds the marker.
         for name in names:
-            Manifest(name).switch_to(None)
+            Manifest(name).withdraw()
         mechanism().end_at_once(names)
-        notices.append("This host was deployed by a release that cannot resume. Its agents need a deploy as well before they run again.")
+        notices.append("An earlier release deployed this host. Until its next deploy, it shows stopped agents as unproved.")
     return _module_result(outcomes, notices)
 
 

@@ -102,6 +102,8 @@ class Manifest:
         self.others: list[Plan] = record.get("others", [])
         # A deploy began and has not finished.
         self.pending: bool = record.get("pending", False)
+        # Which of the others a stop took out of force, for a launcher that knows no marker.
+        self.withdrawn: int | None = record.get("withdrawn")
 
     @classmethod
     def of_deployed(cls, name: str) -> Manifest:
@@ -139,8 +141,17 @@ class Manifest:
         return self.current
 
     def switch_to(self, plan: Plan | None) -> None:
-        self.current, self.others = plan, [other for other in self.plans if other != plan]
+        self.current, self.others, self.withdrawn = plan, [other for other in self.plans if other != plan], None
         self.save()
 
+    def withdraw(self) -> None:
+        if self.current:
+            self.current, self.others, self.withdrawn = None, self.plans, len(self.others)
+            self.save()
+
+    def reinstate(self) -> None:
+        if self.withdrawn is not None:
+            self.switch_to(self.others[self.withdrawn])
+
     def save(self) -> None:
-        self.ledger.write({"current": self.current, "others": self.others, "pending": self.pending})
+        self.ledger.write({"current": self.current, "others": self.others, "pending": self.pending, "withdrawn": self.withdrawn})
