@@ -41,11 +41,12 @@ def _table_data(report: Record) -> Record:
 
     rows = []
     for host in report["hosts"]:
-        about_host = {"host": host["name"], "status": host["status"], "message": host["message"], "groups": groups.get((host["name"], None), [])}
+        about_host = {key: host[key] for key in ("status", "platform", "message")}
+        about_host.update(host=host["name"], groups=groups.get((host["name"], None), []))
         if not host["agents"]:
             rows.append(about_host)
         for agent in host["agents"]:
-            row = {**about_host, "agent": agent["name"], **{key: agent[key] for key in ("state", "users", "proved", "flags", "refused")}}
+            row = {**about_host, "agent": agent["name"], **{key: agent[key] for key in ("state", "isolation", "users", "proved", "flags", "refused")}}
             if host["status"] in ("passed", "failed"):
                 row.update(status=agent["status"], message=agent["message"], groups=groups.get((host["name"], agent["name"]), []))
             rows.append({**row, "findings": [number_of(control) for control in agent["controls"]]})

@@ -59,6 +59,7 @@ def _bare_agent(name: str, status: str, message: str = "") -> Record:
         "name": text(name),
         "status": status,
         "state": "",
+        "isolation": "",
         "message": text(message),
         "users": [],
         "proved": None,
@@ -84,6 +85,7 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
     return {
         **_bare_agent(name, status),
         "state": text(entry.get("state", "")),
+        "isolation": text(policy.get("isolation", "")),
         "users": [text(user) for user in policy.get("users", ())],
         "proved": text(proof["time"]) if proof else None,
         "flags": {flag: text(detail) for flag, detail in flags.items()},

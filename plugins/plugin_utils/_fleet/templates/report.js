@@ -58,6 +58,7 @@ function line(text, className = "") {
 function details(row) {
   const facts = [
     ["Message", row.message],
+    ["Confined by", row.isolation && `${row.isolation} isolation on ${row.platform}`],
     ["Last proof", row.proved],
     ["Users", row.users?.join(", ")],
     ...Object.entries(row.flags ?? {}).map(([flag, text]) => [data.flags[flag], text || "yes"]),
@@ -106,7 +107,7 @@ function applyFilters() {
   const words = search.value.toLowerCase().split(/\s+/);
   const isShown = FILTERS[show.value] ?? ((row) => row.groups.includes(Number(show.value)));
   matching = data.rows.filter((row) => {
-    const text = [row.host, row.agent, row.state, ...(row.users ?? [])].join(" ").toLowerCase();
+    const text = [row.host, row.agent, row.state, row.platform, row.isolation, ...(row.users ?? [])].join(" ").toLowerCase();
     return isShown(row) && words.every((word) => text.includes(word));
   });
   count.textContent = `${matching.length.toLocaleString("en")} of ${data.rows.length.toLocaleString("en")} rows match. Click one for its evidence.`;
