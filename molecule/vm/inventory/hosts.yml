@@ -19,6 +19,8 @@ all:
       limited:
         limits: {memory: 128M, cpu: 50%, tasks: 20}
       limited-not:
+        command: [sleep, infinity]
+        service: true
       coder:
         users: [alice]
         files:

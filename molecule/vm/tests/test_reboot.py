@@ -1,4 +1,4 @@
-"""The service comes back confined after a real reboot, and removal then leaves no profile."""
+"""After a real reboot a service comes back confined, a stopped one does not, and the host proves itself. Removal then leaves no profile."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from tests.lab.agents import Agent, eventually
 from tests.lab.playbooks import remove
 
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+PROVER = "agent-sandbox.verify.service"
 
 
 def test_reboot_then_remove(lab):
-    worker = Agent(lab, "worker")
+    worker, halted = Agent(lab, "worker"), Agent(lab, "limited-not")
+    lab.run(f"agent-sandbox stop {halted.name}")
     first_boot = lab.run(BOOT_ID).stdout
     lab.run("systemctl reboot", check=False)
 
@@ -26,10 +28,12 @@ def test_reboot_then_remove(lab):
     eventually(lambda: "serving as" in lab.run(f"journalctl -b -u {worker.unit}").stdout)
     assert lab.run(f"cat /proc/{worker.service_pid()}/attr/current").stdout.endswith("(enforce)\n")
     assert worker.status()["gateway"] == "idle"
+    assert (halted.service_pid(), halted.status()["restarts"], halted.run("true").returncode) == (0, 0, 125)
     read = "import socket, sys; print(socket.create_connection(('localhost', int(sys.argv[1]))).recv(4).decode())"
     assert worker.run("python3", "-c", read, "22").stdout == "SSH-\n"
     assert lab.run(f'python3 -c "{read}" 8000').stdout == "enon\n"
-    lab.run("agent-sandbox verify")
+    eventually(lambda: lab.run(f"systemctl show --value -p ExecMainExitTimestampMonotonic {PROVER}").stdout != "0\n", 400)
+    lab.run(f"! systemctl is-failed {PROVER} || ! journalctl -b -u {PROVER}")
 
     remove(lab.name, "all", sandbox_purge=True)
     assert lab.run("find /etc/apparmor.d /var/cache/apparmor -name 'agent-sandbox*'").stdout == ""
