@@ -4,6 +4,10 @@ from __future__ import annotations
 
 import json
 import random
+import tempfile
+from pathlib import Path
+
+from .playbooks import run_playbook
 
 FAULTS = {
     "account.unprivileged": "account agent-{agent}: groups is ['agent-{agent}', 'docker'], not ['agent-{agent}']",
@@ -32,3 +36,14 @@ def fleet_like(recording, count, seed=5):
             result["agents"] = {}
         fleet[host] = result
     return fleet
+
+
+def record(host, expected):
+    """What agent_sandbox_info returns for a lab host."""
+    with tempfile.TemporaryDirectory() as folder:
+        tasks = [
+            {"aiagent.sandbox.agent_sandbox_info": {"prove": True}, "register": "info"},
+            {"ansible.builtin.copy": {"content": "{{ info | to_json }}", "dest": f"{folder}/info.json"}, "delegate_to": "localhost"},
+        ]
+        run_playbook(tasks, host, {"sandbox_agents": dict.fromkeys(expected)})
+        return json.loads(Path(folder, "info.json").read_text())

@@ -27,6 +27,10 @@ TEXTS = {
 }
 
 
+def _parse(text):
+    return yaml.safe_load(text.replace("!vault ", ""))
+
+
 def _policies_in(data):
     """Also those that stand in a play's or an inventory's variables."""
     if isinstance(data, dict) and any(is_agents_variable(str(name)) or name in ("sandbox_defaults", "sandbox_presets") for name in data):
@@ -36,7 +40,7 @@ def _policies_in(data):
             yield from _policies_in(item)
 
 
-POLICIES = {f"{place}.{number}": policy for place, text in TEXTS.items() for number, policy in enumerate(_policies_in(yaml.safe_load(text)))}
+POLICIES = {f"{place}.{number}": policy for place, text in TEXTS.items() for number, policy in enumerate(_policies_in(_parse(text)))}
 
 
 def _template(value):

@@ -1,0 +1,29 @@
+---
+# What ansible-pull runs on a laptop.
+- name: Make sure that there is something to do
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - name: Find this host in the inventory
+      ansible.builtin.assert:
+        that: groups.laptops | intersect(ansible_limit.split(',')) | length > 0
+        fail_msg: "None of {{ ansible_limit }} is among the laptops of hosts.yml. Add this one's host name."
+
+- name: Deploy this laptop's agents
+  hosts: laptops
+  gather_facts: false
+  vars:
+    ansible_pipelining: true
+  pre_tasks:
+    - name: Stop agents first, so that a faulty policy cannot prevent it
+      aiagent.sandbox.stop:
+        only: "{{ agents_to_stop }}"
+        reason: It is in agents_to_stop.
+      when: agents_to_stop | length > 0
+  roles:
+    - aiagent.sandbox.deploy
+  post_tasks:
+    - name: Resume agents
+      aiagent.sandbox.resume:
+        only: "{{ agents_to_resume }}"
+      when: agents_to_resume | length > 0

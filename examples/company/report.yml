@@ -1,0 +1,17 @@
+---
+- name: Report on the agents
+  hosts: all
+  gather_facts: false
+  become: true
+  vars:
+    ansible_pipelining: true
+    sandbox_report_dir: "{{ playbook_dir }}/sandbox-report"
+  roles:
+    - aiagent.sandbox.report
+  post_tasks:
+    - name: Keep the page on a host, since a job's own files vanish
+      ansible.builtin.copy:
+        src: "{{ sandbox_report_dir }}/report.html"
+        dest: /root/agent-report.html
+        mode: "0600"
+      when: inventory_hostname in groups.build_servers

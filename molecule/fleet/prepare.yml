@@ -1,0 +1,12 @@
+---
+- name: Give the hosts what the example company has
+  hosts: all
+  gather_facts: false
+  become: true
+  tasks:
+    - name: Make the developers' group and folders
+      ansible.builtin.shell: |
+        set -eu
+        groupadd --users alice developers
+        install -d -o alice -g alice /home/alice/src /home/alice/src/app /srv/builds
+      changed_when: true

@@ -1,0 +1,49 @@
+"""The recipe for laptops, with the commands that the manual gives."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.lab.agents import Agent
+from tests.lab.company import COMPANY, PROJECT, build_collection
+from tests.lab.hosts import Host
+
+PULL = "systemctl start agent-pull.service"
+COMMIT = "cd /srv/company && git add . && git -c user.name=lab -c user.email=lab@corp.example commit -qm change"
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    host, company = Host("pulling"), shutil.copytree(COMPANY, tmp_path / "company")
+    (company / "group_vars/all/lab.yml").write_text("sandbox_defaults: {waive: [limits.memory]}\n")
+    build_collection(tmp_path / "aiagent-sandbox.tar.gz")
+    archive = subprocess.run(["tar", "-cC", tmp_path, "."], capture_output=True, check=True).stdout
+    try:
+        host.start("debian13")
+        host.wait()
+        subprocess.run([*host.ssh(), "tar -xC /srv --no-overwrite-dir"], input=archive, check=True)
+        host.run(f"groupadd --users alice developers && git init -q /srv/company && {COMMIT}")
+        yield host
+    finally:
+        host.stop()
+
+
+def test_a_laptop_deploys_and_stops_itself(laptop):
+    claude = Agent(laptop, "claude")
+    recipe = re.search(r"## Laptops.*?```sh\n(.*?)```", (PROJECT / "docs/fleet.md").read_text(), re.DOTALL)[1]
+    laptop.run("hostname desk-1")
+    laptop.run(f"export LC_ALL=C.UTF-8 REPOSITORY=file:///srv/company PASSWORD=example; cd /srv/company; cp ../*.tar.gz .; set -e\n{recipe}")
+    laptop.run("rm /srv/company/*.tar.gz; systemctl is-enabled agent-pull.timer && systemctl stop agent-pull.timer agent-pull.service")
+
+    assert laptop.run(PULL, check=False).returncode != 0
+    assert "is among the laptops" in laptop.run("journalctl --sync; journalctl -u agent-pull").stdout
+    laptop.run(f"hostname laptop-1; {PULL} || {{ journalctl -u agent-pull -n 40; false; }}")
+    claude.run("true", check=True)
+
+    laptop.run("cd /srv/company/group_vars; sed -i 's/stop: ../stop: [claude]/' laptops.yml; echo '    typo: true' >>workstations.yml")
+    assert laptop.run(f"{COMMIT} && {PULL}", check=False).returncode != 0
+    assert "agents_to_stop" in claude.run("true").stderr
