@@ -52,7 +52,7 @@ SAME = {
 # Without this one, the others' "no change" could mean that they were not read.
 DIFFERENT = {"another-secret.yml": CLEAN.replace(SECRET, vaulted(f"{SECRET}-2"))}
 REFUSED = {
-    "undefined.yml": (CLEAN.replace("2G", '"{{ memory }}"'), "sandbox_agents.typed.limits.memory: 'memory' is undefined"),
+    "undefined.yml": (CLEAN.replace("/srv/out", '"{{ outbox }}"'), "sandbox_agents.typed.files.write[0]: 'outbox' is undefined"),
     "other-vault.yml": (
         CLEAN.replace(SECRET, f"!vault {json.dumps(VaultLib().encrypt(SECRET, VaultSecret(b'other')).decode())}"),
         "sandbox_agents.typed.secrets.TOKEN: its value cannot be templated or decrypted",
@@ -90,7 +90,8 @@ def everything(deploy):
 
 
 def recap(outcome, name):
-    return re.search(rf"^{Path(name).stem} +: ok=\d+ +changed=(\d+) +unreachable=0 +failed=(\d+)", outcome.output, re.MULTILINE).groups()
+    """The newest ansible-core masks each value of a vaulted file wherever it occurs, a count of 3 included."""
+    return re.search(rf"^{Path(name).stem} +: ok=\S+ +changed=(\d+) +unreachable=0 +failed=(\d+)", outcome.output, re.MULTILINE).groups()
 
 
 @pytest.mark.parametrize("name", SAME)
