@@ -9,6 +9,7 @@ MOST_VALUES = 1_000_000
 LONGEST_LIST = 10_000
 # For one agent, with its defaults and presets.
 MOST_RULES = 10_000
-MOST_PATHS = 500
 MOST_CODE_FILES = 200_000
 MOST_CODE_BYTES = 4 << 30
+# Likewise. A launch holds two descriptors for each, of the 1,024 that a process may have by default.
+MOST_PATHS = 400
