@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy import values
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Planned, Section, Several, Single, Variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Section, Several, Single, Variables
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import NOT_IN_DEFAULTS, NOT_IN_PRESETS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
@@ -34,7 +34,7 @@ def _value(parse):
 
 def _shape(key):
     if isinstance(key, Section):
-        properties = {name: _described(inner) for name, inner in key.keys.items() if not isinstance(inner, Planned)}
+        properties = {name: _described(inner) for name, inner in key.keys.items()}
         terms = {"properties": properties, "additionalProperties": False}
         return {"type": ["object", "string", "integer", "null"], **terms} if key.short else _mapping(**terms)
     if isinstance(key, Variables):

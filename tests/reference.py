@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Planned, Single
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Single
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
 from . import json_schema
@@ -15,14 +15,11 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def _keys():
-    rows, planned = ["| Key | Meaning | Default |", "|---|---|---|"], []
+    rows = ["| Key | Meaning | Default |", "|---|---|---|"]
     for name, key in AGENT.walk():
-        if isinstance(key, Planned):
-            planned.append(f"`{name}`")
-        else:
-            default = f"`{str(key.default).lower()}`" if isinstance(key, Single) and key.default is not None else ""
-            rows.append(f"| `{name}` | {key.doc} | {default} |")
-    return [*rows, "", f"These keys are reserved, and a policy that uses one is refused: {', '.join(planned)}."]
+        default = f"`{str(key.default).lower()}`" if isinstance(key, Single) and key.default is not None else ""
+        rows.append(f"| `{name}` | {key.doc} | {default} |")
+    return rows
 
 
 def _controls():

@@ -105,3 +105,10 @@ def temporarily(host, change, undo):
         yield
     finally:
         host.run(undo)
+
+
+def boot_id(host):
+    """None while it is down."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        return host.run("cat /proc/sys/kernel/random/boot_id", check=False, timeout=20).stdout or None
+    return None

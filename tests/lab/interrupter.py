@@ -1,6 +1,6 @@
 """Runs a recorded Ansible module on a lab host, and cuts it short before its Nth step that changes something.
 
-Arguments: the module's file, N, and a shell command to run in place of that step. The module is then killed.
+Arguments: the module's file, N or some words of the step, and a shell command to run in place of that step. The module is then killed.
 """
 
 import os
@@ -12,7 +12,7 @@ CHANGES = {"os.rename": 1, "os.symlink": 1, "os.mkdir": 0, "os.remove": 0, "os.r
 PLACES = ("/var/lib/agent-sandbox/", "/etc/", "/usr/local/")
 LOOKS = {"show", "list-units", "--version", "list", "-l"}
 
-module, last_step, last_command = sys.argv[1], int(sys.argv[2]), sys.argv[3]
+module, last_step, last_command = sys.argv[1], sys.argv[2], sys.argv[3]
 own_pid, steps = os.getpid(), []
 
 
@@ -27,7 +27,7 @@ def describe(event, arguments):
 def watch(event, arguments):
     if os.getpid() == own_pid and (step := describe(event, arguments)):
         steps.append(step)
-        if len(steps) == last_step:
+        if len(steps) == int(last_step) if last_step.isdigit() else last_step in step:
             os.write(2, f"before {step}\n".encode())
             os.system(last_command)
             os.kill(own_pid, signal.SIGKILL)

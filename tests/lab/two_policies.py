@@ -18,7 +18,7 @@ def policy(side, folder):
     (code / "side").write_text(f"{side}\n")
     return {
         "code": str(code),
-        "command": ["sleep", "infinity"],
+        "command": ["sh", "-c", "echo on the $SIDE side; exec sleep infinity"],
         "service": True,
         "files": {"read": [f"/srv/{side}-side"]},
         "environment": {"SIDE": side},

@@ -16,7 +16,7 @@ AGENT = {
     "files": {"read": ["/srv/a", "/srv/b"], "write": ["/srv/a/out"], "hide": ["/srv/a/key"]},
     "environment": {"A": "1", "B": "2"},
     "secrets": {"KEY": "sk-made-up-4711", "OTHER": "sk-made-up-0815"},
-    "limits": {"memory": "1G", "cpu": "50%", "tasks": 64},
+    "limits": {"memory": "1G", "cpu": "50%", "tasks": 64, "disk": "1G"},
     "network": {"publish": [8000]},
     "credentials": {"API": {"value": "sk-made-up-1234", "upstream": "https://api.example", "url_variable": "URL"}},
 }
@@ -55,7 +55,7 @@ def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]] == SHARED_KERNEL
     assert set(SHARED_KERNEL) - {entry["id"] for entry in plan_of({})["controls"]} == {
         "service.fence",
-        "limits.cpu",
+        *("limits.cpu", "limits.disk"),
         "gpu.devices",
         "network.publish",
         "credentials.brokered",
@@ -94,7 +94,7 @@ def test_new_code_changes_the_generation():
         {"command": ["serve"]},
         {"environment": {"B": 2, "A": 1}},
         {"secrets": {"OTHER": "x", "KEY": "y"}},
-        {"limits": {"tasks": "64", "cpu": "50%", "memory": "1024M"}},
+        {"limits": {"tasks": "64", "cpu": "50%", "memory": "1024M", "disk": "1 GiB"}},
         {"files": {**AGENT["files"], "read": ["/srv/b/", "/srv/a"]}},
         {"waive": ["limits.cpu"]},
     ],

@@ -71,18 +71,7 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
     assert len(message) < 400
 
 
-@pytest.mark.parametrize(
-    ("path", "value"),
-    [
-        ("limits.disk", "1G"),
-    ],
-)
-def test_a_key_that_is_not_built_is_refused_rather_than_ignored(path, value):
-    [message] = messages_about(nested(path, value))
-    assert message.startswith(f"sandbox_agents.bot.{path}: this release cannot enforce")
-
-
-def test_a_key_that_is_not_built_may_ask_for_nothing():
+def test_a_key_may_ask_for_nothing():
     assert policy_of({"network": {"allow": []}, "users": [], "git": "private"}) == policy_of({})
 
 

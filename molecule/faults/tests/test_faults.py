@@ -106,7 +106,7 @@ def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
     def forget_used_ids():
         """The recorded deploy has one."""
         removal.apply()
-        assert two.host.run(f"{kept}; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*'").stdout == "precious\n"
+        assert two.host.run(f"{kept}; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*' ! -empty").stdout == "precious\n"
         two.host.run(f"rm -f {STATE}/host.json*")
 
     forget_used_ids()

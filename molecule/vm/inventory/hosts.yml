@@ -17,7 +17,7 @@ all:
         credentials:
           API_KEY: {value: k3y, upstream: "https://api.example", url_variable: API_URL}
       limited:
-        limits: {memory: 128M, cpu: 50%, tasks: 20}
+        limits: {memory: 128M, cpu: 50%, tasks: 20, disk: 64M}
       limited-not:
         command: [sleep, infinity]
         service: true

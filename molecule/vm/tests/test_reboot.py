@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import subprocess
-
-from tests.lab.agents import Agent, eventually
+from tests.lab.agents import Agent, boot_id, eventually
 from tests.lab.playbooks import remove
 
-BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 PROVER = "agent-sandbox.verify.service"
 
 
 def test_reboot_then_remove(lab):
     worker, halted = Agent(lab, "worker"), Agent(lab, "limited-not")
     lab.run(f"agent-sandbox stop {halted.name}")
-    first_boot = lab.run(BOOT_ID).stdout
+    first_boot = boot_id(lab)
     lab.run("systemctl reboot", check=False)
-
-    def has_rebooted():
-        try:
-            return lab.run(BOOT_ID, check=False, timeout=20).stdout not in ("", first_boot)
-        except subprocess.TimeoutExpired:
-            return False
-
-    eventually(has_rebooted, 400)
+    eventually(lambda: boot_id(lab) not in (None, first_boot), 400)
     lab.wait()
     eventually(lambda: "serving as" in lab.run(f"journalctl -b -u {worker.unit}").stdout)
     assert lab.run(f"cat /proc/{worker.service_pid()}/attr/current").stdout.endswith("(enforce)\n")

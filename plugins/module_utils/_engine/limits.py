@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from .files import read_text
@@ -23,6 +24,11 @@ def parse_memory(value: object) -> int:
     if not LEAST_MEMORY <= size < 1 << 60:
         raise ValueError("is out of range. Give at least 32M, with its unit")
     return size
+
+
+def parse_disk(value: object) -> int:
+    """In whole mebibytes, since it becomes the size of a file system."""
+    return parse_memory(value) >> 20 << 20
 
 
 def parse_cpu(value: object) -> int:
@@ -47,4 +53,5 @@ def unenforceable() -> dict[str, str]:
         available = read_text(f"{CGROUP_ROOT}/cgroup.controllers").split()
     except FileNotFoundError:
         available = []
-    return {limit: f"the host has no cgroup v2 {name} controller" for limit, name in CONTROLLERS.items() if name not in available}
+    causes = {limit: f"the host has no cgroup v2 {name} controller" for limit, name in CONTROLLERS.items() if name not in available}
+    return causes if os.path.exists("/dev/loop-control") else {**causes, "disk": "the host has no loop devices"}

@@ -14,10 +14,8 @@ from .systemd import UNIT_FOLDER, Manager, Unit
 MOUNT_OPTIONS = "loop,nosuid,nodev"
 # Checkouts and package caches are made of small files.
 BYTES_PER_INODE = "8192"
-
-
-def unavailable() -> str | None:
-    return None if os.path.exists("/dev/loop-control") else "the host has no loop devices"
+# A folder in it whose content no move keeps.
+SCRATCH = "temp"
 
 
 class Volume(Resource):
@@ -106,6 +104,7 @@ class Volume(Resource):
         make_folders(self.path)
         if had_image:
             self._mount()
+        delete_tree(f"{self.path}/{SCRATCH}")
         self._copy_to_staging(size)
         if had_image:
             self._unmount()
@@ -124,6 +123,7 @@ class Volume(Resource):
         if size:
             self._format(size)
             run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._next_image, self._staging)
+            os.rmdir(f"{self._staging}/lost+found")
         if (done := run("cp", "--archive", "--", f"{self.path}/.", self._staging, check=False)).returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition(": ")[2]
             raise SandboxError(f"What {self.path} holds could not be moved ({cause}), and stays as it was. Make room, or raise limits.disk.")

@@ -70,7 +70,7 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
 
 
 def _limit_text(key: str, value: int) -> str:
-    return {"memory": f"{value / (1 << 20):.10g}M", "cpu": f"{value}%"}.get(key, str(value))
+    return {"tasks": str(value), "cpu": f"{value}%"}.get(key, f"{value / (1 << 20):.10g}M")
 
 
 def proof_lines(reports: list[dict[str, Any]]) -> list[str]:

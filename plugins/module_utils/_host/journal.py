@@ -22,7 +22,8 @@ def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:
 
 def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
     options = ["--no-pager", "--no-hostname", f"--unit={layout.service_unit(name)}", f"--lines={lines}"]
-    options += ["--follow"] * follow + ["--output=json"] * as_json
+    # With the host's own journal, which has systemd's lines and those from before a limits.disk.
+    options += [f"--namespace=+{layout.log_namespace(name)}"] + ["--follow"] * follow + ["--output=json"] * as_json
     os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
 
 

@@ -18,6 +18,7 @@ INSIDE_HOME = f"{INSIDE}/home"
 INSIDE_DATA = f"{INSIDE}/data"
 INSIDE_CODE = f"{INSIDE}/code"
 INSIDE_GIT = f"{INSIDE}/git"
+JOURNAL_SOCKETS = "/run/systemd/journal"
 GIT_CONFIG = "/etc/gitconfig"
 INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
@@ -101,6 +102,10 @@ def halt_file(agent: str) -> str:
 def instance_folder(agent: str) -> str:
     """Holds the home and data of the instance that the service and root's runs share."""
     return f"{data_folder(agent)}/service"
+
+
+def log_namespace(agent: str) -> str:
+    return f"agent-{agent}"
 
 
 def service_unit(agent: str) -> str:

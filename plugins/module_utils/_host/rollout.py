@@ -87,7 +87,7 @@ class Rollout:
         self.manifest = Manifest(self.name)
         self.evidence = Evidence(plan)
         self.failure: str | None = None
-        self._tainted = tainted
+        self._tainted, self._was_stopped = tainted, False
         self._builder, self._reconciler, self._census = builder, reconciler, census
         self._old = self.manifest.current
         self.to_prepare = builder.drifted(plan["prepare"] + people_resources(self.name))
@@ -132,6 +132,8 @@ class Rollout:
             if self.plan not in self.manifest.plans:
                 self.manifest.others.append(self.plan)
             self.manifest.save()
+            if any(self._builder.build(spec).needs_quiet() for spec in self.to_prepare):
+                self._stop()
         for spec in self.to_prepare:
             self._reconciler.ensure(self._builder.build(spec))
         if self._network_fault:
@@ -158,23 +160,36 @@ class Rollout:
             self._note(f"process of {self._census.service(self.name).unit}", {"state": self.restart_cause}, {"state": "started"})
 
     def fall_back(self, cause: str) -> None:
+        try:
+            self._fall_back(cause)
+        except (SandboxError, OSError) as error:
+            # On a full disk, not even the stop can be recorded.
+            self.manifest = Manifest(self.name)
+            states = {"new": "is on its new policy", "previous": "stays on its last good policy", "none": "is stopped"}
+            self.failure = f"{self.name} {states[self.in_force]}. {cause}{'' if str(error) == cause else f' Then: {error}'}"
+
+    def _fall_back(self, cause: str) -> None:
         """The plan in force stays, unless the new one takes something away from it."""
         if self._reconciler.check_mode:
             self.failure = f"{self.name}: {cause}"
-        elif self._old and not revokes(self._old, self.plan) and not self._replaces_secret():
+        elif self._old and not self._was_stopped and not revokes(self._old, self.plan) and not self._replaces_secret():
             # The slice is the one thing that two plans share and differ on.
             for spec in self._old["prepare"]:
                 if spec["kind"] == "unit":
                     self._reconciler.ensure(self._builder.build(spec))
             self.failure = f"{self.name} stays on its last good policy. {cause}"
         else:
-            self.manifest.switch_to(None)
+            why = ", because the new policy takes something away" if self._old and not self._was_stopped else ""
+            self._stop()
             write_record(self.manifest.proof_path, self.evidence.report())
-            mechanism().stop_everything(self.name)
             for spec in reversed(self._old["activate"] if self._old else []):
                 self._reconciler.discard(self._builder.build(spec))
-            why = ", because the new policy takes something away" if self._old else ""
             self.failure = f"{self.name} is stopped{why}. {cause}"
+
+    def _stop(self) -> None:
+        self.manifest.switch_to(None)
+        mechanism().stop_everything(self.name)
+        self._was_stopped = True
 
     def _replaces_secret(self) -> bool:
         """A secret is often replaced because the old one must no longer be used."""

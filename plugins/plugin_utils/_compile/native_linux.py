@@ -13,7 +13,7 @@ from .._policy.controls import CONTROLS
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
-from . import apparmor, network_units, proof_units, units
+from . import apparmor, disk, network_units, proof_units, units
 from .backend import Compiled, Facts, Spec, short_digest
 from .completion import completion_files
 from .config_files import config_files
@@ -66,7 +66,10 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     texts = {_in_own_home(path): text for path, text in config_files(policy, network, problems).items()}
     gpu = compile_gpu(policy, facts, wall.has_own_root)
 
+    size = None if "disk" in facts["unenforceable_limits"] else settings["limits"].get("disk")
     prepare, view = _account_and_folders(name, number, code_digest)
+    prepare[:0] = disk.resources(name, size)
+    view += disk.view(name, size)
     etc_resources, etc_view = _generated_etc(name, number, facts["hostname"])
     prepare += [*wall.resources, *etc_resources, units.slice_unit(name, settings["limits"])]
     if network.placeholders:
@@ -92,7 +95,8 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         "needs": layout.network_needs(name),
         "settings": [*wall.settings(name, profile), *(("DeviceAllow", f"{path} rw") for path in devices)],
         "profile": profile,
-        "limits": {limit: value for limit, value in wanted_limits.items() if limit not in facts["unenforceable_limits"]},
+        "limits": {limit: value for limit, value in wanted_limits.items() if limit not in ("disk", *facts["unenforceable_limits"])},
+        **({"disk": size} if size else {}),
         "view": view,
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
@@ -109,7 +113,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     activate.append({"kind": "link", "path": layout.shortcut(name), "target": layout.PROGRAM, "control": "process.launch"})
     service = None
     if settings["service"]:
-        activate += units.service_units(name, wall.command(launch), launch["settings"])
+        activate += units.service_units(name, wall.command(launch), launch["settings"] + disk.service_settings(name, size))
         mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file", "random_file")]
         service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 

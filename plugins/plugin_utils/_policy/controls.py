@@ -42,4 +42,5 @@ CONTROLS = {
     "limits.memory": "The kernel limits the memory of all its processes together.",
     "limits.cpu": "The kernel limits the processor time of all its processes together.",
     "limits.tasks": "The kernel limits the number of its processes and threads.",
+    "limits.disk": "Its homes, data and temporary files lie on a volume of that size, and its service's log is bounded.",
 }

@@ -114,22 +114,6 @@ class Variables(Key):
 
 
 @dataclass(frozen=True)
-class Planned(Key):
-    """Reserved for a later release. A value that asks for something is refused, never ignored."""
-
-    doc: str = ""
-    idle: tuple[object, ...] = ()
-
-    def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if value not in self.idle:
-            problems.add(where, "this release cannot enforce this key. Remove it")
-        return UNSET
-
-    def empty(self) -> Any:
-        return UNSET
-
-
-@dataclass(frozen=True)
 class Section(Key):
     """One with a `doc` of its own is listed as a single key."""
 

@@ -44,4 +44,5 @@ REMEDIES = {
     "limits.memory": _LIMIT,
     "limits.cpu": _LIMIT,
     "limits.tasks": _LIMIT,
+    "limits.disk": f"{_DEPLOY}. On Linux the host needs loop devices.",
 }

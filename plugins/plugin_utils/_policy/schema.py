@@ -7,7 +7,7 @@ from . import network_values, people_values, values
 from .config_values import ConfigFiles
 from .controls import CONTROLS
 from .image_values import IMAGE
-from .keys import Key, Planned, Section, Several, Single, Variables
+from .keys import Key, Section, Several, Single, Variables
 
 NETWORK = Section(
     "",
@@ -100,7 +100,7 @@ AGENT = Section(
                 "memory": Single("For all its processes together, with no swap: `512M`, `2G`. Powers of 1024, from `32M`.", limits.parse_memory),
                 "cpu": Single("Processor time for all its processes together. `100%` is one core.", limits.parse_cpu),
                 "tasks": Single("Processes and threads, from 4. Each run and the service use one for their parent.", limits.parse_tasks),
-                "disk": Planned(),
+                "disk": Single("For its homes, data and temporary files together, and [set aside](#disk) on the host: `10G`.", limits.parse_disk),
             },
         ),
         "waive": Several("Ids of controls to go without on hosts that cannot enforce them.", values.one_of(*CONTROLS)),

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 #   lent       `source`, which a person lends for one run; a `pinned` one cannot be moved away
 #   text       a read-only file with `content`
 #   link       a link to `target`
+#   temp       a folder for this launch alone, made under `source`
 #   empty      an empty folder
 #   terminals  pseudo-terminals apart from the host's
 #   device     the host's, as a node of the agent's own, so that it needs none of the host's groups
@@ -19,7 +20,7 @@ from typing import Any, NamedTuple
 Entry = dict[str, Any]
 
 # At one depth, what comes later is mounted over what comes earlier.
-KIND_ORDER = ("image", "empty", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
+KIND_ORDER = ("image", "empty", "temp", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
 
 
 def mount_order(entry: Entry) -> tuple[bool, int, int, str]:

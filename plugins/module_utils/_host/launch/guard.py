@@ -18,7 +18,7 @@ from .mounts import mount_points, parse_mounts
 Launch = dict[str, Any]
 
 # Besides the system's folders, all that systemd may have mounted in a fresh sandbox.
-OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.INSIDE_PROGRAM)
+OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.JOURNAL_SOCKETS, layout.INSIDE_PROGRAM)
 OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
 # Each tunnel driver that is loaded puts one of these, unconnected, in every namespace.
 INERT_INTERFACES = {"lo", "erspan0", "gre0", "gretap0", "ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0", "sit0", "tunl0"}
@@ -69,6 +69,9 @@ def host_facts(launch: Launch) -> Iterator[Fact]:
     """What can be told before anything starts."""
     if profile := launch["profile"]:
         yield Fact("apparmor.profile", apparmor.loaded_mode(profile) == "enforce", f"the profile {profile} is loaded and enforcing")
+    if size := launch.get("disk"):
+        found = os.statvfs(layout.data_folder(launch["agent"]))
+        yield Fact("limits.disk", found.f_blocks * found.f_frsize <= size, f"its data lies on a file system of at most {size} bytes")
 
 
 def confinement_facts(process: Process, launch: Launch) -> Iterator[Fact]:
@@ -145,6 +148,10 @@ def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
             yield Fact("files.hide", path in covered or (entry["optional"] and not os.path.lexists(inside)), f"{path} is covered")
         elif entry["kind"] == "image":
             yield Fact("files.read", process.has_own("root/usr"), "its /usr is the image's, not the host's")
+        elif entry["kind"] == "temp":
+            # Or on the small stand-in that a launch gets while the volume is full.
+            found = os.statvfs(inside)
+            yield Fact("limits.disk", found.f_blocks * found.f_frsize <= launch["disk"], f"its {path} is bounded")
         elif entry["kind"] == "grant" and not any(is_within(path, lent["path"]) for lent in launch["view"] if lent["kind"] == "lent"):
             control = "files.write" if entry["write"] else "files.read"
             yield Fact(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")

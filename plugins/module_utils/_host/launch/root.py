@@ -87,7 +87,7 @@ class Root:
             raise SandboxError(f"{path} cannot be protected: it has become a link.")
         kernel.attach(mount, place)
         os.close(place)
-        self._owners[path] = 0 if is_empty else self._agent_id if path == layout.INSIDE_HOME else None
+        self._owners[path] = 0 if is_empty or entry["kind"] == "temp" else self._agent_id if path == layout.INSIDE_HOME else None
         if is_empty:
             self._to_seal.append(mount)
 

@@ -21,7 +21,7 @@ from ..people.steward import Steward
 from ..secrets import private_variables
 from ..status import plan_for_run
 from ..tiers.interface import environment
-from . import guard, spares, wire
+from . import guard, spares, temp, wire
 from .guard import Launch
 from .sandbox import Sandbox, require
 from .terminals import open_terminal
@@ -69,6 +69,9 @@ class _Run:
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
         plan, person = self._plan, self._person
+        # Before a person's home is made, which must land on the volume.
+        require(guard.host_facts({**self.launch, "profile": None}))
+        cleanup.callback(temp.sweep, self.launch["view"])
         if person:
             self._steward = steward = Steward(person, plan["people"], self._call)
             cleanup.callback(lambda: self._notes.extend(steward.dismiss(self._was_killed)))

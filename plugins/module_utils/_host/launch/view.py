@@ -6,6 +6,7 @@ Everything goes by descriptor: no link is followed, any path works, and no mount
 from __future__ import annotations
 
 import contextlib
+import errno
 import glob
 import os
 import stat
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator
 from ..._engine.errors import SandboxError
 from ..._engine.paths import is_within, open_trusted
 from ..people.person import Person, acting_as
-from . import idmap, image_root, kernel
+from . import idmap, image_root, kernel, temp
 from .entries import Entry, Piece, mount_order
 from .kernel import INERT
 from .mounts import mount_points
@@ -48,6 +49,7 @@ class View:
         self._descriptors.close()
 
     def attach(self, pid: int) -> None:
+        self._pieces = [Piece(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece for piece in self._pieces]
         self._inside(pid, Root.furnish)
 
     def mend(self, pid: int) -> None:
@@ -104,6 +106,16 @@ class View:
             yield Piece(entry, *(self._clone(f"{COVERS}/{cover}", writable=False) for cover in ("reg", "dir")))
         else:
             yield Piece(entry)
+
+    def _open_temp(self, entry: Entry, pid: int) -> int:
+        temp.sweep([entry])
+        try:
+            return self._clone(temp.make_folder(entry, pid), writable=True)
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            # An agent that has filled its volume must still start, if only to clear up and to be proved.
+            return self._keep(kernel.new_mount("tmpfs", INERT, mode="1777", size="1m"))
 
     def _clone(self, source: str, writable: bool, exact: bool = False) -> int:
         opened = open_trusted(source)

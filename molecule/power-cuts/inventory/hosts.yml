@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    power-cuts: {lab_image: vm}
