@@ -14,6 +14,7 @@ from ..._engine.errors import SandboxError
 from .. import cli, layout
 from ..network.daemon import listeners
 from ..people.person import find_person
+from ..platforms import mechanism
 from . import wire
 from .runs import attend
 from .sandbox import peer_of
@@ -27,6 +28,8 @@ def serve() -> int:
     listener.set_inheritable(False)
     program = os.stat(layout.PROGRAM)
     callers: dict[int, int] = {}
+    # Now, or every child would load it, and after an upgrade from another program.
+    mechanism()
     # Or each child's first collection would copy every page.
     gc.freeze()
     while True:

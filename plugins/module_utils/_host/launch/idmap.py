@@ -52,11 +52,15 @@ def _user_namespace(uids: tuple[Extent, ...], gids: tuple[Extent, ...]) -> int:
         os.waitpid(pid, 0)
 
 
-def apply(mount: int, agent: int, uid: int, gid: int, writable: bool) -> None:
-    """Shows the files of `uid` and `gid` as the agent's, and stores the agent's as theirs."""
+def namespace_for(agent: int, uid: int, gid: int, writable: bool) -> int:
     # A read-only mount still lets sockets connect and FIFOs be written; a file whose group is unmapped allows neither.
     gids = swapped(gid, agent, _own_ranges("gid")) if writable else [(agent, agent, 1)]
-    kernel.set_attributes(mount, add=kernel.IDMAP, user_namespace=_user_namespace(tuple(swapped(uid, agent, _own_ranges("uid"))), tuple(gids)))
+    return _user_namespace(tuple(swapped(uid, agent, _own_ranges("uid"))), tuple(gids))
+
+
+def apply(mount: int, agent: int, uid: int, gid: int, writable: bool) -> None:
+    """Shows the files of `uid` and `gid` as the agent's, and stores the agent's as theirs."""
+    kernel.set_attributes(mount, add=kernel.IDMAP, user_namespace=namespace_for(agent, uid, gid, writable))
 
 
 def is_supported(fd: int) -> bool:

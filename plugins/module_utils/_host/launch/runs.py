@@ -21,7 +21,7 @@ from ..people.steward import Steward
 from ..secrets import private_variables
 from ..status import plan_for_run
 from ..tiers.interface import environment
-from . import guard, spares, temp, wire
+from . import guard, idmap, spares, temp, wire
 from .guard import Launch
 from .sandbox import Sandbox, require
 from .terminals import open_terminal
@@ -88,6 +88,10 @@ class _Run:
                 raise
         cleanup.callback(sandbox.end)
         if person:
+            # The view will need these, and the steward is still at work.
+            for writable in (True, False) if places["root"] else ():
+                with contextlib.suppress(OSError):
+                    idmap.namespace_for(self.launch["id"], person.uid, person.gid, writable)
             opening = steward.next_message()
             self._notes.extend(opening["notes"])
             self.launch = {
