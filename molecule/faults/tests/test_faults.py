@@ -101,12 +101,12 @@ def test_with_its_manifest_and_the_copy_damaged_nothing_starts(two):
 
 def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
     removal = Replay(two.host, "removal", partial(remove, two.host.name, "all"))
-    kept = f"cat {two.agent.data}/file"
+    left = f"cat {two.agent.data}/file; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*' ! -empty"
 
     def forget_used_ids():
         """The recorded deploy has one."""
         removal.apply()
-        assert two.host.run(f"{kept}; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*' ! -empty").stdout == "precious\n"
+        assert two.host.run(left).stdout == "precious\n"
         two.host.run(f"rm -f {STATE}/host.json*")
 
     forget_used_ids()
@@ -116,3 +116,22 @@ def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
         removal.interrupt(1 + turn * STRIDE)
         assert two.assert_never_open() in ("old", "stopped")
         forget_used_ids()
+
+
+def test_planted_links_never_steer_root(two):
+    """In place of everything that the agent can replace: in a deploy that hands its data back, a proof, a removal and a purge."""
+    two.assert_converges("new")
+    two.host.run("mkdir -p /srv/victim && echo untouched >/srv/victim/file && chown -R alice: /srv/victim")
+    look = "find /srv/victim -printf '%p %u %m %s %C@\\n'"
+    before = two.host.run(look).stdout
+    two.agent.sh(
+        """for folder in ~ "$SANDBOX_DATA"; do cd "$folder"; mkdir -p a/b; ln -s /srv/victim a/b/link
+        for name in .config .local temp home data .gitconfig; do ln -s /srv/victim $name; done; ln -s /srv/victim/file manifest.json; done""",
+        True,
+    )
+    two.host.run(f"chown -Rh root: {two.agent.data}")
+    two.assert_converges("old")
+    assert two.agent.broken() == {}
+    for purge in (False, True):
+        remove(two.host.name, "all", sandbox_purge=purge)
+    assert two.host.run(look).stdout == before
