@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from .images import CUSTOMISE, Image
 
-GUEST_PACKAGES = ("curl", "git", "python3")
+GUEST_PACKAGES = ("busybox-static",)
 # The policy's `image` for that guest.
 GUEST = {"suite": "bookworm", "packages": list(GUEST_PACKAGES), "mirror": "deb [trusted=yes] copy:/opt/lab-packages ./"}
 STOCK = f"""set -eu

@@ -10,7 +10,8 @@ import termios
 
 
 class Shell:
-    def __init__(self, host, user="root"):
+    def __init__(self, host, user="root", seconds=30):
+        self.seconds = seconds
         self.master, slave = pty.openpty()
         termios.tcsetwinsize(slave, (30, 100))
         argv = ["setsid", "-c", *host.ssh("-tt", "-S", "none", user=user), "PS1='outer> ' TERM=vt100 bash --norc"]
@@ -30,7 +31,7 @@ class Shell:
     def type(self, keys, expect):
         os.write(self.master, keys.encode())
         while expect not in self.seen:
-            assert select.select([self.master], [], [], 30)[0], f"{expect!r} never came; got {self.seen!r}"
+            assert select.select([self.master], [], [], self.seconds)[0], f"{expect!r} never came; got {self.seen!r}"
             self.seen += os.read(self.master, 4096).decode()
         before, _found, self.seen = self.seen.partition(expect)
         return before

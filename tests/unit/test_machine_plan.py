@@ -63,6 +63,11 @@ def test_the_fences_kernel_folders_are_never_shared():
     assert {places.share_of(entry["source"]) for entry in view if entry["kind"] == "own"} == {"/etc", "/sandbox", "/srv", "/var"}
 
 
+def test_a_bounded_agent_keeps_its_temporary_files_on_the_machines_disk():
+    launch = plan_of({**VM, "limits": {"disk": "1G"}})["launch"]
+    assert ["temp" in {entry["kind"] for entry in view} for view in (launch["view"], launch["machine"]["view"])] == [True, False]
+
+
 @given(st.text(st.sampled_from(",=a/ "), min_size=1))
 def test_a_folders_name_adds_no_option(name):
     words = qemu.command(plan_of(VM)["launch"]["machine"], [f"/{name}"], [], 9)

@@ -39,7 +39,7 @@ def _fate(plan: Plan, path: str) -> tuple[str, str]:
     for place in ("/tmp", "/var/tmp", "/dev/shm"):
         if is_within(path, place):
             return "write", f"its own {place}, not the host's"
-    if "image" in plan["launch"] and not is_within(path, "/proc"):
+    if plan["launch"].keys() & {"image", "machine"} and not is_within(path, "/proc"):
         return "none", "not in files.read or files.write. Whatever the agent finds there is its image's"
     for place in (*LOADER_PATHS, "/proc"):
         if is_within(path, place):

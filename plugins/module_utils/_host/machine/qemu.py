@@ -32,8 +32,8 @@ def command(machine: dict[str, Any], shares: list[str], published: list[int], po
         "-smp", str(min(machine["processors"], len(os.sched_getaffinity(0)))), "-m", f"{machine['memory'] >> 20}M",
         "-kernel", f"{places.IMAGE}/{kernel}", "-initrd", f"{places.IMAGE}/initrd",
         "-append", f"{KERNEL_WORDS} {places.KERNEL_MARK} -- {os.path.realpath(layout.PYTHON)}",
-        # What is written goes to a nameless file in the fence's /var/tmp, which ends with QEMU.
-        "-drive", f"file={places.IMAGE}/disk,format=raw,if=virtio,snapshot=on",
+        # What is written goes to a nameless file in the fence's /var/tmp, which ends with QEMU. When that is full, QEMU would pause.
+        "-drive", f"file={places.IMAGE}/disk,format=raw,if=virtio,snapshot=on,werror=report",
         "-netdev", f"user,id=net,ipv6=off,net={places.NETWORK},host={places.MONITOR},dns={places.RESOLVER}{forwards}",
         "-device", "virtio-net-pci,netdev=net,romfile=",
         "-device", "virtio-balloon-pci,free-page-reporting=on",

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..._engine.fence import MASKED_PATHS
 from ..._engine.paths import is_within
+from .. import layout
 from ..launch.entries import Entry
 from . import places
 
 # The machine has its own, or no use for them.
-NOT_PASSED_ON = (*MASKED_PATHS, places.IMAGE, "/etc/resolv.conf", "/dev/hugepages")
+NOT_PASSED_ON = (*MASKED_PATHS, places.IMAGE, "/etc/resolv.conf", "/dev/hugepages", layout.JOURNAL_SOCKETS)
 
 
 def guest_view(view: list[Entry]) -> list[Entry]:
@@ -17,7 +18,7 @@ def guest_view(view: list[Entry]) -> list[Entry]:
     entries: list[Entry] = []
     for entry in view:
         kind, path = entry["kind"], entry["path"]
-        if kind in ("system", "device") or (kind != "grant" and path in NOT_PASSED_ON):
+        if kind in ("system", "device", "temp") or (kind != "grant" and path in NOT_PASSED_ON):
             continue
         if kind in ("own", "grant"):
             entries.append({"kind": "own", "path": path, "source": path, "write": entry.get("write", False)})
