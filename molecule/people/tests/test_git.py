@@ -94,11 +94,31 @@ def test_a_work_tree_that_the_agent_adds_lives_on(here):
     assert lines(here, "git -C trees/topic status -sb; git log -1 --format=%s topic") == ["## topic", "work"]
 
 
-def test_git_passes_over_a_tracked_file_that_is_hidden(here):
-    here.bare(commit(".env"))
-    script = "set -e; test ! -r .env; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
+def test_it_switches_to_a_branch_that_has_a_submodule(desk):
+    top = checkout(desk, f"{SUBMODULES}git switch -qc without HEAD~", "top")
+    assert "Left out" not in top.confined("git switch -q main && git status -s").stderr
+    assert lines(top, "git status -sb") == ["## main...origin/main [ahead 1]"]
+
+
+def test_git_works_around_hidden_files(here):
+    here.bare(f"{commit('.env')}{commit('.env.example')} git switch -qc feat; echo new >.env.example; git commit -qam New; git switch -q main")
+    here.bare("echo key >>.env")
+    script = "set -e; test ! -r .env; git merge -q feat; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
     assert here.confined(script).stderr == ""
-    assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env") == ["one", ".env"]
+    assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env; cat .env.example") == [" M .env", "one", ".env", "new"]
+
+
+@pytest.mark.parametrize(("start", "path"), [("", "here/.env"), ("here", ".wt/x/.env")])
+def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
+    here.bare("git worktree add -q .wt/x; echo key | tee .env >.wt/x/.env")
+    desk.at(f"{DESK}/{start}").assert_only_fence_refuses(f"cat {path}")
+
+
+@pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])
+def test_a_repository_that_cannot_be_listed_is_disarmed_too(desk, here, closed):
+    told = here.confined(f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}").stderr
+    here.bare("cd docs; git status; git commit --allow-empty -m Mine")
+    assert "Set aside" in told and "rang" not in lines(desk, "ls")
 
 
 @pytest.mark.parametrize(("setup", "plant"), PLANTS.values(), ids=PLANTS)
@@ -129,7 +149,7 @@ def test_a_killed_run_moves_nothing_and_its_commits_have_a_name(here):
     told = here.confined(f"{commit('work')} kill -9 $$", check=False).stderr
     assert "the run was killed" in told
     assert lines(here, "git log -1 --format=%s; git status -s") == ["two", "?? work"]
-    assert lines(here, f"git gc -q --prune=now; git add work; {offered(told)} -q; git log -1 --format=%s") == ["work"]
+    assert lines(here, f"git gc -q --prune=now; {offered(told)} -q; git log -1 --format=%s; git status -s") == ["work"]
 
 
 def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
@@ -139,7 +159,7 @@ def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
     assert "work" not in lines(here, "git log --all --format=%s")
     told = here.confined("true").stderr
     assert "an earlier run was cut off" in told
-    assert lines(here, f"git add work; {offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == ["work", "0"]
+    assert lines(here, f"{offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == ["work", "0"]
 
 
 def test_when_the_person_commits_meanwhile_both_commits_are_kept(here):

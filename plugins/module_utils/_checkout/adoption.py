@@ -5,17 +5,17 @@ from __future__ import annotations
 import os
 
 from .._engine.errors import SandboxError
-from . import config, disarming, files, refs
-from .layout import Repository, git_directories, is_git_directory, work_tree_of
+from . import disarming, files, index, refs
+from .layout import Repository, git_directories, is_git_directory, submodule_tree_of, work_tree_of
 from .objects import scratch_git
 from .record import Record
 
 
-def adopt(repository: Repository, record: Record, on_branches: bool) -> None:
-    """After the agent's commits have arrived."""
+def adopt(repository: Repository, record: Record, on_branches: bool, told: list[str]) -> None:
+    """After the agent's commits have arrived. Lines for the person are added to `told`."""
     folder = os.path.join(record.private, "worktrees")
     for name in files.names_in(folder):
-        _adopt_work_tree(repository, record, os.path.join(folder, name), on_branches)
+        told += _adopt_work_tree(repository, record, os.path.join(folder, name), on_branches)
     modules = [path for path, _found in files.walk(os.path.join(record.private, "modules")) if is_git_directory(path)]
     for module in sorted(modules, reverse=True):
         _adopt_submodule(repository, record, module)
@@ -25,7 +25,7 @@ def _awaits(repository: Repository, record: Record, tree: str, git_dir: str) -> 
     """Whether a folder of the checkout points to `git_dir`, as the agent saw that."""
     if tree == repository.work_tree or not files.is_within(tree, repository.work_tree) or not files.is_direct(tree):
         return False
-    named = files.read_line(os.path.join(tree, ".git")).removeprefix("gitdir: ")
+    named = files.read_text(os.path.join(tree, ".git")).removeprefix("gitdir: ").rstrip("\r\n")
     return os.path.normpath(os.path.join(tree, named)) == _as_seen(record, git_dir)
 
 
@@ -33,12 +33,12 @@ def _as_seen(record: Record, path: str) -> str:
     return os.path.normpath(os.path.join(str(record.facts.get("seen_at")), files.relative(path, record.private)))
 
 
-def _adopt_work_tree(repository: Repository, record: Record, linked: str, on_branch: bool) -> None:
+def _adopt_work_tree(repository: Repository, record: Record, linked: str, on_branch: bool) -> list[str]:
     tree = work_tree_of(linked)
     left = refs.read_files(linked, record.private)
     commit = refs.resolve(left, "HEAD")
     if not commit or not _awaits(repository, record, tree, linked):
-        return
+        return []
     branch = refs.branch_of(left["HEAD"]) or ""
     now = refs.read(repository)
     is_free = branch not in {*refs.heads_elsewhere(repository), refs.branch_of(now.get("HEAD"))}
@@ -51,12 +51,21 @@ def _adopt_work_tree(repository: Repository, record: Record, linked: str, on_bra
     files.write(os.path.join(own, "gitdir"), os.path.join(tree, ".git\n"))
     files.write(os.path.join(tree, ".git"), f"gitdir: {own}\n")
     scratch_git(repository, record, GIT_INDEX_FILE=os.path.join(own, "index"))("read-tree", commit)
+    if _staged(linked, repository.algorithm) == _staged(own, repository.algorithm):
+        return []
+    return [f"The agent's work tree {files.relative(tree, repository.work_tree)} has its files and commits, but not what it had staged there."]
+
+
+def _staged(git_dir: str, algorithm: str) -> dict[tuple[bytes, int], object] | None:
+    try:
+        return {key: entry.content for key, entry in index.scan(files.read(os.path.join(git_dir, "index")), algorithm)}
+    except SandboxError:
+        return None
 
 
 def _adopt_submodule(repository: Repository, record: Record, module: str) -> None:
     """It becomes a nested repository, and the person decides whether to add it."""
-    named = dict(config.parse(files.read(os.path.join(module, "config"), 1 << 20))).get("core.worktree", "")
-    tree = os.path.normpath(os.path.join(_as_seen(record, module), named))
+    tree = submodule_tree_of(module, _as_seen(record, module))
     if not _awaits(repository, record, tree, module):
         raise SandboxError(f"{files.relative(module, record.private)} is the repository of a submodule that is gone.")
     # First, so that core.worktree, which the move would make wrong, is dropped with the rest.

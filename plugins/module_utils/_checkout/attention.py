@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import collections
+import errno
 import os
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from . import files, system
@@ -35,7 +37,7 @@ PATIENCE = 10
 
 class Findings(NamedTuple):
     changed: list[str]
-    # Work trees and bare repositories, however old.
+    # Each `.git`, and each folder that has the shape of a git directory, however old.
     repositories: list[str]
     is_complete: bool
 
@@ -48,34 +50,42 @@ def is_newer(path: str, since: int) -> bool:
         return False
 
 
-def look(root: str, since: int) -> Findings:
+def look(root: str, since: int, is_out_of_reach: Callable[[str], bool]) -> Findings:
     """Shallow folders come first, so that a tree made to outlast our patience conceals only its depths."""
     changed, repositories = [], []
-    pending, deadline = collections.deque([root]), time.monotonic() + PATIENCE
+    pending, deadline, is_complete = collections.deque([root]), time.monotonic() + PATIENCE, True
     while pending and time.monotonic() < deadline:
         folder = pending.popleft()
         try:
+            # Git still works in a folder that cannot be listed.
+            if not os.access(folder, os.R_OK | os.X_OK) and is_newer(folder, since):
+                os.chmod(folder, os.stat(folder).st_mode | 0o500)
             with os.scandir(folder) as listing:
                 for entry in listing:
                     name = entry.name.lower()
-                    if name != ".git" and entry.is_dir(follow_symlinks=False):
+                    # A later run could move what is stored in a `.git` to where git finds it.
+                    if entry.is_dir(follow_symlinks=False) and not (name == ".git" and is_out_of_reach(entry.path)):
                         pending.append(entry.path)
                     if name not in NAMES and not name.endswith(SUFFIXES):
                         continue
                     if name in FOLDERS:
                         changed += _within(entry.path, FOLDERS[name], since)
-                    elif name == ".git" or (name == "head" and _is_bare(folder)):
-                        repositories.append(folder)
-                    elif name != "head" and is_newer(entry.path, since):
+                    elif name == ".git":
+                        repositories.append(os.path.join(folder, name))
+                    elif name == "head":
+                        repositories += [folder] * _is_bare(folder)
+                    elif is_newer(entry.path, since):
                         changed.append(entry.path)
-        except OSError:
+        except OSError as error:
+            is_complete &= error.errno != errno.ENAMETOOLONG
             if is_newer(folder, since):
                 changed.append(folder)
-    return Findings(list(dict.fromkeys(changed)), list(dict.fromkeys(repositories)), not pending)
+    return Findings(list(dict.fromkeys(changed)), list(dict.fromkeys(repositories)), is_complete and not pending)
 
 
 def _is_bare(folder: str) -> bool:
-    return os.path.exists(os.path.join(folder, "commondir")) or all(os.path.exists(os.path.join(folder, name)) for name in ("objects", "refs"))
+    """A link that leads nowhere counts, since it may later."""
+    return os.path.lexists(os.path.join(folder, "commondir")) or all(os.path.lexists(os.path.join(folder, name)) for name in ("objects", "refs"))
 
 
 def _within(folder: str, counted: tuple[str, ...] | None, since: int) -> list[str]:

@@ -98,10 +98,10 @@ def render(pairs: Iterable[tuple[str, str]]) -> str:
     text = ""
     for key, value in pairs:
         section, *middle, name = key.split(".")
-        heading = f"{section} {_quoted('.'.join(middle))}" if middle else section
-        text += f"[{heading}]\n\t{name} = {_quoted(value)}\n"
+        heading = f"{section} {quoted('.'.join(middle))}" if middle else section
+        text += f"[{heading}]\n\t{name} = {quoted(value)}\n"
     return text
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

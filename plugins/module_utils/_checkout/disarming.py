@@ -8,27 +8,32 @@ import re
 from .._engine.errors import SandboxError
 from . import config, files
 from .attention import is_newer
-from .layout import common_directory, git_directories
+from .layout import common_directory, git_directories, is_git_directory
 
-ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage")
+ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage|(commit|tag)\.gpgsign")
+PARTS = ("config", "config.worktree", "commondir", "hooks", "HEAD", "objects", "refs")
 # Not a remote helper, a local repository's hooks or an option for ssh.
 PLAIN_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S*")
 
 
-def trail(folder: str) -> list[tuple[str, str]]:
-    """The git directories that git would consult in `folder`, each after the file that leads there."""
-    pointer = os.path.join(folder, ".git")
-    own = git_directories(folder)[0] if os.path.lexists(pointer) else folder
+def trail(entrance: str) -> list[tuple[str, str]]:
+    """The git directories that git would consult behind a `.git` or a bare repository, each after the file that leads there."""
+    folder, name = os.path.split(entrance)
+    own = git_directories(folder)[0] if name == ".git" else entrance
     common = common_directory(own)
-    return [(pointer, own)] + [(os.path.join(own, "commondir"), common)] * (common != own)
+    return [(entrance, own)] + [(os.path.join(own, "commondir"), common)] * (common != own)
 
 
-def is_altered(folder: str, since: int) -> bool:
-    pointer = os.path.join(folder, ".git")
-    git_dirs = [git_dir for _pointer, git_dir in trail(folder)]
-    controls = [os.path.join(git_dir, name) for git_dir in git_dirs for name in ("config", "config.worktree", "commondir", "hooks")]
-    controls += [hook for git_dir in git_dirs for hook in _hooks(git_dir)]
-    return any(is_newer(path, since) for path in controls + [pointer] * (not files.is_folder(pointer)))
+def is_altered(entrance: str, since: int) -> bool:
+    """Also when old parts have just been put together.
+
+    So each git directory is disarmed by the run that completes it, and moving it or a folder above it later gains nothing.
+    """
+    git_dirs = [git_dir for _pointer, git_dir in trail(entrance)]
+    parts = [os.path.join(git_dir, name) for git_dir in git_dirs for name in PARTS]
+    parts += [hook for git_dir in git_dirs for hook in _hooks(git_dir)] + [entrance] * (not files.is_folder(entrance))
+    # Git needs no HEAD in a common directory, but we know one by nothing else.
+    return any(is_newer(path, since) for path in parts) or not all(map(is_git_directory, filter(files.is_folder, git_dirs[1:])))
 
 
 def _hooks(git_dir: str) -> list[str]:
@@ -44,7 +49,7 @@ def disarm(git_dir: str) -> list[str]:
     except (SandboxError, OSError):
         pairs = None
     harmless = [(key, value) for key, value in pairs or [] if _is_harmless(key, value, git_dir)]
-    aside = [files.set_aside(hook) for hook in _hooks(git_dir)]
+    aside = [files.set_aside(each) for each in (*_hooks(git_dir), os.path.join(git_dir, "config.worktree")) if os.path.lexists(each)]
     if harmless != pairs:
         aside.append(files.set_aside(path))
         files.write(path, config.render(harmless))

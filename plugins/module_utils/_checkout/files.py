@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+import time
 from collections.abc import Iterable, Iterator
 
 from .._engine.errors import SandboxError
 from . import system
 
 LARGEST_FILE = 1 << 29
+ASIDE = ".from-agent"
+# Seconds. An editor's `git status` holds the index's lock for a moment.
+LOCK_PATIENCE = 5
 
 Stamps = dict[str, tuple[int, ...]]
 
@@ -81,11 +85,15 @@ def write(path: str, content: bytes | str) -> None:
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[str]:
     """Holds git's lock on a file. What is written to the lock, if anything, becomes the file."""
-    lock = path + ".lock"
-    try:
-        open(lock, "xb").close()
-    except FileExistsError:
-        raise SandboxError(f"{lock} exists, so another git is at work.") from None
+    lock, deadline = path + ".lock", time.monotonic() + LOCK_PATIENCE
+    while True:
+        try:
+            open(lock, "xb").close()
+            break
+        except FileExistsError:
+            if time.monotonic() > deadline:
+                raise SandboxError(f"{lock} exists, so another git is at work.") from None
+            time.sleep(0.02)
     try:
         yield lock
         if os.path.getsize(lock):
@@ -102,9 +110,9 @@ def set_aside(path: str) -> str:
     folder = os.path.dirname(path)
     if not os.access(folder, os.W_OK):
         os.chmod(folder, os.stat(folder).st_mode | 0o700)
-    kept = f"{path}.from-agent"
+    kept = path + ASIDE
     while os.path.lexists(kept):
-        kept = f"{path}.from-agent-{os.urandom(2).hex()}"
+        kept = f"{path}{ASIDE}-{os.urandom(2).hex()}"
     os.rename(path, kept)
     return kept
 

@@ -58,12 +58,13 @@ class Handback:
             self._halt = self._halt or DAMAGED
         if "index" in self._touched and not self._halt:
             try:
-                self._staged = Staged(self._repository, self._record, start.index[:], start.hidden)
+                self._staged = Staged(self._repository, self._record, start.index[:], start.hidden, refs.objects_of(start.refs))
             except SandboxError:
                 self._halt = "the agent's index cannot be read"
                 self._told.append("The agent's index is damaged, split or sparse, so your index and branches are untouched.")
         if self._staged is not None and self._staged.refused:
             self._told.append(f"Left out of your index, as new submodules or unsafe paths: {listing(self._staged.refused)}.")
+            self._told.append("If the agent committed one, your next commit deletes it again. To keep it, read it and `git add` it.")
         has_moved = self._left != start.refs or self._stashed or self._unstashed or self._operation != start.operation
         if has_moved or self._staged or any(name.startswith(("logs/", "worktrees/", "lfs/objects/")) for name in self._touched):
             self._repository.check_before_writing()
@@ -118,20 +119,20 @@ class Handback:
             objects.bring(needed | blobs | {name for name in optional if types.get(name) == "commit"}, known)
             objects.bring_large_files()
         except SandboxError:
-            self._salvage(objects, moved, known)
+            self._salvage(objects, moved, known, now)
             raise
         for name in refs.MARKERS:
             if name in moved and types.get(moved[name]) != "commit":
                 del self._left[name]
         return {name: is_rewritten for name, is_rewritten in visited.items() if types.get(name) == "commit"}
 
-    def _salvage(self, objects: Import, moved: dict[str, str], known: set[str]) -> None:
+    def _salvage(self, objects: Import, moved: dict[str, str], known: set[str], now: refs.Refs) -> None:
         """One bad object must not cost the branches that are sound."""
         is_detached = not refs.branch_of(self._left.get("HEAD"))
         for name in [name for name in moved if name.startswith("refs/heads/") or (name == "HEAD" and is_detached)][:MOST_SALVAGED]:
             with contextlib.suppress(SandboxError):
                 objects.bring([moved[name]], known)
-                self._keeper.keep_apart(settlement.Kept(name, moved[name], "other work of the run failed git's checks"))
+                self._keeper.keep_apart(objects.checked, settlement.Kept(name, moved[name], "other work of the run failed git's checks"), now)
         self._write_keeps()
 
     def _write_keeps(self) -> None:
@@ -145,7 +146,7 @@ class Handback:
     def _keep_all(self, objects: Import, plan: settlement.Settlement, now: refs.Refs, trail: dict[str, bool]) -> None:
         keeper, stashed = self._keeper, [move.new for move in self._stashed]
         for kept in plan.kept:
-            keeper.keep_apart(kept)
+            keeper.keep_apart(objects.checked, kept, now, refs.heads_elsewhere(self._repository))
         for value in stashed if self._halt else []:
             keeper.keep(f"stash/{value[:12]}", value, f"The agent's stash is kept apart, as {self._halt}", "stash apply")
         for value in [] if self._halt else sorted(self._unstashed):

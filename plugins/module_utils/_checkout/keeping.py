@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Collection
 
 from . import refs
 from .git import Git, lines
@@ -18,17 +19,17 @@ class Keeper:
         self.refs: Refs = {}
         self._told: dict[str, str] = {}
 
-    def keep(self, suffix: str, value: str, story: str, command: str) -> None:
+    def keep(self, suffix: str, value: str, story: str, command: str, ending: str = "") -> None:
         name = f"{self._namespace}/{suffix}"
         # The person will paste it into a shell.
         if not refs.is_fit(name) or name != shlex.quote(name):
             name = f"{self._namespace}/odd/{value[:12]}"
         self.refs[name] = value
-        self._told[name] = f"{story}: git {command} {name}"
+        self._told[name] = f"{story}: git {command} {name}{ending}"
 
-    def keep_apart(self, kept: Kept) -> None:
-        command = "merge" if kept.name == "HEAD" or kept.name.startswith("refs/heads/") else "show"
-        self.keep(kept.name.removeprefix("refs/"), kept.value, f"The agent's {_short(kept.name)} is kept apart, as {kept.why}", command)
+    def keep_apart(self, git: Git, kept: Kept, now: Refs, elsewhere: Collection[str] = ()) -> None:
+        advice = _advice(git, kept, now, elsewhere)
+        self.keep(kept.name.removeprefix("refs/"), kept.value, f"The agent's {_short(kept.name)} is kept apart, as {kept.why}", *advice)
 
     def keep_replaced(self, git: Git, plan: Settlement, now: Refs, head: str) -> set[str]:
         """What the person's refs lead to now, and would not after the plan. Returns what refs will lead to."""
@@ -48,6 +49,17 @@ class Keeper:
     def told(self) -> list[str]:
         more = len(self._told) - MOST_TOLD
         return list(self._told.values())[:MOST_TOLD] + [f"{more} more are kept: git for-each-ref {self._namespace}"] * (more > 0)
+
+
+def _advice(git: Git, kept: Kept, now: Refs, elsewhere: Collection[str]) -> tuple[str, str]:
+    """What goes before and after the kept ref in a command that takes its commits, and drops none even if it is run much later."""
+    branch, is_current = _short(kept.name), kept.name == refs.branch_of(now.get("HEAD"))
+    if branch == kept.name or not refs.is_fit(kept.name) or branch != shlex.quote(branch) or kept.name in elsewhere:
+        return "log", ""
+    if tips(git, refs.objects_of({name: now[name] for name in now.keys() & {kept.name}}), {kept.value}):
+        return "merge" if is_current else f"switch {branch} && git merge", ""
+    # A fetch only goes forward. A merge would refuse, since the files are there already.
+    return ("fetch -u .", f":{kept.name} && git reset") if is_current else ("fetch .", f":{kept.name}")
 
 
 def _short(name: str) -> str:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import itertools
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from .._engine.errors import SandboxError
 from . import files, index, system
-from .config import Config
+from .config import Config, parse
 from .git import Git
 
 # What we or git go through. A link among them could lead anywhere.
@@ -113,14 +113,35 @@ class Repository:
             return not files.files_in(self.objects)
         return 2 * sum(_inode(os.path.join(self.work_tree, os.fsdecode(key[0]))) == entry.inode for key, entry in sample) >= len(sample)
 
-    def linked(self) -> list[str]:
-        """The git directories of all linked work trees."""
-        folder = os.path.join(self.common, "worktrees")
-        return [os.path.join(folder, name) for name in files.names_in(folder) if files.is_folder(os.path.join(folder, name))]
+
+def linked_directories(common: str) -> list[str]:
+    """The git directories of all linked work trees."""
+    folder = os.path.join(common, "worktrees")
+    return [os.path.join(folder, name) for name in files.names_in(folder) if files.is_folder(os.path.join(folder, name))]
+
+
+def related_trees(work_tree: str, known: Collection[str]) -> list[str]:
+    """Its linked work trees and submodules, also those that a switch of branch left behind. `known` git directories are passed over."""
+    own, common = git_directories(work_tree)
+    trees = {linked: work_tree_of(linked) for linked in linked_directories(common) if linked not in known}
+    pending = [os.path.join(own, "modules")]
+    for folder in pending:
+        if not is_git_directory(folder):
+            # A submodule's name may have slashes.
+            pending += [os.path.join(folder, name) for name in files.names_in(folder)]
+        elif folder not in known:
+            trees[folder] = submodule_tree_of(folder)
+    return [tree for git_dir, tree in trees.items() if git_directories(tree)[0] == git_dir]
 
 
 def work_tree_of(linked: str) -> str:
     return os.path.dirname(_follow(linked, files.read_text(os.path.join(linked, "gitdir"))))
+
+
+def submodule_tree_of(module: str, seen_at: str = "") -> str:
+    """`seen_at` is where the git directory lay for the git that made it, if elsewhere."""
+    named = dict(parse(files.read(os.path.join(module, "config"), 1 << 20))).get("core.worktree", "")
+    return os.path.normpath(os.path.join(seen_at or module, named))
 
 
 def _inode(path: str) -> int | None:

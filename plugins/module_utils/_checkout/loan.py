@@ -123,7 +123,7 @@ class Loan:
             was_used = files.is_folder(record.private) and (start or "since" in record.facts or not record.facts)
             if was_used and not (start and stamps == start.stamps):
                 Handback(self.repository, record, start or private.Start.recall(record), stamps, halt, told).run()
-                adoption.adopt(self.repository, record, on_branches=not halt)
+                adoption.adopt(self.repository, record, not halt, told)
             record.discard()
         except (SandboxError, OSError) as error:
             told.append(f"Not all of the agent's work in git could be taken. {error}")

@@ -7,6 +7,7 @@ import re
 import threading
 
 from . import config, files, operations, refs, staging
+from .git import lines
 from .layout import Repository
 from .record import Record
 from .snapshot import Content
@@ -58,7 +59,7 @@ def make(repository: Repository, record: Record, stores: list[str], hidden: list
         if text := refs.render_log(moves):
             put(name, text)
             files.write(record.path(copy), text)
-    put("objects/info/alternates", "".join(f"{store}\n" for store in stores))
+    put("objects/info/alternates", lines(config.quoted(store) if "\n" in store else store for store in stores))
     put("shallow", files.read(os.path.join(repository.common, "shallow")))
     put("info/attributes", files.read(os.path.join(repository.common, "info", "attributes")))
     if files.is_folder(os.path.join(repository.own, "info")):

@@ -7,7 +7,7 @@ import re
 from typing import NamedTuple
 
 from . import files
-from .layout import Repository
+from .layout import Repository, linked_directories
 
 # Full names, each with an object's name or "ref: " and another ref's.
 Refs = dict[str, str]
@@ -106,7 +106,7 @@ def read_stashes(repository: Repository, refs: Refs) -> list[Move]:
 
 def heads_elsewhere(repository: Repository) -> set[str]:
     """The branches that other work trees have checked out, or are rebasing."""
-    others = [folder for folder in (repository.common, *repository.linked()) if folder != repository.own]
+    others = [folder for folder in (repository.common, *linked_directories(repository.common)) if folder != repository.own]
     if repository.config.is_on("core.bare") and repository.common in others:
         others.remove(repository.common)
     taken = {files.read_line(os.path.join(folder, name, "head-name")) for folder in others for name in ("rebase-merge", "rebase-apply")}

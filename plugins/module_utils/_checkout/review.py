@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import shlex
 from collections.abc import Callable
 
 from .._engine.errors import SandboxError
 from . import attention, disarming, files, git
-from .layout import git_directories, work_tree_of
+from .layout import is_git_directory, work_tree_of
 from .protection import Protection
 from .words import listing
 
@@ -18,38 +19,47 @@ class Review:
         self._root, self._protection, self._is_real = root, protection, is_real
 
     def lines(self, since: int, heading: str, *, disarm: bool) -> list[str]:
-        found = attention.look(self._root, since)
+        found = attention.look(self._root, since, self._is_out_of_reach)
         changed = [path for path in found.changed if not self._protection.covers(path)]
         aside = self._protection.restore_links()
-        for folder in found.repositories:
-            pointer = os.path.join(folder, ".git")
+        for entrance in found.repositories:
             try:
-                if self._is_out_of_reach(folder) or not disarming.is_altered(folder, since):
+                if self._is_persons(entrance) or not disarming.is_altered(entrance, since):
                     continue
-                changed.append(pointer if os.path.lexists(pointer) else folder)
-                aside += self._disarm(folder) if disarm and git.is_installed() else []
+                changed.append(entrance)
+                aside += self._disarm(entrance) if disarm and git.is_installed() else []
             except (OSError, SandboxError):
-                changed.append(pointer)
+                changed.append(entrance)
         told = [f"{heading}, and acted on by editors, shells, git or agents: {self._names(changed)}"] if changed else []
-        told += [f"Set aside, as git could run commands through them: {self._names(aside)}"] if aside else []
-        return told + ["The checkout is too large to search whole for files that tools act on."] * (not found.is_complete)
+        if aside:
+            told.append(f"Set aside, as git could run commands through them: {self._names(aside)}")
+            told.append(f"If one is your own, read it and rename it back: {self._undo(aside[0])}")
+        return told + ["The checkout is too large or deep to search whole for files that tools act on."] * (not found.is_complete)
 
-    def _is_out_of_reach(self, folder: str) -> bool:
-        pointer = os.path.join(folder, ".git")
-        if self._protection.covers(pointer) or self._is_real(pointer):
+    def _is_out_of_reach(self, path: str) -> bool:
+        return self._protection.covers(path) or self._is_real(path)
+
+    def _is_persons(self, entrance: str) -> bool:
+        if self._is_out_of_reach(entrance):
             return True
-        own, common = git_directories(folder)
-        return self._is_real(common) and os.path.dirname(own) == os.path.join(common, "worktrees") and work_tree_of(own) == folder
+        steps = disarming.trail(entrance)
+        own, common = steps[0][1], steps[-1][1]
+        is_linked = os.path.dirname(own) == os.path.join(common, "worktrees")
+        return self._is_real(common) and is_linked and work_tree_of(own) == os.path.dirname(entrance)
 
-    def _disarm(self, folder: str) -> list[str]:
+    def _disarm(self, entrance: str) -> list[str]:
         aside = []
-        for pointer, git_dir in disarming.trail(folder):
-            is_ours = files.is_within(git_dir, self._root) and not self._is_real(git_dir) and not self._protection.covers(git_dir)
-            if is_ours and files.is_folder(git_dir):
+        for step, (pointer, git_dir) in enumerate(disarming.trail(entrance)):
+            is_ours = files.is_within(git_dir, self._root) and not self._is_out_of_reach(git_dir)
+            if is_ours and (is_git_directory(git_dir) if step else files.is_folder(git_dir)):
                 aside += disarming.disarm(git_dir)
             else:
                 return [*aside, files.set_aside(pointer)]
         return aside
+
+    @staticmethod
+    def _undo(path: str) -> str:
+        return shlex.join(["mv", path, path.rpartition(files.ASIDE)[0]])
 
     def _names(self, paths: list[str]) -> str:
         return listing(sorted({files.relative(path, self._root) or "." for path in paths}, key=lambda name: (name.count("/"), name)))

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import itertools
 import os
 import threading
 
+from .._engine.errors import SandboxError
 from . import files, index, snapshot
+from .git import lines
 from .index import Entries
-from .layout import Repository
+from .layout import Repository, git_directories
 from .objects import scratch_git
 from .record import Record
 from .snapshot import Content
+
+# After so many, history is searched for no more submodules.
+MOST_REFUSED = 20
 
 
 def plain_index(repository: Repository, record: Record) -> Content:
@@ -34,6 +41,22 @@ def _written_at(repository: Repository) -> int | None:
     return None
 
 
+def unmodified(repository: Repository, record: Record, paths: list[str]) -> list[str]:
+    """The files whose very bytes the index names, so that git gives them to anyone. Not those that a filter decrypts."""
+    tree, algorithm = repository.work_tree, repository.algorithm
+    named = {files.relative(path, tree): path for path in paths if files.is_within(path, tree) and os.path.isfile(path)}
+    data = plain_index(repository, record) if named else b""
+    suspects = {os.fsencode(name): named[name] for name in index.may_list(data, algorithm, list(named))}
+    last, found = max(suspects, default=b""), []
+    for (name, stage), entry in itertools.takewhile(lambda item: item[0][0] <= last, index.scan(data, algorithm)):
+        if name in suspects and not stage:
+            with contextlib.suppress(OSError, SandboxError):
+                content = files.read(suspects[name], 1 << 24)
+                if hashlib.new(algorithm, b"blob %d\0" % len(content) + content, usedforsecurity=False).digest() == entry.name:
+                    found.append(suspects[name])
+    return found
+
+
 def copy_in(repository: Repository, record: Record, hidden: list[str]) -> tuple[Content, threading.Thread | None]:
     """Returns the index as it was, and what may still be writing the copy. `hidden` is relative to the work tree."""
     written_at = _written_at(repository)
@@ -53,9 +76,10 @@ def copy_in(repository: Repository, record: Record, hidden: list[str]) -> tuple[
 class Staged:
     """What the agent changed in the index: paths, modes and contents. Times and flags, which can conceal a change, stay behind."""
 
-    def __init__(self, repository: Repository, record: Record, before: bytes, hidden: list[str]) -> None:
+    def __init__(self, repository: Repository, record: Record, before: bytes, hidden: list[str], tips: set[str]) -> None:
+        """`tips` are the person's commits."""
         self._repository, self._record = repository, record
-        self._before = before
+        self._before, self._tips = before, tips
         after = files.read(os.path.join(record.private, "index"))
         # A copy that was finished after the start only seems touched.
         self._base, left = (dict(index.scan(data, repository.algorithm)) if after != before else {} for data in (before, after))
@@ -70,11 +94,26 @@ class Staged:
             if old and old.content == entry.content and not (self._sparse and (old.flags ^ entry.flags) & index.SKIP_WORKTREE):
                 continue
             path = os.fsdecode(key[0])
-            # The person's `git status` would enter a new submodule, and obey its configuration.
-            if entry.mode not in index.MODES or not index.is_safe_path(path) or (entry.mode == index.GITLINK and key[0] not in submodules):
+            is_new_submodule = entry.mode == index.GITLINK and key[0] not in submodules
+            if entry.mode not in index.MODES or not index.is_safe_path(path) or (is_new_submodule and not self._is_persons_submodule(path)):
                 self.refused.append(path)
             else:
                 self._changed[key] = entry._replace(stat=bytes(index.STAT_SIZE), flags=self._flags(path, entry, old))
+
+    def _is_persons_submodule(self, path: str) -> bool:
+        """The person's `git status` will enter it and obey its configuration, so that must not be the agent's."""
+        folder = os.path.join(self._repository.work_tree, *path.split("/"))
+        if len(self.refused) >= MOST_REFUSED or not files.is_direct(folder):
+            return False
+        modules = os.path.join(self._repository.own, "modules")
+        if os.path.lexists(os.path.join(folder, ".git")) and not files.is_within(git_directories(folder)[0], modules):
+            return False
+        git = scratch_git(self._repository, self._record, GIT_LITERAL_PATHSPECS="1")
+        try:
+            last = git("rev-list", "-1", "--ignore-missing", "--stdin", "--", path, feed=lines(self._tips), patience=10).strip()
+            return bool(last) and git("ls-tree", last, "--", path).startswith(f"{index.GITLINK:o} ")
+        except SandboxError:
+            return False
 
     def _flags(self, path: str, entry: index.Entry, old: index.Entry | None) -> int:
         flags = entry.flags & index.INTENT_TO_ADD | (old.flags & ~index.INTENT_TO_ADD if old else 0)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .._engine.errors import SandboxError
-from . import config, files, git, hiding, index, layout, named, protection
+from . import config, files, git, hiding, index, layout, named, protection, staging
 from .config import Config
 from .layout import Repository
 from .loan import Loan, Mount
@@ -73,23 +73,42 @@ class Visit:
 
     def _prepare(self) -> Config | None:
         root = self._root
-        self._hidden = hiding.matches(root, self._patterns)
         if self._private_git and (git_dir := layout.enclosing_git_directory(root)):
             raise SandboxError(f"{git_dir} is a git directory, in which the agent could plant hooks. Start in one of its work trees.")
         top = layout.enclosing_checkout(root) or root
+        self._hide_in(root)
+        if top != root:
+            self._hide_in(top)
         repository = Repository.at(top) if git.is_installed() else None
         settings = repository.config if repository else Config() if git.is_installed() else None
         if repository and top == root and not repository.is_bare:
             self._lend(repository)
         else:
+            self._hide_beneath(root)
             self._freeze(root)
             if settings:
                 self._stand_ins += self._protection.add(named.by_config(settings, top, repository), make=bool(repository))
         for folder in layout.repositories_beneath(root, 1 if self._loans else 2, self._loans.__contains__):
+            self._hide_in(folder)
+            self._hide_beneath(folder)
             self._freeze(folder)
         if cut_off := [since for loan in self._loans.values() for since in loan.cut_off]:
             self._notes += self._review.lines(min(cut_off), "Changed since a run that was cut off", disarm=False)
         return settings
+
+    def _hide_in(self, tree: str) -> None:
+        """The patterns count from the top of each work tree, as they would in a run that began there."""
+        found = [path for path in hiding.matches(tree, self._patterns) if files.is_within(path, self._root)]
+        self._hidden = files.outermost([*self._hidden, *found])
+
+    def _hide_beneath(self, top: str) -> None:
+        """For work trees that are not lent one by one."""
+        trees = [top] if self._patterns else []
+        for tree in trees:
+            for inner in (*layout.related_trees(tree, ()), *layout.repositories_beneath(tree, 1, self._loans.__contains__)):
+                if inner not in trees and self._is_open(inner):
+                    trees.append(inner)
+                    self._hide_in(inner)
 
     def _freeze(self, folder: str) -> None:
         """A repository that the agent may read, but not use."""
@@ -109,6 +128,7 @@ class Visit:
         tree, common = repository.work_tree, repository.common
         if not os.access(common, os.W_OK):
             self._notes.append(f"You cannot write to {common}, so neither can the agent.")
+            self._hide_beneath(tree)
             self._freeze(tree)
             return
         loan = self._loans[tree] = Loan(repository, self._agent, self._is_shareable)
@@ -116,26 +136,29 @@ class Visit:
         covered = [common] if self._private_git else [os.path.join(common, "config"), os.path.join(repository.own, "config.worktree")]
         if made := self._protection.add(named.by_config(repository.config, tree, repository), make=True, covered=covered):
             loan.remember(made)
+        # Git gives them anyway, and could not update a covered one.
+        given = staging.unmodified(repository, loan.record, self._hidden)
+        self._hidden = [path for path in self._hidden if path not in given]
         if not self._private_git:
             loan.share(self._root)
+            self._hide_beneath(tree)
             return
         if files.is_within(common, self._root) and not files.is_within(common, *(each.repository.dot_git for each in self._loans.values())):
             self._hidden = files.outermost([*self._hidden, common])
         staged = loan.make_private(self._inside and f"{self._inside}/{len(self._loans)}", self._hidden, self._since)
         for path in filter(index.is_safe_path, index.gitlinks(staged, repository.algorithm)):
-            self._lend_submodule(loan, os.path.join(tree, *path.split("/")))
-        for linked in repository.linked():
-            other = layout.work_tree_of(linked)
-            if self._is_open(other) and layout.git_directories(other)[0] == linked:
-                self._lend(Repository(other))
+            self._lend_within(loan, os.path.join(tree, *path.split("/")))
+        for other in layout.related_trees(tree, {each.repository.own for each in self._loans.values()}):
+            self._lend_within(loan, other)
 
     def _is_open(self, folder: str) -> bool:
         return folder not in self._loans and files.is_within(folder, self._root) and not files.is_within(folder, *self._hidden)
 
-    def _lend_submodule(self, around: Loan, folder: str) -> None:
-        """The person's `git status` enters each of them, so none may get a `.git` of the agent's."""
+    def _lend_within(self, around: Loan, folder: str) -> None:
+        """A submodule or an inner work tree. The person's `git status` enters each submodule, so none may get a `.git` of the agent's."""
         if not self._is_open(folder):
             return
+        self._hide_in(folder)
         if files.is_direct(folder) and (repository := Repository.at(folder)):
             self._lend(repository)
         elif made := self._protection.add([Named(folder)], make=True):

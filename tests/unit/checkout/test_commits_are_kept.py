@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import threading
+
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import files
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -17,8 +20,38 @@ def test_a_killed_run_moves_nothing(app):
     assert sh(app, "git log --format=%s; git tag; git stash list; git ls-files").split() == ["two", "one", "one", "two"]
     assert sorted(name.split("/")[0] for name in kept(app)) == ["HEAD", "heads", "stash", "tags"]
     command = next(line for line in told.splitlines() if "agent's main" in line).rpartition(": ")[2]
-    assert sh(app, f"git add work; {command} -q; git log -1 --format=%s") == "work"
+    assert sh(app, f"{command} -q; git log -1 --format=%s") == "work"
     assert leftovers(app) == []
+
+
+@pytest.mark.parametrize(
+    ("theirs", "mine", "branch"),
+    [
+        ("", "", "main"),
+        ("git switch -qc new", "", "new"),
+        ("git switch -q old", "", "old"),
+        ("git switch -q old", "git branch -f old main", "old"),
+        ("git reset -q --hard HEAD~", "", "main"),
+        ("", commit("mine"), "main"),
+    ],
+)
+def test_the_advice_takes_the_agents_commits_and_drops_none_of_the_persons(app, theirs, mine, branch):
+    sh(app, "git branch old HEAD~")
+    running = Run(app)
+    running(f"{theirs}\n{commit('work')}")
+    sh(app, mine)
+    main = sh(app, "git rev-parse main")
+    command = next(line for line in running.end(killed=True).splitlines() if "kept apart" in line).rpartition(": ")[2]
+    sh(app, "git stash -qu\n" * ("merge" in command) + f"{command}\ngit merge-base --is-ancestor {main} main")
+    assert "work" in sh(app, f"git log --format=%s {branch}").split()
+    assert branch == "main" or sh(app, "git rev-parse main") == main
+
+
+def test_stale_advice_drops_nothing(app):
+    running = Run(app)
+    running(commit("work"))
+    command = running.end(killed=True).rpartition(": ")[2]
+    assert sh(app, f"{commit('mine')} {command} || git log -1 --format=%s") == "mine"
 
 
 def test_the_next_run_rescues_one_that_was_cut_off(app):
@@ -29,7 +62,7 @@ def test_the_next_run_rescues_one_that_was_cut_off(app):
     first.lose_power()
     moved = app.rename(app.with_name("moved"))
     second = Run(moved)
-    assert "git merge refs/agent-sandbox/coder-" in second.opening.notes[0] and ".envrc" in second.opening.notes[1]
+    assert " refs/agent-sandbox/coder-" in second.opening.notes[0] and ".envrc" in second.opening.notes[1]
     assert (second.end(), kept(moved), leftovers(moved)) == ("", {"heads/main": "work"}, [])
 
 
@@ -89,7 +122,16 @@ def test_a_commit_that_loses_its_name_gets_another(app, mine, theirs):
     assert "precious" in sh(app, "git update-ref -d refs/remotes/origin/x;" + SUBJECTS).split()
 
 
-def test_a_lock_of_the_persons_git_is_respected(app):
+def test_a_brief_lock_is_waited_for(app):
+    running = Run(app)
+    running(commit("work"))
+    (app / ".git/index.lock").touch()
+    threading.Timer(0.5, (app / ".git/index.lock").unlink).start()
+    assert (running.end(), sh(app, "git log -1 --format=%s")) == ("", "work")
+
+
+def test_a_lock_of_the_persons_git_is_respected(app, monkeypatch):
+    monkeypatch.setattr(files, "LOCK_PATIENCE", 0)
     running = Run(app)
     running(commit("work"))
     (app / ".git/index.lock").touch()

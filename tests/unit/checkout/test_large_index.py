@@ -18,7 +18,7 @@ STATE = "git ls-files --stage | cksum"
 @pytest.fixture
 def large(app):
     rows = 'seq -f "100644 $(git rev-parse :one)\tmany/%g" 4000; echo "160000 $(git rev-parse HEAD)\tsub"'
-    sh(app, f"{commit('.env')}{commit('zeta')} ({rows}) | git update-index --index-info; git commit -qm many")
+    sh(app, f"{commit('.env')}{commit('zeta')} ({rows}) | git update-index --index-info; git commit -qm many; echo key | tee .env >zeta")
     assert (app / ".git/index").stat().st_size > snapshot.LARGE
     return app
 

@@ -60,6 +60,20 @@ def test_a_submodule_that_is_not_checked_out_cannot_be_planted(home, app, versio
     assert Run(home / "fresh").protected == ["lib"]
 
 
+@pytest.mark.parametrize(
+    ("mine", "theirs", "is_taken"),
+    [("", "", True), ("rm -rf lib", "", True), ("rm -rf lib", "unset GIT_DIR GIT_WORK_TREE; git init -q lib", False)],
+    ids=["left in the work tree", "not checked out", "planted"],
+)
+def test_a_submodule_of_another_branch_comes_with_it(home, app, mine, theirs, is_taken):
+    sh(home, f"{SUBMODULES}git switch -qc without HEAD~; {mine}")
+    running = Run(home / "top")
+    assert (str(home / "top/lib") in running.visit.git_dirs()) == (not mine)
+    running(f"git merge -q main; {theirs}")
+    assert ("your next commit deletes it" not in running.end()) == is_taken
+    assert sh(home / "top", "git ls-files lib") == "lib" * is_taken
+
+
 def test_the_branch_of_another_work_tree_stays(home, app):
     sh(app, "git worktree add -q ../other")
     assert "another work tree" in run(app, "git switch -q other\n" + commit("work"))

@@ -91,7 +91,7 @@ def test_patterns_hide(home, app, patterns, hidden):
 
 @pytest.mark.parametrize("version", [2, 4])
 def test_git_passes_over_hidden_files(app, version):
-    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"touch '.env [x]'; git update-index --index-version {version}")
+    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"echo key >>.env; touch '.env [x]'; git update-index --index-version {version}")
     running = Run(app, hide=[".env*", "keys"])
     # As a cover looks to git.
     running("mv .env keys ..; touch .env")
@@ -101,7 +101,22 @@ def test_git_passes_over_hidden_files(app, version):
     )
     running("mv ../.env ../keys .")
     assert running.end() == ""
-    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", '?? ".env [x]"']
+    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", " M .env", '?? ".env [x]"']
+
+
+@pytest.mark.parametrize("private_git", [True, False])
+def test_patterns_count_from_the_top_of_each_work_tree(home, app, private_git):
+    sh(home, "git clone -q app src/a; cd src/a; git worktree add -q .wt/x; git submodule -q add ~/app deep/lib; git init -q nested")
+    places = [f"{home}/src/a/{folder}.env" for folder in ("", ".wt/x/", "deep/lib/", "nested/")]
+    sh(home, "touch " + " ".join(places))
+    assert Run(home / "src/a", hide=[".env*"], private_git=private_git).opening.hidden == places
+    assert Run(home / "src", hide=[".env*"], private_git=private_git).opening.hidden == places
+
+
+def test_only_what_git_gives_anyway_is_left_uncovered(app):
+    sh(app, "git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env.crypt filter=crypt' >.gitattributes")
+    sh(app, commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
+    assert Run(app, hide=[".env*"]).opening.hidden == [str(app / name) for name in (".env", ".env.crypt", ".env.edited")]
 
 
 def test_files_that_tools_act_on_are_named(app):
@@ -141,6 +156,50 @@ def test_a_new_repository_is_named_and_disarmed(home, alarm, script, place):
     sh(root / place, "touch x; git add x || true; git status || true")
 
 
+ARMED = "git init -q --bare g; git config -f g/config core.bare false; git config -f g/config core.fsmonitor $ALARM; "
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (ARMED + "mkdir docs; rm g/HEAD", "mv g docs/.git; echo ref: refs/heads/x >docs/.git/HEAD"),
+        (ARMED + "mkdir docs; mv g/refs later", "mv g docs/.git; mv later docs/.git/refs"),
+        (ARMED + "mkdir docs; rm -r g/refs; ln -s ../../later g/refs", "mv g docs/.git; mkdir later"),
+        (ARMED + "mkdir docs; git init -q --bare g/.git", "mv g docs/.git"),
+        (ARMED + "mkdir -p x/.git/docs; mv g x/.git/docs/.git", "mv x/.git/docs ."),
+        (ARMED + "mkdir -p x/.GIT/docs; mv g x/.GIT/docs/.git", "mv x/.GIT/docs ."),
+        (
+            ARMED + "rm g/HEAD; mkdir a b; mv g b/c; git init -q --bare a/c; git init -q docs; echo ../../a/c >docs/.git/commondir",
+            "mv a old; mv b a",
+        ),
+    ],
+)
+def test_a_repository_cannot_be_put_together_over_two_runs(app, alarm, first, second):
+    (app / "deep").mkdir()
+    for script in (first, second):
+        running = Run(app)
+        sh(app / "deep", script, ALARM=str(alarm))
+        running.end()
+    sh(app / "deep/docs", "git status || true")
+
+
+def test_a_tree_too_deep_to_search_is_told_of(app):
+    running = Run(app)
+    sh(app, f"mkdir -p a/{'/'.join(['x' * 200] * 21)}")
+    assert "too large or deep" in running.end()
+    sh(app, "rm -r a")
+
+
+def test_the_persons_own_deep_repository_is_left_alone_or_can_be_put_back(app):
+    sh(app, "git init -q a/lib; cd a/lib; git config alias.st status")
+    running = Run(app)
+    sh(app, "touch a/new a/lib/new; git -C a/lib status")
+    assert running.end() == ""
+    running = Run(app)
+    sh(app, "git -C a/lib config alias.co checkout")
+    assert sh(app, running.end().rpartition("back: ")[2] + "; git -C a/lib config alias.co") == "checkout"
+
+
 def test_an_honest_new_repository_is_left_as_it_is(home, app):
     (home / "folder").mkdir()
     running = Run(home / "folder")
@@ -155,6 +214,13 @@ def test_a_work_tree_that_the_agent_adds_lives_on(app):
     running = Run(app)
     running(commit("again"), within="trees/topic")
     assert (running.end(), sh(app, "git log -1 --format=%s topic")) == ("", "again")
+
+
+def test_what_was_staged_in_such_a_work_tree_is_not_lost_in_silence(app):
+    odd = app.rename(app.with_name("a\nb"))
+    told = run(odd, "git worktree add -q topic; unset GIT_DIR GIT_WORK_TREE; cd topic; touch more; git add more")
+    assert "work tree topic has its files and commits, but not what it had staged" in told
+    assert sh(odd / "topic", "git status -s") == "?? more"
 
 
 def test_a_submodule_that_the_agent_adds_keeps_its_commits(home, app):
