@@ -5,7 +5,7 @@ VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 ALL_SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
 # Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := power-cuts agents upgrade engines
+SLOW_SCENARIOS := power-cuts agents upgrade engines engines-vm
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.

@@ -30,7 +30,5 @@ chmod -R go= private
 chown -R alice: private work
 mknod -m 666 /dev/stand-in c 1 3
 runuser -u alice -- sh -euc 'cd; mkdir -p src/app src/other; echo other >src/other/file; echo work >src/app/README; git init -q src/app'
-# A container host may write no sysctl.
-if systemd-detect-virt -qc && test -d /etc/containers; then printf '[containers]\ndefault_sysctls = []\n' >/etc/containers/containers.conf; fi
 # The VM host reaches the mock internet through QEMU.
 if ip -brief address | grep -q 10.0.2.15; then ip route add 203.0.113.0/24 via 10.0.2.2; fi

@@ -1,4 +1,4 @@
-"""Times commands as alice. It runs as root on the host, so that SSH is not timed."""
+"""Times commands as alice, or as a case's `user`. It runs as root on the host, so that SSH is not timed."""
 
 import json
 import os
@@ -10,11 +10,12 @@ import time
 # What one command leaves to do in the background must not slow the next.
 PAUSE_SECONDS = 0.4
 
-order, user = json.load(sys.stdin), pwd.getpwnam("alice")
+order = json.load(sys.stdin)
 times = {name: {"output": [], "end": []} for name in order["cases"]}
-environment = {"HOME": user.pw_dir, "PATH": os.environ["PATH"], "USER": user.pw_name}
 for _turn in range(order["count"]):
     for name, case in order["cases"].items():
+        user = pwd.getpwnam(case.get("user", "alice"))
+        environment = {"HOME": user.pw_dir, "PATH": os.environ["PATH"], "USER": user.pw_name}
         subprocess.run(case["before"], shell=True, check=True)
         time.sleep(PAUSE_SECONDS)
         started = time.monotonic()

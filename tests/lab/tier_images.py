@@ -24,13 +24,23 @@ mkdir -p /opt/lab-packages/partial
 apt-get -qq install --download-only --no-install-recommends -o Dir::State::status=/dev/null -o Dir::Cache::archives=/opt/lab-packages \\
   '?essential' apt curl git python3 mawk
 """
+# mmdebstrap picks the essential packages by their suite's name.
+NAME_SUITE = """
+printf 'Codename: %s\\nDate: %s\\nSHA256:\\n %s %s Packages\\n' "$(. /etc/os-release; echo $VERSION_CODENAME)" "$(date -Ru)" \\
+  "$(sha256sum <Packages | cut -c-64)" "$(stat -c %s Packages)" >Release
+"""
+NO_SYSCTLS = """
+printf '[containers]\\ndefault_sysctls = []\\n' >/etc/containers/containers.conf
+"""
 
 
 @dataclass(frozen=True)
 class EngineImage(Image):
     @property
     def script(self):
-        return "set -eu" + (CUSTOMISE + CUSTOMISE_VM if self.virtual else STOCK_SUITE + CUSTOMISE) + CONFIGURE_ENGINES
+        if self.virtual:
+            return "set -eu" + CUSTOMISE + CUSTOMISE_VM + CONFIGURE_ENGINES
+        return "set -eu" + STOCK_SUITE + CUSTOMISE + NAME_SUITE + CONFIGURE_ENGINES + NO_SYSCTLS
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ def image_file(host, path=TARBALL):
 def marked_tarball(host, mark):
     """The image, with other text in /app/mark."""
     path = f"/srv/images/{mark}.tar"
-    host.run(f"cd $(mktemp -d) && mkdir app && echo {mark} >app/mark && cp {TARBALL} {path} && tar -rf {path} app/mark")
+    host.run(f"cd $(mktemp -d) && cp -a {FOLDER}/. . && echo {mark} >app/mark && tar -cf {path} .")
     return image_file(host, path)
 
 

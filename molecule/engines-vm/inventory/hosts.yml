@@ -1,0 +1,7 @@
+---
+all:
+  hosts:
+    engines-vm: {lab_image: engines-vm}
+  vars:
+    sandbox_agents:
+      podman: {isolation: podman}
