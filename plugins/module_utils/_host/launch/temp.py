@@ -14,11 +14,12 @@ START_TIME_FIELD = 19
 
 
 def _life_of(pid: str) -> str | None:
-    """Names one process: no other has the same id and start time."""
+    """Names one living process: no other has the same id and start time."""
     try:
-        return f"{pid}.{read_text(f'/proc/{pid}/stat').rpartition(')')[2].split()[START_TIME_FIELD]}"
+        fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
     except OSError:
         return None
+    return None if fields[0] in "ZX" else f"{pid}.{fields[START_TIME_FIELD]}"
 
 
 def make_folder(entry: Entry, pid: int) -> str:
