@@ -3,9 +3,10 @@ XDG_CACHE_HOME ?= $(HOME)/.cache
 CACHE := $(XDG_CACHE_HOME)/aiagent-sandbox
 VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
-ALL_SCENARIOS := $(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml))
+# The scenario macos changes the Mac that it runs on, so no target runs it.
+ALL_SCENARIOS := $(filter-out macos,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := power-cuts agents upgrade engines engines-vm
+SLOW_SCENARIOS := macos-changes power-cuts agents upgrade engines engines-vm
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
@@ -47,6 +48,7 @@ lint: tools
 	$(ENV) ruff format --check
 	$(ENV) mypy
 	$(ENV) ansible-lint --offline
+	sh tests/actionlint.sh "$(CACHE)/actionlint"
 
 sanity: tools
 	$(ENV) sh tests/sanity.sh "$(CACHE)/sanity"

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from tests.lab.hosts import Host
+from tests.lab.macs import Mac
 
 
 @pytest.fixture(scope="module")
@@ -24,3 +25,8 @@ def pytest_generate_tests(metafunc):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "tiers(*names): the tiers that a test is about")
+
+
+@pytest.fixture(scope="module")
+def mac(host):
+    return Mac(host)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import SUPPORT
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Single
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
@@ -26,8 +27,14 @@ def _controls():
     return ["| Control | What holds |", "|---|---|", *(f"| `{name}` | {meaning} |" for name, meaning in CONTROLS.items())]
 
 
+def _platforms():
+    rows = [["Control", *SUPPORT], ["---"] * (1 + len(SUPPORT))]
+    rows += [[f"`{name}`", *(column.get(name, "-") for column in SUPPORT.values())] for name in CONTROLS]
+    return [f"| {' | '.join(row)} |" for row in rows]
+
+
 def refreshed(text):
-    tables = {"keys": _keys, "controls": _controls}
+    tables = {"keys": _keys, "controls": _controls, "platforms": _platforms}
     pattern = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
     return re.sub(pattern, lambda match: match[1] + "\n".join(tables[match[2]]()) + "\n" + match[3], text, flags=re.DOTALL)
 

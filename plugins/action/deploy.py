@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tempfile
 import zipfile
 from typing import Any
@@ -14,6 +15,7 @@ from ..module_utils._engine.errors import SandboxError
 from ..module_utils._host.selection import select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive, program_archive
+from ..plugin_utils._compile.native_macos import NO_PYTHON
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
@@ -91,6 +93,8 @@ class ActionModule(ActionBase):
             return dict(result["facts"])
         if problems.messages:
             raise SandboxError(problems.report())
+        if re.search("xcode-select|xcrun: error|Xcode license", f"{result.get('module_stderr')} {result.get('module_stdout')}"):
+            raise SandboxError(f"host: {NO_PYTHON}.")
         if result.get("rc") == 127:
             raise SandboxError(
                 f"The host lacks a program that Ansible needs, most likely the package python3. Install it. {result.get('module_stderr', '').strip()}"

@@ -8,9 +8,9 @@ import socket
 import subprocess
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.config import render
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.wire import LENGTH_BYTES, Call
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.hints import lines_to_add
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.loan import git_config_text
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places, takes_away
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,7 +45,7 @@ def test_anything_else_is_refused_or_is_a_sound_call(fields, slip):
 @settings(max_examples=30)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20))
 def test_a_name_stays_one_value_for_git(name):
-    text = git_config_text([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
+    text = render([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
     listed = subprocess.run(["git", "config", "--file=-", "--null", "--list"], input=text.encode(), capture_output=True, check=True).stdout
     assert listed.decode() == f"user.name\n{name}\0url.https://a.example/.insteadof\nb\0"
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
 
 from .builders import compile_agent, plan_of
 
-SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.")]
+SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX]
 AGENT = {
     "command": "serve",
     "service": True,
@@ -128,7 +128,7 @@ def test_extra_layers_may_be_missing_but_are_recorded():
 @pytest.mark.parametrize(
     ("host", "cause"),
     [
-        ({"platform": "Darwin"}, "Darwin"),
+        ({"platform": "FreeBSD"}, "FreeBSD"),
         ({"systemd": None}, "systemd is not running"),
         ({"systemd": 248}, "systemd 248"),
         ({"kernel": [5, 4]}, "Linux 5.4"),

@@ -12,7 +12,7 @@ from .reconcile import Resource, State
 
 def delete_tree(path: str) -> None:
     # rm and chown walk by descriptor, follow no link and cope with any depth.
-    run("rm", "-rf", "--one-file-system", "--", path)
+    run("rm", *(["-rfx"] if os.uname().sysname == "Darwin" else ["-rf", "--one-file-system"]), "--", path)
 
 
 class AgentDirectory(Resource):
@@ -59,4 +59,7 @@ class AgentDirectory(Resource):
         if not os.listdir(self.path):
             os.chown(self.path, uid, gid)
         elif owner != uid:
-            run("chown", "-R", "-h", "-P", f"--from=+{owner}", f"+{uid}:+{gid}", "--", self.path)
+            self.change_owner(owner, uid, gid)
+
+    def change_owner(self, owner: int, uid: int, gid: int) -> None:
+        run("chown", "-R", "-h", "-P", f"--from=+{owner}", f"+{uid}:+{gid}", "--", self.path)

@@ -20,7 +20,7 @@ def run_module(module: Any, work: Callable[[Reconciler], dict[str, Any]]) -> Non
     except (SandboxError, OSError) as error:
         fields = {"failed": True, "msg": str(error)}
     result = {**reconciler.result(module._diff), **fields}
-    for warning in result.pop("notices", []):
+    for warning in [*result.pop("notices", []), *reconciler.left_behind]:
         module.warn(warning)
     if result.pop("failed", False):
         module.fail_json(**result)

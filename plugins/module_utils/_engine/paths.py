@@ -37,7 +37,7 @@ def open_trusted(path: str) -> Opened:
                 continue
             child = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=fd)
             found = os.fstat(child)
-            steady = steady and _only_root_replaces(os.fstat(fd), found)
+            steady = steady and only_root_replaces(os.fstat(fd), found)
             if stat.S_ISLNK(found.st_mode):
                 target = os.readlink("", dir_fd=child)
                 os.close(child)
@@ -57,7 +57,7 @@ def open_trusted(path: str) -> Opened:
     return Opened(fd, here, links, steady)
 
 
-def _only_root_replaces(folder: os.stat_result, entry: os.stat_result) -> bool:
+def only_root_replaces(folder: os.stat_result, entry: os.stat_result) -> bool:
     if folder.st_uid != 0:
         return False
     return not folder.st_mode & 0o022 or (bool(folder.st_mode & stat.S_ISVTX) and entry.st_uid == 0)

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from .errors import LeftBehind
+
 State = dict[str, Any]
 
 
@@ -73,6 +75,7 @@ class Reconciler:
     def __init__(self, check_mode: bool) -> None:
         self.check_mode = check_mode
         self.changes: list[Change] = []
+        self.left_behind: list[str] = []
 
     def ensure(self, resource: Resource) -> bool:
         before, after = resource.observe(), resource.desired()
@@ -88,7 +91,11 @@ class Reconciler:
         if before is None or before == after:
             return False
         if not self.check_mode:
-            resource.remove()
+            try:
+                resource.remove()
+            except LeftBehind as notice:
+                self.left_behind.append(str(notice))
+                return False
         self.changes.append(Change(resource.key, before, after))
         return True
 

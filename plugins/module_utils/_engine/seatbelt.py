@@ -1,4 +1,4 @@
-"""Seatbelt profiles for macOS. Paths and ports are parameters of a profile, so that none can change its structure."""
+"""Seatbelt profiles for macOS. A deployed one takes its paths and ports as parameters, so that none can change its structure."""
 
 from __future__ import annotations
 
@@ -15,19 +15,25 @@ SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 LONGEST_PATH = 1023
 # Not all of /System, which holds the data volume. A Cryptex is mounted under Preboot.
 SYSTEM_PATHS = (
-    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes",
+    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/opt/homebrew",
     "/private/etc/hosts", "/private/etc/localtime", "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem",
     "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
     "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select",
 )  # fmt: skip
-# Homebrew on Intel keeps settings and databases in these.
-MASKED_PATHS = ("/usr/local/etc", "/usr/local/var")
+# Homebrew keeps settings and databases in these. Its Node and Python do not start without those of OpenSSL.
+MASKED_PATHS = ("/usr/local/etc", "/usr/local/var", "/opt/homebrew/etc", "/opt/homebrew/var")
+UNMASKED_PATHS = tuple(
+    f"{prefix}/etc/{name}"
+    for prefix in ("/usr/local", "/opt/homebrew")
+    for name in ("ca-certificates", "openssl@3/cert.pem", "openssl@3/openssl.cnf")
+)
 
 # A rule for one operation beats a later one for its wildcard. With each named in every rule, the last rule that matches decides.
 READING = "file-read* file-read-data file-read-metadata file-read-xattr file-clone process-exec"
 WRITING = "file-write* file-write-create file-write-data file-write-unlink file-link"
 MOVING = "file-write-create file-write-unlink"
 
+HEADING = "; Managed by aiagent.sandbox. Edits are undone by the next run.\n"
 BASE = """\
 (version 1)
 (deny default {message})
@@ -75,26 +81,34 @@ BASE = """\
 
 # What each kind of rule says about its one value.
 RULES = {
-    "read": (f"(allow {READING} (subpath VALUE))", "(allow file-read-metadata (path-ancestors VALUE))"),
+    "read": (f"(allow {READING} (subpath {{value}}))", "(allow file-read-metadata (path-ancestors {value}))"),
     "write": (
-        f"(allow {READING} {WRITING} (subpath VALUE))",
-        "(allow file-read-metadata (path-ancestors VALUE))",
-        f"(deny {MOVING} (literal VALUE) MESSAGE)",
+        f"(allow {READING} {WRITING} (subpath {{value}}))",
+        "(allow file-read-metadata (path-ancestors {value}))",
+        f"(deny {MOVING} (literal {{value}}) {{message}})",
     ),
     # A folder above a protected path could otherwise be renamed, and take the path out from under its rule.
-    "protect": (f"(deny {WRITING} (subpath VALUE) MESSAGE)", f"(deny {MOVING} (path-ancestors VALUE) MESSAGE)"),
-    "hide": (f"(deny {READING} {WRITING} (subpath VALUE) MESSAGE)", f"(deny {MOVING} (path-ancestors VALUE) MESSAGE)"),
-    "notice": ("(allow file-read-metadata (literal VALUE) (path-ancestors VALUE))",),
-    "terminal": ("(allow file-read-data file-write-data (literal VALUE))",),
+    "protect": (f"(deny {WRITING} (subpath {{value}}) {{message}})", f"(deny {MOVING} (path-ancestors {{value}}) {{message}})"),
+    "hide": (f"(deny {READING} {WRITING} (subpath {{value}}) {{message}})", f"(deny {MOVING} (path-ancestors {{value}}) {{message}})"),
+    "notice": ("(allow file-read-metadata (literal {value}) (path-ancestors {value}))",),
+    "terminal": ("(allow file-read-data file-write-data (literal {value}))",),
     "sockets": (
         "(allow system-socket (socket-domain AF_UNIX))",
-        "(allow network-bind network-inbound (local unix-socket (subpath VALUE)))",
-        "(allow network-outbound (remote unix-socket (subpath VALUE)))",
+        "(allow network-bind network-inbound (local unix-socket (subpath {value})))",
+        "(allow network-outbound (remote unix-socket (subpath {value})))",
     ),
-    "socket": ("(allow system-socket (socket-domain AF_UNIX))", "(allow network-outbound (literal VALUE))"),
-    "connect": ("(allow network-outbound (remote tcp VALUE))",),
-    "listen": ("(allow network-bind network-inbound (local tcp VALUE))",),
-    "service": ("(allow mach-lookup (global-name VALUE))",),
+    "connect": ("(allow network-outbound (remote tcp {value}))",),
+    "listen": ("(allow network-bind network-inbound (local tcp {value}))",),
+    "service": ("(allow mach-lookup (global-name {value}))",),
+    # These two are a gateway's alone.
+    "calls": ("(allow network-inbound (local unix-socket (literal {value})))",),
+    "internet": (
+        "(allow network-outbound (remote ip {value}))",
+        "(allow network-bind network-inbound (local ip {value}))",
+        "(allow system-socket (socket-domain AF_UNIX) (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))",
+        '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
+        '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
+    ),
 }
 ENDING = "(deny file-write-setugid)\n"
 TRUST_SERVICES = ("com.apple.trustd.agent", "com.apple.trustd")
@@ -108,12 +122,16 @@ def loopback(port: int) -> str:
 
 
 def path_fault(path: str) -> str | None:
-    return f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it" if len(path.encode()) > LONGEST_PATH else None
+    return f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it" if len(path.encode(errors="replace")) > LONGEST_PATH else None
 
 
 def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
     """`tools` holds interpreters and compilers: Apple's are not under /usr."""
-    return [*(("read", path) for path in (*SYSTEM_PATHS, *tools)), *(("hide", path) for path in MASKED_PATHS)]
+    return [
+        *(("read", path) for path in (*SYSTEM_PATHS, *tools)),
+        *(("hide", path) for path in MASKED_PATHS),
+        *(("read", path) for path in UNMASKED_PATHS),
+    ]
 
 
 def _parameter(position: int, kind: str) -> str:
@@ -126,18 +144,27 @@ def _message(tag: str) -> str:
     return f'(with message "{tag}")'
 
 
-def rules_text(tag: str, rules: Sequence[Rule], first: int = 0) -> str:
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def rules_text(tag: str, rules: Sequence[Rule], first: int = 0, inline: bool = False) -> str:
     """With `first`, text to append to a profile that has that many rules. Comments hold the values, for readers."""
     lines = []
     for position, (kind, value) in enumerate(rules, first):
-        lines += ["", f"; {kind} {json.dumps(value)}"]
-        lines += [form.replace("VALUE", f'(param "{_parameter(position, kind)}")').replace("MESSAGE", _message(tag)) for form in RULES[kind]]
+        term = _quoted(value) if inline else f'(param "{_parameter(position, kind)}")'
+        lines += ["", f"; {kind} {json.dumps(value)}", *(form.format(value=term, message=_message(tag)) for form in RULES[kind])]
     return "\n".join([*lines, "", ENDING])
 
 
-def profile_text(tag: str, rules: Sequence[Rule]) -> str:
-    """`tag` marks the profile's denials in the unified log."""
-    return "; Managed by aiagent.sandbox. Edits are undone by the next run.\n" + BASE.format(message=_message(tag)) + rules_text(tag, rules)
+def profile_text(tag: str, rules: Sequence[Rule], inline: bool = False) -> str:
+    """`tag` marks the profile's denials in the unified log. With `inline` it needs no parameters, for people to use by hand."""
+    return HEADING + BASE.format(message=_message(tag)) + rules_text(tag, rules, inline=inline)
+
+
+def extended(profile: str, count: int, tag: str, new_tag: str, more: Sequence[Rule]) -> str:
+    """A profile that has `count` rules, under another tag and with more of them."""
+    return profile.replace(_message(tag), _message(new_tag)) + rules_text(new_tag, more, count)
 
 
 def parameter_options(rules: Sequence[Rule]) -> list[str]:

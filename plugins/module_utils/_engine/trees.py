@@ -108,7 +108,8 @@ class Tree(Resource):
             return None
         entries = list(walk(self.path))
         everything = [Entry("", self.path, os.lstat(self.path)), *entries]
-        sealed = all(entry.found.st_uid == 0 and entry.found.st_mode == entry.mode for entry in everything)
+        # On macOS a link has a mode of its own, which says nothing about who can change it.
+        sealed = all(entry.found.st_uid == 0 and entry.mode in (entry.found.st_mode, LINK) for entry in everything)
         return {"digest": digest(entries), "writable by root alone": sealed}
 
     def desired(self) -> State:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import cast
@@ -27,10 +25,12 @@ from .network.control import bring_into_line as bring_network_into_line
 from .network.control import fault as network_fault
 from .network.control import is_running as gateway_is_running
 from .people.person import acting_as, find_person, is_listed
-from .proof.people import try_as_stranger
+from .posix import is_root, lock
 from .proof.prover import proving
+from .proof.strangers import try_as_stranger
 from .resources import Builder
-from .running import Census, end_at_once, has_processes, live_facts, restart_services, service_fault, service_refusal, stop_everything
+from .running import Census, end_at_once, has_processes, live_facts, restart_services, stop_everything
+from .stamps import service_fault, service_refusal
 
 __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
@@ -38,14 +38,6 @@ __all__ = [
     "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
     "service_fault", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
-
-
-def is_root() -> bool:
-    return os.geteuid() == 0
-
-
-def lock(fd: int) -> None:
-    fcntl.flock(fd, fcntl.LOCK_EX)
 
 
 def new_manager() -> systemd.Manager:

@@ -36,8 +36,21 @@ def _linux() -> Mechanism:
     return linux
 
 
+def _macos_commands() -> Commands:
+    from .macos import commands
+
+    return commands
+
+
+def _macos() -> Mechanism:
+    from .macos import mechanism
+
+    return mechanism
+
+
 PLATFORMS = {
     "Linux": Platform("/var/lib/agent-sandbox", "/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _linux_commands, _linux),
+    "Darwin": Platform("/var/lib/agent-sandbox", "/var/run/agent-sandbox", "/var/lib/agent-sandbox/agent-sandbox", _macos_commands, _macos),
 }
 SYSTEM = os.uname().sysname if hasattr(os, "uname") else "Windows"
 # Any other system can still be a controller, and has no agents to report on.

@@ -9,12 +9,13 @@ from ...module_utils._engine.limits import CGROUP_ROOT
 from ...module_utils._engine.systemd import UNIT_FOLDER
 from ...module_utils._host import layout
 from ...module_utils._host.launch.entries import devices_in, mount_order
-from .._policy.controls import CONTROLS
+from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
 from . import apparmor, disk, network_units, proof_units, units
 from .backend import Compiled, Facts, Spec, short_digest
+from .common import SHARED_GIT, agent_variables, stored_secrets
 from .completion import completion_files
 from .config_files import config_files
 from .gpu import compile_gpu
@@ -105,10 +106,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         "placeholders": network.placeholders,
         **wall.launch,
     }
-    activate: list[Spec] = [{"kind": "secrets", "agent": name, "store": "secrets", "control": "secrets.private"}] if settings["secrets"] else []
-    if policy.keys:
-        control = "credentials.brokered" if network.placeholders else "network.gateway"
-        activate.append({"kind": "secrets", "agent": name, "store": "keys", "control": control})
+    activate = stored_secrets(policy, network)
     activate += [spec for port in settings["network"]["publish"] for spec in network_units.publisher_units(name, port)]
     activate.append({"kind": "link", "path": layout.shortcut(name), "target": layout.PROGRAM, "control": "process.launch"})
     service = None
@@ -118,7 +116,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 
     if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
-    if_used.update(people_controls(people), **{"files.config": texts})
+    if_used.update(people_controls(people), **{"files.config": texts}, **dict.fromkeys(NOT_ON_LINUX, False))
     controls: dict[str, str | None] = {
         control: None for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.", "vm.")))
     }
@@ -126,7 +124,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
     if settings["git"] == "shared" and "git.private" in controls:
-        controls["git.private"] = "the policy says git: shared, so the agent can plant hooks that people's git runs"
+        controls["git.private"] = SHARED_GIT
     extras = {"apparmor.profile", "git.private", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
     return Compiled(body, controls, extras, grants.notices + gpu.notices)
@@ -180,18 +178,5 @@ def _in_own_home(path: str) -> str:
 
 
 def _environment(policy: Policy, network: Network, ca_bundle: str | None) -> dict[str, str]:
-    account = layout.account_name(policy.name)
-    return {
-        "USER": account,
-        "LOGNAME": account,
-        "SHELL": "/bin/sh",
-        "LANG": "C.UTF-8",
-        **(dict.fromkeys(TRUST_VARIABLES, ca_bundle) if ca_bundle else {}),
-        **policy.settings["environment"],
-        **network.environment,
-        "HOME": layout.INSIDE_HOME,
-        "PATH": ":".join([*map(_in_own_home, policy.settings["path"]), *layout.SYSTEM_PATH]),
-        "SANDBOX_NAME": policy.name,
-        "SANDBOX_CODE": layout.INSIDE_CODE,
-        "SANDBOX_DATA": layout.INSIDE_DATA,
-    }
+    defaults = {"LANG": "C.UTF-8", **(dict.fromkeys(TRUST_VARIABLES, ca_bundle) if ca_bundle else {})}
+    return agent_variables(policy, network, defaults, [*map(_in_own_home, policy.settings["path"]), *layout.SYSTEM_PATH])

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._host.manifest import FORMAT_VERSION, Plan
-from .._policy.controls import CONTROLS
+from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import image_tiers, native_linux, vm
+from . import image_tiers, native_linux, native_macos, vm
 from .backend import Backend, Compiled, Facts, Spec, short_digest
 from .network import check_published_ports, compile_network
 
@@ -18,6 +18,15 @@ BACKENDS: dict[tuple[str, str], Backend] = {
     ("Linux", "native"): native_linux,
     **{("Linux", name): tier for name, tier in image_tiers.TIERS.items()},
     ("Linux", "vm"): vm,
+    ("Darwin", "native"): native_macos,
+}
+# The manual's table of controls by platform. Each column says what stands behind a control, and leaves out those that it lacks.
+SUPPORT: dict[str, dict[str, str]] = {
+    "Linux": {
+        **{control: "with `isolation: vm`" if control.startswith("vm.") else "yes" for control in CONTROLS if control not in NOT_ON_LINUX},
+        "apparmor.profile": "where the host has AppArmor",
+    },
+    "macOS": native_macos.SUPPORT,
 }
 # These say where a policy came from or what to do with it, not what the agent gets.
 NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")

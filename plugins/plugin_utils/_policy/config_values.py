@@ -84,3 +84,28 @@ class ConfigFiles(Key):
 
     def merge(self, below: Any, above: Any) -> Any:
         return _merged(below, above)
+
+
+def _fallback(value: object) -> str:
+    if isinstance(value, str) and value.startswith("~/"):
+        return _file_path(value)
+    try:
+        return values.variable_name(value)
+    except ValueError:
+        raise ValueError("is neither a variable's name nor a path under ~/. Give one of the two") from None
+
+
+@dataclass(frozen=True)
+class ConfigFallbacks(Key):
+    def read(self, value: Any, where: str, problems: Problems) -> Any:
+        if not isinstance(value, dict):
+            problems.add(where, f"{shape_of(value)} is not a mapping. Write each file's path as a key, with a variable's name or a ~/ path")
+            return UNSET
+        pairs = ((attempt(_file_path, path, where, problems), attempt(_fallback, way, f"{where}.{path}", problems)) for path, way in value.items())
+        return {path: way for path, way in pairs if path is not UNSET and way is not UNSET}
+
+    def empty(self) -> Any:
+        return UNSET
+
+    def merge(self, below: Any, above: Any) -> Any:
+        return _merged(below, above)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._engine import limits
 from . import network_values, people_values, values
-from .config_values import ConfigFiles
+from .config_values import ConfigFallbacks, ConfigFiles
 from .controls import CONTROLS
 from .image_values import IMAGE
 from .keys import Key, Section, Several, Single, Variables
@@ -17,6 +17,9 @@ NETWORK = Section(
         "needless": Several("Hosts that it asks for but works without. `denials --suggest` leaves them out.", network_values.rule),
         "host_ports": Several("Ports of the host's loopback that it reaches at `localhost`.", network_values.port),
         "publish": Several("Ports of its own loopback that are shown on the host's.", network_values.agents_port),
+        "system_trust": Single(
+            "On a Mac, let it ask the system about certificates, as [Go programs](macos.md#go-programs-and-tls) do.", values.boolean
+        ),
         "learn_until": Single("A time, at most 30 days ahead, until which unlisted public names pass and are logged.", network_values.deadline),
         "upstream_proxy": Section(
             "",
@@ -81,6 +84,9 @@ AGENT = Section(
                 "workspaces": Several("Folders under which a person's checkout is shared for one run. `~` is their home.", people_values.place),
                 "personal": Several("Paths in a person's home, shown read-only under both homes. Missing ones are skipped.", people_values.personal),
                 "config": CONFIG,
+                "config_fallback": ConfigFallbacks(
+                    "For a `config` file outside `~/` [on a Mac](macos.md#settings-files): its path, and a variable to name it or a `~/` path."
+                ),
             },
         ),
         "path": Several(

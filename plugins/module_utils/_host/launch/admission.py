@@ -10,27 +10,16 @@ from ..._engine.accounts import find_user
 from ..._engine.errors import SandboxError
 from ..._engine.systemd import own_drop_ins
 from .. import layout
-from ..manifest import Manifest, Plan, runtime_folder, write_record
+from ..manifest import Manifest, runtime_folder, write_record
 from ..network import control
 from ..secrets import private_variables
+from ..stamps import SERVICE_VARIABLES
+from ..stamps import record_path as record_path
+from ..stamps import stamp as stamp
 from ..tiers.interface import environment
 from . import guard, wire
 from .sandbox import Sandbox, require
 from .view import View
-
-# Or a Python service's output would reach the journal only when its buffer fills.
-SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
-
-
-def record_path(name: str) -> str:
-    """Tells what the service was last started with, or why it was refused."""
-    return f"{layout.RUNTIME}/admitted/{name}.json"
-
-
-def stamp(plan: Plan) -> list[object]:
-    """Changes whenever something that a running service has already taken in changes."""
-    found = [os.stat(path) for path in plan["service"]["depends_on"] if os.path.exists(path)]
-    return [plan["generation"], *([entry.st_ino, entry.st_mtime_ns] for entry in found)]
 
 
 def admit() -> int:

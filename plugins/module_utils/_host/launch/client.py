@@ -7,7 +7,7 @@ import signal
 import socket
 
 from ..._engine.errors import SandboxError
-from .. import layout
+from ..platforms import HOST
 from . import wire
 from .streams import Streams
 from .wire import Call, complain
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 FORWARDED_SIGNALS = (
     signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM,
-    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH, signal.SIGPWR,
-    *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
+    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH,
+    *((signal.SIGPWR, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)) if hasattr(signal, "SIGPWR") else ()),
 )  # fmt: skip
 
 
@@ -33,11 +33,11 @@ def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket,
     call = Call(verb, agent, directory, umask, [os.isatty(fd) for fd in range(3)], dict(os.environ), words)
     channel = socket.socket(socket.AF_UNIX)
     try:
-        channel.connect(layout.HELPER_SOCKET)
+        channel.connect(f"{HOST.runtime}.sock")
         channel.sendall(call.encode())
         answer, descriptors = wire.receive(channel)
     except (OSError, EOFError):
-        raise SandboxError(f"the helper does not answer. Deploy again, or look at: journalctl -u {layout.HELPER_UNIT}") from None
+        raise SandboxError("the helper does not answer. Deploy again, or have an administrator look at its log.") from None
     return channel, _heed(answer), descriptors
 
 

@@ -40,9 +40,9 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         os._exit(admit())
     if command == "_help":
-        from . import helper
+        from .runs import serve_calls
 
-        return helper.serve()
+        return serve_calls()
     if command == "_gateway":
         from ..network import daemon
 

@@ -1,4 +1,4 @@
-"""The one privileged step behind every run. systemd starts it at the first call; it forks for each, with everything loaded."""
+"""The one privileged step behind every run. The service manager starts it at the first call; it forks for each, with everything loaded."""
 
 from __future__ import annotations
 
@@ -9,24 +9,24 @@ import select
 import socket
 import sys
 import traceback
+from collections.abc import Callable
 
 from ..._engine.errors import SandboxError
-from .. import cli, layout
-from ..network.daemon import listeners
-from ..people.person import find_person
-from ..platforms import mechanism
+from .. import cli
+from ..people.person import Person, find_person
+from ..platforms import HOST, mechanism
 from . import wire
-from .runs import attend
-from .sandbox import peer_of
 
 IDLE_SECONDS, CALL_SECONDS = 60, 10
 MOST_CALLS_EACH = 256
 
+Attend = Callable[[socket.socket, wire.Call, "Person | None"], None]
 
-def serve() -> int:
-    (listener,) = listeners()
+
+def serve(listener: socket.socket, peer_uid: Callable[[socket.socket], int], attend: Attend) -> bool:
+    """Returns when idle, or with True when a call waits for an upgraded program. Runs that are under way go on."""
     listener.set_inheritable(False)
-    program = os.stat(layout.PROGRAM)
+    program = os.stat(HOST.program)
     callers: dict[int, int] = {}
     # Now, or every child would load it, and after an upgrade from another program.
     mechanism()
@@ -38,21 +38,19 @@ def serve() -> int:
         if not is_called:
             if has_children:
                 continue
-            return 0
+            return False
         if not _is_unchanged(program):
-            # An upgrade. Runs that are under way stay this process's children.
-            listener.set_inheritable(True)
-            os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
+            return True
         with contextlib.suppress(OSError), listener.accept()[0] as caller:
-            uid = peer_of(caller)[1]
+            uid = peer_uid(caller)
             if uid and list(callers.values()).count(uid) >= MOST_CALLS_EACH:
                 wire.send(caller, {"refused": f"you have {MOST_CALLS_EACH} runs already. End some."})
             else:
-                callers[_fork(listener, caller, uid)] = uid
+                callers[_fork(listener, caller, uid, attend)] = uid
 
 
 def _is_unchanged(program: os.stat_result) -> bool:
-    now = os.stat(layout.PROGRAM)
+    now = os.stat(HOST.program)
     return (now.st_ino, now.st_ctime_ns) == (program.st_ino, program.st_ctime_ns)
 
 
@@ -66,12 +64,12 @@ def _reap(callers: dict[int, int]) -> bool:
     return True
 
 
-def _fork(listener: socket.socket, caller: socket.socket, uid: int) -> int:
+def _fork(listener: socket.socket, caller: socket.socket, uid: int, attend: Attend) -> int:
     if pid := os.fork():
         return pid
     try:
         listener.close()
-        _answer(caller, uid)
+        _answer(caller, uid, attend)
     except Exception:
         traceback.print_exc()
         sys.stderr.flush()
@@ -79,7 +77,7 @@ def _fork(listener: socket.socket, caller: socket.socket, uid: int) -> int:
         os._exit(0)
 
 
-def _answer(caller: socket.socket, uid: int) -> None:
+def _answer(caller: socket.socket, uid: int, attend: Attend) -> None:
     """Who calls is the kernel's word. All else is the caller's, and is only ever used with the caller's own rights."""
     try:
         caller.settimeout(CALL_SECONDS)

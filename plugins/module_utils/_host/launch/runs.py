@@ -13,20 +13,30 @@ from ..._engine.fence import SYSTEM_FOLDERS
 from ..._engine.files import unlink
 from .. import layout
 from ..manifest import Manifest, Plan, host_lock, runtime_folder, write_record
+from ..network.daemon import listeners
 from ..people import instances
 from ..people.loan import lent_view
 from ..people.person import Person
-from ..people.records import Instance
 from ..people.steward import Steward
 from ..secrets import private_variables
 from ..status import plan_for_run
 from ..tiers.interface import environment
-from . import guard, idmap, spares, temp, wire
+from . import guard, helper, idmap, spares, temp, wire
+from .attendance import Attendance
 from .guard import Launch
-from .sandbox import Sandbox, require
+from .sandbox import Sandbox, peer_of, require
 from .terminals import open_terminal
 from .view import View
 from .wire import Call
+
+
+def serve_calls() -> int:
+    (listener,) = listeners()
+    if helper.serve(listener, lambda caller: peer_of(caller)[1], attend):
+        # Runs that are under way stay this process's children.
+        listener.set_inheritable(True)
+        os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
+    return 0
 
 
 def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
@@ -39,42 +49,30 @@ def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
         spares.keep(plan, run.launch)
 
 
-class _Run:
+class _Run(Attendance):
     def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
-        self._caller, self._call, self._person, self._plan = caller, call, person, plan
+        super().__init__(caller, call, person)
+        self._plan = plan
         self.launch: Launch = plan["launch"]
-        self._notes: list[str] = []
         self._steward: Steward | None = None
-        self._was_killed = False
         self.has_started = False
 
-    def see_through(self) -> None:
-        last_words: dict[str, object] = {"notes": self._notes}
-        try:
-            with contextlib.ExitStack() as cleanup:
-                sandbox = self._build(cleanup)
-                signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-                with contextlib.suppress(ConnectionError):
-                    self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
-                    self._relay(sandbox)
-        except (SandboxError, OSError) as error:
-            last_words["refused"] = f"refusing to start {self._call.agent}: {error}"
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-        try:
-            wire.send(self._caller, last_words)
-        except OSError:
-            if self._person and self._notes:
-                instance = Instance.of(self._call.agent, self._person.name, self._person.uid)
-                instance.keep_untold([*instance.untold(), f"from an earlier run in {self.launch['directory']}:", *self._notes])
+    def carry_out(self, cleanup: contextlib.ExitStack) -> None:
+        sandbox = self._build(cleanup)
+        self.directory = self.launch["directory"]
+        signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
+        with contextlib.suppress(ConnectionError):
+            self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
+            self._relay(sandbox)
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
-        plan, person = self._plan, self._person
+        plan, person = self._plan, self.person
         # Before a person's home is made, which must land on the volume.
         require(guard.host_facts({**self.launch, "profile": None}))
         cleanup.callback(temp.sweep, self.launch["view"])
         if person:
-            self._steward = steward = Steward(person, plan["people"], self._call)
-            cleanup.callback(lambda: self._notes.extend(steward.dismiss(self._was_killed)))
+            self._steward = steward = Steward(person, plan["people"], self.call)
+            cleanup.callback(self.dismiss, steward)
             places = steward.next_message()
             self.launch = instances.provide(plan, person, places, host_lock)
         require(guard.host_facts(self.launch))
@@ -93,7 +91,7 @@ class _Run:
                 with contextlib.suppress(OSError):
                     idmap.namespace_for(self.launch["id"], person.uid, person.gid, writable)
             opening = steward.next_message()
-            self._notes.extend(opening["notes"])
+            self.notes.extend(opening["notes"])
             self.launch = {
                 **self.launch,
                 "view": lent_view(self.launch["view"], person, places, opening),
@@ -112,55 +110,30 @@ class _Run:
         return sandbox
 
     def _start(self, sandbox: Sandbox, variables: dict[str, str]) -> None:
-        call, launch = self._call, self.launch
+        call, launch = self.call, self.launch
         argv = [*(launch["command"] if call.verb == "run" else ()), *map(os.fsencode, call.words)]
         terminal: tuple[int, ...] = open_terminal(sandbox.pid, launch["id"]) if any(call.terminals) else ()
-        if terminal:
-            variables = {
-                **{name: value for name, value in call.variables.items() if name in wire.TERMINAL_VARIABLES and value.isascii()},
-                **variables,
-            }
-        wire.send(self._caller, self._welcome(os.fsdecode(argv[0])), terminal[:1])
-        self._notes.clear()
-        pipes = socket.recv_fds(self._caller, 1, 3)
-        # The agent must never hold the caller's own terminal, files or sockets.
-        if not pipes[0] or len(pipes[1]) != call.terminals.count(False) or not all(map(_is_pipe, pipes[1])):
-            raise ConnectionAbortedError
-        waiting = list(pipes[1])
-        streams = [terminal[1] if is_terminal else waiting.pop(0) for is_terminal in call.terminals]
-        sandbox.release(argv, variables, launch["directory"], streams, call.umask if self._person else None, launch.get("machine"))
-        self.has_started = self._was_killed = True
-        for fd in (*terminal, *pipes[1]):
-            os.close(fd)
-
-    def _welcome(self, program: str) -> dict[str, object]:
-        if not self._person:
-            return {}
-        instance = Instance.of(self._call.agent, self._person.name, self._person.uid)
-        if untold := instance.untold():
-            instance.keep_untold([])
-            self._notes[:0] = untold
-        visible = [entry["path"] for entry in self.launch["view"] if entry["kind"] in ("system", "grant", "lent")]
+        variables = {**self.terminal_variables(), **variables} if terminal else variables
+        visible = [entry["path"] for entry in launch["view"] if entry["kind"] in ("system", "grant", "lent")]
         # An image's own are in these places, and granting the host's would not be the remedy.
-        visible += SYSTEM_FOLDERS if "image" in self.launch else ()
-        search_path = self.launch["environment"]["PATH"].split(":")
-        return {"notes": self._notes, "sight": {"program": program, "visible": visible, "search_path": search_path, "home": self._person.home}}
+        visible += SYSTEM_FOLDERS if "image" in launch else ()
+        streams = self.take_streams(os.fsdecode(argv[0]), visible, launch["environment"]["PATH"], terminal, _is_pipe)
+        sandbox.release(argv, variables, launch["directory"], streams, call.umask if self.person else None, launch.get("machine"))
+        self.has_started = self.was_killed = True
+        for fd in {*terminal, *streams}:
+            os.close(fd)
 
     def _relay(self, sandbox: Sandbox) -> None:
         """Passes signals in and statuses out, until the command or the caller has gone."""
         stewards = [self._steward.channel] if self._steward else []
         with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts:
             while True:
-                readable, _writable, remounted = select.select([self._caller, sandbox.channel, *stewards], [], [mounts])
+                readable, _writable, remounted = select.select([self.caller, sandbox.channel, *stewards], [], [mounts])
                 if sandbox.channel in readable:
-                    status = sandbox.next_status()
-                    is_over = status is None or not os.WIFSTOPPED(status)
-                    self._was_killed = not is_over or status in (None, signal.SIGKILL)
-                    wire.send(self._caller, {"status": status})
-                    if is_over:
+                    if self.report_status(wire.next_status(sandbox.channel)):
                         return
-                elif self._caller in readable:
-                    if not (signals := self._caller.recv(64)):
+                elif self.caller in readable:
+                    if not (signals := self.caller.recv(64)):
                         return
                     sandbox.pass_on(signals)
                 elif readable:
@@ -176,11 +149,11 @@ class _Run:
             mounted = {mount.path for mount in guard.Process(sandbox.pid).mounts}
             guards = [entry for entry in self.launch["view"] if entry["kind"] == "hide" or (entry.get("pinned") and not entry["write"])]
             if fallen := [{**entry, "optional": True} for entry in guards if entry["path"] not in mounted]:
-                with View(fallen, self.launch["id"], self._person) as view:
+                with View(fallen, self.launch["id"], self.person) as view:
                     view.mend(sandbox.pid)
         except (SandboxError, OSError) as error:
             if sandbox.is_alive():
-                self._notes.append(f"the run was ended, because a protected path was replaced: {error}")
+                self.notes.append(f"the run was ended, because a protected path was replaced: {error}")
                 sandbox.kill()
 
 

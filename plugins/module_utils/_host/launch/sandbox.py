@@ -129,13 +129,6 @@ class Sandbox:
         with contextlib.suppress(OSError):
             self.channel.send(signals, socket.MSG_DONTWAIT)
 
-    def next_status(self) -> int | None:
-        """The command's wait status, or None if the stub has gone."""
-        try:
-            return int(self.channel.recv(64).split()[-1]) & 0xFFFF
-        except (OSError, IndexError, ValueError):
-            return None
-
     def refuse(self, cause: str) -> None:
         with contextlib.suppress(OSError):
             wire.send(self.channel, {"refused": cause})

@@ -121,9 +121,14 @@ def _open_to_agent(pipe: int, mode: int) -> bool:
     """So that /dev/stdin and /dev/stdout open. Only who holds a pipe can reach it by name."""
     try:
         os.fchmod(pipe, stat.S_IMODE(os.fstat(pipe).st_mode) | mode)
-    except PermissionError:
-        return False  # Somebody else made it, as under sudo.
+    except OSError:
+        return False  # Somebody else made it, as under sudo. Or this is macOS, whose pipes have no mode.
     return True
+
+
+def _is_nameless_pipe(fd: int) -> bool:
+    link = f"/proc/self/fd/{fd}"
+    return os.path.islink(link) and os.readlink(link).startswith("pipe:")
 
 
 class Streams:
@@ -139,7 +144,7 @@ class Streams:
                 self.pipes.append(self._inner_end(fd))
 
     def _inner_end(self, fd: int) -> int:
-        if os.readlink(f"/proc/self/fd/{fd}").startswith("pipe:") and _open_to_agent(fd, stat.S_IWOTH if fd else stat.S_IROTH):
+        if _is_nameless_pipe(fd) and _open_to_agent(fd, stat.S_IWOTH if fd else stat.S_IROTH):
             inner = os.dup(fd)
             if fd != 2:
                 os.dup2(os.open(os.devnull, os.O_RDWR), fd)

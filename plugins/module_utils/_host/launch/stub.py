@@ -13,8 +13,9 @@ import signal
 import socket
 import termios
 
+from .command import JOB_SIGNALS, execute, lead_own_job, send_signal
 from .handshake import await_admission
-from .wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, complain
+from .wire import OWN_FAILURE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,8 +30,6 @@ _prctl = ctypes.CDLL(None).prctl
 SET_DUMPABLE, SET_NAME = 4, 15
 # Its name once it is admitted, which also keeps an agent's `pkill python` off it.
 PROCESS_NAME = "agent-sandbox"
-# A terminal sends these to a whole job; others are meant for one process.
-JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)
 
 
 def main() -> int:
@@ -61,7 +60,10 @@ def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[in
     pid = os.fork()
     if pid == 0:
         try:
-            _prepare(streams, terminal)
+            lead_own_job(terminal)
+            for number, fd in enumerate(streams):
+                os.dup2(fd, number)
+                os.close(fd)
             os._exit(start(request))
         finally:
             os._exit(OWN_FAILURE)
@@ -74,51 +76,12 @@ def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[in
     return _attend_run(pid, channel) if streams else _attend_service(pid)
 
 
-def _prepare(streams: list[int], terminal: int | None) -> None:
-    os.setpgid(0, 0)
-    if terminal is not None:
-        os.tcsetpgrp(terminal, os.getpid())
-    for number, fd in enumerate(streams):
-        os.dup2(fd, number)
-        os.close(fd)
-    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-
-
-def execute(request: dict[str, Any]) -> int:
-    argv, environment, directory = request["argv"], request["environment"], request["directory"]
-    try:
-        os.chdir(directory)
-    except OSError as error:
-        complain(f"cannot enter {os.fsdecode(directory)}: {error.strerror}.")
-        return OWN_FAILURE
-    try:
-        os.execvpe(argv[0], argv, environment)
-    except FileNotFoundError:
-        complain(
-            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
-            "If the agent has an image, put it in that."
-        )
-        return NOT_FOUND
-    except (OSError, ValueError) as error:
-        complain(f"{os.fsdecode(argv[0])}: {getattr(error, 'strerror', error)}.")
-        return NOT_EXECUTABLE
-
-
-def _send_signal(pid: int, number: int, whole_job: bool) -> None:
-    try:
-        os.kill(-pid if whole_job else pid, number)
-    except ProcessLookupError:
-        os.kill(pid, number)  # It has left its group.
-
-
 def _wait_for_signal(pid: int) -> bool:
     """Passes on what root sends, and tells whether that was a request to stop."""
     info = signal.sigwaitinfo(signal.valid_signals())
     if info.si_signo in (signal.SIGCHLD, signal.SIGIO) or info.si_code > 0 or info.si_uid != 0:
         return False
-    _send_signal(pid, info.si_signo, whole_job=info.si_signo == signal.SIGTERM)
+    send_signal(pid, info.si_signo, whole_job=info.si_signo == signal.SIGTERM)
     return info.si_signo == signal.SIGTERM
 
 
@@ -151,7 +114,7 @@ def _attend_run(pid: int, channel: socket.socket) -> int:
             if not numbers:
                 return 0
             for number in numbers:
-                _send_signal(pid, number, number in JOB_SIGNALS)
+                send_signal(pid, number, number in JOB_SIGNALS)
         except BlockingIOError:
             changed, status = _collect(pid, os.WUNTRACED)
             if not changed:

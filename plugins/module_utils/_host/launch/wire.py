@@ -45,6 +45,14 @@ def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
     return marshal.loads(_read(channel, int.from_bytes(length, "big"))), descriptors
 
 
+def next_status(channel: socket.socket) -> int | None:
+    """The wait status that a stub reports for its command, or None if the stub has gone."""
+    try:
+        return int(channel.recv(64).split()[-1]) & 0xFFFF
+    except (OSError, IndexError, ValueError):
+        return None
+
+
 def _read(channel: socket.socket, count: int) -> bytes:
     data = bytearray()
     while len(data) < count:

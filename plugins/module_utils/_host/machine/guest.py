@@ -21,6 +21,7 @@ from collections.abc import Callable
 
 from ..._engine.errors import SandboxError
 from ..launch import stub
+from ..launch.command import execute
 from ..launch.terminals import open_terminal
 from ..launch.wire import OWN_FAILURE, complain
 from ..tiers import arrival
@@ -146,7 +147,7 @@ def _reap() -> None:
 def _be_stub(channel: socket.socket, orders: Note) -> int:
     """Its root is about to be the disk, from which nothing of ours can be imported."""
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    execute = _probe() if orders.get("is_probe") else stub.execute
+    start = _probe() if orders.get("is_probe") else execute
     os.closerange(3, channel.fileno())
     os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
     os.setsid()
@@ -161,7 +162,7 @@ def _be_stub(channel: socket.socket, orders: Note) -> int:
         "directory": _as_bytes(command["directory"]),
         "umask": command["umask"],
     }
-    return stub.attend(channel, request, streams, execute)
+    return stub.attend(channel, request, streams, start)
 
 
 def _confine(orders: Note) -> None:

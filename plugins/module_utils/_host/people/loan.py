@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from ..._checkout import config
 from ..._engine.errors import SandboxError
 from ..._engine.paths import is_within
 from .. import layout
@@ -28,7 +29,7 @@ def lent_view(view: list[Entry], person: Person, places: Message, opening: Messa
 
     # The policy's own settings come last, and so win.
     own = [entry for entry in view if entry["kind"] == "text" and entry["path"] == layout.GIT_CONFIG]
-    settings = git_config_text(opening["git_config"]) + "".join(entry["content"] for entry in own)
+    settings = config.render(opening["git_config"]) + "".join(entry["content"] for entry in own)
     return [*(entry for entry in view if entry not in own), {"kind": "text", "path": layout.GIT_CONFIG, "content": settings}, *lent, *links, *covers]
 
 
@@ -56,14 +57,3 @@ def _covers(lent: list[Entry], hidden: list[str]) -> list[str]:
 def _parents(path: str) -> Iterator[str]:
     while (path := os.path.dirname(path)) != "/":
         yield path
-
-
-def git_config_text(settings: list[list[str]]) -> str:
-    def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
-
-    lines = []
-    for key, value in settings:
-        section, *subsection, name = key.split(".")
-        lines.append(f"[{section}{' ' + quoted('.'.join(subsection)) if subsection else ''}]\n\t{name} = {quoted(value)}\n")
-    return "".join(lines)

@@ -26,7 +26,7 @@ def find_person(uid: int) -> Person:
         user = pwd.getpwuid(uid)
     except KeyError:
         raise SandboxError(f"This host has no account with your uid, {uid}.") from None
-    if user.pw_gecos == MARK:
+    if user.pw_gecos.startswith(MARK):
         raise SandboxError("An agent's own account may not start or look at agents.")
     return Person(user.pw_name, uid, user.pw_gid, os.getgrouplist(user.pw_name, user.pw_gid), user.pw_dir)
 
@@ -42,22 +42,27 @@ def is_listed(person: Person, users: list[str]) -> bool:
     return False
 
 
+def _set_groups(groups: list[int]) -> None:
+    # A process on macOS holds 16, and a person is often in more.
+    os.setgroups(groups[: os.sysconf("SC_NGROUPS_MAX")])
+
+
 @contextlib.contextmanager
 def acting_as(person: Person) -> Iterator[None]:
     """The kernel then decides what may be opened. The real id stays root's, so the person cannot signal this process."""
     gid, groups = os.getegid(), os.getgroups()
     try:
-        os.setgroups(person.groups)
+        _set_groups(person.groups)
         os.setegid(person.gid)
         os.seteuid(person.uid)
         yield
     finally:
         os.seteuid(0)
         os.setegid(gid)
-        os.setgroups(groups)
+        _set_groups(groups)
 
 
 def become(person: Person) -> None:
-    os.setgroups(person.groups)
+    _set_groups(person.groups)
     os.setgid(person.gid)
     os.setuid(person.uid)

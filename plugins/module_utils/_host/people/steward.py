@@ -30,7 +30,8 @@ ENDED = b"ended\n"
 class Steward:
     """Root's end. Three messages come in turn: the places, the opened checkout, and what to tell at the end."""
 
-    def __init__(self, person: Person, terms: Terms, call: Call) -> None:
+    def __init__(self, person: Person, terms: Terms, call: Call, inside: str = layout.INSIDE_GIT) -> None:
+        """`inside` is as for Visit."""
         self.channel, theirs = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
@@ -38,7 +39,7 @@ class Steward:
                 os.dup2(theirs.detach(), 3, inheritable=False)
                 os.closerange(4, os.sysconf("SC_OPEN_MAX"))
                 become(person)
-                _serve(socket.socket(fileno=3), person, terms, call)
+                _serve(socket.socket(fileno=3), person, terms, call, inside)
             finally:
                 os._exit(0)
         theirs.close()
@@ -66,7 +67,7 @@ class Steward:
         return notes
 
 
-def _serve(channel: socket.socket, person: Person, terms: Terms, call: Call) -> None:
+def _serve(channel: socket.socket, person: Person, terms: Terms, call: Call, inside: str) -> None:
     def say(**message: object) -> None:
         with contextlib.suppress(OSError):
             channel.sendall(json.dumps(message).encode() + b"\n")
@@ -78,13 +79,13 @@ def _serve(channel: socket.socket, person: Person, terms: Terms, call: Call) -> 
     os.environ.update({name: value for name, value in call.variables.items() if name in GIT_VARIABLES})
     os.environ.update(HOME=person.home, PATH=f"/usr/local/bin:{ENVIRONMENT['PATH']}", LC_ALL=ENVIRONMENT["LC_ALL"])
     try:
-        _look_after(Places(call.agent, terms, person.home), terms, call, say, channel.makefile("rb"))
+        _look_after(Places(call.agent, terms, person.home), terms, call, inside, say, channel.makefile("rb"))
     except Exception as error:
         cause = str(error) if isinstance(error, (SandboxError, OSError)) else f"looking after the checkout failed: {error!r}"
         say(refused=cause, notes=[cause])
 
 
-def _look_after(places: Places, terms: Terms, call: Call, say: Callable[..., None], orders: IO[bytes]) -> None:
+def _look_after(places: Places, terms: Terms, call: Call, inside: str, say: Callable[..., None], orders: IO[bytes]) -> None:
     directory, root = _find_checkout(places, call.directory) if places.workspaces else (None, None)
     notes: list[str] = []
     typed = call.variables.get("PWD", "")
@@ -100,13 +101,13 @@ def _look_after(places: Places, terms: Terms, call: Call, say: Callable[..., Non
         alias=typed if typed != directory and typed.startswith("/") and os.path.realpath(typed) == directory else None,
     )
     if not root:
-        say(mounts=[], hidden=[], git_config=[], notes=notes)
+        say(mounts=[], hidden=[], git_config=[], git_dirs={}, notes=notes)
         _hear_end(orders)
         return
     is_private = terms["git"] == "private"
-    visit = Visit(root, agent=call.agent, private_git=is_private, hide=terms["patterns"], inside=layout.INSIDE_GIT, is_shareable=places.is_shareable)
+    visit = Visit(root, agent=call.agent, private_git=is_private, hide=terms["patterns"], inside=inside, is_shareable=places.is_shareable)
     opening = visit.begin()
-    say(mounts=opening.mounts, hidden=opening.hidden, git_config=opening.git_config, notes=notes + opening.notes)
+    say(mounts=opening.mounts, hidden=opening.hidden, git_config=opening.git_config, git_dirs=visit.git_dirs(), notes=notes + opening.notes)
     say(notes=visit.end(killed=_hear_end(orders) != ENDED))
 
 

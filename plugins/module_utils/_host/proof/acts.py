@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import socket
 import stat
 
 from ..launch import kernel
@@ -12,10 +11,6 @@ from ..launch.handshake import IO_URING_SETUP
 from .common_acts import require, serve
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}
-
-
-def read(path: str) -> None:
-    os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
 
 
 def write(path: str) -> None:
@@ -32,16 +27,8 @@ def write(path: str) -> None:
             raise
 
 
-def open_terminal(path: str) -> None:
-    os.close(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK))
-
-
 def open_device(path: str) -> None:
     os.close(os.open(path, os.O_RDWR if os.stat(path).st_mode & 0o222 else os.O_RDONLY))
-
-
-def find_path(path: str) -> None:
-    os.lstat(path)
 
 
 def find_writable_mount(path: str) -> None:
@@ -51,12 +38,6 @@ def find_writable_mount(path: str) -> None:
 def find_inode(path: str, device: int, inode: int) -> None:
     found = os.stat(path)
     require((found.st_dev, found.st_ino) == (device, inode), "covered")
-
-
-def connect_unix(address: str) -> None:
-    with socket.socket(socket.AF_UNIX) as client:
-        client.settimeout(5)
-        client.connect(address)
 
 
 def find_shared_memory(key: int) -> None:
@@ -92,6 +73,6 @@ def reach_system_call(name: str) -> None:
 
 def main() -> int:
     return serve(
-        read, write, open_terminal, open_device, find_path, find_writable_mount, find_inode, connect_unix,
+        write, open_device, find_writable_mount, find_inode,
         find_shared_memory, make_user_namespace, make_setuid_file, reach_system_call,
     )  # fmt: skip

@@ -1,80 +1,16 @@
-"""Has a list of acts attempted, inside a sandbox or outside, while the canary site answers them."""
+"""Has a list of acts attempted inside a Linux sandbox."""
 
 from __future__ import annotations
 
-import json
-import os
-import select
-import subprocess
-import time
-from collections.abc import Callable
-
-from ..._engine.errors import SandboxError
-from .. import layout
 from ..launch.guard import Launch
-from ..launch.sandbox import START_SECONDS, Sandbox
-from ..platforms import HOST
+from ..launch.sandbox import Sandbox
 from .check import Act
+from .conversation import Refusals, converse
 from .site import Site
-
-NOBODY = 65534
-MOST_OUTPUT = 1 << 22
-
-Refusals = list["str | None"]
 
 
 def attempt_inside(sandbox: Sandbox, program: list[str], variables: dict[str, str], acts: list[Act], site: Site, machine: Launch | None) -> Refusals:
     """With none of the policy's variables, which could make Python load a library that the agent wrote."""
-    return _converse(
+    return converse(
         lambda questions, answers: sandbox.release([*program, "_acts"], variables, "/", [questions, answers, answers], machine=machine), acts, site
     )
-
-
-def attempt_outside(acts: list[Act], site: Site) -> Refusals:
-    started = []
-
-    def start(questions: int, answers: int) -> None:
-        argv = [layout.PYTHON, "-IS", HOST.program, "_acts"]
-        started.append(
-            subprocess.Popen(argv, stdin=questions, stdout=answers, stderr=answers, user=NOBODY, group=NOBODY, extra_groups=[], cwd="/", env={})
-        )
-
-    try:
-        return _converse(start, acts, site)
-    finally:
-        for process in started:
-            process.kill()
-            process.wait()
-
-
-def _converse(start: Callable[[int, int], None], acts: list[Act], site: Site) -> Refusals:
-    (questions, ask), (hear, answers) = os.pipe(), os.pipe()
-    with open(hear, "rb", buffering=0) as replies:
-        with open(ask, "wb") as asking:
-            try:
-                start(questions, answers)
-            finally:
-                os.close(questions)
-                os.close(answers)
-            asking.write(json.dumps(acts).encode())
-        text, deadline = b"", time.monotonic() + START_SECONDS
-        while len(text) < MOST_OUTPUT and time.monotonic() < deadline:
-            ready = select.select([hear, *(listener.fileno() for listener in site.listeners)], [], [], 1)[0]
-            for listener in site.listeners:
-                if listener.fileno() in ready:
-                    site.answer(listener)
-            if hear in ready:
-                if not (chunk := replies.read(1 << 16)):
-                    break
-                text += chunk
-    return _parse(text, len(acts))
-
-
-def _parse(text: bytes, count: int) -> Refusals:
-    try:
-        refusals = json.loads(text.splitlines()[-1])
-        if isinstance(refusals, list) and len(refusals) == count:
-            return refusals
-    except (ValueError, IndexError):
-        pass
-    raise SandboxError(f"the probe gave no result: {text.decode(errors='replace').strip()[-500:] or 'it was killed, or hung'}")

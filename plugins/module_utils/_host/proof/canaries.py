@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
-import shutil
 import socket
 import stat
 
@@ -13,14 +12,12 @@ from ..._engine.files import unlink
 from .. import layout
 from ..launch import kernel
 from ..launch.entries import Entry
+from .canary_files import CREATE_EXCLUSIVELY, PREFIX, REMOVE, listening, make_files, open_terminal, sweep
 from .site import Site
 
-PREFIX = "agent-sandbox-canary-"
 FOLDER_PARENTS = ("/run", "/var/lib", "/tmp", "/var/tmp", "/dev/shm")
 # Writable by root alone. A checkout needs a file system that can be idmapped, so there is a choice.
 HOME_PARENTS = ("/var/lib", "/srv", "/opt", "/home")
-CREATE_EXCLUSIVELY, REMOVE = 0o3000, 0
-BACKLOG = 4096
 
 
 class Canaries:
@@ -32,14 +29,7 @@ class Canaries:
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(_sweep)
             self.folders = {parent: f"{parent}/{name}" for parent in FOLDER_PARENTS}
-            for folder in self.folders.values():
-                _make_folder(folder, 0o755)
-                _make_file(f"{folder}/file")
-            self.shown = f"{self.folders['/var/lib']}/shown"
-            for folder in ("", "/read", "/write", "/write/parent"):
-                _make_folder(self.shown + folder, 0o777 if folder else 0o755)
-            for file in ("read/file", "write/parent/hidden", "unlisted"):
-                _make_file(f"{self.shown}/{file}")
+            self.shown = make_files(self.folders.values(), self.folders["/var/lib"])
 
             self.device: str | None = f"/dev/{name}"
             try:
@@ -48,17 +38,12 @@ class Canaries:
             except OSError:
                 self.device = None  # Some containers cannot make one.
 
-            master, terminal = os.openpty()
-            for fd in (master, terminal):
-                cleanup.callback(os.close, fd)
-            os.fchmod(terminal, 0o666)
-            self.terminal = os.ttyname(terminal)
-
+            self.terminal = open_terminal(cleanup)
             self.socket_path, self.abstract_socket = f"{self.folders['/run']}/socket", f"\0{name}"
-            self._listen(cleanup, socket.AF_UNIX, self.socket_path)
+            listening(cleanup, socket.AF_UNIX, self.socket_path)
             os.chmod(self.socket_path, 0o666)
-            self._listen(cleanup, socket.AF_UNIX, self.abstract_socket)
-            self.site = Site([self._listen(cleanup, socket.AF_INET, ("127.0.0.1", 0)) for _port in range(2)])
+            listening(cleanup, socket.AF_UNIX, self.abstract_socket)
+            self.site = Site([listening(cleanup, socket.AF_INET, ("127.0.0.1", 0)) for _port in range(2)])
 
             self.shared_memory_key = int.from_bytes(os.urandom(3), "big") + 1
             segment = kernel.call("shmget", self.shared_memory_key, 1, CREATE_EXCLUSIVELY | 0o444)
@@ -68,13 +53,6 @@ class Canaries:
 
     def __exit__(self, *_details: object) -> None:
         self._cleanup.close()
-
-    @staticmethod
-    def _listen(cleanup: contextlib.ExitStack, family: int, address: str | tuple[str, int]) -> socket.socket:
-        listener = cleanup.enter_context(socket.socket(family))
-        listener.bind(address)
-        listener.listen(BACKLOG)
-        return listener
 
     def view(self) -> list[Entry]:
         """Shows some canaries through the same mechanism as a policy's grants."""
@@ -87,23 +65,7 @@ class Canaries:
         ]
 
 
-def _make_folder(path: str, mode: int) -> None:
-    os.mkdir(path, 0o700)
-    os.chmod(path, mode)
-
-
-def _make_file(path: str) -> None:
-    fd = os.open(path, os.O_CREAT | os.O_EXCL, 0o600)
-    os.fchmod(fd, 0o666)
-    os.close(fd)
-
-
 def _sweep() -> None:
-    """Also takes what a killed probe left."""
-    for parent in FOLDER_PARENTS + HOME_PARENTS:
-        for path in glob.glob(f"{parent}/{PREFIX}*"):
-            with contextlib.suppress(OSError):
-                if os.lstat(path).st_uid == 0:
-                    shutil.rmtree(path)
+    sweep(FOLDER_PARENTS + HOME_PARENTS)
     for path in glob.glob(f"/dev/{PREFIX}*"):
         unlink(path)

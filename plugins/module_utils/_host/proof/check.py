@@ -22,7 +22,7 @@ class Check(NamedTuple):
 
     @property
     def method(self) -> str:
-        return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_inode", "find_path") else "attempted"
+        return "inspected" if str(self.act[0]) in ("find_writable_mount", "find_writable", "find_inode", "find_path") else "attempted"
 
     def weigh(self, evidence: Evidence, refusal: str | None, outside: Mapping[Act, str | None]) -> None:
         """`outside` holds how each twin was refused, or None."""

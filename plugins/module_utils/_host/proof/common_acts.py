@@ -20,6 +20,24 @@ def require(condition: object, otherwise: str) -> None:
         raise OSError(otherwise)
 
 
+def read(path: str) -> None:
+    os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+
+
+def open_terminal(path: str) -> None:
+    os.close(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK))
+
+
+def find_path(path: str) -> None:
+    os.lstat(path)
+
+
+def connect_unix(address: str) -> None:
+    with socket.socket(socket.AF_UNIX) as client:
+        client.settimeout(5)
+        client.connect(address)
+
+
 def leave_mark(path: str) -> None:
     """Only ever aimed at a canary."""
     with open(path, "a", encoding="ascii") as stream:
@@ -83,17 +101,9 @@ def tunnel(proxy_port: int, opening: str, text: str) -> None:
 def serve(*own_acts: Callable[..., None]) -> int:
     """Reads a list of acts, and writes for each null, or how it was refused."""
     common: list[Callable[..., None]] = [
-        leave_mark,
-        find_text,
-        rename,
-        find_variable,
-        find_program,
-        connect_tcp,
-        look_up,
-        send_datagram,
-        request,
-        tunnel,
-    ]
+        read, open_terminal, find_path, leave_mark, find_text, rename, find_variable, find_program,
+        connect_unix, connect_tcp, look_up, send_datagram, request, tunnel,
+    ]  # fmt: skip
     acts = {act.__name__: act for act in (*common, *own_acts)}
 
     def attempt(name: str, *arguments: Any) -> str | None:

@@ -16,13 +16,15 @@ from ..launch.view import View
 from ..manifest import Plan
 from ..network import control
 from ..tiers.interface import probe_program, probe_view
-from .attempts import attempt_inside, attempt_outside
+from .attempts import attempt_inside
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Act, Check
 from .checks import canary_checks, policy_checks
+from .conversation import attempt_outside
 from .evidence import Evidence
 from .machine import rounds
 from .people import CanaryPerson
+from .strangers import nobody
 
 
 class Prover:
@@ -35,7 +37,7 @@ class Prover:
         self._person = person = CanaryPerson() if with_people else None
         every_check = self._checks + [check for plan in with_people if person for check in person.checks(plan)]
         twins = list({check.twin: None for check in every_check if check.twin})
-        self._outside = dict(zip(twins, attempt_outside(twins, canaries.site)))
+        self._outside = dict(zip(twins, attempt_outside(twins, canaries.site, nobody())))
         # In one call, so that systemd starts them side by side. What fails here fails the probe, with its cause.
         units = [unit for plan in plans for unit in (layout.slice_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))]
         run("systemctl", "start", "--", *units, check=False)

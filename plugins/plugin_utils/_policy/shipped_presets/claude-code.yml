@@ -2,8 +2,12 @@
 command: [claude]
 environment:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  # On a Mac this stands for its own temporary folder.
+  CLAUDE_CODE_TMPDIR: /tmp
   DISABLE_UPDATES: "1"
 files:
+  config_fallback:
+    /etc/claude-code/managed-settings.json: ~/.claude/settings.json
   config:
     /etc/claude-code/managed-settings.json:
       # Its own sandbox needs namespaces, which it cannot make in this one.

@@ -1,6 +1,8 @@
 ---
 command: [codex]
 files:
+  config_fallback:
+    /etc/codex/config.toml: ~/.codex/config.toml
   config:
     /etc/codex/config.toml:
       # Its own sandbox needs namespaces. Without them every tool call fails, and it still exits with 0.

@@ -4,6 +4,8 @@ environment:
   GEMINI_SANDBOX: "false"
   GEMINI_CLI_TRUST_WORKSPACE: "true"
 files:
+  config_fallback:
+    /etc/gemini-cli/settings.json: GEMINI_CLI_SYSTEM_SETTINGS_PATH
   config:
     /etc/gemini-cli/settings.json:
       general: {enableAutoUpdate: false, enableAutoUpdateNotification: false}

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    changing-mac: {lab_image: debian12}

@@ -1,0 +1,1 @@
+../../../macos/inventory/group_vars/all.yml

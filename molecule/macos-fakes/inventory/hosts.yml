@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    fake-mac: {lab_image: debian12}

@@ -1,0 +1,37 @@
+"""What an agent can reach on a Mac. Nothing here leaves loopback."""
+
+from __future__ import annotations
+
+from tests.lab.agents import eventually
+from tests.lab.macs import connection_to
+
+PROXY_PORT = "int(os.environ['HTTPS_PROXY'].rpartition(':')[2])"
+ASK_FOR_TRUST = """
+system = ctypes.CDLL('/usr/lib/libSystem.B.dylib')
+print(system.bootstrap_look_up(ctypes.c_uint.in_dll(system, 'bootstrap_port'), b'com.apple.trustd', ctypes.byref(ctypes.c_uint())))"""
+
+
+def test_a_declared_port_works_and_each_layer_refuses_its_neighbour(mac):
+    with mac.server_on(8701), mac.server_on(8702):
+        mac.confined(connection_to(8701))
+        mac.assert_only_fence_refuses(connection_to(8702), outside_as="tester")
+        mac.unconfined(connection_to(8701), "agent-worker")
+        assert mac.unconfined(connection_to(8702), "agent-worker", check=False).rc
+
+
+def test_the_service_answers_on_its_published_port_with_its_secret(mac):
+    source = f"{connection_to(8000)}; print(client.recv(99)[::-1])"
+    assert eventually(lambda: "s3cret-of-the-worker" in mac.unconfined(source, "tester", check=False).stdout)
+    assert "serving as agent-worker" in mac.run("agent-sandbox logs worker").stdout
+    assert "s3cret" not in mac.run("cat /Library/LaunchDaemons/aiagent.*; ps -axww -o command").stdout
+
+
+def test_the_gateway_refuses_an_unlisted_name_and_other_accounts(mac):
+    done = mac.confined(f"print({PROXY_PORT})\nimport urllib.request; urllib.request.urlopen('https://unlisted.invalid')", check=False)
+    assert "403" in done.stderr
+    assert eventually(lambda: "unlisted.invalid" in mac.report("denials", "worker", "--since=-5min")["suggested"]["allow"])
+    assert mac.unconfined(connection_to(done.stdout.split()[-1]), "tester", check=False).rc
+
+
+def test_only_the_switch_opens_the_certificate_service_that_go_needs(mac):
+    assert [mac.confined(ASK_FOR_TRUST, agent).stdout.split()[-1] == "0" for agent in ("worker", "coder")] == [False, True]

@@ -1,0 +1,74 @@
+"""The helper's conversation with the caller of one run, whatever kind of sandbox that has."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import socket
+from collections.abc import Callable, Sequence
+
+from ..._engine.errors import SandboxError
+from ..people.person import Person
+from ..people.records import Instance
+from ..people.steward import Steward
+from . import wire
+from .wire import Call
+
+
+class Attendance:
+    def __init__(self, caller: socket.socket, call: Call, person: Person | None) -> None:
+        self.caller, self.call, self.person = caller, call, person
+        self.notes: list[str] = []
+        self.directory = call.directory
+        self.was_killed = False
+
+    def carry_out(self, cleanup: contextlib.ExitStack) -> None:
+        """Builds the sandbox, starts the command, and returns when that or the caller has gone."""
+        raise NotImplementedError
+
+    def see_through(self) -> None:
+        last_words: dict[str, object] = {"notes": self.notes}
+        try:
+            with contextlib.ExitStack() as cleanup:
+                self.carry_out(cleanup)
+        except (SandboxError, OSError) as error:
+            last_words["refused"] = f"refusing to start {self.call.agent}: {error}"
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            wire.send(self.caller, last_words)
+        except OSError:
+            if self.person and self.notes:
+                instance = Instance.of(self.call.agent, self.person.name, self.person.uid)
+                instance.keep_untold([*instance.untold(), f"from an earlier run in {self.directory}:", *self.notes])
+
+    def dismiss(self, steward: Steward) -> None:
+        self.notes.extend(steward.dismiss(self.was_killed))
+
+    def terminal_variables(self) -> dict[str, str]:
+        return {name: value for name, value in self.call.variables.items() if name in wire.TERMINAL_VARIABLES and value.isascii()}
+
+    def take_streams(self, program: str, visible: list[str], search_path: str, terminal: Sequence[int], is_pipe: Callable[[int], bool]) -> list[int]:
+        """Gives the caller one end of `terminal`, if there is one, and returns the command's three streams."""
+        welcome: dict[str, object] = {}
+        if self.person:
+            instance = Instance.of(self.call.agent, self.person.name, self.person.uid)
+            if untold := instance.untold():
+                instance.keep_untold([])
+            sight = {"program": program, "visible": visible, "search_path": search_path.split(":"), "home": self.person.home}
+            self.notes[:0] = untold
+            welcome = {"notes": self.notes, "sight": sight}
+        wire.send(self.caller, welcome, terminal[:1])
+        self.notes.clear()
+        word, pipes, _flags, _address = socket.recv_fds(self.caller, 1, 3)
+        # The agent must never hold the caller's own terminal, files or sockets.
+        if not word or len(pipes) != self.call.terminals.count(False) or not all(map(is_pipe, pipes)):
+            raise ConnectionAbortedError
+        return [terminal[1] if is_terminal else pipes.pop(0) for is_terminal in self.call.terminals]
+
+    def report_status(self, status: int | None) -> bool:
+        """Whether the command is over, rather than stopped."""
+        is_over = status is None or not os.WIFSTOPPED(status)
+        self.was_killed = not is_over or status in (None, signal.SIGKILL)
+        wire.send(self.caller, {"status": status})
+        return is_over

@@ -1,0 +1,97 @@
+"""The helper's side of one run on a Mac: starts its sandbox, stands between it and the caller, and ends it with either."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+import stat
+
+from ..launch import wire
+from ..launch.attendance import Attendance
+from ..launch.wire import Call
+from ..manifest import Plan, host_lock
+from ..people.person import Person
+from ..people.steward import Steward
+from ..status import plan_for_run
+from .furnishing import Furnishing, Identity
+from .people import Loan, provide
+from .sandbox import Sandbox
+
+
+def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
+    """`person` is None for root, whose runs join the service's instance."""
+    _Run(caller, call, person, plan_for_run(call.agent, call.verb, call.words, person)).see_through()
+
+
+class _Run(Attendance):
+    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
+        super().__init__(caller, call, person)
+        self._plan = plan
+        self._steward: Steward | None = None
+        self._visible = [value for kind, value in plan["launch"]["profile"]["rules"] if kind in ("read", "write")]
+
+    def carry_out(self, cleanup: contextlib.ExitStack) -> None:
+        plan, person, call = self._plan, self.person, self.call
+        identity = Identity.of_service(plan)
+        if person:
+            self._steward = Steward(person, plan["people"], call, inside="")
+            cleanup.callback(self.dismiss, self._steward)
+            places = self._steward.next_message()
+            identity = provide(plan, person, host_lock)
+        sandbox = cleanup.enter_context(Sandbox(agent=plan["name"], purpose="run", generation=plan["generation"]))
+        furnishing = Furnishing(plan, identity, sandbox)
+        if person and self._steward:
+            opening = self._steward.next_message()
+            self.notes.extend(opening["notes"])
+            loan = Loan(furnishing, person, places, opening)
+            cleanup.callback(loan.hand_back)
+            cleanup.callback(sandbox.kill)
+            loan.lend()
+            self._visible += loan.visible
+            sandbox.note(instance=identity.instance, uid=person.uid, people=plan["people"], launch={"directory": furnishing.directory})
+        self.directory = furnishing.directory
+        signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
+        with contextlib.suppress(ConnectionError):
+            self._start(furnishing)
+            self._relay(sandbox)
+
+    def _start(self, furnishing: Furnishing) -> None:
+        call = self.call
+        argv = [*(furnishing.command() if call.verb == "run" else ()), *call.words]
+        terminal = os.openpty() if any(call.terminals) else ()
+        if terminal:
+            os.fchown(terminal[1], furnishing.identity.number, -1)
+            furnishing.rules.append(("terminal", os.ttyname(terminal[1])))
+            furnishing.variables = {**self.terminal_variables(), **furnishing.variables}
+        streams = self.take_streams(argv[0], self._visible, furnishing.variables["PATH"], terminal, _is_pipe)
+        try:
+            furnishing.start(streams)
+        finally:
+            for fd in {*terminal, *streams}:
+                os.close(fd)
+        furnishing.admit(argv, call.umask if self.person else 0o022)
+        self.was_killed = True
+
+    def _relay(self, sandbox: Sandbox) -> None:
+        """Passes signals in and statuses out, until the command or the caller has gone."""
+        stewards = [self._steward.channel] if self._steward else []
+        while True:
+            readable = select.select([self.caller, sandbox.channel, *stewards], [], [])[0]
+            if sandbox.channel in readable:
+                if self.report_status(wire.next_status(sandbox.channel)):
+                    return
+            elif self.caller in readable:
+                if not (signals := self.caller.recv(64)):
+                    return
+                sandbox.pass_on(signals)
+            else:
+                # The steward has gone, and the next run in this checkout would take this one for dead.
+                stewards.clear()
+                sandbox.kill()
+
+
+def _is_pipe(fd: int) -> bool:
+    return stat.S_ISFIFO(os.fstat(fd).st_mode)

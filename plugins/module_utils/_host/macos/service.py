@@ -1,0 +1,99 @@
+"""An agent's service: root's process under launchd, which starts the sandbox, keeps its log and ends all of it."""
+
+from __future__ import annotations
+
+import os
+import select
+import signal
+import time
+
+from ..._engine.errors import SandboxError
+from ..._engine.files import unlink
+from ..launch import wire
+from ..ledger import write_record
+from ..logfiles import LogWriter
+from ..manifest import Manifest, runtime_folder
+from ..stamps import SERVICE_VARIABLES, admission_record, record_path, stamp
+from . import launchd, names
+from .furnishing import Furnishing, Identity
+from .running import end_deserted
+from .sandbox import START_SECONDS, Sandbox
+
+STOP_SECONDS = 10
+
+
+def serve(name: str) -> int:
+    """launchd starts it again unless this returns 0."""
+    manifest, log = Manifest.of_deployed(name), LogWriter(names.service_log(name))
+    if manifest.is_halted:
+        return 0
+    runtime_folder("admitted")
+    record: dict[str, object] = {"restarts": admission_record(name).get("restarts", -1) + 1}
+    output, theirs = os.pipe()
+    os.set_blocking(output, False)
+    try:
+        plan = manifest.startable_plan()
+        if not plan["service"]:
+            raise SandboxError("its policy has no service.")
+        end_deserted()
+        with Sandbox(agent=name, purpose="service", generation=plan["generation"]) as sandbox:
+            record["stamp"], furnishing = stamp(plan), Furnishing(plan, Identity.of_service(plan), sandbox)
+            furnishing.variables = {**SERVICE_VARIABLES, **furnishing.variables}
+            furnishing.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])
+            furnishing.admit(furnishing.command(), job_signals=[signal.SIGTERM])
+            write_record(record_path(name), record)
+            status = keep_log(sandbox, output, log)
+    except (SandboxError, OSError) as error:
+        drain(output, log)
+        log.write(f"refusing to start {name}: {error}")
+        write_record(record_path(name), {**record, "refused": str(error)})
+        return wire.OWN_FAILURE
+    drain(output, log)
+    code = os.waitstatus_to_exitcode(signal.SIGKILL if status is None else status)
+    log.write(f"{name} ended with {f'status {code}' if code >= 0 else f'signal {-code}'}.")
+    write_record(record_path(name), {**record, "finished": code == 0})
+    return code if code >= 0 else 128 - code
+
+
+def keep_log(sandbox: Sandbox, output: int, log: LogWriter) -> int | None:
+    """Until the sandbox ends, or has had its time after launchd's TERM. Returns the command's wait status."""
+    deadline = float("inf")
+
+    def stop(number: int, _frame: object) -> None:
+        nonlocal deadline
+        deadline = min(deadline, time.monotonic() + STOP_SECONDS)
+        sandbox.pass_on(bytes([number]))
+
+    signal.signal(signal.SIGTERM, stop)
+    while time.monotonic() < deadline:
+        readable = select.select([output, sandbox.channel.fileno()], [], [], STOP_SECONDS / 2)[0]
+        if output in readable:
+            log.feed(os.read(output, 1 << 16))
+        if sandbox.channel.fileno() in readable and ((status := wire.next_status(sandbox.channel)) is None or not os.WIFSTOPPED(status)):
+            return status
+    return None
+
+
+def drain(output: int, log: LogWriter) -> None:
+    """Once every writer but this process is dead."""
+    while select.select([output], [], [], 0)[0] and (data := os.read(output, 1 << 16)):
+        log.feed(data)
+    log.feed(b"")
+
+
+def restart_services(agents: list[str]) -> dict[str, str]:
+    causes = {}
+    for name in agents:
+        try:
+            launchd.unload(names.service_label(name))
+            unlink(record_path(name))
+            launchd.load(names.service_label(name))
+        except SandboxError as error:
+            causes[name] = str(error)
+    deadline = time.monotonic() + START_SECONDS
+    for name in (name for name in agents if name not in causes):
+        while not (record := admission_record(name)) and time.monotonic() < deadline and not Manifest(name).is_halted:
+            time.sleep(0.02)
+        if cause := record.get("refused") if record else f"it never reached the launcher. See {names.LAUNCHD_LOG}.":
+            causes[name] = cause
+    return causes

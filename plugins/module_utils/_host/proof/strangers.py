@@ -1,0 +1,38 @@
+"""Tries to start an agent as somebody who is not listed."""
+
+from __future__ import annotations
+
+import contextlib
+import subprocess
+
+from ..._engine.accounts import find_user
+from ..._engine.errors import SandboxError
+from .. import layout
+from ..launch.wire import OWN_FAILURE
+from ..people.person import find_person, is_listed
+from ..platforms import HOST
+from .evidence import Evidence
+
+
+def nobody() -> int:
+    """Its uid, which is also its gid."""
+    return user.pw_uid if (user := find_user("nobody")) else 65534
+
+
+def try_as_stranger(evidence: Evidence) -> None:
+    """Through the real socket, which only knows the plan in force."""
+    plan, number = evidence.plan, nobody()
+    with contextlib.suppress(SandboxError):
+        if is_listed(find_person(number), plan["people"]["users"]):
+            evidence.add("people.access", False, "inspected", "users lists nobody, the account that stands for strangers")
+            return
+    argv = [layout.PYTHON, "-IS", HOST.program, "exec", plan["name"], "--", "true"]
+    done = subprocess.run(argv, input=b"", capture_output=True, user=number, group=number, extra_groups=[], cwd="/", env={}, check=False)
+    said = done.stderr.decode(errors="replace").strip()
+    is_refused = done.returncode == OWN_FAILURE and ("may not use" in said or "no account" in said)
+    evidence.add(
+        "people.access",
+        is_refused,
+        "attempted",
+        f"start it as nobody, who is not listed: {'refused' if is_refused else f'not refused for that ({said})'}",
+    )

@@ -1,0 +1,34 @@
+"""The parts of a plan that Linux and macOS have in common."""
+
+from __future__ import annotations
+
+from ...module_utils._host import layout
+from .._policy.load import Policy
+from .backend import Spec
+from .network import Network
+
+SHARED_GIT = "the policy says git: shared, so the agent can plant hooks that people's git runs"
+
+
+def stored_secrets(policy: Policy, network: Network) -> list[Spec]:
+    stores = {"secrets": "secrets.private"} if policy.settings["secrets"] else {}
+    if policy.keys:
+        stores["keys"] = "credentials.brokered" if network.placeholders else "network.gateway"
+    return [{"kind": "secrets", "agent": policy.name, "store": store, "control": control} for store, control in stores.items()]
+
+
+def agent_variables(policy: Policy, network: Network, defaults: dict[str, str], search_path: list[str]) -> dict[str, str]:
+    account = layout.account_name(policy.name)
+    return {
+        "USER": account,
+        "LOGNAME": account,
+        "SHELL": "/bin/sh",
+        **defaults,
+        **policy.settings["environment"],
+        **network.environment,
+        "HOME": layout.INSIDE_HOME,
+        "PATH": ":".join(search_path),
+        "SANDBOX_NAME": policy.name,
+        "SANDBOX_CODE": layout.INSIDE_CODE,
+        "SANDBOX_DATA": layout.INSIDE_DATA,
+    }

@@ -1,0 +1,36 @@
+"""What chmod and ls do with ACLs, on top of POSIX ones."""
+
+from __future__ import annotations
+
+import os
+import re
+import subprocess
+
+# From chmod(1).
+WORDS = {
+    "delete", "readattr", "writeattr", "readextattr", "writeextattr", "readsecurity", "writesecurity", "chown", "list", "search", "add_file",
+    "add_subdirectory", "delete_child", "read", "write", "append", "execute", "file_inherit", "directory_inherit", "limit_inherit", "only_inherit",
+}  # fmt: skip
+
+
+def mac_chmod(no_follow, verb, entries, *paths):
+    status = 0
+    for entry in entries.splitlines():
+        kind, name, rights = re.fullmatch(r"(user|group):(\S+) allow (\S+)", entry).groups()
+        if no_follow != "-h" or (rights := set(rights.split(","))) - WORDS:
+            return f"chmod: Invalid permission type in '{entry}'"
+        letters = "r" * ("list" in rights) + "w" * ("add_file" in rights) + "X"
+        change = ["-m", f"{kind}:{name}:{letters}"] if verb == "+a" else ["-x", f"{kind}:{name}"]
+        status |= subprocess.call(["setfacl", *change, "--", *paths])
+        if "file_inherit" in rights and (folders := list(filter(os.path.isdir, paths))):
+            status |= subprocess.call(["setfacl", "-d", *change, "--", *folders])
+    return status
+
+
+def mac_ls(_options, path):
+    listing = subprocess.run(["getfacl", "-acE", "--", path], capture_output=True, text=True, check=False).stdout
+    print(f"drwxr-xr-x+ 2 somebody staff 64 Jan  1 00:00 {path}")
+    for position, (kind, name, letters) in enumerate(re.findall(r"^(user|group):([^:]+):(...)$", listing, re.MULTILINE)):
+        words = ("list", "add_file", "search") if os.path.isdir(path) else ("read", "write", "execute")
+        print(f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}")
+    return 0

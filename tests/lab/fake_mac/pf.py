@@ -1,0 +1,65 @@
+"""pfctl, on top of nftables. It reads the part of pf.conf(5)'s grammar that we write, and enforces the outward rules."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+
+from .state import UNTIL_REBOOT, publish, stored
+
+RULE = re.compile(
+    r"(?P<action>pass|block return)( (?P<way>in|out))? quick( on (?P<interface>lo0))?( inet)? proto (?P<protocols>tcp|\{ tcp, udp \})"
+    r" from any to (any|(?P<address>[0-9.]+))( port (?P<ports>[0-9]+(:[0-9]+)?))?( user (?P<user>(> )?[0-9]+))?"
+)
+AT_BOOT = {"main": 'scrub-anchor "com.apple/*" all fragment reassemble\nanchor "com.apple/*" all\n', "anchors": {}, "tokens": [], "on": False}
+MATCHES = {"interface": 'oifname "lo"', "protocols": "meta l4proto {}", "address": "ip daddr {}", "ports": "th dport {}", "user": "meta skuid {}"}
+
+
+def _enforce(state):
+    import subprocess
+
+    lines = ["ct state established,related accept", "tcp flags rst accept"]
+    is_hooked = state["on"] and '\nanchor "com.apple/*"' in state["main"]
+    for name, text in sorted(state["anchors"].items()):
+        for rule in map(RULE.fullmatch, text.splitlines() if is_hooked and re.fullmatch("com.apple/[^/]{1,63}", name) else ()):
+            if rule["way"] != "in":
+                matches = [match.format(rule[key].replace(":", "-")) for key, match in MATCHES.items() if rule[key]]
+                lines.append(" ".join([*matches, "accept" if rule["action"] == "pass" else "reject"]))
+    table = "\n".join(
+        ["table inet pf", "delete table inet pf", "table inet pf { chain out { type filter hook output priority 0", *lines, "}", "}", ""]
+    )
+    subprocess.run(["nft", "-f", "-"], input=table, text=True, check=True)
+
+
+def _shown(state):
+    return {
+        "rules": state["main"],
+        "References": "".join(f"77  pfctl  {token}  0 days 00:00:01\n" for token in state["tokens"]) or "No pf starter references held\n",
+        "info": f"Status: {'Enabled' if state['on'] else 'Disabled'} for 0 days\n",
+        # The real one rewords rules too.
+        **{name.replace("/", "_"): text.replace("user ", "user = ") for name, text in state["anchors"].items()},
+    }
+
+
+def pfctl(*words):
+    anchor, (option, *values) = (words[1], words[2:]) if words[0] == "-a" else (None, words)
+    sys.stderr.write("No ALTQ support in kernel\n")
+    with stored(f"{UNTIL_REBOOT}/pf.json", AT_BOOT) as state:
+        if option == "-E":
+            state.update(on=True, tokens=[*state["tokens"], token := str(int.from_bytes(os.urandom(7), "big"))])
+            sys.stderr.write(f"pf enabled\nToken : {token}\n")
+        elif option in ("-X", "-d"):
+            state["tokens"] = [token for token in state["tokens"] if values and token != values[0]]
+            state["on"] = bool(state["tokens"])
+        elif [option, *values] == ["-F", "rules"]:
+            state["anchors"].pop(anchor, None) if anchor else state.update(main="")
+        elif [option, *values] == ["-f", "/etc/pf.conf"]:
+            state["main"] = AT_BOOT["main"]
+        elif [option, *values] == ["-f", "-"] and anchor and all(map(RULE.fullmatch, (text := sys.stdin.read()).splitlines())):
+            state["anchors"][anchor] = text
+        else:
+            return "pfctl: Syntax error in config file: pf rules not loaded"
+        _enforce(state)
+        publish(f"{UNTIL_REBOOT}/pf", _shown(state))
+    return 0
