@@ -6,7 +6,6 @@ import contextlib
 import glob
 import os
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from .._engine import systemd
@@ -147,16 +146,23 @@ def _await_admission(name: str, deadline: float) -> str | None:
 
 
 def stop_everything(name: str) -> None:
-    systemd.stop([layout.service_unit(name), *systemd.loaded_units(layout.transient_unit(name))])
-    people, kinds = layout.instance_name(name, "*"), ("socket", "service")
+    _stop_units([name])
+
+
+def _stop_units(names: list[str]) -> None:
+    """With as few calls of systemctl for many agents as for one."""
+    systemd.stop([*map(layout.service_unit, names), *systemd.loaded_units(*map(layout.transient_unit, names))])
+    instances = [instance for name in names for instance in (name, layout.instance_name(name, "*"))]
+    kinds = ("socket", "service")
     others = systemd.loaded_units(
-        *(layout.publisher_unit(name, "*", kind) for kind in kinds),
-        *(layout.gateway_unit(people, kind) for kind in kinds),
-        layout.network_unit(people),
+        *(layout.publisher_unit(name, "*", kind) for name in names for kind in kinds),
+        *(layout.gateway_unit(instance, kind) for instance in instances for kind in kinds),
+        *map(layout.network_unit, instances),
     )
-    systemd.stop([*others, layout.gateway_unit(name, "socket"), layout.gateway_unit(name), layout.network_unit(name)])
-    for path in (admission.record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
-        unlink(path)
+    systemd.stop(others)
+    for name in names:
+        for path in (admission.record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
+            unlink(path)
 
 
 def has_processes(name: str) -> bool:
@@ -178,24 +184,20 @@ def _frozen_units(name: str) -> list[str]:
 
 def end_at_once(names: list[str]) -> dict[str, str]:
     """With KILL, which can be neither caught nor put off. Returns the cause for each agent of which something may be left."""
+    # Without a pattern, systemctl would list every unit of the host.
+    if not names:
+        return {}
     if busy := [layout.slice_unit(name) for name in names if has_processes(name)]:
         # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
         if frozen := [unit for name in names for unit in _frozen_units(name)]:
             run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
             run("systemctl", "thaw", "--", *frozen, check=False)
         run("systemctl", "kill", "--signal=KILL", "--", *busy, check=False)
-    with ThreadPoolExecutor(16) as pool:
-        return {name: cause for name, cause in zip(names, pool.map(_clear_away, names)) if cause}
-
-
-def _clear_away(name: str) -> str | None:
     try:
-        stop_everything(name)
+        _stop_units(names)
     except (SandboxError, OSError) as error:
-        return f"Its units could not be stopped: {error}"
+        return dict.fromkeys(names, f"Its units could not be stopped: {error}")
     deadline = time.monotonic() + DYING_SECONDS
-    while has_processes(name):
-        if time.monotonic() > deadline:
-            return f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}"
+    while (alive := list(filter(has_processes, names))) and time.monotonic() < deadline:
         time.sleep(0.01)
-    return None
+    return {name: f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}" for name in alive}
