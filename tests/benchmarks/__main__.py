@@ -7,13 +7,14 @@ import signal
 import sys
 
 from ..lab.system import LabError
-from . import deploy, exposure, gateway, launch, scaling
+from . import deploy, exposure, fleet, gateway, launch, scaling
 from .report import machine_facts, table
 
 # Each takes the number of rounds, and yields figures.
 BENCHMARKS = {
     "deploy": deploy.measure,
     "exposure": exposure.measure,
+    "fleet": fleet.measure,
     "gateway": gateway.measure,
     "launch": launch.measure,
     "scaling": scaling.measure,
