@@ -6,7 +6,7 @@ COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 # The scenario macos changes the Mac that it runs on, so no target runs it.
 ALL_SCENARIOS := $(filter-out macos,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := macos-changes power-cuts agents upgrade engines engines-vm
+SLOW_SCENARIOS := macos-changes power-cuts agents upgrade engines engines-vm machine
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.

@@ -40,7 +40,7 @@ def measure(rounds):
         deploy(host.name, agents)
         yield from _memory(host)
         yield from _starts(host, rounds * STARTS_PER_ROUND)
-        yield from _idle_deploys(host, agents, rounds)
+        yield from idle_deploys(host, agents, rounds)
 
 
 def _memory(host):
@@ -62,18 +62,24 @@ def _starts(host, count):
             # The case before a bare one leaves a container to be built ahead.
             before = "sleep 0.6" if case == "bare" else "true"
             cases[f"{tier} {case}"] = {"folder": "/", "argv": shlex.split(f"{prefix} echo"), "before": before, "user": user}
-    times = json.loads(host.run(f"python3 -c {shlex.quote(TIMER)}", input=json.dumps({"count": count, "cases": cases}), timeout=1800).stdout)
+    times = time_cases(host, cases, count)
     for tier in BARE:
         # The first of a person's runs makes their account.
         bare, fresh, ahead = (times[f"{tier} {case}"]["output"][case == "ahead" :] for case in ("bare", "fresh", "ahead"))
-        allowed = median(bare) + max(150, 0.2 * median(bare))
-        baseline = f"`{BARE[tier].split()[0]}`: {median_text(bare, 'ms', 0)}"
         for when, taken in (("from nothing", fresh), ("within 10 minutes of a person's last", ahead)):
-            name = f"`{tier}`: until a run's first output, {when}"
-            yield Figure(name, median_text(taken, "ms", 0), baseline, "within 150 ms or 20%", median(taken) <= allowed)
+            yield start_figure(f"`{tier}`: until a run's first output, {when}", taken, BARE[tier].split()[0], bare)
 
 
-def _idle_deploys(host, agents, rounds):
+def time_cases(host, cases, count):
+    return json.loads(host.run(f"python3 -c {shlex.quote(TIMER)}", input=json.dumps({"count": count, "cases": cases}), timeout=1800).stdout)
+
+
+def start_figure(name, taken, tool, bare):
+    is_met = median(taken) <= median(bare) + max(150, 0.2 * median(bare))
+    return Figure(name, median_text(taken, "ms", 0), f"`{tool}`: {median_text(bare, 'ms', 0)}", "within 150 ms or 20%", is_met)
+
+
+def idle_deploys(host, agents, rounds):
     seconds = {tier: [] for tier in agents}
     for _round in range(rounds):
         for tier in agents:

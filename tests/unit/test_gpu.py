@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.gpu import driver_libraries
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.rollout import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.tiers import interface
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.gpu import LENT_LIBRARIES, LENT_PROGRAMS, compile_gpu
 
 from .builders import compile_agent, plan_of, policy_of
@@ -42,6 +43,12 @@ def test_only_an_image_is_lent_the_driver():
     lent, native = (compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root) for has_own_root in (True, False))
     assert lent.extend({"PATH": "/bin"}) == {"PATH": f"/bin:{LENT_PROGRAMS}", "LD_LIBRARY_PATH": LENT_LIBRARIES}
     assert native.extend({"PATH": "/bin"}) == {"PATH": "/bin"}
+
+
+def test_an_images_library_path_is_kept(monkeypatch):
+    monkeypatch.setattr(interface, "details_of", lambda _folder: {"variables": {"LD_LIBRARY_PATH": "/opt/app/lib"}})
+    lent = compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root=True).extend({"PATH": "/bin"})
+    assert interface.environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"] == f"/opt/app/lib:{LENT_LIBRARIES}"
 
 
 def test_the_drivers_libraries_are_picked_from_the_loaders_cache():

@@ -12,5 +12,5 @@ all:
         files:
           workspaces: [~/src]
         network:
-          allow: [pypi.org, files.pythonhosted.org]
+          allow: [example.com]
         limits: {memory: 1G}

@@ -32,10 +32,12 @@ def test_a_published_port_leads_to_the_service(lab):
 
 def test_it_has_its_own_kernel_limits_and_a_fresh_disk_and_qemu_is_fenced(lab, vm):
     stamps = lab.run(STAMPS).stdout
-    with vm.in_background("echo left >/var/tmp/note; sync"):
+    with vm.in_background("head -c 40M /dev/urandom >/tmp/big; sync; rm /tmp/big; echo left >/var/tmp/note; sync"):
         qemu = f"/proc/{lab.run('pgrep -x qemu-system-x86').stdout.strip()}"
         assert lab.run(f"stat -c %U {qemu}/task; ls {qemu}/root/srv").stdout.split() == [vm.account, "private", "public", "work"]
         assert "agentsandbox-vm.slice" in lab.run(f"cat {qemu}/cgroup").stdout
+        written = lab.run(f"stat -Lc '%b' $(find {qemu}/fd -lname '*/var/tmp/*') | sort -u").stdout
+        assert 0 < int(written) * 512 < 20 << 20, "what is deleted is given back to the host"
         assert "s3cret" not in lab.run(f"cat {qemu}/cmdline {qemu}/environ").stdout
     assert lab.run("pgrep -x qemu-system-x86", check=False).returncode == 1
     serve = "systemd-run -q --unit pages busybox httpd -f -p 127.0.0.1:8011 -h /srv/open"

@@ -58,12 +58,16 @@ def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before
         "mover": {**SERVICE, "isolation": "nspawn", "image": FOLDER, "gpu": True},
         "heir": {"isolation": "chroot", "image": image_file(lab, "/srv/images/second.tar"), "gpu": True},
     }
+    lab.run(f"mkdir -p {FOLDER}/etc/OpenCL/own")
     with stand_in_gpus(lab):
         deploy(lab.name, agents)
         look = f"for node in {' '.join(SHOWN + WITHHELD)}; do (true <>$node) && echo $node; done"
         for name, shown in {"mover": SHOWN, "heir": SHOWN, "chroot": (), "nspawn": ()}.items():
             assert tuple(Agent(lab, name).sh(look).stdout.split()) == shown
-        assert mover.sh('cat /app/mark "$SANDBOX_DATA/note"; nvidia-smi').stdout == "image\nkept\nsmi\n"
+        assert (
+            mover.sh('cat /app/mark "$SANDBOX_DATA/note"; nvidia-smi; ls /etc/OpenCL; cat /opt/rocm/version').stdout
+            == "image\nkept\nsmi\nown\nrocm\n"
+        )
     eventually(lambda: "image" in mover.logs())
     assert second in stored_images(lab)
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from .._engine.commands import output
 from .._engine.errors import SandboxError
+from . import layout
 
 # For computing and drawing off screen. Not /dev/dri/card*, through which a program takes over the display.
 DEVICES = (
@@ -26,6 +27,7 @@ RUNTIME_PATHS = ("/opt/rocm*", "/opt/amdgpu*", "/opt/cuda", "/opt/intel/oneapi",
 # These must match the kernel's driver, so no image can bring its own. AMD's and Intel's need not.
 DRIVER_LIBRARY = re.compile(r"lib(cuda|cudadebugger|nvcuvid|nvoptix|dxcore|nvidia-[\w-]+|\w+_nvidia)\.so[.\d]*")
 DRIVER_PROGRAMS = ("/usr/bin/nvidia-smi", "/usr/lib/wsl/lib/nvidia-smi")
+LENT_LIBRARIES, LENT_PROGRAMS = f"{layout.RUNTIME}/gpu/lib", f"{layout.RUNTIME}/gpu/bin"
 PCI_DEVICES = "/sys/bus/pci/devices"
 VENDORS = ("0x10de", "0x1002", "0x8086")
 # Display controllers, and the processing accelerators as which AMD's largest cards appear.

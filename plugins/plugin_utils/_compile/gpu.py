@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...module_utils._host import layout
+from ...module_utils._host.gpu import LENT_LIBRARIES, LENT_PROGRAMS
 from .._policy.load import Policy
 from .backend import Facts
 from .grants import Entry
-
-LENT_LIBRARIES, LENT_PROGRAMS = f"{layout.RUNTIME}/gpu/lib", f"{layout.RUNTIME}/gpu/bin"
 
 
 @dataclass

@@ -80,6 +80,9 @@ class Root:
 
     def _mount(self, entry: Entry, mount: int) -> None:
         path, is_empty = entry["path"], entry["kind"] == "empty"
+        # What an image has of its own, such as a GPU's runtime, is not covered by the host's.
+        if entry["kind"] == "system" and self._is_image and os.path.lexists(path):
+            return
         if entry["kind"] == "system" and (path in SYSTEM_FOLDERS or not self._is_scaffolding(os.path.dirname(path))):
             return
         place = self._reach(path, stat.S_IFDIR if stat.S_ISDIR(os.fstat(mount).st_mode) else stat.S_IFREG)

@@ -56,7 +56,7 @@ def enter_disk() -> None:
     """Gives this process a tree of its own, like the one that systemd builds for a sandbox."""
     kernel.call("unshare", kernel.CLONE_NEWNS)
     devices = {name: os.stat(f"/dev/{name}").st_rdev for name in DEVICES}
-    _mount(DISK, NEW_ROOT, "ext4", INERT, "noinit_itable,nobarrier")
+    _mount(DISK, NEW_ROOT, "ext4", INERT, "noinit_itable,nobarrier,discard")
     os.chdir(NEW_ROOT)
     _mount(".", "/", flags=MOVE)
     os.chroot(".")

@@ -33,7 +33,7 @@ def command(machine: dict[str, Any], shares: list[str], published: list[int], po
         "-kernel", f"{places.IMAGE}/{kernel}", "-initrd", f"{places.IMAGE}/initrd",
         "-append", f"{KERNEL_WORDS} {places.KERNEL_MARK} -- {os.path.realpath(layout.PYTHON)}",
         # What is written goes to a nameless file in the fence's /var/tmp, which ends with QEMU. When that is full, QEMU would pause.
-        "-drive", f"file={places.IMAGE}/disk,format=raw,if=virtio,snapshot=on,werror=report",
+        "-drive", f"file={places.IMAGE}/disk,format=raw,if=virtio,snapshot=on,werror=report,discard=unmap",
         "-netdev", f"user,id=net,ipv6=off,net={places.NETWORK},host={places.MONITOR},dns={places.RESOLVER}{forwards}",
         "-device", "virtio-net-pci,netdev=net,romfile=",
         "-device", "virtio-balloon-pci,free-page-reporting=on",

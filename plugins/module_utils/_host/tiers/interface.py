@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 from ..._engine.files import read_text
-from .. import layout
+from .. import gpu, layout
 from ..images.record import details_of
 from ..launch.entries import Entry
 from . import lent_python
@@ -44,6 +44,8 @@ def environment(launch: Launch) -> dict[str, str]:
         return own
     first = [folder for folder in own["PATH"].split(":") if folder not in layout.SYSTEM_PATH]
     path = dict.fromkeys(filter(None, [*first, *images.get("PATH", "").split(":"), *layout.SYSTEM_PATH]))
+    if own.get("LD_LIBRARY_PATH") == gpu.LENT_LIBRARIES and images.get("LD_LIBRARY_PATH"):
+        own = {**own, "LD_LIBRARY_PATH": f"{images['LD_LIBRARY_PATH']}:{gpu.LENT_LIBRARIES}"}
     return {**images, **own, "PATH": ":".join(path)}
 
 
