@@ -7,7 +7,7 @@ import signal
 import sys
 
 from ..lab.system import LabError
-from . import deploy, exposure, fleet, gateway, launch, scaling
+from . import deploy, exposure, fleet, gateway, launch, machine, scaling, tiers
 from .report import machine_facts, table
 
 # Each takes the number of rounds, and yields figures.
@@ -18,6 +18,8 @@ BENCHMARKS = {
     "gateway": gateway.measure,
     "launch": launch.measure,
     "scaling": scaling.measure,
+    "tiers": tiers.measure,
+    "vm": machine.measure,
 }
 
 
@@ -33,9 +35,9 @@ def main():
 
     # As an exception, so that hosts are taken down on the way out.
     signal.signal(signal.SIGTERM, lambda number, _frame: sys.exit(128 + number))
-    machine = machine_facts()
+    facts = machine_facts()
     figures = [figure for name in arguments.names or BENCHMARKS for figure in BENCHMARKS[name](arguments.rounds)]
-    print(f"{table(figures)}\n\nRounds: {arguments.rounds}. Times are medians, with the range in brackets.\n{machine}")
+    print(f"{table(figures)}\n\nRounds: {arguments.rounds}. Times are medians, with the range in brackets.\n{facts}")
     return int(any(figure.met is False for figure in figures))
 
 

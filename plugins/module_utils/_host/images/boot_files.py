@@ -39,7 +39,7 @@ SETUP_SECTORS, PAYLOAD, XZ_MAGIC, DIRECT_ENTRY_NOTE = 0x1F1, 0x248, b"\xfd7zXZ\0
 def make(folder: str, disk: str, others: list[str]) -> str:
     """Returns the kernel's version. `others` are file systems that may be /boot."""
     kernels = {
-        name.removeprefix("vmlinuz-"): (file_system, f"{place}/{name}")
+        name.removeprefix("vmlinuz-"): (file_system, os.path.join(place, name))
         for file_system, place in ((disk, "/boot"), *((other, "/") for other in others))
         for name in names_in(file_system, place)
         if re.fullmatch(r"vmlinuz-[\w.+~-]+", name)
@@ -67,7 +67,11 @@ def names_in(file_system: str, folder: str) -> list[str]:
 
 
 def _read(file_system: str, path: str) -> bytes:
-    return run("debugfs", "-R", f"cat {path}", file_system, check=False).stdout
+    """debugfs exits with 0 whatever happens, and says nothing but its version when all is well."""
+    done = run("debugfs", "-R", f"cat {path}", file_system, check=False)
+    if complaints := done.stderr.decode(errors="replace").splitlines()[1:]:
+        raise SandboxError(f"image: its {path} cannot be read ({complaints[0].strip()}). Give one whose kernel is fully installed.")
+    return done.stdout
 
 
 def load_order(dependencies: str, built_in: str) -> list[str]:

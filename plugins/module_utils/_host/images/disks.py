@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import struct
+import tarfile
 from typing import Any
 
 from ..._engine.commands import complaint, output, run
@@ -55,10 +56,9 @@ def release(details: dict[str, Any]) -> None:
 
 
 def _unpack(tarball: str, tree: str) -> None:
-    try:
-        unpack(tarball, tree)
-    except SandboxError as error:
-        raise SandboxError(f"image.file is no raw or qcow2 disk with an ext4 file system, which isolation: vm takes. {error}") from None
+    if not tarfile.is_tarfile(tarball):
+        raise SandboxError("image.file is no raw or qcow2 disk with an ext4 file system, and no tarball. Give isolation: vm one of those.")
+    unpack(tarball, tree)
 
 
 def _format(tree: str, disk: str) -> None:
