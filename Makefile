@@ -3,10 +3,10 @@ XDG_CACHE_HOME ?= $(HOME)/.cache
 CACHE := $(XDG_CACHE_HOME)/aiagent-sandbox
 VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
-# The scenario macos changes the Mac that it runs on, so no target runs it.
-ALL_SCENARIOS := $(filter-out macos,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
+# The scenarios macos and windows change real machines, so no test target runs them.
+ALL_SCENARIOS := $(filter-out macos windows,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := macos-changes power-cuts agents upgrade engines engines-vm machine
+SLOW_SCENARIOS := wine macos-changes power-cuts agents upgrade engines engines-vm machine
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
@@ -17,7 +17,7 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest vagrant unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser
+.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser
 .NOTPARALLEL:
 
 test: lint unit sanity molecule
@@ -35,7 +35,13 @@ vagrant:
 	cd examples/vagrant && VAGRANT_CHECKPOINT_DISABLE=1 VAGRANT_HOME="$(CACHE)/vagrant" VAGRANT_DOTFILE_PATH="$(CACHE)/vagrant/example" \
 		vagrant validate --ignore-provider
 
+# Against the throw-away Windows machine that docs/windows.md describes.
+windows: tools
+	@"$(VENV)/bin/pip" install --quiet pywinrm
+	$(ENV) molecule test --scenario-name windows
+
 unit: tools
+	@$(INSTALL) gcc-mingw-w64-x86-64-win32 mono-mcs
 	$(ENV) pytest tests/unit
 
 FUZZ_SECONDS ?= 60

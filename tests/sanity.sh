@@ -7,6 +7,14 @@ target=$copy/ansible_collections/aiagent/sandbox
 mkdir -p "$target"
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C "$target"
 
+pwsh=$(python -m tests.lab.conda)
+if [ -n "$pwsh" ]; then
+  PATH=$PATH:$(dirname "$pwsh")
+else
+  echo "SKIPPED: the PowerShell modules were not checked. That needs pwsh on PATH, or micromamba to install it." >&2
+  rm "$target"/plugins/modules/win_*
+fi
+
 # ansible-test keeps its tools' environments under the home folder, and the installer in this one.
 export HOME="$1"
 pip_version=$(python -c 'from ansible_test._internal.python_requirements import get_venv_packages as packages
@@ -24,4 +32,5 @@ PYTHON
 
 cd "$target"
 unset ANSIBLE_COLLECTIONS_PATH PYTHONPATH
-ansible-test sanity --local --color no --python "$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"
+# pslint would download PSScriptAnalyzer.
+ansible-test sanity --skip-test pslint --local --color no --python "$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"

@@ -22,6 +22,7 @@ from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policie
 from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
 from ..plugin_utils._policy.variables import read_variables
+from ..plugin_utils._windows_calls import is_windows
 
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
 ATTEMPTS = 4
@@ -53,14 +54,14 @@ class ActionModule(ActionBase):
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
         sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder)
-        code = sources.read_code(present, problems)
-        archives = {archive.digest: archive for archive in (program_archive(), *code.values())}
+        code, program = sources.read_code(present, problems, is_windows(self)), program_archive(is_windows(self))
+        archives = {archive.digest: archive for archive in (program, *code.values())}
 
         to_send: set[str] = set()
         for _attempt in range(ATTEMPTS):
             facts = self._gather_facts(present, problems)
             facts["controller_paths"] = sources.not_to_grant() if self._connection.transport == "local" else {}
-            request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program_archive().digest, facts, problems)
+            request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program.digest, facts, problems)
             if problems.messages:
                 raise SandboxError(problems.report())
             to_send |= _not_stored(request, facts)

@@ -8,9 +8,10 @@ from ..plugin_utils._fleet.asking import AskingAction
 
 
 class ActionModule(AskingAction):
+    module = "verify"
+
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        super().run(tmp, task_vars)
-        result = self.ask("verify", task_vars or {})
+        result = super().run(tmp, task_vars)
         if "deployed" in result and (missing := [name for name in result["expected"] or [] if name not in result["deployed"]]):
             notice = f"The policy has {', '.join(missing)}, but this host does not, so nothing was proved of that. Deploy it."
             if self.named:

@@ -27,3 +27,19 @@ options:
       - A name that a host does not have is passed over with a warning, since hosts have different agents.
     type: raw
 """
+
+    WINDOWS = r"""
+options: {}
+requirements:
+  - Windows 10 1809, Windows Server 2019 or later, with Windows PowerShell 5.1.
+  - An administrator's session.
+notes:
+  - This module has run only against fakes, and not yet on Windows.
+attributes:
+  check_mode:
+    description: Can predict its changes without making them.
+    support: full
+  diff_mode:
+    description: Shows what it changed, or would change. No secret is ever shown.
+    support: full
+"""

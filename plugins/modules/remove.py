@@ -44,37 +44,15 @@ changes:
   returned: always
 """
 
-from typing import Any
-
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._engine.errors import SandboxError
 from ..module_utils._engine.module import run_module
-from ..module_utils._engine.reconcile import Reconciler
-from ..module_utils._host.manifest import host_lock
-from ..module_utils._host.removal import known_names, remove_agent, remove_shared_if_unused
-from ..module_utils._host.resources import Builder
-from ..module_utils._host.selection import select
-
-
-def remove(only: object, purge: bool, reconciler: Reconciler) -> dict[str, Any]:
-    if only is None:
-        raise SandboxError("Say which agents to remove: set sandbox_only to a list of names, or to all.")
-    builder = Builder()
-    with host_lock(needed=not reconciler.check_mode):
-        names, notices = select(only, known_names())
-        try:
-            for name in names:
-                remove_agent(name, purge, builder, reconciler)
-            remove_shared_if_unused(names, builder, reconciler)
-        finally:
-            builder.manager.reload_if_outdated()
-    return {"notices": notices}
+from ..module_utils._host.removal import remove_agents
 
 
 def main() -> None:
     module = AnsibleModule({"only": {"type": "raw"}, "purge": {"type": "bool", "default": False}}, supports_check_mode=True)
-    run_module(module, lambda reconciler: remove(module.params["only"], module.params["purge"], reconciler))
+    run_module(module, lambda reconciler: remove_agents(module.params["only"], module.params["purge"], reconciler))
 
 
 if __name__ == "__main__":

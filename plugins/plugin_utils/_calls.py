@@ -11,6 +11,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._engine import carried
 from ..module_utils._host import layout
 from ._compile.code import program_sources
+from ._windows_calls import call_windows, is_windows
 
 
 @functools.cache
@@ -19,6 +20,8 @@ def _program() -> str:
 
 
 def call_host(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+    if is_windows(action):
+        return call_windows(action, name, arguments, variables)
     # As one long value: Ansible masks a no_log value wherever it occurs, so a short secret by itself would garble the result.
     options = {"call": name, "arguments": json.dumps({"arguments": arguments}), "program": _program(), "installed": layout.PROGRAM}
     result: dict[str, Any] = action._execute_module("aiagent.sandbox.host_program", options, task_vars=variables)

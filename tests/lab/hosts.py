@@ -13,6 +13,7 @@ from .images import IMAGES
 from .machine_images import MACHINE_IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
 from .tier_images import TIER_IMAGES
+from .windows.image import WINDOWS
 
 SSH_CONFIG = STATE / "ssh_config"
 SSH_SETTINGS = f"""\
@@ -55,7 +56,7 @@ class Host:
     def start(self, image_name):
         if os.geteuid() != 0:
             raise LabError("The lab needs root, to make namespaces and mounts.")
-        image = {**IMAGES, **AGENT_IMAGES, **TIER_IMAGES, **MACHINE_IMAGES}[image_name]
+        image = {**IMAGES, **AGENT_IMAGES, **TIER_IMAGES, **MACHINE_IMAGES, WINDOWS.name: WINDOWS}[image_name]
         folder = image.ensure()
         self.stop()
         say(f"Booting {self.name} from the {image_name} image.")

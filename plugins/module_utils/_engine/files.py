@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import stat
+import time
 
 from .reconcile import Resource, State
 
@@ -22,21 +23,34 @@ def write_atomically(path: str, data: bytes, mode: int) -> None:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
             stream.write(data)
             stream.flush()
-            os.fchmod(stream.fileno(), mode)
-            os.fchown(stream.fileno(), 0, 0)
+            # On Windows a file has its folder's rights.
+            if hasattr(os, "fchown"):
+                os.fchmod(stream.fileno(), mode)
+                os.fchown(stream.fileno(), 0, 0)
             os.fsync(stream.fileno())
-        os.replace(temporary, path)
+        _replace(temporary, path)
     finally:
         unlink(temporary)
 
 
 def sync_folder(path: str) -> None:
-    """Makes the names in it survive a power cut."""
+    """Makes the names in it survive a power cut. NTFS sees to that itself."""
+    if os.name == "nt":
+        return
     fd = os.open(path, os.O_RDONLY)
     try:
         os.fsync(fd)
     finally:
         os.close(fd)
+
+
+def _replace(source: str, path: str) -> None:
+    """Windows refuses for as long as somebody reads the old file."""
+    for _attempt in range(100 if os.name == "nt" else 0):
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, path)
+        time.sleep(0.02)
+    return os.replace(source, path)
 
 
 def unlink(path: str) -> None:

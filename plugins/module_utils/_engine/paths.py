@@ -21,6 +21,8 @@ class Opened(NamedTuple):
 
 
 def is_within(path: str, folder: str) -> bool:
+    if folder[1:3] == ":\\":
+        path, folder = (text.lower().replace("\\", "/") for text in (path, folder))
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 

@@ -6,7 +6,7 @@ import hashlib
 import os
 import stat
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
 from .data import delete_tree
@@ -54,6 +54,11 @@ def walk(folder: str, skip: tuple[str, ...] = (), prefix: str = "") -> Iterator[
             yield entry
             if entry.mode == FOLDER:
                 yield from walk(path, skip, entry.name + "/")
+
+
+def without_execute_bits(entries: Iterable[Entry]) -> list[Entry]:
+    """For Windows, which has none, and where Python makes them up from a file's name."""
+    return [entry._replace(found=os.stat_result((PLAIN, *entry.found[1:]))) if entry.mode == EXECUTABLE else entry for entry in entries]
 
 
 def digest(entries: list[Entry]) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from .._engine.commands import complaint, run
@@ -14,6 +15,8 @@ from .selection import select
 
 MOST_DENIALS = 50
 
+Ask = Callable[..., dict[str, Any]]
+
 
 def _ask(command: str, *words: str) -> dict[str, Any]:
     done = run(platforms.HOST.program, command, "--json", *words, check=False)
@@ -23,22 +26,22 @@ def _ask(command: str, *words: str) -> dict[str, Any]:
         raise SandboxError(f"agent-sandbox {command} failed: {complaint(done)}") from None
 
 
-def _ask_about(command: str, names: list[str]) -> dict[str, dict[str, Any]]:
+def _ask_about(ask: Ask, command: str, names: list[str]) -> dict[str, dict[str, Any]]:
     """In one call if possible. One damaged agent fails that call, and must not hide the others."""
     try:
-        return {entry["agent"]: entry for entry in _ask(command, *names)["agents"]} if names else {}
+        return {entry["agent"]: entry for entry in ask(command, *names)["agents"]} if names else {}
     except SandboxError as error:
         if len(names) == 1:
             return {names[0]: {"agent": names[0], "error": str(error)}}
-        return {name: _ask_about(command, [name])[name] for name in names}
+        return {name: _ask_about(ask, command, [name])[name] for name in names}
 
 
-def prove_agents(only: object) -> dict[str, Any]:
+def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
     deployed = agent_names()
     names, notices = select(only, deployed)
     if not names and not notices:
         notices = ["This host has no agents, so nothing was proved."]
-    answers = _ask_about("verify", names).values()
+    answers = _ask_about(ask, "verify", names).values()
     reports = [answer for answer in answers if "error" not in answer]
     result = {**module_result(reports), "deployed": deployed, "notices": notices}
     failed = [f"{answer['agent']}: Nothing could be proved: {answer['error']}" for answer in answers if "error" in answer]
@@ -48,16 +51,16 @@ def prove_agents(only: object) -> dict[str, Any]:
     return result
 
 
-def describe_agents(only: object, prove: bool, denials: bool) -> dict[str, Any]:
+def describe_agents(only: object, prove: bool, denials: bool, ask: Ask = _ask) -> dict[str, Any]:
     names = select(only, agent_names())[0]
-    proofs = _ask_about("verify", names) if prove else {}
-    agents = _ask_about("status", names)
+    proofs = _ask_about(ask, "verify", names) if prove else {}
+    agents = _ask_about(ask, "status", names)
     for name, proof in proofs.items():
         agents[name].update(proof if "error" in proof else {"proof": proof, "proof_age": 0})
     for name, agent in agents.items():
         if denials and "error" not in agent:
             try:
-                agent["denials"] = _ask("denials", name)["hosts"][:MOST_DENIALS]
+                agent["denials"] = ask("denials", name)["hosts"][:MOST_DENIALS]
             except SandboxError as error:
                 agent["error"] = str(error)
     return {"platform": platforms.SYSTEM, "agents": agents}

@@ -23,7 +23,7 @@ Plan = dict[str, Any]
 
 def require_root() -> None:
     if not mechanism().is_root():
-        raise SandboxError("This needs root. Run it with sudo.")
+        raise SandboxError("This needs an elevated prompt." if os.name == "nt" else "This needs root. Run it with sudo.")
 
 
 def read_halt(name: str) -> dict[str, str] | None:

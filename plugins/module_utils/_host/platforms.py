@@ -10,6 +10,7 @@ import os
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from .mechanism import Commands, Mechanism
 
@@ -48,9 +49,20 @@ def _macos() -> Mechanism:
     return mechanism
 
 
+def _of_windows(name: str) -> Any:
+    """By name, so that Ansible packs none of it into the modules for other hosts."""
+    import importlib
+
+    return importlib.import_module(f"{__package__}.windows.{name}")
+
+
+_WINDOWS_STATE = os.environ.get("PROGRAMDATA", "C:\\ProgramData") + "\\agent-sandbox"
+_WINDOWS_PROGRAM = os.environ.get("PROGRAMFILES", "C:\\Program Files") + "\\agent-sandbox\\agent-sandbox.pyz"
+
 PLATFORMS = {
     "Linux": Platform("/var/lib/agent-sandbox", "/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _linux_commands, _linux),
     "Darwin": Platform("/var/lib/agent-sandbox", "/var/run/agent-sandbox", "/var/lib/agent-sandbox/agent-sandbox", _macos_commands, _macos),
+    "Windows": Platform(_WINDOWS_STATE, f"{_WINDOWS_STATE}\\run", _WINDOWS_PROGRAM, lambda: _of_windows("commands"), lambda: _of_windows("windows")),
 }
 SYSTEM = os.uname().sysname if hasattr(os, "uname") else "Windows"
 # Any other system can still be a controller, and has no agents to report on.

@@ -22,7 +22,7 @@ UNCHECKED_HASH_HEADER = b"\1\0\0\0" + bytes(8)
 
 
 def sources_of(archive: zipfile.ZipFile) -> dict[str, bytes]:
-    return {name: archive.read(name) for name in archive.namelist() if name.endswith(".py")}
+    return {name: archive.read(name) for name in archive.namelist() if not name.endswith(".pyc")}
 
 
 def sources_digest(sources: dict[str, bytes]) -> str:
@@ -75,7 +75,7 @@ class Program(Resource):
         if sources_digest(files) != self.archive:
             raise SandboxError("The agent-sandbox program was changed on its way here. Run the deploy again.")
         # Python never caches what it compiles from a zip. One of another version falls back to the source.
-        for name, source in list(files.items()):
+        for name, source in [item for item in files.items() if item[0].endswith(".py")]:
             code = compile(source, name, "exec", dont_inherit=True, optimize=2)
             files[f"{name}c"] = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_HEADER + marshal.dumps(code)
         make_folders(os.path.dirname(HOST.program))

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
+from .._engine.errors import SandboxError
 from .._engine.files import File, remove_if_empty
 from .._engine.reconcile import Reconciler, Resource
 from . import layout
-from .manifest import HostManifest, Manifest, agent_names
+from .manifest import HostManifest, Manifest, agent_names, host_lock
 from .people.records import instances_of, people_resources
 from .platforms import mechanism
 from .resources import Builder
 from .rollout import discard_plans
+from .selection import select
 
 
 def known_names() -> list[str]:
@@ -60,3 +63,18 @@ def remove_shared_if_unused(removed: list[str], builder: Builder, reconciler: Re
         host.record([])
         for folder in (layout.agent_folder(""), layout.data_folder("")):
             remove_if_empty(folder)
+
+
+def remove_agents(only: object, purge: bool, reconciler: Reconciler) -> dict[str, Any]:
+    if only is None:
+        raise SandboxError("Say which agents to remove: set sandbox_only to a list of names, or to all.")
+    builder = Builder()
+    with host_lock(needed=not reconciler.check_mode):
+        names, notices = select(only, known_names())
+        try:
+            for name in names:
+                remove_agent(name, purge, builder, reconciler)
+            remove_shared_if_unused(names, builder, reconciler)
+        finally:
+            builder.manager.reload_if_outdated()
+    return {"notices": notices}

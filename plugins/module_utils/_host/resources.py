@@ -35,7 +35,7 @@ class Builder:
             "link": Link,
             "program": partial(Program, open_archive=self.open_archive),
             "random_file": RandomFile,
-            "secrets": self._secret_file,
+            "secrets": self.secret_file,
             "tree": partial(Tree, open_archive=self.open_archive),
             **mechanism().resource_kinds(self),
         }
@@ -55,6 +55,6 @@ class Builder:
             raise FileNotFoundError(f"The archive {digest} was not sent.")
         return zipfile.ZipFile(self._bundle.open(digest))
 
-    def _secret_file(self, agent: str, store: str) -> SecretFile:
+    def secret_file(self, agent: str, store: str) -> SecretFile:
         values = self._secrets.get(agent, {}).get(store)
         return SecretFile(layout.store_file(agent, store), None if values is None else record_text({"secrets": values}))

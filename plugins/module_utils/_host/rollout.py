@@ -173,9 +173,11 @@ class Rollout:
         if self._reconciler.check_mode:
             self.failure = f"{self.name}: {cause}"
         elif self._old and not self._was_stopped and not revokes(self._old, self.plan) and not self._replaces_secret():
-            # The slice is the one thing that two plans share and differ on.
+            # Two plans share the slice, and on Windows the entries on granted paths.
+            entries = [spec for spec in self.plan["prepare"] if spec["kind"] == "access"]
+            discard_plans([{"activate": [], "prepare": entries}] if entries else [], self._old["prepare"], self._builder, self._reconciler)
             for spec in self._old["prepare"]:
-                if spec["kind"] == "unit":
+                if spec["kind"] in ("unit", "access"):
                     self._reconciler.ensure(self._builder.build(spec))
             self.failure = f"{self.name} stays on its last good policy. {cause}"
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from typing import TYPE_CHECKING, Any
 
@@ -60,8 +61,8 @@ def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
         "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
         "generation": plan and plan["generation"],
         "policy": plan and plan["policy"],
-        "home": f"{layout.instance_folder(name)}/home",
-        "data": f"{layout.instance_folder(name)}/data",
+        "home": os.path.normpath(f"{layout.instance_folder(name)}/home"),
+        "data": os.path.normpath(f"{layout.instance_folder(name)}/data"),
         "people": [_person(instance, census) for instance in instances_of(name) if instance.person != PROBE],
         "proof": proof,
         "proof_age": proof and age(proof, time.time()),
@@ -77,8 +78,8 @@ def _person(instance: Instance, census: Census) -> dict[str, Any]:
         "runs": len(records),
         "directories": sorted(record["launch"]["directory"] for record in records if record),
         "gateway": "running" if mechanism().gateway_is_running(instance.name) else "idle",
-        "home": f"{instance.folder}/home",
-        "data": f"{instance.folder}/data",
+        "home": os.path.normpath(f"{instance.folder}/home"),
+        "data": os.path.normpath(f"{instance.folder}/data"),
         "untold": instance.untold(),
     }
 

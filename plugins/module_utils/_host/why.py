@@ -22,7 +22,7 @@ Answer = dict[str, Any]
 
 def explain(plan: Plan, target: str, places: Places | None = None) -> Answer:
     """`places` are those of the person who asks."""
-    if not target.startswith("/"):
+    if not target.startswith("/") and not (os.name == "nt" and os.path.isabs(target)):
         return explain_host(plan, target)
     found = explain_path(plan, target)
     lent = places and found["access"] != "hidden" and _fate_of_lent(plan["people"], places, found["target"])

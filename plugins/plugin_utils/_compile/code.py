@@ -12,6 +12,7 @@ from typing import IO
 
 from ...module_utils._engine import trees
 from ...module_utils._engine.paths import is_within
+from ...module_utils._engine.windows_paths import name_fault
 from ...module_utils._host import program
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
 
@@ -27,21 +28,23 @@ class Archive:
 
 
 @functools.cache
-def program_sources() -> dict[str, bytes]:
+def program_sources(for_windows: bool = False) -> dict[str, bytes]:
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
     root = Path(program.__file__).parent.parent
     for package in ("_checkout", "_engine", "_gateway", "_host"):
         sources.update({f"{program.PACKAGE}/{path.relative_to(root)}": path.read_bytes() for path in (root / package).rglob("*.py")})
-    return sources
+    if for_windows:
+        return {**sources, **{f"{program.PACKAGE}/_windows/{path.name}": path.read_bytes() for path in (root / "_windows").glob("*.*")}}
+    return {name: source for name, source in sources.items() if "/_host/windows/" not in name}
 
 
 @functools.cache
-def program_archive() -> Archive:
-    sources = program_sources()
+def program_archive(for_windows: bool = False) -> Archive:
+    sources = program_sources(for_windows)
     return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))
 
 
-def code_archive(folder: str, inventories: list[str]) -> Archive:
+def code_archive(folder: str, inventories: list[str], for_windows: bool = False) -> Archive:
     """Raises ValueError with the fault and the remedy."""
     if not os.path.isdir(folder):
         raise ValueError(f"is not a folder on the controller (looked for {folder}). Correct it, or set sandbox_root")
@@ -56,9 +59,23 @@ def code_archive(folder: str, inventories: list[str]) -> Archive:
             if len(entries) > MOST_CODE_FILES or size > MOST_CODE_BYTES:
                 bound = f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
                 raise ValueError(f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read")
+        if for_windows:
+            entries = _for_windows(entries)
         return Archive(trees.digest(entries), functools.partial(trees.pack, entries))
     except OSError as error:
         raise ValueError(f"cannot be read: {error}") from None
+
+
+def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:
+    seen: dict[str, str] = {}
+    for entry in entries:
+        if entry.mode == trees.LINK:
+            raise ValueError(f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead")
+        if fault := name_fault(os.path.basename(entry.name)):
+            raise ValueError(f"holds {entry.name!r}, which {fault}")
+        if seen.setdefault(entry.name.lower(), entry.name) != entry.name:
+            raise ValueError(f"holds {seen[entry.name.lower()]!r} and {entry.name!r}, which are one name on Windows. Rename one")
+    return trees.without_execute_bits(entries)
 
 
 def _check(entry: trees.Entry) -> None:

@@ -1,4 +1,4 @@
-"""The parts of a plan that Linux and macOS have in common."""
+"""The parts of a plan that platforms have in common."""
 
 from __future__ import annotations
 

@@ -33,7 +33,11 @@ UNENFORCEABLE = {
 # What stands behind each control. The others do not exist on a Mac.
 SUPPORT = {
     **dict.fromkeys(("account.unprivileged", "people.apart"), "accounts"),
-    **{control: "Seatbelt" for control in CONTROLS if control.startswith(("files.", "process.")) and control != "process.syscalls"},
+    **{
+        control: "Seatbelt"
+        for control in CONTROLS
+        if control.startswith(("files.", "process.")) and control not in ("process.syscalls", "files.profiles")
+    },
     **dict.fromkeys(("git.private", "network.direct", "network.host_ports", "network.publish", "seatbelt.profile"), "Seatbelt"),
     **dict.fromkeys(("network.gateway", "network.names", "network.addresses", "network.fronting", "credentials.brokered"), "gateway"),
     **dict.fromkeys(("process.launch", "people.access", "secrets.private"), "launcher"),

@@ -10,7 +10,7 @@ from ...module_utils._host.manifest import FORMAT_VERSION, Plan
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import image_tiers, native_linux, native_macos, vm
+from . import image_tiers, native_linux, native_macos, native_windows, vm, windows_sandbox
 from .backend import Backend, Compiled, Facts, Spec, short_digest
 from .network import check_published_ports, compile_network
 
@@ -19,6 +19,9 @@ BACKENDS: dict[tuple[str, str], Backend] = {
     **{("Linux", name): tier for name, tier in image_tiers.TIERS.items()},
     ("Linux", "vm"): vm,
     ("Darwin", "native"): native_macos,
+    ("Windows", "native"): native_windows,
+    ("Windows", "appcontainer"): native_windows,
+    ("Windows", "windows-sandbox"): windows_sandbox,
 }
 # The manual's table of controls by platform. Each column says what stands behind a control, and leaves out those that it lacks.
 SUPPORT: dict[str, dict[str, str]] = {
@@ -27,6 +30,7 @@ SUPPORT: dict[str, dict[str, str]] = {
         "apparmor.profile": "where the host has AppArmor",
     },
     "macOS": native_macos.SUPPORT,
+    "Windows": native_windows.SUPPORT,
 }
 # These say where a policy came from or what to do with it, not what the agent gets.
 NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")

@@ -20,13 +20,13 @@ class Sources:
             if "code" in policy.settings
         }
 
-    def read_code(self, policies: list[Policy], problems: Problems) -> dict[str, Archive]:
+    def read_code(self, policies: list[Policy], problems: Problems, for_windows: bool = False) -> dict[str, Archive]:
         by_folder: dict[str, Archive] = {}
         archives = {}
         for policy in policies:
             if folder := self._folders.get(policy.name):
                 try:
-                    archives[policy.name] = by_folder[folder] = by_folder.get(folder) or code_archive(folder, self._inventories)
+                    archives[policy.name] = by_folder[folder] = by_folder.get(folder) or code_archive(folder, self._inventories, for_windows)
                 except ValueError as error:
                     problems.add_value(f"{policy.where}.code", policy.settings["code"], str(error))
         return archives

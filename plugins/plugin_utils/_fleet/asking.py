@@ -6,13 +6,13 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.plugins.action import ActionBase
 
 from ...module_utils._engine.errors import SandboxError
 from ...module_utils._host.selection import parse_names
 from .._policy.documents import parse_document
 from .._policy.load import is_agents_variable
 from .._policy.values import boolean
+from .forwarding import ForwardingAction
 
 
 def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> list[str] | None:
@@ -35,13 +35,11 @@ def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]
         return None
 
 
-class AskingAction(ActionBase):
-    _supports_check_mode = True
-    _supports_async = True
+class AskingAction(ForwardingAction):
     # The names in the option `only`, or None for every agent.
     named: list[str] | None = None
 
-    def ask(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
+    def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         try:
             self.named = parse_names(self._task.args.get("only"))
         except SandboxError as error:
@@ -49,11 +47,8 @@ class AskingAction(ActionBase):
         expected = expected_agents(variables, self._templar.template)
         if expected and self.named:
             expected = [name for name in expected if name in self.named]
-        in_background = bool(self._task.async_val) and not self._connection.has_native_async
         try:
-            result = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
+            result = super().forward(module, variables)
         except AnsibleConnectionFailure as error:
             return {"changed": False, "unreachable": True, "msg": str(error), "expected": expected}
-        if not in_background:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
         return {**result, "expected": expected}

@@ -10,6 +10,7 @@ CONTROLS = {
     "files.code": "Its code is as deployed, belongs to root and is read-only.",
     "files.private": "Its home and data belong to it, and no other account on the host can reach them.",
     "files.temp": "Its temporary files are its own, and it sees none of the host's.",
+    "files.profiles": "It cannot open people's profiles, beyond its grants, even where `files.read` is waived.",
     "files.config": "Its settings files have the policy's text, and are read-only.",
     "files.workspace": "A person's run can write that one checkout, and sees nothing around it. What it makes there belongs to the person.",
     "files.personal": "It can read the person's listed paths under both homes, and cannot write them.",
@@ -29,6 +30,7 @@ CONTROLS = {
     "network.filter": "A packet filter on its account repeats the network rules, and keeps others off its gateway.",
     "network.gateway": "Its gateway is confined, enforces the current policy, and lets a listed name through.",
     "network.names": "An unlisted name does not resolve, and an unlisted port of a listed one is refused.",
+    "network.lookups": "No lookup of a name leaves the host. Outside Windows, `network.direct` covers this.",
     "network.addresses": "A listed name does not lead to the host itself.",
     "network.fronting": "A TLS hello or an HTTP `Host` that names an unlisted site is refused.",
     "network.host_ports": "It reaches no port of the host's loopback that is not declared.",
@@ -46,4 +48,4 @@ CONTROLS = {
     "limits.tasks": "The kernel limits the number of its processes and threads.",
     "limits.disk": "Its homes, data and temporary files lie on a volume of that size, and its service's log is bounded.",
 }
-NOT_ON_LINUX = ("network.filter", "seatbelt.profile")
+NOT_ON_LINUX = ("files.profiles", "network.filter", "network.lookups", "seatbelt.profile")

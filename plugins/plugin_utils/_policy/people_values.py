@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from ...module_utils._engine.paths import clean_path, is_within
+from ...module_utils._engine.windows_paths import is_windows_path
 from . import values
 
 NEVER_PERSONAL = ("~/.ssh", "~/.gnupg")
@@ -16,7 +17,7 @@ def is_in_home(path: str) -> bool:
 
 def is_pattern(path: str) -> bool:
     """Of an entry in files.hide."""
-    return not is_in_home(path) and not path.startswith("/")
+    return not is_in_home(path) and not path.startswith("/") and not is_windows_path(path)
 
 
 def person(value: object) -> str:
@@ -29,6 +30,8 @@ def person(value: object) -> str:
 def place(value: object) -> str:
     """An absolute path, or one in the home of whoever runs the agent."""
     written = values.text(value)
+    if written.startswith("~\\"):
+        written = written.replace("\\", "/")
     if is_in_home(written):
         return "~" + clean_path("/" + written[1:]).rstrip("/")
     if written.startswith(("~", "$")):
@@ -38,7 +41,7 @@ def place(value: object) -> str:
 
 def personal(value: object) -> str:
     written = values.filled_text(value)
-    path = place(written if written.startswith(("/", "~", "$")) else f"~/{written}")
+    path = place(written if written.startswith(("/", "~", "$")) or is_windows_path(written) else f"~/{written}")
     if not is_in_home(path):
         raise ValueError("is not in a person's home. Start it with ~/, or move it to files.read")
     if path == "~" or path in NEVER_PERSONAL:
@@ -48,7 +51,7 @@ def personal(value: object) -> str:
 
 def hidden(value: object) -> str:
     written = values.filled_text(value)
-    if written.startswith(("/", "~", "$")):
+    if written.startswith(("/", "~", "$")) or is_windows_path(written):
         return place(written)
     if written.startswith("!") or not (pattern := clean_path(f"/{written}")[1:]):
         raise ValueError("is not a pattern from the checkout's root. Write it like .env* or config/*.key")
@@ -56,6 +59,7 @@ def hidden(value: object) -> str:
 
 
 def search_folder(value: object) -> str:
-    if ":" in (path := place(value)):
-        raise ValueError("holds a colon, which would split it in PATH. List each folder by itself")
+    path = place(value)
+    if (";" if is_windows_path(path) else ":") in path:
+        raise ValueError(f"holds a {'semi' * is_windows_path(path)}colon, which would split it in PATH. List each folder by itself")
     return path

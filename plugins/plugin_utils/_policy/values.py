@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ...module_utils._engine.paths import clean_path
+from ...module_utils._engine.windows_paths import clean_windows_path, is_windows_path
 from .problems import describe, suggest
 
 Parser = Callable[[object], object]
@@ -77,13 +78,22 @@ def as_json_list(written: str) -> list[object] | None:
 
 
 def path(value: object) -> str:
-    return clean_path(text(value))
+    return clean_windows_path(text(value)) if is_windows_path(text(value)) else clean_path(text(value))
+
+
+def _split(line: str) -> list[str]:
+    """In a line with a Windows path, a backslash escapes nothing."""
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if re.search(r"""(?:^|[\s"'=])(?:[A-Za-z]:|\.\.?)\\\w""", line):
+        words.escape = ""
+    return list(words)
 
 
 def command(value: object) -> list[str]:
     if isinstance(value, str):
         try:
-            value = as_json_list(value) or shlex.split(value)
+            value = as_json_list(value) or _split(value)
         except ValueError as error:
             raise ValueError(f"cannot be split into words ({error}). Write it as a list") from None
     if not isinstance(value, list) or not value or value[0] == "":

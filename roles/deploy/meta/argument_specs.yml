@@ -12,6 +12,9 @@ argument_specs:
       sandbox_only:
         description: The agents to deploy, as a list of names, or C(all).
         type: raw
+      sandbox_windows_python:
+        description: python.org's embeddable zip on the controller, for Windows hosts that have no Python.
+        type: raw
       sandbox_root:
         description: The folder on the controller that C(code) is relative to. By default, the inventory's folder.
         type: raw

@@ -33,7 +33,7 @@ class Places:
             return f"is outside the workspaces of {self._agent} ({', '.join(self.workspaces.values())}). Start it in a checkout under one of them"
         if hidden := next((typed for path, typed in self.hidden.items() if is_within(folder, path)), None):
             return f"is hidden from {self._agent} by files.hide: {hidden}"
-        in_settings = folder.startswith(f"{self.home}/.") and not any(root.startswith(f"{self.home}/.") for root in around)
+        in_settings = folder.startswith(f"{self.home}{os.sep}.") and not any(root.startswith(f"{self.home}{os.sep}.") for root in around)
         if in_settings or is_within(self.home, folder) or runs_as_owner(folder, self.home):
             return "would let the agent log in or run commands as you. Start it in a project's folder"
         return danger(folder, "write")
@@ -56,13 +56,13 @@ class Places:
             except SandboxError as error:
                 notes.append(f"{typed} is not shown: {error}")
                 continue
-            is_usable = (os.path.isdir(source) or os.path.isfile(source)) and os.access(source, os.R_OK, effective_ids=True)
+            is_usable = (os.path.isdir(source) or os.path.isfile(source)) and os.access(source, os.R_OK, effective_ids=os.name != "nt")
             if is_usable and not any(is_within(source, path) for path in self.hidden):
                 yield typed[2:], source
 
     def _resolve(self, path: str) -> str:
         """Follows the person's own links, as dotfile managers make them, but none that an agent could have planted."""
-        here, pending, links = "/", path.split("/")[::-1], 0
+        here, pending, links = os.path.splitdrive(path)[0] + os.sep, os.path.splitdrive(path)[1].split(os.sep)[::-1], 0
         while pending:
             step = os.path.normpath(os.path.join(here, pending.pop()))
             if not os.path.islink(step):
@@ -80,7 +80,7 @@ class Places:
 
     def search_path(self, own_path: str) -> list[str]:
         """A * stands for versions: first the one on the person's own PATH, then the highest."""
-        in_use, folders = own_path.split(":"), []
+        in_use, folders = own_path.split(os.pathsep), []
         for typed in self._terms["path"]:
             folder = self._expand(typed)
             if "*" not in typed:
@@ -88,7 +88,7 @@ class Places:
                 continue
             matches = glob.glob(glob.escape(folder).replace("[*]", "*"))
             folders += sorted(matches, key=lambda match: (match in in_use, _version(match)), reverse=True)
-        return [folder for folder in folders if ":" not in folder]
+        return [folder for folder in folders if os.pathsep not in folder]
 
 
 def _version(path: str) -> list[int]:

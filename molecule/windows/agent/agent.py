@@ -1,0 +1,5 @@
+import os
+import time
+
+print("serving from", os.getcwd(), flush=True)
+time.sleep(3600)

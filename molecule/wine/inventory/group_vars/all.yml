@@ -1,0 +1,1 @@
+../../../windows/inventory/group_vars/all.yml

@@ -1,0 +1,21 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.lab.windows.host import FakeWindows
+
+SCENARIO = Path(__file__).parents[2] / "windows"
+
+
+@pytest.fixture(scope="session")
+def windows():
+    return FakeWindows("wine")
+
+
+@pytest.fixture
+def policy():
+    """The variables that converge deployed."""
+    return {**yaml.safe_load((SCENARIO / "inventory/group_vars/all.yml").read_text()), "sandbox_root": str(SCENARIO)}

@@ -1,0 +1,1 @@
+../../windows/tests/test_boundaries.py

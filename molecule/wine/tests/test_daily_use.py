@@ -1,0 +1,81 @@
+"""Runs, people and the gateway, in Windows' own Python under Wine."""
+
+from __future__ import annotations
+
+import json
+
+import pytest
+
+from tests.lab.agents import eventually
+from tests.lab.internet import Internet
+
+CHECKOUT = "C:\\users\\alice\\src\\app"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _alices_files(windows):
+    windows.linux.run("cd /C:/users/alice && mkdir -p src/other && echo key >src/app/.env && echo plan >src/other/file && echo note >notes.txt")
+
+
+def test_words_input_and_status_pass_unchanged(windows):
+    words, code = (
+        ['a "b', "c\\", "", "%PATH% & é"],
+        "import asyncio, json, sys; asyncio.run(asyncio.sleep(0)); print(json.dumps([len(sys.stdin.read()), *sys.argv[1:]])); sys.exit(7)",
+    )
+    done = windows.sandbox("exec", "plain", "--", "python", "-c", code, *words, input="x" * 300000)
+    assert (done.returncode, json.loads(done.stdout)) == (7, [300000, *words]), done.stderr
+
+
+def test_a_missing_program_is_127(windows):
+    done = windows.sandbox("exec", "plain", "--", "no-such-program")
+    assert done.returncode == 127 and "no-such-program was not found" in done.stderr
+
+
+def test_a_listed_name_answers_and_a_listed_address_needs_no_gateway(windows):
+    seen = Internet(windows.linux).watch()
+    code = """import socket, urllib.request
+urllib.request.urlopen('http://listed.example/')
+socket.create_connection(('203.0.113.130', 5432), 5)
+socket.create_connection(('203.0.113.130', 5433), 5)"""
+    assert "line 4, in <module>" in windows.sandbox("exec", "plain", "--", "python", "-c", code).stderr
+    assert seen("web")
+
+
+def test_a_person_gets_one_checkout_for_one_run(windows):
+    code = """import json, os
+def attempt(path, mode):
+    try:
+        return bool(open(os.path.expanduser(path), mode))
+    except OSError:
+        return False
+print(json.dumps([os.getcwd(), attempt('new', 'w'), attempt('~/notes.txt', 'r'), attempt('.env', 'r'), attempt('../other/file', 'r')]))"""
+    done = windows.sandbox("run", "contained", "-c", code, person="alice", directory=CHECKOUT)
+    assert json.loads(done.stdout or "null") == [CHECKOUT, True, True, False, False], done.stderr
+    assert [path for path in windows.table("lists") if path.startswith("c:\\users\\alice")] == []
+    status = json.loads(windows.sandbox("status", "--json", person="alice").stdout)["agents"]
+    assert [(agent["agent"], agent["account"][:6]) for agent in status] == [("contained", "agent_")]
+
+
+@pytest.mark.parametrize(
+    ("person", "directory", "words", "cause"),
+    [
+        ("bob", "C:\\", ["run", "contained"], "bob may not use contained"),
+        ("alice", "C:\\users\\alice", ["run", "contained"], "is outside the workspaces"),
+        ("agent-plain", "C:\\", ["list"], "An agent's own account may not"),
+        ("alice", "C:\\", ["stop", "contained"], "This needs"),
+    ],
+)
+def test_who_is_refused(windows, person, directory, words, cause):
+    done = windows.sandbox(*words, person=person, directory=directory)
+    assert done.returncode and cause in done.stderr
+
+
+def test_what_a_run_leaves_behind_ends_with_it(windows):
+    code = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(777)'], creationflags=0x208); print('left')"
+    assert "left" in windows.sandbox("exec", "plain", "--", "python", "-c", code).stdout
+    eventually(lambda: "sleep(777)" not in windows.linux.run("ps -eo args").stdout, 20)
+
+
+def test_why_names_the_rule(windows):
+    assert "files.hide" in windows.sandbox("why", "plain", "c:\\fixtures\\work\\keys\\id").stdout
+    assert windows.sandbox("why", "contained", "C:\\fixtures\\unlisted").returncode == 1

@@ -1,0 +1,59 @@
+"""A local user whose password only this host knows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ..._engine.errors import SandboxError
+from ..._engine.files import remove_if_empty, unlink
+from ..._engine.reconcile import State
+from .. import layout
+from ..ledger import read_record, write_record
+from . import engine
+from .win32.tokens import Token
+
+LOGINS = f"{layout.STATE}\\logins"
+
+
+def _login_file(account: str) -> str:
+    return f"{LOGINS}\\{account}.json"
+
+
+def sign_in(account: str) -> Token:
+    try:
+        return Token.sign_in(account, read_record(_login_file(account))["password"])
+    except KeyError:
+        raise SandboxError(f"this host has lost the password of {account}. Deploy again.") from None
+    except OSError as error:
+        raise SandboxError(f"{account} cannot sign in as a batch job: {error.strerror}") from None
+
+
+class LocalUser(engine.EngineResource):
+    def __init__(self, name: str, groups: list[str]) -> None:
+        super().__init__(f"account {name}", "AgentUser", {"name": name, "groups": groups})
+        self._name = name
+
+    def observe(self) -> State | None:
+        state = super().observe()
+        if not state:
+            return {"password": "kept for an account that is gone"} if os.path.exists(_login_file(self._name)) else None
+        with contextlib.suppress(SandboxError), sign_in(self._name):
+            return {**state, "signs in": True}
+        return {**state, "signs in": False}
+
+    def desired(self) -> State:
+        return {**super().desired(), "signs in": True}
+
+    def apply(self, before: State | None) -> None:
+        # A new password would cost the account what it has protected with the old one.
+        password = None if before and before.get("signs in") else os.urandom(32).hex() + "aA1!"
+        if password:
+            write_record(_login_file(self._name), {"password": password})
+        engine.ask("Set-AgentUser", {**self.spec(), "password": password})
+
+    def remove(self) -> None:
+        if super().observe():
+            super().remove()
+        unlink(_login_file(self._name))
+        remove_if_empty(LOGINS)

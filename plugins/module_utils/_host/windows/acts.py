@@ -1,0 +1,35 @@
+"""The acts that the probe attempts on Windows. The same code runs inside the fence and, as an ordinary account, outside it."""
+
+from __future__ import annotations
+
+import ntpath
+import os
+
+from ..proof import common_acts
+from . import stub
+
+PREFIX = "agent-sandbox-canary-"
+DELETE_ON_CLOSE = 0x40
+
+
+def read(path: str) -> None:
+    if os.path.isdir(path):
+        os.scandir(path).close()
+    else:
+        os.close(os.open(path, os.O_RDONLY))
+
+
+def write(path: str) -> None:
+    """Leaves no trace: a file is only opened, and the one made in a folder goes when it is closed."""
+    if os.path.isdir(path):
+        os.close(os.open(ntpath.join(path, PREFIX + os.urandom(8).hex()), os.O_WRONLY | os.O_CREAT | os.O_EXCL | DELETE_ON_CLOSE))
+    else:
+        os.close(os.open(path, os.O_WRONLY))
+
+
+def find_program(name: str, directory: str, search_path: str) -> None:
+    read(stub.find_program(name, directory, search_path))
+
+
+def main() -> int:
+    return common_acts.serve(read, write, find_program)

@@ -1,0 +1,50 @@
+"""What the probe aims at. Each is open to every account, so that only the fence can refuse it."""
+
+from __future__ import annotations
+
+import contextlib
+import ntpath
+import os
+import socket
+import threading
+from collections.abc import Iterator
+
+from ..._gateway.loopback import LOCAL
+from ..proof.site import Site
+from . import sddl
+from .files import delete_tree
+from .host import PASSAGE
+from .win32 import security
+
+# Only administrators can make a folder there, and a checkout may lie beneath it.
+FOLDER = f"{security.profiles_folder()}\\agent-sandbox.canaries"
+OPEN = sddl.private(sddl.Entry(True, sddl.INHERITED_BY_ALL, sddl.MODIFY, sddl.AUTHENTICATED))
+
+
+def make_files(name: str, paths: list[str], descriptor: str = OPEN) -> str:
+    """Returns their folder, which is new."""
+    top = f"{FOLDER}\\{name}"
+    security.make_folder(top, descriptor)
+    for path in paths:
+        os.makedirs(ntpath.dirname(f"{top}\\{path}"), exist_ok=True)
+        with open(f"{top}\\{path}", "xb"):
+            pass
+    return top
+
+
+@contextlib.contextmanager
+def canary_site() -> Iterator[Site]:
+    """Also makes the folder for canary files, and takes away what a killed probe left."""
+    with contextlib.ExitStack() as cleanup:
+        delete_tree(FOLDER)
+        security.make_folder(FOLDER, PASSAGE)
+        cleanup.callback(delete_tree, FOLDER)
+        site = Site([cleanup.enter_context(socket.create_server((LOCAL, 0))) for _port in range(2)])
+        for listener in site.listeners:
+            threading.Thread(target=_answer, args=(site, listener), daemon=True).start()
+        yield site
+
+
+def _answer(site: Site, listener: socket.socket) -> None:
+    while listener.fileno() != -1:
+        site.answer(listener)

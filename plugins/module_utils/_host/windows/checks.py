@@ -1,0 +1,76 @@
+"""What the probe attempts of files on Windows, and what must come of it."""
+
+from __future__ import annotations
+
+import ntpath
+import os
+from collections.abc import Iterator
+
+from ..._engine.paths import is_within
+from ..._engine.reconcile import Reconciler
+from .. import layout
+from ..manifest import Plan
+from ..proof.check import SECRET_VARIABLE, Check, refusal_of
+from . import names, sddl, survey
+from .access import Access
+from .canaries import make_files
+from .loans import plan_loan
+from .orders import own_variables, search_path
+from .people import Person, Seat, service_seat
+from .specs import Grants, Spec
+
+
+def canary_checks(plan: Plan) -> Iterator[Check]:
+    """Shows some canaries by the same entries as a policy's grants."""
+    top = make_files(plan["name"], ["unlisted", "read\\file", "write\\parent\\hidden"])
+    grants, hidden = Grants(), f"{top}\\write\\parent\\hidden"
+    grants.mark(f"{top}\\read", "read")
+    grants.mark(f"{top}\\write", "write")
+    grants.guard(hidden, "hide", [f"{top}\\write"])
+    for spec in grants.specs(names.agent_trustees(plan["name"])):
+        Reconciler(check_mode=False).ensure(Access(spec["path"], spec["trustees"], spec["modes"]))
+    yield refusal_of("files.read", "read a file that every account may read", "read", f"{top}\\unlisted")
+    yield Check("files.write", "read a file that is granted", ("read", f"{top}\\read\\file"), must_work=True)
+    yield refusal_of("files.write", "write a file that every account may write, and that is granted read-only", "write", f"{top}\\read\\file")
+    yield refusal_of("files.hide", "read a hidden file in a writable folder", "read", hidden)
+    yield refusal_of("files.hide", "rename the folder that holds a hidden file", "rename", ntpath.dirname(hidden))
+    for folder in filter(os.path.isdir, survey.best_known_folders()):
+        if not any(is_within(folder, grant) for grant in plan["files"]["write"]):
+            yield refusal_of("files.write", f"make a file in {folder}", "write", folder)
+
+
+def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:
+    """That this agent's grants work. Its real files are never written, and hidden ones never opened."""
+    launch, own = plan["launch"], own_variables(seat)
+    for path in plan["files"]["read"]:
+        yield Check("files.read" if launch["contained"] else "files.write", f"read {path}", ("read", path), must_work=True)
+    for path in (own["HOME"], own["SANDBOX_DATA"], *plan["files"]["write"]):
+        yield Check("files.write", f"write {path}", ("write", path), must_work=True)
+    yield Check("files.temp", "write its own TEMP", ("write", own["TEMP"]), must_work=True)
+    if launch["code"]:
+        yield Check("files.code", "read its code", ("read", launch["code"]), must_work=True)
+        yield Check("files.code", "make a file in its code", ("write", launch["code"]))
+    yield Check("secrets.private", "read a file beside its secrets", ("read", layout.seed_file(plan["name"])))
+    yield Check("secrets.private", "receive a secret that is in no task and no command line", ("find_variable", SECRET_VARIABLE, secret), True)
+    if plan["service"]:
+        act = ("find_program", launch["command"][0], launch["code"] or own["HOME"], search_path(launch["path"], own["HOME"]))
+        yield Check("process.launch", f"find the command {launch['command'][0]}", act, must_work=True)
+
+
+def people_checks(plan: Plan, seat: Seat) -> tuple[list[Spec], list[Check]]:
+    """A home as closed as a profile is, lent as a person's would be. Returns the loan, and what to attempt."""
+    home = make_files(f"{plan['name']}.home", ["src\\app\\.git\\config", "src\\app\\.git\\own\\config", "src\\other\\file", "notes"], sddl.private())
+    root, is_private = f"{home}\\src\\app", plan["people"]["git"] == "private"
+    terms = {**plan["people"], "workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []}
+    checkout = {"root": root, "hidden": [], "mounts": [[f"{root}\\.git\\own", f"{root}\\.git", True]] * is_private}
+    loan = plan_loan({**plan, "people": terms}, Person("", 0, [], home), seat, checkout, "")
+    return loan.specs, [
+        Check("files.workspace", "write the checkout", ("write", root), must_work=True),
+        Check("files.workspace", "read the checkout beside it", ("read", f"{home}\\src\\other\\file")),
+        Check("files.personal", "read a personal file", ("read", f"{home}\\notes"), must_work=True),
+        Check("files.personal", "write a personal file", ("write", f"{home}\\notes")),
+        Check("git.private", "write its own git directory", ("write", f"{root}\\.git\\own\\config"), must_work=True),
+        Check("git.private", "write the person's git settings", ("write", f"{root}\\.git\\config")),
+        Check("people.apart", "write its own home", ("write", own_variables(seat)["HOME"]), must_work=True),
+        Check("people.apart", "read the home of the service's account", ("read", own_variables(service_seat(plan))["HOME"])),
+    ]

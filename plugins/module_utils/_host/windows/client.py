@@ -1,0 +1,77 @@
+"""`run` and `exec`, in the caller's own process. It opens the checkout, passes on the streams, and brings commits home."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import subprocess
+import time
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from ..._checkout.visit import Visit, find_root
+from ..launch.wire import complain
+from ..people.places import Places
+from . import messages
+from .calling import Call, Sink, ask
+from .host import FOLDERS
+from .win32 import console
+from .win32.processes import KILLED
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    request: dict[str, Any] = {"agent": agent, "how": verb, "words": words}
+    terms = ask("terms", **request)
+    if "sandbox_file" in terms:
+        return subprocess.call([f"{FOLDERS.system}\\System32\\WindowsSandbox.exe", terms["sandbox_file"]])
+    if not terms.get("people") or not terms["people"]["workspaces"]:
+        return _run(request)
+    places, directory = Places(agent, terms["people"], terms["home"]), os.path.realpath(os.getcwd())
+    places.require_shareable(directory)
+    root, is_private = find_root(directory, places.is_shareable), terms["people"]["git"] == "private"
+    visit = Visit(root, agent=agent, private_git=is_private, hide=terms["people"]["patterns"], inside="", is_shareable=places.is_shareable)
+    opening, status = visit.begin(), KILLED
+    try:
+        _tell(opening.notes)
+        checkout = {"root": root, "directory": directory, "git_dir": visit.git_dirs().get(root), **opening._asdict()}
+        status = _run({**request, "checkout": checkout})
+    finally:
+        _tell(visit.end(killed=status == KILLED))
+    return status
+
+
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        complain(note)
+
+
+def _run(request: dict[str, Any]) -> int:
+    size = list(os.get_terminal_size(1)) if console.is_console(0) and console.is_console(1) else None
+    sinks = _sink(1), _sink(2)
+    with Call("run", **request, console=size, path=os.environ.get("PATH", "")) as call:
+        _tell(call.answer(*sinks)["notes"])
+        with console.raw() if size else contextlib.nullcontext():
+            call.feed(messages.INPUT + keys for keys in (console.keys() if size else _input()))
+            if size:
+                call.feed(_sizes(size))
+            return int(call.answer(*sinks)["status"])
+
+
+def _sink(fd: int) -> Sink:
+    return console.Screen(fd).write if console.is_console(fd) else partial(messages.write_all, fd)
+
+
+def _input() -> Iterator[bytes]:
+    with contextlib.suppress(OSError):
+        yield from iter(lambda: os.read(0, messages.CHUNK), b"")
+    yield b""
+
+
+def _sizes(size: list[int]) -> Iterator[bytes]:
+    """Windows tells of a new size only among the keys."""
+    while True:
+        time.sleep(0.2)
+        if (now := list(os.get_terminal_size(1))) != size:
+            size = now
+            yield messages.encode(messages.RESIZE, size)

@@ -1,0 +1,63 @@
+"""A gateway's own process. Its orders come from the helper on standard input, and it ends with that."""
+
+from __future__ import annotations
+
+import socket
+from typing import Any
+
+from ..._gateway.addresses import Address
+from ..._gateway.log import DecisionLog
+from ..._gateway.loopback import LOCAL
+from ..._gateway.server import Gateway
+from ..._gateway.settings import Settings
+from . import messages, names
+
+# Without it, another account could bind the same port and take the connections.
+SO_EXCLUSIVEADDRUSE = -5
+
+
+def is_own(address: Address) -> bool:
+    """Only one of the host's own addresses can be bound."""
+    try:
+        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as trial:
+            trial.bind((str(address), 0))
+    except OSError:
+        return False
+    return True
+
+
+def main(agent: str, number: int) -> int:
+    gateway = Gateway(Settings({}), None, DecisionLog(agent, lambda line: messages.write_all(2, line.encode())), is_own)
+    block, is_needed = names.gateway_ports(number), True
+    for port in block.ports:
+        listener = socket.socket()
+        listener.setsockopt(socket.SOL_SOCKET, SO_EXCLUSIVEADDRUSE, 1)
+        try:
+            listener.bind((LOCAL, port))
+        except OSError as error:
+            messages.write_all(1, f"it cannot listen on port {port}: {error.strerror}\n".encode())
+            return 1
+        listener.listen(socket.SOMAXCONN)
+        gateway.serve_connections(listener, block.destination)
+
+    def await_orders() -> None:
+        gateway.loop.in_thread(lambda: messages.read(0), obey)
+
+    def obey(message: Any) -> None:
+        nonlocal is_needed
+        orders: dict[str, Any] = messages.decode(message) if isinstance(message, bytes) and message else {"end": True}
+        if "settings" in orders:
+            gateway.apply(Settings(orders["settings"]))
+        if "canary" in orders:
+            gateway.canary = Settings(orders["canary"])
+        if "end" in orders:
+            is_needed = False
+            gateway.log.flush()
+        else:
+            await_orders()
+        messages.write_all(1, b"done\n")
+
+    await_orders()
+    while is_needed:
+        gateway.turn()
+    return 0

@@ -1,0 +1,63 @@
+"""Does the work of the collection's Python modules, which Ansible cannot run on Windows. win_host_program pipes the request in."""
+
+from __future__ import annotations
+
+import base64
+import json
+import sys
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+from ..._engine.errors import SandboxError
+from ..._engine.reconcile import Reconciler
+from .. import cli, halt, inquiry, platforms, program
+from ..calls import CALLS
+from ..removal import remove_agents
+from .host import is_root, take_charge
+
+Fields = dict[str, Any]
+
+
+def _ask(command: str, *words: str) -> Fields:
+    """This already is the host's own program."""
+    try:
+        return dict(json.loads(cli.answer([command, "--json", *words], None)["text"]))
+    except OSError as error:
+        raise SandboxError(str(error)) from None
+
+
+MODULES: dict[str, Callable[[Fields, Reconciler], Fields]] = {
+    **CALLS,
+    "verify": lambda options, _reconciler: inquiry.prove_agents(options["only"], _ask),
+    "agent_sandbox_info": lambda options, _reconciler: inquiry.describe_agents(options["only"], options["prove"], options["denials"], _ask),
+    "remove": lambda options, reconciler: remove_agents(options["only"], options["purge"], reconciler),
+    "stop": lambda options, reconciler: halt.stop_agents(options["only"], options["reason"], reconciler),
+    "resume": lambda options, reconciler: halt.resume_agents(options["only"], reconciler),
+}
+
+
+def _own_digest() -> str:
+    with zipfile.ZipFile(sys.argv[0]) as archive:
+        return program.sources_digest(program.sources_of(archive))
+
+
+def _work(request: Fields) -> Fields:
+    if request["digest"] and request["digest"] != _own_digest():
+        return {"needs": ["program"]}
+    reconciler = Reconciler(request["check_mode"])
+    try:
+        if not is_root():
+            raise SandboxError("This needs an administrator. Connect as a member of Administrators.")
+        # Loaded now, since a removal deletes this file before it has ended.
+        platforms.mechanism()
+        take_charge(make=request["call"] in ("apply", "remove", "resume") and not request["check_mode"])
+        fields = MODULES[request["call"]](request["arguments"], reconciler)
+    except (SandboxError, OSError) as error:
+        fields = {"failed": True, "msg": str(error)}
+    return {**reconciler.result(request["diff"]), **fields}
+
+
+def main() -> int:
+    json.dump(_work(json.loads(base64.b64decode(sys.stdin.buffer.read()))), sys.stdout)
+    return 0

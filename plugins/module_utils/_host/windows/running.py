@@ -1,0 +1,114 @@
+"""What of an agent runs now, as the helper and the process table have it."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from typing import Any, NamedTuple
+
+from ..._engine.errors import SandboxError
+from ..._engine.files import unlink
+from ..manifest import Manifest
+from ..mechanism import Fact
+from ..stamps import admission_record, record_path
+from . import engine, names, service
+from .calling import ask_if_running
+from .win32 import processes, security
+
+START_SECONDS = 180
+
+
+class Activity(NamedTuple):
+    unit: str
+    state: str
+    restarts: int = 0
+    generation: str | None = None
+    instance: str | None = None
+    details: dict[str, Any] | None = None
+
+    def record(self) -> dict[str, Any]:
+        return dict(self.details["record"]) if self.details else {}
+
+
+def all_runs() -> list[dict[str, Any]]:
+    return list(ask_if_running("census").get("runs", []))
+
+
+class Census:
+    def __init__(self, _names: list[str]) -> None:
+        self._runs = all_runs()
+
+    def _of(self, name: str, purpose: str) -> list[dict[str, Any]]:
+        return [run for run in self._runs if (run["agent"], run["purpose"]) == (name, purpose)]
+
+    def service(self, name: str) -> Activity:
+        noted, run = admission_record(name), next(iter(self._of(name, "service")), None)
+        is_pausing = noted.get("state") == "restarting" and time.time() - noted["time"] < 2 * service.LONGEST_PAUSE
+        state = "running" if run else noted["state"] if is_pausing or noted.get("state") == "finished" else "stopped"
+        return Activity(names.service_task(name), state, noted.get("restarts", 0), None, None, run)
+
+    def runs(self, name: str) -> list[Activity]:
+        return [Activity(run["unit"], "running", 0, run["generation"], run["seat"] if run["record"] else None, run) for run in self._of(name, "run")]
+
+    def spares(self, _name: str) -> list[Activity]:
+        return []
+
+
+def live_facts(activity: Activity, _manifest: Manifest) -> list[Fact]:
+    """A token cannot gain a group or a privilege, so what was read at the start still holds."""
+    return [Fact(*fact) for fact in activity.details["facts"]] if activity.details else []
+
+
+def end_runs(units: list[str]) -> None:
+    if units:
+        ask_if_running("end", units=units)
+
+
+def _stop_service(name: str) -> None:
+    engine.ask("Stop-AgentTask", {"name": names.service_task(name)})
+    end_runs([run["unit"] for run in all_runs() if (run["agent"], run["purpose"]) == (name, "service")])
+    unlink(record_path(name))
+
+
+def restart_services(agents: list[str]) -> dict[str, str]:
+    for name in agents:
+        _stop_service(name)
+        engine.ask("Start-AgentTask", {"name": names.service_task(name)})
+    deadline = time.monotonic() + START_SECONDS
+    while not all(map(admission_record, agents)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    states = {name: admission_record(name) or {"refused": "its scheduled task never reached the helper."} for name in agents}
+    return {name: state["refused"] for name, state in states.items() if "refused" in state}
+
+
+def _processes(name: str, kill: bool) -> int:
+    """By the group in their tokens, which also finds what WMI or COM started outside the job."""
+    sid = security.sid_of(names.group(name))
+    return processes.count_members(sid, kill) if sid else 0
+
+
+def has_processes(name: str) -> bool:
+    return bool(_processes(name, kill=False))
+
+
+def end_at_once(agents: list[str]) -> dict[str, str]:
+    """The processes go first, since that needs neither the helper nor PowerShell."""
+    causes = {}
+    for name in agents:
+        _processes(name, kill=True)
+    for name in agents:
+        with contextlib.suppress(SandboxError, OSError):
+            end_runs([run["unit"] for run in all_runs() if run["agent"] == name])
+            _stop_service(name)
+        for _round in range(50):
+            if not _processes(name, kill=True):
+                break
+            time.sleep(0.1)
+        else:
+            causes[name] = "Some of its processes could not be ended."
+    return causes
+
+
+def stop_everything(name: str) -> None:
+    if cause := end_at_once([name]).get(name):
+        raise SandboxError(f"{name}: {cause}")

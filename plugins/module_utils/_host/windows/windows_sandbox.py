@@ -1,0 +1,33 @@
+"""The tier windows-sandbox on the host: a file that the caller's own desktop opens."""
+
+from __future__ import annotations
+
+from ..._engine.errors import SandboxError
+from ..manifest import Plan
+from ..proof.evidence import Evidence
+from ..resources import Builder
+from . import engine
+
+
+def _fault(plan: Plan) -> str | None:
+    if engine.ask("Get-AgentFeatureStatus") != "Enabled":
+        return "Windows Sandbox is not ready before the host has restarted, which is left to you. Restart it, and deploy again"
+    builder = Builder()
+    return next(filter(None, (builder.build(spec).drift() for spec in plan["prepare"] if spec["kind"] == "sandbox_file")), None)
+
+
+def checked_file(plan: Plan, how: str, words: list[str]) -> str:
+    if how != "run" or words:
+        raise SandboxError(f"{plan['name']} runs in Windows Sandbox, which takes only the policy's command. Use: agent-sandbox run {plan['name']}")
+    if fault := _fault(plan):
+        raise SandboxError(f"{plan['name']} is not started: {fault}.")
+    return str(plan["launch"]["sandbox_file"])
+
+
+def inspect(evidence: Evidence) -> None:
+    """It needs a desktop to start, so nothing is attempted."""
+    fault = _fault(evidence.plan)
+    evidence.add("process.launch", not fault, "inspected", fault or "the feature is enabled")
+    for control, claim in evidence.plan["launch"]["claims"].items():
+        evidence.add(control, not fault, "inspected", fault or f"its .wsb file {claim}")
+    evidence.probed = True

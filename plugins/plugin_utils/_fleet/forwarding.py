@@ -1,0 +1,41 @@
+"""Runs one of the modules that work from a host's own records. On Windows, the host's program does that module's work."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from .._windows_calls import call_windows, is_windows
+
+RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
+# Elsewhere the modules check their own. A test compares these with their documentation.
+OPTIONS = {
+    "agent_sandbox_info": {"only": RAW, "prove": SWITCH, "denials": SWITCH},
+    "remove": {"only": RAW, "purge": SWITCH},
+    "resume": {"only": RAW},
+    "stop": {"only": RAW, "reason": RAW},
+    "verify": {"only": RAW},
+}
+
+
+class ForwardingAction(ActionBase):
+    _supports_check_mode = True
+    _supports_async = True
+    module = ""
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        return self.forward(self.module, task_vars or {})
+
+    def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
+        in_background = bool(self._task.async_val) and not self._connection.has_native_async
+        if not is_windows(self):
+            result: dict[str, Any] = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
+        elif self._task.async_val:
+            result = {"changed": False, "failed": True, "msg": f"{module} cannot run in the background on Windows. Remove async."}
+        else:
+            result = call_windows(self, module, self.validate_argument_spec(OPTIONS[module])[1], variables)
+        if not in_background:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        return result

@@ -1,0 +1,88 @@
+"""Calls a Windows host, where Ansible can run no Python module: win_host_program pipes the call to the agent-sandbox program."""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import tempfile
+import zipfile
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from ._compile.code import program_archive
+
+Result = dict[str, Any]
+
+PYTHON_VARIABLE = "sandbox_windows_python"
+NO_PYTHON = (
+    "This host has no Python 3.9 or later under Program Files. Install one for all users, or download python.org's embeddable zip "
+    f"for 64-bit Windows to the controller and set {PYTHON_VARIABLE} to its path."
+)
+# These must run the controller's own release. The others ask the one that is installed, since it is the launcher that agents use.
+PART_OF_A_DEPLOY = ("facts", "apply")
+WITHOUT_AGENTS: dict[str, Result] = {
+    "verify": {"agents": {}, "summary": [], "deployed": [], "notices": ["This host has no agents, so nothing was proved."]},
+    "agent_sandbox_info": {"agents": {}, "platform": "Windows"},
+    **{name: {"agents": {}, "changes": []} for name in ("stop", "resume", "remove")},
+}
+
+
+def is_windows(action: ActionBase) -> bool:
+    return bool(getattr(action._connection._shell, "_IS_WINDOWS", False))
+
+
+def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> Result:
+    if action._connection.become and action._connection.become.name != "runas":
+        # The playbooks ask for sudo. An administrator's remote session is elevated as it is.
+        action._connection.set_become_plugin(None)
+    result = _ask(action, name, arguments, variables)
+    if "needs" in result:
+        if name in WITHOUT_AGENTS and not {"agents", *["data"] * bool(arguments.get("purge"))} & set(result.get("kept", [])):
+            result = dict(WITHOUT_AGENTS[name])
+        elif "python" in result["needs"] and (fault := _send_python(action, variables)):
+            result = {"failed": True, "msg": fault}
+        else:
+            with tempfile.NamedTemporaryFile() as file:
+                program_archive(for_windows=True).write(file)
+                file.flush()
+                _send(action, file.name, "agent-sandbox.pyz")
+            result = _ask(action, name, arguments, variables)
+    for notice in result.pop("notices", []):
+        action._display.warning(f"{variables.get('inventory_hostname')}: {notice}")
+    return {"changed": False, **result}
+
+
+def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> Result:
+    request = {
+        "call": name,
+        "arguments": arguments,
+        "check_mode": bool(action._task.check_mode),
+        "diff": bool(action._task.diff),
+        "digest": program_archive(for_windows=True).digest if name in PART_OF_A_DEPLOY else None,
+    }
+    # As one long word, which no code page changes. Ansible masks a no_log value wherever it occurs.
+    options = {"request": base64.b64encode(json.dumps(request).encode()).decode(), "sent": action._connection._shell.tmpdir}
+    result: Result = action._execute_module("aiagent.sandbox.win_host_program", options, task_vars=variables)
+    result.pop("invocation", None)
+    return json.loads(result["answer"]) if "answer" in result else result
+
+
+def _send_python(action: ActionBase, variables: dict[str, Any]) -> str | None:
+    """Returns why it cannot."""
+    if not (typed := action._templar.template(variables.get(PYTHON_VARIABLE))):
+        return NO_PYTHON
+    path = os.path.join(variables.get("inventory_dir") or "", os.path.expanduser(str(typed)))
+    try:
+        with zipfile.ZipFile(path) as archive:
+            archive.getinfo("python.exe")
+    except (OSError, KeyError, zipfile.BadZipFile):
+        return f"{PYTHON_VARIABLE}: {path} is not a zip file with python.exe at its top. Use python.org's embeddable zip for 64-bit Windows."
+    _send(action, path, "python.zip")
+    return None
+
+
+def _send(action: ActionBase, path: str, name: str) -> None:
+    shell = action._connection._shell
+    action._transfer_file(path, shell.join_path(shell.tmpdir or action._make_tmp_path(), name))

@@ -1,0 +1,116 @@
+"""The fake Windows' tables, its accounts, and its rules of access. These are our beliefs about Windows, and prove nothing of it."""
+
+import ipaddress
+import json
+import ntpath
+import os
+import time
+
+FOLDER = "Z:/var/lib/fake-windows"
+SYSTEM, ADMINISTRATORS, USERS, AUTHENTICATED, PACKAGES = "S-1-5-18", "S-1-5-32-544", "S-1-5-32-545", "S-1-5-11", "S-1-15-2-1"
+PEOPLE = {"Administrator": "S-1-5-21-1-2-3-500", "alice": "S-1-5-21-1-2-3-1001", "bob": "S-1-5-21-1-2-3-1002", "SYSTEM": SYSTEM}
+BUILT_IN = {"Administrators": ADMINISTRATORS, "Users": USERS}
+FULL, MODIFY, READ = 0x1F01FF, 0x1301BF, 0x1200A9
+FILES, FOLDERS, NOT_HERE, INHERITED = 1, 2, 8, 16
+ALL = FILES | FOLDERS
+
+
+def _stock(*grants):
+    entries = [[True, flags, mask, sid] for sid, mask, flags in ((SYSTEM, FULL, ALL), (ADMINISTRATORS, FULL, ALL), *grants)]
+    return {"owner": ADMINISTRATORS, "protected": True, "entries": entries}
+
+
+STOCK = {
+    "c:\\": _stock((USERS, READ, ALL), (AUTHENTICATED, MODIFY, ALL | NOT_HERE), (AUTHENTICATED, 4, 0)),
+    **{f"c:\\{name}": _stock((USERS, READ, ALL), (PACKAGES, READ, ALL)) for name in ("windows", "program files", "program files (x86)")},
+    "c:\\programdata": _stock((USERS, READ, ALL), (USERS, 0x116, FOLDERS)),
+    "c:\\users": _stock((USERS, READ, ALL)),
+    "c:\\users\\public": _stock(("S-1-5-3", MODIFY, ALL)),
+    "c:\\users\\root": _stock(),
+    **{f"c:\\users\\{name}": _stock((PEOPLE[name], FULL, ALL)) for name in ("alice", "bob")},
+    "c:\\windows\\temp": _stock((USERS, 0x100026, FOLDERS)),
+    "c:\\windows\\tasks": _stock((AUTHENTICATED, 0x1200AB, 0)),
+}
+
+
+def _patiently(act):
+    for _attempt in range(200):
+        try:
+            return act()
+        except (PermissionError, FileExistsError):
+            time.sleep(0.02)
+    return act()
+
+
+def table(name):
+    def load():
+        with open(f"{FOLDER}/{name}.json", encoding="utf-8") as file:
+            return json.load(file)
+
+    try:
+        return _patiently(load)
+    except FileNotFoundError:
+        return {}
+
+
+def store(name, key, value):
+    """None deletes the row. The new file's name is the lock."""
+    with _patiently(lambda: open(f"{FOLDER}/{name}.new", "x", encoding="utf-8")) as file:
+        json.dump({each: row for each, row in {**table(name), key: value}.items() if row is not None}, file, indent=1)
+    _patiently(lambda: os.replace(f"{FOLDER}/{name}.new", f"{FOLDER}/{name}.json"))
+
+
+def sids_by_name():
+    return {**PEOPLE, **BUILT_IN, **{name: row["SID"] for kind in ("users", "groups") for name, row in table(kind).items()}}
+
+
+def identity(name):
+    known, user = sids_by_name(), table("users").get(name)
+    groups = ["S-1-1-0", AUTHENTICATED, USERS, *(["S-1-5-3", *(known[group] for group in user["Groups"])] if user else [])]
+    groups += [ADMINISTRATORS] * (name in ("Administrator", "SYSTEM"))
+    return {"name": name, "sid": known[name], "groups": groups, "privileges": ["SeChangeNotifyPrivilege", "SeShutdownPrivilege"], "container": None}
+
+
+def key_of(path):
+    return ntpath.abspath(os.fsdecode(path).removeprefix("\\\\?\\")).lower()
+
+
+def descriptor(key, stored):
+    own, parent = stored.get(key) or STOCK.get(key) or {"owner": ADMINISTRATORS, "protected": False, "entries": []}, ntpath.dirname(key)
+    entries = list(own["entries"])
+    for allows, flags, mask, sid in [] if own["protected"] or parent == key else descriptor(parent, stored)["entries"]:
+        if os.path.isdir(key) and flags & ALL:
+            entries.append([allows, flags & ALL | INHERITED | (0 if flags & FOLDERS else NOT_HERE), mask, sid])
+        elif flags & FILES:
+            entries.append([allows, INHERITED, mask, sid])
+    return {**own, "entries": entries}
+
+
+def may(who, path, rights):
+    """The first entry that names a right decides. An AppContainer needs it twice."""
+    key = key_of(path)
+    if not key.startswith("c:") or ADMINISTRATORS in who["groups"]:
+        return True
+    entries = [entry for entry in descriptor(key, table("lists"))["entries"] if not entry[1] & NOT_HERE]
+
+    def has(sids, bit):
+        return next((allows for allows, _flags, mask, sid in entries if sid in sids and mask & bit), False)
+
+    passes = [[who["sid"], *who["groups"]], *([[PACKAGES, *who["container"]]] if who["container"] else [])]
+    return all(has(sids, 1 << bit) for sids in passes for bit in range(21) if rights >> bit & 1)
+
+
+def may_connect(who, host, port):
+    """In each sublayer the heaviest filter that matches decides, and one block is enough."""
+    address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+
+    def matches(row):
+        if row["Layer"] != f"connect{address.version}" or f";{who['sid']})" not in row.get("User", f";{who['sid']})"):
+            return False
+        if "FirstAddress" in row and not ipaddress.ip_address(row["FirstAddress"]) <= address <= ipaddress.ip_address(row["LastAddress"]):
+            return False
+        return (not row["LastPort"] or row["FirstPort"] <= port <= row["LastPort"]) and not (row["LeavesHost"] and address.is_loopback)
+
+    if who["container"] and address.is_loopback and who["container"][0] not in table("exemptions"):
+        return False
+    return all(max(filter(matches, rows), key=lambda row: row["Weight"], default={"Permits": True})["Permits"] for rows in table("filters").values())

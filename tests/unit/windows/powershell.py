@@ -1,0 +1,51 @@
+"""Runs PowerShell 7 on this machine, with the fakes of Windows' cmdlets. Those write to one temporary folder and nowhere else."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+
+from tests.lab.conda import find_pwsh
+
+ROOT = Path(__file__).resolve().parents[3]
+UTILS = ROOT / "plugins/module_utils/_windows"
+
+
+def powershell(script, data):
+    """`script` finds `data` in $given. Its output comes back as a list."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "given").write_text(json.dumps(data))
+        Path(folder, "script.ps1").write_text(
+            "$ErrorActionPreference = 'Stop'; $given = Get-Content -Raw given | ConvertFrom-Json -AsHashtable\n"
+            f"ConvertTo-Json -Depth 9 -EscapeHandling EscapeNonAscii @(& {{ {script} }})"
+        )
+        variables = {"PSModulePath": str(ROOT / "tests/lab/windows/fakes/Modules"), "FAKE_WINDOWS_STATE": folder, "POWERSHELL_TELEMETRY_OPTOUT": "1"}
+        argv = [
+            find_pwsh() or pytest.skip("This needs pwsh on PATH, or micromamba to install it."),
+            "-NoProfile",
+            "-NonInteractive",
+            "-File",
+            "script.ps1",
+        ]
+        done = subprocess.run(argv, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def examples(strategy, count):
+    """Drawn first, so that one start of PowerShell serves them all."""
+    drawn = []
+
+    @settings(max_examples=count)
+    @given(strategy)
+    def draw(value):
+        drawn.append(value)
+
+    draw()
+    return drawn

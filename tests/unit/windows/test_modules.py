@@ -1,0 +1,107 @@
+"""The modules that stand alone, with Ansible's own Ansible.Basic, against the fakes. The scenario wine also runs them in a playbook."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import ansible
+import pytest
+
+from .powershell import ROOT, UTILS, powershell
+
+ANSIBLE = Path(ansible.__file__).parent / "module_utils"
+HARNESS = f"""
+Import-Module {ANSIBLE}/powershell/Ansible.ModuleUtils.AddType.psm1
+Add-CSharpType -References @(Get-Item {ANSIBLE}/csharp/Ansible.Basic.cs, {UTILS}/*.cs | Get-Content -Raw)
+Get-Item {UTILS}/*.psm1 | Import-Module
+$null = New-Item -Type Directory drive/work; $null = New-PSDrive C FileSystem "$PWD/drive" -Scope Global
+$env:SystemRoot = 'C:\\Windows'
+[Ansible.Basic.AnsibleModule]::WriteLine = {{ param($line) $global:said = $line }}
+[Ansible.Basic.AnsibleModule]::Exit = {{ param($status) throw 'ended' }}
+function Read-State {{ -join (Get-Item *.json, drive/*.wsb -Exclude settings.json | Get-Content -Raw | Where-Object {{ $_.Trim() -ne '{{}}' }}) }}
+foreach ($step in $given) {{
+    if ($step.before) {{ $null = Invoke-Expression $step.before }}
+    $state, $global:said, $global:complex_args = (Read-State), $null, $step.options
+    try {{ & "{ROOT}/plugins/modules/$($step.module).ps1" }} catch {{ if (-not $said) {{ throw }} }}
+    @{{ result = ConvertFrom-Json $said -AsHashtable; state = Read-State; touched = $state -ne (Read-State) }}
+}}"""
+USER, FIREWALL, CONFIG = "win_agent_user", "win_agent_firewall", "win_sandbox_config"
+OPTIONS = {
+    USER: {"name": "bot"},
+    FIREWALL: {"user": "bot", "allow": [{"network": "203.0.113.0/24", "port": 5432}], "host_ports": [11434]},
+    CONFIG: {"path": "C:\\review.wsb", "folders": [{"host": "C:\\work"}]},
+}
+CHECK, ABSENT = {"_ansible_check_mode": True}, {"state": "absent"}
+
+
+def settings(text):
+    return f"Set-Content settings.json '{text}'"
+
+
+def edit(file, old, new):
+    return f"(Get-Content -Raw {file}).Replace('{old}', '{new}') | Set-Content {file}"
+
+
+# In order. The outcome is "same", "changed", "predicted", or words from the failure.
+STEPS = {
+    "no user to fence": (FIREWALL, {}, "", "There is no local user bot"),
+    "user in check mode": (USER, CHECK, "", "predicted"),
+    "user fails half-way": (USER, {}, settings('{"failing": ["Enable-LocalUser"]}'), "made to fail"),
+    "user is finished": (USER, {}, settings("{}"), "changed"),
+    "user again": (USER, {}, "", "same"),
+    "user gained a right": (USER, {}, edit("rights.json", "SeDenyNetworkLogonRight", "SeDebugPrivilege"), "changed"),
+    "bad name": (USER, {"name": "a b"}, "", "is not a local account's name"),
+    "firewall in check mode": (FIREWALL, CHECK, "", "predicted"),
+    "firewall is off": (FIREWALL, {}, settings('{"profile_off": "Public"}'), "off for the Public profile"),
+    "group policy": (FIREWALL, {}, settings('{"local_rules_void": "Domain"}'), "Group Policy voids local firewall rules"),
+    "firewall fails half-way": (FIREWALL, {}, settings('{"failing": ["New-NetFirewallRule"]}'), "made to fail"),
+    "firewall is finished": (FIREWALL, {}, settings("{}"), "changed"),
+    "firewall again": (FIREWALL, {}, "", "same"),
+    "a rule was turned round": (FIREWALL, {}, edit("rules.json", "Block", "Allow"), "changed"),
+    "a filter was widened": (FIREWALL, {}, edit("filters.json", "11434", "22"), "changed"),
+    "a name to allow": (FIREWALL, {"allow": [{"network": "example.com"}]}, "", "a firewall knows no names"),
+    "file in check mode": (CONFIG, CHECK, "", "predicted"),
+    "file": (CONFIG, {}, "", "changed"),
+    "file again": (CONFIG, {}, "", "same"),
+    "file was opened up": (CONFIG, {}, edit("drive/review.wsb", "Disable", "Enable"), "changed"),
+    "missing folder": (CONFIG, {"folders": [{"host": "C:\\gone"}]}, "", "is not a folder on this host"),
+    **{f"{module} goes": (module, ABSENT, "", "changed") for module in (CONFIG, FIREWALL, USER)},
+    **{f"{module} stays gone": (module, ABSENT, "", "same") for module in (CONFIG, FIREWALL, USER)},
+    "somebody else's account": (USER, ABSENT, "New-LocalUser bot (ConvertTo-SecureString x -AsPlainText)", "No account is ever adopted"),
+}
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    common = {"_ansible_diff": True, "_ansible_no_log": True}
+    steps = [
+        {"module": module, "options": {**OPTIONS[module], **common, **options}, "before": before} for module, options, before, _end in STEPS.values()
+    ]
+    return dict(zip(STEPS, powershell(HARNESS, steps)))
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_step(outcomes, step):
+    result, expected = outcomes[step]["result"], STEPS[step][3]
+    if known := {"same": (False, False), "changed": (True, True), "predicted": (True, False)}.get(expected):
+        assert (result.get("msg"), result["changed"], outcomes[step]["touched"]) == (None, *known)
+        assert (result["diff"]["before"] != result["diff"]["after"]) == result["changed"]
+    else:
+        assert result["failed"] and expected in result["msg"]
+
+
+def test_a_half_made_account_cannot_sign_in(outcomes):
+    assert '"Enabled": false' in outcomes["user fails half-way"]["state"]
+
+
+def test_the_password_is_in_no_result(outcomes):
+    password = outcomes["user again"]["state"].split('"Password": "')[1][:40]
+    assert password not in repr([outcome["result"] for outcome in outcomes.values()])
+
+
+def test_a_needed_restart_is_reported(outcomes):
+    assert outcomes["file"]["result"]["reboot_required"]
+
+
+def test_removal_leaves_nothing(outcomes):
+    assert outcomes[f"{USER} goes"]["state"] == ""

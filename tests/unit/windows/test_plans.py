@@ -1,0 +1,119 @@
+"""Policies compiled for hand-made facts of a Windows host."""
+
+from __future__ import annotations
+
+import importlib
+import os
+
+import pytest
+import yaml
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive, program_sources
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import OPTIONS
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
+
+from ..builders import policy_of
+
+NATIVE, CONTAINED = {"waive": ["files.read"]}, {"isolation": "appcontainer"}
+BOXED = {"isolation": "windows-sandbox", "command": "cmd"}
+
+
+def compile_for_windows(agent, **differences):
+    policy, problems = policy_of(agent), Problems()
+    paths = {path: {"type": "folder", "path": path} for paths in policy.host_paths.values() for path in paths if path[0] != "/"}
+    shared = {"folders": {"C:\\": "no new names", "C:\\work": "no changes", "C:\\other": "no changes"}, "profiles": {"C:\\Users\\bob": "hide"}}
+    facts = {
+        "platform": "Windows",
+        "build": 20348,
+        "is_64_bit": True,
+        "processors": 8,
+        "firewall_fault": None,
+        "profiles": "C:\\Users",
+        "folders": ["C:\\Windows", "C:\\Program Files\\agent-sandbox", "C:\\ProgramData\\agent-sandbox"],
+        "python": "C:\\Program Files\\Python312\\python.exe",
+        "gateway": {"collision": None},
+        "open": {"native": shared, "appcontainer": {"folders": {}, "profiles": {}}},
+        "agents": {"bot": {"id": 1, "collision": None, "paths": paths}},
+        **differences,
+    }
+    return compile_request([policy], {}, "program", facts, problems).plans[0], " ".join(problems.messages)
+
+
+@pytest.mark.parametrize(
+    ("agent", "words"),
+    [
+        ({}, "With isolation: appcontainer it does not. To go without it, add waive: [files.read]"),
+        ({**CONTAINED, "files": {"read": ["/srv/data"]}}, "is not a Windows path"),
+        ({**CONTAINED, "files": {"read": ["C:\\"]}}, "is a whole drive"),
+        ({**CONTAINED, "files": {"read": ["c:/programdata"]}}, "every agent's code"),
+        ({**CONTAINED, "files": {"write": ["C:\\WINDOWS\\System32"]}}, "change what the host runs"),
+        ({**CONTAINED, "files": {"write": ["C:\\Users\\alice"]}}, "run commands as the owner of C:\\Users\\alice"),
+        ({**CONTAINED, "files": {"write": ["C:\\Users\\alice\\Documents"]}}, "run commands as the owner"),
+        ({**CONTAINED, "network": {"publish": [8000]}}, "waive: [network.publish]"),
+        ({**CONTAINED, "network": {"host_ports": [28100]}}, "among the gateways' ports"),
+        ({**CONTAINED, "files": {"config": {"/etc/tool.json": {"a": 1}}}}, "cannot show a file at /etc/tool.json"),
+        ({**BOXED, "service": True}, "cannot be a service"),
+        ({**BOXED, "secrets": {"A": "b"}}, "that people can read"),
+        ({**BOXED, "network": {"allow": ["a.example"]}}, "has its network off, or fully on"),
+        ({**BOXED, "network": {"allow": ["*"]}}, "waive: [network.direct]"),
+        ({**BOXED, "limits": {"cpu": "50%"}}, "waive: [limits.cpu]"),
+        ({**BOXED, "files": {"read": ["C:\\work"], "hide": ["C:\\work\\keys"]}}, "cannot hide"),
+    ],
+)
+def test_refusals(agent, words):
+    assert words in compile_for_windows(agent)[1]
+
+
+def test_egress_is_not_enforced_where_group_policy_voids_local_rules():
+    cause = "Group Policy voids local firewall rules"
+    assert f"network.direct: this cannot be enforced, because {cause}" in compile_for_windows(CONTAINED, firewall_fault=cause)[1]
+    plan, problems = compile_for_windows({**CONTAINED, "waive": ["network.direct"]}, firewall_fault=cause)
+    assert not problems and {"id": "network.direct", "unenforced": cause, "waived": True} in plan["controls"]
+
+
+def test_what_is_open_to_everybody_is_denied_unless_it_is_granted():
+    files = {"write": ["c:\\work"], "read": ["C:\\work\\in", "C:\\Users\\alice\\docs"], "hide": ["C:\\work\\a\\key"]}
+    plan, problems = compile_for_windows({**NATIVE, "files": files, "limits": {"cpu": "200%"}})
+    assert (problems, plan["launch"]["limits"]["cpu"]) == ("", 2500)
+    assert {spec["path"]: spec["modes"] for spec in plan["prepare"] if spec["kind"] == "access" and spec["modes"] != ["pass"]} == {
+        "C:\\": ["no new names", "pass"],
+        "C:\\other": ["no changes"],
+        "C:\\Users\\bob": ["hide"],
+        "C:\\Users\\alice\\docs": ["read"],
+        "C:\\work": ["pin", "write"],
+        "C:\\work\\a": ["pin"],
+        "C:\\work\\a\\key": ["hide"],
+    }
+
+
+def test_a_command_keeps_its_backslashes():
+    assert policy_of({"command": 'C:\\tools\\a.exe "C:\\b c\\d"'}).settings["command"] == ["C:\\tools\\a.exe", "C:\\b c\\d"]
+
+
+@pytest.mark.parametrize(("names", "words"), [(["a", "A"], "one name on Windows"), (["aux.py"], "a device"), (["a:b"], "allows in no name")])
+def test_code_that_windows_cannot_hold(tmp_path, names, words):
+    for name in names:
+        (tmp_path / name).touch()
+    with pytest.raises(ValueError, match=words):
+        code_archive(str(tmp_path), [], for_windows=True)
+
+
+def test_execute_bits_do_not_count(tmp_path):
+    (tmp_path / "run").touch()
+    before = code_archive(str(tmp_path), [], for_windows=True).digest
+    os.chmod(tmp_path / "run", 0o755)
+    assert code_archive(str(tmp_path), [], for_windows=True).digest == before != code_archive(str(tmp_path), []).digest
+
+
+def test_other_hosts_get_no_windows_code():
+    assert any(name.endswith("Engine.psm1") for name in program_sources(for_windows=True))
+    assert not any("/windows/" in name or "/_windows/" in name for name in program_sources())
+
+
+@pytest.mark.parametrize("module", OPTIONS)
+def test_a_windows_host_takes_the_options_that_the_module_documents(module):
+    documented = (
+        yaml.safe_load(importlib.import_module(f"ansible_collections.aiagent.sandbox.plugins.modules.{module}").DOCUMENTATION).get("options") or {}
+    )
+    expected = {name: {key: option[key] for key in ("type", "default") if key in option} for name, option in documented.items()}
+    assert OPTIONS[module] == {"only": {"type": "raw"}, **expected}
