@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.containers import rename_saved
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.containers import copy_without_names
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.sources import fetch
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.unpacking import unpack
 from hypothesis import given
@@ -109,9 +109,9 @@ def test_only_a_plain_file_is_fetched(tmp_path, make, cause):
 def test_a_saved_image_cannot_take_a_name_of_the_hosts(tmp_path):
     manifest = json.dumps([{"Config": "c", "RepoTags": ["postgres:latest"], "Layers": ["l"]}])
     names = [(name, FILE, "postgres") for name in ("repositories", "./index.json")]
-    assert rename_saved(pack(tmp_path / "in", [("manifest.json", FILE, manifest), ("l", FILE, "layer"), *names]), str(tmp_path / "out"), "ours:1")
+    assert copy_without_names(pack(tmp_path / "in", [("manifest.json", FILE, manifest), ("l", FILE, "layer"), *names]), str(tmp_path / "out"))
     with tarfile.open(tmp_path / "out") as copy:
-        assert json.load(copy.extractfile("manifest.json")) == [{"Config": "c", "RepoTags": ["ours:1"], "Layers": ["l"]}]
+        assert json.load(copy.extractfile("manifest.json")) == [{"Config": "c", "RepoTags": None, "Layers": ["l"]}]
         assert copy.extractfile("l").read() == b"layer"
     assert b"postgres" not in (tmp_path / "out").read_bytes()
 
@@ -122,4 +122,4 @@ def test_a_saved_image_cannot_take_a_name_of_the_hosts(tmp_path):
 )
 def test_other_archives_of_images_are_refused(tmp_path, name, text, fault):
     with pytest.raises(SandboxError, match=fault):
-        rename_saved(pack(tmp_path / "in", [(name, FILE, text)]), str(tmp_path / "out"), "ours:1")
+        copy_without_names(pack(tmp_path / "in", [(name, FILE, text)]), str(tmp_path / "out"))

@@ -4,4 +4,4 @@ all:
     engines-vm: {lab_image: engines-vm}
   vars:
     sandbox_agents:
-      podman: {isolation: podman}
+      podman: {isolation: podman, limits: {disk: 128M}}

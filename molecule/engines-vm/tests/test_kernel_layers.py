@@ -12,12 +12,13 @@ TIERS = ("chroot", "nspawn", "docker", "podman")
 HOGS = """cat /proc/self/attr/current
 dd if=/dev/zero of=/dev/null bs=20M count=1; echo $?
 dd if=/dev/zero of=/dev/null bs=200M count=1; echo $?
+dd if=/dev/zero of=/tmp/fill bs=1M count=80; echo $?; rm /tmp/fill
 sh -c 'for count in $(seq 40); do sleep 60 >&- 2>&- & echo $count >/tmp/count; done'; read count </tmp/count; echo $count"""
 
 
 @pytest.fixture(scope="module")
 def deployed(lab):
-    policy = {"image": image_file(lab), "limits": {"memory": "96M", "cpu": "90%", "tasks": 12}}
+    policy = {"image": image_file(lab), "limits": {"memory": "96M", "cpu": "90%", "tasks": 12, "disk": "64M"}}
     return deploy(lab.name, {f"limited-{tier}": {**policy, "isolation": tier} for tier in TIERS})
 
 
@@ -26,8 +27,8 @@ def deployed(lab):
 def test_the_profile_is_on_and_limits_bite(lab, name):
     agent = Agent(lab, f"limited-{name}")
     results = {control["id"]: control["result"] for control in agent.status()["proof"]["controls"]}
-    assert {results[control] for control in ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks")} == {"held"}
-    label, mode, small, large, started = agent.sh(HOGS).stdout.split()
-    assert (label.rpartition(".")[0], mode, small, large) == (f"agent-sandbox.limited-{name}", "(enforce)", "0", "137")
+    assert {results[control] for control in ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk")} == {"held"}
+    label, mode, small, large, filled, started = agent.sh(HOGS).stdout.split()
+    assert (label.rpartition(".")[0], mode, small, large, filled) == (f"agent-sandbox.limited-{name}", "(enforce)", "0", "137", "1")
     # Two shells and the stub are among the tasks, and so is a container's keeper.
     assert int(started) == 12 - 3 - (name != "chroot")

@@ -113,10 +113,15 @@ timeout 60 sh -c 'until docker push -q {REGISTRY}/tools:1; do sleep 0.2; done'""
     )
     reference = lab.run(f"docker inspect -f '{{{{index .RepoDigests 0}}}}' {REGISTRY}/tools:1; docker rmi {REGISTRY}/tools:1").stdout.split()[0]
     own = lab.run(f"docker import {marked_tarball(lab, 'local')['file']}").stdout.strip()
+    lab.run(f"docker save -o /srv/images/local.tar {own}")
     agents = {f"pulled-{engine}": {"isolation": engine, "image": reference} for engine in ENGINES}
-    agents.update(local={"isolation": "docker", "image": own}, wrong={"isolation": "podman", "image": f"{REGISTRY}/tools@sha256:{'0' * 64}"})
+    others = {"respelt": reference.replace("@", ":1@"), "local": own, "resaved": image_file(lab, "/srv/images/local.tar")}
+    agents.update({name: {"isolation": "docker", "image": image} for name, image in others.items()})
+    agents["wrong"] = {"isolation": "podman", "image": f"{REGISTRY}/tools@sha256:{'0' * 64}"}
     assert "could not be pulled" in deploy(lab.name, agents, succeeds=False).text
-    assert [Agent(lab, name).run("cat", "/app/mark").stdout for name in agents] == ["pulled\n", "pulled\n", "local\n", ""]
+    assert [Agent(lab, name).run("cat", "/app/mark").stdout for name in agents] == [*["pulled\n"] * 3, *["local\n"] * 2, ""]
+    deploy(lab.name, absent("pulled-docker"))
+    assert Agent(lab, "respelt").run("cat", "/app/mark").stdout == "pulled\n"
     deploy(lab.name, absent(*agents))
     lab.run(f"docker rmi {own}")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from tests.lab.agents import Agent, eventually
+from tests.lab.agents import Agent, eventually, temporarily
 from tests.lab.gpus import SHOWN, WITHHELD, stand_in_gpus
 from tests.lab.playbooks import deploy
 from tests.lab.tiers import FOLDER, SERVICE, image_file, marked_tarball, stored_images
@@ -28,10 +28,12 @@ def test_the_engine_was_installed_and_one_image_serves_two_tiers(host, stored_be
 def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, stored_before):
     image = marked_tarball(lab, "second")
     lab.run("systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images; cd /srv/images; tar -Pcf climber.tar ../open/file")
+    lab.run("mkdir -p /srv/images/loose/usr/bin && chown alice /srv/images/loose/usr/bin")
     faulty = {
         "forged": ("chroot", {"file": "http://127.0.0.1:8099/busybox.tar", "sha256": "0" * 64}, "has the digest"),
         "climber": ("chroot", image_file(lab, "/srv/images/climber.tar"), "'../open/file' leads out of its folder"),
         "exposed": ("nspawn", "/srv/work", "can be changed or replaced by someone other than root"),
+        "loose": ("chroot", "/srv/images/loose", "/srv/images/loose/usr/bin can be changed by someone other than root"),
         "engineless": ("docker", image, "needs Docker Engine, which this host lacks"),
     }
     agents = {name: {"isolation": tier, "image": source} for name, (tier, source, _message) in faulty.items()}
@@ -72,7 +74,15 @@ def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before
     assert second in stored_images(lab)
 
 
+def test_root_opens_no_file_of_the_image_on_its_way_in(lab, mover):
+    """Whoever opens one of these waits for ever."""
+    traps = "etc/localtime etc/ld.so.cache usr/lib/locale/C.utf8/LC_CTYPE usr/lib/locale/locale-archive usr/share/zoneinfo/UTC"
+    lay = f"cd {FOLDER} && mkdir -p usr/lib/locale/C.utf8 usr/share/zoneinfo && mkfifo {traps}"
+    with temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
+        assert mover.run("/nonesuch", timeout=60).returncode == 127
+
+
 def test_an_image_goes_with_its_last_user_and_a_folder_stays(host, lab, stored_before):
-    deploy(lab.name, {name: {"state": "absent"} for name in ("mover", "heir", "forged", "climber", "exposed", "engineless")})
+    deploy(lab.name, {name: {"state": "absent"} for name in ("mover", "heir", "forged", "climber", "exposed", "loose", "engineless")})
     assert stored_images(lab) == stored_before
     assert sorted(host.file(FOLDER).listdir()) == ["app", "bin", "etc", "usr", "var"]

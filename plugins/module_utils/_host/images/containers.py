@@ -1,16 +1,20 @@
-"""The forms `docker` and `podman`: an image in that engine's own store. Nothing that the engine had before is renamed or removed."""
+"""The forms `docker` and `podman`: an image in that engine's own store. None that the engine had before is renamed or removed."""
 
 from __future__ import annotations
 
+import glob
 import io
 import json
 import os
+import re
 import tarfile
+from typing import Any
 
 from ..._engine.commands import complaint, find_program, output, run
 from ..._engine.errors import SandboxError
+from ..ledger import read_record
 from ..tiers.engines import CLIENTS, LABEL
-from .record import Details, folder_of
+from .record import IMAGES, RECORD, Details
 from .sources import Source, fetch_tarball, run_online
 from .unpacking import DAMAGE, unreadable
 
@@ -31,54 +35,68 @@ class Engine:
             )
         if (done := run(*self._client, "version", check=False)).returncode:
             raise SandboxError(f"{self._name} does not answer. Start it, and deploy again. It said: {complaint(done)}")
-        if "reference" in source:
-            name, is_ours = source["reference"], self._pull(source["reference"])
-        else:
-            name, is_ours = f"localhost/agent-sandbox:{os.path.basename(folder_of({'form': self._name, 'source': source}))}", True
-            self._take_in(source, folder, name)
-        settings = json.loads(output(*self._client, "image", "inspect", name))[0].get("Config") or {}
-        return {"name": name, "is_ours": is_ours, "variables": dict(line.partition("=")[::2] for line in settings.get("Env") or ())}
+        before = output(*self._client, "images", "--all", "--quiet", "--no-trunc")
+        found = self._inspect(self._pull(source["reference"]) if "reference" in source else self._take_in(source, folder))
+        if not found:
+            raise SandboxError(f"image: {self._name} has lost the image that it just took. Deploy again.")
+        image_id = found["Id"].removeprefix("sha256:")
+        if image_id not in before:
+            run(*self._client, "tag", image_id, _own_name(image_id))
+        variables = dict(line.partition("=")[::2] for line in (found.get("Config") or {}).get("Env") or ())
+        return {"id": image_id, "variables": variables}
 
     def is_whole(self, folder: str, details: Details) -> bool:
-        return self._has(details["name"])
+        return bool(self._inspect(details["id"]))
 
     def release(self, details: Details) -> None:
-        """Somebody else's container, or another name, keeps the image."""
-        if details["is_ours"] and self._has(name := details["name"]):
-            if left := output(*self._client, "ps", "--all", "--quiet", f"--filter=label={LABEL}={name}").split():
-                run(*self._client, "rm", "--force", *left, check=False)
-            run(*self._client, "rmi", name, check=False)
+        """Two sources can give one image. Another agent's use of it keeps it, as does a name or container of somebody else's."""
+        image_id, name = details["id"], _own_name(details["id"])
+        uses = [path for path in glob.glob(f"{IMAGES}/{self._name}-*/{RECORD}") if read_record(path)["details"]["id"] == image_id]
+        if len(uses) > 1 or not (found := self._inspect(image_id)):
+            return
+        if left := output(*self._client, "ps", "--all", "--quiet", f"--filter=label={LABEL}={image_id}").split():
+            run(*self._client, "rm", "--force", *left, check=False)
+        if name in (names := found.get("RepoTags") or []):
+            pulled_as = found.get("RepoDigests") or [] if names == [name] else []
+            run(*self._client, "rmi", name, *pulled_as, check=False)
 
-    def _has(self, name: str) -> bool:
-        return bool(find_program(self._name)) and not run(*self._client, "image", "inspect", name, check=False).returncode
+    def _inspect(self, image: str) -> dict[str, Any] | None:
+        done = run(*self._client, "image", "inspect", image, check=False) if find_program(self._name) else None
+        return json.loads(done.stdout)[0] if done and not done.returncode else None
 
-    def _pull(self, reference: str) -> bool:
-        """Whether it had to. The engine checks the digest."""
-        if self._has(reference):
-            return False
+    def _pull(self, reference: str) -> str:
+        """The engine checks the digest."""
+        if self._inspect(reference):
+            return reference
         if reference.startswith("sha256:"):
             raise SandboxError(f"image.reference: {self._name} has no image {reference} on this host. Build it there, or put NAME@ before it.")
         if (done := run_online(*self._client, "pull", "--quiet", reference)).returncode:
             raise SandboxError(f"image.reference: {reference} could not be pulled. Correct it, or log root in. {self._name} said: {complaint(done)}")
-        return True
+        return reference
 
-    def _take_in(self, source: Source, folder: str, name: str) -> None:
-        """A saved image, or else a root file system."""
-        renamed = f"{folder}/renamed.tar"
+    def _take_in(self, source: Source, folder: str) -> str:
+        """A saved image, or else a root file system. Returns its id."""
+        nameless = f"{folder}/nameless.tar"
         if source.get("empty"):
             tarfile.open(tarball := f"{folder}/empty.tar", "w").close()
         else:
             tarball = fetch_tarball(source, folder)
-        if rename_saved(tarball, renamed, name):
-            os.replace(renamed, tarball)
-            run(*self._client, "load", "--quiet", f"--input={tarball}")
-        else:
-            run(*self._client, "import", tarball, name)
+        if is_saved := copy_without_names(tarball, nameless):
+            os.replace(nameless, tarball)
+        said = output(*self._client, *(("load", "--quiet", f"--input={tarball}") if is_saved else ("import", tarball)))
         os.unlink(tarball)
+        if not (ids := re.findall("[0-9a-f]{64}", said)):
+            raise SandboxError(f"image.file: {self._name} made no image of it. It said: {said.strip()[-500:]}")
+        return str(ids[-1])
 
 
-def rename_saved(tarball: str, copy: str, name: str) -> bool:
-    """Copies what `docker save` wrote, with `name` for the image's only name. False for any other tarball."""
+def _own_name(image_id: str) -> str:
+    """It marks an image that the engine did not have before."""
+    return f"localhost/agent-sandbox:{image_id[:24]}"
+
+
+def copy_without_names(tarball: str, copy: str) -> bool:
+    """Copies what `docker save` wrote, less the names, which could displace the host's own. False for any other tarball."""
     try:
         with tarfile.open(tarball) as archive:
             members = {os.path.normpath(member.name): member for member in archive}
@@ -89,7 +107,7 @@ def rename_saved(tarball: str, copy: str, name: str) -> bool:
             images = json.load(archive.extractfile(members[MANIFEST]) or io.BytesIO())
             if not isinstance(images, list) or len(images) != 1 or not isinstance(images[0], dict):
                 raise SandboxError("image.file does not hold exactly one image. Save the one that the agent needs.")
-            manifest, entry = json.dumps([{**images[0], "RepoTags": [name]}]).encode(), tarfile.TarInfo(MANIFEST)
+            manifest, entry = json.dumps([{**images[0], "RepoTags": None}]).encode(), tarfile.TarInfo(MANIFEST)
             entry.size = len(manifest)
             with tarfile.open(copy, "w") as target:
                 target.addfile(entry, io.BytesIO(manifest))

@@ -8,11 +8,11 @@ from typing import Any
 
 from ..._engine.errors import SandboxError
 from .. import layout
-from ..manifest import read_record
+from ..ledger import read_record
 
 Details = dict[str, Any]
 
-RECORD = "image.json"
+IMAGES, RECORD = f"{layout.STATE}/images", "image.json"
 # What a Docker agent's anchor runs in.
 EMPTY = {"form": "docker", "source": {"empty": True}}
 
@@ -21,7 +21,7 @@ def folder_of(spec: dict[str, Any]) -> str:
     """A file is known by its digest, wherever it comes from."""
     identity = {key: value for key, value in spec["source"].items() if key != "file"}
     digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
-    return f"{layout.STATE}/images/{spec['form']}-{digest}"
+    return f"{IMAGES}/{spec['form']}-{digest}"
 
 
 def details_of(folder: str) -> Details:

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from ..._engine.commands import output
 from ..._engine.errors import SandboxError
 from ..._engine.paths import open_trusted
 from .sources import Source, fetch_tarball
 from .unpacking import unpack
+
+# For find. A real root file system has such files elsewhere, as in /tmp and /var.
+LOOSE = ("!", "-type", "l", "(", "!", "-uid", "0", "-o", "-perm", "-o+w", ")")
 
 
 def root_in(folder: str) -> str:
@@ -28,6 +32,9 @@ def fill(source: Source, folder: str) -> dict[str, Any]:
     if not os.path.lexists(f"{root}/usr"):
         found = ", ".join(sorted(os.listdir(root))[:5]) or "nothing"
         raise SandboxError(f"image: this is no root file system, since it has no usr at its top (it has {found}). Give one that has.")
+    if "folder" in source and (loose := output("find", f"{root}/usr", "-xdev", *LOOSE, "-print", "-quit").strip()):
+        place = source["folder"] + loose[len(root) :]
+        raise SandboxError(f"image.folder: {place} can be changed by someone other than root. Give all of usr to root alone.")
     return {}
 
 

@@ -54,17 +54,9 @@ def bootstrap(source: Source, target: str, extra_packages: tuple[str, ...] = (),
     """Builds `suite` as `target`: a tarball if its name ends in .tar, else a folder."""
     packages = ",".join([*source.get("packages", ()), *extra_packages])
     # A mount namespace of its own, so that a build that is killed leaves nothing mounted.
-    argv = [
-        "unshare",
-        "--mount",
-        "env",
-        f"TMPDIR={os.path.dirname(target)}",
-        "mmdebstrap",
-        "--mode=root",
-        "--variant=apt",
-        *([f"--include={packages}"] if packages else []),
-        *options,
-    ]
+    argv = ["unshare", "--mount", "env", f"TMPDIR={os.path.dirname(target)}", "mmdebstrap", "--mode=root", "--variant=apt"]
+    # The store syncs once, when all is there.
+    argv += ["--dpkgopt=force-unsafe-io", *([f"--include={packages}"] if packages else []), *options]
     done = run_online(*argv, "--", source["suite"], target, *([source["mirror"]] if "mirror" in source else []))
     if done.returncode:
         errors = [line for line in done.stderr.decode(errors="replace").splitlines() if line.startswith(("E:", "Error:"))]

@@ -57,7 +57,7 @@ def _start(name: str, instance: str) -> int:
     settings += [f"{relation}={layout.network_unit(instance)}" for relation in ("BindsTo", "After")]
     with Door(0) as door:
         options = ("--detach", "--network=none", f"--hostname={os.uname().nodename}", "--cap-add=sys_admin", "--cap-add=setuid")
-        command = run_command("docker", Container(name, "", instance, 0, door.path), details_of(folder_of(EMPTY))["name"], "_anchor", *options)
+        command = run_command("docker", Container(name, "", instance, 0, door.path), details_of(folder_of(EMPTY))["id"], "_anchor", *options)
         done = run("systemd-run", "--quiet", "--collect", f"--unit={unit}", *(f"--property={line}" for line in settings), "--", *command, check=False)
         if done.returncode or not select.select([door.listener], [], [], ARRIVAL_SECONDS)[0]:
             raise SandboxError(f"Docker could not start {name}. See: journalctl -u {unit}. {complaint(done)}")

@@ -7,10 +7,9 @@ import os
 import signal
 import socket
 
-from .. import layout
 from ..launch import kernel, wire
+from .door import DOOR
 
-DOOR = f"{layout.RUNTIME}/door"
 SET_SECCOMP, DROP_BOUNDING, SET_NO_NEW_PRIVILEGES = 22, 24, 38
 FILTER_MODE, INSTRUCTION_BYTES = 2, 8
 NOBODY = 65534
@@ -37,11 +36,12 @@ def arrive() -> int:
     os.closerange(3, 256)
     if os.getsid(0) != os.getpid():
         os.setsid()
+    # Before the profile, which allows no capability.
+    if os.getuid() == 0:
+        become(orders["id"])
     if orders["profile"]:
         with open("/proc/self/attr/apparmor/current", "wb", buffering=0) as label:
             label.write(f"changeprofile {orders['profile']}".encode())
-    if os.getuid() == 0:
-        become(orders["id"])
     for program in orders["filters"]:
         install(program)
     return stub.main()

@@ -8,7 +8,8 @@ import struct
 
 from .. import layout
 
-FOLDER = f"{layout.RUNTIME}/doors"
+# On the host, and inside.
+FOLDER, DOOR = f"{layout.RUNTIME}/doors", f"{layout.RUNTIME}/door"
 
 
 class Door:

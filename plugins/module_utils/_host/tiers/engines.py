@@ -6,7 +6,7 @@ import os
 
 from .. import layout
 from . import lent_python
-from .arrival import DOOR
+from .door import DOOR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # Root's own context could name a daemon elsewhere.
 CLIENTS = {"docker": ["docker", "--host=unix:///run/docker.sock"], "podman": ["podman"]}
-# On every container of ours, with the name that the store has for its image.
+# On every container of ours, with its image's id.
 LABEL = "aiagent.sandbox.image"
 
 
@@ -37,15 +37,16 @@ def _nspawn(container: Container) -> list[str]:
         f"--directory={container.image}/root", "--volatile=overlay", "--resolv-conf=off", "--timezone=off", "--link-journal=no",
         f"--network-namespace-path={layout.network_namespace(container.instance)}", "--no-new-privileges=yes",
         *(f"--bind-ro={source}:{place}:norbind" for place, source in _shown(container.door).items()),
+        *(f"--setenv={variable}" for variable in lent_python.VARIABLES),
         "--", *lent_python.program(), "_arrive",
     ]  # fmt: skip
 
 
-def run_command(engine: str, container: Container, image_name: str, command: str, *options: str) -> list[str]:
+def run_command(engine: str, container: Container, image_id: str, command: str, *options: str) -> list[str]:
     """What Docker and Podman have in common. Each option that a host's own defaults could loosen is spelt out."""
     entry, *words = lent_python.program()
     return [
-        *CLIENTS[engine], "run", "--rm", "--pull=never", f"--name={container.name}", f"--label={LABEL}={image_name}",
+        *CLIENTS[engine], "run", "--rm", "--pull=never", f"--name={container.name}", f"--label={LABEL}={image_id}",
         f"--user={container.number}:{container.number}", "--cap-drop=all", "--security-opt=no-new-privileges", "--read-only",
         "--ipc=private", "--userns=host", "--cgroupns=host", "--init=false", "--no-healthcheck", "--log-driver=none", "--workdir=/",
         # The stub takes on the agent's own profile.
@@ -53,7 +54,7 @@ def run_command(engine: str, container: Container, image_name: str, command: str
         # A service that its engine has ended must count as failed, and so come back.
         "--stop-signal=KILL", "--sig-proxy=false",
         *(f"--mount=type=bind,source={source},target={place},readonly" for place, source in _shown(container.door).items()),
-        *options, f"--entrypoint={entry}", image_name, *words, command,
+        *options, *(f"--env={variable}" for variable in lent_python.VARIABLES), f"--entrypoint={entry}", image_id, *words, command,
     ]  # fmt: skip
 
 
@@ -63,7 +64,7 @@ def _run_stub(engine: str, container: Container, *options: str) -> list[str]:
     details = details_of(container.image)
     # The image's variables are for the agent. One of them could load a library into the stub.
     blanked = (f"--env={name}=" for name in details["variables"])
-    return run_command(engine, container, details["name"], "_arrive", *blanked, *options)
+    return run_command(engine, container, details["id"], "_arrive", *blanked, *options)
 
 
 def _docker(container: Container) -> list[str]:

@@ -12,6 +12,8 @@ FOLDER = f"{layout.RUNTIME}/host"
 INSIDE = FOLDER + SOURCE
 # The one file of the image's that the loader would still obey.
 PRELOAD = "/etc/ld.so.preload"
+# Or the C library would read the image's locale and time zone.
+VARIABLES = ("LC_ALL=C", "TZ=:/dev/null")
 
 
 def program() -> list[str]:
