@@ -53,10 +53,16 @@ def test_a_faulty_image_gets_one_clear_error(tier, image, message):
     assert message in found
 
 
-@pytest.mark.parametrize(("folder", "message"), [("/", "whole host"), ("/var/lib", "every agent's code"), ("/srv/work/root", "overlaps files.write")])
+@pytest.mark.parametrize(("folder", "message"), [("/", "whole host"), ("/var/lib", "every agent's code")])
 def test_a_folder_that_would_defeat_the_sandbox(folder, message):
-    (found,) = compile_agent({"isolation": "chroot", "image": folder, "files": {"write": ["/srv/work"]}})[1]
+    (found,) = compile_agent({"isolation": "chroot", "image": folder})[1]
     assert message in found
+
+
+@pytest.mark.parametrize("files", [{"write": ["/srv"]}, {"write": ["/srv/root/usr"]}, {"workspaces": ["/srv/root/opt"]}])
+def test_no_agent_may_write_anothers_image(files):
+    (found,) = load(sandbox_agents={"bot": {"isolation": "chroot", "image": "/srv/root"}, "other": {"files": files}})[1]
+    assert "sandbox_agents.bot.image.folder: '/srv/root' overlaps" in found and "in sandbox_agents.other.files" in found
 
 
 @given(

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
+from ...module_utils._engine.paths import is_within
 from . import values
 from .keys import UNSET, Section, Several, Single
 from .problems import Problems
@@ -119,3 +121,12 @@ def check_image(settings: dict[str, Any], own: dict[str, Any], where: str, probl
         problems.add(f"{where}.image.{key}", f"this does not go with {named[0]}. Remove it")
     if "file" in image and "sha256" not in image:
         problems.add_value(f"{where}.image.file", image["file"], "has no digest to be checked against. Add sha256, as sha256sum prints it")
+
+
+def check_image_folders(agents: dict[str, dict[str, Any]], problems: Problems) -> None:
+    """`agents` has each one's settings, by its key. None may be able to change any agent's programs."""
+    present = {where: settings for where, settings in agents.items() if settings["state"] == "present"}
+    folders = {where: folder for where, settings in present.items() if (folder := settings.get("image", {}).get("folder"))}
+    for (where, folder), (writer, settings), key in itertools.product(folders.items(), present.items(), ("write", "workspaces")):
+        if path := next((path for path in settings["files"][key] if is_within(path, folder) or is_within(folder, path)), None):
+            problems.add_value(f"{where}.image.folder", folder, f"overlaps {path} in {writer}.files.{key}, so an agent could change it. Move one")

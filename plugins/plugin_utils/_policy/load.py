@@ -10,7 +10,7 @@ from typing import Any
 from . import values
 from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
 from .credentials import check_credentials, key_name, take_keys, with_branches
-from .image_values import check_image
+from .image_values import check_image, check_image_folders
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
 from .presets import Fragment, Presets
@@ -70,6 +70,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
                     check_credentials(settings, own, where, problems)
                 keys, secrets = _take_keys(settings), settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
+    check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
     return policies
 
 
