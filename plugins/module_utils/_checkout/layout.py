@@ -94,7 +94,7 @@ class Repository:
                 f"{self.dot_git} points to {self.own}, and nothing there points back. An agent may have planted it. "
                 f"If you made it, run: git --git-dir {own} config core.worktree {tree}"
             )
-        _refuse_links(os.path.join(folder, name) for folder in {self.own, self.common} for name in USED)
+        _refuse_links(os.path.join(folder, name) for folder in (self.own, self.common) for name in USED)
 
     def check_before_writing(self) -> None:
         folders = (self.own, self.common, self.objects, os.path.join(self.own, "info"))

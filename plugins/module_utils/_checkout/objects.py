@@ -34,14 +34,16 @@ def scratch_git(repository: Repository, record: Record, settings: dict[str, str]
 
 def lenders(repository: Repository) -> list[str]:
     """The stores that `clone --shared` or `--reference` left it borrowing from, and theirs in turn."""
-    stores = [repository.objects]
-    for store in stores:
+    stores, pending = [repository.objects], [repository.objects]
+    while pending:
+        store = pending.pop(0)
         listing = os.path.join(store, "info", "alternates")
         for line in os.fsdecode(files.read(listing) if files.is_direct(listing) else b"").splitlines():
             if line and not line.startswith("#") and "\0" not in line and len(stores) <= MOST_LENDERS:
                 lender = os.path.realpath(os.path.join(store, line))
                 if lender not in stores:
                     stores.append(lender)
+                    pending.append(lender)
     return stores[1:]
 
 

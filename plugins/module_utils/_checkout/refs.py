@@ -53,7 +53,7 @@ def objects_of(refs: Refs) -> set[str]:
 def read_files(own: str, common: str) -> Refs:
     refs = {name: value for value, name in PACKED.findall(os.fsdecode(files.read(os.path.join(common, "packed-refs"))))}
     loose = {name: os.path.join(own, name) for name in ("HEAD", *MARKERS)}
-    for folder in {own, common}:
+    for folder in dict.fromkeys((common, own)):
         for path in files.files_in(os.path.join(folder, "refs")):
             name = files.relative(path, folder)
             if (folder == own or not name.startswith(PER_WORK_TREE)) and not name.endswith(".lock") and "\n" not in name:

@@ -103,11 +103,13 @@ class Visit:
 
     def _hide_beneath(self, top: str) -> None:
         """For work trees that are not lent one by one."""
-        trees = [top] if self._patterns else []
-        for tree in trees:
+        seen, pending = {top}, [top] if self._patterns else []
+        while pending:
+            tree = pending.pop()
             for inner in (*layout.related_trees(tree, ()), *layout.repositories_beneath(tree, 1, self._loans.__contains__)):
-                if inner not in trees and self._is_open(inner):
-                    trees.append(inner)
+                if inner not in seen and self._is_open(inner):
+                    seen.add(inner)
+                    pending.append(inner)
                     self._hide_in(inner)
 
     def _freeze(self, folder: str) -> None:

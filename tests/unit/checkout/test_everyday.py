@@ -45,8 +45,8 @@ def test_work_arrives_without_a_word(app, script):
 
 def test_an_idle_run_starts_one_git_and_changes_nothing(app, monkeypatch):
     before = {path: path.read_bytes() for path in app.rglob("*") if path.is_file()}
-    started, start = [], subprocess.run
-    monkeypatch.setattr(subprocess, "run", lambda command, **options: started.append(command[:2]) or start(command, **options))
+    started, start = [], subprocess.Popen
+    monkeypatch.setattr(subprocess, "Popen", lambda command, **options: started.append(command[:2]) or start(command, **options))
     running = Run(app)
     running("touch one; git status")
     assert running.end() == ""
