@@ -14,7 +14,7 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
 	PYTHONPATH="$(COLLECTIONS):$(CURDIR)" PYTHONPYCACHEPREFIX="$(CACHE)/bytecode-$(shell id -u)" \
 	PYTHONDONTWRITEBYTECODE= PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 MOLECULE_GLOB="molecule/*/molecule.yml"
-ROOT := $(if $(filter 0,$(shell id -u)),,sudo) $(ENV)
+ROOT = $(if $(filter 0,$(shell id -u)),,sudo) $(ENV) SANDBOX_LAB_THOROUGH=$(THOROUGH)
 INSTALL := sh tests/lab/install-packages.sh
 
 .PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser
@@ -22,6 +22,7 @@ INSTALL := sh tests/lab/install-packages.sh
 
 test: lint unit sanity molecule
 
+test-all: THOROUGH := 1
 test-all: test newest vagrant
 	@status=0; for name in $(SLOW_SCENARIOS); do $(ROOT) python -m tests.lab scenarios $$name || status=1; done; exit $$status
 

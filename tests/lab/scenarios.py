@@ -9,6 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from .system import LabError, say
 
+# CI has no time for a second Debian in every scenario. make test-all sets this variable.
+LEAN = {} if os.environ.get("SANDBOX_LAB_THOROUGH") else {"ANSIBLE_INVENTORY_IGNORE_REGEX": "^thorough"}
+# So that the last to finish are short ones.
+LONGEST_FIRST = ("vm", "fleet", "people", "lifecycle", "network", "faults")
+
 
 def _run(name):
     say(f"Running the scenario {name}.")
@@ -18,6 +23,7 @@ def _run(name):
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
+        env={**os.environ, **LEAN},
         text=True,
         check=False,
     )
@@ -27,8 +33,7 @@ def _run(name):
 
 
 def run_scenarios(names):
-    # The VM takes longest, so it starts first.
-    names = sorted(names, key=lambda name: name != "vm")
+    names = sorted(names, key=lambda name: (*LONGEST_FIRST, name).index(name))
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
         failed = [name for name, passed in zip(names, pool.map(_run, names)) if not passed]
     if failed:

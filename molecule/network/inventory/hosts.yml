@@ -2,7 +2,6 @@
 all:
   hosts:
     network-12: {lab_image: debian12}
-    network-13: {lab_image: debian13}
   vars:
     sandbox_presets:
       basics:

@@ -1,7 +1,6 @@
 ---
 all:
   hosts:
-    people-12: {lab_image: debian12}
     people-13: {lab_image: debian13}
   vars:
     sandbox_agents:

@@ -49,6 +49,7 @@ def test_the_agent_cannot_type_into_the_persons_shell(alice, shell):
     shell.type("stat -L -c terminal=%d:%i /dev/stdin\n", "stdin\r\n")
     own = shell.type("", "outer> ").split()[-1]
     assert own not in shell.type("agent-sandbox exec coder -- sh type-back\n", "tried")
+    shell.type("", "outer> ")
     shell.type("ls typed; rm type-back\n", "No such file")
 
 

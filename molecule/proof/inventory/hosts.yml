@@ -1,7 +1,6 @@
 ---
 all:
   hosts:
-    proof-12: {lab_image: debian12}
     proof-13: {lab_image: debian13}
   vars:
     sandbox_root: "{{ inventory_dir }}/../../shared"

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    modules-13: {lab_image: debian13}

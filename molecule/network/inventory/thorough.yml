@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    network-13: {lab_image: debian13}

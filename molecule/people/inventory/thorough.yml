@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    people-12: {lab_image: debian12}

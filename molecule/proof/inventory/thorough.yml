@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    proof-12: {lab_image: debian12}
