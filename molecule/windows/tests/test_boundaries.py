@@ -64,6 +64,20 @@ def test_of_loopback_it_reaches_its_gateway_and_itself(windows, agent):
     assert attempts(windows, agent, expected) == expected
 
 
+@BOTH
+def test_everyday_work(windows, agent):
+    code = """
+import asyncio, os, shutil, subprocess, tempfile
+asyncio.run(asyncio.sleep(0))
+open(os.path.join(folder := tempfile.mkdtemp(), 'file'), 'w').close()
+for command in (['git', 'init'], ['node', '-p', 'fs.realpathSync(".")']):
+    if program := shutil.which(command[0]):
+        subprocess.run([program, *command[1:]], cwd=folder, check=True)
+"""
+    status, output = python(windows, agent, code)
+    assert status == 0, output
+
+
 def test_it_gets_its_secret_and_never_its_key(windows):
     status, output = python(windows, "plain", "import os; print(dict(os.environ)); raise SystemExit(7)")
     assert status == 7

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import subprocess
 
 import pytest
 
@@ -15,6 +16,8 @@ CHECKOUT = "C:\\users\\alice\\src\\app"
 @pytest.fixture(scope="module", autouse=True)
 def _alices_files(windows):
     windows.linux.run("cd /C:/users/alice && mkdir -p src/other && echo key >src/app/.env && echo plan >src/other/file && echo note >notes.txt")
+    # If the person's own process ran this, every run would fail.
+    windows.linux.run("cd /C:/users/alice/src/app && mkdir -p .git && cp /C:/windows/system32/xcopy.exe git.exe")
 
 
 def test_words_input_and_status_pass_unchanged(windows):
@@ -54,6 +57,26 @@ print(json.dumps([os.getcwd(), attempt('new', 'w'), attempt('~/notes.txt', 'r'),
     assert [path for path in windows.table("lists") if path.startswith("c:\\users\\alice")] == []
     status = json.loads(windows.sandbox("status", "--json", person="alice").stdout)["agents"]
     assert [(agent["agent"], agent["account"][:6]) for agent in status] == [("contained", "agent_")]
+
+
+def test_what_the_agent_made_is_handed_to_the_checkouts_owner(windows):
+    account = json.loads(windows.sandbox("status", "--json", person="alice").stdout)["agents"][0]["account"]
+    made, sid = f"{CHECKOUT}\\new".lower(), windows.table("users")[account]["SID"]
+    with windows.editing("lists") as lists:
+        lists[made] = {"owner": sid, "protected": False, "entries": [[True, 0, 0x1F01FF, "S-1-1-0"]]}
+    assert windows.sandbox("run", "contained", "-c", "", person="alice", directory=CHECKOUT).returncode == 0
+    assert made not in windows.table("lists")
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"), [("C:\\users\\alice\\.ssh", "is outside the workspaces"), ("UNC\\host.invalid\\share", "not an absolute path")]
+)
+def test_the_helper_lends_nothing_else_to_a_caller_who_asks(windows, source, cause):
+    checkout = {"root": CHECKOUT, "hidden": [], "mounts": [[source, source, True]]}
+    code = f"""import sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
+from agent_sandbox._host.windows.calling import ask
+ask('run', agent='contained', how='run', words=[], console=None, path='', checkout={checkout!r})"""
+    assert cause in windows.run(subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code]), person="alice").stderr
 
 
 @pytest.mark.parametrize(

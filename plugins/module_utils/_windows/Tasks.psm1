@@ -38,7 +38,7 @@ function Set-AgentTask {
     $action = New-ScheduledTaskAction -Execute $Spec.execute -Argument $Spec.arguments
     $principal = New-ScheduledTaskPrincipal -UserId $SystemSid -LogonType ServiceAccount -RunLevel Highest
     $settings = New-ScheduledTaskSettingsSet -ExecutionTimeLimit ([timespan]::Zero) -AllowStartIfOnBatteries -DontStopIfGoingOnBatteries `
-        -MultipleInstances IgnoreNew -Priority $NormalPriority -StartWhenAvailable
+        -MultipleInstances IgnoreNew -Priority $NormalPriority -StartWhenAvailable -RestartCount 3 -RestartInterval ([timespan]::FromMinutes(1))
     $trigger = @(New-ScheduledTaskTrigger -AtStartup)
     if ($Spec.daily) { $trigger += New-ScheduledTaskTrigger -Daily -At ([datetime]::Today) -RandomDelay ([timespan]::FromHours(1)) }
     $null = Register-ScheduledTask -TaskPath '\' -TaskName $Spec.name -Action $action -Principal $principal -Settings $settings -Trigger $trigger -Force

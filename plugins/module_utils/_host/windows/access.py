@@ -40,7 +40,7 @@ class Access(Resource):
     def __init__(
         self, path: str, trustees: list[str], modes: list[str], rights_of: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
     ) -> None:
-        """With `rights_of`, the path is opened as somebody who must be allowed to change its list."""
+        """With `rights_of`, the lists of the path and of all beneath it are changed as somebody else."""
         self.key = f"entries for {trustees[0]} on {path}"
         self._path, self._trustees, self._modes, self._rights_of = path, trustees, modes, rights_of
 
@@ -74,9 +74,7 @@ class Access(Resource):
             self._set([])
 
     def _set(self, wanted: list[sddl.Entry]) -> None:
-        with self._rights_of():
-            secured = security.Secured(self._path, change_dacl=True)
-        with secured:
+        with self._rights_of(), security.Secured(self._path, change_dacl=True) as secured:
             descriptor = sddl.Descriptor(secured.read())
             if not descriptor.has_list:
                 raise SandboxError(f"{self._path} has no access control list, so everybody may do anything to it. Give it one, on an NTFS volume.")

@@ -13,6 +13,8 @@ from ..ledger import read_record, write_record
 from . import engine
 from .win32.tokens import Token
 
+# Without it, an account cannot reach a folder unless it may enter all those above.
+KEPT_PRIVILEGE = "SeChangeNotifyPrivilege"
 LOGINS = f"{layout.STATE}\\logins"
 
 
@@ -22,7 +24,9 @@ def _login_file(account: str) -> str:
 
 def sign_in(account: str) -> Token:
     try:
-        return Token.sign_in(account, read_record(_login_file(account))["password"])
+        token = Token.sign_in(account, read_record(_login_file(account))["password"])
+        token.drop_privileges(but=KEPT_PRIVILEGE)
+        return token
     except KeyError:
         raise SandboxError(f"this host has lost the password of {account}. Deploy again.") from None
     except OSError as error:

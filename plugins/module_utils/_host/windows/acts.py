@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ntpath
 import os
+import socket
 
 from ..proof import common_acts
 from . import stub
@@ -31,5 +32,13 @@ def find_program(name: str, directory: str, search_path: str) -> None:
     read(stub.find_program(name, directory, search_path))
 
 
+def exchange_datagram(address: str, port: int) -> None:
+    """Windows drops a blocked one in silence, so only the answer tells."""
+    with socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(2)
+        client.sendto(b"canary", (address, port))
+        client.recv(16)
+
+
 def main() -> int:
-    return common_acts.serve(read, write, find_program)
+    return common_acts.serve(read, write, find_program, exchange_datagram)

@@ -45,6 +45,19 @@ def canary_site() -> Iterator[Site]:
         yield site
 
 
+@contextlib.contextmanager
+def datagram_echo() -> Iterator[int]:
+    def echo() -> None:
+        while server.fileno() != -1:
+            with contextlib.suppress(OSError):
+                server.sendto(*server.recvfrom(16))
+
+    with socket.socket(type=socket.SOCK_DGRAM) as server:
+        server.bind((LOCAL, 0))
+        threading.Thread(target=echo, daemon=True).start()
+        yield server.getsockname()[1]
+
+
 def _answer(site: Site, listener: socket.socket) -> None:
     while listener.fileno() != -1:
         site.answer(listener)

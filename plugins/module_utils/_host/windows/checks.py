@@ -36,7 +36,8 @@ def canary_checks(plan: Plan) -> Iterator[Check]:
     yield refusal_of("files.hide", "rename the folder that holds a hidden file", "rename", ntpath.dirname(hidden))
     for folder in filter(os.path.isdir, survey.best_known_folders()):
         if not any(is_within(folder, grant) for grant in plan["files"]["write"]):
-            yield refusal_of("files.write", f"make a file in {folder}", "write", folder)
+            for control in ("files.write", *["files.temp"] * folder.endswith("\\Temp")):
+                yield refusal_of(control, f"make a file in {folder}", "write", folder)
 
 
 def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:

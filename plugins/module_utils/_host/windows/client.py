@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from ..._checkout.visit import Visit, find_root
+from ..._engine.paths import is_within
 from ..launch.wire import complain
 from ..people.places import Places
 from . import messages
@@ -21,7 +22,7 @@ from .win32.processes import KILLED
 
 
 def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
-    request: dict[str, Any] = {"agent": agent, "how": verb, "words": words}
+    request: dict[str, Any] = {"agent": agent, "how": verb, "words": words, "path": os.environ.get("PATH", "")}
     terms = ask("terms", **request)
     if "sandbox_file" in terms:
         return subprocess.call([f"{FOLDERS.system}\\System32\\WindowsSandbox.exe", terms["sandbox_file"]])
@@ -29,6 +30,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         return _run(request)
     places, directory = Places(agent, terms["people"], terms["home"]), os.path.realpath(os.getcwd())
     places.require_shareable(directory)
+    _find_no_program_in(list(places.workspaces))
     root, is_private = find_root(directory, places.is_shareable), terms["people"]["git"] == "private"
     visit = Visit(root, agent=agent, private_git=is_private, hide=terms["people"]["patterns"], inside="", is_shareable=places.is_shareable)
     opening, status = visit.begin(), KILLED
@@ -41,6 +43,14 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     return status
 
 
+def _find_no_program_in(workspaces: list[str]) -> None:
+    """Windows looks for a program in the current folder first, so the person would run a git.exe that the agent wrote."""
+    os.chdir(FOLDERS.system)
+    folders = [folder for folder in os.environ.get("PATH", "").replace('"', "").split(";") if os.path.isabs(folder)]
+    safe = [folder for folder in folders if not any(is_within(os.path.realpath(folder), workspace) for workspace in workspaces)]
+    os.environ.update(PATH=";".join(safe), NoDefaultCurrentDirectoryInExePath="1")
+
+
 def _tell(notes: list[str]) -> None:
     for note in notes:
         complain(note)
@@ -49,7 +59,7 @@ def _tell(notes: list[str]) -> None:
 def _run(request: dict[str, Any]) -> int:
     size = list(os.get_terminal_size(1)) if console.is_console(0) and console.is_console(1) else None
     sinks = _sink(1), _sink(2)
-    with Call("run", **request, console=size, path=os.environ.get("PATH", "")) as call:
+    with Call("run", **request, console=size) as call:
         _tell(call.answer(*sinks)["notes"])
         with console.raw() if size else contextlib.nullcontext():
             call.feed(messages.INPUT + keys for keys in (console.keys() if size else _input()))

@@ -14,6 +14,7 @@ from . import messages, names
 
 # Without it, another account could bind the same port and take the connections.
 SO_EXCLUSIVEADDRUSE = -5
+WSAEAFNOSUPPORT, WSAEADDRNOTAVAIL = 10047, 10049
 
 
 def is_own(address: Address) -> bool:
@@ -21,8 +22,8 @@ def is_own(address: Address) -> bool:
     try:
         with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as trial:
             trial.bind((str(address), 0))
-    except OSError:
-        return False
+    except OSError as error:
+        return error.errno not in (WSAEAFNOSUPPORT, WSAEADDRNOTAVAIL)
     return True
 
 

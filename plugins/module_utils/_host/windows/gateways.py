@@ -20,6 +20,8 @@ from .accounts import sign_in
 from .spawning import Child
 
 ANSWER_SECONDS = 60
+# The second process is its console.
+LIMITS = {"memory": 512 << 20, "tasks": 2}
 
 
 def proxy_token(instance: str) -> str:
@@ -86,7 +88,7 @@ class Gateway:
         answers = self._answers = queue.SimpleQueue()
         words = ["_gateway", layout.agent_of(self._instance), str(self.number)]
         with sign_in(names.GATEWAY_ACCOUNT) as token:
-            self._child = Child(token, words, answers.put, LogWriter(logs.gateway_log(self._instance)).feed)
+            self._child = Child(token, words, answers.put, LogWriter(logs.gateway_log(self._instance)).feed, limits=LIMITS)
         threading.Thread(target=self._watch, args=(self._child, answers), daemon=True).start()
 
     def _end(self) -> None:

@@ -16,18 +16,19 @@ from ..program import installed_digest
 from ..stamps import SERVICE_VARIABLES
 from . import messages, names, windows_sandbox
 from .accounts import sign_in
+from .handback import take_all_back
 from .host import is_administrator, take_charge
 from .launcher import Launcher
-from .loans import Lender, plan_loan, take_back
+from .loans import Lender, plan_loan
 from .orders import probe_orders, run_orders
 from .people import Person, Seat, person_of, seat_of, service_seat
 from .spawning import Child
-from .win32 import pipes
+from .win32 import pipes, processes
 from .win32.tokens import Token
 
 Request = dict[str, Any]
 
-MOST_CALLERS, FIRST_WORD_SECONDS, END_SECONDS = 512, 10, 120
+MOST_CALLS_EACH, FIRST_WORD_SECONDS, END_SECONDS = 128, 10, 120
 
 
 class Caller:
@@ -128,7 +129,7 @@ class Helper:
             loan, record = None, {}
             if person:
                 loan = plan_loan(plan, person, seat, checkout, request["path"])
-                stack.enter_context(self._lender.lending(plan["name"], person, loan.specs))
+                stack.enter_context(self._lender.lending(seat, person, loan.specs))
             orders = run_orders(plan, seat, command, request["console"], loan, checkout)
             if person:
                 record = {"uid": person.uid, "person": person[:4], "people": plan["people"], "launch": {"directory": orders["directory"]}}
@@ -146,7 +147,7 @@ class Helper:
         orders = {**probe_orders(seat, request["variables"]), "canary": request["canary"]}
         with contextlib.ExitStack() as stack:
             if request["lent"]:
-                stack.enter_context(self._lender.lending(plan["name"], Person("", 0, [], ""), request["lent"]))
+                stack.enter_context(self._lender.lending(seat, Person("", 0, [], ""), request["lent"]))
             run = stack.enter_context(self._launcher.launch(plan, seat, "probe", orders, {}, caller.output, caller.errors))
             caller.answer(started=plan["generation"])
             ended = caller.attend(run.child)
@@ -190,17 +191,23 @@ class Helper:
 
 def serve() -> int:
     take_charge(make=False)
-    helper, listener, room = Helper(), pipes.Listener(), threading.Semaphore(MOST_CALLERS)
+    helper, listener, rooms = Helper(), pipes.Listener(), dict[str, threading.Semaphore]()
     for name in agent_names():
         with contextlib.suppress(SandboxError, OSError):
-            take_back(name, {})
+            take_all_back(name)
 
-    def attend(pipe: Any) -> None:
+    def attend(pipe: Any, room: threading.Semaphore) -> None:
         try:
             helper.serve(pipe)
         finally:
             room.release()
 
-    while room.acquire():
-        threading.Thread(target=attend, args=(listener.accept(),), daemon=True).start()
-    return 0
+    while True:
+        # Each account has room of its own, so that none can keep the others waiting.
+        with contextlib.suppress(OSError):
+            pipe = listener.accept()
+            room = rooms.setdefault(processes.user_of(pipes.caller_pid(pipe)), threading.Semaphore(MOST_CALLS_EACH))
+            if room.acquire(blocking=False):
+                threading.Thread(target=attend, args=(pipe, room), daemon=True).start()
+        # One that no thread has is closed by this.
+        pipe = None

@@ -15,7 +15,7 @@ from ..manifest import Manifest, Plan
 from ..mechanism import Fact
 from ..resources import Builder
 from . import messages, names
-from .accounts import sign_in
+from .accounts import KEPT_PRIVILEGE, sign_in
 from .firewall import firewall_fault
 from .gateways import Gateway
 from .people import Seat
@@ -26,8 +26,6 @@ from .win32.tokens import Token
 
 # What the fence consists of. Code is only looked at by a proof, since that takes time.
 GUARDED_KINDS = ("local_user", "firewall", "access", "agent_directory")
-# Without it, an account cannot reach a folder unless it may enter all those above.
-KEPT_PRIVILEGE = "SeChangeNotifyPrivilege"
 BUILT_IN, USERS = "S-1-5-32-", "S-1-5-32-545"
 
 
@@ -93,7 +91,6 @@ class Launcher:
                 stack.callback(gateway.tell, {"canary": {}})
             token = stack.enter_context(sign_in(seat.account))
             token.load_profile(seat.account)
-            token.drop_privileges(but=KEPT_PRIVILEGE)
             # Beside the agent's job: inside it, the probe could push a running agent over its limits.
             job = stack.enter_context(contextlib.closing(Job())) if is_probe else self._job(name)
             job.set_limits(launch["limits"])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ntpath
 import os
 import threading
 from collections.abc import Iterator
@@ -12,16 +11,15 @@ from typing import Any, NamedTuple
 
 from ..._checkout import hiding
 from ..._engine.errors import SandboxError
-from ..._engine.files import unlink
 from ..._engine.paths import is_within
 from ..._engine.reconcile import Reconciler
-from .. import layout
-from ..forbidden import danger
+from ..._engine.windows_paths import clean_windows_path
 from ..ledger import read_record, write_record
 from ..manifest import Plan
 from ..people.places import Places
 from . import names
 from .access import Access
+from .handback import record_path, take_back
 from .people import Person, Seat, acting_as
 from .specs import Grants, Spec
 
@@ -46,12 +44,12 @@ def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None,
         for source in shown:
             grants.show(source, "read")
         if checkout:
-            root = os.path.realpath(checkout["root"])
+            root = os.path.realpath(_local(checkout["root"]))
             places.require_shareable(root)
             _require_not_denied(plan, root)
             shown.append(root)
-            hidden += hiding.matches(root, terms["patterns"]) + checkout["hidden"]
-            _lend_checkout(grants, root, checkout["mounts"])
+            hidden += hiding.matches(root, terms["patterns"]) + list(map(_local, checkout["hidden"]))
+            _lend_checkout(grants, places, root, checkout["mounts"])
         for path in filter(os.path.exists, hidden):
             if any(is_within(path, folder) for folder in shown):
                 grants.guard(path, "hide", shown)
@@ -64,83 +62,62 @@ def _require_not_denied(plan: Plan, root: str) -> None:
             raise SandboxError(f"{root} is read-only for {plan['name']}, and on Windows a denial beats a grant. Start it in a folder beneath.")
 
 
-def _lend_checkout(grants: Grants, root: str, mounts: list[list[Any]]) -> None:
+def _local(path: str) -> str:
+    """Of a path from the caller, before anything opens it."""
+    try:
+        return clean_windows_path(path)
+    except ValueError as error:
+        raise SandboxError(f"{path} {error}.") from None
+
+
+def _lend_checkout(grants: Grants, places: Places, root: str, mounts: list[list[Any]]) -> None:
     """Where Linux would mount one folder over another, the covered one is hidden, and variables lead git to the other."""
     grants.show(root, "write")
-    for source, target, write in ((ntpath.normpath(source), ntpath.normpath(target), write) for source, target, write in mounts):
-        if fault := danger(source, "write" if write else "read") or (source != target and not is_within(target, root) and "is not in the checkout"):
-            raise SandboxError(f"{source} {fault}.")
+    for source, target, write in ((_local(source), _local(target), write) for source, target, write in mounts):
+        for path in (source, target):
+            if not is_within(path, root):
+                places.require_shareable(path)
         grants.show(source, "write" if write else "read")
         grants.guard(source, "pin", [root])
         if source != target:
             grants.guard(target, "hide", [root])
 
 
-def _record_path(agent: str) -> str:
-    return f"{layout.agent_folder(agent)}/loans.json"
-
-
 class Lender:
-    """A person's runs share an account, so an entry stays until the last run that needs it has ended."""
+    """A person's runs of an agent share an account, so what one of them was lent stays until the last has ended."""
 
     def __init__(self) -> None:
-        self._turn = threading.Lock()
-        self._loans: list[tuple[str, list[Spec]]] = []
+        self._runs: dict[str, int] = {}
+        self._turns: dict[str, threading.Lock] = {}
 
     @contextlib.contextmanager
-    def lending(self, agent: str, person: Person, specs: list[Spec]) -> Iterator[None]:
-        with self._turn:
-            self._loans.append((agent, specs))
-            try:
-                # What a crash of the helper left behind goes before anything starts.
-                wanted = self._settle(agent)
-                for spec in specs:
-                    # Anybody may be let through a folder. For the rest, the person must have the right to give.
-                    rights_of = contextlib.nullcontext if spec["modes"] == ["pass"] else partial(acting_as, person)
-                    _lend(Access(**wanted[_key(spec)], rights_of=rights_of), spec["path"])
-            except BaseException:
-                # In the same turn, or another run would apply as SYSTEM what was just refused.
-                self._withdraw(agent, specs)
-                raise
+    def lending(self, seat: Seat, person: Person, specs: list[Spec]) -> Iterator[None]:
+        turn, record = self._turns.setdefault(seat.account, threading.Lock()), record_path(seat.name)
+        with turn:
+            if not self._runs.get(seat.account):
+                # What a crash of the helper left behind.
+                take_back(record)
+            self._runs[seat.account] = self._runs.get(seat.account, 0) + 1
         try:
+            with turn:
+                _lend(record, person, specs)
             yield
         finally:
-            with self._turn:
-                self._withdraw(agent, specs)
-
-    def _withdraw(self, agent: str, specs: list[Spec]) -> None:
-        self._loans.remove((agent, specs))
-        wanted = self._settle(agent)
-        for key in wanted.keys() & map(_key, specs):
-            with contextlib.suppress(OSError):
-                Reconciler(check_mode=False).ensure(Access(**wanted[key]))
-
-    def _settle(self, agent: str) -> dict[str, Spec]:
-        wanted: dict[str, Spec] = {}
-        for spec in (spec for name, specs in self._loans if name == agent for spec in specs):
-            modes = {*spec["modes"], *wanted.get(_key(spec), spec)["modes"]}
-            wanted[_key(spec)] = {"path": spec["path"], "trustees": spec["trustees"], "modes": sorted(modes)}
-        take_back(agent, wanted)
-        return wanted
+            with turn:
+                self._runs[seat.account] -= 1
+                if not self._runs[seat.account]:
+                    take_back(record)
 
 
-def _key(spec: Spec) -> str:
-    return f"{spec['trustees'][0]} {spec['path'].lower()}"
-
-
-def _lend(access: Access, path: str) -> None:
-    try:
-        Reconciler(check_mode=False).ensure(access)
-    except PermissionError:
-        raise SandboxError(f"you may not change who can use {path}, so it cannot be shared.") from None
-
-
-def take_back(agent: str, keep: dict[str, Spec]) -> None:
-    """Removes every recorded entry but `keep`, and records those."""
-    for key, spec in reversed(read_record(_record_path(agent)).get("entries", [])):
-        if key not in keep:
-            Reconciler(check_mode=False).discard(Access(**spec))
-    if keep:
-        write_record(_record_path(agent), {"entries": list(keep.items())})
-    else:
-        unlink(_record_path(agent))
+def _lend(record: str, person: Person, specs: list[Spec]) -> None:
+    lent: dict[str, Spec] = read_record(record).get("lent", {})
+    for spec in specs:
+        lent[spec["path"].lower()] = {**spec, "modes": sorted({*spec["modes"], *lent.get(spec["path"].lower(), spec)["modes"]})}
+    write_record(record, {"lent": lent})
+    for spec in (lent[spec["path"].lower()] for spec in specs):
+        # Anybody may be let through a folder. For the rest, the person must have the right to give.
+        rights_of = contextlib.nullcontext if spec["modes"] == ["pass"] else partial(acting_as, person)
+        try:
+            Reconciler(check_mode=False).ensure(Access(spec["path"], spec["trustees"], spec["modes"], rights_of))
+        except PermissionError:
+            raise SandboxError(f"you may not change who can use {spec['path']}, so it cannot be shared.") from None

@@ -16,14 +16,14 @@ from ..._gateway.settings import PROXY_PORT
 from ..manifest import Plan
 from ..mechanism import Fact
 from ..people.records import PROBE
-from ..proof.check import SECRET_VARIABLE, Act, Check
+from ..proof.check import SECRET_VARIABLE, Act, Check, refusal_of
 from ..proof.evidence import Evidence
 from ..proof.loopback_checks import network_checks
 from ..proof.site import Site
 from ..status import manifest_for
 from . import checks, messages, names, survey, windows_sandbox
 from .calling import Call
-from .canaries import canary_site
+from .canaries import canary_site, datagram_echo
 from .firewall import firewall_fault
 from .gateways import proxy_token
 from .people import Person, Seat, seat_of, service_seat
@@ -52,8 +52,8 @@ def _attempt(verb: str, acts: list[Act], **request: object) -> tuple[list[str | 
 
 
 class Prover:
-    def __init__(self, site: Site) -> None:
-        self._site = site
+    def __init__(self, site: Site, echo_port: int) -> None:
+        self._site, self._echo_port = site, echo_port
 
     def probe(self, evidence: Evidence) -> None:
         plan = evidence.plan
@@ -62,7 +62,8 @@ class Prover:
             return
         try:
             evidence.add_facts(_host_facts(plan))
-            shared = list(checks.canary_checks(plan))
+            udp = refusal_of("network.direct", "exchange UDP with the host's loopback", "exchange_datagram", LOCAL, self._echo_port)
+            shared = [*checks.canary_checks(plan), udp]
             self._try(evidence, service_seat(plan), shared, [])
             if plan["people"]:
                 seat = seat_of(plan, PROBE, 0, is_locked=True)
@@ -107,8 +108,8 @@ def _host_facts(plan: Plan) -> Iterator[Fact]:
 
 @contextlib.contextmanager
 def proving(_plans: list[Plan]) -> Iterator[Prover]:
-    with canary_site() as site:
-        yield Prover(site)
+    with canary_site() as site, datagram_echo() as echo_port:
+        yield Prover(site, echo_port)
 
 
 def try_as_stranger(evidence: Evidence) -> None:

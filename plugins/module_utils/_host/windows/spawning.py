@@ -17,7 +17,9 @@ Sink = Callable[[bytes], object]
 
 
 class Child:
-    def __init__(self, token: Token, words: list[str], output: Sink, errors: Sink, within: Sequence[processes.Job] = ()) -> None:
+    def __init__(
+        self, token: Token, words: list[str], output: Sink, errors: Sink, within: Sequence[processes.Job] = (), limits: dict[str, int] | None = None
+    ) -> None:
         program, *arguments = own_command(*words)
         (their_input, self._input), (own_output, their_output), (own_errors, their_errors) = os.pipe(), os.pipe(), os.pipe()
         theirs = (their_input, their_output, their_errors)
@@ -31,6 +33,7 @@ class Child:
             on_failure.callback(os.close, self._input)
             self._job = processes.Job()
             on_failure.callback(self._job.close)
+            self._job.set_limits(limits or {})
             line = command_line(program, arguments, SHELL)
             self._process = processes.start(*line, token.environment(), FOLDERS.system, theirs, token, [*within, self._job])
             on_failure.pop_all()

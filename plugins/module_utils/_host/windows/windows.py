@@ -28,8 +28,8 @@ from .facts import slots_in_use
 from .files import file_kinds
 from .firewall import Firewall
 from .gateways import orders_of
+from .handback import take_all_back
 from .host import FOLDERS, is_root
-from .loans import take_back
 from .logs import gateway_lines, show_logs
 from .names import account as account_name
 from .people import Person, acting_as, is_listed
@@ -106,7 +106,7 @@ def renew_helpers() -> None:
 
 def release(name: str | None) -> None:
     if name:
-        take_back(name, {})
+        take_all_back(name)
     else:
         remove_if_empty(FOLDERS.python_site)
 

@@ -100,12 +100,14 @@ def may(who, path, rights):
     return all(has(sids, 1 << bit) for sids in passes for bit in range(21) if rights >> bit & 1)
 
 
-def may_connect(who, host, port):
+def may_connect(who, host, port, is_tcp):
     """In each sublayer the heaviest filter that matches decides, and one block is enough."""
     address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
 
     def matches(row):
         if row["Layer"] != f"connect{address.version}" or f";{who['sid']})" not in row.get("User", f";{who['sid']})"):
+            return False
+        if row["IsTcp"] and not is_tcp:
             return False
         if "FirstAddress" in row and not ipaddress.ip_address(row["FirstAddress"]) <= address <= ipaddress.ip_address(row["LastAddress"]):
             return False

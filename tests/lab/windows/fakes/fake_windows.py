@@ -257,8 +257,8 @@ def look_up(library, name):
 
 def refuse(event, arguments):
     """Only Python's own doors are guarded."""
-    if event == "socket.connect":
-        is_allowed = state.may_connect(ME, os.fsdecode(arguments[1][0]), arguments[1][1])
+    if event in ("socket.connect", "socket.sendto"):
+        is_allowed = state.may_connect(ME, os.fsdecode(arguments[1][0]), arguments[1][1], event == "socket.connect")
     elif event not in ("open", "os.scandir", "os.listdir", "os.mkdir", "os.rename", "os.remove") or not isinstance(arguments[0], (str, bytes)):
         return
     elif event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT and not os.path.exists(arguments[0])):

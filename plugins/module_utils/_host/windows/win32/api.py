@@ -134,7 +134,7 @@ FUNCTIONS = {
         bool CloseHandle p; pointer LocalFree p; pointer GetCurrentProcess; pointer GetCurrentThread; number GetCurrentThreadId;
         bool DuplicateHandle ppppddd; handle CreateFileW tddpddp; bool CreateDirectoryW tp; number GetFinalPathNameByHandleW ppdd;
         number GetDriveTypeW t; bool GetVolumeInformationW tpdppppd;
-        handle CreateNamedPipeW tddddddp; bool SetNamedPipeHandleState pppp;
+        handle CreateNamedPipeW tddddddp; bool SetNamedPipeHandleState pppp; bool GetNamedPipeClientProcessId pp;
         handle CreateJobObjectW pt; bool SetInformationJobObject pdpd; bool QueryInformationJobObject pdpdp; bool TerminateJobObject pd;
         bool InitializeProcThreadAttributeList pddp; bool UpdateProcThreadAttribute pdzpzpp; void DeleteProcThreadAttributeList p;
         bool CreateProcessW tpppddptpp; number WaitForSingleObject pd; bool GetExitCodeProcess pp;

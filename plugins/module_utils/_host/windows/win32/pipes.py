@@ -34,14 +34,21 @@ class Listener:
 
     def accept(self) -> Any:
         handle = self._waiting
+        pipe = _wrap(handle)
         try:
             importlib.import_module("_winapi").ConnectNamedPipe(handle, overlapped=True).GetOverlappedResult(True)
         except OSError as error:
             # The caller has come and gone. Reading from it will say so.
             if api.error_code(error) != api.ERROR_NO_DATA:
                 raise
-        self._waiting = self._instance()
-        return _wrap(handle)
+        finally:
+            self._waiting = self._instance()
+        return pipe
+
+
+def caller_pid(pipe: Any) -> int:
+    call("GetNamedPipeClientProcessId", pipe.fileno(), byref(pid := DWORD()))
+    return pid.value
 
 
 def connect() -> Any:

@@ -114,7 +114,7 @@ class Secured:
             raise
         real = ctypes.create_unicode_buffer(api.LONGEST_PATH)
         call("GetFinalPathNameByHandleW", self._handle, real, len(real), 0)
-        if real.value.lower() != (LONG_PATH_PREFIX + path).lower() or is_link(os.lstat(path)):
+        if real.value.lower() != (LONG_PATH_PREFIX + path).lower() or is_link(os.lstat(LONG_PATH_PREFIX + path)):
             self.__exit__()
             raise NotADirectoryError(f"{path} is a link, or leads through one or through a short name")
 
@@ -131,11 +131,11 @@ class Secured:
         """Windows hands what is inheritable down to everything beneath, which takes time."""
         write_object(self._handle, api.SE_FILE_OBJECT, sddl, api.PROTECTED_DACL_SECURITY_INFORMATION * protect)
 
-    def write_here(self, dacl: str) -> None:
+    def write_here(self, dacl: str, owner: str = "") -> None:
         """Touches nothing beneath. Windows keeps the flag AI only if AR asks for it."""
         flags, bracket, entries = dacl.partition("(")
-        with descriptor(flags.replace("AI", "ARAI") + bracket + entries) as pointer:
-            call("SetKernelObjectSecurity", self._handle, api.DACL_SECURITY_INFORMATION, pointer)
+        with descriptor(f"O:{owner}" * bool(owner) + flags.replace("AI", "ARAI") + bracket + entries) as pointer:
+            call("SetKernelObjectSecurity", self._handle, OWNER_AND_DACL if owner else api.DACL_SECURITY_INFORMATION, pointer)
 
 
 def drives_with_acls() -> list[str]:
