@@ -16,14 +16,17 @@ from .files import delete_tree
 from .host import PASSAGE
 from .win32 import security
 
-# Only administrators can make a folder there, and a checkout may lie beneath it.
-FOLDER = f"{security.profiles_folder()}\\agent-sandbox.canaries"
 OPEN = sddl.private(sddl.Entry(True, sddl.INHERITED_BY_ALL, sddl.MODIFY, sddl.AUTHENTICATED))
+
+
+def _folder() -> str:
+    """Only administrators can make one there, and a checkout may lie beneath it."""
+    return f"{security.profiles_folder()}\\agent-sandbox.canaries"
 
 
 def make_files(name: str, paths: list[str], descriptor: str = OPEN) -> str:
     """Returns their folder, which is new."""
-    top = f"{FOLDER}\\{name}"
+    top = f"{_folder()}\\{name}"
     security.make_folder(top, descriptor)
     for path in paths:
         os.makedirs(ntpath.dirname(f"{top}\\{path}"), exist_ok=True)
@@ -36,9 +39,9 @@ def make_files(name: str, paths: list[str], descriptor: str = OPEN) -> str:
 def canary_site() -> Iterator[Site]:
     """Also makes the folder for canary files, and takes away what a killed probe left."""
     with contextlib.ExitStack() as cleanup:
-        delete_tree(FOLDER)
-        security.make_folder(FOLDER, PASSAGE)
-        cleanup.callback(delete_tree, FOLDER)
+        delete_tree(_folder())
+        security.make_folder(_folder(), PASSAGE)
+        cleanup.callback(delete_tree, _folder())
         site = Site([cleanup.enter_context(socket.create_server((LOCAL, 0))) for _port in range(2)])
         for listener in site.listeners:
             threading.Thread(target=_answer, args=(site, listener), daemon=True).start()

@@ -15,14 +15,7 @@ from ..program import PACKAGE
 from .host import FOLDERS
 
 POWERSHELL = f"{FOLDERS.system}\\System32\\WindowsPowerShell\\v1.0\\powershell.exe"
-# Read now, since a removal deletes the program before it has ended.
-SOURCES = {
-    language: [(pkgutil.get_data(PACKAGE, f"_windows/{name}") or b"").decode() for name in files]
-    for language, files in {
-        "csharp": ("Filters.cs", "Rights.cs"),
-        "powershell": ("Accounts.psm1", "Engine.psm1", "Firewall.psm1", "Tasks.psm1", "WindowsSandbox.psm1"),
-    }.items()
-}
+FILES = {"csharp": ("Filters.cs", "Rights.cs"), "powershell": ("Accounts.psm1", "Engine.psm1", "Firewall.psm1", "Tasks.psm1", "WindowsSandbox.psm1")}
 # Nothing is run from a file, so the execution policy does not matter.
 START = """
 $global:ErrorActionPreference, $global:ProgressPreference = 'Stop', 'SilentlyContinue'
@@ -33,6 +26,10 @@ Start-AgentEngine
 """
 
 
+def _sources() -> dict[str, Any]:
+    return {language: [(pkgutil.get_data(PACKAGE, f"_windows/{name}") or b"").decode() for name in names] for language, names in FILES.items()}
+
+
 class _Engine:
     def __init__(self) -> None:
         self._turn = threading.Lock()
@@ -41,9 +38,9 @@ class _Engine:
     def ask(self, command: str, spec: dict[str, Any] | None = None) -> Any:
         """`spec` travels on a pipe, so it may hold a password."""
         with self._turn:
-            messages = [{"command": command, "spec": spec or {}}]
+            messages: list[dict[str, Any]] = [{"command": command, "spec": spec or {}}]
             if not self._process or self._process.poll() is not None:
-                self._process, messages = _start(), [SOURCES, *messages]  # type: ignore[list-item]
+                self._process, messages = _start(), [_sources(), *messages]
             answer = _exchange(self._process, "".join(f"{json.dumps(message)}\n" for message in messages).encode())
         if "error" in answer:
             raise SandboxError(answer["error"])

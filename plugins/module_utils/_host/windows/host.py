@@ -13,7 +13,7 @@ from .names import PYTHON_OPTIONS, Folders
 from .win32 import security
 from .win32.tokens import Token, enable_privileges
 
-FOLDERS = Folders(os.environ["SYSTEMROOT"], ntpath.dirname(HOST.program), HOST.state)
+FOLDERS = Folders(os.environ.get("SYSTEMROOT", "C:\\Windows"), ntpath.dirname(HOST.program), HOST.state)
 SHELL = f"{FOLDERS.system}\\System32\\cmd.exe"
 # Anybody may pass through, and nobody but administrators may look in.
 PASSAGE = sddl.private(*(sddl.Entry(True, "", sddl.PASS, sid) for sid in (sddl.AUTHENTICATED, sddl.ALL_PACKAGES)))
