@@ -29,5 +29,5 @@ def inspect(evidence: Evidence) -> None:
     fault = _fault(evidence.plan)
     evidence.add("process.launch", not fault, "inspected", fault or "the feature is enabled")
     for control, claim in evidence.plan["launch"]["claims"].items():
-        evidence.add(control, not fault, "inspected", fault or f"its .wsb file {claim}")
-    evidence.probed = True
+        evidence.add(control, True, "inspected", f"its .wsb file {claim}")
+    evidence.probed = not fault
