@@ -37,5 +37,9 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
+      # Without it, the checks that need PowerShell or actionlint are skipped.
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
       - name: Run make test
         run: .ci/run
