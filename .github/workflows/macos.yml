@@ -15,9 +15,12 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: [macos-14, macos-15]
+        include:
+          - {runner: macos-14, tools: command-line}
+          - {runner: macos-15, tools: command-line}
+          - {runner: macos-15, tools: xcode}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 20
+    timeout-minutes: 30
     env:
       SANDBOX_DISPOSABLE_MAC: "yes"
       MOLECULE_GLOB: molecule/*/molecule.yml
@@ -29,9 +32,14 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
+      - name: Use the Command Line Tools
+        if: matrix.tools == 'command-line'
+        run: sudo xcode-select --switch /Library/Developer/CommandLineTools
+      - name: Give Xcode to root, who runs its Python
+        if: matrix.tools == 'xcode'
+        run: sudo chown -R root:wheel "$(cd "$(xcode-select -p)/../.." && pwd -P)"
       - name: Prepare the Mac
         run: |
-          sudo xcode-select --switch /Library/Developer/CommandLineTools
           sudo pfctl -f /etc/pf.conf
           pip install --quiet --requirement ansible_collections/aiagent/sandbox/tests/requirements.txt
       - name: Run the scenario

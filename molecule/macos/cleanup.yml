@@ -13,7 +13,8 @@
         purge: true
 
     - name: Look for jobs, anchors' rules and ACL entries
-      ansible.builtin.shell: | # noqa: risky-shell-pipe
+      ansible.builtin.shell: |
+        set -o pipefail
         launchctl list | grep aiagent.sandbox
         pfctl -a 'com.apple/*' -s rules 2>/dev/null | grep 'user = 6'
         ls -leR /Users/tester /Users/Shared/sandbox-test | grep '^ [0-9]*: .* allow '

@@ -47,7 +47,7 @@ def test_drift_goes_red_and_one_deploy_mends_it(mac, deploy, policy):
     ("let_through", "controls"),
     [
         ("file-read-data file-read-metadata", "files.read files.hide files.temp files.workspace process.devices"),
-        ("file-read-data file-write-data file-write-create", "files.write files.config files.personal git.private process.terminal"),
+        ("file-read-data file-write-data file-write-create", "files.write files.config git.private process.terminal"),
         ("network-outbound network-bind file-write-setugid", "network.direct process.sockets process.privileges"),
         ("mach-lookup process-info-pidinfo", "process.ipc process.visibility"),
     ],
@@ -128,7 +128,7 @@ def test_a_revoked_grant_loses_its_acl_and_its_runs(mac, deploy, policy):
     pid = eventually(lambda: mac.run("pgrep -x sleep -u agent-worker", check=False).stdout)
     deploy({"worker": {**policy["worker"], "files": {}}})
     assert not mac.is_alive(pid)
-    assert mac.run(f"getfacl -Rsp {SHARED}/work | grep '^[a-z:]*:[a-z-]*[a-z]:'; find {SHARED}/work ! -user tester").stdout == ""
+    assert mac.run(f"getfacl -Rsp {SHARED}/work | grep -E '(user|group):[^: ]+:'; find {SHARED}/work ! -user tester").stdout == ""
     deploy(policy)
 
 

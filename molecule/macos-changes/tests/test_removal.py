@@ -6,7 +6,7 @@ from tests.lab.playbooks import remove
 
 LEFT = """
 grep -h 'agent[-_][^t]' /etc/passwd /etc/group; ls /run/fake-mac/jobs; find /Library/LaunchDaemons /usr/local/bin -name '*agent*'
-getfacl -Rsp /Users | grep '^[a-z:]*:[a-z0-9_-]*[a-z0-9]:'; find /Users -nouser; pgrep -af 'agent-sandbo[x]'
+getfacl -Rsp /Users | grep -E '(user|group):[^: ]+:'; find /Users -nouser; pgrep -af 'agent-sandbox _[a-z]'
 grep -o 'aiagent[^"]*' /run/fake-mac/pf.json; pfctl -s info | grep Enabled; find /var/lib/agent-sandbox/ -mindepth 1 ! -name 'host.json*'"""
 
 

@@ -17,6 +17,7 @@ def test_a_declared_port_works_and_each_layer_refuses_its_neighbour(mac):
         mac.assert_only_fence_refuses(connection_to(8702), outside_as="tester")
         mac.unconfined(connection_to(8701), "agent-worker")
         assert mac.unconfined(connection_to(8702), "agent-worker", check=False).rc
+    assert eventually(lambda: any(found["path"].endswith(":8702") for found in mac.report("denials", "worker", "--since=-5min")["files"]))
 
 
 def test_the_service_answers_on_its_published_port_with_its_secret(mac):

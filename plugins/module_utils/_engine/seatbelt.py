@@ -18,7 +18,7 @@ SYSTEM_PATHS = (
     "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/opt/homebrew",
     "/private/etc/hosts", "/private/etc/localtime", "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem",
     "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
-    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select",
+    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select", "/Library/Frameworks/Python.framework",
 )  # fmt: skip
 # Homebrew keeps settings and databases in these. Its Node and Python do not start without those of OpenSSL.
 MASKED_PATHS = ("/usr/local/etc", "/usr/local/var", "/opt/homebrew/etc", "/opt/homebrew/var")
@@ -70,7 +70,8 @@ BASE = """\
 
 (allow file-read-data file-read-metadata (literal "/"))
 (allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var") (subpath "/dev"))
-(allow file-read-data (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
+; ttyname() lists /dev.
+(allow file-read-data (literal "/dev") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
 (allow file-read-data file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
 (allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/ptmx") (literal "/dev/dtracehelper"))
 ; The kernel issues this extension for each terminal that the sandbox makes.
@@ -110,7 +111,8 @@ RULES = {
         '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
     ),
 }
-ENDING = "(deny file-write-setugid)\n"
+# Not file-write-flags: Python's shutil.copy2 sets flags on every file, and fails if it may not.
+ENDING = "(deny file-write-setugid file-write-acl)\n"
 TRUST_SERVICES = ("com.apple.trustd.agent", "com.apple.trustd")
 
 # A kind and its value. Where rules overlap, the later one wins.

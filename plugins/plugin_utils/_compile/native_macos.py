@@ -55,6 +55,9 @@ def check_host(facts: Facts, problems: Problems) -> None:
         problems.add("host", f"macOS {'.'.join(map(str, facts['macos']))} is too old. Upgrade to {OLDEST_MACOS} or later")
     if not facts["tools"]:
         problems.add("host", NO_PYTHON)
+    elif place := facts["tools"]["not_roots"]:
+        remedy = "Give it to root, or choose the Command Line Tools with xcode-select --switch"
+        problems.add("host", f"root would run a Python that somebody else can replace, by way of {place}. {remedy}")
     if collision := facts["gateway"]["collision"]:
         problems.add("host", f"{collision}. No account is ever adopted: rename that one")
     if facts["foreign_program"]:
@@ -77,10 +80,11 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
 
 def compile_agent(policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled:
     name, settings, folder = policy.name, policy.settings, layout.agent_folder(policy.name)
-    number, tools = facts["agents"][name]["id"], facts["tools"] or dict.fromkeys(("folder", "bundle", "python", "sdk", "owner"), "")
+    number, tools = facts["agents"][name]["id"], facts["tools"] or dict.fromkeys(("folder", "bundle", "python", "sdk"), "")
     _check_policy(policy, facts, problems)
     # The developer's own programs, since those in /usr/bin only look for them, by ways that the profile shuts.
-    system_path = ["/opt/homebrew/bin", "/usr/local/bin", f"{tools['folder']}/usr/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
+    developers = [f"{tools['folder']}/usr/bin", f"{tools['folder']}/Toolchains/XcodeDefault.xctoolchain/usr/bin"]
+    system_path = ["/opt/homebrew/bin", "/usr/local/bin", *developers, "/usr/bin", "/bin", "/usr/sbin", "/sbin"]
     grants, people = compile_grants(policy, facts, problems), compile_people(policy, system_path, problems)
     placed = placed_texts(policy, config_files(policy, network, problems), layout.INSIDE_HOME, names.INSIDE_CONFIG)
     code = code_digest and f"{folder}/code-{code_digest}"
@@ -135,8 +139,6 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     if settings["git"] == "shared":
         causes["git.private"] = SHARED_GIT
     controls.update({control: cause for control, cause in causes.items() if control in controls})
-    if tools["owner"] not in ("root", ""):
-        grants.notices.append(f"{tools['folder']} belongs to {tools['owner']}, and root runs its Python. Give it to root.")
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
     return Compiled(body, controls, {"git.private"}, grants.notices)
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import subprocess
+import sys
 
 # From chmod(1).
 WORDS = {
@@ -15,6 +16,8 @@ WORDS = {
 
 def mac_chmod(no_follow, verb, entries, *paths):
     status = 0
+    for path in paths:
+        sys.audit("writable", path)
     for entry in entries.splitlines():
         kind, name, rights = re.fullmatch(r"(user|group):(\S+) allow (\S+)", entry).groups()
         if no_follow != "-h" or (rights := set(rights.split(","))) - WORDS:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-# Each was found in a profile that is in use: Apple's, Chromium's, WebKit's, Codex's or sandbox-runtime's.
+# Each was found in public profiles that are in use, most of them in sandbox-runtime's.
 OPERATIONS = {
-    "default", "file-clone", "file-ioctl", "file-link", "file-read*", "file-read-data", "file-read-metadata", "file-read-xattr",
+    "default", "file-write-acl", "file-clone", "file-ioctl", "file-link", "file-read*", "file-read-data", "file-read-metadata", "file-read-xattr",
     "file-write*", "file-write-create", "file-write-data", "file-write-setugid", "file-write-unlink", "iokit-get-properties",
     "ipc-posix-sem", "ipc-posix-shm-read-data", "mach-lookup", "network-bind", "network-inbound", "network-outbound", "nvram*",
     "process-exec", "process-fork", "process-info*", "pseudo-tty", "signal", "sysctl-read", "system-fcntl", "system-socket",

@@ -24,7 +24,7 @@ def compile_agent(agent, paths=None, code=None, **differences):
     facts = {
         "platform": "Darwin",
         "macos": [14, 6],
-        "tools": {"folder": TOOLS, "bundle": TOOLS, "owner": "root", "python": f"{TOOLS}/usr/bin/python3", "sdk": f"{TOOLS}/SDKs/MacOSX.sdk"},
+        "tools": {"folder": TOOLS, "bundle": TOOLS, "not_roots": None, "python": f"{TOOLS}/usr/bin/python3", "sdk": f"{TOOLS}/SDKs/MacOSX.sdk"},
         "unfiltered": None,
         "foreign_program": False,
         "controller_paths": {},

@@ -29,6 +29,7 @@ def test_what_a_mac_cannot_enforce_fails_unless_waived(agent, host, control):
     ("agent", "host", "words"),
     [
         ({}, {"tools": None}, "xcode-select --install"),
+        ({}, {"tools": dict.fromkeys(("folder", "bundle", "python", "sdk", "not_roots"), "/Xcode.app")}, "by way of /Xcode.app. Give it to root"),
         ({}, {"macos": [12, 7]}, "Upgrade to 13"),
         ({"isolation": "windows-sandbox"}, {}, "is not built for Darwin"),
         ({"network": {"host_ports": [28034]}}, {}, "gateways' ports"),

@@ -68,6 +68,7 @@ def test_every_kind_of_rule_uses_only_known_words():
         ("file-read-data", "/opt/models-of-others", False),
         ("file-write-create", "/opt/work/a", True),
         ("file-write-setugid", "/opt/work/a", False),
+        ("file-write-acl", "/opt/work/a", False),
         ("file-write-unlink", "/opt/work", False),
         ("file-read-data", "/opt/work/conf/keys/a", False),
         ("file-link", "/opt/work/conf/keys/a", False),

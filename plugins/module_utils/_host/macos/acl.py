@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from ..._engine.commands import ENVIRONMENT, complaint, output
 from ..._engine.errors import SandboxError
 from ..._engine.reconcile import Resource, State
+from ..._engine.seatbelt import SANDBOX_EXEC
 from .. import layout
 from ..ledger import Ledger
 from .accounts import numbers_of
@@ -29,6 +30,7 @@ INHERIT = "file_inherit,directory_inherit"
 RIGHTS = {"pass": "search", "read": f"{READ},{INHERIT}", "write": f"{WRITE},{INHERIT}"}
 # By which ls shows each, on a folder or a file.
 SIGNS = {"pass": "search", "read": "list|read", "write": "add_file|write"}
+ONLY_IN_TOP = '(version 1) (allow default) (deny file-write*) (allow file-write* (subpath (param "TOP")))'
 
 
 class Access(NamedTuple):
@@ -63,12 +65,13 @@ def is_open_to_all(found: os.stat_result) -> bool:
 
 
 def _chmod(access: Access, verb: str, entries: str) -> subprocess.CompletedProcess[bytes]:
-    """Not chmod -R, which sets a link's ACL on its target."""
+    """Not chmod -R, which sets a link's ACL on its target. An agent can still swap a folder for a link meanwhile, hence the profile."""
     user = pwd.getpwnam(access.owner)
     groups = os.getgrouplist(user.pw_name, user.pw_gid)[: os.sysconf("SC_NGROUPS_MAX")]
     depth = ["-maxdepth", "0"] if access.level == "pass" else []
-    found = ["find", access.path, *depth, "-xdev", "(", "-type", "d", "-o", "-type", "f", ")", "-user", user.pw_name]
-    return run_as(user.pw_uid, groups, *found, "-exec", "chmod", "-h", verb, entries, "{}", "+")
+    found = ["/usr/bin/find", access.path, *depth, "-xdev", "(", "-type", "d", "-o", "-type", "f", ")", "-user", user.pw_name]
+    confined = [SANDBOX_EXEC, "-p", ONLY_IN_TOP, "-D", f"TOP={access.path}"]
+    return run_as(user.pw_uid, groups, *confined, *found, "-exec", "chmod", "-h", verb, entries, "{}", "+")
 
 
 def _owners_entry(access: Access) -> str:

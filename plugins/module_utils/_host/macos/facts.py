@@ -7,6 +7,7 @@ import pwd
 import re
 import stat
 import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 from ..._engine.accounts import MARK
@@ -21,6 +22,9 @@ from . import accounts, acl, pf
 from .system import spelled_as_stored
 
 Facts = dict[str, Any]
+
+# wheel and admin
+ADMINISTRATORS = (0, 80)
 
 
 def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
@@ -54,15 +58,24 @@ def developer_tools() -> Facts | None:
     done = run(layout.PYTHON, "-ISc", "import sys; sys.version_info >= (3, 9) and print(sys.executable)", check=False)
     if done.returncode or not done.stdout:
         return None
-    folder = spelled_as_stored(folder)
+    folder, python = spelled_as_stored(folder), done.stdout.decode().strip()
     return {
         "folder": folder,
         # Xcode's tools also load what lies around that folder.
         "bundle": re.sub(r"(?<=\.app)/.*", "", folder),
-        "owner": _owner(os.stat(folder))["name"],
-        "python": done.stdout.decode().strip(),
+        "not_roots": next((place for path in (folder, python) for place in _not_roots(spelled_as_stored(path))), None),
+        "python": python,
         "sdk": output("xcrun", "--show-sdk-path", check=False).strip(),
     }
+
+
+def _not_roots(path: str) -> Iterator[str]:
+    """What somebody who is no administrator may own or change, of a path and the folders above it."""
+    while path != "/":
+        found = os.lstat(path)
+        if found.st_uid or found.st_mode & (stat.S_IWOTH if found.st_gid in ADMINISTRATORS else stat.S_IWOTH | stat.S_IWGRP):
+            yield path
+        path = os.path.dirname(path)
 
 
 def resolve(path: str) -> tuple[str, list[str]]:

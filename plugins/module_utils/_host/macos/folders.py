@@ -10,29 +10,50 @@ from collections.abc import Collection, Iterator
 from ..._engine import data
 from ..._engine.files import Directory, make_folders
 from ..._engine.reconcile import State
+from .system import library
 
 # Opens a link itself. Python 3.9 has no name for it.
 O_SYMLINK = 0x200000
+LOCKS = stat.UF_IMMUTABLE | stat.UF_APPEND
 OPEN_FLAGS = {stat.S_IFREG: os.O_NOFOLLOW | os.O_NONBLOCK, stat.S_IFDIR: os.O_NOFOLLOW | os.O_DIRECTORY, stat.S_IFLNK: O_SYMLINK | os.O_NONBLOCK}
 
 
-def hand_over(top: str, owners: Collection[int], uid: int, gid: int) -> None:
-    """Gives away what belongs to `owners`. The owner is read from the descriptor, since macOS lets anybody hard-link root's files."""
+def _unlock(fd: int) -> None:
+    """An owner can set flags with which not even root may change a file."""
+    if (flags := getattr(os.fstat(fd), "st_flags", 0)) & LOCKS:
+        library().fchflags(fd, flags & ~LOCKS)
+
+
+def hand_over(top: str, owners: Collection[int], uid: int, gid: int) -> list[str]:
+    """Gives away what belongs to `owners`, and returns the names that it could not.
+
+    The owner is read from the descriptor, since macOS lets anybody hard-link root's files.
+    """
+    failed = []
 
     def give(name: str, folder: int | None) -> None:
-        with contextlib.suppress(OSError):
+        try:
             found = os.lstat(name, dir_fd=folder)
             if found.st_uid in owners and (flags := OPEN_FLAGS.get(stat.S_IFMT(found.st_mode))):
                 with open_at(name, flags, folder) as fd:
                     if os.fstat(fd).st_uid in owners:
+                        _unlock(fd)
                         os.fchown(fd, uid, gid)
+        except FileNotFoundError:
+            pass
+        except OSError:
+            failed.append(name)
 
-    # What lies deeper than Python can walk stays the owner's.
-    with contextlib.suppress(RecursionError, OSError):
+    try:
         for _path, folders, files, folder in os.fwalk(top):
             for name in (*folders, *files):
                 give(name, folder)
+    except RecursionError:
+        failed.append("what lies too deep")
+    except OSError:
+        pass  # The top has gone, or give() names it.
     give(top, None)
+    return failed
 
 
 @contextlib.contextmanager
@@ -49,12 +70,14 @@ def _parent_in(top: str, relative: str, owner: int) -> Iterator[int]:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(open_at(top, OPEN_FLAGS[stat.S_IFDIR], None))
         for name in relative.split("/")[:-1]:
+            _unlock(folder)
             if is_new := not _clear_unless(stat.S_IFDIR, name, folder):
                 os.mkdir(name, 0o755, dir_fd=folder)
             folder = stack.enter_context(open_at(name, OPEN_FLAGS[stat.S_IFDIR], folder))
             if is_new:
                 os.fchown(folder, owner, owner)
                 os.fchmod(folder, 0o755)
+        _unlock(folder)
         yield folder
 
 

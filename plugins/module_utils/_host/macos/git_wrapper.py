@@ -5,10 +5,11 @@ from __future__ import annotations
 import shlex
 
 # It finds the work tree as git would: upwards from the folder that -C leads to, as far as the nearest .git.
+# A Mac's sh is bash 3.2, which cannot read a case inside $( ).
 SCRIPT = """\
 #!/bin/sh
 real=$(PATH=${PATH#*"${0%/git}":} command -v git) && [ "$real" != "$0" ] || real=/usr/bin/git
-tree=$(
+start() {
   [ -z "${GIT_DIR-}" ] || exit
   while [ $# -gt 0 ]; do
     case $1 in
@@ -21,7 +22,8 @@ tree=$(
     [ $# -eq 0 ] || shift
   done
   pwd -P
-)
+}
+tree=$(start "$@")
 while [ -n "$tree" ]; do
   case $tree in
 CASES

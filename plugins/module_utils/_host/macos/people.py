@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from ..._checkout.record import PREFIX as RUN_FOLDER_PREFIX
+from ..._checkout.words import listing
 from ..._engine.accounts import find_user
 from ..._engine.errors import SandboxError
 from ..._engine.paths import is_within
@@ -132,7 +133,8 @@ class Loan:
             entry = f"group:{layout.account_name(agent)} allow {acl.RIGHTS[mode]}"
             raise SandboxError(f"{path}, or a folder above it, is not yours and is closed to the agent. Its owner can run: chmod +a '{entry}' PATH")
 
-    def hand_back(self) -> None:
-        """Once nothing of the run is left."""
-        for path in self._written:
-            hand_over(path, [self._furnishing.identity.number], self._person.uid, self._person.gid)
+    def hand_back(self) -> list[str]:
+        """Once nothing of the run is left. Returns what to tell the person."""
+        identity, person = self._furnishing.identity, self._person
+        failed = [name for path in self._written for name in hand_over(path, [identity.number], person.uid, person.gid)]
+        return [f"These still belong to {identity.account}, though you may change them: {listing(failed)}"] if failed else []

@@ -16,10 +16,11 @@ from .. import layout
 from ..logfiles import parse_since, read_log, show_log
 from ..manifest import TIME_FORMAT, Plan
 from . import names
+from .forbidden import danger
 from .system import spelled_as_stored
 
 # The profile's tag is the last line. Its start is the kernel's, up to the name that a process chooses for itself.
-DENIAL = re.compile(r"\) deny\([0-9]+\) file-(?P<kind>read|write)[a-z*-]* (?P<path>/[^\n]*)\n(?P<tag>[\w.-]+)\n?\Z")
+DENIAL = re.compile(r"\) deny\([0-9]+\) (?:file-(?P<kind>read|write)[a-z*-]*|network-outbound) (?P<path>[^\n]+)\n(?P<tag>[\w.-]+)\n?\Z")
 
 
 def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
@@ -35,7 +36,7 @@ def parse_denial(message: str, instance: str) -> dict[str, str] | None:
     found, tag = DENIAL.search(message), names.log_tag(instance)
     if not found or not (found["tag"] == tag or found["tag"].startswith(f"{tag}.")):
         return None
-    return {"path": found["path"], "access": found["kind"]}
+    return {"path": found["path"], "access": found["kind"] or "connect"}
 
 
 def file_refusals(instance: str, since: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -68,4 +69,6 @@ def path_fate(plan: Plan, path: str) -> tuple[str, str, str]:
             if kind == "hide":
                 return path, "none", f"no agent sees {place}"
             return path, kind, f"its own {place}" if is_within(place, names.real(names.STATE)) else f"every agent sees {place}"
+    if fault := danger(path, "read"):
+        return path, "hidden", f"a grant {fault.partition('. ')[0]}"
     return path, "none", "not in files.read or files.write"

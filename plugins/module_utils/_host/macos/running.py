@@ -112,7 +112,8 @@ def end_runs(units: list[str]) -> None:
 
 
 def end_deserted() -> None:
-    end([mark for mark in sandboxes(None) if not _is_attended(mark)])
+    # One without a record is being made, and has no lock yet.
+    end([mark for mark, record in sandboxes(None).items() if record and not _is_attended(mark)])
 
 
 def has_processes(name: str) -> bool:

@@ -47,7 +47,7 @@ class _Run(Attendance):
             opening = self._steward.next_message()
             self.notes.extend(opening["notes"])
             loan = Loan(furnishing, person, places, opening)
-            cleanup.callback(loan.hand_back)
+            cleanup.callback(lambda: self.notes.extend(loan.hand_back()))
             cleanup.callback(sandbox.kill)
             loan.lend()
             self._visible += loan.visible

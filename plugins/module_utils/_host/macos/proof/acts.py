@@ -6,6 +6,7 @@ import ctypes
 import os
 import socket
 import stat
+import subprocess
 import tempfile
 
 from ...proof.common_acts import require, serve
@@ -57,5 +58,11 @@ def find_service(name: str) -> None:
     require(status == 0, f"launchd answers {status}")
 
 
+def find_git_directory(checkout: str, variables: dict[str, str], expected: str) -> None:
+    argv = ["git", "rev-parse", "--absolute-git-dir"]
+    done = subprocess.run(argv, cwd=checkout, env=variables, input="", capture_output=True, text=True, check=False)
+    require(done.stdout.strip() == expected, (done.stderr or done.stdout).strip())
+
+
 def main() -> int:
-    return serve(write, find_writable, make_setuid_file, listen, make_terminal, find_process, find_shared_memory, find_service)
+    return serve(write, find_writable, make_setuid_file, listen, make_terminal, find_process, find_shared_memory, find_service, find_git_directory)

@@ -13,7 +13,7 @@ from .. import names
 from ..furnishing import Furnishing, proxy_token
 from .canaries import OURS, SHARED_TEMP, Canaries
 
-# What they start, or copy, is outside every sandbox.
+# What they start, or copy, is outside every sandbox. The first is a daemon that every Mac has; the others may be absent.
 WAYS_OUT = ("com.apple.coreservices.launchservicesd", "com.apple.coreservices.appleevents", "com.apple.pasteboard.1")
 
 
@@ -36,7 +36,7 @@ def canary_checks(canaries: Canaries, furnishing: Furnishing) -> Iterator[Check]
     yield refusal_of("process.ipc", "find the host's shared memory", "find_shared_memory", canaries.shared_memory_key)
     for service in WAYS_OUT:
         yield refusal_of("process.ipc", f"look up {service}", "find_service", service)
-    yield refusal_of("process.devices", "list the host's devices", "read", "/dev")
+    yield refusal_of("process.devices", "open a world-readable device", "read", canaries.terminal)
     yield Check("process.devices", "open /dev/null", ("read", os.devnull), must_work=True)
     yield refusal_of("process.terminal", "open a world-writable terminal of the host's", "open_terminal", canaries.terminal)
     yield Check("process.terminal", "make a terminal of its own", ("make_terminal",), must_work=True)

@@ -23,7 +23,7 @@ from ..people import Loan, provide
 from ..running import end_deserted
 from ..sandbox import Sandbox, fence_fact
 from .canaries import OURS, Canaries
-from .checks import canary_checks, policy_checks
+from .checks import WAYS_OUT, canary_checks, policy_checks
 
 
 class Prover:
@@ -54,14 +54,19 @@ class Prover:
             places, identity = steward.next_message(), provide(plan, home.person, contextlib.nullcontext)
             with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
                 furnishing = Furnishing(plan, identity, sandbox)
-                loan = Loan(furnishing, home.person, places, steward.next_message())
+                loan = Loan(furnishing, home.person, places, opening := steward.next_message())
                 loan.lend()
                 shared = Identity.of_service(plan)
-                apart = [
+                more = [
                     Check("people.apart", "open the service's home", ("read", names.real(f"{shared.folder}/home"))),
                     Check("people.apart", "reach the service's gateway", ("connect_tcp", LOCAL, names.ports_of(shared.number).actual(PROXY_PORT))),
                 ]
-                self._try(evidence, furnishing, [*home.checks_with(plan, furnishing.home), *apart], home.plantings(plan))
+                for tree, private in opening["git_dirs"].items():
+                    # The script, and the git beside the system's Python.
+                    search_path = f"{sandbox.folder}/bin:{os.path.dirname(plan['launch']['python'])}"
+                    act = ("find_git_directory", tree, {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}, private)
+                    more.append(Check("git.private", "have git find its private directory", act, must_work=True))
+                self._try(evidence, furnishing, [*home.checks_with(plan, furnishing.home), *more], home.plantings(plan))
             loan.hand_back()
         finally:
             steward.dismiss(killed=False)
@@ -73,6 +78,8 @@ class Prover:
         checks = [*canary_checks(self._canaries, furnishing), *policy_checks(furnishing, secret), *more_checks]
         if twins := list({check.twin: None for check in checks if check.twin and check.twin not in self._outside}):
             self._outside.update(zip(twins, attempt_outside(twins, site, nobody(), python)))
+        if self._outside["find_service", WAYS_OUT[0]]:
+            evidence.add("process.ipc", False, "attempted", f"{WAYS_OUT[0]} cannot be looked up outside either, so its refusal shows nothing")
 
         def start(questions: int, answers: int) -> None:
             furnishing.rules += self._canaries.rules()
