@@ -14,6 +14,8 @@ UNIT_FOLDER = "/etc/systemd/system"
 # Every folder that systemd loads units from.
 LOAD_FOLDERS = ("/etc/systemd/system*", "/run/systemd/system*", "/run/systemd/generator*", "/run/systemd/transient", "/usr/local/lib/systemd/system")
 VENDOR_FOLDERS = ("/usr/lib/systemd/system", "/lib/systemd/system")
+# A unit in one of these wins over one in UNIT_FOLDER.
+OUTRANKING_FOLDERS = ("/etc/systemd/system.control", "/run/systemd/system.control", "/run/systemd/transient", "/run/systemd/generator.early")
 
 
 def own_drop_ins(unit: str) -> list[str]:
@@ -22,13 +24,25 @@ def own_drop_ins(unit: str) -> list[str]:
 
 
 def _drop_ins(*patterns: str) -> list[str]:
-    found = (path for folder in LOAD_FOLDERS + VENDOR_FOLDERS for pattern in patterns for path in glob.glob(f"{folder}/{pattern}.d/*.conf"))
+    return _each_once([f"{folder}/{pattern}.d/*.conf" for folder in LOAD_FOLDERS + VENDOR_FOLDERS for pattern in patterns])
+
+
+def _replacements(unit: str) -> list[str]:
+    """Files that systemd loads instead of ours. For a template, an instance's own file wins from any folder."""
+    patterns = [f"{folder}/{glob.escape(unit)}" for folder in OUTRANKING_FOLDERS]
+    if "@." in unit:
+        patterns += [f"{folder}/{glob.escape(unit).replace('@.', '@?*.')}" for folder in LOAD_FOLDERS + VENDOR_FOLDERS]
+    return _each_once(patterns)
+
+
+def _each_once(patterns: list[str]) -> list[str]:
+    found = (path for pattern in patterns for path in glob.glob(pattern))
     return sorted({os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in found})
 
 
-def _set_aside(drop_ins: list[str]) -> None:
+def _set_aside(paths: list[str]) -> None:
     """Under a name that systemd does not read."""
-    for path in drop_ins:
+    for path in paths:
         os.rename(path, f"{path}.disabled")
 
 
@@ -83,7 +97,7 @@ class UnitFile(File):
 
 
 class Unit(UnitFile):
-    """A whole unit. A drop-in could loosen it, so any is set aside."""
+    """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any is set aside."""
 
     def __init__(self, name: str, content: str, manager: Manager) -> None:
         super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)
@@ -91,13 +105,13 @@ class Unit(UnitFile):
 
     def observe(self) -> State | None:
         state = super().observe()
-        return state and {"drop-ins": own_drop_ins(self.name), **state}
+        return state and {"drop-ins": own_drop_ins(self.name), "replacements": _replacements(self.name), **state}
 
     def desired(self) -> State:
-        return {"drop-ins": [], **super().desired()}
+        return {"drop-ins": [], "replacements": [], **super().desired()}
 
     def apply(self, before: State | None) -> None:
-        _set_aside(own_drop_ins(self.name))
+        _set_aside(own_drop_ins(self.name) + _replacements(self.name))
         super().apply(before)
 
     def remove(self) -> None:

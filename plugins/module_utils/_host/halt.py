@@ -27,7 +27,7 @@ LONGEST_REASON = 500
 
 
 def stop(names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]:
-    """Takes no lock and reads no manifest, so that neither a deploy nor damage can hold it up."""
+    """Takes no lock and needs no manifest, so that neither a deploy nor damage can hold it up."""
     fresh, errors = [name for name in names if not read_halt(name)], {}
     changed = [name for name in names if name in fresh or mechanism().has_processes(name)]
     record = {"time": time.strftime(TIME_FORMAT, time.gmtime()), "by": _caller(), "reason": reason[:LONGEST_REASON]}

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import glob
 import os
+import pwd
+import signal
 import time
 from typing import Any, NamedTuple
 
@@ -166,7 +168,27 @@ def _stop_units(names: list[str]) -> None:
 
 
 def has_processes(name: str) -> bool:
-    """From the kernel. No process of an agent can leave its slice."""
+    return _is_populated(name) or bool(_of_accounts([name]))
+
+
+def _of_accounts(names: list[str]) -> dict[int, str]:
+    """Processes by pid, with their agent. Root can start one as its account outside any sandbox, through cron or sudo."""
+    owners, found = {}, {}
+    for name in names:
+        with contextlib.suppress(SandboxError, OSError, KeyError):
+            if (uid := pwd.getpwnam(layout.account_name(name)).pw_uid) == Manifest(name).account_id:
+                owners[str(uid)] = name
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, KeyError):
+            fields = {key: value.split() for key, value in (line.partition(":")[::2] for line in read_text(f"/proc/{pid}/status").split("\n"))}
+            # In somebody's container, the same number is another user.
+            if fields["Uid"][0] in owners and fields["State"][0] != "Z" and len(fields.get("NSpid", ())) < 2:
+                found[int(pid)] = owners[fields["Uid"][0]]
+    return found
+
+
+def _is_populated(name: str) -> bool:
+    """No process of a sandbox can leave its slice."""
     try:
         return "populated 1" in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cgroup.events")
     except OSError:
@@ -187,7 +209,7 @@ def end_at_once(names: list[str]) -> dict[str, str]:
     # Without a pattern, systemctl would list every unit of the host.
     if not names:
         return {}
-    if busy := [layout.slice_unit(name) for name in names if has_processes(name)]:
+    if busy := [layout.slice_unit(name) for name in names if _is_populated(name)]:
         # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
         if frozen := [unit for name in names for unit in _frozen_units(name)]:
             run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
@@ -198,6 +220,12 @@ def end_at_once(names: list[str]) -> dict[str, str]:
     except (SandboxError, OSError) as error:
         return dict.fromkeys(names, f"Its units could not be stopped: {error}")
     deadline = time.monotonic() + DYING_SECONDS
-    while (alive := list(filter(has_processes, names))) and time.monotonic() < deadline:
+    while True:
+        strays = _of_accounts(names)
+        if not (alive := {*strays.values(), *filter(_is_populated, names)}) or time.monotonic() > deadline:
+            break
+        for pid in strays:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
         time.sleep(0.01)
     return {name: f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}" for name in alive}

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._engine.errors import SandboxError
+from ..ledger import Damaged
 from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
 from ..mechanism import Census, Prover
 from ..people.records import ledgers_of, people_resources
@@ -64,10 +65,19 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
 
 def verify(names: list[str]) -> list[Report]:
     with host_lock():
-        manifests = [Manifest.of_deployed(name) for name in names]
+        manifests, damage = [], []
+        for name in names:
+            try:
+                manifests.append(Manifest.of_deployed(name))
+            except Damaged as error:
+                damage.append(error)
         with mechanism().proving([manifest.current for manifest in manifests if manifest.current]) as prover:
             shared, census = Inspection(HostManifest().resources), mechanism().census(names)
-            return [_verify_one(manifest, prover, shared, census) for manifest in manifests]
+            reports = [_verify_one(manifest, prover, shared, census) for manifest in manifests]
+    # Only now, so that the others' stored proofs are fresh.
+    if damage:
+        raise damage[0]
+    return reports
 
 
 def _verify_one(manifest: Manifest, prover: Prover, shared: Inspection, census: Census) -> Report:
