@@ -1,7 +1,6 @@
 ---
 - name: Let stopped agents run again
   hosts: all
-  serial: "{{ sandbox_serial | default('100%') }}"
   gather_facts: false
   become: true
   vars:

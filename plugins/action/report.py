@@ -7,10 +7,12 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._host.selection import parse_names
 from ..plugin_utils._fleet.formats import PAGE, write_report
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.report import build_report
-from ..plugin_utils._fleet.results import report_results
+from ..plugin_utils._fleet.results import report_results, unknown_names
 
 
 class ActionModule(ActionBase):
@@ -19,11 +21,18 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        options = self.validate_argument_spec({"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}})[1]
+        spec = {"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}, "only": {"type": "raw"}}
+        options = self.validate_argument_spec(spec)[1]
         results = Play(task_vars or {}, options["registered"]).when_complete()
         if results is None:
             return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
-        report, folder = build_report(results), os.path.abspath(options["dest"])
+        try:
+            only = parse_names(options["only"])
+        except SandboxError as error:
+            return {"changed": False, "failed": True, "msg": str(error)}
+        report, folder = build_report(results, only=only, limit=(task_vars or {}).get("ansible_limit")), os.path.abspath(options["dest"])
+        if mistake := unknown_names(only, {agent["name"] for host in report["hosts"] for agent in host["agents"]}):
+            return {"changed": False, "failed": True, "msg": mistake}
         summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
         if not self._task.check_mode:
             try:

@@ -61,10 +61,15 @@ agents:
         controls:
           - {id: files.temp, result: held, required: true, method: attempted, evidence: ["write its own /tmp: worked"]}
 expected:
-  description: The chosen agents that the inventory's policy puts on this host. Null if the host has no policy, or it cannot be read.
+  description: The chosen agents that the inventory's policy puts on this host. Null if the host has no policy, or none of it can be read.
   type: list
   elements: str
   returned: always
+unreadable:
+  description: The policy's variables that cannot be read, and whose agents RV(expected) therefore lacks.
+  type: list
+  elements: str
+  returned: success
 platform:
   description: V(Linux), V(Darwin) or V(Windows).
   type: str

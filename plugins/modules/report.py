@@ -21,6 +21,9 @@ options:
     description: The folder on the controller. It is made if need be.
     type: path
     required: true
+  only:
+    description: The agents that the hosts were asked about, if not all. The report says so, and a name that no host has or should have is an error.
+    type: raw
 attributes:
   check_mode:
     description: Returns the report's summary and writes nothing.

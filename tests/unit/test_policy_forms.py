@@ -136,4 +136,4 @@ def test_verify_and_the_report_expect_the_agents_that_a_deploy_makes():
     variables = {"sandbox_defaults": "state: absent", "sandbox_agents": json.dumps(agents)}
     policies, _messages = load(**read_variables(variables, lambda value: value, Problems()))
     present = [name for name, policy in policies.items() if policy.settings["state"] == "present"]
-    assert expected_agents(variables, lambda value: value) == present == ["here", "too"]
+    assert expected_agents(variables, lambda value: value)[0] == present == ["here", "too"]

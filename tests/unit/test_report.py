@@ -7,6 +7,7 @@ import re
 from xml.etree import ElementTree
 
 import pytest
+from ansible.errors import AnsibleError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.junit import junit_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.page import page_text
@@ -45,6 +46,7 @@ def junit_counts(report):
         ({"skipped": True}, "error", "error"),
         ({"agents": ["nonsense"]}, "error", "error"),
         (host(a=agent(proof={"time": "never", "controls": []})), "error", "error"),
+        ({**host(), "unreadable": ["sandbox_agents"]}, "failed", "error"),
         (host(["a"]), "undeployed", "undeployed"),
         (host(["a", "b"], a=agent()), "failed", "missing"),
         (host(a={"error": "damaged"}, b=agent()), "failed", "error"),
@@ -138,7 +140,23 @@ def test_any_text_stays_text(text):
     ],
 )
 def test_expected_agents_need_no_valid_policy(variables, expected):
-    assert expected_agents(variables, lambda value: value) == expected
+    assert expected_agents(variables, lambda value: value) == (expected, [])
+
+
+def test_what_cannot_be_templated_hides_no_agent():
+    def template(value):
+        if value == "{{ typo }}":
+            raise AnsibleError("undefined")
+        return value
+
+    variables = {"sandbox_agents": {"a": {"state": "{{ typo }}"}, "b": "{{ typo }}"}, "sandbox_agents_more": "{{ typo }}"}
+    assert expected_agents(variables, template) == (["a", "b"], ["sandbox_agents_more"])
+
+
+def test_the_roll_call_lists_a_host_that_lacks_an_agent():
+    lacking = {"agents": {}, "deployed": [], "expected": ["a"]}
+    assert host_result(lacking)["status"] == "undeployed"
+    assert roll_call({"bare": lacking}, None, "proved")["summary"][1].endswith("is not deployed: bare")
 
 
 def test_a_name_is_a_mistake_only_if_no_host_has_it():

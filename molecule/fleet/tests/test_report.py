@@ -148,7 +148,10 @@ def test_a_thousand_hosts_stay_usable(chromium, tmp_path):
 
 def test_a_report_is_written_when_no_host_answers(tmp_path):
     play("report", "--limit=laptops", sandbox_report_dir=str(tmp_path))
-    assert json.loads((tmp_path / "report.json").read_text())["totals"]["hosts"]["unreachable"] == 1
+    mistyped = play("report", "--limit=laptops", sandbox_report_dir=str(tmp_path), sandbox_only="cluade", succeeds=False)
+    assert "names cluade, which none" in mistyped.text
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (report["totals"]["hosts"]["unreachable"], report["scope"]) == (1, {"agents": None, "hosts": "laptops"})
 
 
 def test_without_a_new_proof_an_old_one_is_not_green(triage, tmp_path):

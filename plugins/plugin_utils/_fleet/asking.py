@@ -15,24 +15,31 @@ from .._policy.values import boolean
 from .forwarding import ForwardingAction
 
 
-def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> list[str] | None:
-    """Reads only names and states, so that it needs no valid policy and decrypts no key. None without a readable policy."""
+def expected_agents(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> tuple[list[str] | None, list[str]]:
+    """The policy's names, or None without one, and its variables that cannot be read. It needs no valid policy and decrypts no key."""
 
     def mapping(value: Any) -> Mapping[str, Any]:
         value = value if isinstance(value, Mapping) else template(value)
         value = parse_document(value) if isinstance(value, str) else value
         return value if isinstance(value, Mapping) else {}
 
-    def is_present(agent: Mapping[str, Any]) -> bool:
-        inherit = template(agent.get("inherit"))
-        defaults = mapping(variables.get("sandbox_defaults")) if inherit is None or boolean(inherit) else {}
-        return str(template(agent.get("state") or defaults.get("state"))).strip().lower() != "absent"
+    def may_be_present(value: Any) -> bool:
+        try:
+            agent = mapping(value)
+            inherit = template(agent.get("inherit"))
+            defaults = mapping(variables.get("sandbox_defaults")) if inherit is None or boolean(inherit) else {}
+            return str(template(agent.get("state") or defaults.get("state"))).strip().lower() != "absent"
+        except (AnsibleError, ValueError):
+            return True
 
-    try:
-        groups = [mapping(variables[name]) for name in variables if is_agents_variable(name)]
-        return sorted({str(name) for group in groups for name, agent in group.items() if is_present(mapping(agent))}) if groups else None
-    except (AnsibleError, ValueError):
-        return None
+    groups, unreadable = [], []
+    for variable in filter(is_agents_variable, variables):
+        try:
+            groups.append(mapping(variables[variable]))
+        except (AnsibleError, ValueError):
+            unreadable.append(variable)
+    names = sorted({str(name) for group in groups for name, agent in group.items() if may_be_present(agent)})
+    return names if groups else None, unreadable
 
 
 class AskingAction(ForwardingAction):
@@ -44,11 +51,11 @@ class AskingAction(ForwardingAction):
             self.named = parse_names(self._task.args.get("only"))
         except SandboxError as error:
             return {"changed": False, "failed": True, "msg": str(error), "expected": None}
-        expected = expected_agents(variables, self._templar.template)
+        expected, unreadable = expected_agents(variables, self._templar.template)
         if expected and self.named:
             expected = [name for name in expected if name in self.named]
         try:
             result = super().forward(module, variables)
         except AnsibleConnectionFailure as error:
             return {"changed": False, "unreachable": True, "msg": str(error), "expected": expected}
-        return {**result, "expected": expected}
+        return {**result, "expected": expected, "unreadable": unreadable}

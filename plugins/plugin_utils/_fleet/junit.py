@@ -31,7 +31,7 @@ def _fault(owner: str, name: str, kind: str, control: str | None, evidence: list
 def _cases(host: Record) -> Iterator[Case]:
     yield from (_fault(host["name"], "host", *fault) for fault in faults_of(host, None))
     if host["status"] == "empty":
-        yield Case(host["name"], "host", "skipped", "It has no agents, and its policy has none.")
+        yield Case(host["name"], "host", "skipped", "Neither it nor its policy has an agent that this report covers.")
     for agent in host["agents"]:
         owner = f"{host['name']}.{agent['name']}"
         if faults := [fault for fault in faults_of(host, agent) if fault[1] is None]:

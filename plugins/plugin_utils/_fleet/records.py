@@ -44,6 +44,8 @@ def host_record(name: str, result: Result, now: float) -> Record:
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         return _silent_host(name, "error", f"Its answer cannot be read: {error!r}", expected)
     agents += [_bare_agent(agent, "missing") for agent in expected or () if agent not in result["agents"]]
+    unreadable = "This variable of the policy cannot be read, so agents may be missing. The deploy playbook with --check says why."
+    agents += [_bare_agent(variable, "error", unreadable) for variable in result.get("unreadable", ())]
     statuses = {agent["status"] for agent in agents}
     status = {frozenset(): "empty", frozenset({"missing"}): "undeployed", frozenset({"passed"}): "passed"}.get(frozenset(statuses), "failed")
     return {"name": text(name), "status": status, "platform": text(result.get("platform", "")), "message": "", "agents": agents}

@@ -20,7 +20,7 @@ AGENT_STATUSES = (*STATUSES_OF_DEPLOYED, "missing", "unknown")
 MOST_REFUSED = 20
 
 
-def build_report(results: Mapping[str, Result], now: float | None = None) -> Record:
+def build_report(results: Mapping[str, Result], now: float | None = None, only: list[str] | None = None, limit: str | None = None) -> Record:
     now = time.time() if now is None else now
     hosts = [host_record(name, result, now) for name, result in results.items()]
     hosts.sort(key=lambda host: (HOST_STATUSES.index(host["status"]), host["name"]))
@@ -30,6 +30,7 @@ def build_report(results: Mapping[str, Result], now: float | None = None) -> Rec
     return {
         "version": REPORT_VERSION,
         "time": time.strftime(TIME_FORMAT, time.gmtime(now)),
+        "scope": {"agents": only, "hosts": limit},
         "passed": not problems and agent_counts["passed"] > 0,
         "verdict": _verdict(host_counts, agent_counts["passed"]),
         "totals": {

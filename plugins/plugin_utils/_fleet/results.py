@@ -20,7 +20,8 @@ def _mapping(value: object) -> Mapping[str, Any]:
 
 
 def _status(result: Result) -> str:
-    return next((status for status in ("unreachable", "failed", "skipped") if result.get(status)), "ok")
+    is_lacking = "deployed" in result and set(result.get("expected") or ()) - set(_names(result["deployed"] or ()))
+    return next((status for status in ("unreachable", "failed", "skipped") if result.get(status)), "undeployed" if is_lacking else "ok")
 
 
 def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,16 +59,21 @@ def report_results(report: Record) -> dict[str, Any]:
 def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[str, Any]:
     """Hosts have different agents, so a name is a mistake only if no host has it."""
     hosts = {host: host_result(result) for host, result in results.items()}
-    done = [host["agents"] for host in hosts.values() if host["status"] == "ok" and host["agents"]]
+    done = [host["agents"] for host in hosts.values() if host["status"] in ("ok", "undeployed") and host["agents"]]
     lines = [f"{verb.capitalize()}: {counted(sum(map(len, done)), 'agent')} on {counted(len(done), 'host')}."]
-    for status, cause in (("unreachable", "unreachable"), ("failed", "the task failed")):
+    for status, cause in (("unreachable", "unreachable"), ("failed", "the task failed"), ("undeployed", "an agent of the policy is not deployed")):
         if names := [name for name, host in hosts.items() if host["status"] == status]:
             lines.append(f"NOT {verb}, because {cause}: {', '.join(names)}")
     known = {name for result in results.values() for name in _names([*_mapping(result.get("agents")), *(result.get("deployed") or ())])}
-    if unknown := [name for name in parse_names(only) or [] if name not in known]:
-        lines.append(f"sandbox_only names {', '.join(unknown)}, which none of the hosts that answered has. Check the name, and --limit.")
-        return {"failed": True, "msg": "\n".join(lines)}
+    if mistake := unknown_names(only, known):
+        return {"failed": True, "msg": "\n".join([*lines, mistake])}
     return {"summary": lines}
+
+
+def unknown_names(only: object, known: set[str]) -> str | None:
+    if unknown := [name for name in parse_names(only) or [] if name not in known]:
+        return f"sandbox_only names {', '.join(unknown)}, which none of the hosts that answered has. Check the name, and --limit."
+    return None
 
 
 def counted(number: int, noun: str) -> str:

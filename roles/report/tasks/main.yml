@@ -12,6 +12,7 @@
 - name: Write the report
   aiagent.sandbox.report:
     registered: sandbox_info
+    only: "{{ sandbox_only | default(omit) }}"
     dest: "{{ sandbox_report_dir | default('sandbox-report') }}"
   register: sandbox_reported
   run_once: true # noqa: run-once[task]
