@@ -14,16 +14,26 @@
   gather_facts: false
   vars:
     ansible_pipelining: true
+    listed_reason: It is in agents_to_stop.
   pre_tasks:
     - name: Stop agents first, so that a faulty policy cannot prevent it
       aiagent.sandbox.stop:
         only: "{{ agents_to_stop }}"
-        reason: It is in agents_to_stop.
+        reason: "{{ listed_reason }}"
       when: agents_to_stop | length > 0
   roles:
     - aiagent.sandbox.deploy
   post_tasks:
-    - name: Resume agents
+    - name: See which agents are stopped, and why
+      aiagent.sandbox.agent_sandbox_info:
+      register: found
+
+    - name: Lift only the stops that the list made, and no longer asks for
       aiagent.sandbox.resume:
-        only: "{{ agents_to_resume }}"
-      when: agents_to_resume | length > 0
+        only: "{{ item.key }}"
+      loop: "{{ found.agents | dict2items }}"
+      loop_control:
+        label: "{{ item.key }}"
+      when:
+        - item.value.halt.reason | default('') == listed_reason
+        - agents_to_stop | intersect([item.key, 'all']) | length == 0

@@ -1,4 +1,3 @@
 ---
-# The stop playbook cannot reach a laptop that is away. Name agents here, or all, and it acts on that at its next pull.
+# The stop playbook cannot reach a laptop that is away. From its next pull, it keeps the agents listed here stopped, or [all].
 agents_to_stop: []
-agents_to_resume: []

@@ -47,3 +47,8 @@ def test_a_laptop_deploys_and_stops_itself(laptop):
     laptop.run("cd /srv/company/group_vars; sed -i 's/stop: ../stop: [claude]/' laptops.yml; echo '    typo: true' >>workstations.yml")
     assert laptop.run(f"{COMMIT} && {PULL}", check=False).returncode != 0
     assert "agents_to_stop" in claude.run("true").stderr
+
+    laptop.run(f"cd /srv/company && git checkout HEAD~ -- . && {COMMIT} && {PULL}")
+    claude.run("true", check=True)
+    laptop.run(f"agent-sandbox stop claude --reason emergency && {PULL}")
+    assert "emergency" in claude.run("true").stderr
