@@ -7,24 +7,24 @@ from typing import Any
 
 from .._engine.module import run_module
 from .._engine.reconcile import Reconciler
+from . import halt, inquiry
+from .deployment import apply_request
 from .platforms import gather_facts
+from .removal import remove_agents
+from .resources import Builder
 
 Fields = dict[str, Any]
 
 
-def _facts(arguments: Fields, _reconciler: Reconciler) -> Fields:
-    return {"facts": gather_facts(arguments["paths"])}
-
-
-def _apply(arguments: Fields, reconciler: Reconciler) -> Fields:
-    # Not before: the facts must also come from a host that cannot run the engine, so that it is refused by name.
-    from .deployment import apply_request
-    from .resources import Builder
-
-    return apply_request(arguments["request"], Builder(arguments["bundle"], arguments["secrets"]), reconciler)
-
-
-CALLS: dict[str, Callable[[Fields, Reconciler], Fields]] = {"facts": _facts, "apply": _apply}
+CALLS: dict[str, Callable[[Fields, Reconciler], Fields]] = {
+    "facts": lambda options, _reconciler: {"facts": gather_facts(options["paths"])},
+    "apply": lambda options, reconciler: apply_request(options["request"], Builder(options["bundle"], options["secrets"]), reconciler),
+    "verify": lambda options, _reconciler: inquiry.prove_agents(options["only"]),
+    "agent_sandbox_info": lambda options, _reconciler: inquiry.describe_agents(options["only"], options["prove"], options["denials"]),
+    "remove": lambda options, reconciler: remove_agents(options["only"], options["purge"], reconciler),
+    "stop": lambda options, reconciler: halt.stop_agents(options["only"], options["reason"], reconciler),
+    "resume": lambda options, reconciler: halt.resume_agents(options["only"], reconciler),
+}
 
 
 def answer(module: Any, name: str, arguments: Fields) -> None:

@@ -1,4 +1,4 @@
-"""Runs one of the modules that work from a host's own records. On Windows, the host's program does that module's work."""
+"""Runs one of the modules that work from a host's own records. Unless the task is async, the host's program does its work, far sooner."""
 
 from __future__ import annotations
 
@@ -6,10 +6,11 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from .._windows_calls import call_windows, is_windows
+from .._calls import call_host
+from .._windows_calls import is_windows
 
 RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
-# Elsewhere the modules check their own. A test compares these with their documentation.
+# In the background the modules check their own. A test compares these with their documentation.
 OPTIONS = {
     "agent_sandbox_info": {"only": RAW, "prove": SWITCH, "denials": SWITCH},
     "remove": {"only": RAW, "purge": SWITCH},
@@ -30,12 +31,12 @@ class ForwardingAction(ActionBase):
 
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         in_background = bool(self._task.async_val) and not self._connection.has_native_async
-        if not is_windows(self):
-            result: dict[str, Any] = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
-        elif self._task.async_val:
+        if not self._task.async_val:
+            result = call_host(self, module, self.validate_argument_spec(OPTIONS[module])[1], variables)
+        elif is_windows(self):
             result = {"changed": False, "failed": True, "msg": f"{module} cannot run in the background on Windows. Remove async."}
         else:
-            result = call_windows(self, module, self.validate_argument_spec(OPTIONS[module])[1], variables)
+            result = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
         if not in_background:
             self._remove_tmp_path(self._connection._shell.tmpdir)
         return result

@@ -11,9 +11,8 @@ from typing import Any
 
 from ..._engine.errors import SandboxError
 from ..._engine.reconcile import Reconciler
-from .. import cli, halt, inquiry, platforms, program
+from .. import cli, inquiry, platforms, program
 from ..calls import CALLS
-from ..removal import remove_agents
 from .host import is_root, take_charge
 
 Fields = dict[str, Any]
@@ -31,9 +30,6 @@ MODULES: dict[str, Callable[[Fields, Reconciler], Fields]] = {
     **CALLS,
     "verify": lambda options, _reconciler: inquiry.prove_agents(options["only"], _ask),
     "agent_sandbox_info": lambda options, _reconciler: inquiry.describe_agents(options["only"], options["prove"], options["denials"], _ask),
-    "remove": lambda options, reconciler: remove_agents(options["only"], options["purge"], reconciler),
-    "stop": lambda options, reconciler: halt.stop_agents(options["only"], options["reason"], reconciler),
-    "resume": lambda options, reconciler: halt.resume_agents(options["only"], reconciler),
 }
 
 
