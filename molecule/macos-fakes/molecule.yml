@@ -3,5 +3,4 @@ ansible:
   playbooks:
     prepare: prepare.yml
 verifier:
-  additional_files_or_dirs:
-    - ../../macos/tests/test_*.py
+  directory: ${MOLECULE_PROJECT_DIRECTORY}/molecule/macos/tests
