@@ -16,11 +16,12 @@ from .._engine.errors import SandboxError
 from .._engine.files import read_text, unlink
 from .._engine.limits import CGROUP_ROOT
 from . import layout
-from .launch import admission, guard
+from .launch import guard
 from .launch.guard import Fact
 from .launch.sandbox import START_SECONDS, last_words
 from .launch.stub import PROCESS_NAME
-from .manifest import Manifest, Plan, read_record
+from .manifest import Manifest, read_record
+from .stamps import admission_record, record_path
 from .tiers.interface import stub_of
 
 SERVICE_STATES = {"running": "running", "exited": "finished", "auto-restart": "restarting", "auto-restart-queued": "restarting"}
@@ -104,24 +105,6 @@ def _is_admitted(pid: int) -> bool:
         return False
 
 
-def admission_record(name: str) -> dict[str, Any]:
-    return read_record(admission.record_path(name))
-
-
-def service_refusal(name: str) -> str | None:
-    return admission_record(name).get("refused")
-
-
-def service_fault(plan: Plan, activity: Activity) -> str | None:
-    """Why a started service is not what its plan describes."""
-    record = admission_record(plan["name"])
-    if "refused" in record:
-        return f"it is refused at start: {record['refused']}"
-    if record.get("stamp") != admission.stamp(plan) and activity.state != "stopped":
-        return "it was not started under the current policy"
-    return None
-
-
 def restart_services(names: list[str]) -> dict[str, str]:
     """Returns the cause for each service that did not start."""
     if not names:
@@ -129,7 +112,7 @@ def restart_services(names: list[str]) -> dict[str, str]:
     units = [layout.service_unit(name) for name in names]
     systemd.stop(units)
     for name in names:
-        unlink(admission.record_path(name))
+        unlink(record_path(name))
     run("systemctl", "start", "--", *units, check=False)
     deadline = time.monotonic() + START_SECONDS
     return {name: cause for name in names if (cause := _await_admission(name, deadline))}
@@ -163,7 +146,7 @@ def _stop_units(names: list[str]) -> None:
     )
     systemd.stop(others)
     for name in names:
-        for path in (admission.record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
+        for path in (record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
             unlink(path)
 
 

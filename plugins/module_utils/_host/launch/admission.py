@@ -13,9 +13,7 @@ from .. import layout
 from ..manifest import Manifest, runtime_folder, write_record
 from ..network import control
 from ..secrets import private_variables
-from ..stamps import SERVICE_VARIABLES
-from ..stamps import record_path as record_path
-from ..stamps import stamp as stamp
+from ..stamps import SERVICE_VARIABLES, record_path, stamp
 from ..tiers.interface import environment
 from . import guard, wire
 from .sandbox import Sandbox, require
