@@ -22,6 +22,18 @@ def state_of(windows, agent):
     return json.loads(windows.sandbox("status", "--json", agent).stdout)["agents"][0]["state"]
 
 
+def test_the_modules_that_stand_alone(windows):
+    modules = {
+        "win_agent_user": {"name": "solo"},
+        "win_agent_firewall": {"user": "solo", "allow": [{"network": "2001:db8::/64"}], "host_ports": [11434]},
+        "win_sandbox_config": {"path": "C:\\work\\solo.wsb", "enable_feature": False},
+    }
+    tasks = [{f"aiagent.sandbox.{name}": options} for name, options in modules.items()]
+    tasks += [{f"aiagent.sandbox.{name}": {**options, "state": "absent"}} for name, options in reversed(modules.items())]
+    assert "ok=6 changed=6" in windows.play(tasks).text
+    assert "solo" not in json.dumps(tables(windows))
+
+
 def test_drift_is_shown_in_check_mode_and_mended(windows, policy):
     before = tables(windows)
     with windows.editing("users") as users:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 
 # Tests also say in whose session, and where.
@@ -28,4 +29,7 @@ for copier in copiers:
 status = process.wait()
 for copier in copiers[1:]:
     copier.join(5)
-os._exit(status)
+# Wine gives Linux the status of whichever thread ends last.
+with open(sys.argv[1], "w", encoding="ascii") as file:
+    file.write(str(status % 256))
+os._exit(0)

@@ -3,4 +3,8 @@
 case $SSH_ORIGINAL_COMMAND in */sftp-server*) exec $SSH_ORIGINAL_COMMAND ;; esac
 . /var/lib/fake-windows/environment
 cd /C:/ || exit
-exec wine /opt/python/python.exe -IS /opt/fakes/shell.py
+status=$(mktemp)
+trap 'rm "$status"' EXIT
+echo 1 >"$status"
+wine /opt/python/python.exe -IS /opt/fakes/shell.py "Z:$status"
+exit "$(cat "$status")"
