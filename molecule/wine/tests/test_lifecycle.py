@@ -6,6 +6,7 @@ import json
 import subprocess
 from xml.etree import ElementTree
 
+from tests.lab.agents import eventually
 from tests.lab.hosts import Host
 from tests.lab.playbooks import CONNECTION, ansible_playbook
 from tests.lab.windows import host as fakes
@@ -63,6 +64,16 @@ def test_a_failure_half_way_leaves_the_old_policy_and_no_new_grant(windows, poli
     assert "plain stays on its last good policy" in failed.text and "late is stopped" in failed.text
     assert "c:\\fixtures\\unlisted" not in windows.table("lists")
     assert not windows.table("users")["agent-late"]["Enabled"]
+    assert state_of(windows, "plain") == "running"
+
+
+def test_a_service_comes_back_after_the_program_has_changed(windows, policy):
+    program = "/C:/Program Files/agent-sandbox/agent-sandbox.pyz"
+    windows.linux.run(f"python3 -c \"import zipfile; zipfile.ZipFile('{program}', 'a').writestr('older.py', '')\"")
+    restart = "Stop-ScheduledTask -TaskName agent-sandbox.helper; Start-ScheduledTask -TaskName agent-sandbox.helper"
+    windows.run(f'powershell -NoProfile -Command "{restart}"')
+    eventually(lambda: state_of(windows, "plain") == "running", 300)
+    assert windows.play("deploy", sandbox_only="contained", **policy).changed
     assert state_of(windows, "plain") == "running"
 
 

@@ -14,7 +14,7 @@ from ..._engine.files import remove_if_empty
 from ..._engine.paths import is_within
 from ..._engine.reconcile import Reconciler, Resource
 from .. import layout
-from ..manifest import Plan
+from ..manifest import Plan, agent_names
 from ..people.records import people_resources
 from ..program import installed_digest
 from ..resources import Builder
@@ -98,10 +98,14 @@ def find_person(uid: int) -> Person:
 
 
 def renew_helpers() -> None:
-    """The helper's jobs end with it. Each service's task starts its agent again."""
+    """The helper's jobs end with it. A service's task cannot go on either, since the file that it imports from has changed."""
+    services: list[str] = []
     if ask_if_running("census").get("program", installed_digest()) != installed_digest():
+        now = census(agent_names())
+        services = [name for name in agent_names() if now.service(name).state in ("running", "restarting")]
         engine.ask("Stop-AgentTask", {"name": names.HELPER_TASK})
     ask("census")
+    restart_services(services)
 
 
 def release(name: str | None) -> None:
