@@ -8,6 +8,7 @@ mkdir -p /var/lib/fake-windows/processes /C:/users/alice/src/app /C:/users/bob /
 cat >/var/lib/fake-windows/environment <<'END'
 export WINEPREFIX=/opt/wine WINEDEBUG=-all WINEDLLOVERRIDES='powershell.exe=n' XDG_RUNTIME_DIR=/tmp LC_ALL=C.UTF-8 USER=root
 export POWERSHELL_TELEMETRY_OPTOUT=1 POWERSHELL_UPDATECHECK=Off DOTNET_EnableDiagnostics=0 DOTNET_TieredPGO=0 DOTNET_EnableWriteXorExecute=0
+ulimit -n "$(ulimit -Hn)"
 END
 . /var/lib/fake-windows/environment
 systemd-run --quiet --unit=wine sh -c '. /var/lib/fake-windows/environment; wineserver --persistent; exec wine /opt/python/python.exe /opt/fakes/scheduler.py'
