@@ -37,7 +37,7 @@ def untrue(claims):
 
 
 def test_constants_and_layouts():
-    claims = [f"(DWORD)({name}) == {value}u" for name, value in vars(api).items() if type(value) is int and name not in NOT_THERE]
+    claims = [f"(DWORD)({name}) == {value}u" for name, value in vars(api).items() if isinstance(value, int) and name not in NOT_THERE]
     for name, kind in vars(api).items():
         if isinstance(kind, type) and issubclass(kind, ctypes.Structure):
             claims += [f"sizeof({name}) == {ctypes.sizeof(kind)}"]

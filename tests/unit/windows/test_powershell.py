@@ -65,7 +65,7 @@ def test_any_text_survives_in_a_sandbox_file():
 
 def _covers(spans, value, parse):
     ends = [(parse(span.partition("-")[0]), parse(span.rpartition("-")[2])) for span in spans]
-    return any(type(first) is type(value) and first <= value <= last for first, last in ends)
+    return any(isinstance(first, type(value)) and first <= value <= last for first, last in ends)
 
 
 def test_block_rules_leave_open_exactly_what_is_allowed():

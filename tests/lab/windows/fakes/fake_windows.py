@@ -98,34 +98,37 @@ def set_list(key, owner, acl, protected):
 
 
 class Fakes:
-    """Each takes Wine's own function, and then the raw arguments."""
+    """Each takes the raw arguments. `real` is Wine's own function of the same name."""
 
-    def LogonUserW(real, name, _domain, password, kind, _provider, out):
+    def __init__(self, real):
+        self.real = real
+
+    def LogonUserW(self, name, _domain, password, kind, _provider, out):
         user = state.table("users").get(name)
         if not user or user["Password"] != password or not user["Enabled"]:
             return fail(1326)
         return new_token(out, state.identity(name)) if kind == 4 and "SeBatchLogonRight" in state.table("rights").get(user["SID"], []) else fail(1385)
 
-    def OpenProcessToken(real, process, _access, out):
+    def OpenProcessToken(self, process, _access, out):
         return new_token(out, ME if process == c_void_p(-1).value else owner_of(process))
 
-    def ImpersonateNamedPipeClient(real, pipe):
+    def ImpersonateNamedPipeClient(self, pipe):
         KERNEL.GetNamedPipeClientProcessId(c_void_p(pipe), byref(pid := c_uint32()))
         thread.who = owner_of(process := KERNEL.OpenProcess(0x1000, 0, pid))
         return KERNEL.CloseHandle(process)
 
-    def ImpersonateLoggedOnUser(real, token):
+    def ImpersonateLoggedOnUser(self, token):
         thread.who = tokens[token]
         return 1
 
-    def RevertToSelf(real):
+    def RevertToSelf(self):
         thread.who = ME
         return 1
 
-    def OpenThreadToken(real, _thread, _access, _as_self, out):
+    def OpenThreadToken(self, _thread, _access, _as_self, out):
         return new_token(out, thread.who)
 
-    def GetTokenInformation(real, token, kind, buffer, size, needed):
+    def GetTokenInformation(self, token, kind, buffer, size, needed):
         who = tokens[token]
         if kind == 3:
             data = struct.pack("<I", len(who["privileges"])) + b"".join(luid(name) + bytes(4) for name in who["privileges"])
@@ -137,64 +140,64 @@ class Fakes:
         put(needed, struct.pack("<I", len(data)))
         return put(buffer, data) if size >= len(data) else fail(122)
 
-    def AdjustTokenPrivileges(real, token, _all, wanted, *_rest):
+    def AdjustTokenPrivileges(self, token, _all, wanted, *_rest):
         if c_uint32.from_address(wanted + 12).value == 4:
             tokens[token]["privileges"] = [name for name in tokens[token]["privileges"] if luid(name) != ctypes.string_at(wanted + 4, 8)]
         return 1
 
-    def LookupAccountNameW(real, _system, name, sid, *_rest):
+    def LookupAccountNameW(self, _system, name, sid, *_rest):
         found = {known.lower(): each for known, each in state.sids_by_name().items()}.get(name.lower())
         return put(sid, sid_bytes(found)) if found else fail(1332)
 
-    def LookupAccountSidW(real, _system, sid, name, *_rest):
+    def LookupAccountSidW(self, _system, sid, name, *_rest):
         found = {each: known for known, each in state.sids_by_name().items()}.get(sid_at(sid))
         return put_text(name, found) if found else fail(1332)
 
-    def GetUserProfileDirectoryW(real, token, path, _size):
+    def GetUserProfileDirectoryW(self, token, path, _size):
         return put_text(path, f"C:\\users\\{tokens[token]['name']}")
 
-    def LoadUserProfileW(real, token, _profile):
+    def LoadUserProfileW(self, token, _profile):
         state.store("profiles", tokens[token]["sid"], {"SID": tokens[token]["sid"], "Loaded": False})
         return 1
 
-    def CreateEnvironmentBlock(real, out, _token, inherit):
+    def CreateEnvironmentBlock(self, out, _token, inherit):
         ADVAPI.OpenProcessToken(c_void_p(-1), 8, byref(own := c_void_p()))
-        return real(out, own, inherit)
+        return self.real(out, own, inherit)
 
-    def CreateProcessAsUserW(real, token, *arguments):
+    def CreateProcessAsUserW(self, token, *arguments):
         return start(tokens[token], *arguments)
 
-    def CreateProcessW(real, *arguments):
+    def CreateProcessW(self, *arguments):
         return start({**ME, "container": vars(thread).pop("container", ME["container"])}, *arguments)
 
-    def UpdateProcThreadAttribute(real, attributes, flags, attribute, value, *rest):
+    def UpdateProcThreadAttribute(self, attributes, flags, attribute, value, *rest):
         if attribute != 0x20009:
-            return real(attributes, flags, attribute, value, *rest)
+            return self.real(attributes, flags, attribute, value, *rest)
         package, listed, count = struct.unpack("<QQI", ctypes.string_at(value, 20))
         thread.container = [sid_at(package), *(sid_at(pointer_at(listed + 16 * index)) for index in range(count))]
         return 1
 
-    def CreateAppContainerProfile(real, name, *rest):
+    def CreateAppContainerProfile(self, name, *rest):
         parts = struct.unpack("<7I", hashlib.sha256(name.lower().encode("utf-16-le")).digest()[:28])
         return not ADVAPI.ConvertStringSidToSidW("-".join(map(str, ("S-1-15-2", *parts))), c_void_p(rest[-1]))
 
-    def SetInformationJobObject(real, job, kind, information, size):
+    def SetInformationJobObject(self, job, kind, information, size):
         """Wine takes the limits, but neither enforces them nor gives them back."""
         job_settings[job, kind] = ctypes.string_at(information, size)
-        return kind == 15 or real(job, kind, information, size)
+        return kind == 15 or self.real(job, kind, information, size)
 
-    def QueryInformationJobObject(real, job, kind, information, *rest):
-        return put(information, job_settings[job, kind]) if kind in (9, 15) else real(job, kind, information, *rest)
+    def QueryInformationJobObject(self, job, kind, information, *rest):
+        return put(information, job_settings[job, kind]) if kind in (9, 15) else self.real(job, kind, information, *rest)
 
-    def GetDriveTypeW(real, root):
-        return real(root) if root == "C:\\" else 1
+    def GetDriveTypeW(self, root):
+        return self.real(root) if root == "C:\\" else 1
 
-    def CreateFileW(real, path, access, *rest):
+    def CreateFileW(self, path, access, *rest):
         may_change_list = not access & 0x40000 or state.may(getattr(thread, "who", ME), path, 0x40000)
-        return (real(path, access, *rest) or 0) if may_change_list else fail(5)
+        return (self.real(path, access, *rest) or 0) if may_change_list else fail(5)
 
-    def CreateDirectoryW(real, path, attributes):
-        if made := real(path, None):
+    def CreateDirectoryW(self, path, attributes):
+        if made := self.real(path, None):
             # What lay here before has gone, and its lists with it.
             for key in state.table("lists"):
                 if key.startswith(f"{state.key_of(path)}\\"):
@@ -202,9 +205,9 @@ class Fakes:
             set_list(state.key_of(path), *parts_of(pointer_at(attributes + 8)), True)
         return made
 
-    def GetSecurityInfo(real, handle, kind, *rest):
+    def GetSecurityInfo(self, handle, kind, *rest):
         if kind != 1:
-            return real(handle, kind, *rest)
+            return self.real(handle, kind, *rest)
         found = state.descriptor(path_of(handle), state.table("lists"))
         names = {state.FILES: "OI", state.FOLDERS: "CI", state.NOT_HERE: "IO", state.INHERITED: "ID"}
         text = f"O:{found['owner']}D:{'P' * found['protected']}AI" + "".join(
@@ -213,12 +216,12 @@ class Fakes:
         )
         return not ADVAPI.ConvertStringSecurityDescriptorToSecurityDescriptorW(text, 1, c_void_p(rest[-1]), None)
 
-    def SetSecurityInfo(real, handle, kind, parts, owner, _group, acl, _label):
+    def SetSecurityInfo(self, handle, kind, parts, owner, _group, acl, _label):
         if kind == 1:
             set_list(path_of(handle), owner, acl, bool(parts & 0x80000000))
         return 0
 
-    def SetKernelObjectSecurity(real, handle, _parts, descriptor):
+    def SetKernelObjectSecurity(self, handle, _parts, descriptor):
         set_list(path_of(handle), *parts_of(descriptor), False)
         return 1
 
@@ -246,7 +249,7 @@ class Function:
 
     def __call__(self, *arguments):
         self.real.restype, self.real.argtypes = self.restype, self.argtypes
-        return ctypes.WINFUNCTYPE(self.restype, *self.argtypes)(lambda *raw: self.fake(self.real, *raw))(*arguments)
+        return ctypes.WINFUNCTYPE(self.restype, *self.argtypes)(lambda *raw: self.fake(Fakes(self.real), *raw))(*arguments)
 
 
 def look_up(library, name):
