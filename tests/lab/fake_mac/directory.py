@@ -25,18 +25,24 @@ def _lines(records, folder):
             yield ":".join([first["RecordName"], "*", first["PrimaryGroupID"], ",".join(record.get("GroupMembership", []))])
 
 
+def _show(records):
+    for path, folder in (("/etc/passwd", "/Users/"), ("/etc/group", "/Groups/")):
+        with open(path) as old, open(f"{path}.new", "w") as new:
+            new.writelines([*(line for line in old if line.split(":")[1] != "*"), *(f"{line}\n" for line in _lines(records, folder))])
+        os.chmod(f"{path}.new", 0o644)
+        os.rename(f"{path}.new", path)
+    answers = {path.replace("/", "_"): _typed(record) for path, record in records.items()}
+    answers["groups"] = [answer for name, answer in answers.items() if name.startswith("_Groups_")]
+    publish(f"{LASTING}/records", {name: plistlib.dumps(answer).decode() for name, answer in answers.items()})
+
+
 @contextlib.contextmanager
 def _records():
     with stored(f"{LASTING}/directory.json", {"/Groups/wheel": {"RecordName": ["wheel"]}}) as records:
-        yield records
-        for path, folder in (("/etc/passwd", "/Users/"), ("/etc/group", "/Groups/")):
-            with open(path) as old, open(f"{path}.new", "w") as new:
-                new.writelines([*(line for line in old if line.split(":")[1] != "*"), *(f"{line}\n" for line in _lines(records, folder))])
-            os.chmod(f"{path}.new", 0o644)
-            os.rename(f"{path}.new", path)
-        answers = {path.replace("/", "_"): _typed(record) for path, record in records.items()}
-        answers["groups"] = [answer for name, answer in answers.items() if name.startswith("_Groups_")]
-        publish(f"{LASTING}/records", {name: plistlib.dumps(answer).decode() for name, answer in answers.items()})
+        try:
+            yield records
+        finally:
+            _show(records)
 
 
 def _typed(record):

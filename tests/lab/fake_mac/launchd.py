@@ -22,7 +22,7 @@ def _sockets(job):
 
 def faults(job):
     mappings = [job, job.get("KeepAlive", {}), job.get("StartCalendarInterval", {}), *(each for _name, each in _sockets(job))]
-    return [key for mapping in mappings for key, value in mapping.items() if type(value) is not KEYS.get(key)]
+    return [key for mapping in mappings for key, value in mapping.items() if not isinstance(value, KEYS.get(key, ()))]
 
 
 def _start(job, unit):
