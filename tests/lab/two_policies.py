@@ -23,7 +23,7 @@ def policy(side, folder):
         "files": {"read": [f"/srv/{side}-side"]},
         "environment": {"SIDE": side},
         "secrets": {"TOKEN": f"{side}-token"},
-        "network": {"allow": [f"{side}.example"], "publish": [8100 + SIDES.index(side)]},
+        "network": {"allow": [f"{side}.example"], "publish": [8100 + SIDES.index(side), 8102]},
     }
 
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from tests.lab.agents import STATE, boot_id, eventually
+from tests.lab.agents import STATE, boot_id, eventually, temporarily
 from tests.lab.playbooks import remove
 from tests.lab.replays import FOLDER
 from tests.lab.two_policies import TwoPolicies
@@ -33,9 +33,11 @@ def two(lab, tmp_path_factory):
     return TwoPolicies(lab, tmp_path_factory.mktemp("code"), new={"limits": {"disk": "64M"}})
 
 
-@pytest.mark.parametrize(("side", "words"), [("old", "cp --archive"), ("new", "systemctl start -- agent-sandbox-twofold.service")])
+@pytest.mark.parametrize(
+    ("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "systemctl start -- agent-sandbox-twofold.service")]
+)
 def test_a_reset_half_way(lab, two, side, words):
-    """In the move off the volume, and just after the switch."""
+    """At the last step of the move off the volume, and just after the switch."""
     lab.run("sync")
     first_boot = boot_id(lab)
     with contextlib.suppress(subprocess.TimeoutExpired):
@@ -68,6 +70,8 @@ def test_a_move_that_is_killed_at_any_step_loses_nothing(lab, two):
         assert step < 50
     lab.run(f"head -c 40M /dev/urandom >{PLACE}/large")
     assert "stays as it was" in lab.run("MEBIBYTES=32 python3 /root/move.py", check=False).stderr
+    with temporarily(lab, f"mount -t tmpfs own {PLACE}/home/deep", f"umount {PLACE}/home/deep"):
+        assert "Something is mounted" in lab.run("MEBIBYTES=64 python3 /root/move.py", check=False).stderr
     assert lab.run(f"rm {PLACE}/large; {LISTING}; rm -r {PLACE}").stdout == whole
 
 

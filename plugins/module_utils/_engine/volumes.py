@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 
-from .commands import output, run
+from .commands import complaint, output, run
 from .data import delete_tree
 from .errors import SandboxError
 from .files import Link, make_folders, read_text, unlink, write_atomically
+from .paths import is_within
 from .reconcile import Resource, State
 from .systemd import UNIT_FOLDER, Manager, Unit
 
@@ -91,7 +92,8 @@ class Volume(Resource):
                 unit.apply(None)
         if not self._is_mounted():
             make_folders(self.path)
-            run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._image, self.path)
+            if (done := run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._image, self.path, check=False)).returncode:
+                raise SandboxError(f"{self._image} cannot be mounted. Copy it, and then check it with e2fsck -f. {complaint(done)}")
 
     def _unmount(self) -> None:
         if self._is_mounted() and run("umount", self.path, check=False).returncode:
@@ -104,6 +106,10 @@ class Volume(Resource):
         make_folders(self.path)
         if had_image:
             self._mount()
+        # An administrator's own disk there would be emptied once its content was copied.
+        mounts = [line.split()[4] for line in read_text("/proc/self/mountinfo").splitlines()]
+        if sum(is_within(mount, self.path) for mount in mounts) > had_image:
+            raise SandboxError(f"Something is mounted at or in {self.path}, so its content cannot be moved. Unmount that.")
         delete_tree(f"{self.path}/{SCRATCH}")
         self._copy_to_staging(size)
         if had_image:
@@ -126,7 +132,7 @@ class Volume(Resource):
             os.rmdir(f"{self._staging}/lost+found")
         if (done := run("cp", "--archive", "--", f"{self.path}/.", self._staging, check=False)).returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition(": ")[2]
-            raise SandboxError(f"What {self.path} holds could not be moved ({cause}), and stays as it was. Make room, or raise limits.disk.")
+            raise SandboxError(f"What {self.path} holds could not be moved ({cause}), and stays as it was. Free space there or on the host.")
         if size:
             run("umount", self._staging)
         run("sync", "--file-system", self._staging)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .._engine.errors import SandboxError
 from .._engine.reconcile import Reconciler
 from . import denials, display, halt, status, why
-from .manifest import FORMAT_VERSION, Manifest, agent_names, require_root
+from .ledger import FORMAT_VERSION
+from .manifest import Manifest, agent_names, require_root
 from .people.places import Places
 from .people.records import Instance
 from .platforms import HOST, mechanism

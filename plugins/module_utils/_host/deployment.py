@@ -12,7 +12,7 @@ from .people.records import ledgers_of, reserved_ids
 from .platforms import mechanism
 from .proof.conclusion import Inspection, conclude
 from .proof.evidence import Report, explain, failures, module_result
-from .removal import remove_agent, remove_shared_if_unused
+from .removal import remove_each, remove_shared_if_unused
 from .resources import Builder, Spec
 from .rollout import Rollout
 
@@ -37,9 +37,10 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
         try:
             for ledger in {ledger.path: ledger for rollout in rollouts for ledger in ledgers_of(rollout.manifest)}.values():
                 reconciler.ensure(ledger)
-            for name, purge in request["absent"].items():
-                remove_agent(name, purge, builder, reconciler)
+            not_removed = remove_each(request["absent"], builder, reconciler)
             if not plans:
+                if not_removed:
+                    raise SandboxError("\n".join(not_removed))
                 remove_shared_if_unused(list(request["absent"]), builder, reconciler)
                 return module_result([])
             try:
@@ -56,7 +57,7 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
             result["agents"][rollout.name]["in_force"] = rollout.in_force
     halted = [rollout.name for rollout in rollouts if rollout.manifest.is_halted]
     result["notices"] = [f"{name} is under an emergency stop, so nothing of it was started. The resume playbook lifts that." for name in halted]
-    if problems := [rollout.failure for rollout in rollouts if rollout.failure]:
+    if problems := not_removed + [rollout.failure for rollout in rollouts if rollout.failure]:
         result.update(failed=True, msg="\n".join(problems))
     return result
 

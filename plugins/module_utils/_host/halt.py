@@ -15,7 +15,8 @@ from .._engine.errors import SandboxError
 from .._engine.files import make_folders, sync_folder, unlink
 from .._engine.reconcile import Change, Reconciler
 from . import layout, program
-from .manifest import TIME_FORMAT, Manifest, agent_names, host_lock, read_halt, write_record
+from .ledger import write_record
+from .manifest import TIME_FORMAT, Manifest, agent_names, host_lock, read_halt
 from .platforms import mechanism
 from .removal import known_names
 from .resources import Builder

@@ -14,7 +14,8 @@ from collections.abc import Iterator
 
 from .._engine.errors import SandboxError
 from .display import table
-from .manifest import FORMAT_VERSION, TIME_FORMAT
+from .ledger import FORMAT_VERSION
+from .manifest import TIME_FORMAT
 
 # Of the file, and again of the one before it.
 MOST_BYTES = 8 << 20

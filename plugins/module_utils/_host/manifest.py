@@ -9,11 +9,7 @@ from typing import Any
 
 from .._engine.errors import SandboxError
 from . import layout
-from .ledger import FORMAT_VERSION as FORMAT_VERSION
-from .ledger import Ledger
-from .ledger import read_record as read_record
-from .ledger import record_text as record_text
-from .ledger import write_record as write_record
+from .ledger import Ledger, read_record
 from .platforms import HOST, mechanism
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
@@ -137,7 +133,9 @@ class Manifest:
 
     def proved_plan(self) -> Plan:
         if not self.current:
-            raise SandboxError(f"{self.name} is stopped, because its last deploy did not pass its proof. Mend the cause and deploy again.")
+            raise SandboxError(
+                f"{self.name} is stopped, because its last deploy did not finish or did not pass its proof. Mend the cause and deploy again."
+            )
         return self.current
 
     def switch_to(self, plan: Plan | None) -> None:

@@ -28,7 +28,18 @@ def _whole_folder(path: str, builder: Builder) -> Resource:
     return builder.build({"kind": "agent_directory", "path": path, "uid": 0, "gid": 0, "purge": True})
 
 
-def remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconciler) -> None:
+def remove_each(purge_by_name: dict[str, bool], builder: Builder, reconciler: Reconciler) -> list[str]:
+    """One agent's failure leaves the others to go on. Returns the failures."""
+    failures = []
+    for name, purge in purge_by_name.items():
+        try:
+            _remove_agent(name, purge, builder, reconciler)
+        except (SandboxError, OSError) as error:
+            failures.append(f"{name} could not be removed. {error}")
+    return failures
+
+
+def _remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconciler) -> None:
     manifest = Manifest(name)
     if manifest.account_id and not reconciler.check_mode:
         manifest.switch_to(None)
@@ -72,8 +83,8 @@ def remove_agents(only: object, purge: bool, reconciler: Reconciler) -> dict[str
     with host_lock(needed=not reconciler.check_mode):
         names, notices = select(only, known_names())
         try:
-            for name in names:
-                remove_agent(name, purge, builder, reconciler)
+            if failures := remove_each(dict.fromkeys(names, purge), builder, reconciler):
+                raise SandboxError("\n".join(failures))
             remove_shared_if_unused(names, builder, reconciler)
         finally:
             builder.manager.reload_if_outdated()

@@ -12,7 +12,8 @@ from .._engine.guest_files import GuestFile
 from .._engine.reconcile import Resource
 from .._engine.trees import Tree
 from . import layout
-from .manifest import Plan, record_text
+from .ledger import record_text
+from .manifest import Plan
 from .platforms import mechanism
 from .program import Program
 

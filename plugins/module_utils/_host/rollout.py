@@ -9,7 +9,8 @@ from typing import Any
 from .._engine.errors import SandboxError
 from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
-from .manifest import Manifest, Plan, write_record
+from .ledger import write_record
+from .manifest import Manifest, Plan
 from .mechanism import Activity, Census
 from .people.places import takes_away
 from .people.records import people_resources
@@ -87,7 +88,7 @@ class Rollout:
         self.manifest = Manifest(self.name)
         self.evidence = Evidence(plan)
         self.failure: str | None = None
-        self._tainted, self._was_stopped = tainted, False
+        self._tainted = tainted
         self._builder, self._reconciler, self._census = builder, reconciler, census
         self._old = self.manifest.current
         self.to_prepare = builder.drifted(plan["prepare"] + people_resources(self.name))
@@ -134,6 +135,7 @@ class Rollout:
             self.manifest.save()
             if any(self._builder.build(spec).needs_quiet() for spec in self.to_prepare):
                 self._stop()
+                self._to_activate = self._builder.drifted(self.plan["activate"])
         for spec in self.to_prepare:
             self._reconciler.ensure(self._builder.build(spec))
         if self._network_fault:
@@ -172,7 +174,7 @@ class Rollout:
         """The plan in force stays, unless the new one takes something away from it."""
         if self._reconciler.check_mode:
             self.failure = f"{self.name}: {cause}"
-        elif self._old and not self._was_stopped and not revokes(self._old, self.plan) and not self._replaces_secret():
+        elif self._old and self.manifest.current == self._old and not revokes(self._old, self.plan) and not self._replaces_secret():
             # Two plans share the slice, and on Windows the entries on granted paths.
             entries = [spec for spec in self.plan["prepare"] if spec["kind"] == "access"]
             discard_plans([{"activate": [], "prepare": entries}] if entries else [], self._old["prepare"], self._builder, self._reconciler)
@@ -181,7 +183,7 @@ class Rollout:
                     self._reconciler.ensure(self._builder.build(spec))
             self.failure = f"{self.name} stays on its last good policy. {cause}"
         else:
-            why = ", because the new policy takes something away" if self._old and not self._was_stopped else ""
+            why = ", because the new policy takes something away" if self._old and self.manifest.current == self._old else ""
             self._stop()
             write_record(self.manifest.proof_path, self.evidence.report())
             for spec in reversed(self._old["activate"] if self._old else []):
@@ -191,7 +193,6 @@ class Rollout:
     def _stop(self) -> None:
         self.manifest.switch_to(None)
         mechanism().stop_everything(self.name)
-        self._was_stopped = True
 
     def _replaces_secret(self) -> bool:
         """A secret is often replaced because the old one must no longer be used."""

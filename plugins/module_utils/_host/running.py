@@ -20,7 +20,8 @@ from .launch import guard
 from .launch.guard import Fact
 from .launch.sandbox import START_SECONDS, last_words
 from .launch.stub import PROCESS_NAME
-from .manifest import Manifest, read_record
+from .ledger import read_record
+from .manifest import Manifest
 from .stamps import admission_record, record_path
 from .tiers.interface import stub_of
 

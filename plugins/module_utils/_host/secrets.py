@@ -7,7 +7,8 @@ import re
 from .._engine.errors import SandboxError
 from .._engine.files import read_text
 from . import layout
-from .manifest import Plan, read_record
+from .ledger import read_record
+from .manifest import Plan
 
 # In a plan's variables, this stands for what only the host knows.
 PLACEHOLDER_MARK = re.compile(r"@placeholder:(\w+)@")

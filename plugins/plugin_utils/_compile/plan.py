@@ -6,7 +6,8 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._host.manifest import FORMAT_VERSION, Plan
+from ...module_utils._host.ledger import FORMAT_VERSION
+from ...module_utils._host.manifest import Plan
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems

@@ -9,7 +9,8 @@ from ..._engine.commands import run
 from ..._engine.data import delete_tree
 from ..._engine.files import make_folders, remove_if_empty
 from ..._engine.reconcile import Resource, State
-from ..manifest import Manifest, Plan, agent_names, read_record, write_record
+from ..ledger import read_record, write_record
+from ..manifest import Manifest, Plan, agent_names
 from . import disks, roots
 from .containers import Engine
 from .record import RECORD, Details, folder_of

@@ -10,7 +10,8 @@ from ..._engine.accounts import find_user
 from ..._engine.errors import SandboxError
 from ..._engine.systemd import own_drop_ins
 from .. import layout
-from ..manifest import Manifest, runtime_folder, write_record
+from ..ledger import write_record
+from ..manifest import Manifest, runtime_folder
 from ..network import control
 from ..secrets import private_variables
 from ..stamps import SERVICE_VARIABLES, record_path, stamp

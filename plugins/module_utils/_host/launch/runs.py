@@ -12,7 +12,8 @@ from ..._engine.errors import SandboxError
 from ..._engine.fence import SYSTEM_FOLDERS
 from ..._engine.files import unlink
 from .. import layout
-from ..manifest import Manifest, Plan, host_lock, runtime_folder, write_record
+from ..ledger import write_record
+from ..manifest import Manifest, Plan, host_lock, runtime_folder
 from ..network.daemon import listeners
 from ..people import instances
 from ..people.loan import lent_view

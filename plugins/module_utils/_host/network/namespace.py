@@ -17,7 +17,8 @@ from ..._gateway.addresses import STAND_IN_V4, STAND_IN_V6
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .. import layout
 from ..launch import kernel
-from ..manifest import Manifest, Plan, read_record, runtime_folder, write_record
+from ..ledger import read_record, write_record
+from ..manifest import Manifest, Plan, runtime_folder
 
 # Resolvers leave out a family for which the host has no address but loopback's.
 ROUTES_V4 = f"link set lo up\naddress add {STAND_IN_V4[1]}/32 dev lo\nroute add local 0.0.0.0/0 dev lo src {STAND_IN_V4[1]}\n"

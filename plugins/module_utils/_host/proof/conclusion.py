@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from ..._engine.errors import SandboxError
-from ..ledger import Damaged
-from ..manifest import HostManifest, Manifest, Plan, host_lock, write_record
+from ..ledger import Damaged, write_record
+from ..manifest import HostManifest, Manifest, Plan, host_lock
 from ..mechanism import Census, Prover
 from ..people.records import ledgers_of, people_resources
 from ..platforms import mechanism

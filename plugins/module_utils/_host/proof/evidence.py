@@ -7,7 +7,8 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..manifest import FORMAT_VERSION, TIME_FORMAT, Plan
+from ..ledger import FORMAT_VERSION
+from ..manifest import TIME_FORMAT, Plan
 from ..mechanism import Fact
 
 Report = dict[str, Any]
