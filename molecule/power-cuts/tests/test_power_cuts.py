@@ -34,7 +34,7 @@ def two(lab, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "systemctl start -- agent-sandbox-twofold.service")]
+    ("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "start -- agent-sandbox-twofold.service")]
 )
 def test_a_reset_half_way(lab, two, side, words):
     """At the last step of the move off the volume, and just after the switch."""

@@ -134,7 +134,7 @@ class Manifest:
     def proved_plan(self) -> Plan:
         if not self.current:
             raise SandboxError(
-                f"{self.name} is stopped, because its last deploy did not finish or did not pass its proof. Mend the cause and deploy again."
+                f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again."
             )
         return self.current
 
