@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import plistlib
 
@@ -36,13 +35,8 @@ def _show(records):
     publish(f"{LASTING}/records", {name: plistlib.dumps(answer).decode() for name, answer in answers.items()})
 
 
-@contextlib.contextmanager
 def _records():
-    with stored(f"{LASTING}/directory.json", {"/Groups/wheel": {"RecordName": ["wheel"]}}) as records:
-        try:
-            yield records
-        finally:
-            _show(records)
+    return stored(f"{LASTING}/directory.json", {"/Groups/wheel": {"RecordName": ["wheel"]}})
 
 
 def _typed(record):
@@ -59,6 +53,7 @@ def dscl(node, verb, path, *rest):
             return NOT_FOUND
         else:
             del (records[path] if rest else records)[rest[0] if rest else path]
+        _show(records)
     return 0
 
 
@@ -70,4 +65,5 @@ def dseditgroup(*words):
     with _records() as records:
         members = records[f"/Groups/{group}"].setdefault("GroupMembership", [])
         members.append(given["-a"]) if "-a" in given else members.remove(given["-d"])
+        _show(records)
     return 0
