@@ -17,10 +17,13 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT = $(if $(filter 0,$(shell id -u)),,sudo) $(ENV) SANDBOX_LAB_THOROUGH=$(THOROUGH)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser
+.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser compilers
 .NOTPARALLEL:
 
-test: lint unit sanity molecule
+# The checks use one core, so they run beside the scenarios.
+test: lab-vm browser compilers
+	@log=$$(mktemp); $(MAKE) --keep-going lint unit sanity >"$$log" 2>&1 & checks=$$!; \
+		status=0; $(MAKE) molecule THOROUGH=$(THOROUGH) || status=1; wait $$checks || status=1; cat "$$log"; rm "$$log"; exit $$status
 
 test-all: THOROUGH := 1
 test-all: test newest vagrant
@@ -41,8 +44,7 @@ windows: tools
 	@"$(VENV)/bin/pip" install --quiet pywinrm
 	$(ENV) molecule test --scenario-name windows
 
-unit: tools
-	@$(INSTALL) gcc-mingw-w64-x86-64-win32 mono-mcs
+unit: tools compilers
 	$(ENV) pytest tests/unit
 
 FUZZ_SECONDS ?= 60
@@ -55,7 +57,7 @@ lint: tools
 	$(ENV) ruff format --check
 	$(ENV) mypy
 	$(ENV) ansible-lint --offline
-	sh tests/actionlint.sh "$(CACHE)/actionlint"
+	actionlint=$$($(ENV) python -m tests.lab.conda actionlint actionlint) && "$$actionlint" .github/workflows/*.yml
 
 sanity: tools
 	$(ENV) sh tests/sanity.sh "$(CACHE)/sanity"
@@ -100,3 +102,7 @@ lab-vm: lab
 
 browser:
 	@$(INSTALL) chromium-headless-shell fonts-dejavu-core
+
+# For the Windows code's headers and C#.
+compilers:
+	@$(INSTALL) gcc-mingw-w64-x86-64-win32 mono-mcs

@@ -7,13 +7,8 @@ target=$copy/ansible_collections/aiagent/sandbox
 mkdir -p "$target"
 git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -T - -c | tar -x -C "$target"
 
-pwsh=$(python -m tests.lab.conda)
-if [ -n "$pwsh" ]; then
-  PATH=$PATH:$(dirname "$pwsh")
-else
-  echo "SKIPPED: the PowerShell modules were not checked. That needs pwsh on PATH, or micromamba to install it." >&2
-  rm "$target"/plugins/modules/win_*
-fi
+pwsh=$(python -m tests.lab.conda powershell pwsh)
+PATH=$PATH:$(dirname "$pwsh")
 
 # ansible-test keeps its tools' environments under the home folder, and the installer in this one.
 export HOME="$1"

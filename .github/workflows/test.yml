@@ -37,7 +37,7 @@ jobs:
         with:
           fetch-depth: 0
           persist-credentials: false
-      # Without it, the checks that need PowerShell or actionlint are skipped.
+      # For PowerShell and actionlint.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

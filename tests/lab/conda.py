@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import shutil
+import sys
 
 from .system import CACHE, LabError, call, say
 
@@ -24,10 +25,12 @@ def conda_prefix(package, *options):
     return prefix
 
 
-def find_pwsh():
-    """None where there is no way to get it."""
-    return shutil.which("pwsh") or (shutil.which("micromamba") and conda_prefix("powershell") / "bin/pwsh")
+def find_program(package, name):
+    return shutil.which(name) or conda_prefix(package) / "bin" / name
 
 
 if __name__ == "__main__":
-    print(find_pwsh() or "")
+    try:
+        print(find_program(*sys.argv[1:]))
+    except LabError as error:
+        sys.exit(str(error))

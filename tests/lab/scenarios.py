@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -28,8 +29,10 @@ def _run(name):
         check=False,
     )
     print(done.stdout, flush=True)
-    say(f"The scenario {name} {'FAILED' if done.returncode else 'passed'} in {time.monotonic() - started:.0f} s.")
-    return done.returncode == 0
+    # Molecule is content with a scenario in which it finds no test.
+    passed = done.returncode == 0 and re.search(r"\d+ passed", done.stdout) is not None
+    say(f"The scenario {name} {'passed' if passed else 'FAILED'} in {time.monotonic() - started:.0f} s.")
+    return passed
 
 
 def run_scenarios(names):

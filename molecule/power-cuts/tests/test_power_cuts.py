@@ -33,9 +33,7 @@ def two(lab, tmp_path_factory):
     return TwoPolicies(lab, tmp_path_factory.mktemp("code"), new={"limits": {"disk": "64M"}})
 
 
-@pytest.mark.parametrize(
-    ("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "start -- agent-sandbox-twofold.service")]
-)
+@pytest.mark.parametrize(("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "start -- agent-sandbox-twofold.service")])
 def test_a_reset_half_way(lab, two, side, words):
     """At the last step of the move off the volume, and just after the switch."""
     lab.run("sync")

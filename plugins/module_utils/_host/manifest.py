@@ -133,9 +133,7 @@ class Manifest:
 
     def proved_plan(self) -> Plan:
         if not self.current:
-            raise SandboxError(
-                f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again."
-            )
+            raise SandboxError(f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again.")
         return self.current
 
     def switch_to(self, plan: Plan | None) -> None:

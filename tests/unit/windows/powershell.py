@@ -8,10 +8,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-import pytest
 from hypothesis import given, settings
 
-from tests.lab.conda import find_pwsh
+from tests.lab.conda import find_program
 
 ROOT = Path(__file__).resolve().parents[3]
 UTILS = ROOT / "plugins/module_utils/_windows"
@@ -27,7 +26,7 @@ def powershell(script, data):
         )
         variables = {"PSModulePath": str(ROOT / "tests/lab/windows/fakes/Modules"), "FAKE_WINDOWS_STATE": folder, "POWERSHELL_TELEMETRY_OPTOUT": "1"}
         argv = [
-            find_pwsh() or pytest.skip("This needs pwsh on PATH, or micromamba to install it."),
+            find_program("powershell", "pwsh"),
             "-NoProfile",
             "-NonInteractive",
             "-File",
