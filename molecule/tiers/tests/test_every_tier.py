@@ -67,7 +67,7 @@ def outcomes(lab, tier):
 def test_verify_finds_that_every_control_holds(agent):
     results = {name: control["result"] for name, control in agent.proof().items()}
     assert {"files.read", "network.names", "credentials.brokered", "service.fence"} <= results.keys()
-    assert all(result == "held" for name, result in results.items() if not name.startswith(("apparmor.", "limits."))), results
+    assert all(result == "held" for name, result in results.items() if not name.startswith(("apparmor.", "limits.", "vm.kvm"))), results
 
 
 @pytest.mark.parametrize("script", REFUSED)

@@ -15,13 +15,11 @@ from .link import Note
 if TYPE_CHECKING:
     from ..network.publisher import Routes
 
-# The fence drops UDP too. With these rules, the sender learns of it.
+# UDP is left for the fence to drop. The C library ranks addresses by connecting a UDP socket, and would put IPv6 first if that failed.
 SET_UP = f"""link set lo up
 address add {places.GUEST}/24 dev eth0
 link set eth0 up
 route add default via {places.MONITOR}
-rule add priority 1 to {places.RESOLVER} lookup main
-rule add priority 2 ipproto udp prohibit
 """
 
 

@@ -22,8 +22,8 @@ def rounds(launch: Launch, checks: list[Check], canaries: Canaries) -> Iterator[
     in_fence.append(Check("vm.kernel", "find its image mounted writable", ("find_writable_mount", places.IMAGE)))
     yield {**launch, "machine": None}, in_fence
 
-    # A number of the host's may be that of any process of the guest's.
-    inside = [check for check in checks if check.control not in ("process.visibility", "gpu.devices")]
+    # A number of the host's may be that of any process of the guest's. A guest's kernel takes any datagram, which the fence then drops.
+    inside = [check for check in checks if check.control not in ("process.visibility", "gpu.devices") and check.act[0] != "send_datagram"]
     tasks = f"Max processes             {machine['tasks']} "
     inside += [
         Check("vm.kernel", "find a kernel that was booted for it", ("find_text", "/proc/cmdline", places.KERNEL_MARK), must_work=True),
