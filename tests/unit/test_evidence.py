@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.guard import Fact
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.mechanism import Fact
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.evidence import Evidence, explain, summary
 
 

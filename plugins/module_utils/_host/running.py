@@ -17,11 +17,11 @@ from .._engine.files import read_text, unlink
 from .._engine.limits import CGROUP_ROOT
 from . import layout
 from .launch import guard
-from .launch.guard import Fact
 from .launch.sandbox import START_SECONDS, last_words
 from .launch.stub import PROCESS_NAME
 from .ledger import read_record
 from .manifest import Manifest
+from .mechanism import Fact
 from .stamps import admission_record, record_path
 from .tiers.interface import stub_of
 

@@ -12,7 +12,9 @@ from ..._engine.systemd import own_drop_ins
 from .. import layout
 from ..ledger import write_record
 from ..manifest import Manifest, runtime_folder
+from ..mechanism import Fact
 from ..network import control
+from ..network.orders import orders_for
 from ..secrets import private_variables
 from ..stamps import SERVICE_VARIABLES, record_path, stamp
 from ..tiers.interface import environment
@@ -39,11 +41,11 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
     name = layout.agent_of(instance)
     try:
         account = find_user(layout.GATEWAY_ACCOUNT)
-        is_own = guard.Fact("account.unprivileged", bool(account and sandbox.process.ids() == {account.pw_uid}), "it runs as the gateways' account")
+        is_own = Fact("account.unprivileged", bool(account and sandbox.process.ids() == {account.pw_uid}), "it runs as the gateways' account")
         require([is_own, *guard.confinement_facts(sandbox.process, {}), guard.filter_fact(sandbox.is_filtered)])
         # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
         stand_ins = control.open_stand_ins(instance)
-        wire.send(sandbox.channel, control.orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
+        wire.send(sandbox.channel, orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
     except (SandboxError, OSError) as error:
         sandbox.refuse(f"refusing to start the gateway of {name}: {error}")
 

@@ -12,7 +12,7 @@ from ..._engine.files import read_text
 from ..._engine.limits import CGROUP_ROOT
 from ..._engine.paths import is_within
 from .. import layout
-from ..mechanism import Fact as Fact
+from ..mechanism import Fact
 from .mounts import mount_points, parse_mounts
 
 Launch = dict[str, Any]

@@ -10,6 +10,7 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable
+from typing import Optional
 
 from ..._engine.errors import SandboxError
 from .. import cli
@@ -20,7 +21,7 @@ from . import wire
 IDLE_SECONDS, CALL_SECONDS = 60, 10
 MOST_CALLS_EACH = 256
 
-Attend = Callable[[socket.socket, wire.Call, "Person | None"], None]
+Attend = Callable[[socket.socket, wire.Call, Optional[Person]], None]
 
 
 def serve(listener: socket.socket, peer_uid: Callable[[socket.socket], int], attend: Attend) -> bool:

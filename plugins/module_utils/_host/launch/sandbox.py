@@ -21,10 +21,11 @@ from ..._engine.errors import SandboxError
 from ..._engine.limits import CGROUP_ROOT
 from .. import layout
 from ..manifest import Plan, runtime_folder
+from ..mechanism import Fact
 from ..tiers import filters
 from ..tiers.interface import start_command, stub_of
 from . import guard, wire
-from .guard import Fact, Launch, Process
+from .guard import Launch, Process
 
 START_SECONDS, END_SECONDS = 120, 30
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")

@@ -17,7 +17,7 @@ from ..launch import wire
 from ..launch.sandbox import last_words
 from ..manifest import Plan
 from . import namespace
-from .orders import orders_for as orders_for
+from .orders import orders_for
 
 ANSWER_SECONDS = 60
 
