@@ -78,7 +78,7 @@ def test_root_opens_no_file_of_the_image_on_its_way_in(lab, mover):
     """Whoever opens one of these waits for ever."""
     traps = "etc/localtime etc/ld.so.cache usr/lib/locale/C.utf8/LC_CTYPE usr/lib/locale/locale-archive usr/share/zoneinfo/UTC"
     lay = f"cd {FOLDER} && mkdir -p usr/lib/locale/C.utf8 usr/share/zoneinfo && mkfifo {traps}"
-    with temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
+    with stand_in_gpus(lab), temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
         assert mover.run("/nonesuch", timeout=60).returncode == 127
 
 
