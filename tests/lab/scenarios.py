@@ -8,12 +8,12 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from .system import LabError, say
+from .system import THOROUGH, LabError, say
 
-# CI has no time for a second Debian in every scenario. make test-all sets this variable.
-LEAN = {} if os.environ.get("SANDBOX_LAB_THOROUGH") else {"ANSIBLE_INVENTORY_IGNORE_REGEX": "^thorough"}
+# CI has no time for a second Debian in every scenario.
+LEAN = {} if THOROUGH else {"ANSIBLE_INVENTORY_IGNORE_REGEX": "^thorough"}
 # So that the last to finish are short ones.
-LONGEST_FIRST = ("vm", "fleet", "people", "lifecycle", "network", "faults")
+LONGEST_FIRST = ("vm", "fleet", "people", "lifecycle", "tiers", "proof", "presets")
 
 
 def _run(name):

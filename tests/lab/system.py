@@ -9,6 +9,8 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aiagent-sandbox"
 STATE = Path("/var/tmp/aiagent-sandbox-lab")
+# Set by make test-all.
+THOROUGH = bool(os.environ.get("SANDBOX_LAB_THOROUGH"))
 
 
 class LabError(Exception):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -11,9 +10,10 @@ import pytest
 from tests.lab.agents import STATE
 from tests.lab.playbooks import remove
 from tests.lab.replays import Replay
+from tests.lab.system import THOROUGH
 
 # make test-all takes every step.
-STRIDE = 1 if os.environ.get("SANDBOX_LAB_THOROUGH") else 9
+STRIDE = 1 if THOROUGH else 9
 MOST_STEPS = 300
 LEFTOVERS = f"find {STATE} /etc/systemd/system /usr/local /run /var/lib -name '.*.new' -o -name '*.partial' -o -name '*canary*' 2>/dev/null; true"
 

@@ -1,4 +1,4 @@
 ---
 all:
   hosts:
-    modules-13: {lab_image: debian13}
+    modules-12: {lab_image: debian12}

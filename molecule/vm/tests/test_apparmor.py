@@ -43,7 +43,10 @@ def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
 
 def test_the_profile_holds_where_a_mount_does_not(lab, worker):
     command = worker.command("sh", "-c", "echo ready; read go; ls -l /srv/work/conf/.env; cat /srv/work/conf/.env")
-    replace = "until test -s /tmp/out; do sleep .1; done; sed -i s/password/replaced/ /srv/work/conf/.env; echo go"
+    # The helper would cover the file again, so it is held until the agent has had its try.
+    signal = "systemctl kill agent-sandbox.helper.service --signal"
+    replace = f"""until test -s /tmp/out; do sleep .1; done; {signal} STOP; sed -i s/password/replaced/ /srv/work/conf/.env; echo go
+        timeout 60 sh -c 'until grep -q -e cat: -e replaced /tmp/out; do sleep .1; done'; {signal} CONT"""
     try:
         output = lab.run(f"rm -f /tmp/out; ({replace}) | {command} >/tmp/out 2>&1; cat /tmp/out").stdout
     finally:
