@@ -38,6 +38,7 @@ DROP_INS = [
 def edit_view(statement):
     code = f"""import json
 record = json.load(open('{FOLDER}/manifest.json'))
+del record['checksum']
 for entry in list(view := record['current']['launch']['view']): {statement}
 json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
     return f"cp -p {FOLDER}/manifest.json /tmp/manifest; python3 -c {shlex.quote(code)}", f"cp -p /tmp/manifest {FOLDER}/manifest.json"
@@ -92,7 +93,7 @@ CHANGES = [
 ]
 # The same, for an agent that people run.
 PEOPLES = [
-    ("people.access", ("_host/people/person.py", "if not is_listed(person, users):", "if False:"), "who is not listed: not refused"),
+    ("people.access", ("_host/status.py", "if viewer and not mechanism()", "if False and mechanism()"), "who is not listed: not refused"),
     ("people.access", ("_host/people/steward.py", "places.require_shareable(directory)", "pass"), "start outside the workspaces: "),
     ("people.apart", ("_host/people/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "), "service's home as its own: worked"),
     ("files.workspace", ("_host/people/loan.py", "yield _lent(root, root, True)", "yield _lent(up := root[:-4], up, True)"), "beside it: worked"),
