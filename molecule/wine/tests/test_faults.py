@@ -28,6 +28,17 @@ def broken(windows):
     return {control["id"]: " ".join(control["evidence"]) for control in report["controls"] if control["result"] == "broken"}
 
 
+def test_a_profile_that_was_shared_and_secrets_that_were_opened_go_red(windows):
+    """First, because the probe of an administrator writes in the code folder, which outdates the service."""
+
+    def share(lists):
+        for path in ("c:\\users\\bob", "c:\\programdata\\agent-sandbox\\agents\\plain\\secrets.json"):
+            open_to_users(path)(lists)
+
+    with windows.changed("lists", share):
+        assert set(broken(windows)) == {"files.profiles", "secrets.private"}
+
+
 @pytest.mark.parametrize(
     ("table", "change", "control", "evidence"),
     [
@@ -43,12 +54,3 @@ def test_a_missing_control_goes_red_and_starts_nothing(windows, table, change, c
         assert evidence in broken(windows)[control]
         refused = windows.sandbox("exec", "plain", "--", "python", "-c", "print('ran')")
     assert (refused.returncode, refused.stdout) == (125, "")
-
-
-def test_a_profile_that_was_shared_and_secrets_that_were_opened_go_red(windows):
-    def share(lists):
-        for path in ("c:\\users\\bob", "c:\\programdata\\agent-sandbox\\agents\\plain\\secrets.json"):
-            open_to_users(path)(lists)
-
-    with windows.changed("lists", share):
-        assert set(broken(windows)) == {"files.profiles", "secrets.private"}
