@@ -9,7 +9,7 @@ import sys
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host import logfiles
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos.folders import put_link, put_text
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos.folders import hand_over, put_link, put_text
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos.git_wrapper import wrapper_text
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos.reports import parse_denial
 from hypothesis import given
@@ -62,6 +62,17 @@ def test_root_follows_no_link_in_an_agents_home(tmp_path):
         assert (home / relative).read_text() == "text"
     put_link(str(home), "folder/a/link", "/target", os.getuid())
     assert os.readlink(home / "folder/a/link") == "/target" and not list(outside.iterdir())
+
+
+def test_root_hands_nothing_over_by_way_of_a_link(tmp_path, monkeypatch):
+    home, given = tmp_path / "another's" / "home", set()
+    (home / "sub").mkdir(parents=True), (home / "sub" / "file").touch()
+    (tmp_path / "planted").symlink_to(home.parent)
+    monkeypatch.setattr(os, "fchown", lambda fd, _uid, _gid: given.add(os.fstat(fd).st_ino))
+    assert hand_over(top := f"{tmp_path}/planted/home", [os.getuid()], 1, 1) == [top] and not given
+    assert hand_over(f"{tmp_path}/gone/home", [os.getuid()], 1, 1) == []
+    assert hand_over(str(home), [os.getuid()], 1, 1) == []
+    assert given == {path.stat().st_ino for path in (home, home / "sub", home / "sub" / "file")}
 
 
 @pytest.mark.parametrize("name", ["app", "it's $(a) *\"[x]"])

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator
 from ..._engine import data
 from ..._engine.files import Directory, make_folders
 from ..._engine.reconcile import State
+from . import names
 from .system import library
 
 # Opens a link itself. Python 3.9 has no name for it.
@@ -27,11 +28,12 @@ def _unlock(fd: int) -> None:
 def hand_over(top: str, owners: Collection[int], uid: int, gid: int) -> list[str]:
     """Gives away what belongs to `owners`, and returns the names that it could not.
 
-    The owner is read from the descriptor, since macOS lets anybody hard-link root's files.
+    `top` is a real path, so a link on the way there has been planted. The owner is read from the descriptor, since macOS
+    lets anybody hard-link root's files.
     """
     failed = []
 
-    def give(name: str, folder: int | None) -> None:
+    def give(name: str, folder: int) -> None:
         try:
             found = os.lstat(name, dir_fd=folder)
             if found.st_uid in owners and (flags := OPEN_FLAGS.get(stat.S_IFMT(found.st_mode))):
@@ -44,15 +46,29 @@ def hand_over(top: str, owners: Collection[int], uid: int, gid: int) -> list[str
         except OSError:
             failed.append(name)
 
+    def give_beneath(name: str, parent: int) -> None:
+        try:
+            with open_at(name, OPEN_FLAGS[stat.S_IFDIR], parent) as start:
+                for _path, folders, files, folder in os.fwalk(dir_fd=start):
+                    for each in (*folders, *files):
+                        give(each, folder)
+        except RecursionError:
+            failed.append("what lies too deep")
+        except OSError:
+            pass  # It is no folder, or give() names it.
+
+    *way, name = top.split("/")[1:]
     try:
-        for _path, folders, files, folder in os.fwalk(top):
-            for name in (*folders, *files):
-                give(name, folder)
-    except RecursionError:
-        failed.append("what lies too deep")
+        with contextlib.ExitStack() as stack:
+            parent = stack.enter_context(open_at("/", OPEN_FLAGS[stat.S_IFDIR], None))
+            for step in way:
+                parent = stack.enter_context(open_at(step, OPEN_FLAGS[stat.S_IFDIR], parent))
+            give_beneath(name, parent)
+            give(name, parent)
+    except FileNotFoundError:
+        pass
     except OSError:
-        pass  # The top has gone, or give() names it.
-    give(top, None)
+        failed.append(top)
     return failed
 
 
@@ -113,7 +129,7 @@ def put_link(top: str, relative: str, target: str, owner: int) -> None:
 
 class AgentDirectory(data.AgentDirectory):
     def change_owner(self, owner: int, uid: int, gid: int) -> None:
-        hand_over(self.path, [owner], uid, gid)
+        hand_over(names.real(self.path), [owner], uid, gid)
 
 
 class Gate(Directory):
