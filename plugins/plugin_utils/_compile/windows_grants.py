@@ -45,7 +45,11 @@ def compile_files(policy: Policy, facts: Facts, problems: Problems) -> tuple[dic
     for mode, kept in files.items():
         key = f"{policy.where}.files.{mode}"
         for typed in sorted(policy.host_paths[mode], key=str.lower):
-            if fault := _fault(typed, mode, described.get(typed), facts["profiles"]):
+            found = described.get(typed)
+            # The agent itself can make such a path vanish or a link, and must not be able to block deploys.
+            if found and found["type"] in ("missing", "refused") and inside_any(typed, files["write"]):
+                notices.append(f"{key}: {typed} is missing or has become a link. It lies in a write grant, and is passed over.")
+            elif fault := _fault(typed, mode, found, facts["profiles"]):
                 problems.add_value(key, typed, fault)
             elif mode != "hide" and inside_any(typed, files["hide"]):
                 notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")

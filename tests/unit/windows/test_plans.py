@@ -86,6 +86,18 @@ def test_what_is_open_to_everybody_is_denied_unless_it_is_granted():
     }
 
 
+@pytest.mark.parametrize("found", [{"type": "missing"}, {"type": "refused", "cause": "it is a link"}])
+@pytest.mark.parametrize("mode", ["read", "write", "hide"])
+def test_an_agent_cannot_block_deploys_from_within_its_write_grant(mode, found):
+    """A hidden path is pinned, so its loss is not the agent's doing, and would leave the name open."""
+    files = {"write": ["C:\\work"]}
+    files.setdefault(mode, []).append("C:\\work\\in")
+    paths = {"C:\\work": {"type": "folder", "path": "C:\\work"}, "C:\\work\\in": found}
+    plan, problems = compile_for_windows({**CONTAINED, "files": files}, agents={"bot": {"id": 1, "collision": None, "paths": paths}})
+    assert bool(problems) == (mode == "hide")
+    assert plan["files"] == {"read": [], "write": ["C:\\work"], "hide": []}
+
+
 def test_a_command_keeps_its_backslashes():
     assert policy_of({"command": 'C:\\tools\\a.exe "C:\\b c\\d"'}).settings["command"] == ["C:\\tools\\a.exe", "C:\\b c\\d"]
 
