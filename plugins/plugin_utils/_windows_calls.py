@@ -20,6 +20,7 @@ NO_PYTHON = (
     "This host has no Python 3.9 or later under Program Files. Install one for all users, or download python.org's embeddable zip "
     f"for 64-bit Windows to the controller and set {PYTHON_VARIABLE} to its path."
 )
+NOT_RECEIVED = "Nothing was done: the agent-sandbox program or its Python was gone just after it was sent. See whether a virus scanner took it."
 # These must run the controller's own release. The others ask the one that is installed, since it is the launcher that agents use.
 PART_OF_A_DEPLOY = ("facts", "apply")
 WITHOUT_AGENTS: dict[str, Result] = {
@@ -49,6 +50,8 @@ def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], varia
                 file.flush()
                 _send(action, file.name, "agent-sandbox.pyz")
             result = _ask(action, name, arguments, variables)
+            if "needs" in result:
+                result = {"failed": True, "msg": NOT_RECEIVED}
     for notice in result.pop("notices", []):
         action._display.warning(f"{variables.get('inventory_hostname')}: {notice}")
     return {"changed": False, **result}

@@ -91,9 +91,12 @@ class Launcher:
                 stack.callback(gateway.tell, {"canary": {}})
             token = stack.enter_context(sign_in(seat.account))
             token.load_profile(seat.account)
-            # Beside the agent's job: inside it, the probe could push a running agent over its limits.
-            job = stack.enter_context(contextlib.closing(Job())) if is_probe else self._job(name)
-            job.set_limits(launch["limits"])
+            if is_probe:
+                # Beside the agent's job: inside it, the probe could push a running agent over its limits.
+                job = stack.enter_context(contextlib.closing(Job()))
+                job.set_limits(launch["limits"])
+            else:
+                job = self._job(name)
             facts = token_facts(token, name) + limit_facts(job, launch["limits"])
             if not is_probe and (broken := [str(fact) for fact in facts if not fact.holds]):
                 raise SandboxError(f"{name} is not started: {'; '.join(broken)}. Deploy again.")
@@ -120,12 +123,16 @@ class Launcher:
             return self.gateways[seat.name]
 
     def _job(self, agent: str) -> Job:
+        """With the limits in force. A start's own plan may be outdated by now, and must not loosen those of what runs."""
         with self._turn:
-            return self._jobs.get(agent) or self._jobs.setdefault(agent, Job())
+            job = self._jobs.get(agent) or self._jobs.setdefault(agent, Job())
+            if plan := Manifest(agent).current:
+                job.set_limits(plan["launch"]["limits"])
+            return job
 
     def bring_into_line(self, agent: str) -> None:
-        if (plan := Manifest(agent).current) and agent in self._jobs:
-            self._jobs[agent].set_limits(plan["launch"]["limits"])
+        if agent in self._jobs:
+            self._job(agent)
         for instance, gateway in list(self.gateways.items()):
             if layout.agent_of(instance) == agent:
                 gateway.bring_into_line()
