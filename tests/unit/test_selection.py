@@ -15,7 +15,17 @@ def test_names_may_be_written_in_several_ways(only, chosen):
     assert select(only, KNOWN) == (chosen, [])
 
 
-@pytest.mark.parametrize("only", ["", " , ", [], {}, {"a": 1}, True, False, 1.5, [None], [["a"]]])
+@pytest.mark.parametrize("only", [["a", "all"], "all, a", '["all"]'])
+def test_all_beside_a_name_is_still_every_agent(only):
+    assert select(only, KNOWN) == (KNOWN, [])
+
+
+@pytest.mark.parametrize("only", ['["b", "a"]', "[b, a]", "['b','a']"])
+def test_a_list_may_come_as_the_text_that_dash_e_makes_of_it(only):
+    assert select(only, KNOWN) == (["b", "a"], [])
+
+
+@pytest.mark.parametrize("only", ["", " , ", "[]", [], {}, {"a": 1}, True, False, 1.5, [None], [["a"]]])
 def test_an_empty_or_odd_value_is_an_error_never_everything(only):
     with pytest.raises(SandboxError, match=r"^sandbox_only: "):
         select(only, KNOWN)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import re
+
 from .._engine.errors import SandboxError
 
 
 def parse_names(value: object) -> list[str] | None:
-    """None stands for every agent. A string may list names with commas, as -e gives it."""
+    """None stands for every agent. -e NAME=VALUE gives a list as text, with or without its brackets and quotes."""
     if value is None:
         return None
-    names = value.replace(",", " ").split() if isinstance(value, str) else [value] if isinstance(value, int) else value
+    names = re.findall(r"""[^][\s,"']+""", value) if isinstance(value, str) else [value] if isinstance(value, int) else value
     if not isinstance(names, list) or not names or not all(isinstance(name, (int, str)) and not isinstance(name, bool) for name in names):
         raise SandboxError(f"sandbox_only: {value!r} names no agent. Give a list of names, or all.")
-    return None if names == ["all"] else list(dict.fromkeys(map(str, names)))
+    return None if "all" in names else list(dict.fromkeys(map(str, names)))
 
 
 def select(value: object, known: list[str]) -> tuple[list[str], list[str]]:
