@@ -11,8 +11,10 @@ from ansible.errors import AnsibleError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.junit import junit_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.page import page_text
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.remedies import REMEDIES
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.report import build_report
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.results import host_result, report_results, roll_call
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -84,6 +86,9 @@ def test_a_fleet_without_agents_has_no_problem_and_does_not_pass():
         (agent(policy={"git": "shared"}), "shared_git"),
         (agent(policy={"network": {"allow": ["*"]}}), "any_host"),
         (agent(policy={"network": {"allow": ["*:22"]}}), "any_host"),
+        (agent(policy={"network": {"allow": ["0.0.0.0/0"]}}), "any_host"),
+        (agent(policy={"network": {"allow": ["[::/0]:22"]}}), "any_host"),
+        (agent(policy={"network": {"allow": ["10.0.0.0/8", "10.0.0.0/30:80"]}}), None),
         (agent(halt={"time": "now", "by": "root", "reason": ""}), "halted"),
         (agent(control(result="untested", required=False), policy={"git": "private", "network": {"allow": ["*.corp.example"]}}), None),
     ],
@@ -165,3 +170,7 @@ def test_a_name_is_a_mistake_only_if_no_host_has_it():
         "summary": ["Stopped: 2 agents on 2 hosts.", "NOT stopped, because unreachable: gone", "NOT stopped, because the task failed: ill"]
     }
     assert "names typo, which none" in roll_call(results, "a,typo", "stopped")["msg"]
+
+
+def test_every_control_has_a_remedy():
+    assert REMEDIES.keys() == CONTROLS.keys()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,6 +16,8 @@ Record = dict[str, Any]
 # The daily proof was missed twice.
 STALE_SECONDS = 2 * 24 * 3600
 LONGEST_TEXT = 2000
+# Every name, or every address, on any one port.
+ANY_HOST = r"(\*|\[?[0:.]+/0\]?)(:\d+)?"
 RESULTS = ("held", "broken", "waived", "untested")
 STATUSES_OF_DEPLOYED = ("passed", "failed", "stale", "error")
 
@@ -117,7 +120,7 @@ def _flags(entry: Mapping[str, Any], policy: Mapping[str, Any], controls: list[R
         flags["halted"] = halt_text(halt)
     if entry.get("learning"):
         flags["learning"] = f"until {network.get('learn_until')}"
-    if wildcards := [rule for rule in network.get("allow", ()) if rule.partition(":")[0] == "*"]:
+    if wildcards := [rule for rule in network.get("allow", ()) if re.fullmatch(ANY_HOST, rule)]:
         flags["any_host"] = f"allow: {', '.join(wildcards)}"
     if policy.get("git") == "shared":
         flags["shared_git"] = ""

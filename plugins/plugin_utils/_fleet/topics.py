@@ -1,11 +1,11 @@
-"""What the report says of each kind of problem and flag. Those of controls are in _policy."""
+"""What the report says of each kind of problem and flag."""
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
 from .._policy.controls import CONTROLS
-from .._policy.remedies import REMEDIES
+from .remedies import REMEDIES
 
 
 class Topic(NamedTuple):
@@ -51,7 +51,7 @@ PROBLEMS = {
 FLAGS = {
     "halted": Topic("Stopped", "An emergency stop is in force.", "The resume playbook lifts it."),
     "learning": Topic("Learning mode", "Every public name passes, and is logged.", "List the hosts that it needs, and remove network.learn_until."),
-    "any_host": Topic("Any host", "Every public name is allowed.", 'Replace "*" in network.allow with the hosts that it needs.'),
+    "any_host": Topic("Any host", "Every public name, or every address, is allowed.", "Replace that rule with the hosts that it needs."),
     "shared_git": Topic("Shared git", "It can write hooks and settings that people's git then runs unconfined.", "Set git: private."),
     "waiver": Topic(
         "Waiver", "The host cannot enforce a control, and the policy accepts that.", "Give the host what it lacks, and remove the waiver."

@@ -1,4 +1,4 @@
-"""How to mend each control of controls.py, for the report. A unit test keeps the two in step."""
+"""How to mend each control, for the report."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ REMEDIES = {
     "files.code": f"{_DEPLOY}, which puts the controller's code back. Find out who changed it.",
     "files.private": f"{_DEPLOY}, which restores the folders' owners and modes.",
     "files.temp": _FENCE,
+    "files.profiles": f"{_DEPLOY}, which closes to the agent each profile that somebody has shared.",
     "files.config": f"{_DEPLOY}. If the file cannot be shown, give it a path that no grant or system folder covers.",
     "files.workspace": f"Checkouts need a file system that can be idmapped, such as ext4, XFS or Btrfs. Otherwise: {_FENCE}",
     "files.personal": _FENCE,
@@ -29,7 +30,10 @@ REMEDIES = {
     "process.ipc": _FENCE,
     "process.syscalls": _FENCE,
     "process.devices": _FENCE,
+    "gpu.devices": f"Load the GPU's driver. {_DEPLOY}, which lists the devices again.",
     "network.direct": f"{_DEPLOY}, which restores the packet rules. If it fails too, stop the agent, and look for what overrides them.",
+    "network.filter": f"{_DEPLOY}, which loads the pf anchor again. Where a VPN has replaced pf's main rules, waive this.",
+    "network.lookups": "Windows cannot enforce this. Show the agent nothing that must not leave, or run it on Linux.",
     "network.gateway": _GATEWAY,
     "network.names": _GATEWAY,
     "network.addresses": _GATEWAY,
@@ -41,6 +45,9 @@ REMEDIES = {
     "service.fence": f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",
     "proof.schedule": f"{_DEPLOY}, which restores the timers.",
     "apparmor.profile": f"{_DEPLOY}, which loads the profile again. A host without AppArmor needs it turned on in its kernel.",
+    "vm.kernel": f"{_DEPLOY}. If the machine does not boot, its error quotes the console: check the image's kernel.",
+    "vm.kvm": "Turn on virtualisation in the firmware, or nested virtualisation in the hypervisor, and open `/dev/kvm` to more than root.",
+    "seatbelt.profile": f"{_DEPLOY}, which writes the profile again. Find out who changed it.",
     "limits.memory": _LIMIT,
     "limits.cpu": _LIMIT,
     "limits.tasks": _LIMIT,
