@@ -21,7 +21,7 @@ from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
 from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
-from ..plugin_utils._policy.variables import read_variables
+from ..plugin_utils._policy.variables import misspelt_variables, read_variables
 from ..plugin_utils._windows_calls import is_windows
 
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
@@ -35,6 +35,7 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
+        self._warn(misspelt_variables(self._variables))
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
         try:
@@ -77,9 +78,12 @@ class ActionModule(ActionBase):
             f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it."
             for name in result["unlisted"]
         ]
-        for notice in notices + sources.notices() + request.notices:
-            self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
+        self._warn(notices + sources.notices() + request.notices)
         return result
+
+    def _warn(self, notices: list[str]) -> None:
+        for notice in notices:
+            self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
 
     def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
         """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""

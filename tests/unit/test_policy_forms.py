@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+import re
 
 import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.documents import parse_document
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import misspelt_variables, read_variables
 from hypothesis import given
 from hypothesis import strategies as st
 
 from .builders import load, policy_of
+from .test_docs import PROJECT
 from .test_policy_validation import SECRET, messages_about, nested
 
 BASE = {"command": "true"}
@@ -48,6 +50,64 @@ def test_each_form_gives_the_clean_value(path, clean, typed):
     for key in path.split("."):
         found = found[key]
     assert found == clean
+
+
+CREDENTIAL = {"value": "k", "upstream": "https://a.example", "url_variable": "URL", "header": "x-key", "username": "bot"}
+PROXY = {"url": "http://proxy.example:3128", "username": "bot", "password": SECRET}
+
+
+def with_newlines(value):
+    return {key: with_newlines(item) for key, item in value.items()} if isinstance(value, dict) else f"{value}\r\n"
+
+
+@pytest.mark.parametrize(
+    "agent",
+    [
+        {"network": {"upstream_proxy": PROXY}},
+        {"credentials": {"KEY": CREDENTIAL}},
+        {"isolation": "chroot", "image": {"file": "/srv/root.tar", "sha256": "a" * 64}},
+        {"isolation": "chroot", "image": {"suite": "trixie", "mirror": "http://mirror.example/debian"}},
+        {"isolation": "docker", "image": f"tools@sha256:{'a' * 64}"},
+    ],
+)
+def test_the_final_newline_of_a_vaulted_value_is_dropped(agent):
+    assert policy_of(with_newlines(agent)) == policy_of(agent)
+
+
+def test_a_variable_keeps_its_final_newline():
+    policy = policy_of({"environment": {"A": "a\n"}, "secrets": {"B": "b\n"}})
+    assert (policy.settings["environment"], policy.secrets) == ({"A": "a\n"}, {"B": "b\n"})
+
+
+@pytest.mark.parametrize("text", [f"secrets:\n  KEY: {SECRET}\n", f'{{"secrets":{{"K":"{SECRET}"}}}}', f"KEY={SECRET}"])
+def test_an_agent_that_was_vaulted_as_text_is_refused_without_being_shown(text):
+    [message] = messages_about(text)
+    assert "is not a mapping" in message
+    assert SECRET not in message
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("sandbox_agent", "sandbox_agents"),
+        ("sandbox_agnets", "sandbox_agents"),
+        ("sandbox_agent_web", "sandbox_agents"),
+        ("sandbox_default", "sandbox_defaults"),
+        ("sandbox_defaults_web", "sandbox_defaults"),
+        ("sandbox_presets_web", "sandbox_presets"),
+        ("sandbox_preset_dir", "sandbox_presets_dir"),
+    ],
+)
+def test_a_variable_that_only_looks_like_the_policys_is_pointed_out(typed, meant):
+    [notice] = misspelt_variables([typed, "sandbox_agents_web"])
+    assert typed in notice and notice.endswith(f"Did you mean {meant}?")
+
+
+def test_no_variable_of_the_roles_or_the_manual_looks_misspelt():
+    files = [*PROJECT.glob("roles/*/*/*.yml"), *PROJECT.glob("examples/**/*.yml"), PROJECT / "docs/policy.md", PROJECT / "docs/fleet.md"]
+    names = {name for file in files for name in re.findall(r"\bsandbox_\w+", file.read_text())}
+    assert "sandbox_deployed" in names
+    assert misspelt_variables(names) == []
 
 
 @pytest.mark.parametrize("blank", [None, "", [], {}])

@@ -83,3 +83,10 @@ def test_an_unknown_preset_gets_the_nearest_name():
 
 def test_a_service_may_take_its_command_from_a_preset():
     assert policy_of({"service": True, "presets": "p"}, sandbox_presets={"p": {"command": "serve"}}).settings["command"] == ["serve"]
+
+
+def test_a_login_in_a_later_proxys_url_replaces_the_one_beneath():
+    defaults = {"network": {"upstream_proxy": {"url": "http://main.example", "username": "company", "password": "company-password"}}}
+    policy = policy_of({"network": {"upstream_proxy": "http://bot:own-password@other.example"}}, sandbox_defaults=defaults)
+    assert policy.settings["network"]["upstream_proxy"]["username"] == "bot"
+    assert policy.keys == {"upstream_proxy for other.example": "own-password"}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,7 +54,7 @@ class Single(Key):
     secret: bool = False
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        return attempt(self.parse, value, where, problems, self.secret)
+        return attempt(self.parse, values.without_final_newline(value), where, problems, self.secret)
 
     def empty(self) -> Any:
         return self.default
@@ -101,8 +102,8 @@ class Variables(Key):
             if safe_key(name) != name:
                 problems.add(where, f"the entry {safe_key(name)} is not a variable. Write NAME: value, with a colon and a space")
             elif attempt(values.variable_name, name, where, problems) is not UNSET:
-                each = self.each or Single("", values.text, secret=self.secret)
-                found[name] = each.read(item, f"{where}.{name}", problems)
+                key = f"{where}.{name}"
+                found[name] = self.each.read(item, key, problems) if self.each else attempt(values.text, item, key, problems, self.secret)
         return {name: item for name, item in found.items() if item is not UNSET}
 
     def empty(self) -> Any:
@@ -162,5 +163,7 @@ class Section(Key):
 
 
 def shape_of(value: object) -> str:
-    """A misplaced list may hold secrets, so it is not shown."""
+    """A misplaced list may hold secrets, and so may a mapping that came as text, so neither is shown."""
+    if isinstance(value, str) and re.search(r"[:=\n]", value):
+        return "text"
     return "a list" if isinstance(value, list) else f"{describe(value):.40}"

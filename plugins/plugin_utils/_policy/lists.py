@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from .bounds import LONGEST_LIST
-from .values import Parser, as_json_list
+from .values import Parser, as_json_list, without_final_newline
 
 
 def entries(value: object, parse: Parser, where: str) -> dict[str, object]:
@@ -25,8 +25,7 @@ def _flattened(value: object, where: str) -> Iterator[tuple[str, object]]:
         for index, item in enumerate(value):
             yield from _flattened(item, f"{where}[{index}]")
     else:
-        # A value from a vault or a file often ends in a newline.
-        yield where, value.rstrip("\r\n") if isinstance(value, str) else value
+        yield where, without_final_newline(value)
 
 
 def _split(text: str, parse: Parser) -> object:
@@ -39,7 +38,7 @@ def _split(text: str, parse: Parser) -> object:
         return words if _is_valid(words[0], parse) else lines[0]
     if all(_is_valid(word, parse) for word in words):
         raise ValueError("could be one entry or several. Write it as a list, in [ ] and with each entry in quotes")
-    return text.rstrip("\r\n")
+    return text
 
 
 def _is_valid(text: str, parse: Parser) -> bool:

@@ -9,12 +9,13 @@ from typing import Any
 
 from . import values
 from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
-from .credentials import check_credentials, key_name, take_keys, with_branches
+from .credentials import check_credentials, take_keys, with_branches
 from .image_values import check_image, check_image_folders
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
 from .presets import Fragment, Presets
 from .problems import Problems
+from .proxy import check_proxy, take_password
 from .schema import AGENT
 
 NOT_IN_DEFAULTS = ("inherit",)
@@ -62,13 +63,13 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
                 problems.add(where, f"this agent is also defined as {policies[name].where}. Define it once")
             elif attempt(values.agent_name, name, variable, problems) is not UNSET:
                 settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where)
-                is_whole = settings["state"] == "present" and len(problems.messages) == known
-                if is_whole:
+                # A value that was refused is missing, which these would report a second time.
+                if settings["state"] == "present" and len(problems.messages) == known:
                     _check_whole(settings, own, where, problems)
                     _check_network(settings, where, problems)
                     check_image(settings, own, where, problems)
                     check_credentials(settings, own, where, problems)
-                keys, secrets = _take_keys(settings), settings["secrets"]
+                keys, secrets = {**take_keys(settings), **take_password(settings)}, settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
     return policies
@@ -111,22 +112,7 @@ def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Proble
 
 
 def _check_network(settings: Fragment, where: str, problems: Problems) -> None:
-    network, proxy = settings["network"], settings["network"]["upstream_proxy"]
+    network = settings["network"]
     if (count := len(network["allow"]) + len(network["deny"])) > MOST_RULES:
         problems.add(f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks")
-    if "url" not in proxy and any(proxy.values()):
-        problems.add(f"{where}.network.upstream_proxy", "it has no url. Add one")
-    if "password" in {**proxy.get("url", {}), **proxy} and "username" not in {**proxy.get("url", {}), **proxy}:
-        problems.add(f"{where}.network.upstream_proxy", "it has a password but no username. Add one")
-
-
-def _take_keys(settings: Fragment) -> dict[str, str]:
-    """Takes keys and the proxy's password out of `settings`."""
-    keys = take_keys(settings)
-    proxy = dict(settings["network"]["upstream_proxy"])
-    url = dict(proxy.get("url", {}))
-    proxy = {**{key: url.pop(key) for key in ("username", "password") if key in url}, **proxy, **({"url": url} if url else {})}
-    if (password := proxy.pop("password", None)) and url:
-        keys[key_name("upstream_proxy", url)] = password
-    settings["network"] = {**settings["network"], "upstream_proxy": proxy}
-    return keys
+    check_proxy(network["upstream_proxy"], f"{where}.network.upstream_proxy", problems)

@@ -104,7 +104,6 @@ def header_text(value: object) -> str:
 
 
 def key(value: object) -> str:
-    # A key that is read from a file or a vault often ends in a newline.
     if not text(value).strip():
         raise ValueError("is empty. Fill it in, or remove the credential")
     return header_text(text(value).strip())

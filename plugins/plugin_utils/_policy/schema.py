@@ -8,6 +8,7 @@ from .config_values import ConfigFallbacks, ConfigFiles
 from .controls import CONTROLS
 from .image_values import IMAGE
 from .keys import Key, Section, Several, Single, Variables
+from .proxy import PROXY
 
 NETWORK = Section(
     "",
@@ -21,18 +22,7 @@ NETWORK = Section(
             "On a Mac, let it ask the system about certificates, as [Go programs](macos.md#go-programs-and-tls) do.", values.boolean
         ),
         "learn_until": Single("A time, at most 30 days ahead, until which unlisted public names pass and are logged.", network_values.deadline),
-        "upstream_proxy": Section(
-            "",
-            {
-                "url": Single(
-                    "The company's proxy, as `http://host:port`. It may hold the user and password.", network_values.proxy_url, secret=True
-                ),
-                "username": Single("For Basic authentication at the proxy.", network_values.username, secret=True),
-                "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
-                "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),
-            },
-            short="url",
-        ),
+        "upstream_proxy": PROXY,
     },
 )
 

@@ -51,7 +51,12 @@ def text(value: object) -> str:
 def filled_text(value: object) -> str:
     if not text(value).strip():
         raise ValueError("is empty. Fill it in, or remove it")
-    return text(value).rstrip("\r\n")
+    return text(value)
+
+
+def without_final_newline(value: object) -> object:
+    """A value from a vault or a file often ends in one."""
+    return value.rstrip("\r\n") if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)

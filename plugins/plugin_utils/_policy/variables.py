@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .documents import parse_document
@@ -13,9 +14,23 @@ from .problems import Problems
 OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets", "sandbox_presets_dir")
 
 
+def _is_read(name: str) -> bool:
+    return is_agents_variable(name) or name in OTHER_VARIABLES
+
+
+def misspelt_variables(names: Iterable[str]) -> list[str]:
+    """Ansible takes any name, so a company's `deny` under a wrong one would be lost in silence."""
+    known, notices = ("sandbox_agents", *OTHER_VARIABLES), []
+    for name in sorted(name for name in names if name.startswith("sandbox_") and not _is_read(name)):
+        extended = [other for other in known if name.startswith(other.removesuffix("s"))]
+        if meant := difflib.get_close_matches(name, known, n=1, cutoff=0.9) or extended:
+            notices.append(f"The variable {name} is not read. Did you mean {meant[0]}?")
+    return notices
+
+
 def read_variables(variables: Mapping[str, Any], template: Template, problems: Problems) -> dict[str, Any]:
     found = {}
-    for name in (name for name in variables if is_agents_variable(name) or name in OTHER_VARIABLES):
+    for name in filter(_is_read, variables):
         value = plain_value(variables[name], name, template, problems)
         if isinstance(value, str) and name != "sandbox_presets_dir":
             value = _from_text(value, name, problems)

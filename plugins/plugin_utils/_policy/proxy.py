@@ -1,0 +1,52 @@
+"""The key `network.upstream_proxy`, whose login may stand in its URL or beside it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from . import network_values, values
+from .credentials import key_name
+from .keys import Section, Several, Single
+from .problems import Problems
+
+LOGIN = ("username", "password")
+
+
+@dataclass(frozen=True)
+class ProxyKey(Section):
+    def merge(self, below: Any, above: Any) -> Any:
+        # Or the password of the proxy beneath would go to this one.
+        if "username" in above.get("url", {}) and "url" in below:
+            below = {key: item for key, item in below.items() if key not in LOGIN}
+        return super().merge(below, above)
+
+
+PROXY = ProxyKey(
+    "",
+    {
+        "url": Single("The company's proxy, as `http://host:port`. It may hold the user and password.", network_values.proxy_url, secret=True),
+        "username": Single("For Basic authentication at the proxy.", network_values.username, secret=True),
+        "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
+        "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),
+    },
+    short="url",
+)
+
+
+def check_proxy(proxy: dict[str, Any], where: str, problems: Problems) -> None:
+    given = {**proxy.get("url", {}), **proxy}
+    if "url" not in proxy and any(proxy.values()):
+        problems.add(where, "it has no url. Add one")
+    if "password" in given and "username" not in given:
+        problems.add(where, "it has a password but no username. Add one")
+
+
+def take_password(settings: dict[str, Any]) -> dict[str, str]:
+    """Takes it out of `settings`, and the username out of the URL."""
+    proxy = settings["network"]["upstream_proxy"]
+    url = dict(proxy.get("url", {}))
+    proxy = {**{key: url.pop(key) for key in LOGIN if key in url}, **proxy, **({"url": url} if url else {})}
+    password = proxy.pop("password", None)
+    settings["network"] = {**settings["network"], "upstream_proxy": proxy}
+    return {key_name("upstream_proxy", url): password} if password and url else {}
