@@ -18,7 +18,7 @@ from . import gpu, layout
 from .launch import idmap, kernel
 from .launch.mounts import mount_points
 from .machine import host as machine_host
-from .manifest import HostManifest, Manifest, Plan, agent_names
+from .manifest import HostManifest, Manifest, Plan, agent_names, stored_trees
 from .people.records import reserved_ids
 from .program import installed_digest
 
@@ -45,7 +45,6 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
             "paths": described,
         }
     program = installed_digest()
-    specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
     return {
         "systemd": _systemd_version(),
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
@@ -54,7 +53,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "apparmor": apparmor.is_enabled(),
         "unenforceable_limits": limits.unenforceable(),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
-        "stored": [program, *(spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"]))],
+        "stored": [program, *stored_trees(manifests.values())],
         "deployed": list(manifests),
         "gateway": gateway,
         "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterator
 
 from .._engine.errors import SandboxError
+from . import layout
 from .display import table
 from .ledger import FORMAT_VERSION
 from .manifest import TIME_FORMAT
@@ -21,6 +22,14 @@ from .manifest import TIME_FORMAT
 MOST_BYTES = 8 << 20
 LONGEST_LINE = 1 << 16
 SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600, "d": 86400, "day": 86400, "week": 604800}
+
+
+def service_log(agent: str) -> str:
+    return f"{layout.agent_folder(agent)}/service.log"
+
+
+def gateway_log(instance: str) -> str:
+    return f"{layout.agent_folder(layout.agent_of(instance))}/gateway-{instance}.log"
 
 
 def parse_since(text: str, now: float) -> float:
@@ -95,3 +104,12 @@ def show_log(path: str, count: int, follow: bool, as_json: bool) -> None:
             position = 0
         show(fresh := list(_lines(path, position)))
         position += sum(map(len, fresh))
+
+
+def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
+    show_log(service_log(name), lines, follow, as_json)
+
+
+def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
+    earliest = parse_since(since, time.time())
+    return iter(sorted(entry for instance in instances for entry in read_log(gateway_log(instance), earliest)))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._engine.errors import SandboxError
@@ -51,6 +51,12 @@ def host_lock(needed: bool = True) -> Iterator[None]:
 def agent_names() -> list[str]:
     folder = layout.agent_folder("")
     return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+
+def stored_trees(manifests: Iterable[Manifest]) -> list[str]:
+    """The folders of code that need not be sent again."""
+    specs = (spec for manifest in manifests for plan in manifest.plans for spec in plan["prepare"])
+    return [spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"])]
 
 
 def shared_account_id(specs: list[dict[str, Any]]) -> int | None:

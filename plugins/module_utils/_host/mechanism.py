@@ -70,6 +70,15 @@ class Manager(Protocol):
     def reload_if_outdated(self) -> None: ...
 
 
+class PromptManager:
+    """For launchd and the Task Scheduler, which are told of each change as it is made."""
+
+    outdated = False
+
+    def reload_if_outdated(self) -> None:
+        self.outdated = False
+
+
 class Prover(Protocol):
     def probe(self, evidence: Evidence) -> None:
         """Attempts the plan's checks through the real launcher, and sets `evidence.probed` if they ran."""

@@ -62,7 +62,9 @@ _WINDOWS_PROGRAM = os.environ.get("PROGRAMFILES", "C:\\Program Files") + "\\agen
 PLATFORMS = {
     "Linux": Platform("/var/lib/agent-sandbox", "/run/agent-sandbox", "/usr/local/bin/agent-sandbox", _linux_commands, _linux),
     "Darwin": Platform("/var/lib/agent-sandbox", "/var/run/agent-sandbox", "/var/lib/agent-sandbox/agent-sandbox", _macos_commands, _macos),
-    "Windows": Platform(_WINDOWS_STATE, f"{_WINDOWS_STATE}\\run", _WINDOWS_PROGRAM, lambda: _of_windows("commands"), lambda: _of_windows("windows")),
+    "Windows": Platform(
+        _WINDOWS_STATE, f"{_WINDOWS_STATE}\\run", _WINDOWS_PROGRAM, lambda: _of_windows("commands"), lambda: _of_windows("mechanism")
+    ),
 }
 SYSTEM = os.uname().sysname if hasattr(os, "uname") else "Windows"
 # Any other system can still be a controller, and has no agents to report on.

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from ...module_utils._gateway.loopback import FIRST_PORT, LAST_PORT
 from ...module_utils._host import layout
 from .._policy.load import Policy
+from .._policy.problems import Problems
 from .backend import Spec
 from .network import Network
 
@@ -32,3 +34,11 @@ def agent_variables(policy: Policy, network: Network, defaults: dict[str, str], 
         "SANDBOX_CODE": layout.INSIDE_CODE,
         "SANDBOX_DATA": layout.INSIDE_DATA,
     }
+
+
+def refuse_gateway_ports(policy: Policy, problems: Problems) -> None:
+    """Where gateways listen on the host's own loopback."""
+    for key in ("host_ports", "publish"):
+        for port in policy.settings["network"][key]:
+            if FIRST_PORT <= port <= LAST_PORT:
+                problems.add_value(f"{policy.where}.network.{key}", port, f"is among the gateways' ports, {FIRST_PORT} to {LAST_PORT}. Use another")

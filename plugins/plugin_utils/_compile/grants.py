@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._engine.fence import SYSTEM_FOLDERS
 from ...module_utils._engine.paths import is_within
 from ...module_utils._host import layout
-from ...module_utils._host.forbidden import danger, runs_as_owner
+from ...module_utils._host.forbidden import danger
 from .._policy.load import Policy
 from .._policy.problems import Problems
+from .grant_faults import PASSED_OVER, content_fault, inside_any, place_fault
 
 Entry = dict[str, Any]
 
@@ -27,34 +27,16 @@ class Grants:
     notices: list[str] = field(default_factory=list)
 
 
-def _inside_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
-
-
 def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
-    if found["type"] == "missing":
-        return "does not exist on this host. Create it first, or remove it from the policy"
-    if found["type"] == "special":
-        return "is a socket, a device or a pipe. Only files and folders can be granted"
-    owner, path = found["owner"], found["path"]
-    if mode == "write" and owner["home"] and runs_as_owner(path, owner["home"]):
-        return f"would let the agent log in or run commands as {owner['name']}. Grant a project's folder instead"
+    if fault := content_fault(found, mode):
+        return fault
+    owner = found["owner"]
     if found[mode] or found["idmap"]:
         return None
     acl = f"setfacl -R -m u:{account}:{'rwX' if mode == 'write' else 'rX'}"
     cause = "belongs to root" if owner["uid"] == 0 else "lies on a file system that cannot be idmapped"
     remedy = "Give it to an owner other than root" if owner["uid"] == 0 else "Move it to ext4, XFS or Btrfs"
     return f"{cause}, and {account} may not {mode} it. {remedy}, or deploy once without it and run {acl} on it"
-
-
-def _path_fault(typed: str, found: dict[str, Any], mode: str, facts: dict[str, Any]) -> str | None:
-    controller_paths = facts["controller_paths"].get(mode, ())
-    if fault := danger(typed, mode, controller_paths):
-        return fault
-    if found["type"] == "refused":
-        return f"cannot be used: {found['cause']}"
-    fault = danger(found["path"], mode, controller_paths)
-    return fault and f"leads to {found['path']}, which {fault}"
 
 
 def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) -> Grants:
@@ -65,12 +47,12 @@ def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) ->
     for mode in ("write", "read"):
         for typed in listed[mode]:
             found, key = described[typed], f"{policy.where}.files.{mode}"
-            fault = _path_fault(typed, found, mode, facts)
-            if not fault and _inside_any(found["path"], hidden):
+            fault = place_fault(typed, found, mode, facts, danger)
+            if not fault and inside_any(found["path"], hidden):
                 grants.notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")
-            elif mode == "read" and found["type"] in ("missing", "refused") and _inside_any(found["path"], grants.files["write"]):
+            elif mode == "read" and found["type"] in ("missing", "refused") and inside_any(found["path"], grants.files["write"]):
                 # The agent itself can bring this about, and must not be able to block deploys.
-                grants.notices.append(f"{key}: {typed} is missing or has become a link. It lies in a write grant, and is passed over.")
+                grants.notices.append(f"{key}: {typed} {PASSED_OVER}.")
             elif fault := fault or _host_fault(found, mode, layout.account_name(policy.name)):
                 problems.add_value(key, typed, fault)
             else:
@@ -78,11 +60,11 @@ def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) ->
 
     shown = [*grants.files["read"], *grants.files["write"]]
     for typed in listed["hide"]:
-        if fault := _path_fault(typed, described[typed], "hide", facts) or _add_cover(grants, described[typed], shown, mounts):
+        if fault := place_fault(typed, described[typed], "hide", facts, danger) or _add_cover(grants, described[typed], shown, mounts):
             problems.add_value(f"{policy.where}.files.hide", typed, fault)
 
     for mount in mounts:
-        if _inside_any(mount, shown) and mount not in shown and not _inside_any(mount, hidden):
+        if inside_any(mount, shown) and mount not in shown and not inside_any(mount, hidden):
             grants.notices.append(f"{policy.where}.files: {mount} is a mount of its own inside a grant. Grant it too, or the agent will not see it.")
     return grants
 
@@ -93,8 +75,8 @@ def _shows(grant: str, path: str, mounts: list[str]) -> bool:
 
 def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str], mounts: list[str]) -> str | None:
     path = found["path"]
-    visible = _inside_any(path, SYSTEM_FOLDERS) or any(_shows(grant, path, mounts) for grant in shown)
-    if _inside_any(path, grants.files["hide"]) or not (visible or _inside_any(path, (*PARTLY_VISIBLE, *shown))):
+    visible = inside_any(path, SYSTEM_FOLDERS) or any(_shows(grant, path, mounts) for grant in shown)
+    if inside_any(path, grants.files["hide"]) or not (visible or inside_any(path, (*PARTLY_VISIBLE, *shown))):
         return None
     if visible and found["type"] == "missing":
         return "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"

@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._engine.paths import is_within
 from ...module_utils._engine.seatbelt import Rule, path_fault
 from ...module_utils._host import layout
-from ...module_utils._host.forbidden import runs_as_owner
 from ...module_utils._host.macos.acl import RIGHTS, Access
 from ...module_utils._host.macos.forbidden import danger
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Facts
+from .grant_faults import content_fault, inside_any, place_fault
 
 
 @dataclass
@@ -26,30 +25,16 @@ class Grants:
     notices: list[str] = field(default_factory=list)
 
     def covers(self, mode: str, path: str) -> bool:
-        return any(is_within(path, folder) for folder in self.files[mode])
+        return inside_any(path, self.files[mode])
 
     def rules(self) -> list[Rule]:
         return [*(("notice", link) for link in self.links), *((mode, path) for mode, paths in self.files.items() for path in paths)]
 
 
-def _path_fault(typed: str, found: dict[str, Any], mode: str, facts: Facts) -> str | None:
-    controller_paths = facts["controller_paths"].get(mode, ())
-    if fault := danger(typed, mode, controller_paths) or path_fault(found["path"]):
-        return fault
-    if found["type"] == "refused":
-        return f"cannot be used: {found['cause']}"
-    fault = danger(found["path"], mode, controller_paths)
-    return fault and f"leads to {found['path']}, which {fault}"
-
-
 def _host_fault(found: dict[str, Any], mode: str, group: str) -> str | None:
-    if found["type"] == "missing":
-        return "does not exist on this host. Create it first, or remove it from the policy"
-    if found["type"] == "special":
-        return "is a socket, a device or a pipe. Only files and folders can be granted"
+    if fault := content_fault(found, mode, str.casefold):
+        return fault
     owner = found["owner"]
-    if mode == "write" and owner["home"] and runs_as_owner(found["path"].casefold(), owner["home"].casefold()):
-        return f"would let the agent log in or run commands as {owner['name']}. Grant a project's folder instead"
     closed = [(above["path"], "pass") for above in found["closed_above"] if not above["owner"]["lends"]]
     closed += [(found["path"], mode)] * (not owner["lends"] and not (mode == "read" and found["public"]))
     if closed and not found[mode]:
@@ -73,7 +58,7 @@ def compile_grants(policy: Policy, facts: Facts, problems: Problems) -> Grants:
             # The agent itself can make such a path vanish or a link, and must not be able to block deploys.
             if grants.covers("write", found["path"]) or (mode == "hide" and grants.covers(mode, found["path"])):
                 continue
-            fault = _path_fault(typed, found, mode, facts)
+            fault = path_fault(found["path"]) or place_fault(typed, found, mode, facts, danger)
             if not fault and grants.covers("hide", found["path"]):
                 grants.notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")
             elif fault := fault or (None if mode == "hide" else _host_fault(found, mode, group)):

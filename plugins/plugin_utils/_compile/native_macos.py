@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from ...module_utils._engine import seatbelt
 from ...module_utils._engine.seatbelt import Rule
-from ...module_utils._gateway.loopback import FIRST_PORT, LAST_PORT
 from ...module_utils._host import layout
 from ...module_utils._host.macos import names
 from ...module_utils._host.macos.forbidden import danger
@@ -13,7 +12,7 @@ from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
 from .backend import Compiled, Facts, Spec, short_digest
-from .common import SHARED_GIT, agent_variables, stored_secrets
+from .common import SHARED_GIT, agent_variables, refuse_gateway_ports, stored_secrets
 from .config_fallback import placed_texts
 from .config_files import config_files
 from .macos_grants import compile_grants
@@ -149,10 +148,7 @@ def _check_policy(policy: Policy, facts: Facts, problems: Problems) -> None:
     for workspace in policy.settings["files"]["workspaces"]:
         if not is_in_home(workspace) and (fault := danger(workspace, "write")):
             problems.add_value(f"{policy.where}.files.workspaces", workspace, fault)
-    for key in ("host_ports", "publish"):
-        for port in policy.settings["network"][key]:
-            if FIRST_PORT <= port <= LAST_PORT:
-                problems.add_value(f"{policy.where}.network.{key}", port, f"lies among the gateways' ports on a Mac. Use one below {FIRST_PORT}")
+    refuse_gateway_ports(policy, problems)
 
 
 def _environment(policy: Policy, network: Network, system_path: list[str], sdk: str) -> dict[str, str]:

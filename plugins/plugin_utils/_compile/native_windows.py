@@ -8,12 +8,13 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import windows_host
 from .backend import Compiled, Facts, Spec
-from .common import SHARED_GIT, stored_secrets
+from .common import SHARED_GIT, refuse_gateway_ports, stored_secrets
 from .config_fallback import Placed, placed_texts
 from .config_files import config_files
+from .grant_faults import inside_any
 from .network import Network
 from .people import compile_people, people_controls
-from .windows_grants import compile_files, inside_any
+from .windows_grants import compile_files
 from .windows_host import check_host, shared_resources
 
 __all__ = ["check_host", "compile_agent", "shared_resources"]
@@ -54,7 +55,9 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     folders, account, is_contained = windows_host.folders_of(facts), names.account(name), settings["isolation"] == "appcontainer"
     if own["collision"]:
         problems.add(policy.where, f"{own['collision']}. No account is ever adopted: choose another name")
-    _check_ports(policy, problems)
+    if settings.get("gpu"):
+        problems.add(f"{policy.where}.gpu", "on Windows every account can use the GPU, so there is nothing to show. Remove it")
+    refuse_gateway_ports(policy, problems)
     files, notices = compile_files(policy, facts, problems)
     people = compile_people(policy, [], problems)
     placed = placed_texts(policy, config_files(policy, network, problems), "~", "~/.agent-sandbox")
@@ -119,16 +122,6 @@ def _partly_enforced(policy: Policy, placed: Placed) -> dict[str, str | None]:
     if settings["git"] == "shared" and settings["users"] and settings["files"]["workspaces"]:
         controls["git.private"] = SHARED_GIT
     return controls
-
-
-def _check_ports(policy: Policy, problems: Problems) -> None:
-    kept = range(names.gateway_ports(0).ports[0], names.own_ports(names.SLOTS - 1)[-1] + 1)
-    if policy.settings.get("gpu"):
-        problems.add(f"{policy.where}.gpu", "on Windows every account can use the GPU, so there is nothing to show. Remove it")
-    for key in ("host_ports", "publish"):
-        for port in policy.settings["network"][key]:
-            if port in kept:
-                problems.add_value(f"{policy.where}.network.{key}", port, f"is among the gateways' ports, {kept[0]} to {kept[-1]}. Use another")
 
 
 def _entries(name: str, files: dict[str, list[str]], open_to_all: dict[str, dict[str, str]], state: str) -> list[Spec]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-
 from ...module_utils._engine.paths import is_within
 from ...module_utils._engine.windows_paths import is_windows_path
 from ...module_utils._host.forbidden import danger, runs_as_owner
@@ -11,12 +9,9 @@ from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
 from .backend import Facts
+from .grant_faults import PASSED_OVER, inside_any
 
 NOT_OF_WINDOWS = "is not a Windows path. Write it like C:\\work, or give Windows hosts a policy of their own"
-
-
-def inside_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
 
 
 def _fault(typed: str, mode: str, found: Facts | None, profiles: str) -> str | None:
@@ -48,7 +43,7 @@ def compile_files(policy: Policy, facts: Facts, problems: Problems) -> tuple[dic
             found = described.get(typed)
             # The agent itself can make such a path vanish or a link, and must not be able to block deploys.
             if found and found["type"] in ("missing", "refused") and inside_any(typed, files["write"]):
-                notices.append(f"{key}: {typed} is missing or has become a link. It lies in a write grant, and is passed over.")
+                notices.append(f"{key}: {typed} {PASSED_OVER}.")
             elif fault := _fault(typed, mode, found, facts["profiles"]):
                 problems.add_value(key, typed, fault)
             elif mode != "hide" and inside_any(typed, files["hide"]):

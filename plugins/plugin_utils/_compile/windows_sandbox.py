@@ -11,9 +11,10 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import windows_host
 from .backend import Compiled, Facts, Spec, short_digest
+from .grant_faults import inside_any
 from .network import Network
 from .people import compile_people
-from .windows_grants import compile_files, inside_any
+from .windows_grants import compile_files
 from .windows_host import check_host, shared_resources
 
 __all__ = ["check_host", "compile_agent", "shared_resources"]

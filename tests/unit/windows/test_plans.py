@@ -7,6 +7,8 @@ import os
 
 import pytest
 import yaml
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.mechanism import Commands, Mechanism
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.platforms import PLATFORMS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive, program_sources
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import OPTIONS
@@ -115,6 +117,13 @@ def test_execute_bits_do_not_count(tmp_path):
     before = code_archive(str(tmp_path), [], for_windows=True).digest
     os.chmod(tmp_path / "run", 0o755)
     assert code_archive(str(tmp_path), [], for_windows=True).digest == before != code_archive(str(tmp_path), []).digest
+
+
+def test_windows_provides_all_that_the_shared_code_asks_for():
+    """It is loaded by name, so mypy does not see this."""
+    windows = PLATFORMS["Windows"]
+    for protocol, module in ((Mechanism, windows.load()), (Commands, windows.commands())):
+        assert not [name for name in vars(protocol) if not name.startswith("_") and not callable(getattr(module, name, None))]
 
 
 def test_other_hosts_get_no_windows_code():

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import plistlib
+import subprocess
 from collections.abc import Iterator
 
 from ..._engine import sudoers
 from ..._engine.accounts import MARK, find_group, find_user, is_taken
-from ..._engine.commands import complaint, run
+from ..._engine.commands import ENVIRONMENT, complaint, run
 from ..._engine.errors import LeftBehind, SandboxError
 from ..._engine.reconcile import Resource, State
 from ..manifest import Manifest
@@ -48,6 +49,10 @@ def free_ids(reserved: set[int]) -> Iterator[int]:
 def numbers_of(name: str) -> list[int]:
     """Of all the agent's instances."""
     return list(filter(None, (Manifest(name).account_id, *(instance.number for instance in instances_of(name)))))
+
+
+def run_as(uid: int, groups: list[int], *argv: str) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(argv, input=b"", capture_output=True, user=uid, group=groups[0], extra_groups=groups, cwd="/", env=ENVIRONMENT, check=False)
 
 
 def collision(name: str, number: int | None) -> str | None:

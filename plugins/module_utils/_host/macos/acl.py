@@ -14,15 +14,15 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..._engine.commands import ENVIRONMENT, complaint, output
+from ..._engine.commands import complaint, output
 from ..._engine.errors import SandboxError
 from ..._engine.reconcile import Resource, State
 from ..._engine.seatbelt import SANDBOX_EXEC
 from .. import layout
 from ..ledger import Ledger
-from .accounts import numbers_of
+from ..posix import locked
+from .accounts import numbers_of, run_as
 from .folders import hand_over
-from .locks import locked
 
 READ = "list,search,readattr,readextattr,readsecurity"
 WRITE = f"{READ},add_file,add_subdirectory,delete_child,delete,writeattr,writeextattr,writesecurity"
@@ -40,10 +40,6 @@ class Access(NamedTuple):
     group: str
     # The account whose files these are, and with whose rights they are changed.
     owner: str
-
-
-def run_as(uid: int, groups: list[int], *argv: str) -> subprocess.CompletedProcess[bytes]:
-    return subprocess.run(argv, input=b"", capture_output=True, user=uid, group=groups[0], extra_groups=groups, cwd="/", env=ENVIRONMENT, check=False)
 
 
 def may_use(path: str, write: bool, groups: list[int]) -> bool:

@@ -2,25 +2,14 @@
 
 from __future__ import annotations
 
-import errno
 import signal
 import socket
 from typing import Any
 
-from ..._gateway.addresses import Address
 from ..._gateway.loop import READ
+from ..._gateway.loopback import is_own
 from ..network.serving import Daemon
 from . import names
-
-
-def is_own(address: Address) -> bool:
-    """Only an address of this host can be bound. Any doubt counts as yes."""
-    try:
-        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
-            probe.bind((str(address), 0))
-    except OSError as error:
-        return error.errno != errno.EADDRNOTAVAIL
-    return True
 
 
 def serve(root: socket.socket, orders: dict[str, Any]) -> int:

@@ -15,7 +15,7 @@ from ..._engine.commands import output, run
 from ..._engine.errors import SandboxError
 from ..._engine.paths import MAX_LINKS, only_root_replaces
 from .. import layout
-from ..manifest import HostManifest, Manifest, agent_names
+from ..manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..people.records import reserved_ids
 from ..program import installed_digest
 from . import accounts, acl, pf
@@ -37,13 +37,12 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         number = recorded or next(free_ids)
         collision = accounts.collision(layout.account_name(name), recorded)
         agents[name] = {"id": number, "collision": collision, "paths": {path: _describe(path, number) for path in paths}}
-    specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
     return {
         "macos": [int(number) for number in re.findall(r"[0-9]+", output("sw_vers", "-productVersion"))[:2]],
         "tools": developer_tools(),
         "unfiltered": pf.unavailable(),
         "foreign_program": os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
-        "stored": [installed_digest(), *(spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"]))],
+        "stored": [installed_digest(), *stored_trees(manifests.values())],
         "deployed": list(manifests),
         "gateway": gateway,
         "agents": agents,

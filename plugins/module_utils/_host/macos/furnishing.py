@@ -15,7 +15,8 @@ from ..._engine.seatbelt import Rule
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .. import layout
 from ..manifest import Manifest, Plan
-from ..secrets import placeholder, private_variables
+from ..network.orders import proxy_token
+from ..secrets import private_variables
 from . import launchd, names, pf
 from .folders import put_text
 from .sandbox import Sandbox
@@ -34,10 +35,6 @@ class Identity(NamedTuple):
     @classmethod
     def of_service(cls, plan: Plan) -> Identity:
         return cls(plan["name"], plan["launch"]["account"], plan["launch"]["id"], layout.instance_folder(plan["name"]))
-
-
-def proxy_token(instance: str) -> str:
-    return placeholder(layout.agent_of(instance), f"proxy of {instance}")
 
 
 class Furnishing:

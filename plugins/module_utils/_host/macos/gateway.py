@@ -8,18 +8,17 @@ import select
 from ..._engine import seatbelt
 from ..._engine.errors import SandboxError
 from .. import layout
-from ..logfiles import LogWriter
+from ..logfiles import LogWriter, gateway_log
 from ..manifest import HostManifest, Manifest
-from ..network.orders import orders_for
+from ..network.orders import loopback_orders
 from . import names
-from .furnishing import proxy_token
+from .output import drain, keep_log
 from .sandbox import Sandbox
-from .service import drain, keep_log
 from .system import launchd_sockets
 
 
 def serve(instance: str, number: int) -> int:
-    agent, log = layout.agent_of(instance), LogWriter(names.gateway_log(instance))
+    agent, log = layout.agent_of(instance), LogWriter(gateway_log(instance))
     listeners = [listener for name in ("Calls", "Ports") for listener in launchd_sockets(name)]
     sockets = [listener.fileno() for listener in listeners]
     output, theirs = os.pipe()
@@ -36,7 +35,7 @@ def serve(instance: str, number: int) -> int:
             profile = seatbelt.profile_text("agent-sandbox-gateway", rules)
             sandbox.start(profile, rules, launch["python"], [account], [os.open(os.devnull, os.O_RDONLY), theirs, theirs], sockets)
             sandbox.require_fence()
-            sandbox.release(gateway=orders_for(agent, manifest.current, proxy_token(instance)), sockets=sockets, number=number)
+            sandbox.release(gateway=loopback_orders(instance, manifest.current), sockets=sockets, number=number)
             keep_log(sandbox, output, log)
     except (SandboxError, OSError) as error:
         log.write(f"refusing to start the gateway of {instance}: {error}")

@@ -9,6 +9,8 @@ from ..._engine.accounts import is_taken as is_id_taken
 from ..._engine.files import remove_if_empty, unlink
 from ..._engine.reconcile import Resource
 from ..layout import account_name
+from ..logfiles import gateway_lines, show_logs
+from ..mechanism import PromptManager as new_manager
 from ..people.person import acting_as, find_person, is_listed
 from ..posix import is_root, lock
 from ..proof.strangers import try_as_stranger
@@ -21,7 +23,7 @@ from .folders import AgentDirectory, Gate
 from .launchd import Job
 from .network import bring_network_into_line, gateway_is_running, network_fault, renew_helpers
 from .proof.prover import proving
-from .reports import file_refusals, gateway_lines, path_fate, show_logs
+from .reports import file_refusals, path_fate
 from .running import Census, end_at_once, end_deserted, end_runs, has_processes, live_facts, stop_everything
 from .service import restart_services
 
@@ -31,19 +33,6 @@ __all__ = [
     "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
     "service_fault", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
-
-
-class _Launchd:
-    """It is told of each job as that changes, so there is nothing to reload."""
-
-    outdated = False
-
-    def reload_if_outdated(self) -> None:
-        self.outdated = False
-
-
-def new_manager() -> _Launchd:
-    return _Launchd()
 
 
 def census(names: list[str]) -> Census:

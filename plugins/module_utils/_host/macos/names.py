@@ -52,14 +52,6 @@ def plist_path(label: str) -> str:
     return f"{DAEMONS}/{label}.plist"
 
 
-def service_log(agent: str) -> str:
-    return f"{layout.agent_folder(agent)}/service.log"
-
-
-def gateway_log(instance: str) -> str:
-    return f"{layout.agent_folder(layout.agent_of(instance))}/gateway-{instance}.log"
-
-
 def _job(label: str, control: str, words: list[str], loaded: bool = True, **keys: object) -> Spec:
     """Every job is root's, and starts what is confined itself. Without `loaded`, only a boot or a restart loads it."""
     # Jobs of the default type are throttled, and so would be all that they start.

@@ -10,12 +10,11 @@ from typing import Any
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch import wire
-from ..logfiles import read_log
+from ..logfiles import gateway_log, read_log
 from ..manifest import Plan
-from ..network.orders import orders_for
+from ..network.orders import loopback_orders
 from . import names, pf
 from .accounts import numbers_of
-from .furnishing import proxy_token
 from .running import end, sandboxes
 
 ANSWER_SECONDS = 20
@@ -40,21 +39,21 @@ def telling(instance: str, message: dict[str, Any]) -> Iterator[str]:
             wire.send(channel, message)
             stamp = channel.recv(256)
         if not stamp:
-            last_words = [text for _time, text in read_log(names.gateway_log(instance)) if not text.startswith("{")][-1:]
+            last_words = [text for _time, text in read_log(gateway_log(instance)) if not text.startswith("{")][-1:]
             raise SandboxError(f"the gateway does not answer. {' '.join(last_words) or f'See {names.LAUNCHD_LOG}.'}")
         yield stamp.decode(errors="replace")
 
 
 def _holds(instance: str, plan: Plan | None, tell: bool) -> bool:
     try:
-        orders = orders_for(layout.agent_of(instance), plan, proxy_token(instance))
+        orders = loopback_orders(instance, plan)
         with telling(instance, orders if tell else {}) as stamp:
             return bool(stamp == orders["stamp"])
     except SandboxError:
         return False
 
 
-def filter_fault(name: str, plan: Plan | None) -> str | None:
+def _filter_fault(name: str, plan: Plan | None) -> str | None:
     faults = (pf.fault(number, plan) for number in numbers_of(name)) if plan and plan["launch"]["filtered"] else ()
     return next(filter(None, faults), None)
 
@@ -62,7 +61,7 @@ def filter_fault(name: str, plan: Plan | None) -> str | None:
 def network_fault(name: str, plan: Plan | None) -> str | None:
     if not all(_holds(instance, plan, tell=False) for instance in _gateways(name).values()):
         return "the gateway does not enforce the current policy"
-    return filter_fault(name, plan)
+    return _filter_fault(name, plan)
 
 
 def bring_network_into_line(name: str, plan: Plan | None) -> None:

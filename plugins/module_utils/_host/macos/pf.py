@@ -13,7 +13,7 @@ from ..._engine.files import unlink
 from ..._gateway.loopback import LOCAL
 from ..ledger import read_if_sound, write_record
 from ..manifest import Plan, runtime_folder
-from .locks import locked
+from ..posix import locked
 from .names import PREFIX, RUNTIME, ports_of
 
 # The stock main rules evaluate each direct child of com.apple.

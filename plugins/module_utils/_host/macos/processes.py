@@ -14,7 +14,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from ..._engine.commands import output
-from .acl import run_as
+from .accounts import run_as
 from .names import IDS
 
 MARKS = range(2_000_000_000, 2_100_000_000)

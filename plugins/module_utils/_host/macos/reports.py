@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from ..._engine.commands import output_lines
 from ..._engine.paths import is_within
 from .. import layout
-from ..logfiles import parse_since, read_log, show_log
+from ..logfiles import parse_since
 from ..manifest import TIME_FORMAT, Plan
 from . import names
 from .forbidden import danger
@@ -21,15 +21,6 @@ from .system import spelled_as_stored
 
 # The profile's tag is the last line. Its start is the kernel's, up to the name that a process chooses for itself.
 DENIAL = re.compile(r"\) deny\([0-9]+\) (?:file-(?P<kind>read|write)[a-z*-]*|network-outbound) (?P<path>[^\n]+)\n(?P<tag>[\w.-]+)\n?\Z")
-
-
-def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
-    show_log(names.service_log(name), lines, follow, as_json)
-
-
-def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
-    earliest = parse_since(since, time.time())
-    return iter(sorted(entry for instance in instances for entry in read_log(names.gateway_log(instance), earliest)))
 
 
 def parse_denial(message: str, instance: str) -> dict[str, str] | None:

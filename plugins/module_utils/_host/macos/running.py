@@ -12,9 +12,9 @@ from ..._engine.files import unlink
 from ..ledger import read_if_sound
 from ..manifest import Manifest
 from ..mechanism import Fact
+from ..posix import is_locked
 from ..stamps import admission_record, record_path
 from . import launchd, names, processes
-from .locks import is_locked
 from .sandbox import fence_fact, folder_of
 
 TIDY_SECONDS = 30

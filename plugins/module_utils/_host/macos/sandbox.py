@@ -19,9 +19,9 @@ from ..._engine.seatbelt import Rule
 from ..launch import wire
 from ..ledger import write_record
 from ..mechanism import Fact
+from ..posix import locked
 from . import names, processes
 from .folders import Gate
-from .locks import locked
 from .system import is_sandboxed
 
 START_SECONDS = 60

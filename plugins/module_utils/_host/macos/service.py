@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import select
 import signal
 import time
 
@@ -11,20 +10,19 @@ from ..._engine.errors import SandboxError
 from ..._engine.files import unlink
 from ..launch import wire
 from ..ledger import write_record
-from ..logfiles import LogWriter
+from ..logfiles import LogWriter, service_log
 from ..manifest import Manifest, runtime_folder
 from ..stamps import SERVICE_VARIABLES, admission_record, record_path, stamp
 from . import launchd, names
 from .furnishing import Furnishing, Identity
+from .output import drain, keep_log
 from .running import end_deserted
 from .sandbox import START_SECONDS, Sandbox
-
-STOP_SECONDS = 10
 
 
 def serve(name: str) -> int:
     """launchd starts it again unless this returns 0."""
-    manifest, log = Manifest.of_deployed(name), LogWriter(names.service_log(name))
+    manifest, log = Manifest.of_deployed(name), LogWriter(service_log(name))
     if manifest.is_halted:
         return 0
     runtime_folder("admitted")
@@ -53,32 +51,6 @@ def serve(name: str) -> int:
     log.write(f"{name} ended with {f'status {code}' if code >= 0 else f'signal {-code}'}.")
     write_record(record_path(name), {**record, "finished": code == 0})
     return code if code >= 0 else 128 - code
-
-
-def keep_log(sandbox: Sandbox, output: int, log: LogWriter) -> int | None:
-    """Until the sandbox ends, or has had its time after launchd's TERM. Returns the command's wait status."""
-    deadline = float("inf")
-
-    def stop(number: int, _frame: object) -> None:
-        nonlocal deadline
-        deadline = min(deadline, time.monotonic() + STOP_SECONDS)
-        sandbox.pass_on(bytes([number]))
-
-    signal.signal(signal.SIGTERM, stop)
-    while time.monotonic() < deadline:
-        readable = select.select([output, sandbox.channel.fileno()], [], [], STOP_SECONDS / 2)[0]
-        if output in readable:
-            log.feed(os.read(output, 1 << 16))
-        if sandbox.channel.fileno() in readable and ((status := wire.next_status(sandbox.channel)) is None or not os.WIFSTOPPED(status)):
-            return status
-    return None
-
-
-def drain(output: int, log: LogWriter) -> None:
-    """Once every writer but this process is dead."""
-    while select.select([output], [], [], 0)[0] and (data := os.read(output, 1 << 16)):
-        log.feed(data)
-    log.feed(b"")
 
 
 def restart_services(agents: list[str]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from .. import layout
 from ..launch import wire
 from ..launch.sandbox import last_words
 from ..manifest import Plan
+from ..posix import is_locked
 from . import namespace
 from .orders import orders_for
 
@@ -30,14 +31,7 @@ def open_stand_ins(instance: str) -> int:
 
 
 def is_running(instance: str) -> bool:
-    try:
-        with open(layout.stand_ins_file(instance), "rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except FileNotFoundError:
-        return False
-    except BlockingIOError:
-        return True
-    return False
+    return is_locked(layout.stand_ins_file(instance))
 
 
 @contextlib.contextmanager

@@ -8,16 +8,24 @@ import json
 from typing import Any
 
 from ..._gateway.loopback import proxy_login
+from .. import layout
 from ..manifest import Plan
 from ..secrets import placeholder, read_stored
 
 
-def orders_for(name: str, plan: Plan | None, proxy_token: str | None = None) -> dict[str, Any]:
-    """With no plan in force, nothing passes. `proxy_token` is for a gateway on a loopback that others share."""
-    settings = _settings(plan) if plan else {}
-    if proxy_token:
-        settings["proxy_login"] = proxy_login(proxy_token)
+def orders_for(name: str, plan: Plan | None, **more_settings: str) -> dict[str, Any]:
+    """With no plan in force, nothing passes."""
+    settings = {**(_settings(plan) if plan else {}), **more_settings}
     return {"agent": name, "settings": settings, "stamp": hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()}
+
+
+def proxy_token(instance: str) -> str:
+    return placeholder(layout.agent_of(instance), f"proxy of {instance}")
+
+
+def loopback_orders(instance: str, plan: Plan | None) -> dict[str, Any]:
+    """For a gateway on a loopback that other accounts share, which therefore asks for a login."""
+    return orders_for(layout.agent_of(instance), plan, proxy_login=proxy_login(proxy_token(instance)))
 
 
 def _settings(plan: Plan) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..._engine.errors import SandboxError
-from ..manifest import Manifest, agent_names
+from ..manifest import Manifest, agent_names, stored_trees
 from ..people.records import instances_of, reserved_ids
 from ..program import installed_digest
 from . import engine, names, survey
@@ -43,7 +43,6 @@ def _collision(*accounts: str) -> str | None:
 
 def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     manifests, numbers = {name: Manifest(name) for name in agent_names()}, free_numbers()
-    specs = [spec for manifest in manifests.values() for plan in manifest.plans for spec in plan["prepare"]]
     return {
         "build": sys.getwindowsversion().build,  # type: ignore[attr-defined]
         "is_64_bit": ctypes.sizeof(ctypes.c_void_p) == 8,
@@ -57,7 +56,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
             for tier, is_contained in (("native", False), ("appcontainer", True))
         },
         "profiles": security.profiles_folder(),
-        "stored": [installed_digest(), *(spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"]))],
+        "stored": [installed_digest(), *stored_trees(manifests.values())],
         "deployed": list(manifests),
         "agents": {
             name: {

@@ -5,26 +5,14 @@ from __future__ import annotations
 import socket
 from typing import Any
 
-from ..._gateway.addresses import Address
 from ..._gateway.log import DecisionLog
-from ..._gateway.loopback import LOCAL
+from ..._gateway.loopback import LOCAL, is_own
 from ..._gateway.server import Gateway
 from ..._gateway.settings import Settings
 from . import messages, names
 
 # Without it, another account could bind the same port and take the connections.
 SO_EXCLUSIVEADDRUSE = -5
-WSAEAFNOSUPPORT, WSAEADDRNOTAVAIL = 10047, 10049
-
-
-def is_own(address: Address) -> bool:
-    """Only one of the host's own addresses can be bound."""
-    try:
-        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as trial:
-            trial.bind((str(address), 0))
-    except OSError as error:
-        return error.errno not in (WSAEAFNOSUPPORT, WSAEADDRNOTAVAIL)
-    return True
 
 
 def main(agent: str, number: int) -> int:

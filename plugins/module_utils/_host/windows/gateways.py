@@ -11,25 +11,16 @@ from typing import Any
 
 from ..._engine.errors import SandboxError
 from .. import layout
-from ..logfiles import LogWriter
-from ..manifest import Manifest, Plan
-from ..network.orders import orders_for
-from ..secrets import placeholder
-from . import logs, messages, names
+from ..logfiles import LogWriter, gateway_log
+from ..manifest import Manifest
+from ..network.orders import loopback_orders
+from . import messages, names
 from .accounts import sign_in
 from .spawning import Child
 
 ANSWER_SECONDS = 60
 # The second process is its console.
 LIMITS = {"memory": 512 << 20, "tasks": 2}
-
-
-def proxy_token(instance: str) -> str:
-    return placeholder(layout.agent_of(instance), f"proxy {instance}")
-
-
-def orders_of(instance: str, plan: Plan | None) -> dict[str, Any]:
-    return orders_for(layout.agent_of(instance), plan, proxy_token(instance))
 
 
 class Gateway:
@@ -62,7 +53,7 @@ class Gateway:
             if not self._users:
                 return
             try:
-                orders = orders_of(self._instance, Manifest(layout.agent_of(self._instance)).current)
+                orders = loopback_orders(self._instance, Manifest(layout.agent_of(self._instance)).current)
                 if not self._child:
                     self._start()
                 if self.stamp != orders["stamp"]:
@@ -88,7 +79,7 @@ class Gateway:
         answers = self._answers = queue.SimpleQueue()
         words = ["_gateway", layout.agent_of(self._instance), str(self.number)]
         with sign_in(names.GATEWAY_ACCOUNT) as token:
-            self._child = Child(token, words, answers.put, LogWriter(logs.gateway_log(self._instance)).feed, limits=LIMITS)
+            self._child = Child(token, words, answers.put, LogWriter(gateway_log(self._instance)).feed, limits=LIMITS)
         threading.Thread(target=self._watch, args=(self._child, answers), daemon=True).start()
 
     def _end(self) -> None:
@@ -99,7 +90,7 @@ class Gateway:
     def _watch(self, child: Child, answers: queue.SimpleQueue[bytes]) -> None:
         status = child.wait()
         child.await_output()
-        answers.put(f"it has ended with status {status}. See {logs.gateway_log(self._instance)}".encode())
+        answers.put(f"it has ended with status {status}. See {gateway_log(self._instance)}".encode())
         with self._turn:
             if self._child is child:
                 self._end()

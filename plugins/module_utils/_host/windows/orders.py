@@ -7,9 +7,9 @@ import os
 from typing import Any
 
 from ..manifest import Plan
+from ..network.orders import proxy_token
 from ..secrets import private_variables
 from . import names
-from .gateways import proxy_token
 from .host import FOLDERS, own_command, python
 from .loans import Checkout, Loan
 from .people import Seat

@@ -15,6 +15,7 @@ from ..._gateway.loopback import LOCAL
 from ..._gateway.settings import PROXY_PORT
 from ..manifest import Plan
 from ..mechanism import Fact
+from ..network.orders import proxy_token
 from ..people.records import PROBE
 from ..proof.check import SECRET_VARIABLE, Act, Check, refusal_of
 from ..proof.evidence import Evidence
@@ -25,7 +26,6 @@ from . import checks, messages, names, survey, windows_sandbox
 from .calling import Call
 from .canaries import canary_site, datagram_echo
 from .firewall import firewall_fault
-from .gateways import proxy_token
 from .people import Person, Seat, seat_of, service_seat
 from .specs import Spec
 

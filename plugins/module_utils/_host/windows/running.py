@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 from ..._engine.errors import SandboxError
 from ..._engine.files import unlink
-from ..manifest import Manifest
+from ..manifest import Manifest, agent_names
 from ..mechanism import Fact
+from ..program import installed_digest
 from ..stamps import admission_record, record_path
 from . import engine, names, service
-from .calling import ask_if_running
+from .calling import ask, ask_if_running
+from .people import Person
 from .win32 import processes, security
 
 START_SECONDS = 180
@@ -112,3 +114,27 @@ def end_at_once(agents: list[str]) -> dict[str, str]:
 def stop_everything(name: str) -> None:
     if cause := end_at_once([name]).get(name):
         raise SandboxError(f"{name}: {cause}")
+
+
+def find_person(uid: int) -> Person:
+    """With the groups that they had at the start of their run. Windows too notices a change only at the next sign-in."""
+    for run in all_runs():
+        if run["record"].get("uid") == uid:
+            person = Person(*run["record"]["person"])
+            try:
+                security.name_of(person.sids[0])
+            except OSError:
+                break
+            return person
+    raise SandboxError("That person is gone.")
+
+
+def renew_helpers() -> None:
+    """The helper's jobs end with it. A service's task cannot go on either, since the file that it imports from has changed."""
+    services: list[str] = []
+    if ask_if_running("census").get("program", installed_digest()) != installed_digest():
+        now = Census(agent_names())
+        services = [name for name in agent_names() if now.service(name).state in ("running", "restarting")]
+        engine.ask("Stop-AgentTask", {"name": names.HELPER_TASK})
+    ask("census")
+    restart_services(services)

@@ -92,9 +92,9 @@ class Descriptor:
         granted = (entry for entry in self.entries if entry.allows and entry.sid in sids and entry.mask & rights)
         return not self.has_list or any((beneath or not entry.has("IO")) and (inherited_too or not entry.has("ID")) for entry in granted)
 
-    def strangers(self, rights: int, known: Iterable[str] = ()) -> list[str]:
-        """Who has any of `rights`, beyond the system, its administrators and `known`."""
-        expected = {*TRUSTED, SIDS["CO"], *known}
+    def strangers(self, rights: int) -> list[str]:
+        """Who has any of `rights`, beyond the system and its administrators."""
+        expected = {*TRUSTED, SIDS["CO"]}
         holders = [entry.sid for entry in self.entries if entry.allows and entry.mask & rights] if self.has_list else [SIDS["WD"]]
         return sorted(set(holders) - expected)
 

@@ -6,10 +6,10 @@ import time
 
 from ..._engine.errors import SandboxError
 from ..ledger import write_record
-from ..logfiles import LogWriter
+from ..logfiles import LogWriter, service_log
 from ..manifest import Manifest
 from ..stamps import record_path, stamp
-from . import logs, messages
+from . import messages
 from .calling import Call
 from .host import take_charge
 
@@ -18,7 +18,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 2, 60
 
 def main(name: str) -> int:
     take_charge(make=False)
-    log, restarts, pause = LogWriter(logs.service_log(name)), 0, FIRST_PAUSE
+    log, restarts, pause = LogWriter(service_log(name)), 0, FIRST_PAUSE
 
     def write(data: bytes) -> None:
         log.feed(data.replace(b"\r\n", b"\n"))

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 
 from ...._gateway.loopback import LOCAL
 from ... import layout
+from ...network.orders import proxy_token
 from ...proof.check import SECRET_VARIABLE, Check, refusal_of
 from ...proof.loopback_checks import network_checks
 from .. import names
-from ..furnishing import Furnishing, proxy_token
+from ..furnishing import Furnishing
 from .canaries import OURS, SHARED_TEMP, Canaries
 
 # What they start, or copy, is outside every sandbox. The first is a daemon that every Mac has; the others may be absent.

@@ -80,8 +80,8 @@ class PseudoConsole:
 
 
 class Process:
-    def __init__(self, handle: int, pid: int) -> None:
-        self._handle, self.pid = handle, pid
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
 
     def wait(self, seconds: float | None = None) -> int | None:
         """The exit status, or None while it runs."""
@@ -148,7 +148,7 @@ def start(
         else:
             call("CreateProcessW", *arguments)
     call("CloseHandle", started.hThread)
-    return Process(started.hProcess, started.dwProcessId)
+    return Process(started.hProcess)
 
 
 def _writable(text: str) -> Any:
@@ -191,7 +191,7 @@ def prepare_container(name: str, package: str, with_entry: Callable[[str], str])
 
 def user_of(pid: int) -> str:
     with (
-        contextlib.closing(Process(handle := call("OpenProcess", api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid), pid)),
+        contextlib.closing(Process(handle := call("OpenProcess", api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid))),
         Token.of_process(handle) as token,
     ):
         return token.user()
@@ -206,7 +206,7 @@ def count_members(group: str, kill: bool) -> int:
             process = call("OpenProcess", api.SYNCHRONIZE | api.PROCESS_TERMINATE | api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid)
             cleanup.callback(call, "CloseHandle", process)
             # One that has ended is listed for as long as somebody has a handle to it.
-            if Process(process, pid).wait(0) is None and group in cleanup.enter_context(Token.of_process(process)).groups(enabled_only=False):
+            if Process(process).wait(0) is None and group in cleanup.enter_context(Token.of_process(process)).groups(enabled_only=False):
                 count += 1
                 if kill:
                     call("TerminateProcess", process, KILLED)

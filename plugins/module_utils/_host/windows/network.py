@@ -1,0 +1,36 @@
+"""The deploy's side of an agent's network on Windows: its firewalls, and the gateways that the helper holds."""
+
+from __future__ import annotations
+
+from ..._engine.reconcile import Reconciler
+from .. import layout
+from ..manifest import Plan
+from ..network.orders import loopback_orders
+from ..people.records import people_resources
+from ..resources import Builder
+from . import names
+from .calling import ask, ask_if_running
+
+
+def _gateways(name: str) -> dict[str, str]:
+    return {instance: stamp for instance, stamp in ask_if_running("census").get("gateways", {}).items() if layout.agent_of(instance) == name}
+
+
+def gateway_is_running(instance: str) -> bool:
+    return instance in _gateways(layout.agent_of(instance))
+
+
+def network_fault(name: str, plan: Plan | None) -> str | None:
+    if plan and not ask_if_running("census"):
+        return f"the scheduled task {names.HELPER_TASK} is not running"
+    is_outdated = any(stamp != loopback_orders(instance, plan)["stamp"] for instance, stamp in _gateways(name).items())
+    return "the gateway does not enforce the current policy" if is_outdated else None
+
+
+def bring_network_into_line(name: str, plan: Plan | None) -> None:
+    """Windows weighs open connections again when a filter changes."""
+    builder = Builder()
+    for spec in (plan["prepare"] if plan else []) + people_resources(name):
+        if spec["kind"] == "firewall":
+            Reconciler(check_mode=False).ensure(builder.build(spec))
+    ask("align", agent=name)
