@@ -161,11 +161,11 @@ class Handback:
 
     def _apply(self, objects: Import, plan: settlement.Settlement, now: refs.Refs, trail: dict[str, bool]) -> None:
         own = self._repository.own
-        if not plan.obstacle and operations.read(own) != self._start.operation:
-            raise SandboxError("you began or ended a merge or rebase meanwhile")
         with contextlib.ExitStack() as held:
             # While the index is locked, the person cannot commit.
             lock = None if plan.obstacle else held.enter_context(files.replacing(os.path.join(own, "index")))
+            if lock:
+                self._require_unmoved(now)
             self._keep_all(objects, plan, now, trail)
             if lock and self._staged:
                 self._staged.write(lock)
@@ -179,6 +179,13 @@ class Handback:
                 self._follow_head(now)
         self._restash(now)
         self._tell_of_obstacle(plan)
+
+    def _require_unmoved(self, now: refs.Refs) -> None:
+        """`now` was read before the objects were brought, which can take long."""
+        if settlement.has_head_moved(now, refs.read(self._repository)):
+            raise SandboxError(settlement.HEAD_MOVED)
+        if operations.read(self._repository.own) != self._start.operation:
+            raise SandboxError("you began or ended a merge or rebase meanwhile")
 
     def _follow_head(self, now: refs.Refs) -> None:
         head, own = self._left["HEAD"], self._repository.own

@@ -10,6 +10,7 @@ from .refs import MARKERS, PER_WORK_TREE, STASH, SYMBOLIC, Refs, branch_of, is_f
 REMOTES = "refs/remotes/"
 # Not refs/replace, which would change what the person's git shows of any commit.
 ORDINARY = ("refs/heads/", "refs/tags/", "refs/notes/", REMOTES)
+HEAD_MOVED = "you or another run moved HEAD meanwhile"
 
 
 class Kept(NamedTuple):
@@ -28,6 +29,10 @@ class Settlement(NamedTuple):
 
 def is_local(name: str) -> bool:
     return name in MARKERS or name.startswith(PER_WORK_TREE)
+
+
+def has_head_moved(before: Refs, after: Refs) -> bool:
+    return after.get("HEAD") != before.get("HEAD") or resolve(after, "HEAD") != resolve(before, "HEAD")
 
 
 def changes(given: Refs, left: Refs) -> dict[str, str | None]:
@@ -49,8 +54,8 @@ def settle(given: Refs, left: Refs, now: Refs, elsewhere: Collection[str], halt:
 
     ours, theirs = branch_of(now.get("HEAD")), branch_of(left.get("HEAD"))
     obstacle = halt
-    if not obstacle and (now.get("HEAD") != given.get("HEAD") or resolve(now, "HEAD") != resolve(given, "HEAD")):
-        obstacle = "you or another run moved HEAD meanwhile"
+    if not obstacle and has_head_moved(given, now):
+        obstacle = HEAD_MOVED
     if not obstacle and theirs and (theirs != ours or theirs in changed) and objection(theirs):
         obstacle = f"the agent ended on {theirs.removeprefix('refs/heads/')}, and {objection(theirs)}"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import files
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import files, objects
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -73,6 +73,17 @@ def test_the_person_commits_meanwhile(app):
     assert "git merge refs/agent-sandbox/" in running.end()
     assert sh(app, "git log -1 --format=%s; git log -1 --format=%s spare; git status -s").splitlines() == ["mine", "theirs", "?? theirs"]
     assert kept(app) == {"heads/main": "theirs"}
+
+
+@pytest.mark.parametrize("start", ["--detach", "main"])
+def test_the_person_commits_while_the_agents_objects_arrive(app, monkeypatch, start):
+    sh(app, f"git switch -q {start}")
+    running = Run(app)
+    running("git switch -qc topic\n" + commit("theirs"))
+    monkeypatch.setattr(objects.Import, "bring_large_files", lambda _self: sh(app, commit("mine")))
+    assert "HEAD and index are untouched" in running.end()
+    assert sh(app, "git log -1 --format=%s; git status -s").splitlines() == ["mine", "?? theirs"]
+    assert {"mine", "theirs"} <= set(sh(app, SUBJECTS).split())
 
 
 def test_the_person_switches_meanwhile(app):
