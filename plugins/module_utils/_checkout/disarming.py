@@ -56,6 +56,11 @@ def disarm(git_dir: str) -> list[str]:
     return aside
 
 
+def shut(entrance: str) -> str:
+    """Makes it no repository at all. Returns what was set aside."""
+    return files.set_aside(entrance if os.path.basename(entrance) == ".git" else os.path.join(entrance, "HEAD"))
+
+
 def _is_harmless(key: str, value: str, git_dir: str) -> bool:
     if key.endswith("url"):
         is_plain = PLAIN_ADDRESS.fullmatch(value) or (os.path.isabs(value) and "::" not in value)

@@ -15,6 +15,8 @@ LARGEST_FILE = 1 << 29
 ASIDE = ".from-agent"
 # Seconds. An editor's `git status` holds the index's lock for a moment.
 LOCK_PATIENCE = 5
+# What an agent's leavings can raise. Before Python 3.13, realpath() recurses along a chain of links.
+FAULTS = (SandboxError, OSError, RecursionError)
 
 Stamps = dict[str, tuple[int, ...]]
 
@@ -105,11 +107,14 @@ def replacing(path: str) -> Iterator[str]:
     os.unlink(lock)
 
 
-def set_aside(path: str) -> str:
-    """Renames what an agent made, so that no tool finds it."""
-    folder = os.path.dirname(path)
+def make_writable(folder: str) -> None:
     if not os.access(folder, os.W_OK):
         os.chmod(folder, os.stat(folder).st_mode | 0o700)
+
+
+def set_aside(path: str) -> str:
+    """Renames what an agent made, so that no tool finds it."""
+    make_writable(os.path.dirname(path))
     kept = path + ASIDE
     while os.path.lexists(kept):
         kept = f"{path}{ASIDE}-{os.urandom(2).hex()}"

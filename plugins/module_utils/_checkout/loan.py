@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .._engine.errors import SandboxError
-from . import adoption, files, objects, private, protection, system
+from . import adoption, files, objects, private, system
+from .claim import Claim
 from .handback import Handback
 from .layout import Repository
 from .record import Record
@@ -22,33 +22,22 @@ class Mount(NamedTuple):
 
 
 class Loan:
-    def __init__(self, repository: Repository, agent: str, is_shareable: Callable[[str], bool]) -> None:
+    def __init__(self, repository: Repository, agent: str, root: str, is_shareable: Callable[[str], bool]) -> None:
         self.repository, self._is_shareable = repository, is_shareable
         self.notes: list[str] = []
         self.mounts: list[Mount] = []
         # When the runs began that this one had to rescue.
         self.cut_off: list[int] = []
         self._start: private.Start | None = None
-        self._stand_ins: set[str] = set()
+        self.claim = Claim(repository, agent, root)
         with system.turn_at(repository.common):
+            # Before the rescue, which discards the records that list some.
+            self.claim.paths = self.claim.of_all_runs()
             for other in Record.all_of(repository):
-                # Whichever run ends last clears them away. An earlier one would take the mounts of the others along.
-                self._stand_ins |= self._stand_ins_of(other)
                 if other.take():
                     self.cut_off += [since] if isinstance(since := other.facts.get("since"), int) else []
                     self.notes += self._close(other, None, "an earlier run was cut off")
-            self.record = Record.create(repository, agent)
-            self.remember([])
-
-    def _stand_ins_of(self, record: Record) -> set[str]:
-        listed, work_tree = record.facts.get("stand_ins"), self.repository.work_tree
-        paths = {os.path.normpath(os.path.join(work_tree, str(name))) for name in listed} if isinstance(listed, list) else set()
-        return {path for path in paths if files.is_within(path, work_tree) and "\0" not in path}
-
-    def remember(self, stand_ins: list[str]) -> None:
-        self._stand_ins.update(stand_ins)
-        work_tree = self.repository.work_tree
-        self.record.save(work_tree=work_tree, stand_ins=sorted(os.path.relpath(path, work_tree) for path in self._stand_ins))
+            self.record = self.claim.record = Record.create(repository, agent)
 
     def _lenders(self) -> list[str]:
         sound = []
@@ -97,9 +86,10 @@ class Loan:
             self.mounts.append(Mount(record.path("pointer"), repository.dot_git, False))
         tree = repository.work_tree
         covered = [files.relative(path, tree) for path in hidden if files.is_within(path, tree)]
-        unseen = [files.relative(path, tree) for path in self._stand_ins if os.path.isfile(path)]
+        unseen = [files.relative(path, tree) for path in self.claim.paths if files.is_within(path, tree) and os.path.isfile(path)]
         self._start = private.make(repository, record, stores, covered, unseen)
-        record.save(since=since, seen_at=seen_at)
+        with system.turn_at(repository.common):
+            record.save(since=since, seen_at=seen_at)
         return self._start.index
 
     def end(self, killed: bool) -> list[str]:
@@ -108,8 +98,7 @@ class Loan:
         try:
             with system.turn_at(self.repository.common):
                 told = self._close(self.record, self._start, "the run was killed" if killed else "")
-                in_use = {path for other in Record.all_of(self.repository) for path in self._stand_ins_of(other)}
-                protection.clear_away(self._stand_ins - in_use)
+                self.claim.clear_away()
         except OSError as error:
             self.record.release()
             return [f"The repository cannot be reached: {error}. The next run in it will rescue the agent's commits."]
@@ -125,7 +114,7 @@ class Loan:
                 Handback(self.repository, record, start or private.Start.recall(record), stamps, halt, told).run()
                 adoption.adopt(self.repository, record, not halt, told)
             record.discard()
-        except (SandboxError, OSError) as error:
+        except files.FAULTS as error:
             told.append(f"Not all of the agent's work in git could be taken. {error}")
             told.append(f"The agent's git directory is kept in {record.set_aside()}. Treat it as untrusted data, and delete it when you are done.")
         return told

@@ -22,7 +22,11 @@ COMMAND = re.compile(
 INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|perl|ruby|node|php|pwsh|env|exec")
 PLAIN_WORD = re.compile(r"[\w~./][\w./ @+-]*")
 TOP_LEVEL = re.compile(r"(\$\(|`)git rev-parse --show-toplevel[)`]|\$\{?PWD\}?")
-SECTIONS = re.compile(rb"hookspath|fsmonitor|command|\[(include|filter|diff|merge)", re.IGNORECASE)
+# Matches every configuration file that holds a key of INCLUDE or COMMAND, or leads to another that may.
+SECTIONS = re.compile(
+    rb"hookspath|fsmonitor|command|editor|pager|askpass|gitproxy|worktreeconfig|\[(include|filter|diff|merge|interactive|credential|gpg|trailer)",
+    re.IGNORECASE,
+)
 
 
 class Named(NamedTuple):
@@ -31,8 +35,11 @@ class Named(NamedTuple):
     is_file: bool = False
 
 
-def may_name_paths(git_dir: str) -> bool:
+def may_name_paths(personal: Config, work_tree: str, git_dir: str) -> bool:
     """Spares a git process for most repositories that merely lie in the checkout."""
+    is_conditional = any(each.key.startswith("includeif.") for each in personal.settings)
+    if is_conditional or any(files.is_within(each.path, work_tree) for each in by_config(personal, work_tree, None)):
+        return True
     hooks = os.path.join(git_dir, "hooks")
     has_links = any(map(os.path.islink, [hooks, *(os.path.join(hooks, name) for name in files.names_in(hooks))]))
     return has_links or bool(SECTIONS.search(files.read(os.path.join(git_dir, "config"))))

@@ -49,14 +49,18 @@ class Protection:
     def outermost(self) -> list[str]:
         return files.outermost(self._paths)
 
-    def restore_links(self) -> list[str]:
-        """Returns what was set aside for them."""
-        aside = []
+    def restore_links(self) -> tuple[list[str], list[str]]:
+        """Returns what was set aside for them, and those that could not be put back."""
+        aside, lost = [], []
         for path, target in self._loose_links.items():
-            if not (os.path.islink(path) and os.readlink(path) == target):
-                aside += [files.set_aside(path)] if os.path.lexists(path) else []
-                os.symlink(target, path)
-        return aside
+            try:
+                if not (os.path.islink(path) and os.readlink(path) == target):
+                    files.make_writable(self._root)
+                    aside += [files.set_aside(path)] if os.path.lexists(path) else []
+                    os.symlink(target, path)
+            except OSError:
+                lost.append(path)
+        return aside, lost
 
 
 def trace(path: str) -> tuple[str, list[str]]:
@@ -97,7 +101,7 @@ def _stand_in(wanted: str, is_file: bool) -> tuple[str, list[str]]:
 def clear_away(stand_ins: Iterable[str]) -> None:
     """Leaves those that somebody has filled."""
     for path in sorted(stand_ins, reverse=True):
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(*files.FAULTS):
             if files.is_direct(path) and os.path.isdir(path):
                 os.rmdir(path)
             elif files.is_direct(path) and not os.path.getsize(path):

@@ -20,7 +20,7 @@ SET_ASIDE = "agent-sandbox-kept-"
 
 
 class Record:
-    """Only `private` is ever shown to the agent. Callers hold the repository's turn while they make or find one."""
+    """Only `private` is ever shown to the agent. Callers hold the repository's turn while they make, find or save one."""
 
     def __init__(self, repository: Repository, label: str) -> None:
         self.label = label
@@ -34,6 +34,7 @@ class Record:
         record = cls(repository, f"{agent}-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
         os.mkdir(record.folder)
         record.take()
+        record.save(work_tree=repository.work_tree)
         return record
 
     @classmethod

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 from collections.abc import Callable
 
-from .._engine.errors import SandboxError
 from . import attention, disarming, files, git
 from .layout import is_git_directory, work_tree_of
 from .protection import Protection
@@ -20,16 +20,20 @@ class Review:
 
     def lines(self, since: int, heading: str, *, disarm: bool) -> list[str]:
         found = attention.look(self._root, since, self._is_out_of_reach)
-        changed = [path for path in found.changed if not self._protection.covers(path)]
-        aside = self._protection.restore_links()
+        aside, changed = self._protection.restore_links()
+        changed += [path for path in found.changed if not self._protection.covers(path)]
+        disarm = disarm and git.is_installed()
         for entrance in found.repositories:
             try:
                 if self._is_persons(entrance) or not disarming.is_altered(entrance, since):
                     continue
-                changed.append(entrance)
-                aside += self._disarm(entrance) if disarm and git.is_installed() else []
-            except (OSError, SandboxError):
-                changed.append(entrance)
+                aside += self._disarm(entrance) if disarm else []
+            except files.FAULTS as fault:
+                # Git may get further than we did, unless it is refused too.
+                if disarm and not isinstance(fault, PermissionError):
+                    with contextlib.suppress(OSError):
+                        aside.append(disarming.shut(entrance))
+            changed.append(entrance)
         told = [f"{heading}, and acted on by editors, shells, git or agents: {self._names(changed)}"] if changed else []
         if aside:
             told.append(f"Set aside, as git could run commands through them: {self._names(aside)}")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._engine.errors import SandboxError
 from . import config, files, git, hiding, index, layout, named, protection, staging
+from .claim import Claim
 from .config import Config
 from .layout import Repository
 from .loan import Loan, Mount
@@ -42,14 +43,16 @@ class Visit:
         self._hidden: list[str] = []
         self._notes: list[str] = []
         self._protection = protection.Protection(root)
-        # Those that no repository's record lists.
-        self._stand_ins: list[str] = []
+        # In repositories that are not lent.
+        self._claims: list[Claim] = []
+        # The person's and the checkout's. None without git.
+        self._settings: Config | None = None
         self._review = Review(root, self._protection, self._is_real)
 
     def begin(self) -> Opening:
         self._since = time.time_ns()
         try:
-            settings = self._prepare()
+            self._prepare()
         except BaseException as error:
             told = self._all_notes() + self._close(killed=True)
             if not isinstance(error, (OSError, SandboxError)):
@@ -60,7 +63,7 @@ class Visit:
         covered = [*(mount.target for mount in lent if mount.source != mount.target), *self._hidden]
         # What is mounted later lies on top, so a protected folder comes before a private directory in it.
         mounts = [Mount(path, path, False) for path in self._protection.outermost() if not files.is_within(path, *covered)]
-        return Opening(mounts + lent, self._hidden, config.for_sandbox(settings), list(map(printable, self._all_notes())))
+        return Opening(mounts + lent, self._hidden, config.for_sandbox(self._settings), list(map(printable, self._all_notes())))
 
     def git_dirs(self) -> dict[str, str]:
         """Each work tree's private git directory."""
@@ -71,7 +74,7 @@ class Visit:
         told = self._close(killed) + self._review.lines(self._since, "New or changed", disarm=self._private_git)
         return list(map(printable, told))
 
-    def _prepare(self) -> Config | None:
+    def _prepare(self) -> None:
         root = self._root
         if self._private_git and (git_dir := layout.enclosing_git_directory(root)):
             raise SandboxError(f"{git_dir} is a git directory, in which the agent could plant hooks. Start in one of its work trees.")
@@ -80,21 +83,22 @@ class Visit:
         if top != root:
             self._hide_in(top)
         repository = Repository.at(top) if git.is_installed() else None
-        settings = repository.config if repository else Config() if git.is_installed() else None
+        self._settings = repository.config if repository else Config() if git.is_installed() else None
         if repository and top == root and not repository.is_bare:
             self._lend(repository)
         else:
             self._hide_beneath(root)
             self._freeze(root)
-            if settings:
-                self._stand_ins += self._protection.add(named.by_config(settings, top, repository), make=bool(repository))
+            if repository:
+                self._guard(repository, [])
+            elif self._settings:
+                self._protection.add(named.by_config(self._settings, top, None), make=False)
         for folder in layout.repositories_beneath(root, 1 if self._loans else 2, self._loans.__contains__):
             self._hide_in(folder)
             self._hide_beneath(folder)
             self._freeze(folder)
         if cut_off := [since for loan in self._loans.values() for since in loan.cut_off]:
             self._notes += self._review.lines(min(cut_off), "Changed since a run that was cut off", disarm=False)
-        return settings
 
     def _hide_in(self, tree: str) -> None:
         """The patterns count from the top of each work tree, as they would in a run that began there."""
@@ -122,8 +126,16 @@ class Visit:
         own, common = layout.git_directories(folder)
         self._protection.add(map(Named, (pointer, own, common)), make=False)
         with contextlib.suppress(SandboxError):
-            if named.may_name_paths(common) and git.is_installed() and (repository := Repository.at(folder)):
-                self._stand_ins += self._protection.add(named.by_config(repository.config, folder, repository), make=True, covered=[common])
+            if self._settings and named.may_name_paths(self._settings, folder, common) and (repository := Repository.at(folder)):
+                self._guard(repository, [common])
+
+    def _guard(self, repository: Repository, covered: list[str]) -> None:
+        """Protects what git names in a repository that is not lent."""
+        self._claims.append(claim := Claim(repository, self._agent, self._root))
+        self._protect(claim, named.by_config(repository.config, repository.work_tree, repository), covered)
+
+    def _protect(self, claim: Claim, wanted: Iterable[Named], covered: Iterable[str] = ()) -> None:
+        claim.extend(lambda: self._protection.add(wanted, make=True, covered=covered))
 
     def _lend(self, repository: Repository) -> None:
         repository.check()
@@ -133,11 +145,10 @@ class Visit:
             self._hide_beneath(tree)
             self._freeze(tree)
             return
-        loan = self._loans[tree] = Loan(repository, self._agent, self._is_shareable)
+        loan = self._loans[tree] = Loan(repository, self._agent, self._root, self._is_shareable)
         # Shared git must be able to write its own configuration.
         covered = [common] if self._private_git else [os.path.join(common, "config"), os.path.join(repository.own, "config.worktree")]
-        if made := self._protection.add(named.by_config(repository.config, tree, repository), make=True, covered=covered):
-            loan.remember(made)
+        self._protect(loan.claim, named.by_config(repository.config, tree, repository), covered)
         # Git gives them anyway, and could not update a covered one.
         given = staging.unmodified(repository, loan.record, self._hidden)
         self._hidden = [path for path in self._hidden if path not in given]
@@ -163,8 +174,8 @@ class Visit:
         self._hide_in(folder)
         if files.is_direct(folder) and (repository := Repository.at(folder)):
             self._lend(repository)
-        elif made := self._protection.add([Named(folder)], make=True):
-            around.remember(made)
+        else:
+            self._protect(around.claim, [Named(folder)])
 
     def _is_real(self, path: str) -> bool:
         repositories = [loan.repository for loan in self._loans.values()]
@@ -172,7 +183,8 @@ class Visit:
 
     def _close(self, killed: bool) -> list[str]:
         told = [line for tree, loan in reversed(self._loans.items()) for line in self._placed(tree, loan.end(killed))]
-        protection.clear_away(self._stand_ins)
+        for claim in self._claims:
+            claim.end()
         return told
 
     def _all_notes(self) -> list[str]:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import named
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, run, sh
+from tests.unit.checkout.desk import Run, leftovers, run, sh
 
 
 def names(told):
@@ -228,3 +229,83 @@ def test_a_submodule_that_the_agent_adds_keeps_its_commits(home, app):
     told = run(app, "git submodule -q add ~/lib lib; git commit -qm lib; unset GIT_DIR GIT_WORK_TREE; cd lib\n" + commit("work"))
     assert "Left out of your index" in told and "Set aside" not in told
     assert sh(app, "git add lib 2>/dev/null; git -C lib log -1 --format=%s") == "work"
+
+
+@pytest.mark.parametrize("starts", [("..", ".."), ("..", "."), (".", "..")])
+def test_a_stand_in_also_lasts_for_a_run_in_the_folder_around(app, starts):
+    sh(app, "git config core.hooksPath tools/hooks")
+    first, second = (Run((app / start).resolve()) for start in starts)
+    first.end()
+    assert (app / "tools/hooks").is_dir()
+    second.end()
+    assert ((app / "tools").exists(), leftovers(app)) == (False, [])
+
+
+def test_a_stand_in_lasts_for_a_run_that_started_at_the_same_moment(app, monkeypatch):
+    sh(app, "git config core.hooksPath hooks")
+    by_config, others = named.by_config, []
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(named, "by_config", by_config)
+        others.append(Run(app))
+        return by_config(*arguments)
+
+    monkeypatch.setattr(named, "by_config", overtaken)
+    running = Run(app)
+    others[0].end()
+    assert (app / "hooks").is_dir()
+    running.end()
+    assert not (app / "hooks").exists()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git config --global core.hooksPath tools/x",
+        "git config --global filter.x.clean tools/x",
+        "git config --global includeIf.gitdir:app/.path more; git config -f ~/more core.hooksPath tools/x",
+        "git config credential.helper '!tools/x'",
+        "git config extensions.worktreeConfig true; git config --worktree core.hooksPath tools/x",
+    ],
+)
+def test_what_git_would_run_in_a_repository_beneath_is_protected(home, app, script):
+    sh(app, script)
+    running = Run(home)
+    assert "app/tools/x" in running.protected
+    assert (running.end(), (app / "tools").exists()) == ("", False)
+
+
+def chain_of_links(path):
+    """Longer than os.path.realpath() can follow before Python 3.13."""
+    for number in range(1500):
+        os.symlink(str(number + 1), path.with_name(str(number)))
+    os.symlink("0", path)
+
+
+def test_a_repository_that_cannot_be_looked_into_is_shut(app, alarm):
+    running = Run(app)
+    sh(app, f"git init -q docs; git -C docs config core.fsmonitor {alarm}")
+    (app / "docs/.git/commondir").write_text("." + "\n" * (2 << 20))
+    assert "docs/.git.from-agent" in running.end()
+    sh(app / "docs", "git status")
+
+
+@pytest.mark.parametrize("obstacle", ["repository", "work tree", "link"])
+def test_no_obstacle_keeps_the_other_repositories_armed(app, alarm, monkeypatch, obstacle):
+    sh(app, "mkdir real; ln -s real hooks; git config core.hooksPath hooks")
+    running = Run(app)
+    running(commit("work") + "mkdir a")
+    sh(app, f"git init -q deep/docs; git -C deep/docs config core.fsmonitor {alarm}")
+    if obstacle == "repository":
+        chain_of_links(app / "a/.git")
+    elif obstacle == "work tree":
+        chain_of_links(app / "a/tree")
+        running(f"mkdir -p $GIT_DIR/worktrees/x; echo {app}/a/tree/.git >$GIT_DIR/worktrees/x/gitdir")
+    else:
+        # As in a folder that was made read-only, which would not stop root.
+        (app / "hooks").unlink()
+        monkeypatch.setattr(os, "symlink", lambda *_paths: os.mkdir(app))
+    told = running.end()
+    assert "deep/docs/.git/config.from-agent" in told
+    assert obstacle != "link" or "agents: hooks, " in told
+    assert sh(app, "git -C deep/docs status -s; git log -1 --format=%s") == "work"
