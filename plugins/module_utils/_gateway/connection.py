@@ -194,18 +194,15 @@ class Connection:
 
     def _open(self) -> None:
         settings, decision, host = self._settings(), self._decide(), self._host or ""
-        queued = time.monotonic()
+        dialler, queued = self._gateway.dialler_for(host), time.monotonic()
 
         def dial() -> tuple[socket.socket, Address | None]:
             if time.monotonic() - queued > CONNECT_SECONDS:
                 raise unreachable("too many connections are being made at once")
             if host in LOCAL_NAMES:
                 return connect_first(list(LOOPBACK), self._port)[0], None
-            server, address = self._gateway.dialler.dial(settings, decision, host, self._port)
-            # The probe's canary has no certificate, and its key is made up.
-            if self._credential_port and host not in settings.canaries:
-                server = self._gateway.dialler.secure(server, host)
-            return server, address
+            server, address = dialler.dial(settings, decision, host, self._port)
+            return dialler.secure(server, host) if self._credential_port else server, address
 
         def dialled(result: tuple[socket.socket, Address | None] | Exception) -> None:
             if isinstance(result, Exception):

@@ -6,10 +6,12 @@ import contextlib
 import socket
 import time
 from collections.abc import Callable
+from typing import Any
 
 from . import dns
 from .addresses import Address
 from .broker import Credential
+from .canary import Canary
 from .connection import Connection
 from .log import DecisionLog, Event
 from .loop import READ, Loop
@@ -31,9 +33,9 @@ Destination = Callable[[socket.socket], tuple[Address, int]]
 class Gateway:
     def __init__(self, settings: Settings, stand_ins: StandIns | None, log: DecisionLog, is_own: Callable[[Address], bool]) -> None:
         self.settings = settings
-        # While the probe runs, settings for its made-up names alone.
-        self.canary = Settings({})
-        self.loop, self.pipes, self.dialler, self.log = Loop(), Pipes(), Dialler(is_own), log
+        self.loop, self.pipes, self.log = Loop(), Pipes(), log
+        self._is_own, self._dialler = is_own, Dialler(is_own)
+        self.canary = Canary({}, is_own)
         self.connections: set[Connection] = set()
         self.was_used = False
         self.last_used = time.monotonic()
@@ -81,15 +83,22 @@ class Gateway:
         for connection in list(self.connections):
             connection.review()
 
+    def show_canary(self, data: dict[str, Any]) -> Canary:
+        """In place of the last. Empty data shows none."""
+        self.canary = Canary(data, self._is_own)
+        return self.canary
+
     def settings_for(self, host: str | None) -> Settings:
-        return self.canary if host in self.canary.canaries else self.settings
+        return self.canary.settings if host in self.canary.names else self.settings
+
+    def dialler_for(self, host: str) -> Dialler:
+        return self.canary if host in self.canary.names else self._dialler
 
     def credential_at(self, port: int) -> Credential | None:
-        return self.settings.credentials.get(port) or self.canary.credentials.get(port)
+        return self.settings.credentials.get(port) or self.canary.settings.credentials.get(port)
 
     def record(self, event: Event) -> None:
-        """What the probe does is not the agent's doing. Its names and port are random, and known to it alone."""
-        if not self.canary.is_about_canary(event.host, event.port):
+        if not self.canary.has_caused(event):
             self.was_used, self.last_used = True, time.monotonic()
             self.log.record(event)
 

@@ -31,12 +31,6 @@ class Settings:
         self.proxy_login: str | None = data.get("proxy_login")
         proxy = data.get("proxy")
         self.proxy = Proxy(proxy["host"], proxy["port"], proxy["authorization"], RuleSet(proxy["bypass"])) if proxy else None
-        # Only in the probe's settings: its made-up names, which all lead to loopback, and whether each may.
-        self.canaries: dict[str, bool] = data.get("canaries", {})
-        self._canary_marks = frozenset(data.get("marks", ()))
-
-    def is_about_canary(self, host: str | None, port: int | None) -> bool:
-        return host in self._canary_marks or (host in LOCAL_NAMES and port in self._canary_marks)
 
     def decide(self, host: str, port: int | None, now: float) -> Decision:
         if host in LOCAL_NAMES:

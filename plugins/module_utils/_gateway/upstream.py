@@ -41,7 +41,7 @@ def connect_first(addresses: list[str], port: int) -> tuple[socket.socket, str]:
     raise unreachable(cause)
 
 
-def resolve(host: str) -> list[str]:
+def _resolve(host: str) -> list[str]:
     try:
         # As bytes, or Python would load its IDNA tables.
         found = socket.getaddrinfo(host.encode(), None, type=socket.SOCK_STREAM)
@@ -57,8 +57,6 @@ class Dialler:
 
     def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
         """The connection, and the address that was checked and connected to, unless a proxy chose it."""
-        if settings.canaries.get(host):
-            return connect_first([LOOPBACK[0]], port)[0], None
         literal = parse_address(host)
         if literal:
             self._usable(settings, decision, [host], port)
@@ -67,10 +65,13 @@ class Dialler:
         if literal:
             usable = [host]
         else:
-            found = [LOOPBACK[0]] if host in settings.canaries else resolve(host)
+            found = self.resolve(host)
             usable = self._usable(settings, decision, found, port)
         server, address = connect_first(usable, port)
         return server, parse_address(address)
+
+    def resolve(self, host: str) -> list[str]:
+        return _resolve(host)
 
     def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:
         causes = {}
@@ -99,7 +100,7 @@ class Dialler:
 
 
 def _through_proxy(proxy: Proxy, host: str, port: int) -> socket.socket:
-    server, target = connect_first(resolve(proxy.host), proxy.port)[0], join_port(host, port)
+    server, target = connect_first(_resolve(proxy.host), proxy.port)[0], join_port(host, port)
     login = f"Proxy-Authorization: {proxy.authorization}\r\n" if proxy.authorization else ""
     try:
         server.sendall(f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n{login}\r\n".encode())

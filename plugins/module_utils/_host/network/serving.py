@@ -58,7 +58,7 @@ class Daemon:
             caller.close()
             self._callers -= 1
             if gateway.canary is canary:
-                gateway.canary = Settings({})
+                gateway.show_canary({})
 
         self._callers += 1
         self._was_called = True
@@ -68,7 +68,7 @@ class Daemon:
                 gateway.apply(Settings(message["settings"]))
                 self._stamp = message["stamp"]
             if "canary" in message:
-                gateway.canary = canary = Settings(message["canary"])
+                canary = gateway.show_canary(message["canary"])
             caller.sendall(self._stamp.encode())
         gateway.loop.watch(caller, READ, hang_up)
 

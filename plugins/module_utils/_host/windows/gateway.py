@@ -38,7 +38,7 @@ def main(agent: str, number: int) -> int:
         if "settings" in orders:
             gateway.apply(Settings(orders["settings"]))
         if "canary" in orders:
-            gateway.canary = Settings(orders["canary"])
+            gateway.show_canary(orders["canary"])
         if "end" in orders:
             is_needed = False
             gateway.log.flush()
