@@ -14,9 +14,10 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._engine.errors import SandboxError
 from ..module_utils._host.selection import select
 from ..plugin_utils._calls import call_host
-from ..plugin_utils._compile.code import Archive, program_archive
+from ..plugin_utils._compile.code import Archive
 from ..plugin_utils._compile.native_macos import NO_PYTHON
 from ..plugin_utils._compile.plan import Request, compile_request
+from ..plugin_utils._compile.program import program_archive
 from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
 from ..plugin_utils._policy.presets import own_folder

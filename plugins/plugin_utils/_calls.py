@@ -10,7 +10,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine import carried
 from ..module_utils._host import layout
-from ._compile.code import program_sources
+from ._compile.program import program_sources
 from ._windows_calls import call_windows, is_windows
 
 

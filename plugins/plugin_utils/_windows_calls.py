@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ._compile.code import program_archive
+from ._compile.program import program_archive
 
 Result = dict[str, Any]
 

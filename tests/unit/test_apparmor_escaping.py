@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.apparmor import escape, render
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.apparmor import escape, resource
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -22,6 +22,7 @@ def test_an_escaped_path_holds_no_syntax_and_reads_back(path):
 
 @pytest.mark.parametrize("mode", ["read", "write", "hide"])
 def test_a_path_cannot_add_a_rule(mode):
-    profile = render("bot", {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}, [], ['/etc/" r, "/marker* r'], [])
+    files = {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}
+    profile = resource("bot", files, [], ['/etc/" r, "/marker* r'], [], ())["content"]
     assert "marker" in profile
     assert '"/marker' not in profile and "marker*" not in profile

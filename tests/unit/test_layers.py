@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -14,6 +15,7 @@ PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
 PACKAGE = "ansible_collections.aiagent.sandbox.plugins"
 ENGINE, HOST, POLICY, COMPILE = "module_utils._engine", "module_utils._host", "plugin_utils._policy", "plugin_utils._compile"
 GATEWAY, CHECKOUT = "module_utils._gateway", "module_utils._checkout"
+STANDALONE, FLEET = "module_utils._standalone", "plugin_utils._fleet"
 
 
 def imports_of(path):
@@ -41,6 +43,9 @@ def own_imports(path):
         (HOST, (ENGINE, GATEWAY, CHECKOUT, HOST)),
         ("module_utils", ("module_utils",)),
         ("modules", ("module_utils",)),
+        (STANDALONE, (ENGINE, HOST, STANDALONE)),
+        ("plugin_utils", ("module_utils", "plugin_utils")),
+        (FLEET, (ENGINE, HOST, POLICY, FLEET, "plugin_utils._calls", "plugin_utils._windows_calls")),
         (POLICY, (ENGINE, GATEWAY, POLICY)),
         (COMPILE, (ENGINE, GATEWAY, HOST, POLICY, COMPILE)),
     ],
@@ -49,6 +54,13 @@ def test_a_layer_imports_only_itself_and_those_beneath(layer, allowed):
     imports = [(path.name, name) for path in PLUGINS.joinpath(*layer.split(".")).rglob("*.py") for name in own_imports(path)]
     assert imports
     assert [(file, name) for file, name in imports if not name.startswith(allowed)] == []
+
+
+def test_the_controllers_modules_import_each_other_in_no_circle():
+    paths = {".".join(path.relative_to(PLUGINS).with_suffix("").parts): path for path in PLUGINS.glob("plugin_utils/**/*.py")}
+    graph = {module: {*own_imports(path), *(name.rpartition(".")[0] for name in own_imports(path))} & paths.keys() for module, path in paths.items()}
+    assert f"{POLICY}.load" in graph[f"{COMPILE}.plan"]
+    TopologicalSorter(graph).prepare()
 
 
 def test_the_gateway_needs_only_the_standard_library():

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host import program
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import program_archive
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_archive
 
 
 def fresh_bytes():

@@ -29,6 +29,10 @@ def matching(key: str, value: object, pattern: str, fault: str) -> str:
     return value
 
 
+def profile_name(key: str, value: str) -> str:
+    return matching(key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -")
+
+
 class Notices:
     """The warnings of one run."""
 

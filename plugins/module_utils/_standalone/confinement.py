@@ -14,8 +14,8 @@ from .._engine.errors import SandboxError
 from .._engine.fence import FENCE, Settings, limit_settings, unit_text
 from .._engine.files import remove_if_empty
 from .._engine.reconcile import Reconciler
-from .arguments import Notices, matching, parsed, refusal
-from .profile import NO_APPARMOR, profile_name
+from .arguments import Notices, matching, parsed, profile_name, refusal
+from .profile import NO_APPARMOR
 from .service_files import file_settings
 
 # Drop-ins apply in the order of their names, and the last one wins.

@@ -11,17 +11,13 @@ from .._engine.commands import find_program, run
 from .._engine.errors import SandboxError
 from .._engine.packages import Package
 from .._engine.reconcile import Reconciler
-from .arguments import matching, refusal
+from .arguments import profile_name, refusal
 
 # The last line, so that the parser's line numbers are the user's own.
 MARK = "# Managed by aiagent.sandbox. Edits are undone by the next run.\n"
 # Files that AppArmor passes over at boot.
 SKIPPED_AT_BOOT = r"README|.*\.(dpkg-(new|old|dist|bak|remove)|pac(save|new)|rpm(new|save)|orig|rej)"
 NO_APPARMOR = "AppArmor is not enabled on this host"
-
-
-def profile_name(key: str, value: str) -> str:
-    return matching(key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -")
 
 
 def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:

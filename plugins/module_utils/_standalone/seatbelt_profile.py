@@ -13,13 +13,13 @@ from .._engine.reconcile import Reconciler
 from .._engine.seatbelt import Rule
 from .._host.macos.facts import developer_tools, resolve
 from .._host.macos.forbidden import danger
-from .arguments import Notices, matching, parsed, refusal
+from .arguments import Notices, parsed, profile_name, refusal
 
 FOLDER = "/etc/sandbox.d"
 
 
 def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
-    name = matching("name", params["name"], r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -")
+    name = profile_name("name", params["name"])
     path, notices = f"{FOLDER}/{name}.sb", Notices(reconciler.check_mode)
     found = seatbelt.Profile(path, "", []).observe()
     if found and not found.get("content", "").startswith(seatbelt.HEADING):

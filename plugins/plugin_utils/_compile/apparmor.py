@@ -11,6 +11,7 @@ import jinja2
 from ...module_utils._engine.apparmor import escape, folders_above
 from ...module_utils._engine.fence import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
 from ...module_utils._host import layout
+from .backend import Spec, short_digest
 
 
 @functools.cache
@@ -20,16 +21,18 @@ def _template() -> jinja2.Template:
     return environment.from_string((Path(__file__).parent / "templates" / "apparmor.j2").read_text(encoding="utf-8"))
 
 
-def render(name: str, files: dict[str, list[str]], generated: list[str], texts: list[str], devices: list[str], more_rules: Sequence[str] = ()) -> str:
-    above = folders_above([*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"])
-    return _template().render(
-        name=name,
+def resource(agent: str, files: dict[str, list[str]], generated: list[str], texts: list[str], devices: list[str], more_rules: Sequence[str]) -> Spec:
+    render = functools.partial(
+        _template().render,
         layout=layout,
         programs=SYSTEM_FOLDERS,
         settings=(*LOADER_PATHS, *ETC_PATHS, *generated),
-        above=above,
+        above=folders_above([*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"]),
         texts=texts,
         files=files,
         more_rules=more_rules,
         devices=devices,
     )
+    # Named by its content, so that a new one can be proved beside the one in force.
+    name = f"agent-sandbox.{agent}.{short_digest(render(name=''))}"
+    return {"kind": "apparmor_profile", "name": name, "content": render(name=name), "control": "apparmor.profile"}

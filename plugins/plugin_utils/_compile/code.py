@@ -1,4 +1,4 @@
-"""What travels to a host as archives: agents' code, and the agent-sandbox program."""
+"""An agent's code, as the archive that travels to a host."""
 
 from __future__ import annotations
 
@@ -7,41 +7,21 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import IO
 
 from ...module_utils._engine import trees
 from ...module_utils._engine.paths import is_within
 from ...module_utils._engine.windows_paths import name_fault
-from ...module_utils._host import program
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
 
 # History may hold credentials, and caches would restart the service for nothing.
 SKIPPED = (".git", "__pycache__")
-MAIN = f"from {program.PACKAGE}._host.main import main\n\nraise SystemExit(main())\n"
 
 
 @dataclass(frozen=True)
 class Archive:
     digest: str
     write: Callable[[IO[bytes]], object]
-
-
-@functools.cache
-def program_sources(for_windows: bool = False) -> dict[str, bytes]:
-    sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
-    root = Path(program.__file__).parent.parent
-    for package in ("_checkout", "_engine", "_gateway", "_host"):
-        sources.update({f"{program.PACKAGE}/{path.relative_to(root)}": path.read_bytes() for path in (root / package).rglob("*.py")})
-    if for_windows:
-        return {**sources, **{f"{program.PACKAGE}/_windows/{path.name}": path.read_bytes() for path in (root / "_windows").glob("*.*")}}
-    return {name: source for name, source in sources.items() if "/_host/windows/" not in name}
-
-
-@functools.cache
-def program_archive(for_windows: bool = False) -> Archive:
-    sources = program_sources(for_windows)
-    return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))
 
 
 def code_archive(folder: str, inventories: list[str], for_windows: bool = False) -> Archive:

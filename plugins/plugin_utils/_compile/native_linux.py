@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
 from ...module_utils._engine.limits import CGROUP_ROOT
@@ -80,12 +81,9 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     devices = devices_in(view)
     profile = None
     if facts["apparmor"]:
-        generated = [entry["path"] for entry in etc_view]
-        rules = ({**grants.files, "read": grants.files["read"] + gpu.readable}, generated, sorted(texts), devices, wall.profile_rules)
-        # Named by its content, so that a new one can be proved beside the one in force.
-        profile = f"agent-sandbox.{name}.{short_digest(apparmor.render('', *rules))}"
-        content = apparmor.render(profile, *rules)
-        prepare.append({"kind": "apparmor_profile", "name": profile, "content": content, "control": "apparmor.profile"})
+        files = {**grants.files, "read": grants.files["read"] + gpu.readable}
+        prepare.append(apparmor.resource(name, files, [entry["path"] for entry in etc_view], sorted(texts), devices, wall.profile_rules))
+        profile = prepare[-1]["name"]
 
     wanted_limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}
     launch = {
@@ -115,19 +113,29 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         mounted = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file", "random_file")]
         service = {"depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]}
 
-    if_used = {"service.fence": service, "network.publish": settings["network"]["publish"], "credentials.brokered": network.placeholders}
-    if_used.update(people_controls(people), **{"files.config": texts}, **dict.fromkeys(NOT_ON_LINUX, False))
-    controls: dict[str, str | None] = {
-        control: None for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.", "vm.")))
-    }
-    controls.update(gpu.controls)
-    controls["apparmor.profile"] = None if profile else "the host has no AppArmor"
+    controls = {**_controls(policy, network, people, facts), **gpu.controls}
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
-    if settings["git"] == "shared" and "git.private" in controls:
-        controls["git.private"] = SHARED_GIT
     extras = {"apparmor.profile", "git.private", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
     return Compiled(body, controls, extras, grants.notices + gpu.notices)
+
+
+def _controls(policy: Policy, network: Network, people: dict[str, Any] | None, facts: Facts) -> dict[str, str | None]:
+    """All but those of limits, GPUs and machines."""
+    settings = policy.settings
+    if_used = {
+        "service.fence": settings["service"],
+        "network.publish": settings["network"]["publish"],
+        "credentials.brokered": network.placeholders,
+        "files.config": settings["files"]["config"],
+        **people_controls(people),
+        **dict.fromkeys(NOT_ON_LINUX, False),
+    }
+    causes = {
+        "apparmor.profile": None if facts["apparmor"] else "the host has no AppArmor",
+        "git.private": SHARED_GIT if settings["git"] == "shared" else None,
+    }
+    return {control: causes.get(control) for control in CONTROLS if if_used.get(control, not control.startswith(("limits.", "gpu.", "vm.")))}
 
 
 def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[Spec], list[Entry]]:

@@ -16,8 +16,8 @@ LOGIN = ("username", "password")
 @dataclass(frozen=True)
 class ProxyKey(Section):
     def merge(self, below: Any, above: Any) -> Any:
-        # Or the password of the proxy beneath would go to this one.
-        if "username" in above.get("url", {}) and "url" in below:
+        # A login beside the URL beats one in it, so the one beneath would go to this proxy.
+        if "username" in above.get("url", {}):
             below = {key: item for key, item in below.items() if key not in LOGIN}
         return super().merge(below, above)
 

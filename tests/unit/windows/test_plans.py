@@ -9,8 +9,9 @@ import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.mechanism import Commands, Mechanism
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.platforms import PLATFORMS
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive, program_sources
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_sources
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import OPTIONS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 
