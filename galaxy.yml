@@ -1,14 +1,14 @@
 ---
 namespace: aiagent
 name: sandbox
-version: 0.1.0
+version: 0.2.0
 readme: README.md
 authors:
   - The aiagent.sandbox developers
 description: Confine AI agents with one short policy, and have every host prove that the boundaries hold.
 license:
   - GPL-3.0-or-later
-tags: [security, linux, ai, sandbox, systemd, apparmor]
+tags: [security, linux, macos, windows, ai, sandbox, systemd, apparmor]
 dependencies: {}
 build_ignore:
   - .*

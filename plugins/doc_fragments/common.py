@@ -8,8 +8,8 @@ class ModuleDocFragment:
     DOCUMENTATION = r"""
 options: {}
 requirements:
-  - Linux with Python 3.9 or later.
-  - Root on the host, directly or through C(become).
+  - Python 3.9 or later on the host
+  - Root on the host, directly or through C(become)
 attributes:
   check_mode:
     description: Can predict its changes without making them.
@@ -17,6 +17,21 @@ attributes:
   diff_mode:
     description: Shows what it changed, or would change. No secret is ever shown.
     support: full
+"""
+
+    LINUX = r"""
+options: {}
+requirements:
+  - Linux
+"""
+
+    EVERY_PLATFORM = r"""
+options: {}
+requirements:
+  - Linux with systemd 249 or later, macOS 13 or later, or Windows 10 1809 or later
+notes:
+  - On Windows, an administrator stands for root.
+  - For macOS and Windows, this has run only against fakes.
 """
 
     ONLY = r"""
@@ -31,8 +46,8 @@ options:
     WINDOWS = r"""
 options: {}
 requirements:
-  - Windows 10 1809, Windows Server 2019 or later, with Windows PowerShell 5.1.
-  - An administrator's session.
+  - Windows 10 1809, Windows Server 2019 or later, with Windows PowerShell 5.1
+  - An administrator's session
 notes:
   - This module has run only against fakes, and not yet on Windows.
 attributes:

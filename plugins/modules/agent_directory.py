@@ -49,6 +49,7 @@ notes:
   - A folder with a mount inside it is not handed over or purged.
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.linux
 author: The aiagent.sandbox developers (!UNKNOWN)
 """
 

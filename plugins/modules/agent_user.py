@@ -38,6 +38,7 @@ options:
     default: present
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.linux
 author: The aiagent.sandbox developers (!UNKNOWN)
 """
 

@@ -33,6 +33,7 @@ notes:
   - A change to a file that the profile includes does not cause a reload.
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.linux
 author: The aiagent.sandbox developers (!UNKNOWN)
 """
 

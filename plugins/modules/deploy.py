@@ -9,7 +9,7 @@ module: deploy
 short_description: Confine the agents of a host's policy, and prove it
 version_added: 0.1.0
 description:
-  - Reads the variables C(sandbox_agents), C(sandbox_agents_*), C(sandbox_defaults) and C(sandbox_presets) of the host.
+  - Reads the variables C(sandbox_agents), C(sandbox_agents_*), C(sandbox_defaults), C(sandbox_presets) and C(sandbox_presets_dir).
     The collection's C(docs/policy.md) describes their keys. A host without C(sandbox_agents) or C(sandbox_agents_*) is skipped.
   - Reports every fault of the policy at once, before anything changes.
   - Proves each agent that it changes before the new policy takes effect and the service starts.
@@ -20,6 +20,7 @@ options:
     type: path
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.every_platform
   - aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """

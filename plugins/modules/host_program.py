@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: host_program
 short_description: Internal to the collection's actions
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - Runs the host's part of an action, such as gathering facts for M(aiagent.sandbox.deploy) or applying its plans.
   - Do not call it yourself. Its options and results change with any release.

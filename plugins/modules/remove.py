@@ -21,6 +21,7 @@ options:
     default: false
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.every_platform
   - aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """

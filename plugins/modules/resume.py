@@ -13,6 +13,7 @@ description:
   - It needs no policy, and leaves an agent that is not stopped alone.
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.every_platform
   - aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """

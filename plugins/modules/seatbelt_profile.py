@@ -7,7 +7,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: seatbelt_profile
 short_description: Write a default-deny Seatbelt profile for sandbox-exec
-version_added: 0.1.0
+version_added: 0.2.0
 description:
   - Writes C(/etc/sandbox.d/NAME.sb) on a Mac, for C(sandbox-exec -f).
   - It allows the system's programs, what Python, Node and git need to run, and the listed paths and loopback ports.
@@ -52,6 +52,8 @@ options:
     type: str
     choices: [present, absent]
     default: present
+requirements:
+  - macOS 13 or later
 notes:
   - This module has run only against a fake C(sandbox-exec), not on a Mac.
   - The profile gives no file permissions and no account. The program has those of whoever starts it.

@@ -18,6 +18,7 @@ options:
     type: raw
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.every_platform
   - aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """

@@ -87,6 +87,7 @@ notes:
   - If the unit's files changed since systemd read them, systemd is reloaded before the unit is checked.
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.linux
 author: The aiagent.sandbox developers (!UNKNOWN)
 """
 

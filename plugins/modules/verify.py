@@ -15,6 +15,7 @@ description:
   - A host that has no agents, or lacks one that its policy has, is reported with a warning. If O(only) names that agent, the task fails.
 extends_documentation_fragment:
   - aiagent.sandbox.common
+  - aiagent.sandbox.common.every_platform
   - aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """
