@@ -106,9 +106,13 @@ def end(marks: list[int], wait: bool = True) -> bool:
     return True
 
 
-def end_runs(units: list[str]) -> None:
-    if not end([int(unit.rpartition(".")[2]) for unit in units]):
+def _end_or_fail(marks: list[int], wait: bool = True) -> None:
+    if not end(marks, wait):
         raise SandboxError("A process outlives KILL, most likely in a hung file system.")
+
+
+def end_runs(units: list[str]) -> None:
+    _end_or_fail([int(unit.rpartition(".")[2]) for unit in units])
 
 
 def end_deserted() -> None:
@@ -121,10 +125,12 @@ def has_processes(name: str) -> bool:
 
 
 def stop_everything(name: str, wait: bool = True) -> None:
-    launchd.unload(names.service_label(name))
-    unlink(record_path(name))
-    if not end(list(sandboxes(name, "run", "service", "gateway")), wait):
-        raise SandboxError("A process outlives KILL, most likely in a hung file system.")
+    """The processes are ended even if launchd keeps the job."""
+    try:
+        launchd.unload(names.service_label(name))
+        unlink(record_path(name))
+    finally:
+        _end_or_fail(list(sandboxes(name, "run", "service", "gateway")), wait)
 
 
 def end_at_once(agents: list[str]) -> dict[str, str]:

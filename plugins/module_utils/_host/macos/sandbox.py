@@ -47,10 +47,16 @@ class Sandbox:
         self.mark = next(mark for mark in random.SystemRandom().sample(processes.MARKS, 64) if not is_taken(mark))
         self.folder = folder_of(self.mark)
         os.mkdir(self.folder, 0o700)
-        self._cleanup.enter_context(locked(f"{self.folder}/lock"))
-        self._cleanup.callback(delete_tree, self.folder)
-        Gate(self.folder, self.mark).apply(None)
-        self.note()
+        try:
+            self._cleanup.enter_context(locked(f"{self.folder}/lock"))
+            self._cleanup.callback(delete_tree, self.folder)
+            Gate(self.folder, self.mark).apply(None)
+            self.note()
+        except OSError:
+            # Nothing sweeps a folder that has no record.
+            delete_tree(self.folder)
+            self._cleanup.close()
+            raise
         return self
 
     def __exit__(self, *_details: object) -> None:
