@@ -56,7 +56,7 @@ class ActionModule(ActionBase):
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
         sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder)
-        code, program = sources.read_code(present, problems, is_windows(self)), program_archive(is_windows(self))
+        code, program = sources.read_code(present, problems, is_windows(self)), program_archive(for_windows=is_windows(self))
         archives = {archive.digest: archive for archive in (program, *code.values())}
 
         to_send: set[str] = set()

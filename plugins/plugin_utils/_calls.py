@@ -16,7 +16,7 @@ from ._windows_calls import call_windows, is_windows
 
 @functools.cache
 def _program() -> str:
-    return carried.encode(program_sources())
+    return carried.encode(program_sources(for_windows=False))
 
 
 def call_host(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:

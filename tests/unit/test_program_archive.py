@@ -15,7 +15,7 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program i
 def fresh_bytes():
     program_archive.cache_clear()
     stream = io.BytesIO()
-    program_archive().write(stream)
+    program_archive(for_windows=False).write(stream)
     return stream.getvalue()
 
 
@@ -43,8 +43,8 @@ def test_a_later_build_gives_the_same_bytes(monkeypatch):
 
 
 def test_a_host_arrives_at_the_same_digest(sources):
-    assert program.sources_digest(sources) == program_archive().digest
-    assert program.sources_digest({**sources, "__main__.py": b""}) != program_archive().digest
+    assert program.sources_digest(sources) == program_archive(for_windows=False).digest
+    assert program.sources_digest({**sources, "__main__.py": b""}) != program_archive(for_windows=False).digest
 
 
 def test_it_is_python_3_9_and_imports_only_the_standard_library(sources):

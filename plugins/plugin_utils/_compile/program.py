@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from pathlib import Path
+import glob
+import os
 
 from ...module_utils._host import program
 from .code import Archive
@@ -11,18 +12,21 @@ from .code import Archive
 MAIN = f"from {program.PACKAGE}._host.main import main\n\nraise SystemExit(main())\n"
 
 
+# The cache tells f(x) from f(name=x), so these can be called in one way only.
 @functools.cache
-def program_sources(for_windows: bool = False) -> dict[str, bytes]:
+def program_sources(*, for_windows: bool) -> dict[str, bytes]:
+    root = os.path.dirname(os.path.dirname(program.__file__))
+    patterns = [f"{package}/**/*.py" for package in ("_checkout", "_engine", "_gateway", "_host")] + ["_windows/*.*"] * for_windows
+    names = [name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True)]
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
-    root = Path(program.__file__).parent.parent
-    for package in ("_checkout", "_engine", "_gateway", "_host"):
-        sources.update({f"{program.PACKAGE}/{path.relative_to(root)}": path.read_bytes() for path in (root / package).rglob("*.py")})
-    if for_windows:
-        return {**sources, **{f"{program.PACKAGE}/_windows/{path.name}": path.read_bytes() for path in (root / "_windows").glob("*.*")}}
-    return {name: source for name, source in sources.items() if "/_host/windows/" not in name}
+    for name in names:
+        if for_windows or not name.startswith("_host/windows/"):
+            with open(os.path.join(root, name), "rb") as file:
+                sources[f"{program.PACKAGE}/{name}"] = file.read()
+    return sources
 
 
 @functools.cache
-def program_archive(for_windows: bool = False) -> Archive:
-    sources = program_sources(for_windows)
+def program_archive(*, for_windows: bool) -> Archive:
+    sources = program_sources(for_windows=for_windows)
     return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))

@@ -129,7 +129,7 @@ def test_windows_provides_all_that_the_shared_code_asks_for():
 
 def test_other_hosts_get_no_windows_code():
     assert any(name.endswith("Engine.psm1") for name in program_sources(for_windows=True))
-    assert not any("/windows/" in name or "/_windows/" in name for name in program_sources())
+    assert not any("/windows/" in name or "/_windows/" in name for name in program_sources(for_windows=False))
 
 
 @pytest.mark.parametrize("module", OPTIONS)
