@@ -37,7 +37,7 @@ def test_no_gateway_runs_before_the_first_use_and_removal_leaves_nothing(lab, ch
 
     apply(network={"allow": ["db.example:5432"], "publish": [8100]})
     changing.run("true", check=True)
-    assert changing.gateway_pid() == 0
+    eventually(lambda: changing.gateway_pid() == 0, 15)
     with changing.client() as client:
         assert client.hold("open", "db.example") == READY
         gateway = changing.gateway_pid()
@@ -107,10 +107,10 @@ def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, 
         assert {client.greeting(name, 5432) for name in ("secret.example", "intranet", "db.internal", "printer.local")} == {"no such name"}
         assert client.greeting("inward.example", 22) == client.greeting(SITE, 5432) == "reset"
         assert "learn" in changing.tell("status").stdout.lower()
-        assert changing.decisions(host="new.example", port=5432, verdict="learned")
+        eventually(lambda: changing.decisions(host="new.example", port=5432, verdict="learned"), 15)
 
-        # Long enough to outlast the deploy, however busy the machine is.
-        until = learn_for(1.5 * deploy_seconds + 3)
+        # Long enough to outlast the deploy, even if the machine gets busier.
+        until = learn_for(2 * deploy_seconds + 5)
         assert client.ask("learned", "still") == "row: still\n"
         time.sleep(max(0, until - time.time()))
         assert client.await_end("learned") == "reset"

@@ -16,13 +16,10 @@ for letter in b"touch typed\\n": fcntl.ioctl(0, termios.TIOCSTI, bytes([letter])
 
 
 def assert_nothing_is_left(lab):
-    eventually(
-        lambda: (
-            lab.run("pgrep -f 'sleep 424[2]'; ls /run/agent-sandbox/runs /home/alice/src/app/.git/agent-sandbox", check=False).stdout.strip()
-            == "/run/agent-sandbox/runs:"
-        )
-    )
-    assert "/home/alice" not in lab.run("cat /proc/[0-9]*/mountinfo", check=False).stdout
+    """The run's folder in `.git` goes last, once its commits have names."""
+    look = """pgrep -f 'sleep 424[2]'; ls /run/agent-sandbox/runs; ls /home/alice/src/app/.git | grep agent-sandbox
+    grep -h /home/alice /proc/[0-9]*/mountinfo"""
+    eventually(lambda: not lab.run(look, check=False).stdout)
 
 
 @pytest.fixture

@@ -184,3 +184,11 @@ def test_shared_git_is_live_and_its_settings_do_reach_the_person(desk, layout):
     with here.in_background(f"{commit('work')} git config {MONITOR}"):
         assert lines(here, "git log -1 --format='%s %an'; git status -s") == ["work alice"]
     assert "rang" in lines(desk, "ls")
+
+
+def test_a_path_that_git_would_run_stays_shut_when_another_run_ends(desk, here):
+    here.bare("git config core.hooksPath hooks")
+    with desk.in_background() as first, desk.in_background() as second:
+        first.communicate()
+        assert ask(second, "mkdir -p here/hooks; touch here/hooks/pre-commit here/other; ls here/other here/hooks/* | xargs") == "here/other"
+    assert lines(here, "ls -d hooks .git/agent-sandbox* 2>/dev/null || true") == []
