@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .errors import SandboxError
@@ -24,6 +25,10 @@ def is_within(path: str, folder: str) -> bool:
     if folder[1:3] == ":\\":
         path, folder = (text.lower().replace("\\", "/") for text in (path, folder))
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def inside_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
 
 
 def open_trusted(path: str) -> Opened:

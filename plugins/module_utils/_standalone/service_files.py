@@ -5,11 +5,10 @@ from __future__ import annotations
 import glob
 import os
 import pwd
-from collections.abc import Iterable
 from typing import Any
 
 from .._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
-from .._engine.paths import is_within, open_trusted
+from .._engine.paths import inside_any, is_within, open_trusted
 from .._host.facts import may_access
 from .._host.forbidden import danger
 from .arguments import Notices, parsed, refusal
@@ -24,7 +23,7 @@ def file_settings(params: dict[str, Any], user: pwd.struct_passwd | None, notice
     write = _grants("write", write, [], hide, user, notices)
     read = _grants("read", read, write, hide, user, notices)
     for path in hide:
-        if _inside_any(path, write) and os.path.dirname(path) not in write and not _is_steady(path):
+        if inside_any(path, write) and os.path.dirname(path) not in write and not _is_steady(path):
             raise refusal("hide", path, "could be uncovered by renaming a folder above it. Hide the top folder inside the write grant")
 
     patterns = (*ETC_PATHS, *ACCOUNT_PATHS, *(RESOLVER_PATHS if params["network"] else ()))
@@ -34,12 +33,8 @@ def file_settings(params: dict[str, Any], user: pwd.struct_passwd | None, notice
         ("BindReadOnlyPaths", " ".join(escape_path(path, optional=True) for path in system)),
         *(("BindReadOnlyPaths", escape_path(path)) for path in read),
         *(("BindPaths", escape_path(path)) for path in write),
-        *(("InaccessiblePaths", escape_path(path, optional=not _inside_any(path, read + write))) for path in hide + _copies(hide) + masked),
+        *(("InaccessiblePaths", escape_path(path, optional=not inside_any(path, read + write))) for path in hide + _copies(hide) + masked),
     ]
-
-
-def _inside_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
 
 
 def _paths(mode: str, typed: list[str], notices: Notices) -> list[str]:
@@ -59,9 +54,9 @@ def _grants(mode: str, paths: list[str], stronger: list[str], hide: list[str], u
     """Those of `paths`, which are sorted, that need a mount of their own."""
     grants: list[str] = []
     for path in paths:
-        if _inside_any(path, hide):
+        if inside_any(path, hide):
             notices.add(mode, path, "has no effect, because hide covers it")
-        elif not _inside_any(path, stronger + grants):
+        elif not inside_any(path, stronger + grants):
             if os.path.exists(path):
                 _check_grant(mode, path, user, notices)
             grants.append(path)

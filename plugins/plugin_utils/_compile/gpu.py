@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from ...module_utils._host.gpu import LENT_LIBRARIES, LENT_PROGRAMS
+from ...module_utils._host.launch.entries import Entry
 from .._policy.load import Policy
 from .backend import Facts
-from .grants import Entry
 
 
 @dataclass

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from ...module_utils._engine.paths import is_within
 from ...module_utils._host.forbidden import runs_as_owner
 from .backend import Facts
 
 PASSED_OVER = "is missing or has become a link. It lies in a write grant, and is passed over"
-
-
-def inside_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
 
 
 def place_fault(typed: str, found: Facts, mode: str, facts: Facts, danger: Callable[[str, str, Iterable[str]], str | None]) -> str | None:

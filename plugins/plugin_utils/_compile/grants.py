@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._engine.fence import SYSTEM_FOLDERS
-from ...module_utils._engine.paths import is_within
+from ...module_utils._engine.paths import inside_any, is_within
 from ...module_utils._host import layout
 from ...module_utils._host.forbidden import danger
+from ...module_utils._host.launch.entries import Entry
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .grant_faults import PASSED_OVER, content_fault, inside_any, place_fault
-
-Entry = dict[str, Any]
+from .grant_faults import PASSED_OVER, content_fault, place_fault
 
 # Parts of these are visible without a grant. Whether a hidden path is among them is found out at launch.
 PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")

@@ -8,12 +8,12 @@ from functools import partial
 from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
 from ...module_utils._engine.paths import is_within
 from ...module_utils._host.images.record import EMPTY, folder_of
+from ...module_utils._host.launch.entries import Entry
 from ...module_utils._host.tiers import interface, lent_python
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import native_linux, units
 from .backend import Compiled, Facts, Spec
-from .grants import Entry
 from .images import image_resources
 from .network import Network
 from .wall import Wall

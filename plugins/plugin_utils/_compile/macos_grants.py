@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._engine.paths import inside_any
 from ...module_utils._engine.seatbelt import Rule, path_fault
 from ...module_utils._host import layout
 from ...module_utils._host.macos.acl import RIGHTS, Access
@@ -12,7 +13,7 @@ from ...module_utils._host.macos.forbidden import danger
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Facts
-from .grant_faults import content_fault, inside_any, place_fault
+from .grant_faults import content_fault, place_fault
 
 
 @dataclass

@@ -9,7 +9,7 @@ from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDER
 from ...module_utils._engine.limits import CGROUP_ROOT
 from ...module_utils._engine.systemd import UNIT_FOLDER
 from ...module_utils._host import layout
-from ...module_utils._host.launch.entries import devices_in, mount_order
+from ...module_utils._host.launch.entries import Entry, devices_in, mount_order
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
@@ -20,7 +20,7 @@ from .common import SHARED_GIT, agent_variables, stored_secrets
 from .completion import completion_files
 from .config_files import config_files
 from .gpu import compile_gpu
-from .grants import Entry, compile_grants
+from .grants import compile_grants
 from .network import TRUST_VARIABLES, Network
 from .people import compile_people, people_controls
 from .wall import NATIVE, Wall

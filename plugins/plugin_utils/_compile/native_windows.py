@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ...module_utils._engine.paths import inside_any
 from ...module_utils._host.windows import names
 from ...module_utils._host.windows.specs import Grants, instance_resources
 from .._policy.load import Policy
@@ -11,7 +12,6 @@ from .backend import Compiled, Facts, Spec
 from .common import SHARED_GIT, refuse_gateway_ports, stored_secrets
 from .config_fallback import Placed, placed_texts
 from .config_files import config_files
-from .grant_faults import inside_any
 from .network import Network
 from .people import compile_people, people_controls
 from .windows_grants import compile_files

@@ -9,13 +9,13 @@ from typing import Any
 from ...module_utils._engine.fence import Settings
 from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...module_utils._host.images.record import folder_of
+from ...module_utils._host.launch.entries import Entry
 from ...module_utils._host.machine import places, qemu
 from ...module_utils._host.machine.view import guest_view
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import native_linux, units
 from .backend import Compiled, Facts, Spec
-from .grants import Entry
 from .images import image_resources
 from .native_linux import check_host, shared_resources
 from .network import Network

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._engine.fence import Settings
+from ...module_utils._host.launch.entries import Entry
 from . import units
 from .backend import Spec
-from .grants import Entry
 
 
 @dataclass(frozen=True)

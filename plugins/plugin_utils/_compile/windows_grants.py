@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ...module_utils._engine.paths import is_within
+from ...module_utils._engine.paths import inside_any, is_within
 from ...module_utils._engine.windows_paths import is_windows_path
 from ...module_utils._host.forbidden import danger, runs_as_owner
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home
 from .._policy.problems import Problems
 from .backend import Facts
-from .grant_faults import PASSED_OVER, inside_any
+from .grant_faults import PASSED_OVER
 
 NOT_OF_WINDOWS = "is not a Windows path. Write it like C:\\work, or give Windows hosts a policy of their own"
 

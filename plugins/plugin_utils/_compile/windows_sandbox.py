@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 
+from ...module_utils._engine.paths import inside_any
 from ...module_utils._host.windows import names
 from ...module_utils._host.windows.quoting import powershell_text, quote
 from ...module_utils._host.windows.specs import parents
@@ -11,7 +12,6 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import windows_host
 from .backend import Compiled, Facts, Spec, short_digest
-from .grant_faults import inside_any
 from .network import Network
 from .people import compile_people
 from .windows_grants import compile_files
