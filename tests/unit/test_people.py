@@ -6,10 +6,13 @@ import contextlib
 import os
 import socket
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.config import render
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.wire import LENGTH_BYTES, Call
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people import records
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.hints import lines_to_add
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places, takes_away
 from hypothesis import given, settings
@@ -92,3 +95,29 @@ def test_the_hint_names_a_toolchain_but_not_the_logins_beside_it(tmp_path, monke
         'files: {personal: ["~/.cargo/bin", "~/.nvm"]}',
         'path: ["~/.cargo/bin", "~/.nvm/versions/v1/bin"]',
     ]
+
+
+def test_runs_that_end_at_once_all_get_their_word_in(tmp_path, monkeypatch):
+    stored = {}
+
+    def write_slowly(_path, record):
+        time.sleep(0.02)
+        stored.update(record)
+
+    monkeypatch.setattr(records.layout, "agent_folder", lambda _agent: str(tmp_path))
+    monkeypatch.setattr(records, "read_if_sound", lambda _path: stored)
+    monkeypatch.setattr(records, "write_record", write_slowly)
+    instance = records.Instance.of("coder", "alice", 1000)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(instance.keep_untold, [[note] for note in "abcd"]))
+    assert (sorted(instance.take_untold()), instance.take_untold()) == (list("abcd"), [])
+
+
+@pytest.mark.parametrize(
+    ("links", "is_shown"), [("ln -s own .tools", True), ("ln -s src/x .tools; ln -s ../own src/x", False), ("ln -s .tools .tools", False)]
+)
+def test_a_personal_path_follows_only_the_persons_own_links(tmp_path, links, is_shown):
+    subprocess.run(["sh", "-ec", f"mkdir src own; {links}"], cwd=tmp_path, check=True)
+    notes = []
+    shown = list(Places("coder", TERMS, str(tmp_path)).personal(notes))
+    assert (shown, len(notes)) == (([(".tools", str(tmp_path / "own"))], 0) if is_shown else ([], 1))

@@ -40,7 +40,7 @@ class Attendance:
         except OSError:
             if self.person and self.notes:
                 instance = Instance.of(self.call.agent, self.person.name, self.person.uid)
-                instance.keep_untold([*instance.untold(), f"from an earlier run in {self.directory}:", *self.notes])
+                instance.keep_untold([f"from an earlier run in {self.directory}:", *self.notes])
 
     def dismiss(self, steward: Steward) -> None:
         self.notes.extend(steward.dismiss(self.was_killed))
@@ -53,10 +53,8 @@ class Attendance:
         welcome: dict[str, object] = {}
         if self.person:
             instance = Instance.of(self.call.agent, self.person.name, self.person.uid)
-            if untold := instance.untold():
-                instance.keep_untold([])
             sight = {"program": program, "visible": visible, "search_path": search_path.split(":"), "home": self.person.home}
-            self.notes[:0] = untold
+            self.notes[:0] = instance.take_untold()
             welcome = {"notes": self.notes, "sight": sight}
         wire.send(self.caller, welcome, terminal[:1])
         self.notes.clear()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from typing import Any
 
+from ..._checkout.system import turn_at
 from .. import layout
 from ..ledger import Ledger, read_if_sound, write_record
 from ..manifest import HostManifest, Manifest
@@ -46,6 +48,17 @@ class Instance:
         return notes
 
     def keep_untold(self, notes: list[str]) -> None:
+        """In turn, since one closed window can end several runs at once. An agent that was removed meanwhile keeps none."""
+        with contextlib.suppress(FileNotFoundError), turn_at(layout.agent_folder(self.agent)):
+            self._write_untold([*self.untold(), *notes])
+
+    def take_untold(self) -> list[str]:
+        with turn_at(layout.agent_folder(self.agent)):
+            if notes := self.untold():
+                self._write_untold([])
+        return notes
+
+    def _write_untold(self, notes: list[str]) -> None:
         write_record(f"{self.ledger.path}.untold", {"notes": notes[-200:]})
 
 
