@@ -9,8 +9,6 @@ from collections.abc import Iterable
 from . import files
 from .named import Named
 
-MOST_LINKS = 40
-
 
 class Protection:
     def __init__(self, root: str) -> None:
@@ -24,7 +22,7 @@ class Protection:
         """With `make`, what is missing gets a stand-in to mount on. Returns those."""
         made, out_of_reach = [], list(covered)
         for named in wanted:
-            path, links = trace(named.path)
+            path, links = files.trace(named.path)
             for exposed in (*links, path):
                 if not files.is_within(exposed, self._root) or files.is_within(exposed, *out_of_reach):
                     continue
@@ -61,23 +59,6 @@ class Protection:
             except OSError:
                 lost.append(path)
         return aside, lost
-
-
-def trace(path: str) -> tuple[str, list[str]]:
-    """Where a path leads, and the links on the way."""
-    drive, rest = os.path.splitdrive(path)
-    here, pending = drive + os.sep, rest.replace(os.sep, "/").split("/")[::-1]
-    links: list[str] = []
-    while pending:
-        step = os.path.normpath(os.path.join(here, pending.pop()))
-        if len(links) < MOST_LINKS and os.path.islink(step):
-            links.append(step)
-            target = os.readlink(step)
-            pending += target.split("/")[::-1]
-            here = os.sep if target.startswith("/") else here
-        else:
-            here = step
-    return here, links
 
 
 def _stand_in(wanted: str, is_file: bool) -> tuple[str, list[str]]:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..._checkout.files import trace
 from ..._engine.errors import SandboxError
 from ..._engine.paths import MAX_LINKS, is_within
 from ..forbidden import KEY_FOLDERS, danger, runs_as_owner
@@ -62,17 +63,10 @@ class Places:
 
     def _resolve(self, path: str) -> str:
         """Follows the person's own links, as dotfile managers make them, but none that an agent could have planted."""
-        here, pending, links = os.path.splitdrive(path)[0] + os.sep, os.path.splitdrive(path)[1].split(os.sep)[::-1], 0
-        while pending:
-            step = os.path.normpath(os.path.join(here, pending.pop()))
-            if not os.path.islink(step):
-                here = step
-                continue
-            if (links := links + 1) > MAX_LINKS or self.is_shareable(here):
-                raise SandboxError(f"it leads through the link {step}, which lies in a workspace or is a loop.")
-            target = os.readlink(step)
-            pending += target.split("/")[::-1]
-            here = "/" if target.startswith("/") else here
+        here, links = trace(path)
+        for number, link in enumerate(links, 1):
+            if number == MAX_LINKS or self.is_shareable(os.path.dirname(link)):
+                raise SandboxError(f"it leads through the link {link}, which lies in a workspace or is a loop.")
         keys = [os.path.realpath(os.path.join(self.home, name)) for name in KEY_FOLDERS]
         if here in keys or is_within(self.home, here) or danger(here, "read"):
             raise SandboxError(f"it leads to {here}, which no agent may see.")
