@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import config, index, protection, refs, words
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import config, files, index, refs, words
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -82,7 +82,7 @@ def test_a_trace_ends_where_the_system_does(home, parts):
         (home / "a/up").symlink_to("..")
         (home / "far").symlink_to(home / "a/up/a")
     path = os.path.join(home, *parts)
-    assert protection.trace(path)[0] == os.path.realpath(path)
+    assert files.trace(path)[0] == os.path.realpath(path)
 
 
 @pure
