@@ -68,6 +68,9 @@ def test_the_timer_proves_the_host_and_status_shows_it(triage):
         host.run(f"systemctl daemon-reload; systemctl restart {TIMER}")
         eventually(lambda: not triage.status()["proof"]["passed"])
         assert "FAILED" in host.run("agent-sandbox status triage").stdout
+        for command in ("list", "status"):
+            shown = host.run(f"agent-sandbox {command}", check=False)
+            assert shown.returncode == 1 and "FAILED" in shown.stdout and "manifest.json is damaged" in shown.stdout
         eventually(lambda: "manifest.json is damaged" in host.run(f"journalctl -u {service}").stdout)
     finally:
         host.run(f"chmod 700 {STATE}; rm -r {folder} {neighbour}; systemctl daemon-reload; systemctl restart {TIMER}")

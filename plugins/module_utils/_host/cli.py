@@ -109,12 +109,16 @@ def answer(words: list[str], viewer: Person | None) -> dict[str, Any]:
 
 def _list(arguments: argparse.Namespace) -> Outcome:
     agents = status.describe(status.names_for(arguments.viewer), arguments.viewer)
-    return Outcome({"agents": agents}, display.list_lines(agents))
+    return Outcome({"agents": agents}, display.list_lines(agents), _are_sound(agents))
 
 
 def _status(arguments: argparse.Namespace) -> Outcome:
     agents = status.describe(arguments.names or status.names_for(arguments.viewer), arguments.viewer)
-    return Outcome({"agents": agents}, display.status_lines(agents))
+    return Outcome({"agents": agents}, display.status_lines(agents), _are_sound(agents))
+
+
+def _are_sound(agents: list[dict[str, Any]]) -> bool:
+    return not any("error" in agent for agent in agents)
 
 
 def _verify(arguments: argparse.Namespace) -> Outcome:

@@ -40,13 +40,20 @@ def halt_lines(outcomes: list[dict[str, Any]]) -> list[str]:
 
 
 def list_lines(agents: list[dict[str, Any]]) -> list[str]:
-    rows = [(agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent)) for agent in agents]
-    return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *rows])
+    def row(agent: dict[str, Any]) -> tuple[object, ...]:
+        if "error" in agent:
+            return agent["agent"], "damaged", "", agent["error"]
+        return agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent)
+
+    return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *map(row, agents)])
 
 
 def status_lines(agents: list[dict[str, Any]]) -> list[str]:
     lines = []
     for agent in agents:
+        if "error" in agent:
+            lines += [agent["agent"], *table([("state", agent["error"])], "  "), ""]
+            continue
         policy, proof = agent["policy"], agent["proof"]
         rows = [("state", f"{agent['state']} {halt_text(agent['halt'])}"), *((key, agent[key]) for key in ("refused", "restarts", "runs"))]
         rows += [("account", agent["uid"] and f"{agent['account']} (uid {agent['uid']})"), ("home", agent["home"]), ("data", agent["data"])]

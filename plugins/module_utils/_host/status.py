@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from .._engine.errors import SandboxError
 from . import layout
-from .ledger import read_if_sound
+from .ledger import Damaged, read_if_sound
 from .manifest import Manifest, Plan, agent_names, read_halt
 from .mechanism import Census
 from .people.records import PROBE, Instance, instances_of
@@ -20,7 +22,14 @@ if TYPE_CHECKING:
 
 
 def names_for(viewer: Person | None) -> list[str]:
-    return [name for name in agent_names() if not viewer or mechanism().is_listed(viewer, Manifest(name).users)]
+    return [name for name in agent_names() if not viewer or _may_use(viewer, name)]
+
+
+def _may_use(person: Person, name: str) -> bool:
+    try:
+        return mechanism().is_listed(person, Manifest(name).users)
+    except Damaged:
+        return False
 
 
 def manifest_for(name: str, viewer: Person | None) -> Manifest:
@@ -40,8 +49,26 @@ def plan_for_run(agent: str, verb: str, words: list[str], caller: Person | None)
 
 
 def describe(names: list[str], viewer: Person | None = None) -> list[dict[str, Any]]:
-    manifests, census = [manifest_for(name, viewer) for name in names], mechanism().census(names)
-    return [_as_seen_by(viewer, _agent(manifest, census), census) if viewer else _agent(manifest, census) for manifest in manifests]
+    """An agent whose records are damaged has only its name and an `error`, and hides no other."""
+    found: dict[str, dict[str, Any]] = {}
+    manifests = []
+    for name in names:
+        with _noting_damage(name, found):
+            manifests.append(manifest_for(name, viewer))
+    census = mechanism().census([manifest.name for manifest in manifests])
+    for manifest in manifests:
+        with _noting_damage(manifest.name, found):
+            agent = _agent(manifest, census)
+            found[manifest.name] = _as_seen_by(viewer, agent, census) if viewer else agent
+    return [found[name] for name in names]
+
+
+@contextlib.contextmanager
+def _noting_damage(name: str, found: dict[str, dict[str, Any]]) -> Iterator[None]:
+    try:
+        yield
+    except Damaged as error:
+        found[name] = {"agent": name, "error": str(error)}
 
 
 def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
