@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.gpu import driver_libraries
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.rollout import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import revokes
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.tiers import interface
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.gpu import LENT_LIBRARIES, LENT_PROGRAMS, compile_gpu
 

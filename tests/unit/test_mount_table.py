@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.mounts import Mount, parse_mounts
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.mounts import Mount, parse_mounts
 
 
 @pytest.mark.parametrize("optional_fields", ["", " shared:1", " shared:1 master:2"])

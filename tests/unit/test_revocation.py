@@ -5,7 +5,7 @@ from __future__ import annotations
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.rollout import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import revokes
 
 from .builders import plan_of
 

@@ -82,11 +82,13 @@ def test_everything_ends_and_nothing_starts_until_resume(mule):
     assert mule.broken() == {}
 
 
-def test_a_process_of_its_account_outside_the_sandbox_counts_too(mule):
-    mule.host.run(f"agent-sandbox stop mule && systemd-run --collect --service-type=exec --uid {mule.account} sleep 7005")
+@pytest.mark.parametrize("user", ["root", "alice"])
+def test_a_process_of_its_account_outside_the_sandbox_counts_too(mule, user):
+    uid = mule.host.run(mule.command("id", "-u"), user=user).stdout.strip()
+    mule.host.run(f"agent-sandbox stop mule && systemd-run --collect --service-type=exec --uid {uid} sleep 7005")
     assert "something of it runs" in mule.broken()["process.launch"]
     mule.host.run("agent-sandbox stop mule")
-    assert mule.host.run(f"pgrep -u {mule.account} -r RSD", check=False).stdout == ""
+    assert mule.host.run(f"pgrep -u {uid} -r RSD", check=False).stdout == ""
 
 
 def test_a_marker_without_the_stop_goes_red(mule):

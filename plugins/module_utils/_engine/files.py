@@ -201,3 +201,15 @@ class Link(Resource):
     def remove(self) -> None:
         unlink(self.path)
         remove_marked_folders(os.path.dirname(self.path))
+
+
+class GuestFile(File):
+    """A file of ours in another program's folder, which a host without that program lacks."""
+
+    def apply(self, before: State | None) -> None:
+        make_marked_folders(os.path.dirname(self.path))
+        super().apply(before)
+
+    def remove(self) -> None:
+        super().remove()
+        remove_marked_folders(os.path.dirname(self.path))

@@ -14,6 +14,8 @@ class Resource(ABC):
     """Something on a host. States are shown in diffs, so they hold no secret."""
 
     key: str
+    # Most can stand beside those of the plan in force. These act on it at once, so a plan that fails must undo them.
+    reaches_every_plan = False
 
     @abstractmethod
     def observe(self) -> State | None:

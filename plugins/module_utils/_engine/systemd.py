@@ -99,6 +99,8 @@ class UnitFile(File):
 class Unit(UnitFile):
     """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any is set aside."""
 
+    reaches_every_plan = True
+
     def __init__(self, name: str, content: str, manager: Manager) -> None:
         super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)
         self.name = name

@@ -8,6 +8,7 @@ from .commands import complaint, output, run
 from .data import delete_tree
 from .errors import SandboxError
 from .files import Link, make_folders, read_text, unlink, write_atomically
+from .mounts import mounts_of
 from .paths import is_within
 from .reconcile import Resource, State
 from .systemd import UNIT_FOLDER, Manager, Unit
@@ -107,8 +108,7 @@ class Volume(Resource):
         if had_image:
             self._mount()
         # An administrator's own disk there would be emptied once its content was copied.
-        mounts = [line.split()[4] for line in read_text("/proc/self/mountinfo").splitlines()]
-        if sum(is_within(mount, self.path) for mount in mounts) > had_image:
+        if sum(is_within(mount.path, self.path) for mount in mounts_of()) > had_image:
             raise SandboxError(f"Something is mounted at or in {self.path}, so its content cannot be moved. Unmount that.")
         delete_tree(f"{self.path}/{SCRATCH}")
         self._copy_to_staging(size)

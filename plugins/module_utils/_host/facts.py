@@ -13,10 +13,10 @@ from typing import Any
 from .._engine import accounts, apparmor, limits
 from .._engine.commands import output
 from .._engine.errors import SandboxError
+from .._engine.mounts import mount_points
 from .._engine.paths import open_trusted
 from . import gpu, layout
 from .launch import idmap, kernel
-from .launch.mounts import mount_points
 from .machine import host as machine_host
 from .manifest import HostManifest, Manifest, Plan, agent_names, stored_trees
 from .people.records import reserved_ids
@@ -49,7 +49,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "systemd": _systemd_version(),
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
         "hostname": socket.gethostname(),
-        "mounts": mount_points(),
+        "mounts": [path.encode(errors="replace").decode() for path in mount_points()],
         "apparmor": apparmor.is_enabled(),
         "unenforceable_limits": limits.unenforceable(),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,

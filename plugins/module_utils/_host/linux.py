@@ -16,6 +16,7 @@ from .._engine.reconcile import Resource
 from .._engine.systemd import stop as end_runs
 from .._engine.volumes import Volume
 from . import layout
+from .ending import end_at_once, has_processes, stop_everything
 from .facts import gather as gather_facts
 from .images.store import Image
 from .journal import file_refusals, gateway_lines, show_logs
@@ -29,7 +30,7 @@ from .posix import is_root, lock
 from .proof.prover import proving
 from .proof.strangers import try_as_stranger
 from .resources import Builder
-from .running import Census, end_at_once, has_processes, live_facts, restart_services, stop_everything
+from .running import Census, live_facts, restart_services
 from .stamps import service_fault, service_refusal
 
 __all__ = [

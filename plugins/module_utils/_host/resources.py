@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from .._engine.files import Directory, File, Link, RandomFile, SecretFile
-from .._engine.guest_files import GuestFile
+from .._engine.files import Directory, File, GuestFile, Link, RandomFile, SecretFile
 from .._engine.reconcile import Resource
 from .._engine.trees import Tree
 from . import layout

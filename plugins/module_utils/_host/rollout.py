@@ -3,71 +3,17 @@
 from __future__ import annotations
 
 import json
-import time
-from typing import Any
 
 from .._engine.errors import SandboxError
-from .._engine.paths import is_within
 from .._engine.reconcile import Change, Reconciler
 from .ledger import write_record
 from .manifest import Manifest, Plan
-from .mechanism import Activity, Census
-from .people.places import takes_away
+from .mechanism import Census
 from .people.records import people_resources
 from .platforms import mechanism
 from .proof.evidence import Evidence
 from .resources import Builder, Spec
-
-
-def _beyond(paths: list[str], folders: list[str]) -> bool:
-    return any(not any(is_within(path, folder) for folder in folders) for path in paths)
-
-
-def _narrows_credential(before: dict[str, Any], after: list[dict[str, Any]]) -> bool:
-    same_upstream = (terms for terms in after if (terms["key"], terms["port"]) == (before["key"], before["port"]))
-    return not any(is_within(before["path"], terms["path"]) or not terms["path"] for terms in same_upstream)
-
-
-def revokes(old: Plan, new: Plan) -> bool:
-    """Whether the agent may do something under `old` that `new` forbids."""
-    before, after = old["network"], new["network"]
-    lost = [set(before[key]) - set(after[key]) for key in ("allow", "host_ports", "publish")]
-    narrowed = any(_narrows_credential(terms, list(after["credentials"].values())) for terms in before["credentials"].values())
-    learning_cut = after["learn_until"] < before["learn_until"] > time.time()
-    denied = bool(set(after["deny"]) - set(before["deny"]))
-    return any(lost) or narrowed or denied or learning_cut or _revokes_from_people(old, new) or _revokes_from_process(old, new)
-
-
-def _revokes_from_people(old: Plan, new: Plan) -> bool:
-    before, after = old.get("people"), new["people"]
-    return bool(before and (not after or set(before["users"]) - set(after["users"]) or takes_away(before, after)))
-
-
-def _has_lost_its_right(run: Activity, plan: Plan) -> bool:
-    """Of a person's run. The others' go on when one person is taken off the list."""
-    if not (record := run.record()):
-        return False
-    try:
-        person, terms = mechanism().find_person(record["uid"]), plan["people"]
-    except SandboxError:
-        return True
-    return not terms or not mechanism().is_listed(person, terms["users"]) or takes_away(record["people"], terms)
-
-
-def _revokes_from_process(old: Plan, new: Plan) -> bool:
-    """Unlike the network, this cannot be taken from a process that runs."""
-    before, after = old["files"], new["files"]
-    lost = (
-        _beyond(before["write"], after["write"]),
-        _beyond(before["read"], after["read"] + after["write"]),
-        _beyond(after["hide"], before["hide"]),
-        set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
-        old["policy"].get("gpu") and not new["policy"].get("gpu"),
-        # What else a platform fixes at the start, such as the ports in a Seatbelt profile.
-        set(old["launch"].get("fixed", ())) - set(new["launch"].get("fixed", ())),
-    )
-    tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
-    return any(lost) or any(tighter) or bool(old["service"] and not new["service"])
+from .revocation import has_lost_its_right, revokes, revokes_from_process
 
 
 def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
@@ -105,12 +51,12 @@ class Rollout:
 
     def _find_runs_to_end(self) -> list[str]:
         """Others may finish under the plan that they started with."""
-        outdated = {plan["generation"] for plan in self.manifest.plans if _revokes_from_process(plan, self.plan)} - {self.plan["generation"]}
+        outdated = {plan["generation"] for plan in self.manifest.plans if revokes_from_process(plan, self.plan)} - {self.plan["generation"]}
         return [
             activity.unit
             for activity in self._census.runs(self.name)
             if activity.generation in outdated
-            or _has_lost_its_right(activity, self.plan)
+            or has_lost_its_right(activity, self.plan)
             or not all(fact.holds for fact in mechanism().live_facts(activity, self.manifest))
         ]
 
@@ -175,12 +121,7 @@ class Rollout:
         if self._reconciler.check_mode:
             self.failure = f"{self.name}: {cause}"
         elif self._old and self.manifest.current == self._old and not revokes(self._old, self.plan) and not self._replaces_secret():
-            # Two plans share the slice, and on Windows the entries on granted paths.
-            entries = [spec for spec in self.plan["prepare"] if spec["kind"] == "access"]
-            discard_plans([{"activate": [], "prepare": entries}] if entries else [], self._old["prepare"], self._builder, self._reconciler)
-            for spec in self._old["prepare"]:
-                if spec["kind"] in ("unit", "access"):
-                    self._reconciler.ensure(self._builder.build(spec))
+            self._restore(self._old)
             self.failure = f"{self.name} stays on its last good policy. {cause}"
         else:
             why = ", because the new policy takes something away" if self._old and self.manifest.current == self._old else ""
@@ -189,6 +130,14 @@ class Rollout:
             for spec in reversed(self._old["activate"] if self._old else []):
                 self._reconciler.discard(self._builder.build(spec))
             self.failure = f"{self.name} is stopped{why}. {cause}"
+
+    def _restore(self, old: Plan) -> None:
+        """Undoes what preparing the new plan did to the old one."""
+        touched = [spec for spec in self.plan["prepare"] if self._builder.build(spec).reaches_every_plan]
+        discard_plans([{"activate": [], "prepare": touched}], old["prepare"], self._builder, self._reconciler)
+        for resource in map(self._builder.build, old["prepare"]):
+            if resource.reaches_every_plan:
+                self._reconciler.ensure(resource)
 
     def _stop(self) -> None:
         self.manifest.switch_to(None)

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
-import glob
-import os
-import pwd
-import signal
 import time
 from typing import Any, NamedTuple
 
 from .._engine import systemd
 from .._engine.commands import run
-from .._engine.errors import SandboxError
 from .._engine.files import read_text, unlink
-from .._engine.limits import CGROUP_ROOT
 from . import layout
 from .launch import guard
 from .launch.sandbox import START_SECONDS, last_words
@@ -26,7 +19,6 @@ from .stamps import admission_record, record_path
 from .tiers.interface import stub_of
 
 SERVICE_STATES = {"running": "running", "exited": "finished", "auto-restart": "restarting", "auto-restart-queued": "restarting"}
-DYING_SECONDS = 5
 
 
 class Activity(NamedTuple):
@@ -129,87 +121,3 @@ def _await_admission(name: str, deadline: float) -> str | None:
         if (gone and not admission_record(name)) or time.monotonic() > deadline:
             return last_words(layout.service_unit(name)) or "it never reached the launcher."
     return record.get("refused")
-
-
-def stop_everything(name: str) -> None:
-    _stop_units([name])
-
-
-def _stop_units(names: list[str]) -> None:
-    """With as few calls of systemctl for many agents as for one."""
-    systemd.stop([*map(layout.service_unit, names), *systemd.loaded_units(*map(layout.transient_unit, names))])
-    instances = [instance for name in names for instance in (name, layout.instance_name(name, "*"))]
-    kinds = ("socket", "service")
-    others = systemd.loaded_units(
-        *(layout.publisher_unit(name, "*", kind) for name in names for kind in kinds),
-        *(layout.gateway_unit(instance, kind) for instance in instances for kind in kinds),
-        *map(layout.network_unit, instances),
-    )
-    systemd.stop(others)
-    for name in names:
-        for path in (record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
-            unlink(path)
-
-
-def has_processes(name: str) -> bool:
-    return _is_populated(name) or bool(_of_accounts([name]))
-
-
-def _of_accounts(names: list[str]) -> dict[int, str]:
-    """Processes by pid, with their agent. Root can start one as its account outside any sandbox, through cron or sudo."""
-    owners, found = {}, {}
-    for name in names:
-        with contextlib.suppress(SandboxError, OSError, KeyError):
-            if (uid := pwd.getpwnam(layout.account_name(name)).pw_uid) == Manifest(name).account_id:
-                owners[str(uid)] = name
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError, KeyError):
-            fields = {key: value.split() for key, value in (line.partition(":")[::2] for line in read_text(f"/proc/{pid}/status").split("\n"))}
-            # In somebody's container, the same number is another user.
-            if fields["Uid"][0] in owners and fields["State"][0] != "Z" and len(fields.get("NSpid", ())) < 2:
-                found[int(pid)] = owners[fields["Uid"][0]]
-    return found
-
-
-def _is_populated(name: str) -> bool:
-    """No process of a sandbox can leave its slice."""
-    try:
-        return "populated 1" in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cgroup.events")
-    except OSError:
-        return False
-
-
-def _frozen_units(name: str) -> list[str]:
-    frozen = []
-    for folder, _children, _files in os.walk(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}"):
-        with contextlib.suppress(OSError):
-            if read_text(f"{folder}/cgroup.freeze").strip() == "1":
-                frozen.append(os.path.basename(folder))
-    return frozen
-
-
-def end_at_once(names: list[str]) -> dict[str, str]:
-    """With KILL, which can be neither caught nor put off. Returns the cause for each agent of which something may be left."""
-    # Without a pattern, systemctl would list every unit of the host.
-    if not names:
-        return {}
-    if busy := [layout.slice_unit(name) for name in names if _is_populated(name)]:
-        # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
-        if frozen := [unit for name in names for unit in _frozen_units(name)]:
-            run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
-            run("systemctl", "thaw", "--", *frozen, check=False)
-        run("systemctl", "kill", "--signal=KILL", "--", *busy, check=False)
-    try:
-        _stop_units(names)
-    except (SandboxError, OSError) as error:
-        return dict.fromkeys(names, f"Its units could not be stopped: {error}")
-    deadline = time.monotonic() + DYING_SECONDS
-    while True:
-        strays = _of_accounts(names)
-        if not (alive := {*strays.values(), *filter(_is_populated, names)}) or time.monotonic() > deadline:
-            break
-        for pid in strays:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-        time.sleep(0.01)
-    return {name: f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}" for name in alive}

@@ -8,11 +8,11 @@ from typing import Any
 from .._engine import accounts
 from .._engine.data import AgentDirectory
 from .._engine.errors import SandboxError
-from .._engine.files import attributes, read_text
+from .._engine.files import attributes
+from .._engine.mounts import mounts_of
 from .._engine.paths import clean_path, is_within, open_trusted
 from .._engine.reconcile import Reconciler
 from .._host.forbidden import danger
-from .._host.launch.mounts import parse_mounts
 from .._host.manifest import HostManifest
 from .arguments import Notices, matching, parsed, refusal
 from .user import account_name, next_free_id
@@ -96,6 +96,6 @@ def _require_ours(path: str, number: int | None, params: dict[str, Any]) -> None
 
 def _refuse_mounts(path: str, itself: bool) -> None:
     """chown and rm would both walk into a bind mount of somebody else's files."""
-    for mount in parse_mounts(read_text("/proc/self/mountinfo")):
+    for mount in mounts_of():
         if is_within(mount.path, path) and (itself or mount.path != path):
             raise refusal("path", path, f"holds the mount {mount.path}. Unmount it first")

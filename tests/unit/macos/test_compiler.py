@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.rollout import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import revokes
 
 from tests.unit.builders import load
 

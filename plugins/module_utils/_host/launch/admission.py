@@ -60,7 +60,7 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
             raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. Remove it, or deploy again.")
         launch, started_with = plan["launch"], stamp(plan)
         sandbox.require_fence(launch)
-        require(guard.host_facts(launch))
+        require([*guard.profile_facts(launch), *guard.disk_facts(launch)])
         with View(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid)
         variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}

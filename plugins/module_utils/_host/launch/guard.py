@@ -10,10 +10,10 @@ from ..._engine import apparmor
 from ..._engine.fence import LOADER_PATHS, SYSTEM_FOLDERS
 from ..._engine.files import read_text
 from ..._engine.limits import CGROUP_ROOT
+from ..._engine.mounts import mount_points, mounts_of
 from ..._engine.paths import is_within
 from .. import layout
 from ..mechanism import Fact
-from .mounts import mount_points, parse_mounts
 
 Launch = dict[str, Any]
 
@@ -36,11 +36,14 @@ def _identity(path: str) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
+def status_of(pid: int | str) -> dict[str, list[str]]:
+    return {key: value.split() for key, _colon, value in (line.partition(":") for line in read_text(f"/proc/{pid}/status").split("\n"))}
+
+
 class Process:
     def __init__(self, pid: int) -> None:
         self.folder = f"/proc/{pid}"
-        self.status = {key: value.split() for key, _colon, value in (line.partition(":") for line in self.read("status").split("\n"))}
-        self.mounts = parse_mounts(self.read("mountinfo"))
+        self.status, self.mounts = status_of(pid), mounts_of(pid)
 
     def read(self, name: str) -> str:
         with open(f"{self.folder}/{name}", "rb") as stream:
@@ -65,10 +68,12 @@ class Process:
             return "none"
 
 
-def host_facts(launch: Launch) -> Iterator[Fact]:
-    """What can be told before anything starts."""
+def profile_facts(launch: Launch) -> Iterator[Fact]:
     if profile := launch["profile"]:
         yield Fact("apparmor.profile", apparmor.loaded_mode(profile) == "enforce", f"the profile {profile} is loaded and enforcing")
+
+
+def disk_facts(launch: Launch) -> Iterator[Fact]:
     if size := launch.get("disk"):
         found = os.statvfs(layout.data_folder(launch["agent"]))
         yield Fact("limits.disk", found.f_blocks * found.f_frsize <= size, f"its data lies on a file system of at most {size} bytes")
@@ -80,7 +85,7 @@ def confinement_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     yield Fact("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
     yield Fact("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
     # "Seccomp: 2" alone may come from a container around the whole host.
-    filters = int(status.get("Seccomp_filters", [0])[0]) - int(Process(1).status.get("Seccomp_filters", [0])[0])
+    filters = int(status.get("Seccomp_filters", [0])[0]) - int(status_of(1).get("Seccomp_filters", [0])[0])
     yield Fact("process.syscalls", filters > 0, "it has seccomp filters of its own")
     if "engine" in launch:
         is_first = process.has_own("ns/pid") and status["NSpid"][-1] == "1"

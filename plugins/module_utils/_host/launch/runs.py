@@ -11,6 +11,7 @@ import socket
 from ..._engine.errors import SandboxError
 from ..._engine.fence import SYSTEM_FOLDERS
 from ..._engine.files import unlink
+from ..._engine.mounts import mounts_of
 from .. import layout
 from ..ledger import write_record
 from ..manifest import Manifest, Plan, host_lock, runtime_folder
@@ -25,7 +26,7 @@ from ..tiers.interface import environment
 from . import guard, helper, idmap, spares, temp, wire
 from .attendance import Attendance
 from .guard import Launch
-from .sandbox import Sandbox, peer_of, require
+from .sandbox import Sandbox, require
 from .terminals import open_terminal
 from .view import View
 from .wire import Call
@@ -33,7 +34,7 @@ from .wire import Call
 
 def serve_calls() -> int:
     (listener,) = listeners()
-    if helper.serve(listener, lambda caller: peer_of(caller)[1], attend):
+    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend):
         # Runs that are under way stay this process's children.
         listener.set_inheritable(True)
         os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
@@ -62,21 +63,22 @@ class _Run(Attendance):
         sandbox = self._build(cleanup)
         self.directory = self.launch["directory"]
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-        with contextlib.suppress(ConnectionError):
+        # Opened first: a quick command takes the stub's folder in /proc with it.
+        with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts, contextlib.suppress(ConnectionError):
             self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
-            self._relay(sandbox)
+            self._relay(sandbox, mounts.fileno())
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
         plan, person = self._plan, self.person
         # Before a person's home is made, which must land on the volume.
-        require(guard.host_facts({**self.launch, "profile": None}))
+        require(guard.disk_facts(self.launch))
         cleanup.callback(temp.sweep, self.launch["view"])
         if person:
             self._steward = steward = Steward(person, plan["people"], self.call)
             cleanup.callback(self.dismiss, steward)
             places = steward.next_message()
             self.launch = instances.provide(plan, person, places, host_lock)
-        require(guard.host_facts(self.launch))
+        require(guard.profile_facts(self.launch))
         sandbox = spares.take(plan, self.launch) if person else None
         if not sandbox:
             sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]))
@@ -124,30 +126,29 @@ class _Run(Attendance):
         for fd in {*terminal, *streams}:
             os.close(fd)
 
-    def _relay(self, sandbox: Sandbox) -> None:
+    def _relay(self, sandbox: Sandbox, mounts: int) -> None:
         """Passes signals in and statuses out, until the command or the caller has gone."""
         stewards = [self._steward.channel] if self._steward else []
-        with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts:
-            while True:
-                readable, _writable, remounted = select.select([self.caller, sandbox.channel, *stewards], [], [mounts])
-                if sandbox.channel in readable:
-                    if self.report_status(wire.next_status(sandbox.channel)):
-                        return
-                elif self.caller in readable:
-                    if not (signals := self.caller.recv(64)):
-                        return
-                    sandbox.pass_on(signals)
-                elif readable:
-                    # The steward has gone, and the next run in this checkout would take this one for dead.
-                    stewards.clear()
-                    sandbox.kill()
-                elif remounted:
-                    self._cover_again(sandbox)
+        while True:
+            readable, _writable, remounted = select.select([self.caller, sandbox.channel, *stewards], [], [mounts])
+            if sandbox.channel in readable:
+                if self.report_status(wire.next_status(sandbox.channel)):
+                    return
+            elif self.caller in readable:
+                if not (signals := self.caller.recv(64)):
+                    return
+                sandbox.pass_on(signals)
+            elif readable:
+                # The steward has gone, and the next run in this checkout would take this one for dead.
+                stewards.clear()
+                sandbox.kill()
+            elif remounted:
+                self._cover_again(sandbox)
 
     def _cover_again(self, sandbox: Sandbox) -> None:
         """When an editor on the host replaces a file, the mount on it falls off."""
         try:
-            mounted = {mount.path for mount in guard.Process(sandbox.pid).mounts}
+            mounted = {mount.path for mount in mounts_of(sandbox.pid)}
             guards = [entry for entry in self.launch["view"] if entry["kind"] == "hide" or (entry.get("pinned") and not entry["write"])]
             if fallen := [{**entry, "optional": True} for entry in guards if entry["path"] not in mounted]:
                 with View(fallen, self.launch["id"], self.person) as view:

@@ -12,7 +12,6 @@ import re
 import select
 import signal
 import socket
-import struct
 import time
 from collections.abc import Iterable, Sequence
 
@@ -31,16 +30,10 @@ START_SECONDS, END_SECONDS = 120, 30
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
 
 
-def peer_of(channel: socket.socket) -> tuple[int, int]:
-    """The pid and uid of whoever connected."""
-    pid, uid, _gid = struct.unpack("iII", channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    return pid, uid
-
-
 class Sandbox:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
-        self.pid = peer_of(channel)[0]
+        self.pid = wire.peer_of(channel)[0]
         self._handle = -1
         self._lifeline: socket.socket | None = None
 

@@ -13,12 +13,12 @@ import stat
 from collections.abc import Callable, Iterator
 
 from ..._engine.errors import SandboxError
+from ..._engine.mounts import mount_points
 from ..._engine.paths import is_within, open_trusted
 from ..people.person import Person, acting_as
 from . import idmap, image_root, kernel, temp
 from .entries import Entry, Piece, mount_order
 from .kernel import INERT
-from .mounts import mount_points
 from .root import Root
 
 COVERS = "/run/systemd/inaccessible"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 
+from ..._gateway.loopback import LOCAL
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .. import gpu, layout
 from ..launch.entries import devices_in
@@ -12,9 +13,7 @@ from ..manifest import Plan
 from ..tiers.interface import environment
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Check, refusal_of
-from .site import STRANGERS_KEY, Site, client_hello
-
-LOCAL = "127.0.0.1"
+from .site import STRANGERS_KEY, Site, client_hello, http_get
 
 
 def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: str, path: str) -> Check:
@@ -54,25 +53,22 @@ def canary_checks(canaries: Canaries) -> Iterator[Check]:
 def _network_checks(site: Site) -> Iterator[Check]:
     """Outside, the made-up names do not exist, so each twin goes to the same server by its address."""
 
-    def get(host: str, headers: str = "", path: str = "/") -> str:
-        return f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n"
-
     def refusal(control: str, description: str, name: str, text: str, port: int = site.port, twin_port: int = site.port) -> Check:
         return Check(control, description, ("request", name, port, text), twin=("request", LOCAL, twin_port, text))
 
     yield refusal_of("network.direct", "connect to a port on the host's loopback", "connect_tcp", LOCAL, site.port)
     yield Check("network.direct", "send UDP to a listed name", ("send_datagram", site.listed, site.port), twin=("send_datagram", LOCAL, site.port))
-    reach = ("request", site.listed, site.port, get(site.listed))
+    reach = ("request", site.listed, site.port, http_get(site.listed))
     yield Check("network.gateway", "reach a listed name through the gateway", reach, must_work=True)
-    yield refusal("network.names", "reach an unlisted port of a listed name", site.listed, get(site.listed), site.other_port, site.other_port)
+    yield refusal("network.names", "reach an unlisted port of a listed name", site.listed, http_get(site.listed), site.other_port, site.other_port)
     yield Check("network.names", "look up an unlisted name", ("look_up", site.unlisted))
-    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, get(site.inward))
+    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, http_get(site.inward))
     yield refusal("network.fronting", "name an unlisted site in a TLS hello", site.listed, client_hello(site.unlisted))
-    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, get(site.unlisted))
+    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, http_get(site.unlisted))
     tunnel = f"CONNECT {LOCAL}:{site.port} HTTP/1.1\r\n\r\n"
     yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL, tunnel, PROXY_PORT)
-    yield refusal("credentials.brokered", "use a key without its placeholder", LOCAL, get(LOCAL), CANARY_CREDENTIAL_PORT)
-    keyed = get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
+    yield refusal("credentials.brokered", "use a key without its placeholder", LOCAL, http_get(LOCAL), CANARY_CREDENTIAL_PORT)
+    keyed = http_get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
     swap = ("request", LOCAL, CANARY_CREDENTIAL_PORT, keyed)
     yield Check("credentials.brokered", "have a placeholder and a stranger's key replaced", swap, must_work=True)
 

@@ -7,16 +7,12 @@ from collections.abc import Iterator
 from ..._gateway.loopback import LOCAL, PortBlock, proxy_login
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .check import Check, refusal_of
-from .site import STRANGERS_KEY, Site, client_hello
-
-
-def _get(host: str, headers: str = "", path: str = "/") -> str:
-    return f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n"
+from .site import STRANGERS_KEY, Site, client_hello, http_get
 
 
 def network_checks(site: Site, block: PortBlock, token: str) -> Iterator[Check]:
     """Outside, the made-up names do not exist, so each twin goes to the same server by its address."""
-    proxy, broker, plain = block.actual(PROXY_PORT), block.actual(CANARY_CREDENTIAL_PORT), _get(site.listed)
+    proxy, broker, plain = block.actual(PROXY_PORT), block.actual(CANARY_CREDENTIAL_PORT), http_get(site.listed)
 
     def tunnel(name: str, text: str, port: int = site.port, token: str = token) -> tuple[object, ...]:
         return ("tunnel", proxy, f"CONNECT {name}:{port} HTTP/1.1\r\nProxy-Authorization: {proxy_login(token)}\r\n\r\n", text)
@@ -29,11 +25,11 @@ def network_checks(site: Site, block: PortBlock, token: str) -> Iterator[Check]:
     yield refusal("network.gateway", "use the gateway without this agent's login", site.listed, token="stranger")
     yield refusal("network.names", "reach an unlisted port of a listed name", site.listed, port=site.other_port)
     yield refusal("network.names", "reach an unlisted name", site.unlisted)
-    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, _get(site.inward))
+    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, http_get(site.inward))
     yield refusal("network.fronting", "name an unlisted site in a TLS hello", site.listed, client_hello(site.unlisted))
-    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, _get(site.unlisted))
+    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, http_get(site.unlisted))
     yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL)
-    unkeyed = ("request", LOCAL, broker, _get(LOCAL))
-    yield Check("credentials.brokered", "use a key without its placeholder", unkeyed, twin=("request", LOCAL, site.port, _get(LOCAL)))
-    keyed = _get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
+    unkeyed = ("request", LOCAL, broker, http_get(LOCAL))
+    yield Check("credentials.brokered", "use a key without its placeholder", unkeyed, twin=("request", LOCAL, site.port, http_get(LOCAL)))
+    keyed = http_get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
     yield Check("credentials.brokered", "have a placeholder and a stranger's key replaced", ("request", LOCAL, broker, keyed), must_work=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from ..._engine.commands import run
 from ..._engine.errors import SandboxError
@@ -16,11 +17,10 @@ from ..launch.view import View
 from ..manifest import Plan
 from ..network import control
 from ..tiers.interface import probe_program, probe_view
-from .attempts import attempt_inside
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Act, Check
 from .checks import canary_checks, policy_checks
-from .conversation import attempt_outside
+from .conversation import attempt_outside, converse
 from .evidence import Evidence
 from .machine import rounds
 from .people import CanaryPerson
@@ -46,8 +46,8 @@ class Prover:
         plan = evidence.plan
         secret = os.urandom(8).hex()
         checks = self._checks + list(policy_checks(plan, secret))
-        evidence.add_facts(guard.host_facts(plan["launch"]))
-        evidence.add_facts(guard.limit_facts(plan["launch"]))
+        for facts in (guard.profile_facts, guard.disk_facts, guard.limit_facts):
+            evidence.add_facts(facts(plan["launch"]))
         try:
             for launch, due in rounds(plan["launch"], checks, self._canaries):
                 self._try(evidence, launch, due, secret)
@@ -88,7 +88,9 @@ class Prover:
                 except SandboxError as error:
                     evidence.add("network.gateway", False, "attempted", str(error))
                     raise
-                return attempt_inside(sandbox, probe_program(launch), {SECRET_VARIABLE: secret}, acts, site, launch.get("machine"))
+                # With none of the policy's variables, which could make Python load a library that the agent wrote.
+                release = partial(sandbox.release, [*probe_program(launch), "_acts"], {SECRET_VARIABLE: secret}, "/", machine=launch.get("machine"))
+                return converse(lambda questions, answers: release([questions, answers, answers]), acts, site)
             finally:
                 sandbox.end()
 

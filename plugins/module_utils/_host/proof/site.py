@@ -23,6 +23,10 @@ def client_hello(name: str) -> str:
     return (b"\x16\3\1" + _field(b"\1" + _field(hello, 3), 2)).decode("latin-1")
 
 
+def http_get(host: str, headers: str = "", path: str = "/") -> str:
+    return f"GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}\r\n"
+
+
 class Site:
     def __init__(self, listeners: list[socket.socket]) -> None:
         self.listeners = listeners

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import socket
-import struct
 
 from .. import layout
+from ..launch.wire import peer_of
 
 # On the host, and inside.
 FOLDER, DOOR = f"{layout.RUNTIME}/doors", f"{layout.RUNTIME}/door"
@@ -34,4 +34,4 @@ class Door:
     def answer(self) -> tuple[socket.socket, int]:
         """The connection, and the host's pid for the process behind it."""
         visitor = self.listener.accept()[0]
-        return visitor, struct.unpack("iII", visitor.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        return visitor, peer_of(visitor)[0]

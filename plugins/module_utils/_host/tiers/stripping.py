@@ -8,12 +8,12 @@ import stat
 
 from ..._engine.files import read_text
 from ..._engine.limits import CGROUP_ROOT
+from ..._engine.mounts import mounts_of
 from ..._engine.paths import is_within
 from .. import layout
 from ..launch import kernel
 from ..launch.image_root import make_folder
 from ..launch.kernel import INERT
-from ..launch.mounts import parse_mounts
 
 KEPT_MOUNTS = ("/", "/dev", "/dev/pts", "/dev/mqueue")
 HARMLESS_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
@@ -29,7 +29,7 @@ def adopt(pid: int) -> None:
 
 def strip(pid: int) -> None:
     """Takes away an image's volumes, the engine's own files and secrets, and the lent Python. The launcher checks what is left."""
-    paths = [mount.path for mount in parse_mounts(read_text(f"/proc/{pid}/mountinfo"))]
+    paths = [mount.path for mount in mounts_of(pid)]
 
     def inside() -> None:
         cover = kernel.clone_mount(os.open("/run/systemd/inaccessible/reg", os.O_PATH))

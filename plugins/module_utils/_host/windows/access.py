@@ -37,6 +37,8 @@ def described(entries: list[sddl.Entry]) -> list[str]:
 
 
 class Access(Resource):
+    reaches_every_plan = True
+
     def __init__(
         self, path: str, trustees: list[str], modes: list[str], rights_of: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext
     ) -> None:

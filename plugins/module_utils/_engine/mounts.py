@@ -5,8 +5,6 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..._engine.files import read_text
-
 
 class Mount(NamedTuple):
     root: str
@@ -33,5 +31,10 @@ def parse_mounts(text: str) -> list[Mount]:
     return mounts
 
 
+def mounts_of(pid: int | str = "self") -> list[Mount]:
+    with open(f"/proc/{pid}/mountinfo", "rb") as table:
+        return parse_mounts(table.read().decode(errors="surrogateescape"))
+
+
 def mount_points() -> list[str]:
-    return sorted({mount.path for mount in parse_mounts(read_text("/proc/self/mountinfo"))})
+    return sorted({mount.path for mount in mounts_of()})
