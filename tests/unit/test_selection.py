@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.selection import select
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.selection import require_plain_choice, select
 
 KNOWN = ["a", "b", "7"]
 
@@ -36,3 +36,9 @@ def test_an_unknown_name_selects_nothing_and_is_pointed_out(only, chosen):
     names, [notice] = select(only, KNOWN)
     assert names == chosen
     assert "typo" in notice and "a, b, 7" in notice
+
+
+@pytest.mark.parametrize("value", [None, ["triage", "all"], "all,triage"])
+def test_a_removal_takes_no_doubtful_choice(value):
+    with pytest.raises(SandboxError, match=r"or (to )?all"):
+        require_plain_choice(value)

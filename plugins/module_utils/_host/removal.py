@@ -14,7 +14,7 @@ from .people.records import instances_of, people_resources
 from .platforms import mechanism
 from .resources import Builder
 from .rollout import discard_plans
-from .selection import select
+from .selection import require_plain_choice, select
 
 
 def known_names() -> list[str]:
@@ -77,8 +77,7 @@ def remove_shared_if_unused(removed: list[str], builder: Builder, reconciler: Re
 
 
 def remove_agents(only: object, purge: bool, reconciler: Reconciler) -> dict[str, Any]:
-    if only is None:
-        raise SandboxError("Say which agents to remove: set sandbox_only to a list of names, or to all.")
+    require_plain_choice(only)
     builder = Builder()
     with host_lock(needed=not reconciler.check_mode):
         names, notices = select(only, known_names())

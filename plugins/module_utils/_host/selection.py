@@ -7,14 +7,25 @@ import re
 from .._engine.errors import SandboxError
 
 
-def parse_names(value: object) -> list[str] | None:
-    """None stands for every agent. -e NAME=VALUE gives a list as text, with or without its brackets and quotes."""
-    if value is None:
-        return None
+def _words(value: object) -> list[str]:
+    """-e NAME=VALUE gives a list as text, with or without its brackets and quotes."""
     names = re.findall(r"""[^][\s,"']+""", value) if isinstance(value, str) else [value] if isinstance(value, int) else value
     if not isinstance(names, list) or not names or not all(isinstance(name, (int, str)) and not isinstance(name, bool) for name in names):
         raise SandboxError(f"sandbox_only: {value!r} names no agent. Give a list of names, or all.")
-    return None if "all" in names else list(dict.fromkeys(map(str, names)))
+    return list(dict.fromkeys(map(str, names)))
+
+
+def parse_names(value: object) -> list[str] | None:
+    """None stands for every agent."""
+    return None if value is None or "all" in (names := _words(value)) else names
+
+
+def require_plain_choice(value: object) -> None:
+    """For what cannot be undone."""
+    if value is None:
+        raise SandboxError("Say which agents to remove: set sandbox_only to a list of names, or to all.")
+    if "all" in (names := _words(value)) and len(names) > 1:
+        raise SandboxError(f"sandbox_only: {value!r} has all beside a name. Give either the names to remove, or all.")
 
 
 def select(value: object, known: list[str]) -> tuple[list[str], list[str]]:
