@@ -71,3 +71,11 @@ def test_a_launch_without_a_command_exits_with_125(zipapp, words):
     done = python(zipapp, *words)
     assert (done.returncode, done.stdout) == (125, "")
     assert f"usage: agent-sandbox {words[0]}" in done.stderr
+
+
+@pytest.mark.parametrize("module", ["launch.client", "launch.stub", "tiers.arrival"])
+def test_what_starts_with_every_run_loads_none_of_the_slow_modules(zipapp, module):
+    names = ", ".join(f"{program.PACKAGE}._host.{name}" for name in ("main", "launch.commands", module))
+    done = python("-c", f"import sys; sys.path.insert(0, sys.argv[1]); import {names}; print(*sys.modules)", zipapp)
+    assert f"{program.PACKAGE}._host.{module}" in done.stdout.split()
+    assert not {"collections", "enum", "re", "typing"} & set(done.stdout.split())

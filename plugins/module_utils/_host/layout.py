@@ -22,6 +22,7 @@ JOURNAL_SOCKETS = "/run/systemd/journal"
 GIT_CONFIG = "/etc/gitconfig"
 INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
+INSIDE_DOOR = f"{RUNTIME}/door"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 

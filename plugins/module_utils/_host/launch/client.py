@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import os
-import signal
-import socket
 
 from ..._engine.errors import SandboxError
 from ..platforms import HOST
 from . import wire
+from .bare import signal, socket
 from .streams import Streams
 from .wire import Call, complain
 
@@ -62,7 +61,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         # Held back, so that none is taken for the word to start.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
         _forward_signals(channel, streams)
-        socket.send_fds(channel, [b"\0"], streams.pipes)
+        wire.send_descriptors(channel, b"\0", streams.pipes)
         streams.handed_over()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         status = _wait(channel, streams)
@@ -98,7 +97,7 @@ def _forward_signals(channel: socket.socket, streams: Streams) -> None:
             streams.terminal.take_keyboard()
             if number == signal.SIGWINCH:
                 return  # The inner terminal sends its own.
-        try:  # noqa: SIM105
+        try:
             channel.send(bytes([number]))
         except OSError:
             pass

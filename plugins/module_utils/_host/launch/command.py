@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import signal
 
+from .bare import signal
 from .wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, complain
 
 TYPE_CHECKING = False

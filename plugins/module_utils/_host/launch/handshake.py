@@ -5,9 +5,9 @@ from __future__ import annotations
 import ctypes
 import errno
 import os
-import socket
 import time
 
+from .bare import socket
 from .wire import OWN_FAILURE, complain, receive
 
 TYPE_CHECKING = False

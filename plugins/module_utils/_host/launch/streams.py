@@ -6,7 +6,6 @@ files or sockets, which it could reopen, or keep using later.
 
 from __future__ import annotations
 
-import contextlib
 import errno
 import fcntl
 import os
@@ -86,8 +85,10 @@ class Terminal:
         return not os.isatty(self.outer)
 
     def resize(self) -> None:
-        with contextlib.suppress(OSError):
+        try:
             fcntl.ioctl(self.master, termios.TIOCSWINSZ, fcntl.ioctl(self.outer, termios.TIOCGWINSZ, bytes(8)))
+        except OSError:
+            pass
 
     def take_keyboard(self) -> None:
         if not self.keyboard:
@@ -95,18 +96,22 @@ class Terminal:
         self.keyboard.paused = _in_background()
         if self.keyboard.paused or self._saved:
             return
-        with contextlib.suppress(termios.error):
+        try:
             self._saved = saved = termios.tcgetattr(0)
             tty.setraw(0, termios.TCSANOW)
             if not self._owns_screen:
                 modes = termios.tcgetattr(0)
                 modes[OUTPUT_FLAGS] = saved[OUTPUT_FLAGS]
                 termios.tcsetattr(0, termios.TCSANOW, modes)
+        except termios.error:
+            pass
 
     def return_keyboard(self) -> None:
         if self._saved:
-            with contextlib.suppress(termios.error):
+            try:
                 termios.tcsetattr(0, termios.TCSADRAIN, self._saved)  # type: ignore[arg-type]
+            except termios.error:
+                pass
             self._saved = None
 
 
@@ -196,5 +201,7 @@ class Streams:
         if self._unread >= 0:
             # What the command did not read of a file is left for whoever reads it next.
             waiting = int.from_bytes(fcntl.ioctl(self._unread, termios.FIONREAD, bytes(4)), sys.byteorder)
-            with contextlib.suppress(OSError):
+            try:
                 os.lseek(0, -waiting - len(self._inputs[-1].held), os.SEEK_CUR)
+            except OSError:
+                pass

@@ -9,10 +9,9 @@ from __future__ import annotations
 import ctypes
 import fcntl
 import os
-import signal
-import socket
 import termios
 
+from .bare import signal, socket
 from .command import JOB_SIGNALS, execute, lead_own_job, send_signal
 from .handshake import await_admission
 from .wire import OWN_FAILURE
@@ -22,9 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-# Python would load these at their first use, when an image may have taken the place of the host's /usr.
-for _module in ("array", "warnings"):
-    __import__(_module)
+# Python would load it at its first use, when an image may have taken the place of the host's /usr.
+__import__("warnings")
 
 _prctl = ctypes.CDLL(None).prctl
 SET_DUMPABLE, SET_NAME = 4, 15
@@ -67,7 +65,7 @@ def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[in
             os._exit(start(request))
         finally:
             os._exit(OWN_FAILURE)
-    try:  # noqa: SIM105
+    try:
         os.setpgid(pid, pid)
     except PermissionError:
         pass  # The child was quicker, and has set its group itself.

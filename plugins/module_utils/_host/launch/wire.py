@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import marshal
 import os
-import socket
+import sys
+
+from .bare import socket
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +14,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
-LENGTH_BYTES = 8
+LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
 # Three streams and a lifeline.
 MOST_DESCRIPTORS = 4
 LONGEST_CALL = 8 << 20
@@ -26,22 +28,28 @@ CALLERS_VARIABLES = ("PATH", "PWD", *TERMINAL_VARIABLES, *GIT_VARIABLES)
 def complain(message: str) -> None:
     # Paths and errors can come from an agent, and must not steer the terminal.
     text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    try:  # noqa: SIM105
+    try:
         os.write(2, f"agent-sandbox: {text}\n".encode())
     except OSError:
         pass  # The exit status still tells.
 
 
+def send_descriptors(channel: socket.socket, data: bytes, descriptors: Sequence[int]) -> None:
+    numbers = b"".join(fd.to_bytes(DESCRIPTOR_BYTES, sys.byteorder) for fd in descriptors)
+    channel.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, numbers)] if numbers else [])
+
+
 def send(channel: socket.socket, message: dict[str, Any], descriptors: Sequence[int] = ()) -> None:
     # Version 2 is read alike by every Python, and needs no import. Only root ever sends.
     data = marshal.dumps(message, 2)
-    socket.send_fds(channel, [len(data).to_bytes(LENGTH_BYTES, "big")], descriptors)
+    send_descriptors(channel, len(data).to_bytes(LENGTH_BYTES, "big"), descriptors)
     channel.sendall(data)
 
 
 def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
     """Raises EOFError if the other side has gone."""
-    length, descriptors, _flags, _address = socket.recv_fds(channel, LENGTH_BYTES, MOST_DESCRIPTORS)
+    length, attached, _flags, _address = channel.recvmsg(LENGTH_BYTES, socket.CMSG_LEN(MOST_DESCRIPTORS * DESCRIPTOR_BYTES))
+    descriptors = [fd for _level, kind, numbers in attached if kind == socket.SCM_RIGHTS for fd in memoryview(numbers).cast("i")]
     return marshal.loads(_read(channel, int.from_bytes(length, "big"))), descriptors
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import os
-import signal
-import socket
 
+from .. import layout
 from ..launch import kernel, wire
-from .door import DOOR
+from ..launch.bare import signal, socket
 
 SET_SECCOMP, DROP_BOUNDING, SET_NO_NEW_PRIVILEGES = 22, 24, 38
 FILTER_MODE, INSTRUCTION_BYTES = 2, 8
@@ -21,7 +20,7 @@ class _Program(ctypes.Structure):
 
 def _knock() -> socket.socket:
     door = socket.socket(socket.AF_UNIX)
-    door.connect(DOOR)
+    door.connect(layout.INSIDE_DOOR)
     return door
 
 
@@ -29,8 +28,8 @@ def arrive() -> int:
     # Now, because the host's Python is taken away once the keeper knows of this process.
     from ..launch import stub
 
-    with _knock() as door:
-        orders, (channel, journal) = wire.receive(door)
+    orders, (channel, journal) = wire.receive(door := _knock())
+    door.close()
     for number, fd in enumerate((channel, channel, journal)):
         os.dup2(fd, number)
     os.closerange(3, 256)
@@ -67,9 +66,9 @@ def install(program: bytes) -> None:
 
 def hold_network() -> int:
     """The whole life of an anchor."""
-    with _knock() as door:
-        kernel.call("setns", wire.receive(door)[1][0], kernel.CLONE_NEWNET)
-        os.setresuid(NOBODY, NOBODY, NOBODY)
-        door.sendall(b"!")
+    kernel.call("setns", wire.receive(door := _knock())[1][0], kernel.CLONE_NEWNET)
+    os.setresuid(NOBODY, NOBODY, NOBODY)
+    door.sendall(b"!")
+    door.close()
     while True:
         signal.pause()

@@ -8,8 +8,7 @@ import socket
 from .. import layout
 from ..launch.wire import peer_of
 
-# On the host, and inside.
-FOLDER, DOOR = f"{layout.RUNTIME}/doors", f"{layout.RUNTIME}/door"
+FOLDER = f"{layout.RUNTIME}/doors"
 
 
 class Door:

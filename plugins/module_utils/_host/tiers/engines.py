@@ -6,7 +6,6 @@ import os
 
 from .. import layout
 from . import lent_python
-from .door import DOOR
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +24,7 @@ class Container:
 
 def _shown(door: str) -> dict[str, str]:
     """By place inside, what the stub needs of the host to start."""
-    return {lent_python.INSIDE: lent_python.SOURCE, layout.INSIDE_PROGRAM: layout.PROGRAM, DOOR: door, lent_python.PRELOAD: os.devnull}
+    return {lent_python.INSIDE: lent_python.SOURCE, layout.INSIDE_PROGRAM: layout.PROGRAM, layout.INSIDE_DOOR: door, lent_python.PRELOAD: os.devnull}
 
 
 def _nspawn(container: Container) -> list[str]:
