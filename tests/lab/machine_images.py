@@ -1,10 +1,10 @@
-"""The lab image for `isolation: vm`: a container host with QEMU, whose package source has enough of a suite to build a guest from."""
+"""The lab images for `isolation: vm`: a container host with enough of a suite to build a guest from, and a VM host with a guest's disk."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .images import CUSTOMISE, Image
+from .images import IMAGES, Image
 
 GUEST_PACKAGES = ("busybox-static",)
 # The policy's `image` for that guest.
@@ -15,12 +15,31 @@ apt-get -qq install --download-only --no-install-recommends -o Dir::State::statu
   '?essential' apt mawk usrmerge linux-image-amd64 {" ".join(GUEST_PACKAGES)}
 """
 
+# Building a suite would take the VM host too long.
+READY_DISK = """set -eu
+cd "$(mktemp -d)"
+apt-get -qq download busybox-static "$(apt-cache depends linux-image-amd64 | awk '/Depends/ {print $2}')"
+mkdir -p root/usr/bin root/usr/lib root/etc root/var && ln -s usr/bin usr/lib root
+for deb in *.deb; do dpkg-deb --fsys-tarfile "$deb" | tar -xC root --keep-directory-symlink; done
+chroot root /usr/bin/busybox --install -s /usr/bin
+find root -name '*.ko' | grep -vE '/(virtio[^/]*|9p[^/]*|crc[^/]*|ext4|jbd2|mbcache|netfs|fscache|(net_)?failover)[.]ko' | xargs rm
+depmod -b root "$(ls root/lib/modules)"
+mke2fs -q -t ext4 -d root /opt/guest.raw 48M
+rm -r "$PWD"
+"""
+
 
 @dataclass(frozen=True)
 class MachineImage(Image):
     @property
     def script(self):
-        return STOCK + CUSTOMISE
+        return (READY_DISK if self.virtual else STOCK) + super().script
 
 
-MACHINE_IMAGES = {"machines": MachineImage("machines", "bookworm", ("qemu-system-x86", "qemu-utils", "mmdebstrap"))}
+MACHINE_IMAGES = {
+    image.name: image
+    for image in (
+        MachineImage("machines", "bookworm", ("qemu-system-x86", "qemu-utils", "mmdebstrap")),
+        MachineImage("machines-vm", "bookworm", (*IMAGES["vm"].packages, "qemu-system-x86", "qemu-utils", "e2fsprogs"), virtual=True),
+    )
+}

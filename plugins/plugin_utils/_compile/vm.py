@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from ...module_utils._engine.apparmor import folders_above
 from ...module_utils._engine.fence import Settings
 from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...module_utils._host.images.record import folder_of
@@ -45,7 +46,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         launch={"machine": _machine(policy, network, facts)},
         view=lambda view: view + for_qemu,
         settings=_settings,
-        profile_rules=(f"{places.IMAGE}/{{,*}} rk", f"{os.path.dirname(places.IMAGE)}/{{,**/}} r"),
+        profile_rules=_profile_rules(facts["ca_bundle"]),
     )
     compiled = native_linux.compile_agent(policy, code_digest, network, facts, problems, wall)
     launch = compiled.body["launch"]
@@ -67,6 +68,12 @@ def _check(policy: Policy, facts: Facts, problems: Problems) -> None:
     for typed, found in facts["agents"][policy.name]["paths"].items():
         if found["type"] == "file" and os.path.dirname(found["path"]) == "/" and typed not in policy.host_paths["hide"]:
             problems.add_value(f"{where}.files", typed, "lies directly in /, which a virtual machine is never given. Move it to a folder")
+
+
+def _profile_rules(ca_bundle: str | None) -> tuple[str, ...]:
+    """QEMU opens every folder on the way to a file that it shares."""
+    on_the_way = (f"{folder}/ r" for folder in folders_above([ca_bundle] if ca_bundle else []))
+    return (f"{places.IMAGE}/{{,*}} rk", f"{os.path.dirname(places.IMAGE)}/{{,**/}} r", *on_the_way)
 
 
 def _settings(agent: str, profile: str | None) -> Settings:

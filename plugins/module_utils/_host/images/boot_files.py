@@ -23,8 +23,10 @@ DRIVERS = ("virtio_pci", "virtio_console", "virtio_blk", "virtio_net", "virtio_b
 # Newer kernels have it built into ext4's library.
 OPTIONAL_DRIVERS = ("virtio_balloon", "crc32c_generic")
 PROGRAMS = ("sh", "mount", "insmod")
+# Python needs /dev/urandom where the processor has no source of chance.
 # The host's /usr is mounted last, since it covers these programs. The kernel passes on where the host's Python is.
 INIT = f"""#!/bin/sh -e
+mount -n -t devtmpfs devtmpfs /dev
 for module in /usr/modules/*; do insmod "$module"; done
 mount -n -t 9p -o {places.SHARE_OPTIONS},cache=loose share1 {places.FIRST_SHARES[1]}
 mount -n -t 9p -o {places.SHARE_OPTIONS},cache=loose,ro share0 {places.FIRST_SHARES[0]}

@@ -13,6 +13,7 @@ import resource
 import select
 import signal
 import socket
+import struct
 import sys
 import termios
 import threading
@@ -29,6 +30,7 @@ from . import guest_files, guest_network, places
 from .link import LONGEST_NOTE, Link, Note, in_thread
 
 PORT_SECONDS = 60
+ADD_ENTROPY, RESEED = 0x40085203, 0x5207
 # As systemd sets it.
 OPEN_FILES = (1024, 1 << 19)
 
@@ -64,10 +66,18 @@ def _open_port() -> int:
     raise SandboxError("the port to the monitor never opened.")
 
 
+def _seed_kernel(seed: bytes) -> None:
+    """A machine that has just booted has met little chance of its own."""
+    with open("/dev/urandom", "wb") as pool:
+        fcntl.ioctl(pool, ADD_ENTROPY, struct.pack("ii", 8 * len(seed), len(seed)) + seed)
+        fcntl.ioctl(pool, RESEED)
+
+
 class _Run:
     def __init__(self, link: Link, orders: Note) -> None:
         self._link, self._orders = link, orders
         time.clock_settime(time.CLOCK_REALTIME, orders["time"])
+        _seed_kernel(bytes.fromhex(orders["seed"]))
         socket.sethostname(orders["hostname"])
         await_network = guest_network.start(orders)
         guest_files.mount_shares(orders["shares"])

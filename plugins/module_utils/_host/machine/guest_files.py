@@ -31,7 +31,7 @@ def _mount(source: str, path: str, file_system: str = "", flags: int = 0, option
 
 
 def mount_kernel_folders() -> None:
-    for path, file_system in (("/dev", "devtmpfs"), ("/proc", "proc"), ("/sys", "sysfs")):
+    for path, file_system in (("/proc", "proc"), ("/sys", "sysfs")):
         _mount(file_system, path, file_system)
     # As systemd has them.
     _mount("tmpfs", COVERS.rpartition("/")[0], "tmpfs")

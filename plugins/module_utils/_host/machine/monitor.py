@@ -80,8 +80,12 @@ class _Monitor:
 
     def _keep_console(self) -> None:
         signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
+        has_panicked = False
         while self._qemu.stdout and (line := self._qemu.stdout.readline(300)):
-            self._console.append(line.strip())
+            # The dump of registers after a panic would push out its cause.
+            if not has_panicked:
+                self._console.append(line.strip())
+            has_panicked |= b"Kernel panic" in line
 
     def _fault(self, what: str) -> SandboxError:
         self._qemu.kill()
@@ -105,7 +109,7 @@ class _Monitor:
         }
         self._link.tell(
             **self._machine, shares=shares, command=command, streams=self._streams, terminal=terminal,
-            is_service=self._is_service, hostname=socket.gethostname(), time=time.time(),
+            is_service=self._is_service, hostname=socket.gethostname(), time=time.time(), seed=os.urandom(64).hex(),
         )  # fmt: skip
         self._link.send_stream(self._streams[0], os.dup(0))
         self._writers = [self._link.receive_stream(number, os.dup(self._streams.index(number, 1))) for number in set(self._streams[1:])]

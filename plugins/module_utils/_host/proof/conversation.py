@@ -68,4 +68,4 @@ def _parse(text: bytes, count: int) -> Refusals:
             return refusals
     except (ValueError, IndexError):
         pass
-    raise SandboxError(f"the probe gave no result: {text.decode(errors='replace').strip()[-500:] or 'it was killed, or hung'}")
+    raise SandboxError(f"the probe gave no result: {text.decode(errors='replace').strip()[-1500:] or 'it was killed, or hung'}")

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    machine-vm: {lab_image: machines-vm}
