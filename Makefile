@@ -5,8 +5,8 @@ VENV := $(CACHE)/venv-$(shell cksum <tests/requirements.txt | cut -d' ' -f1)
 COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 # The scenarios macos and windows change real machines, so no test target runs them.
 ALL_SCENARIOS := $(filter-out macos windows,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
-# Too slow for CI. Only test-all runs them, one after another.
-SLOW_SCENARIOS := faults adoption wine macos-changes power-cuts agents upgrade engines engines-vm machine rollout
+# Too slow for CI. Only test-all runs them.
+SLOW_SCENARIOS := faults adoption wine macos-changes power-cuts agents upgrade engines engines-vm machine machine-vm rollout
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
@@ -25,9 +25,8 @@ test: lab-vm browser compilers
 	@log=$$(mktemp); $(MAKE) --keep-going lint unit sanity >"$$log" 2>&1 & checks=$$!; \
 		status=0; $(MAKE) molecule THOROUGH=$(THOROUGH) || status=1; wait $$checks || status=1; cat "$$log"; rm "$$log"; exit $$status
 
-test-all: THOROUGH := 1
-test-all: test newest vagrant
-	@status=0; for name in $(SLOW_SCENARIOS); do $(ROOT) python -m tests.lab scenarios $$name || status=1; done; exit $$status
+test-all: newest vagrant
+	$(MAKE) test THOROUGH=1 SCENARIOS="$(ALL_SCENARIOS)"
 
 # Everything else runs on the oldest ansible-core that is supported.
 newest:

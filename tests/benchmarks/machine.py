@@ -11,7 +11,7 @@ from ..lab.agents import STATE, Agent
 from ..lab.machine_images import GUEST
 from ..lab.playbooks import deploy
 from .report import Figure
-from .tiers import MEMORY, idle_deploys, start_figure, time_cases
+from .tiers import MEMORY, STARTS_PER_ROUND, idle_deploys, start_figure, time_cases
 from .workload import fresh_host
 
 AGENTS = {"native": {}, "vm": {"isolation": "vm", "image": GUEST, "waive": ["vm.kvm"]}}
@@ -32,7 +32,7 @@ def measure(rounds):
         commands = {"bare": _bare_qemu(host, machine), "ours": ["agent-sandbox", "exec", "vm", "--", "echo"]}
         times = time_cases(host, {case: {"folder": "/", "argv": argv, "before": "true", "user": "root"} for case, argv in commands.items()}, rounds)
         yield start_figure(f"{tier}: until a run's first output", times["ours"]["output"], qemu.PROGRAM, times["bare"]["output"])
-        yield from idle_deploys(host, AGENTS, rounds)
+        yield from idle_deploys(host, AGENTS, rounds * STARTS_PER_ROUND)
 
 
 def _bare_qemu(host, machine):

@@ -40,7 +40,7 @@ def measure(rounds):
         deploy(host.name, agents)
         yield from _memory(host)
         yield from _starts(host, rounds * STARTS_PER_ROUND)
-        yield from idle_deploys(host, agents, rounds)
+        yield from idle_deploys(host, agents, rounds * STARTS_PER_ROUND)
 
 
 def _memory(host):

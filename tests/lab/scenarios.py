@@ -13,7 +13,9 @@ from .system import THOROUGH, LabError, say
 # CI has no time for a second Debian in every scenario.
 LEAN = {} if THOROUGH else {"ANSIBLE_INVENTORY_IGNORE_REGEX": "^thorough"}
 # So that the last to finish are short ones.
-LONGEST_FIRST = ("vm", "fleet", "people", "lifecycle", "tiers", "proof", "presets")
+LONGEST_FIRST = ("vm", "wine", "faults", "fleet", "people", "lifecycle", "engines", "agents", "tiers", "proof", "presets")
+# Each group's scenarios run in turn: those that need QEMU, and those that have the same hosts.
+IN_TURN = (("vm", "power-cuts", "engines-vm", "machine", "machine-vm"), ("fleet", "rollout"))
 
 
 def _run(name):
@@ -35,9 +37,15 @@ def _run(name):
     return passed
 
 
+def _failures(names):
+    return [name for name in names if not _run(name)]
+
+
 def run_scenarios(names):
-    names = sorted(names, key=lambda name: (*LONGEST_FIRST, name).index(name))
+    lanes = {}
+    for name in sorted(names, key=lambda name: (*LONGEST_FIRST, name).index(name)):
+        lanes.setdefault(next((group for group in IN_TURN if name in group), name), []).append(name)
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        failed = [name for name, passed in zip(names, pool.map(_run, names)) if not passed]
+        failed = [name for failures in pool.map(_failures, lanes.values()) for name in failures]
     if failed:
         raise LabError(f"These scenarios failed: {', '.join(failed)}")
