@@ -70,6 +70,12 @@ def test_verify_finds_that_every_control_holds(agent):
     assert all(result == "held" for name, result in results.items() if not name.startswith(("apparmor.", "limits.", "vm.kvm"))), results
 
 
+def test_status_names_the_tier(lab, agent):
+    rows = dict(line.split(None, 1) for line in lab.run(f"agent-sandbox status {agent.name}").stdout.splitlines()[1:])
+    assert rows["isolation"] == agent.name
+    assert any(key.startswith("image.") for key in rows) == (agent.name != "native")
+
+
 @pytest.mark.parametrize("script", REFUSED)
 def test_only_the_sandbox_refuses(lab, agent, script):
     outside = agent.unconfined(script)

@@ -61,6 +61,8 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
             rows += [(f"run of {person['person']}", directory) for directory in person["directories"]]
             rows += [(f"note for {person['person']}", note) for note in person["untold"]]
         if policy:
+            rows += [("isolation", policy["isolation"]), ("gpu", policy.get("gpu") and "shown")]
+            rows += [(f"image.{key}", ", ".join(value) if isinstance(value, list) else value) for key, value in policy.get("image", {}).items()]
             rows.append(("command", shlex.join(policy.get("command", []))))
             rows.append(("users", ", ".join(policy.get("users", []))))
             rows.append(("GIT", policy.get("git") == "shared" and "shared: the agent can plant hooks in people's repositories"))
