@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import signal
 import socket
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from ..._engine.errors import SandboxError
 from ..people.person import Person
@@ -16,11 +18,22 @@ from . import wire
 from .wire import Call
 
 
+class Attended(Protocol):
+    """Root's end of a platform's sandbox."""
+
+    channel: socket.socket
+
+    def pass_on(self, signals: bytes) -> None: ...
+
+    def kill(self) -> object: ...
+
+
 class Attendance:
     def __init__(self, caller: socket.socket, call: Call, person: Person | None) -> None:
         self.caller, self.call, self.person = caller, call, person
         self.notes: list[str] = []
         self.directory = call.directory
+        self.steward: Steward | None = None
         self.was_killed = False
 
     def carry_out(self, cleanup: contextlib.ExitStack) -> None:
@@ -64,7 +77,26 @@ class Attendance:
             raise ConnectionAbortedError
         return [terminal[1] if is_terminal else pipes.pop(0) for is_terminal in self.call.terminals]
 
-    def report_status(self, status: int | None) -> bool:
+    def relay(self, sandbox: Attended, on_change: dict[int, Callable[[], None]]) -> None:
+        """Passes signals in and statuses out, until the command or the caller has gone. `on_change` watches files of the kernel's."""
+        stewards = [self.steward.channel] if self.steward else []
+        while True:
+            readable, _writable, changed = select.select([self.caller, sandbox.channel, *stewards], [], list(on_change))
+            if sandbox.channel in readable:
+                if self._report_status(wire.next_status(sandbox.channel)):
+                    return
+            elif self.caller in readable:
+                if not (signals := self.caller.recv(64)):
+                    return
+                sandbox.pass_on(signals)
+            elif readable:
+                # The steward has gone, and the next run in this checkout would take this one for dead.
+                stewards.clear()
+                sandbox.kill()
+            for fd in changed:
+                on_change[fd]()
+
+    def _report_status(self, status: int | None) -> bool:
         """Whether the command is over, rather than stopped."""
         is_over = status is None or not os.WIFSTOPPED(status)
         self.was_killed = not is_over or status in (None, signal.SIGKILL)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
 import signal
 import socket
 
@@ -56,7 +55,6 @@ class _Run(Attendance):
         super().__init__(caller, call, person)
         self._plan = plan
         self.launch: Launch = plan["launch"]
-        self._steward: Steward | None = None
         self.has_started = False
 
     def carry_out(self, cleanup: contextlib.ExitStack) -> None:
@@ -66,7 +64,7 @@ class _Run(Attendance):
         # Opened first: a quick command takes the stub's folder in /proc with it.
         with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts, contextlib.suppress(ConnectionError):
             self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
-            self._relay(sandbox, mounts.fileno())
+            self.relay(sandbox, {mounts.fileno(): lambda: self._cover_again(sandbox)})
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
         plan, person = self._plan, self.person
@@ -74,7 +72,7 @@ class _Run(Attendance):
         require(guard.disk_facts(self.launch))
         cleanup.callback(temp.sweep, self.launch["view"])
         if person:
-            self._steward = steward = Steward(person, plan["people"], self.call)
+            self.steward = steward = Steward(person, plan["people"], self.call)
             cleanup.callback(self.dismiss, steward)
             places = steward.next_message()
             self.launch = instances.provide(plan, person, places, host_lock)
@@ -125,25 +123,6 @@ class _Run(Attendance):
         self.has_started = self.was_killed = True
         for fd in {*terminal, *streams}:
             os.close(fd)
-
-    def _relay(self, sandbox: Sandbox, mounts: int) -> None:
-        """Passes signals in and statuses out, until the command or the caller has gone."""
-        stewards = [self._steward.channel] if self._steward else []
-        while True:
-            readable, _writable, remounted = select.select([self.caller, sandbox.channel, *stewards], [], [mounts])
-            if sandbox.channel in readable:
-                if self.report_status(wire.next_status(sandbox.channel)):
-                    return
-            elif self.caller in readable:
-                if not (signals := self.caller.recv(64)):
-                    return
-                sandbox.pass_on(signals)
-            elif readable:
-                # The steward has gone, and the next run in this checkout would take this one for dead.
-                stewards.clear()
-                sandbox.kill()
-            elif remounted:
-                self._cover_again(sandbox)
 
     def _cover_again(self, sandbox: Sandbox) -> None:
         """When an editor on the host replaces a file, the mount on it falls off."""

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import select
 import signal
 import socket
 import stat
 
-from ..launch import wire
 from ..launch.attendance import Attendance
 from ..launch.wire import Call
 from ..manifest import Plan, host_lock
@@ -30,21 +28,20 @@ class _Run(Attendance):
     def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
         super().__init__(caller, call, person)
         self._plan = plan
-        self._steward: Steward | None = None
         self._visible = [value for kind, value in plan["launch"]["profile"]["rules"] if kind in ("read", "write")]
 
     def carry_out(self, cleanup: contextlib.ExitStack) -> None:
         plan, person, call = self._plan, self.person, self.call
         identity = Identity.of_service(plan)
         if person:
-            self._steward = Steward(person, plan["people"], call, inside="")
-            cleanup.callback(self.dismiss, self._steward)
-            places = self._steward.next_message()
+            self.steward = Steward(person, plan["people"], call, inside="")
+            cleanup.callback(self.dismiss, self.steward)
+            places = self.steward.next_message()
             identity = provide(plan, person, host_lock)
         sandbox = cleanup.enter_context(Sandbox(agent=plan["name"], purpose="run", generation=plan["generation"]))
         furnishing = Furnishing(plan, identity, sandbox)
-        if person and self._steward:
-            opening = self._steward.next_message()
+        if person and self.steward:
+            opening = self.steward.next_message()
             self.notes.extend(opening["notes"])
             loan = Loan(furnishing, person, places, opening)
             cleanup.callback(lambda: self.notes.extend(loan.hand_back()))
@@ -56,7 +53,7 @@ class _Run(Attendance):
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
         with contextlib.suppress(ConnectionError):
             self._start(furnishing)
-            self._relay(sandbox)
+            self.relay(sandbox, {})
 
     def _start(self, furnishing: Furnishing) -> None:
         call = self.call
@@ -74,23 +71,6 @@ class _Run(Attendance):
                 os.close(fd)
         furnishing.admit(argv, call.umask if self.person else 0o022)
         self.was_killed = True
-
-    def _relay(self, sandbox: Sandbox) -> None:
-        """Passes signals in and statuses out, until the command or the caller has gone."""
-        stewards = [self._steward.channel] if self._steward else []
-        while True:
-            readable = select.select([self.caller, sandbox.channel, *stewards], [], [])[0]
-            if sandbox.channel in readable:
-                if self.report_status(wire.next_status(sandbox.channel)):
-                    return
-            elif self.caller in readable:
-                if not (signals := self.caller.recv(64)):
-                    return
-                sandbox.pass_on(signals)
-            else:
-                # The steward has gone, and the next run in this checkout would take this one for dead.
-                stewards.clear()
-                sandbox.kill()
 
 
 def _is_pipe(fd: int) -> bool:
