@@ -14,4 +14,4 @@ fi
 sed 's/^ansible-core.*/ansible-core/' tests/requirements.txt >"$venv/requirements.txt"
 "$venv/bin/pip" install --quiet --upgrade --requirement "$venv/requirements.txt"
 touch "$venv/ready"
-"$venv/bin/pip" show ansible-core | head -2
+"$venv/bin/pip" show ansible-core | sed -n 1,2p

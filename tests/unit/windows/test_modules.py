@@ -10,9 +10,11 @@ import pytest
 from .powershell import ROOT, UTILS, powershell
 
 ANSIBLE = Path(ansible.__file__).parent / "module_utils"
+# Ansible.Basic needs the second, which older versions lack.
+BASIC = ", ".join(str(path) for name in ("Basic", "Secrets") for path in ANSIBLE.glob(f"csharp/Ansible.{name}.cs"))
 HARNESS = f"""
 Import-Module {ANSIBLE}/powershell/Ansible.ModuleUtils.AddType.psm1
-Add-CSharpType -References @(Get-Item {ANSIBLE}/csharp/Ansible.Basic.cs, {UTILS}/*.cs | Get-Content -Raw)
+Add-CSharpType -References @(Get-Item {BASIC}, {UTILS}/*.cs | Get-Content -Raw)
 Get-Item {UTILS}/*.psm1 | Import-Module
 $null = New-Item -Type Directory drive/work; $null = New-PSDrive C FileSystem "$PWD/drive" -Scope Global
 $env:SystemRoot = 'C:\\Windows'
