@@ -8,9 +8,10 @@ from functools import partial
 import pytest
 
 from tests.lab.agents import STATE
-from tests.lab.playbooks import remove
+from tests.lab.playbooks import deploy, remove
 from tests.lab.replays import Replay
 from tests.lab.system import THOROUGH
+from tests.lab.tiers import image_file, stored_images
 
 # make test-all takes every step.
 STRIDE = 1 if THOROUGH else 9
@@ -135,3 +136,15 @@ def test_planted_links_never_steer_root(two):
     for purge in (False, True):
         remove(two.host.name, "all", sandbox_purge=purge)
     assert two.host.run(look).stdout == before
+
+
+def test_a_killed_build_goes_with_the_next_deploy_or_the_removal(two):
+    host = two.host
+    host.run("cd $(mktemp -d) && mkdir usr && tar -cf /srv/bare.tar usr")
+    imaged = Replay(host, "imaged", partial(deploy, host.name, {"builder": {"isolation": "chroot", "image": image_file(host, "/srv/bare.tar")}}))
+    native = Replay(host, "native", partial(deploy, host.name, {"builder": {}}))
+    for go_on in (native.apply, partial(remove, host.name, "builder")):
+        assert imaged.interrupt("sync --file-system")
+        assert stored_images(host) == {"partial"}
+        go_on()
+        assert stored_images(host) == set()

@@ -14,10 +14,14 @@ from .reconcile import Resource, State
 MADE_MARK = ".made-by-agent-sandbox"
 
 
-def write_atomically(path: str, data: bytes, mode: int) -> None:
+def draft_of(path: str) -> str:
     # systemd and AppArmor both pass over names that start with a dot.
     folder, name = os.path.split(path)
-    temporary = os.path.join(folder, f".{name}.new")
+    return os.path.join(folder, f".{name}.new")
+
+
+def write_atomically(path: str, data: bytes, mode: int) -> None:
+    temporary = draft_of(path)
     unlink(temporary)
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
@@ -146,6 +150,9 @@ class File(Resource):
     def apply(self, before: State | None) -> None:
         make_folders(os.path.dirname(self.path))
         write_atomically(self.path, self.content.encode(), int(self.mode, 8))
+
+    def clear_draft(self) -> None:
+        unlink(draft_of(self.path))
 
     def remove(self) -> None:
         unlink(self.path)

@@ -37,6 +37,10 @@ class Resource(ABC):
         """What observe() returns once remove() has run."""
         return None
 
+    def clear_draft(self) -> None:
+        """Deletes what an apply() that was killed left beside the resource."""
+        return
+
     def needs_quiet(self) -> bool:
         """Whether nothing of the agent's may run while apply() does."""
         return False

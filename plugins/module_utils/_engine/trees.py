@@ -107,6 +107,7 @@ class Tree(Resource):
         self.key = self.path = path
         self.archive = archive
         self.open_archive = open_archive
+        self._draft = f"{path}.partial"
 
     def observe(self) -> State | None:
         if not os.path.isdir(self.path):
@@ -121,19 +122,21 @@ class Tree(Resource):
         return {"digest": self.archive, "writable by root alone": True}
 
     def apply(self, before: State | None) -> None:
-        partial = f"{self.path}.partial"
         try:
-            _clear(partial)
-            os.mkdir(partial)
-            os.chmod(partial, 0o755)
-            unpack(self.open_archive(self.archive), partial)
-            if digest(entries := list(walk(partial))) != self.archive:
+            self.clear_draft()
+            os.mkdir(self._draft)
+            os.chmod(self._draft, 0o755)
+            unpack(self.open_archive(self.archive), self._draft)
+            if digest(entries := list(walk(self._draft))) != self.archive:
                 raise SandboxError("The code changed while it was being sent. Run the deploy again.")
             _flush([entry.path for entry in entries if entry.mode in (PLAIN, EXECUTABLE)])
             _clear(self.path)
-            os.rename(partial, self.path)
+            os.rename(self._draft, self.path)
         finally:
-            _clear(partial)
+            self.clear_draft()
+
+    def clear_draft(self) -> None:
+        _clear(self._draft)
 
     def remove(self) -> None:
         delete_tree(self.path)

@@ -9,7 +9,7 @@ import zlib
 from typing import Any
 
 from .._engine.errors import SandboxError
-from .._engine.files import make_folders, read_text, sync_folder, write_atomically
+from .._engine.files import draft_of, make_folders, read_text, sync_folder, write_atomically
 from .._engine.reconcile import Resource, State
 
 # Of every stored record, plans included.
@@ -98,6 +98,11 @@ class Ledger(Resource):
             write_atomically(path, data, 0o600)
         with contextlib.suppress(OSError):
             sync_folder(folder)
+
+    @property
+    def has_draft(self) -> bool:
+        """A write was killed before it changed anything. The next one clears that."""
+        return os.path.lexists(draft_of(self._copy))
 
     def observe(self) -> State:
         with contextlib.suppress(Damaged):

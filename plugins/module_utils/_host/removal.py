@@ -13,7 +13,7 @@ from .manifest import HostManifest, Manifest, agent_names, host_lock
 from .people.records import instances_of, people_resources
 from .platforms import mechanism
 from .resources import Builder
-from .rollout import discard_plans
+from .rollout import clear_drafts, discard_plans
 from .selection import require_plain_choice, select
 
 
@@ -45,6 +45,7 @@ def _remove_agent(name: str, purge: bool, builder: Builder, reconciler: Reconcil
         manifest.switch_to(None)
         mechanism().stop_everything(name)
         mechanism().release(name)
+        clear_drafts(manifest, builder)
         # Files that the agent left in shared folders must never become another agent's.
         HostManifest().retire([manifest.account_id, *filter(None, (instance.number for instance in instances_of(name)))])
     # First, so that what is kept lies in a plain folder.

@@ -27,6 +27,13 @@ def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconci
                 reconciler.discard(resource)
 
 
+def clear_drafts(manifest: Manifest, builder: Builder) -> None:
+    """A deploy that was killed may never be repeated, and what it had half made can be a secret or a whole image."""
+    if manifest.pending:
+        for spec in [spec for plan in manifest.plans for spec in plan["prepare"] + plan["activate"]]:
+            builder.build(spec).clear_draft()
+
+
 class Rollout:
     def __init__(self, plan: Plan, builder: Builder, reconciler: Reconciler, census: Census, tainted: bool = False) -> None:
         """`tainted` says that whatever runs may have been started under a foreign setting."""
@@ -43,7 +50,7 @@ class Rollout:
         self.restart_cause = self._find_restart_cause()
         self._network_fault = mechanism().network_fault(self.name, self._old)
         drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_fault
-        self.is_due = bool(self._old != plan or self.manifest.pending or drift)
+        self.is_due = bool(self._old != plan or self.manifest.pending or self.manifest.ledger.has_draft or drift)
 
     @property
     def in_force(self) -> str:
@@ -74,6 +81,7 @@ class Rollout:
     def prepare(self) -> None:
         """Makes what the new plan needs, beside the plan in force."""
         if not self._reconciler.check_mode:
+            clear_drafts(self.manifest, self._builder)
             self._builder.manager.outdated |= self.manifest.pending
             self.manifest.pending = True
             if self.plan not in self.manifest.plans:

@@ -13,7 +13,7 @@ from ..ledger import read_record, write_record
 from ..manifest import Manifest, Plan, agent_names
 from . import disks, roots
 from .containers import Engine
-from .record import RECORD, Details, folder_of
+from .record import IMAGES, RECORD, Details, folder_of
 from .sources import Source
 
 
@@ -29,6 +29,8 @@ class Format(Protocol):
 
 
 FORMATS: dict[str, Format] = {"disk": disks, "root": roots, "docker": Engine("docker"), "podman": Engine("podman")}
+# One name for all, so that each build also clears what a killed one left. Builds happen under the host's lock.
+DRAFT = f"{IMAGES}/partial"
 
 
 def _folders_in(plans: list[Plan]) -> set[str]:
@@ -56,23 +58,24 @@ class Image(Resource):
         return self.observe() if self.folder in _folders_in(others + self._coming_plans) else None
 
     def apply(self, before: State | None) -> None:
-        # One name for all, so that each build also clears what a killed one left. Builds happen under the host's lock.
-        partial = f"{os.path.dirname(self.folder)}/partial"
-        delete_tree(partial)
-        make_folders(partial)
+        self.clear_draft()
+        make_folders(DRAFT)
         try:
-            write_record(f"{partial}/{RECORD}", {"source": self._source, "details": self._format.fill(self._source, partial)})
+            write_record(f"{DRAFT}/{RECORD}", {"source": self._source, "details": self._format.fill(self._source, DRAFT)})
             # Or a power cut could leave a record of files that never reached the disk.
-            run("sync", "--file-system", partial)
+            run("sync", "--file-system", DRAFT)
             delete_tree(self.folder)
-            os.rename(partial, self.folder)
+            os.rename(DRAFT, self.folder)
         finally:
-            delete_tree(partial)
-            remove_if_empty(os.path.dirname(self.folder))
+            self.clear_draft()
+
+    def clear_draft(self) -> None:
+        delete_tree(DRAFT)
+        remove_if_empty(IMAGES)
 
     def remove(self) -> None:
         if record := read_record(f"{self.folder}/{RECORD}"):
             self._format.release(record["details"])
             os.unlink(f"{self.folder}/{RECORD}")
         delete_tree(self.folder)
-        remove_if_empty(os.path.dirname(self.folder))
+        remove_if_empty(IMAGES)

@@ -166,6 +166,9 @@ class ByList(Resource):
     def apply(self, before: State | None) -> None:
         self._file.apply(before)
 
+    def clear_draft(self) -> None:
+        self._file.clear_draft()
+
     def remove(self) -> None:
         self._file.remove()
 
