@@ -30,5 +30,9 @@ chmod -R go= private
 chown -R alice: private work
 mknod -m 666 /dev/stand-in c 1 3
 runuser -u alice -- sh -euc 'cd; mkdir -p src/app src/other; echo other >src/other/file; echo work >src/app/README; git init -q src/app'
-# The VM host reaches the mock internet through QEMU.
-if ip -brief address | grep -q 10.0.2.15; then ip route add 203.0.113.0/24 via 10.0.2.2; fi
+if ip -brief address | grep -q 10.0.2.15; then
+    # The VM host reaches the mock internet through QEMU.
+    ip route add 203.0.113.0/24 via 10.0.2.2
+    # Its own clock starts up to a second or two late, and the mock's certificates are made at the first request.
+    date -s '+10 seconds' >/dev/null
+fi
