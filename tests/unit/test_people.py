@@ -14,7 +14,8 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.config i
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.wire import LENGTH_BYTES, Call
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people import records
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.hints import lines_to_add
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places, takes_away
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import takes_away
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,44 +1,185 @@
-"""Whether a new plan takes something away that an old one, or a run, was given."""
+"""Decides whether a new plan takes something away from an old one, or from a run.
+
+Every change counts as taking something away, unless a table here says that it does not.
+"""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .._engine.errors import SandboxError
 from .._engine.paths import is_within
 from .manifest import Plan
 from .mechanism import Activity
-from .people.places import takes_away
 from .platforms import mechanism
 
+# Given a key's old and new value, which differ, says whether something is lost. None stands for an absent value.
+Rule = Callable[[Any, Any], bool]
 
-def _beyond(paths: list[str], folders: list[str]) -> bool:
-    return any(not any(is_within(path, folder) for folder in folders) for path in paths)
+
+def _never(_old: object, _new: object) -> bool:
+    return False
 
 
-def _narrows_credential(before: dict[str, Any], after: list[dict[str, Any]]) -> bool:
-    same_upstream = (terms for terms in after if (terms["key"], terms["port"]) == (before["key"], before["port"]))
-    return not any(is_within(before["path"], terms["path"]) or not terms["path"] for terms in same_upstream)
+def _always(_old: object, _new: object) -> bool:
+    return True
+
+
+def _was_set(old: object, _new: object) -> bool:
+    return bool(old)
+
+
+def _entry_removed(old: list[Any] | None, new: list[Any] | None) -> bool:
+    return any(entry not in (new or []) for entry in old or [])
+
+
+def _entry_added(old: list[Any] | None, new: list[Any] | None) -> bool:
+    return _entry_removed(new, old)
+
+
+def _path_removed(old: list[str] | None, new: list[str] | None) -> bool:
+    return any(not any(is_within(path, folder) for folder in new or []) for path in old or [])
+
+
+def _path_added(old: list[str] | None, new: list[str] | None) -> bool:
+    return _path_removed(new, old)
+
+
+def _limit_lowered(old: int | None, new: int | None) -> bool:
+    return new is not None and (old is None or new < old)
+
+
+def _learning_shortened(old: float, new: float) -> bool:
+    return old > max(new, time.time())
+
+
+def _git_unshared(_old: str | None, new: str | None) -> bool:
+    return new != "shared"
+
+
+def _upstream_narrowed(old: dict[str, Any] | None, new: dict[str, Any] | None) -> bool:
+    if not old:
+        return False
+    if not new or {**old, "path": ""} != {**new, "path": ""}:
+        return True
+    return bool(new["path"]) and not is_within(old["path"], new["path"])
+
+
+# A process keeps these from its start, so a run that loses one must end.
+FIXED_AT_START: dict[str, Rule] = {
+    "files.read": _path_removed,
+    "files.write": _path_removed,
+    "files.hide": _path_added,
+    # A settings file can hold the agent's own permission rules.
+    "files.config": _always,
+    "files.config_fallback": _always,
+    "secrets": _entry_removed,
+    "limits.memory": _limit_lowered,
+    "limits.cpu": _limit_lowered,
+    "limits.tasks": _limit_lowered,
+    "limits.disk": _limit_lowered,
+    "waive": _entry_removed,
+    "isolation": _always,
+    "image": _always,
+    "gpu": _was_set,
+    "network.system_trust": _was_set,
+    # What else a platform fixes at the start, such as the ports in a Seatbelt profile.
+    "launch.fixed": _entry_removed,
+}
+# The deploy takes these away while runs go on: in the gateway, by stopping the service, or by ending only the runs
+# of the people concerned.
+WITHDRAWN_LIVE: dict[str, Rule] = {
+    "service": _was_set,
+    "users": _entry_removed,
+    "files.workspaces": _path_removed,
+    "files.personal": _path_removed,
+    "git": _git_unshared,
+    "network.allow": _entry_removed,
+    "network.deny": _entry_added,
+    "network.host_ports": _entry_removed,
+    "network.publish": _entry_removed,
+    "network.learn_until": _learning_shortened,
+    "network.upstream_proxy.url": _always,
+    "network.upstream_proxy.username": _was_set,
+    "network.upstream_proxy.bypass": _entry_removed,
+    "credentials.VAR.upstream": _upstream_narrowed,
+    "credentials.VAR.value_from": _was_set,
+    "credentials.VAR.username": _was_set,
+}
+# These grant nothing: an agent can run any command that it sees, with any variables.
+HARMLESS = (
+    "command",
+    "environment",
+    "path",
+    "network.needless",
+    "credentials.VAR.url_variable",
+    "credentials.VAR.placeholder_variable",
+    "credentials.VAR.header",
+    "credentials.VAR.prefix",
+    "credentials.VAR.git",
+)
+POLICY_RULES: dict[str, Rule] = {**FIXED_AT_START, **WITHDRAWN_LIVE, **dict.fromkeys(HARMLESS, _never)}
+# For a plan's `people`, of which each person's run keeps a copy.
+PEOPLE_RULES: dict[str, Rule] = {
+    # has_lost_its_right() looks for the run's own person in the new list.
+    "users": _never,
+    "path": _never,
+    "workspaces": _path_removed,
+    "personal": _path_removed,
+    "hide": _entry_added,
+    "patterns": _entry_added,
+    "git": _git_unshared,
+}
+
+
+def _losses(old: Mapping[str, Any], new: Mapping[str, Any], rules: dict[str, Rule], prefix: str = "") -> Iterator[str]:
+    """Yield each key whose change takes something away. A changed key that has no rule is one of them."""
+    for name in sorted({*old, *new}):
+        key = prefix + ("VAR" if prefix == "credentials." else name)
+        # A key that an earlier release did not have is the same as an empty one.
+        before, after = (None if side.get(name) in ([], {}) else side.get(name) for side in (old, new))
+        if before == after:
+            continue
+        if key not in rules and all(value is None or isinstance(value, dict) for value in (before, after)):
+            yield from _losses(before or {}, after or {}, rules, f"{key}.")
+        elif rules.get(key, _always)(before, after):
+            yield key
+
+
+def _settings(plan: Plan) -> dict[str, Any]:
+    """Return the plan's policy, with paths as the host resolved them and the end of learning as a timestamp."""
+    policy, files = plan["policy"], plan["files"]
+    return {
+        **policy,
+        "files": {**policy["files"], **files, "read": files["read"] + files["write"]},
+        "network": {**policy["network"], "learn_until": plan["network"]["learn_until"]},
+        "launch": {"fixed": plan["launch"].get("fixed")},
+    }
+
+
+def _lost_keys(old: Plan, new: Plan) -> set[str]:
+    return set(_losses(_settings(old), _settings(new), POLICY_RULES))
 
 
 def revokes(old: Plan, new: Plan) -> bool:
-    """Whether the agent may do something under `old` that `new` forbids."""
-    before, after = old["network"], new["network"]
-    lost = [set(before[key]) - set(after[key]) for key in ("allow", "host_ports", "publish")]
-    narrowed = any(_narrows_credential(terms, list(after["credentials"].values())) for terms in before["credentials"].values())
-    learning_cut = after["learn_until"] < before["learn_until"] > time.time()
-    denied = bool(set(after["deny"]) - set(before["deny"]))
-    return any(lost) or narrowed or denied or learning_cut or _revokes_from_people(old, new) or revokes_from_process(old, new)
+    """Return True unless all that the agent may do under `old` is known to be allowed under `new`."""
+    return bool(_lost_keys(old, new) or (old.get("people") and takes_away(old["people"], new["people"] or {})))
 
 
-def _revokes_from_people(old: Plan, new: Plan) -> bool:
-    before, after = old.get("people"), new["people"]
-    return bool(before and (not after or set(before["users"]) - set(after["users"]) or takes_away(before, after)))
+def revokes_from_process(old: Plan, new: Plan) -> bool:
+    """Return True if `new` takes something away that a running process would keep."""
+    return bool(_lost_keys(old, new) - WITHDRAWN_LIVE.keys())
+
+
+def takes_away(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Return True if a person's run under the `people` settings `old` may see something that `new` keeps from it."""
+    return any(_losses(old, new, PEOPLE_RULES))
 
 
 def has_lost_its_right(run: Activity, plan: Plan) -> bool:
-    """Of a person's run. The others' go on when one person is taken off the list."""
+    """Return True if this is a person's run that must end. Other people's go on when one is taken off the list."""
     if not (record := run.record()):
         return False
     try:
@@ -46,19 +187,3 @@ def has_lost_its_right(run: Activity, plan: Plan) -> bool:
     except SandboxError:
         return True
     return not terms or not mechanism().is_listed(person, terms["users"]) or takes_away(record["people"], terms)
-
-
-def revokes_from_process(old: Plan, new: Plan) -> bool:
-    """Unlike the network, this cannot be taken from a process that runs."""
-    before, after = old["files"], new["files"]
-    lost = (
-        _beyond(before["write"], after["write"]),
-        _beyond(before["read"], after["read"] + after["write"]),
-        _beyond(after["hide"], before["hide"]),
-        set(old["launch"]["secrets"]) - set(new["launch"]["secrets"]),
-        old["policy"].get("gpu") and not new["policy"].get("gpu"),
-        # What else a platform fixes at the start, such as the ports in a Seatbelt profile.
-        set(old["launch"].get("fixed", ())) - set(new["launch"].get("fixed", ())),
-    )
-    tighter = (value < old["policy"]["limits"].get(limit, float("inf")) for limit, value in new["policy"]["limits"].items())
-    return any(lost) or any(tighter) or bool(old["service"] and not new["service"])

@@ -87,10 +87,3 @@ class Places:
 
 def _version(path: str) -> list[int]:
     return [int(number) for number in re.findall(r"[0-9]{1,18}", path)]
-
-
-def takes_away(old: Terms, new: Terms) -> bool:
-    """Whether a run under `old` may see what `new` would keep from it."""
-    kept = {key: all(any(is_within(path, folder) for folder in new[key]) for path in old[key]) for key in ("workspaces", "personal")}
-    newly_hidden = any(set(new[key]) - set(old[key]) for key in ("hide", "patterns"))
-    return not all(kept.values()) or newly_hidden or (old["git"], new["git"]) == ("shared", "private")
