@@ -145,9 +145,6 @@ def test_a_built_suite_does_ordinary_work_behind_the_native_rules(lab):
             assert agent.sh("curl -sS https://listed.example/; curl https://unlisted.example/").stdout == "hello from listed.example\n"
             assert agent.sh(USE, check=True).stdout == USED
             results = agent.run("python3", "-c", REFUSALS, check=True).stdout.split()
-            if agent.name == "built-chroot":
-                # systemd's own filter passes over O_TMPFILE.
-                del results[1]
             assert set(results[:-1]) <= {"EPERM", "ENOSYS", "EAFNOSUPPORT"} and results[-1] == "worked", results
         for engine in ENGINES:
             assert Agent(lab, engine).sh(f"ls {' '.join(SHOWN)}").stdout == ""

@@ -105,6 +105,7 @@ class Sandbox:
         environment = {encoded(name): encoded(value) for name, value in variables.items()}
         machine = machine and {**machine, "filters": [program.hex() for program in filters.programs()]}
         orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask, "machine": machine}
+        orders["filter"] = filters.unnamed_file_program()
         if streams:
             with self._tie_lifeline() as far_end:
                 wire.send(self.channel, orders, [*streams, far_end.fileno()])

@@ -11,6 +11,7 @@ import fcntl
 import os
 import termios
 
+from . import seccomp
 from .bare import signal, socket
 from .command import JOB_SIGNALS, execute, lead_own_job, send_signal
 from .handshake import await_admission
@@ -34,6 +35,7 @@ def main() -> int:
     # The agent has the same uid, and must not reach into this process through /proc.
     _prctl(SET_DUMPABLE, 0, 0, 0, 0)
     channel, request, descriptors = await_admission()
+    seccomp.install(request["filter"])
     if request.get("machine"):
         from ..machine.monitor import stand_in
 

@@ -21,7 +21,7 @@ import time
 from collections.abc import Callable
 
 from ..._engine.errors import SandboxError
-from ..launch import stub
+from ..launch import seccomp, stub
 from ..launch.command import execute
 from ..launch.terminals import open_terminal
 from ..launch.wire import OWN_FAILURE, complain
@@ -182,7 +182,7 @@ def _confine(orders: Note) -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, OPEN_FILES)
     arrival.become(orders["id"])
     for program in orders["filters"]:
-        arrival.install(bytes.fromhex(program))
+        seccomp.install(bytes.fromhex(program))
 
 
 def _probe() -> Callable[[Note], int]:

@@ -52,8 +52,11 @@ def make_user_namespace() -> None:
 
 
 def make_setuid_file() -> None:
-    fd = os.memfd_create("canary")
-    os.fchmod(fd, stat.S_ISUID | 0o700)
+    """Try two ways, since different filters refuse them. It fails only if both do."""
+    try:
+        os.fchmod(os.memfd_create("canary"), stat.S_ISUID | 0o700)
+    except OSError:
+        os.close(os.open("/dev/shm", os.O_TMPFILE | os.O_WRONLY, stat.S_ISUID | 0o700))
 
 
 def reach_system_call(name: str) -> None:

@@ -8,14 +8,10 @@ import os
 from .. import layout
 from ..launch import kernel, wire
 from ..launch.bare import signal, socket
+from ..launch.seccomp import install
 
-SET_SECCOMP, DROP_BOUNDING, SET_NO_NEW_PRIVILEGES = 22, 24, 38
-FILTER_MODE, INSTRUCTION_BYTES = 2, 8
+DROP_BOUNDING = 24
 NOBODY = 65534
-
-
-class _Program(ctypes.Structure):
-    _fields_ = (("length", ctypes.c_ushort), ("instructions", ctypes.c_char_p))
 
 
 def _knock() -> socket.socket:
@@ -46,22 +42,13 @@ def arrive() -> int:
     return stub.main()
 
 
-def _prctl(option: int, first: int, second: object = None) -> None:
-    kernel.call("prctl", option, ctypes.c_ulong(first), second, None, None)
-
-
 def become(number: int) -> None:
     with open("/proc/sys/kernel/cap_last_cap", "rb") as last:
         for capability in range(int(last.read()) + 1):
-            _prctl(DROP_BOUNDING, capability)
+            kernel.call("prctl", DROP_BOUNDING, ctypes.c_ulong(capability), None, None, None)
     os.setgroups([])
     os.setresgid(number, number, number)
     os.setresuid(number, number, number)
-
-
-def install(program: bytes) -> None:
-    _prctl(SET_NO_NEW_PRIVILEGES, 1)
-    _prctl(SET_SECCOMP, FILTER_MODE, ctypes.byref(_Program(len(program) // INSTRUCTION_BYTES, program)))
 
 
 def hold_network() -> int:

@@ -1,4 +1,4 @@
-"""The native fence's system-call rules, as seccomp programs for a container's stub.
+"""The native fence's system-call rules as seccomp programs for a container's stub, and one rule that systemd lacks.
 
 No engine's own filter refuses set-uid files, and not all refuse namespaces. Through a grant, either would reach the host.
 """
@@ -52,13 +52,26 @@ def programs() -> list[bytes]:
     return list(made)
 
 
-def build() -> list[bytes]:
-    """A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one."""
+def unnamed_file_program() -> bytes:
+    """Return the filter that every stub adds, which refuses a set-id mode for a file made with O_TMPFILE.
+
+    RestrictSUIDSGID= looks only for O_CREAT. Linked into a grant or a checkout, such a file keeps its bit on the host.
+    """
+    return _compile(_libseccomp(), ALLOW, _set_id_opens(os.O_TMPFILE & ~os.O_DIRECTORY))
+
+
+def _libseccomp() -> ctypes.CDLL:
     try:
         library = ctypes.CDLL("libseccomp.so.2")
     except OSError:
         raise SandboxError("libseccomp is missing from this host. Install it.") from None
     library.seccomp_init.restype, library.seccomp_syscall_resolve_num_arch.restype = ctypes.c_void_p, ctypes.c_char_p
+    return library
+
+
+def build() -> list[bytes]:
+    """A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one."""
+    library = _libseccomp()
     known = [name.decode() for number in range(HIGHEST_CALL) if (name := library.seccomp_syscall_resolve_num_arch(0, number))]
     allowed = allowed_calls(output("systemd-analyze", "syscall-filter"))
     listing: list[Rule] = [(name, ALLOW if name in allowed else ERROR | errno.EPERM, []) for name in known]
@@ -88,6 +101,13 @@ def _has_bit(argument: int, bit: int) -> Test:
     return argument, MASKED_EQUALS, bit, bit
 
 
+def _set_id_opens(flag: int) -> Iterator[Rule]:
+    """Yield the rules that refuse to open a file with `flag` and a set-uid or set-gid mode."""
+    for name, mode in OPEN_MODE_ARGUMENTS.items():
+        for bit in (stat.S_ISUID, stat.S_ISGID):
+            yield name, ERROR | errno.EPERM, [_has_bit(mode - 1, flag), _has_bit(mode, bit)]
+
+
 def _refusals() -> Iterator[Rule]:
     """What RestrictNamespaces=, RestrictSUIDSGID= and RestrictAddressFamilies= stand for."""
     refuse = ERROR | errno.EPERM
@@ -98,8 +118,8 @@ def _refusals() -> Iterator[Rule]:
     yield from (("unshare", refuse, [_has_bit(0, flag)]) for flag in (*NAMESPACE_FLAGS, NEW_TIME_NAMESPACE))
     for bit in (stat.S_ISUID, stat.S_ISGID):
         yield from ((name, refuse, [_has_bit(mode, bit)]) for name, mode in MODE_ARGUMENTS.items())
-        for creating in (os.O_CREAT, os.O_TMPFILE & ~os.O_DIRECTORY):
-            yield from ((name, refuse, [_has_bit(mode - 1, creating), _has_bit(mode, bit)]) for name, mode in OPEN_MODE_ARGUMENTS.items())
+    for creating in (os.O_CREAT, os.O_TMPFILE & ~os.O_DIRECTORY):
+        yield from _set_id_opens(creating)
     families = [int(getattr(socket, name)) for name in dict(FENCE)["RestrictAddressFamilies"].split()]
     others = [(0, EQUALS, family, 0) for family in range(max(families)) if family not in families]
     yield from (("socket", ERROR | errno.EAFNOSUPPORT, [test]) for test in (*others, (0, EXCEEDS, max(families), 0)))
@@ -117,5 +137,6 @@ def _compile(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) -> byt
     with open(os.memfd_create("filter"), "w+b") as file:
         if library.seccomp_export_bpf(context, file.fileno()):
             raise SandboxError("libseccomp could not write the filter.")
+        library.seccomp_release(context)
         file.seek(0)
         return file.read()
