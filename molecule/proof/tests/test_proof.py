@@ -94,10 +94,10 @@ CHANGES = [
 # The same, for an agent that people run.
 PEOPLES = [
     ("people.access", ("_host/status.py", "if viewer and not mechanism()", "if False and mechanism()"), "who is not listed: not refused"),
-    ("people.access", ("_host/people/steward.py", "places.require_shareable(directory)", "pass"), "start outside the workspaces: "),
+    ("people.access", ("_host/people/locations.py", "places.require_shareable(directory)", "pass"), "start outside the workspaces: "),
     ("people.apart", ("_host/people/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "), "service's home as its own: worked"),
     ("files.workspace", ("_host/people/loan.py", "yield _lent(root, root, True)", "yield _lent(up := root[:-4], up, True)"), "beside it: worked"),
-    ("files.hide", ("_host/people/loan.py", ' + opening["hidden"]', ""), "that a pattern hides: worked"),
+    ("files.hide", ("_host/people/loan.py", " + opening.hidden", ""), "that a pattern hides: worked"),
     ("files.personal", ("_host/people/loan.py", '{name}", False)', '{name}", True)'), "write a personal file: worked"),
     ("git.private", ("_host/people/loan.py", "write in mounts:", "write in ():"), "post-checkout: reached the person's"),
 ]

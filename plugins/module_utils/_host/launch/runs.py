@@ -74,7 +74,7 @@ class _Run(Attendance):
         if person:
             self.steward = steward = Steward(person, plan["people"], self.call)
             cleanup.callback(self.dismiss, steward)
-            places = steward.next_message()
+            places = steward.locations
             self.launch = instances.provide(plan, person, places, host_lock)
         require(guard.profile_facts(self.launch))
         sandbox = spares.take(plan, self.launch) if person else None
@@ -88,16 +88,16 @@ class _Run(Attendance):
         cleanup.callback(sandbox.end)
         if person:
             # The view will need these, and the steward is still at work.
-            for writable in (True, False) if places["root"] else ():
+            for writable in (True, False) if places.root else ():
                 with contextlib.suppress(OSError):
                     idmap.namespace_for(self.launch["id"], person.uid, person.gid, writable)
-            opening = steward.next_message()
-            self.notes.extend(opening["notes"])
+            opening = steward.opening()
+            self.notes.extend(opening.notes)
             self.launch = {
                 **self.launch,
                 "view": lent_view(self.launch["view"], person, places, opening),
-                "directory": places["directory"] or self.launch["directory"],
-                "environment": {**self.launch["environment"], "PATH": ":".join(places["path"])},
+                "directory": places.directory or self.launch["directory"],
+                "environment": {**self.launch["environment"], "PATH": ":".join(opening.search_path)},
             }
             runtime_folder("runs")
             cleanup.callback(unlink, layout.run_record(sandbox.unit))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import marshal
 import os
 import sys
+import time
 
 from .bare import socket
 
@@ -67,9 +68,36 @@ def next_status(channel: socket.socket) -> int | None:
         return None
 
 
-def _read(channel: socket.socket, count: int) -> bytes:
+class TooLong(ValueError):
+    def __init__(self, length: int) -> None:
+        super().__init__(length)
+        self.length = length
+
+
+def frame(data: bytes) -> bytes:
+    return len(data).to_bytes(LENGTH_BYTES, "big") + data
+
+
+def read_frame(channel: socket.socket, longest: int, seconds: float) -> bytes:
+    """Reads one frame from an untrusted peer, within `seconds` in all. Raises TooLong, TimeoutError or EOFError."""
+    deadline = time.monotonic() + seconds
+    try:
+        if (length := int.from_bytes(_read(channel, LENGTH_BYTES, deadline), "big")) > longest:
+            raise TooLong(length)
+        return _read(channel, length, deadline)
+    except socket.timeout:  # Before Python 3.10, that is no TimeoutError.
+        raise TimeoutError from None
+    finally:
+        channel.settimeout(None)
+
+
+def _read(channel: socket.socket, count: int, deadline: float | None = None) -> bytes:
     data = bytearray()
     while len(data) < count:
+        if deadline is not None:
+            if (seconds_left := deadline - time.monotonic()) <= 0:
+                raise TimeoutError
+            channel.settimeout(seconds_left)
         if not (chunk := channel.recv(count - len(data))):
             raise EOFError
         data += chunk
@@ -89,8 +117,7 @@ class Call:
     def encode(self) -> bytes:
         fields = [self.verb, self.agent, self.directory, str(self.umask), "".join("ft"[is_one] for is_one in self.terminals)]
         fields += [self.variables.get(name, "") for name in CALLERS_VARIABLES]
-        data = b"\0".join(map(os.fsencode, fields + self.words))
-        return len(data).to_bytes(LENGTH_BYTES, "big") + data
+        return frame(b"\0".join(map(os.fsencode, fields + self.words)))
 
     @classmethod
     def read(cls, channel: socket.socket) -> Call:

@@ -17,9 +17,10 @@ from ..._engine.reconcile import Reconciler
 from ..._engine.seatbelt import Rule
 from .. import layout
 from ..manifest import Manifest, Plan, agent_names
+from ..people.locations import Locations
 from ..people.person import Person, acting_as
 from ..people.records import Instance, reserved_ids
-from ..people.steward import Message
+from ..people.worker_messages import Opening
 from ..resources import Builder, Spec
 from . import accounts, acl, launchd, names
 from .folders import hand_over, put_link, put_text
@@ -60,7 +61,7 @@ def provide(plan: Plan, person: Person, lock: Callable[[], AbstractContextManage
 class Loan:
     """What a steward reports, as rules and ACL entries. Every path is opened with the person's rights, never root's."""
 
-    def __init__(self, furnishing: Furnishing, person: Person, places: Message, opening: Message) -> None:
+    def __init__(self, furnishing: Furnishing, person: Person, places: Locations, opening: Opening) -> None:
         self._furnishing, self._person, self._places, self._opening = furnishing, person, places, opening
         self._written: list[str] = []
         self._tops: list[tuple[str, bool]] = []
@@ -68,27 +69,21 @@ class Loan:
 
     def lend(self) -> None:
         furnishing, places = self._furnishing, self._places
-        for name, source in places["personal"]:
-            furnishing.rules += [self._show(source, write=False), ("notice", f"{places['home']}/{name}")]
-            put_link(furnishing.home, self._relative(name), source, furnishing.identity.number)
-        if places["root"]:
-            furnishing.rules += self._checkout_rules(places["root"])
-            furnishing.rules += [("notice", places["alias"])] if places["alias"] else []
-            furnishing.directory = places["directory"]
-        furnishing.rules += [("hide", self._spelled(path)) for path in places["hidden"]]
-        furnishing.git_settings += self._opening["git_config"]
-        furnishing.variables["PATH"] = path = ":".join(places["path"])
-        if git_dirs := self._opening["git_dirs"]:
+        for name, source in places.personal:
+            furnishing.rules += [self._show(source, write=False), ("notice", f"{places.home}/{name}")]
+            put_link(furnishing.home, name, source, furnishing.identity.number)
+        if places.root:
+            furnishing.rules += self._checkout_rules(places.root)
+            furnishing.rules += [("notice", places.alias)] if places.alias else []
+            furnishing.directory = places.directory
+        furnishing.rules += [("hide", self._spelled(path)) for path in places.hidden]
+        furnishing.git_settings += self._opening.git_config
+        furnishing.variables["PATH"] = path = ":".join(self._opening.search_path)
+        if git_dirs := self._opening.git_dirs:
             put_text(furnishing.sandbox.folder, "bin/git", wrapper_text({self._spelled(tree): own for tree, own in git_dirs.items()}), 0, 0o755)
             furnishing.variables["PATH"] = f"{furnishing.sandbox.folder}/bin:{path}"
             # Git would look into each one's real .git, and fail.
             furnishing.git_settings += [("diff.ignoreSubmodules", "all")] * (len(git_dirs) > 1)
-
-    @staticmethod
-    def _relative(name: str) -> str:
-        if {"", ".", ".."} & set(name.split("/")):
-            raise SandboxError(f"{name} lies outside the home.")
-        return name
 
     def _spelled(self, path: str) -> str:
         with acting_as(self._person), contextlib.suppress(OSError):
@@ -97,8 +92,8 @@ class Loan:
 
     def _checkout_rules(self, root: str) -> list[Rule]:
         """Nothing can be mounted over .git, so the real one is hidden, and what git needs of it is shown again."""
-        mounts, rules = self._opening["mounts"], [self._show(root, write=True)]
-        hidden = [*(target for source, target, _write in mounts if source != target), *self._opening["hidden"]]
+        mounts, rules = self._opening.mounts, [self._show(root, write=True)]
+        hidden = [*(target for source, target, _write in mounts if source != target), *self._opening.hidden]
         shown_again = []
         for source, _target, write in mounts:
             if is_within(source, root) and not any(is_within(source, path) for path in hidden):

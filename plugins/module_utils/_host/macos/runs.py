@@ -36,13 +36,13 @@ class _Run(Attendance):
         if person:
             self.steward = Steward(person, plan["people"], call, inside="")
             cleanup.callback(self.dismiss, self.steward)
-            places = self.steward.next_message()
+            places = self.steward.locations
             identity = provide(plan, person, host_lock)
         sandbox = cleanup.enter_context(Sandbox(agent=plan["name"], purpose="run", generation=plan["generation"]))
         furnishing = Furnishing(plan, identity, sandbox)
         if person and self.steward:
-            opening = self.steward.next_message()
-            self.notes.extend(opening["notes"])
+            opening = self.steward.opening()
+            self.notes.extend(opening.notes)
             loan = Loan(furnishing, person, places, opening)
             cleanup.callback(lambda: self.notes.extend(loan.hand_back()))
             cleanup.callback(sandbox.kill)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from ..._engine import accounts, apparmor
+from ..._engine.errors import SandboxError
 from ..._engine.reconcile import Reconciler
 from .. import layout
 from ..launch.entries import Entry
@@ -15,12 +16,15 @@ from ..launch.guard import Launch
 from ..manifest import Manifest, Plan, agent_names
 from ..resources import Builder, Spec
 from ..running import Census
+from .locations import Locations
 from .person import Person
 from .records import Instance, reserved_ids
-from .steward import Message
+
+# Each change of a person's links makes a new profile, and the old ones stay loaded while the person has runs.
+MOST_PROFILES = 32
 
 
-def provide(plan: Plan, person: Person, places: Message, lock: Callable[[], AbstractContextManager[object]]) -> Launch:
+def provide(plan: Plan, person: Person, places: Locations, lock: Callable[[], AbstractContextManager[object]]) -> Launch:
     """The plan's launch spec, made over for this person. Takes the lock only if something must be made."""
     instance = Instance.of(plan["name"], person.name, person.uid)
     if not instance.number or not _is_whole(instance, _resources(plan, instance, places)):
@@ -32,7 +36,7 @@ def provide(plan: Plan, person: Person, places: Message, lock: Callable[[], Abst
     return _launch(plan["launch"], instance, _profile(plan, instance, places))
 
 
-def _resources(plan: Plan, instance: Instance, places: Message) -> list[Spec]:
+def _resources(plan: Plan, instance: Instance, places: Locations) -> list[Spec]:
     number = instance.number or 0
     home, data = f"{instance.folder}/home", f"{instance.folder}/data"
     profile = _profile(plan, instance, places)
@@ -54,12 +58,15 @@ def _make(instance: Instance, specs: list[Spec]) -> None:
     """The record comes before what it records."""
     builder, reconciler = Builder(), Reconciler(check_mode=False)
     outdated = [spec for spec in instance.resources if spec not in specs]
+    is_new = any(spec not in instance.resources for spec in specs)
+    if is_new and len(outdated) >= MOST_PROFILES and _has_runs(instance):
+        raise SandboxError(f"your runs of it have used {MOST_PROFILES} AppArmor profiles. End them all, and try again.")
     instance.resources = specs + outdated
     instance.save()
     for spec in specs:
         reconciler.ensure(builder.build(spec))
     # A process whose profile is unloaded runs on unconfined.
-    if outdated and not any(run.instance == instance.name for run in Census([]).runs(instance.agent)):
+    if outdated and not _has_runs(instance):
         for spec in outdated:
             if spec["kind"] == "apparmor_profile":
                 reconciler.discard(builder.build(spec))
@@ -67,18 +74,22 @@ def _make(instance: Instance, specs: list[Spec]) -> None:
         instance.save()
 
 
-def _profile(plan: Plan, instance: Instance, places: Message) -> Spec | None:
+def _has_runs(instance: Instance) -> bool:
+    return any(run.instance == instance.name for run in Census([]).runs(instance.agent))
+
+
+def _profile(plan: Plan, instance: Instance, places: Locations) -> Spec | None:
     """The agent's profile, with this person's paths added."""
     base = next((spec for spec in plan["prepare"] if spec["kind"] == "apparmor_profile"), None)
     if not base:
         return None
-    personal = [f"{places['home'].rstrip('/')}/{typed[2:]}" for typed in plan["people"]["personal"]]
-    written = [*places["workspaces"], layout.INSIDE_GIT]
+    personal = [f"{places.home.rstrip('/')}/{typed[2:]}" for typed in plan["people"]["personal"]]
+    written = [*places.workspaces, layout.INSIDE_GIT]
     rules = [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + written)]
     for qualifier, paths, modes in (
         ("", [*personal, layout.GIT_CONFIG], "rkmix"),
         ("", written, "rwlkmix"),
-        ("audit deny ", places["hidden"], "rwlkmx"),
+        ("audit deny ", places.hidden, "rwlkmx"),
     ):
         rules += [f'{qualifier}"{apparmor.escape(path)}{{,/,/**}}" {modes}' for path in paths]
     body = base["content"].rstrip().removesuffix("}") + "".join(f"  {rule},\n" for rule in rules) + "}\n"

@@ -6,30 +6,35 @@ import os
 from collections.abc import Iterator
 
 from ..._checkout import config
+from ..._checkout.loan import Mount
 from ..._engine.errors import SandboxError
 from ..._engine.paths import is_within
 from .. import layout
 from ..forbidden import danger
 from ..launch.entries import Entry
+from .locations import Locations, normalized
 from .person import Person
-from .steward import Message
+from .worker_messages import Opening
 
 
-def lent_view(view: list[Entry], person: Person, places: Message, opening: Message) -> list[Entry]:
+def lent_view(view: list[Entry], person: Person, places: Locations, opening: Opening) -> list[Entry]:
     """`view` with the person's checkout and personal paths."""
-    lent = list(_checkout(places["root"], opening["mounts"])) if places["root"] else []
-    for name, source in places["personal"]:
-        lent += [_lent(source, f"{home}/{name}", False) for home in (places["home"].rstrip("/"), layout.INSIDE_HOME)]
+    lent = list(_checkout(places.root, opening.mounts)) if places.root else []
+    for name, source in places.personal:
+        lent += [_lent(source, f"{home}/{name}", False) for home in (places.home.rstrip("/"), layout.INSIDE_HOME)]
     covered = {entry["path"] for entry in view if entry["kind"] == "hide"}
-    covers = [{"kind": "hide", "path": path, "optional": True} for path in _covers(lent, places["hidden"] + opening["hidden"]) if path not in covered]
-    aliases = {places["alias"]: places["directory"], os.path.normpath(person.home): places["home"]}
+    covers = [{"kind": "hide", "path": path, "optional": True} for path in _covers(lent, places.hidden + opening.hidden) if path not in covered]
+    aliases = {places.alias: places.directory, normalized(person.home): places.home}
+    # A link at or above another entry's path would be in that entry's way.
     links = [
-        {"kind": "link", "path": os.path.normpath(path), "target": real, "optional": True} for path, real in aliases.items() if path and path != real
+        {"kind": "link", "path": path, "target": real, "optional": True}
+        for path, real in aliases.items()
+        if path and path != real and not any(is_within(entry["path"], path) for entry in (*view, *lent))
     ]
 
     # The policy's own settings come last, and so win.
     own = [entry for entry in view if entry["kind"] == "text" and entry["path"] == layout.GIT_CONFIG]
-    settings = config.render(opening["git_config"]) + "".join(entry["content"] for entry in own)
+    settings = config.render(opening.git_config) + "".join(entry["content"] for entry in own)
     return [*(entry for entry in view if entry not in own), {"kind": "text", "path": layout.GIT_CONFIG, "content": settings}, *lent, *links, *covers]
 
 
@@ -39,13 +44,10 @@ def _lent(source: str, path: str, write: bool) -> Entry:
     return {"kind": "lent", "path": path, "source": source, "write": write}
 
 
-def _checkout(root: str, mounts: list[list[str]]) -> Iterator[Entry]:
+def _checkout(root: str, mounts: list[Mount]) -> Iterator[Entry]:
     yield _lent(root, root, True)
     for source, target, write in mounts:
-        # With shared git, a linked work tree's real git directory is shown where it is.
-        if os.path.normpath(target) != target or not (target == source or is_within(target, root) or is_within(target, layout.INSIDE_GIT)):
-            raise SandboxError(f"{target} lies outside the checkout.")
-        yield {**_lent(source, target, bool(write)), "pinned": True}
+        yield {**_lent(source, target, write), "pinned": True}
 
 
 def _covers(lent: list[Entry], hidden: list[str]) -> list[str]:

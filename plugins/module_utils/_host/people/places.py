@@ -21,7 +21,11 @@ class Places:
     def __init__(self, agent: str, terms: Terms, home: str) -> None:
         self._agent, self._terms = agent, terms
         self.home = os.path.realpath(home)
-        self.workspaces = {os.path.realpath(self._expand(typed)): typed for typed in terms["workspaces"]}
+        self.has_workspaces = bool(terms["workspaces"])
+        resolved = {os.path.realpath(self._expand(typed)): typed for typed in terms["workspaces"]}
+        # The person can make a workspace a link to anywhere. It counts only where the policy could have named it.
+        self.workspaces = {path: typed for path, typed in resolved.items() if not danger(path, "write")}
+        self._refused_workspaces = {path: typed for path, typed in resolved.items() if path not in self.workspaces}
         self.hidden = {os.path.realpath(self._expand(typed)): typed for typed in terms["hide"]}
 
     def _expand(self, typed: str) -> str:
@@ -31,7 +35,11 @@ class Places:
         """Why a real path cannot be shared as a checkout."""
         around = [root for root in self.workspaces if is_within(folder, root)]
         if not around:
-            return f"is outside the workspaces of {self._agent} ({', '.join(self.workspaces.values())}). Start it in a checkout under one of them"
+            for path, typed in self._refused_workspaces.items():
+                if is_within(folder, path):
+                    return f"is in the workspace {typed}, which leads to {path}. That {danger(path, 'write')}"
+            names = ", ".join(self._terms["workspaces"])
+            return f"is outside the workspaces of {self._agent} ({names}). Start it in a checkout under one of them"
         if hidden := next((typed for path, typed in self.hidden.items() if is_within(folder, path)), None):
             return f"is hidden from {self._agent} by files.hide: {hidden}"
         in_settings = folder.startswith(f"{self.home}{os.sep}.") and not any(root.startswith(f"{self.home}{os.sep}.") for root in around)

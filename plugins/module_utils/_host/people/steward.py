@@ -1,4 +1,4 @@
-"""The process that handles a person's files for one run, with that person's rights and no more.
+"""The worker that handles a person's files for one run, with that person's rights and no more.
 
 It is the helper's child, not the caller's, so it brings the agent's commits home even after the terminal has gone.
 """
@@ -6,32 +6,37 @@ It is the helper's child, not the caller's, so it brings the agent's commits hom
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import signal
 import socket
-from collections.abc import Callable
-from typing import IO, Any
+import time
 
-from ..._checkout.visit import Visit, find_root
+from ..._checkout.visit import Visit
 from ..._engine.commands import ENVIRONMENT
 from ..._engine.errors import SandboxError
 from .. import layout
+from ..launch import wire
 from ..launch.wire import GIT_VARIABLES, Call
-from .person import Person, become
+from .locations import locate
+from .person import Person, acting_as, become
 from .places import Places, Terms
+from .worker_messages import LONGEST_MESSAGE, BadMessage, Closing, Failure, Message, Opening, Scope, decode, encode
 
-Message = dict[str, Any]
-
-LONGEST_MESSAGE = 16 << 20
-ENDED = b"ended\n"
+# How long root waits for the worker to prepare a checkout, and to hand its commits back.
+OPENING_SECONDS, CLOSING_SECONDS = 300, 600
+ENDED, KILLED = b"e", b"k"
 
 
 class Steward:
-    """Root's end. Three messages come in turn: the places, the opened checkout, and what to tell at the end."""
+    """Root's end of the worker, which sends an Opening before the run and a Closing after it."""
 
     def __init__(self, person: Person, terms: Terms, call: Call, inside: str = layout.INSIDE_GIT) -> None:
-        """`inside` is as for Visit."""
+        """Raises SandboxError, and starts nothing, if the caller's folder may not be shared. `inside` is as for Visit."""
+        with acting_as(person):
+            places = Places(call.agent, terms, person.home)
+            self.locations = locate(places, call.directory, call.variables.get("PWD", ""))
+        self._person, self._scope = person, Scope(places, self.locations.root, inside)
+        self._has_failed = False
         self.channel, theirs = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
@@ -39,39 +44,70 @@ class Steward:
                 os.dup2(theirs.detach(), 3, inheritable=False)
                 os.closerange(4, os.sysconf("SC_OPEN_MAX"))
                 become(person)
-                _serve(socket.socket(fileno=3), person, terms, call, inside)
+                _work(socket.socket(fileno=3), person, terms, call, self._scope)
             finally:
                 os._exit(0)
         theirs.close()
-        self._messages = self.channel.makefile("rb")
 
-    def next_message(self) -> Message:
+    def receive(self, seconds: float) -> Message:
+        """Returns the next message, checked. Nothing is read ahead, so `channel` can be watched with select().
+
+        Raises SandboxError if the worker has failed, died, taken too long or sent something unsound.
+        """
+        self._has_failed = True
         try:
-            message: Message = json.loads(self._messages.readline(LONGEST_MESSAGE))
-        except (ValueError, OSError):
+            data = wire.read_frame(self.channel, LONGEST_MESSAGE, seconds)
+        except wire.TooLong as error:
+            raise BadMessage(f"{error.length} bytes at once, and the limit is {LONGEST_MESSAGE}") from None
+        except TimeoutError:
+            raise SandboxError("the process that looks after your checkout took too long, and was ended.") from None
+        except (EOFError, OSError):
             raise SandboxError("the process that looks after your checkout was killed.") from None
-        if "refused" in message:
-            raise SandboxError(message["refused"])
+        with acting_as(self._person):
+            message = decode(data, self._scope)
+        if isinstance(message, Failure):
+            raise SandboxError(message.reason)
+        self._has_failed = False
         return message
 
+    def opening(self) -> Opening:
+        """Waits until the checkout is ready."""
+        message = self.receive(OPENING_SECONDS)
+        if not isinstance(message, Opening):
+            raise BadMessage("something out of turn")
+        return message._replace(notes=self.locations.notes + message.notes)
+
     def dismiss(self, killed: bool) -> list[str]:
-        """Once nothing of the run is left. Returns what to tell the person."""
+        """Ends the worker, once nothing of the run is left. Returns what to tell the person."""
         with contextlib.suppress(OSError):
-            self.channel.sendall(b"killed\n" if killed else ENDED)
-        notes = []
-        with self.channel, self._messages, contextlib.suppress(ValueError, OSError):
-            while line := self._messages.readline(LONGEST_MESSAGE):
-                notes += json.loads(line).get("notes", [])
-        if os.waitpid(self._pid, 0)[1]:
-            notes.append("the process that looks after your checkout was killed. The next run there recovers the agent's commits.")
-        return notes
+            self.channel.sendall(KILLED if killed else ENDED)
+        try:
+            # Whoever called receive() has told of a failure already.
+            return [] if self._has_failed else self._last_notes()
+        finally:
+            self.channel.close()
+            self._kill()
+
+    def _last_notes(self) -> list[str]:
+        deadline, notes = time.monotonic() + CLOSING_SECONDS, []
+        try:
+            while not isinstance(message := self.receive(deadline - time.monotonic()), Closing):
+                # The run ended before it began, so these were never shown.
+                if isinstance(message, Opening):
+                    notes = message.notes
+        except SandboxError as error:
+            return [*notes, f"{error} The next run there recovers the agent's commits."]
+        return notes + message.notes
+
+    def _kill(self) -> None:
+        os.kill(self._pid, signal.SIGKILL)
+        # A process that is stuck in a file system cannot die yet, and root does not wait for that.
+        deadline = time.monotonic() + 1
+        while not os.waitpid(self._pid, os.WNOHANG)[0] and time.monotonic() < deadline:
+            time.sleep(0.0002)
 
 
-def _serve(channel: socket.socket, person: Person, terms: Terms, call: Call, inside: str) -> None:
-    def say(**message: object) -> None:
-        with contextlib.suppress(OSError):
-            channel.sendall(json.dumps(message).encode() + b"\n")
-
+def _work(channel: socket.socket, person: Person, terms: Terms, call: Call, scope: Scope) -> None:
     # At shutdown, it still has commits to save.
     signal.signal(signal.SIGTERM, lambda _number, _frame: None)
     os.umask(call.umask)
@@ -79,51 +115,41 @@ def _serve(channel: socket.socket, person: Person, terms: Terms, call: Call, ins
     os.environ.update({name: value for name, value in call.variables.items() if name in GIT_VARIABLES})
     os.environ.update(HOME=person.home, PATH=f"/usr/local/bin:{ENVIRONMENT['PATH']}", LC_ALL=ENVIRONMENT["LC_ALL"])
     try:
-        _look_after(Places(call.agent, terms, person.home), terms, call, inside, say, channel.makefile("rb"))
+        _look_after(channel, terms, call, scope)
+    except (SandboxError, OSError) as error:
+        _send(channel, Failure(str(error)))
     except Exception as error:
-        cause = str(error) if isinstance(error, (SandboxError, OSError)) else f"looking after the checkout failed: {error!r}"
-        say(refused=cause, notes=[cause])
+        _send(channel, Failure(f"looking after the checkout failed: {error!r}"))
 
 
-def _look_after(places: Places, terms: Terms, call: Call, inside: str, say: Callable[..., None], orders: IO[bytes]) -> None:
-    directory, root = _find_checkout(places, call.directory) if places.workspaces else (None, None)
-    notes: list[str] = []
-    typed = call.variables.get("PWD", "")
-    say(
-        home=places.home,
-        workspaces=list(places.workspaces),
-        hidden=list(places.hidden),
-        personal=list(places.personal(notes)),
-        path=places.search_path(call.variables.get("PATH", "")),
-        directory=directory,
-        root=root,
-        # The name by which the person came, if a link is in it. Editors pass paths in that spelling.
-        alias=typed if typed != directory and typed.startswith("/") and os.path.realpath(typed) == directory else None,
-    )
-    if not root:
-        say(mounts=[], hidden=[], git_config=[], git_dirs={}, notes=notes)
-        _hear_end(orders)
+def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope) -> None:
+    search_path = scope.places.search_path(call.variables.get("PATH", ""))
+    if not scope.root:
+        _send(channel, Opening(mounts=[], hidden=[], git_config=[], git_dirs={}, search_path=search_path, notes=[]))
+        _wait_for_end(channel)
+        _send(channel, Closing([]))
         return
-    is_private = terms["git"] == "private"
-    visit = Visit(root, agent=call.agent, private_git=is_private, hide=terms["patterns"], inside=inside, is_shareable=places.is_shareable)
-    opening = visit.begin()
-    say(mounts=opening.mounts, hidden=opening.hidden, git_config=opening.git_config, git_dirs=visit.git_dirs(), notes=notes + opening.notes)
-    say(notes=visit.end(killed=_hear_end(orders) != ENDED))
+    visit = Visit(
+        scope.root,
+        agent=call.agent,
+        private_git=terms["git"] == "private",
+        hide=terms["patterns"],
+        inside=scope.inside,
+        is_shareable=scope.places.is_shareable,
+    )
+    ready = visit.begin()
+    _send(channel, Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes))
+    _send(channel, Closing(visit.end(killed=_wait_for_end(channel) != ENDED)))
 
 
-def _hear_end(orders: IO[bytes]) -> bytes:
+def _send(channel: socket.socket, message: Message) -> None:
+    # If root has gone, the commits must still be handed back.
+    with contextlib.suppress(OSError):
+        channel.sendall(wire.frame(encode(message)))
+
+
+def _wait_for_end(channel: socket.socket) -> bytes:
     try:
-        return orders.readline()
+        return channel.recv(1)
     except OSError:
-        return b""
-
-
-def _find_checkout(places: Places, typed: str) -> tuple[str, str]:
-    if not typed.startswith("/"):
-        raise SandboxError("the current folder no longer exists. Change to a checkout.")
-    directory = os.path.realpath(typed)
-    places.require_shareable(directory)
-    root = find_root(directory, places.is_shareable)
-    if not os.access(root, os.R_OK | os.W_OK | os.X_OK) or not os.access(directory, os.X_OK):
-        raise SandboxError(f"you may not read and write {root} yourself, so it cannot be shared.")
-    return directory, root
+        return KILLED

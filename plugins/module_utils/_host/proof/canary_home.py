@@ -81,13 +81,11 @@ class CanaryHome:
             return Steward(self.person, terms, Call("exec", evidence.plan["name"], directory, 0o022, [False] * 3, {}, []), inside)
 
         if (terms := self.terms_of(evidence.plan))["workspaces"]:
-            steward = steward_in(os.path.dirname(self.home))
             try:
-                steward.next_message()
+                steward_in(os.path.dirname(self.home)).dismiss(killed=True)
                 outcome = "worked"
             except SandboxError as error:
                 outcome = str(error)
-            steward.dismiss(killed=True)
             is_refused = "outside the workspaces" in outcome
             evidence.add("people.access", is_refused, "attempted", f"start outside the workspaces: {'refused' if is_refused else outcome}")
         return steward_in(self.checkout)

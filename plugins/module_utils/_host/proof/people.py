@@ -46,9 +46,9 @@ class CanaryPerson(CanaryHome):
         """A run's launch spec, made the way that the helper makes one. The caller holds the host's lock."""
         plan, steward = evidence.plan, self.steward(evidence, layout.INSIDE_GIT)
         try:
-            places = steward.next_message()
+            places = steward.locations
             launch = instances.provide({**plan, "people": self.terms_of(plan)}, self.person, places, contextlib.nullcontext)
-            yield {**launch, "view": lent_view(launch["view"], self.person, places, steward.next_message())}
+            yield {**launch, "view": lent_view(launch["view"], self.person, places, steward.opening())}
         finally:
             steward.dismiss(killed=False)
         self.inspect(evidence, launch["id"])

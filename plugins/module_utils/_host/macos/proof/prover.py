@@ -51,17 +51,17 @@ class Prover:
         """As the helper would, but for the lock, which the caller holds."""
         plan, steward = evidence.plan, home.steward(evidence, inside="")
         try:
-            places, identity = steward.next_message(), provide(plan, home.person, contextlib.nullcontext)
+            places, identity = steward.locations, provide(plan, home.person, contextlib.nullcontext)
             with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
                 furnishing = Furnishing(plan, identity, sandbox)
-                loan = Loan(furnishing, home.person, places, opening := steward.next_message())
+                loan = Loan(furnishing, home.person, places, opening := steward.opening())
                 loan.lend()
                 shared = Identity.of_service(plan)
                 more = [
                     Check("people.apart", "open the service's home", ("read", names.real(f"{shared.folder}/home"))),
                     Check("people.apart", "reach the service's gateway", ("connect_tcp", LOCAL, names.ports_of(shared.number).actual(PROXY_PORT))),
                 ]
-                for tree, private in opening["git_dirs"].items():
+                for tree, private in opening.git_dirs.items():
                     # The script, and the git beside the system's Python.
                     search_path = f"{sandbox.folder}/bin:{os.path.dirname(plan['launch']['python'])}"
                     act = ("find_git_directory", tree, {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}, private)
