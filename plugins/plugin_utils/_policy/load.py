@@ -11,6 +11,7 @@ from . import values
 from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
 from .credentials import check_credentials, take_keys, with_branches
 from .image_values import check_image, check_image_folders
+from .key_addresses import check_key_addresses
 from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home, is_pattern
 from .presets import Fragment, Presets
@@ -62,13 +63,15 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
             if name in policies:
                 problems.add(where, f"this agent is also defined as {policies[name].where}. Define it once")
             elif attempt(values.agent_name, name, variable, problems) is not UNSET:
-                settings = _merge(defaults if own.get("inherit", True) else {}, presets, own, where)
+                layers = _layers(defaults if own.get("inherit", True) else {}, presets, own, where)
+                settings = _merge(layers)
                 # A value that was refused is missing, which these would report a second time.
                 if settings["state"] == "present" and len(problems.messages) == known:
                     _check_whole(settings, own, where, problems)
                     _check_network(settings, where, problems)
                     check_image(settings, own, where, problems)
                     check_credentials(settings, own, where, problems)
+                    check_key_addresses(layers, settings["credentials"], where, problems)
                 keys, secrets = {**take_keys(settings), **take_password(settings)}, settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
@@ -91,8 +94,11 @@ def _fragment(value: object, where: str, problems: Problems, forbidden: tuple[st
     return {} if fragment is UNSET else fragment
 
 
-def _merge(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> Fragment:
-    layers = [defaults, *presets.layers([*defaults.get("presets", []), *own.get("presets", [])], where), own]
+def _layers(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> list[Fragment]:
+    return [defaults, *presets.layers([*defaults.get("presets", []), *own.get("presets", [])], where), own]
+
+
+def _merge(layers: list[Fragment]) -> Fragment:
     credentials = functools.reduce(AGENT.merge, layers, AGENT.empty())["credentials"]
     merged: Fragment = functools.reduce(AGENT.merge, with_branches(layers, credentials), AGENT.empty())
     merged["files"]["config"] = {path: content for path, content in merged["files"]["config"].items() if content is not False}

@@ -15,11 +15,20 @@ LOGIN = ("username", "password")
 
 @dataclass(frozen=True)
 class ProxyKey(Section):
+    """A login belongs to its proxy: a layer that names another proxy, or a user in the URL, starts without one."""
+
     def merge(self, below: Any, above: Any) -> Any:
-        # A login beside the URL beats one in it, so the one beneath would go to this proxy.
-        if "username" in above.get("url", {}):
+        old_url, new_url = below.get("url"), above.get("url", {})
+        is_another_proxy = old_url and new_url and _address(old_url) != _address(new_url)
+        if is_another_proxy or "username" in new_url:
             below = {key: item for key, item in below.items() if key not in LOGIN}
+        elif old_url and new_url:
+            above = {**above, "url": {**old_url, **new_url}}
         return super().merge(below, above)
+
+
+def _address(url: dict[str, Any]) -> tuple[str, int]:
+    return url["host"], url["port"]
 
 
 PROXY = ProxyKey(
