@@ -33,10 +33,12 @@ def test_taking_it_away_revokes():
     assert (revokes(given, taken), revokes(taken, given)) == (True, False)
 
 
-def test_a_missing_uvm_device_is_pointed_out():
-    assert compile_agent({"gpu": True}, gpu=NVIDIA)[0].notices == []
-    [notice] = compile_agent({"gpu": True}, gpu={**NVIDIA, "devices": NVIDIA["devices"][1:]})[0].notices
-    assert "nvidia-modprobe" in notice
+def test_a_missing_uvm_device_fails_the_deploy_unless_it_is_waived():
+    without_uvm = {**NVIDIA, "devices": NVIDIA["devices"][1:]}
+    [message] = compile_agent({"gpu": True}, gpu=without_uvm)[1]
+    assert "nvidia-modprobe" in message and "waive: [gpu.devices]" in message
+    waived = plan_of({"gpu": True, "waive": ["gpu.devices"]}, gpu=without_uvm)
+    assert {"kind": "device", "path": "/dev/nvidia0"} in waived["launch"]["view"]
 
 
 def test_only_an_image_is_lent_the_driver():

@@ -9,12 +9,13 @@ from ...module_utils._host.launch.entries import Entry
 from .._policy.load import Policy
 from .backend import Facts
 
+NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nvidia-modprobe -u -c 0 at boot"
+
 
 @dataclass
 class Gpu:
     view: list[Entry] = field(default_factory=list)
     controls: dict[str, str | None] = field(default_factory=dict)
-    notices: list[str] = field(default_factory=list)
 
     @property
     def readable(self) -> list[str]:
@@ -41,8 +42,5 @@ def compile_gpu(policy: Policy, facts: Facts, has_own_root: bool) -> Gpu:
         for folder, files in ((LENT_LIBRARIES, found["libraries"]), (LENT_PROGRAMS, found["programs"])):
             gpu.view += [{"kind": "own", "path": f"{folder}/{name}", "source": source} for name, source in files.items()]
     if "/dev/nvidiactl" in found["devices"] and "/dev/nvidia-uvm" not in found["devices"]:
-        gpu.notices.append(
-            f"{policy.where}.gpu: CUDA needs /dev/nvidia-uvm, which the host lacks and an agent cannot make. "
-            "Have the host run nvidia-modprobe -u -c 0 at boot, and deploy again."
-        )
+        gpu.controls["gpu.devices"] = NO_UVM
     return gpu

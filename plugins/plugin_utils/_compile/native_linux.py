@@ -117,7 +117,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
     extras = {"apparmor.profile", "git.private", *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"])}
     body = {"prepare": prepare, "activate": activate, "launch": launch, "service": service, "files": grants.files, "people": people}
-    return Compiled(body, controls, extras, grants.notices + gpu.notices)
+    return Compiled(body, controls, extras, grants.notices)
 
 
 def _controls(policy: Policy, network: Network, people: dict[str, Any] | None, facts: Facts) -> dict[str, str | None]:
