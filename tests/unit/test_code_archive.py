@@ -55,9 +55,21 @@ def test_code_must_be_a_folder(code, name):
 
 
 def test_code_may_lie_beside_the_inventory_but_not_around_it(code):
-    assert code_archive(str(code), [str(code.parent), f"{code}.yml"]).digest
+    assert code_archive(str(code), [f"{code}-inventory", f"{code}.yml"]).digest
     with pytest.raises(ValueError, match="holds your inventory"):
         code_archive(str(code), [str(code / "lib" / "hosts.yml")])
+
+
+def test_code_may_not_lie_where_ansible_searches_for_inventory(code):
+    with pytest.raises(ValueError, match="lies in an inventory folder"):
+        code_archive(str(code / "lib"), [str(code.parent)])
+
+
+@pytest.mark.parametrize("passed_over", [".agents", "group_vars", "files"])
+def test_code_may_lie_in_a_part_of_the_inventory_that_ansible_passes_over(code, monkeypatch, passed_over):
+    monkeypatch.setattr("ansible.constants.INVENTORY_IGNORE_PATTERNS", ["^files$"])
+    (folder := code / passed_over / "agent").mkdir(parents=True)
+    assert code_archive(str(folder), [str(code)]).digest
 
 
 def test_a_pipe_is_refused_by_name(code):

@@ -9,13 +9,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO
 
+from ansible import constants
+
 from ...module_utils._engine import trees
 from ...module_utils._engine.paths import is_within
 from ...module_utils._engine.windows_paths import name_fault
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
+from .secret_copies import Sought, find_copy
 
 # History may hold credentials, and caches would restart the service for nothing.
 SKIPPED = (".git", "__pycache__")
+# Ansible does not enter these when it searches a folder for inventory.
+NOT_INVENTORY = (r"^\.", "^(host_vars|group_vars|vars_plugins)$")
 
 
 @dataclass(frozen=True)
@@ -24,12 +29,17 @@ class Archive:
     write: Callable[[IO[bytes]], object]
 
 
-def code_archive(folder: str, inventories: list[str], for_windows: bool = False) -> Archive:
-    """Raises ValueError with the fault and the remedy."""
+def code_archive(folder: str, inventories: list[str], for_windows: bool = False, keys: Sought | None = None) -> Archive:
+    """No file may hold one of `keys`. Raises ValueError with the fault and the remedy."""
     if not os.path.isdir(folder):
         raise ValueError(f"is not a folder on the controller (looked for {folder}). Correct it, or set sandbox_root")
     if any(is_within(os.path.realpath(inventory), folder) for inventory in inventories):
         raise ValueError("holds your inventory, which the agent could then read. Move the code to a folder of its own")
+    if any(is_read_as_inventory(folder, inventory) for inventory in inventories):
+        raise ValueError(
+            "lies in an inventory folder, where Ansible reads the agent's files as inventory and runs the executable "
+            "ones on the controller, unconfined. Move the code out, or give -i the hosts file"
+        )
     try:
         entries, size = [], 0
         for entry in trees.walk(folder, SKIPPED):
@@ -39,11 +49,26 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False)
             if len(entries) > MOST_CODE_FILES or size > MOST_CODE_BYTES:
                 bound = f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
                 raise ValueError(f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read")
+        for entry in entries:
+            if name := find_copy(entry.chunks(), keys or {}):
+                raise ValueError(
+                    f"holds {name} in the file {entry.name!r}, where the agent could read it. "
+                    "Take it out: the agent gets a placeholder in the credential's variable"
+                )
         if for_windows:
             entries = _for_windows(entries)
         return Archive(trees.digest(entries), functools.partial(trees.pack, entries))
     except OSError as error:
         raise ValueError(f"cannot be read: {error}") from None
+
+
+def is_read_as_inventory(folder: str, inventory: str) -> bool:
+    """Return True if Ansible comes to `folder` when it is given `inventory`."""
+    if not is_within(folder, inventory):
+        return False
+    ignored = (*NOT_INVENTORY, *constants.INVENTORY_IGNORE_PATTERNS)
+    names = folder[len(inventory) :].split("/")
+    return not any(re.search(pattern, name) for pattern in ignored for name in names if name)
 
 
 def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:

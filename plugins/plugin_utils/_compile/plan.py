@@ -14,6 +14,7 @@ from .._policy.problems import Problems
 from . import image_tiers, native_linux, native_macos, native_windows, vm, windows_sandbox
 from .backend import Backend, Compiled, Facts, Spec, short_digest
 from .network import check_published_ports, compile_network
+from .secret_copies import check_settings
 
 BACKENDS: dict[tuple[str, str], Backend] = {
     ("Linux", "native"): native_linux,
@@ -47,6 +48,7 @@ class Request:
 def compile_request(policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems) -> Request:
     request, used = Request(), []
     check_published_ports(policies, problems)
+    check_settings(policies, problems)
     for policy in policies:
         backend = _choose_backend(policy, facts["platform"], problems)
         if not backend:

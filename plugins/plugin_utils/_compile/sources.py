@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 
-from ...module_utils._engine.paths import is_within
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .code import Archive, code_archive
+from .code import Archive, code_archive, is_read_as_inventory
+from .secret_copies import brokered_keys
 
 
 class Sources:
     def __init__(self, root: str, inventories: list[str], policies: list[Policy], presets_folder: str) -> None:
         self._presets = [presets_folder] if os.path.isdir(presets_folder) else []
         self._inventories = [os.path.realpath(source) for source in inventories if os.path.exists(source)]
+        self._keys = brokered_keys(policies)
         self._folders = {
             policy.name: os.path.realpath(os.path.join(root, os.path.expanduser(policy.settings["code"])))
             for policy in policies
@@ -26,7 +27,9 @@ class Sources:
         for policy in policies:
             if folder := self._folders.get(policy.name):
                 try:
-                    archives[policy.name] = by_folder[folder] = by_folder.get(folder) or code_archive(folder, self._inventories, for_windows)
+                    if folder not in by_folder:
+                        by_folder[folder] = code_archive(folder, self._inventories, for_windows, self._keys)
+                    archives[policy.name] = by_folder[folder]
                 except ValueError as error:
                     problems.add_value(f"{policy.where}.code", policy.settings["code"], str(error))
         return archives
@@ -34,8 +37,8 @@ class Sources:
     def notices(self) -> list[str]:
         return [
             f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
-            for folder in (*self._folders.values(), *self._presets)
-            if any(is_within(folder, inventory) for inventory in self._inventories)
+            for folder in self._presets
+            if any(is_read_as_inventory(folder, inventory) for inventory in self._inventories)
         ]
 
     def not_to_grant(self) -> dict[str, list[str]]:
