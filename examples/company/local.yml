@@ -37,3 +37,10 @@
       when:
         - item.value.halt.reason | default('') == listed_reason
         - agents_to_stop | intersect([item.key, 'all']) | length == 0
+
+    - name: Release a host that the list held, unless that would lift a stop that was made another way
+      aiagent.sandbox.resume:
+      when:
+        - found.host_halt.reason | default('') == listed_reason
+        - agents_to_stop | length == 0
+        - found.agents.values() | map(attribute='halt', default=none) | select | rejectattr('reason', 'eq', listed_reason) | length == 0

@@ -10,6 +10,7 @@ short_description: Let stopped agents run again
 version_added: 0.2.0
 description:
   - Lifts what M(aiagent.sandbox.stop) did, and starts the agents' services and published ports under the policy now in force.
+  - A host that a stop of all agents holds is released only when all agents are resumed, not by naming them.
   - It needs no policy, and leaves an agent that is not stopped alone.
 extends_documentation_fragment:
   - aiagent.sandbox.common
@@ -25,6 +26,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+host_halt:
+  description: The record of the stop of all agents that holds the host, or null.
+  type: dict
+  returned: success
 agents:
   description: Each chosen agent by name. Its C(halt) is null once the stop is lifted.
   type: dict

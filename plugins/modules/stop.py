@@ -11,6 +11,7 @@ version_added: 0.2.0
 description:
   - Kills every process of the chosen agents, people's runs included, and takes their network down.
   - New starts are refused, across reboots and deploys, until M(aiagent.sandbox.resume). All data stays.
+  - A stop of all agents also holds the host, so that an agent which is first deployed afterwards does not start.
   - It needs no policy, and does not wait for a deploy that is under way.
 options:
   reason:
@@ -30,6 +31,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+host_halt:
+  description: The record of the stop of all agents that holds the host, or null.
+  type: dict
+  returned: success
 agents:
   description: Each chosen agent by name, with the record of its stop.
   type: dict

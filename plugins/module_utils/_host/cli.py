@@ -11,7 +11,7 @@ from .._engine.errors import SandboxError
 from .._engine.reconcile import Reconciler
 from . import denials, display, halt, status, why
 from .ledger import FORMAT_VERSION
-from .manifest import Manifest, agent_names, require_root
+from .manifest import Manifest, agent_names, read_host_halt, require_root
 from .people.places import Places
 from .people.records import Instance
 from .platforms import HOST, mechanism
@@ -27,7 +27,7 @@ examples:
   agent-sandbox run triage --once             the policy's command, with more arguments
   agent-sandbox exec triage -- bash           look around as the agent
   agent-sandbox verify                        prove every agent's boundaries
-  agent-sandbox stop --all                    end every agent now, until resume
+  agent-sandbox stop --all                    end every agent now, and hold new ones, until resume --all
   agent-sandbox logs triage --follow
   agent-sandbox denials triage --suggest
   agent-sandbox why triage api.example.com:443
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
     stop.add_argument("--reason", default="", metavar="TEXT", help="shown to whoever tries to start them")
     for command in (stop, add("resume", "lift a stop, and start the agents' services")):
         command.add_argument("names", nargs="*", metavar="NAME")
-        command.add_argument("--all", action="store_true", help="every agent on this host")
+        command.add_argument("--all", action="store_true", help="every agent on this host, and those deployed later")
     logs = add("logs", "show the output of an agent's service")
     logs.add_argument("name", metavar="NAME")
     logs.add_argument("-n", "--lines", type=int, default=200, help="how many of the last lines (default: 200)")
@@ -109,12 +109,20 @@ def answer(words: list[str], viewer: Person | None) -> dict[str, Any]:
 
 def _list(arguments: argparse.Namespace) -> Outcome:
     agents = status.describe(status.names_for(arguments.viewer), arguments.viewer)
-    return Outcome({"agents": agents}, display.list_lines(agents), _are_sound(agents))
+    return _with_host_halt(agents, display.list_lines(agents), _are_sound(agents))
 
 
 def _status(arguments: argparse.Namespace) -> Outcome:
     agents = status.describe(arguments.names or status.names_for(arguments.viewer), arguments.viewer)
-    return Outcome({"agents": agents}, display.status_lines(agents), _are_sound(agents))
+    return _with_host_halt(agents, display.status_lines(agents), _are_sound(agents))
+
+
+def _with_host_halt(agents: list[dict[str, Any]], lines: list[str], succeeded: bool) -> Outcome:
+    """Add the stop that holds the whole host, if there is one, to what a command says of its agents."""
+    if host_halt := read_host_halt():
+        note = f"This host is held: new agents stay stopped until resume --all. {display.halt_text(host_halt)}"
+        lines = [*lines, *display.table([(note,)])]
+    return Outcome({"agents": agents, "host_halt": host_halt}, lines, succeeded)
 
 
 def _are_sound(agents: list[dict[str, Any]]) -> bool:
@@ -130,14 +138,19 @@ def _stop_or_resume(arguments: argparse.Namespace) -> Outcome:
     if bool(arguments.names) == arguments.all:
         raise SandboxError(f"Say which agents to {arguments.command}: give either their names or --all.")
     is_stop, reconciler = arguments.command == "stop", Reconciler(check_mode=False)
-    known = agent_names() if is_stop else halt.resumable_names()
-    wanted = list(dict.fromkeys(arguments.names)) or known
-    # One mistyped name must not keep the others running.
-    names = [name for name in wanted if name in known]
-    outcomes = halt.stop(names, arguments.reason, reconciler) if is_stop else halt.resume(names, reconciler)
-    error = f"This host has no such agent. It has: {', '.join(known) or 'none'}."
-    outcomes += [{"agent": name, "changed": False, "halt": None, "error": error} for name in wanted if name not in known]
-    return Outcome({"agents": outcomes}, display.halt_lines(outcomes), not any(outcome["error"] for outcome in outcomes))
+    if arguments.all:
+        outcomes, host_error = halt.stop_all(arguments.reason, reconciler) if is_stop else halt.resume_all(reconciler)
+        if host_error:
+            outcomes.append({"agent": "all", "changed": False, "halt": None, "error": host_error})
+    else:
+        known = agent_names() if is_stop else halt.resumable_names()
+        wanted = list(dict.fromkeys(arguments.names))
+        # One mistyped name must not keep the others running.
+        names = [name for name in wanted if name in known]
+        outcomes = halt.stop(names, arguments.reason, reconciler) if is_stop else halt.resume(names, reconciler)
+        error = f"This host has no such agent. It has: {', '.join(known) or 'none'}."
+        outcomes += [{"agent": name, "changed": False, "halt": None, "error": error} for name in wanted if name not in known]
+    return _with_host_halt(outcomes, display.halt_lines(outcomes), not any(outcome["error"] for outcome in outcomes))
 
 
 def _denials(arguments: argparse.Namespace) -> Outcome:

@@ -9,7 +9,7 @@ from typing import Any
 from .._engine.commands import complaint, run
 from .._engine.errors import SandboxError
 from . import platforms
-from .manifest import agent_names
+from .manifest import agent_names, read_host_halt
 from .proof.evidence import explain, module_result
 from .selection import select
 
@@ -63,4 +63,4 @@ def describe_agents(only: object, prove: bool, denials: bool, ask: Ask = _ask) -
                 agent["denials"] = ask("denials", name)["hosts"][:MOST_DENIALS]
             except SandboxError as error:
                 agent["error"] = str(error)
-    return {"platform": platforms.SYSTEM, "agents": agents}
+    return {"platform": platforms.SYSTEM, "agents": agents, "host_halt": read_host_halt()}

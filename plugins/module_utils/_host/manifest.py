@@ -8,11 +8,15 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._engine.errors import SandboxError
+from .._engine.files import make_folders, sync_folder
 from . import layout
-from .ledger import Ledger, read_record
+from .ledger import Ledger, read_record, write_record
 from .platforms import HOST, mechanism
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
+# Exists from a stop of all agents until a resume of all agents.
+HOST_HALT_FILE = f"{layout.STATE}/halt.json"
 
 Plan = dict[str, Any]
 
@@ -23,8 +27,18 @@ def require_root() -> None:
 
 
 def read_halt(name: str) -> dict[str, str] | None:
-    """An agent's emergency stop. The file counts even if it is empty or damaged."""
-    path, record = layout.halt_file(name), {}
+    """Return the record of an agent's emergency stop, or None."""
+    return read_halt_file(layout.halt_file(name))
+
+
+def read_host_halt() -> dict[str, str] | None:
+    """Return the record of the stop that holds the whole host, or None."""
+    return read_halt_file(HOST_HALT_FILE)
+
+
+def read_halt_file(path: str) -> dict[str, str] | None:
+    """The file counts as a stop even if it is empty or damaged."""
+    record = {}
     with contextlib.suppress(SandboxError, OSError):
         record = read_record(path)
     return {key: str(record.get(key, "")) for key in ("time", "by", "reason")} if os.path.lexists(path) else None
@@ -99,6 +113,7 @@ class Manifest:
         self.proof_path = f"{layout.agent_folder(name)}/proof.json"
         self.halt_path = layout.halt_file(name)
         record = self.ledger.read()
+        self._is_new = not record
         self.current: Plan | None = record.get("current")
         # Earlier and unproved plans, whose resources may still exist.
         self.others: list[Plan] = record.get("others", [])
@@ -129,7 +144,7 @@ class Manifest:
 
     @property
     def is_halted(self) -> bool:
-        return os.path.lexists(self.halt_path)
+        return os.path.lexists(self.halt_path) or (self._is_new and os.path.lexists(HOST_HALT_FILE))
 
     def startable_plan(self) -> Plan:
         if halt := read_halt(self.name):
@@ -156,4 +171,15 @@ class Manifest:
             self.switch_to(self.others[self.withdrawn])
 
     def save(self) -> None:
+        if self._is_new:
+            self._inherit_host_halt()
         self.ledger.write({"current": self.current, "others": self.others, "pending": self.pending, "withdrawn": self.withdrawn})
+        self._is_new = False
+
+    def _inherit_host_halt(self) -> None:
+        """Give a new agent a stop of its own if the host is held, since launchers and units look only for that."""
+        # A stop holds the host and then lists these folders. Making ours first means that one side sees the other.
+        make_folders(layout.agent_folder(self.name))
+        if (halt := read_host_halt()) and not os.path.lexists(self.halt_path):
+            write_record(self.halt_path, halt)
+            sync_folder(os.path.dirname(self.halt_path))

@@ -4,6 +4,7 @@ argument_specs:
     short_description: Stop agents until they are resumed
     description:
       - Ends every process of the chosen agents, cuts their network and refuses new starts. All data stays.
+      - A stop of all agents also holds those that are deployed later.
       - It needs no policy. The result is in C(sandbox_stopped).
     options:
       sandbox_only:

@@ -47,7 +47,7 @@ def _work(request: Fields) -> Fields:
             raise SandboxError("This needs an administrator. Connect as a member of Administrators.")
         # Loaded now, since a removal deletes this file before it has ended.
         platforms.mechanism()
-        take_charge(make=request["call"] in ("apply", "remove", "resume") and not request["check_mode"])
+        take_charge(make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"])
         fields = MODULES[request["call"]](request["arguments"], reconciler)
     except (SandboxError, OSError) as error:
         fields = {"failed": True, "msg": str(error)}
