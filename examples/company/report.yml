@@ -5,6 +5,7 @@
   become: true
   vars:
     ansible_pipelining: true
+    sandbox_root: "{{ playbook_dir }}"
     sandbox_report_dir: "{{ playbook_dir }}/sandbox-report"
   roles:
     - aiagent.sandbox.report

@@ -5,5 +5,6 @@
   become: true
   vars:
     ansible_pipelining: true
+    sandbox_root: "{{ playbook_dir }}"
   roles:
     - aiagent.sandbox.verify

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._fleet.asking import AskingAction
+from ..plugin_utils._comparing import ComparingAction
 
 
-class ActionModule(AskingAction):
+class ActionModule(ComparingAction):
     module = "agent_sandbox_info"

@@ -12,7 +12,7 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.selection import select
+from ..module_utils._host.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive
 from ..plugin_utils._compile.native_macos import NO_PYTHON
@@ -20,9 +20,10 @@ from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.program import program_archive
 from ..plugin_utils._compile.sources import Sources
 from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
+from ..plugin_utils._policy.misspellings import misspelling_error
 from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
-from ..plugin_utils._policy.variables import misspelt_variables, read_variables
+from ..plugin_utils._policy.variables import blank_entries, read_variables
 from ..plugin_utils._windows_calls import is_windows
 
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
@@ -36,7 +37,8 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
-        self._warn(misspelt_variables(self._variables))
+        if error := misspelling_error(self._variables, self._templar.template):
+            return {"changed": False, "failed": True, "msg": error}
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
         try:
@@ -51,8 +53,8 @@ class ActionModule(ActionBase):
         variables = read_variables(self._variables, self._templar.template, problems)
         presets_folder = own_folder(root, variables, problems)
         policies = load_policies(variables, problems, presets_folder)
-        names, notices = select(only, list(policies))
-        chosen = [policies[name] for name in names]
+        named = parse_names(only)
+        chosen = [policy for policy in policies.values() if named is None or policy.name in named]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
         sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder)
@@ -66,19 +68,23 @@ class ActionModule(ActionBase):
             request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program.digest, facts, problems)
             if problems.messages:
                 raise SandboxError(problems.report())
+            unlisted = [name for name in facts.get("deployed", []) if name not in policies]
+            to_remove = [name for name in unlisted if named is None or name in named]
+            _refuse_accidental_removal(to_remove, blank_entries(self._variables, variables))
             to_send |= _not_stored(request, facts)
-            result = self._apply(request, absent, present, [] if self._task.check_mode else [archives[digest] for digest in to_send])
+            purge_by_name = {**absent, **dict.fromkeys(to_remove, False)}
+            result = self._apply(request, purge_by_name, present, [] if self._task.check_mode else [archives[digest] for digest in to_send])
             if "resend" not in result:
                 break
             to_send.update(result["resend"])
         else:
             raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed; run it again.")
 
-        result["unlisted"] = [name for name in facts.get("deployed", []) if name not in policies]
-        notices += [
-            f"The agent {name} is on this host but not in its policy. It is left as it is; set state: absent to remove it."
-            for name in result["unlisted"]
-        ]
+        result["unlisted"] = unlisted
+        if not result.get("failed"):
+            verb = "would be removed" if self._task.check_mode else "removed"
+            result["summary"] += [f"{name}: {verb}, as it is not in the policy. Its data is kept." for name in to_remove]
+        notices = select(only, [*policies, *unlisted])[1]
         self._warn(notices + sources.notices() + request.notices)
         return result
 
@@ -125,6 +131,18 @@ class ActionModule(ActionBase):
             file.flush()
             folder = self._connection._shell.tmpdir or self._make_tmp_path()
             return str(self._transfer_file(file.name, self._connection._shell.join_path(folder, "bundle.zip")))
+
+
+def _refuse_accidental_removal(to_remove: list[str], blank: list[str]) -> None:
+    if to_remove and blank:
+        problems = Problems()
+        for where in blank:
+            problems.add(
+                where,
+                f"it is empty or omitted, and the deploy would remove {', '.join(to_remove)}. "
+                "Give it its value. If that is meant, delete it or write {} for no agents",
+            )
+        raise SandboxError(problems.report())
 
 
 def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:

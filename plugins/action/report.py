@@ -13,6 +13,7 @@ from ..plugin_utils._fleet.formats import PAGE, write_report
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.report import build_report
 from ..plugin_utils._fleet.results import report_results, unknown_names
+from ..plugin_utils._policy.misspellings import misspelling_error
 
 
 class ActionModule(ActionBase):
@@ -23,6 +24,8 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         spec = {"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}, "only": {"type": "raw"}}
         options = self.validate_argument_spec(spec)[1]
+        if mistake := misspelling_error(task_vars or {}, self._templar.template):
+            return {"changed": False, "failed": True, "msg": mistake}
         results = Play(task_vars or {}, options["registered"]).when_complete()
         if results is None:
             return {"changed": False, "skipped": True, "msg": "More hosts are to come."}

@@ -8,7 +8,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._engine.errors import SandboxError
 from ..plugin_utils._fleet.play import Play
-from ..plugin_utils._fleet.results import roll_call
+from ..plugin_utils._fleet.results import known_agents, roll_call, unknown_names
 
 
 class ActionModule(ActionBase):
@@ -17,12 +17,15 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        word = {"type": "str", "required": True}
-        options = self.validate_argument_spec({"registered": word, "verb": word, "only": {"type": "raw"}})[1]
+        spec = {"registered": {"type": "str", "required": True}, "verb": {"type": "str"}, "only": {"type": "raw"}}
+        options = self.validate_argument_spec(spec)[1]
         results = Play(task_vars or {}, options["registered"]).when_complete()
         if results is None:
             return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
         try:
+            if not options["verb"]:
+                mistake = unknown_names(options["only"], known_agents(results))
+                return {"changed": False, "failed": True, "msg": mistake} if mistake else {"changed": False}
             verb = f"{options['verb']} (check mode)" if self._task.check_mode else options["verb"]
             # The last key has Ansible print the result, as it does for debug.
             return {"changed": False, **roll_call(results, options["only"], verb), "_ansible_verbose_always": True}

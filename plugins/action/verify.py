@@ -1,21 +1,24 @@
-"""Has the host prove its agents, and notices those that its inventory expects and it lacks."""
+"""Has the host prove its agents, and fails unless they are also the agents of its policy."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._fleet.asking import AskingAction
+from ..module_utils._host.selection import parse_names
+from ..plugin_utils._comparing import ComparingAction
+from ..plugin_utils._fleet.mismatches import verify_failures
 
 
-class ActionModule(AskingAction):
+class ActionModule(ComparingAction):
     module = "verify"
 
-    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        result = super().run(tmp, task_vars)
-        if "deployed" in result and (missing := [name for name in result["expected"] or [] if name not in result["deployed"]]):
-            notice = f"The policy has {', '.join(missing)}, but this host does not, so nothing was proved of that. Deploy it."
-            if self.named:
-                result.update(failed=True, msg="\n".join(filter(None, (result.get("msg"), notice))))
-            else:
-                self._display.warning(f"{(task_vars or {}).get('inventory_hostname')}: {notice}")
+    def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
+        result = super().forward(module, variables)
+        if result.get("unreachable"):
+            return result
+        if failures := verify_failures(result, parse_names(self._task.args.get("only"))):
+            result.update(failed=True, msg="\n".join(filter(None, (result.get("msg"), *failures))))
+        for agent, names in result["not_compared"].items():
+            note = f"{agent}: NOT compared with the policy, as the controller cannot read them: {', '.join(names)}"
+            result["summary"] = [*result.get("summary", []), note]
         return result

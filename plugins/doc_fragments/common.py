@@ -40,6 +40,7 @@ options:
     description:
       - The agents to act on, as a list of names or one string with commas, or V(all).
       - A name that a host does not have is passed over with a warning, since hosts have different agents.
+        The roles fail if no host has it.
     type: raw
 """
 

@@ -29,7 +29,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 _raw:
-  description: For each host, its C(status) (V(ok), V(failed), V(unreachable), V(skipped) or V(undeployed)), C(changed) and C(agents).
+  description: For each host, its C(status) (V(ok), V(failed), V(unreachable) or V(skipped)), C(changed) and C(agents).
   type: list
   elements: dict
 """

@@ -10,6 +10,7 @@ short_description: List a host's agents, with their states and last proofs
 version_added: 0.2.0
 description:
   - Returns what C(agent-sandbox status --json) says of each agent. It needs no policy, and changes no setting.
+  - If the host has a policy, it also says how the agents differ from it.
   - It does not fail when a proof does. Use M(aiagent.sandbox.verify) for that.
 options:
   prove:
@@ -70,6 +71,22 @@ unreadable:
   description: The policy's variables that cannot be read, and whose agents RV(expected) therefore lacks.
   type: list
   elements: str
+  returned: success
+differences:
+  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that differ, and V(code).
+  type: dict
+  returned: when the host answered
+not_compared:
+  description: For each agent, the secrets, keys and code that the controller could not read.
+  type: dict
+  returned: when the host answered
+policy_error:
+  description: Why the host could not be compared with its policy, or null.
+  type: str
+  returned: when the host answered
+host_halt:
+  description: The record of the stop of all agents that holds the host, or null.
+  type: dict
   returned: success
 platform:
   description: V(Linux), V(Darwin) or V(Windows).

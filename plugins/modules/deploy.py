@@ -13,7 +13,9 @@ description:
     The collection's C(docs/policy.md) describes their keys. A host without C(sandbox_agents) or C(sandbox_agents_*) is skipped.
   - Reports every fault of the policy at once, before anything changes.
   - Proves each agent that it changes before the new policy takes effect and the service starts.
-  - An agent that is on the host but not in the policy is reported and left alone.
+  - Removes each agent that is on the host but not in the policy, and keeps its data. O(only) limits that, and may name such an agent.
+    A policy variable that is empty or omitted fails the task instead. An empty mapping means no agents.
+  - Fails if a variable is a near miss of one of the collection's, such as C(sandbox_default).
 options:
   root:
     description: The folder on the controller that C(code) is relative to. By default, the inventory's folder.
@@ -26,8 +28,9 @@ author: The aiagent.sandbox developers (!UNKNOWN)
 """
 
 EXAMPLES = r"""
-- name: Confine one agent
+- name: Confine one agent, and leave the host's others alone
   aiagent.sandbox.deploy:
+    only: [triage]
   vars:
     sandbox_agents:
       triage:
@@ -43,7 +46,7 @@ agents:
   type: dict
   returned: success
 summary:
-  description: One line for each of those proofs.
+  description: One line for each of those proofs, and for each unlisted agent that was removed.
   type: list
   elements: str
   returned: success
@@ -53,7 +56,7 @@ changes:
   elements: str
   returned: success
 unlisted:
-  description: Agents that the host has and the policy does not.
+  description: Agents that the host had and the policy does not. They were removed, except those that O(only) leaves out.
   type: list
   elements: str
   returned: success

@@ -17,9 +17,8 @@ options:
     type: str
     required: true
   verb:
-    description: What was to be done to the agents, as a past participle.
+    description: What was to be done to the agents, as a past participle. Without it, only the names are checked.
     type: str
-    required: true
 extends_documentation_fragment: aiagent.sandbox.common.only
 author: The aiagent.sandbox developers (!UNKNOWN)
 """

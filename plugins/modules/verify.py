@@ -12,7 +12,8 @@ description:
   - Runs C(agent-sandbox verify) on the host, which probes every control of every deployed agent through the real launcher.
   - Fails when a control is C(broken), or when a required one is C(untested).
   - Needs no policy. It changes no setting and disturbs no running agent, so it also runs in check mode.
-  - A host that has no agents, or lacks one that its policy has, is reported with a warning. If O(only) names that agent, the task fails.
+  - If the host has a policy, also fails when an agent is missing, is not in the policy, or differs from it in settings, code, secrets or keys.
+    Secrets, keys and code that the controller cannot read are named, and not compared. The variable C(sandbox_root) says where code lies.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.every_platform
@@ -50,6 +51,18 @@ expected:
   type: list
   elements: str
   returned: always
+differences:
+  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that differ, and V(code).
+  type: dict
+  returned: when the host answered
+not_compared:
+  description: For each agent, the secrets, keys and code that the controller could not read.
+  type: dict
+  returned: when the host answered
+policy_error:
+  description: Why the host could not be compared with its policy, or null.
+  type: str
+  returned: when the host answered
 summary:
   description: One line for each agent.
   type: list

@@ -11,6 +11,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._host.selection import parse_names
 from ._compile.program import program_archive
 
 Result = dict[str, Any]
@@ -22,10 +23,12 @@ NO_PYTHON = (
 )
 NOT_RECEIVED = "Nothing was done: the agent-sandbox program or its Python was gone just after it was sent. See whether a virus scanner took it."
 # These must run the controller's own release. The others ask the one that is installed, since it is the launcher that agents use.
-PART_OF_A_DEPLOY = ("facts", "apply")
+NEED_THIS_RELEASE = ("facts", "apply", "names", "compare", "stop", "resume")
 WITHOUT_AGENTS: dict[str, Result] = {
     "verify": {"agents": {}, "summary": [], "deployed": [], "notices": ["This host has no agents, so nothing was proved."]},
-    "agent_sandbox_info": {"agents": {}, "platform": "Windows"},
+    "agent_sandbox_info": {"agents": {}, "platform": "Windows", "host_halt": None},
+    "names": {"names": []},
+    "compare": {"deployed": [], "differences": {}},
     **{name: {"agents": {}, "changes": []} for name in ("stop", "resume", "remove")},
 }
 
@@ -40,7 +43,7 @@ def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], varia
         action._connection.set_become_plugin(None)
     result = _ask(action, name, arguments, variables)
     if "needs" in result:
-        if name in WITHOUT_AGENTS and not {"agents", *["data"] * bool(arguments.get("purge"))} & set(result.get("kept", [])):
+        if not _has_work(name, arguments, result.get("kept", [])):
             result = dict(WITHOUT_AGENTS[name])
         elif "python" in result["needs"] and (fault := _send_python(action, variables)):
             result = {"failed": True, "msg": fault}
@@ -57,13 +60,25 @@ def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], varia
     return {"changed": False, **result}
 
 
+def _has_work(name: str, arguments: dict[str, Any], kept: list[str]) -> bool:
+    """Return True if the call needs the program on a host whose state folder holds `kept`."""
+    if name not in WITHOUT_AGENTS or "agents" in kept:
+        return True
+    if name == "stop":
+        # A stop of all agents holds even a host that has none yet.
+        return parse_names(arguments["only"]) is None
+    if name in ("resume", "agent_sandbox_info"):
+        return "halt.json" in kept
+    return "data" in kept and (name == "names" or bool(arguments.get("purge")))
+
+
 def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> Result:
     request = {
         "call": name,
         "arguments": arguments,
         "check_mode": bool(action._task.check_mode),
         "diff": bool(action._task.diff),
-        "digest": program_archive(for_windows=True).digest if name in PART_OF_A_DEPLOY else None,
+        "digest": program_archive(for_windows=True).digest if name in NEED_THIS_RELEASE else None,
     }
     # As one long word, which no code page changes. Ansible masks a no_log value wherever it occurs.
     options = {"request": base64.b64encode(json.dumps(request).encode()).decode(), "sent": action._connection._shell.tmpdir}

@@ -58,6 +58,12 @@ def run_playbook(playbook, host, variables=None, *options, succeeds=True):
 
 
 def deploy(host, agents, *options, succeeds=True, **variables):
+    """Deploys these agents and leaves the host's others alone, since the tests of a scenario share its host."""
+    return deploy_whole(host, agents, *options, succeeds=succeeds, **{"sandbox_only": list(agents), **variables})
+
+
+def deploy_whole(host, agents, *options, succeeds=True, **variables):
+    """Deploys `agents` as the host's whole policy, which removes any other."""
     return run_playbook("aiagent.sandbox.deploy", host, {"sandbox_agents": agents, **variables}, *options, succeeds=succeeds)
 
 

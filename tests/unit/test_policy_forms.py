@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 
 import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.documents import parse_document
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import misspelt_variables, read_variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
 from hypothesis import given
 from hypothesis import strategies as st
 
 from .builders import load, policy_of
-from .test_docs import PROJECT
 from .test_policy_validation import SECRET, messages_about, nested
 
 BASE = {"command": "true"}
@@ -84,30 +82,6 @@ def test_an_agent_that_was_vaulted_as_text_is_refused_without_being_shown(text):
     [message] = messages_about(text)
     assert "is not a mapping" in message
     assert SECRET not in message
-
-
-@pytest.mark.parametrize(
-    ("typed", "meant"),
-    [
-        ("sandbox_agent", "sandbox_agents"),
-        ("sandbox_agnets", "sandbox_agents"),
-        ("sandbox_agent_web", "sandbox_agents"),
-        ("sandbox_default", "sandbox_defaults"),
-        ("sandbox_defaults_web", "sandbox_defaults"),
-        ("sandbox_presets_web", "sandbox_presets"),
-        ("sandbox_preset_dir", "sandbox_presets_dir"),
-    ],
-)
-def test_a_variable_that_only_looks_like_the_policys_is_pointed_out(typed, meant):
-    [notice] = misspelt_variables([typed, "sandbox_agents_web"])
-    assert typed in notice and notice.endswith(f"Did you mean {meant}?")
-
-
-def test_no_variable_of_the_roles_or_the_manual_looks_misspelt():
-    files = [*PROJECT.glob("roles/*/*/*.yml"), *PROJECT.glob("examples/**/*.yml"), PROJECT / "docs/policy.md", PROJECT / "docs/fleet.md"]
-    names = {name for file in files for name in re.findall(r"\bsandbox_\w+", file.read_text())}
-    assert "sandbox_deployed" in names
-    assert misspelt_variables(names) == []
 
 
 @pytest.mark.parametrize("blank", [None, "", [], {}])

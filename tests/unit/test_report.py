@@ -51,6 +51,9 @@ def junit_counts(report):
         ({**host(), "unreadable": ["sandbox_agents"]}, "failed", "error"),
         (host(["a"]), "undeployed", "undeployed"),
         (host(["a", "b"], a=agent()), "failed", "missing"),
+        (host([], a=agent()), "failed", "differs"),
+        ({**host(["a"], a=agent()), "differences": {"a": ["network.deny"]}}, "failed", "differs"),
+        ({**host(["a"], a=agent()), "policy_error": "a typo"}, "error", "error"),
         (host(a={"error": "damaged"}, b=agent()), "failed", "error"),
         (host(a=agent(control(result="broken"), control("files.hide", "untested"))), "failed", "broken"),
         (host(a=agent(control(result="untested"))), "failed", "untested"),
@@ -102,6 +105,14 @@ def test_accepted_risks_pass_and_are_flagged(entry, flag):
 def test_an_agent_is_unlisted_only_where_there_is_a_policy():
     report = build_report({"governed": host([], a=agent()), "no-policy": host(None, a=agent())}, NOON)
     assert [(group["kind"], [case["host"] for case in group["cases"]]) for group in report["flags"]] == [("unlisted", ["governed"])]
+
+
+def test_a_held_host_and_what_was_not_compared_are_flagged():
+    held = {**host(), "host_halt": {"time": "", "by": "", "reason": ""}}
+    report = build_report({"bare": held, "one": {**host(["a"], a=agent()), "not_compared": {"a": ["code"]}}}, NOON)
+    assert report["passed"]
+    assert [(group["kind"], group["cases"][0]["host"]) for group in report["flags"]] == [("held", "bare"), ("not_compared", "one")]
+    assert "Host held" in page_text(report)
 
 
 def test_refusals_add_up_over_hosts_and_leave_out_what_was_learned():
@@ -158,10 +169,10 @@ def test_what_cannot_be_templated_hides_no_agent():
     assert expected_agents(variables, template) == (["a", "b"], ["sandbox_agents_more"])
 
 
-def test_the_roll_call_lists_a_host_that_lacks_an_agent():
-    lacking = {"agents": {}, "deployed": [], "expected": ["a"]}
-    assert host_result(lacking)["status"] == "undeployed"
-    assert roll_call({"bare": lacking}, None, "proved")["summary"][1].endswith("is not deployed: bare")
+def test_a_verify_that_meets_neither_an_agent_nor_a_policy_fails():
+    bare = {"agents": {}, "deployed": [], "expected": None}
+    assert "nothing was proved" in roll_call({"bare": bare}, None, "proved")["msg"]
+    assert "failed" not in roll_call({"bare": bare, "meant": {**bare, "expected": []}}, None, "proved")
 
 
 def test_a_name_is_a_mistake_only_if_no_host_has_it():

@@ -43,7 +43,6 @@ SAME = {
     **{path.name: path.read_text() for path in FORMS.iterdir()},
     "notepad.yml": from_notepad((FORMS / "loose.yml").read_text()),
     "notepad-json.json": from_notepad(json.dumps({"sandbox_agents": AGENTS}, indent=2)),
-    "misspelt.yml": CLEAN + "sandbox_default: {network: {deny: [paste.example]}}\n",
     "vaulted-file.yml": encrypted(CLEAN).replace("\n", "\r\n"),
     "vaulted-values.yml": CLEAN.replace(SECRET, vaulted(SECRET)).replace("/srv/notes", vaulted("/srv/notes\n")).replace("2G", vaulted("2G\n")),
     "vaulted-variable.yml": f"sandbox_agents: {vaulted(yaml.safe_dump(AGENTS))}\n",
@@ -53,6 +52,8 @@ SAME = {
 # Without this one, the others' "no change" could mean that they were not read.
 DIFFERENT = {"another-secret.yml": CLEAN.replace(SECRET, vaulted(f"{SECRET}-2"))}
 REFUSED = {
+    "misspelt.yml": (CLEAN + "sandbox_default: {network: {deny: [paste.example]}}\n", "Did you mean sandbox_defaults?"),
+    "blank-survey.yml": (from_survey(""), "sandbox_agents: it is empty or omitted, and the deploy would remove typed"),
     "undefined.yml": (CLEAN.replace("/srv/out", '"{{ outbox }}"'), "sandbox_agents.typed.files.write[0]: 'outbox' is undefined"),
     "other-vault.yml": (
         CLEAN.replace(SECRET, f"!vault {json.dumps(VaultLib().encrypt(SECRET, VaultSecret(b'other')).decode())}"),
@@ -109,10 +110,6 @@ def test_another_vaulted_value_is_another_policy(everything):
 def test_a_faulty_form_is_refused_with_its_cause(everything, name):
     [line] = [line for line in everything.output.splitlines() if line.startswith(f"fatal: [{Path(name).stem}]")]
     assert REFUSED[name][1] in line
-
-
-def test_a_misspelt_variable_is_pointed_out(everything):
-    assert "misspelt: The variable sandbox_default is not read. Did you mean sandbox_defaults?" in everything.output
 
 
 def test_no_form_shows_the_secret(everything):

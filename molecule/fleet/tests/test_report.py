@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
         bare.wait()
         with temporarily(build, f"mkdir {DROP_INS}; touch '{DROP_INS}/{MARKUP}.conf'", f"rm -r {DROP_INS}"):
             outcome = play("report", f"--inventory={more}", sandbox_report_dir=str(folder), sandbox_report_strict=True, succeeds=False)
-        assert "4 of 5 hosts need attention" in outcome.text
+        assert "5 of 5 hosts need attention" in outcome.text
         assert artifacts(outcome)["sandbox_report_results"]["build-1"]["agents"]["triage"]["failed"] == ["service.fence"]
     finally:
         bare.stop()
@@ -76,9 +76,11 @@ def test_the_json_tells_each_fault_and_risk_apart(folder):
         ("unreachable", None): [("laptop-1", None)],
         ("undeployed", None): [("desk-3", None)],
         ("missing", None): [("desk-1", "reviewer")],
+        ("differs", None): [("desk-2", "scout")],
     }
     flags = cases(report["flags"])
     assert flags.pop(("waiver", None)) == [("build-1", "triage"), ("desk-1", "claude"), ("desk-2", "claude"), ("desk-2", "scout")]
+    assert flags.pop(("not_compared", None)) == [("build-1", "triage"), ("desk-1", "claude"), ("desk-2", "claude")]
     assert flags == {(flag, None): [("desk-2", "scout")] for flag in ("halted", "learning", "any_host", "shared_git", "unlisted")}
     assert [(entry["target"], entry["hosts"]) for entry in report["refused"]] == [("paste.example", 2), ("rare.example", 1)]
     assert not any(key in path.read_text() for key in KEYS for path in folder.iterdir())
@@ -87,22 +89,28 @@ def test_the_json_tells_each_fault_and_risk_apart(folder):
 def test_junit_passes_only_what_held(folder):
     suites = {suite.get("name"): suite for suite in ElementTree.parse(folder / "report.xml").getroot()}
     counts = {name: (int(suite.get("failures")), int(suite.get("errors"))) for name, suite in suites.items()}
-    assert counts == {"build-1": (1, 0), "desk-1": (1, 0), "desk-2": (0, 0), "desk-3": (1, 0), "laptop-1": (0, 1)}
+    assert counts == {"build-1": (1, 0), "desk-1": (1, 0), "desk-2": (1, 0), "desk-3": (1, 0), "laptop-1": (0, 1)}
     assert MARKUP in suites["build-1"].find("testcase[@name='service.fence']/failure").text
     assert suites["build-1"].find("testcase[@name='limits.memory']/skipped").get("message").startswith("waived")
 
 
 def test_the_page_puts_problems_first_and_loads_nothing(page):
     assert page.evaluate("[...document.querySelectorAll('section')].map(node => node.id)") == ["problems", "agents", "flags", "refused"]
-    assert page.texts("#problems h3") == ["service.fence is broken", "Unreachable", "Never deployed", "In the policy, but not on the host"]
+    assert page.texts("#problems h3") == [
+        "service.fence is broken",
+        "Unreachable",
+        "Never deployed",
+        "In the policy, but not on the host",
+        "Differs from the policy",
+    ]
     assert rows(page) == [
         ("build-1", "triage", "Failed"),
         ("desk-1", "claude", "Proved"),
         ("desk-1", "reviewer", "Not on the host"),
+        ("desk-2", "claude", "Proved"),
+        ("desk-2", "scout", "Differs from policy"),
         ("laptop-1", "claude", "Unreachable"),
         ("desk-3", "claude", "Never deployed"),
-        ("desk-2", "claude", "Proved"),
-        ("desk-2", "scout", "Proved"),
     ]
     assert page.texts(".row:has(.missing, .unreachable, .undeployed) :is(.held, .passed)") == []
     assert page.evaluate("getComputedStyle(document.querySelector('h1')).color") == "rgb(192, 35, 41)"
@@ -110,8 +118,8 @@ def test_the_page_puts_problems_first_and_loads_nothing(page):
 
 
 def test_the_filters_narrow_the_table(page):
-    page.type("#search", "DESK-2 sco")
-    assert [row[:2] for row in rows(page)] == [("desk-2", "scout")]
+    page.type("#search", "DESK-2 cla")
+    assert [row[:2] for row in rows(page)] == [("desk-2", "claude")]
     page.choose("#show", "problems")
     assert rows(page) == []
     page.click("#problems .unreachable a")
@@ -125,7 +133,7 @@ def test_a_row_shows_what_was_tried_and_a_hosts_text_stays_text(page):
     first, *others = [text for text in page.texts(".finding") if "inspected" in text or "attempted" in text]
     assert all(words in first for words in ("service.fence", MARKUP, "sets foreign drop-ins aside"))
     assert any("make a user namespace: refused" in text for text in others)
-    page.click(".row:last-child")
+    page.click(".row:has(.differs)")
     assert "</script><script>alert(2)</script>\\x1b[31m" in page.texts(".details")[1]
     assert page.evaluate(elements) == 2
     page.click(".row")

@@ -43,12 +43,3 @@ def test_kept_data_goes_to_root_and_comes_back_under_a_new_id(fresh, worker, pol
     remove(fresh.name, "worker")
     assert deploy(fresh.name, {"worker": {"state": "absent", "purge": True}}).changed
     assert fresh.run(f"ls {worker.data}", check=False).returncode != 0
-
-
-def test_an_agent_missing_from_the_inventory_is_reported_and_left(fresh, worker, policy):
-    deploy(fresh.name, {"worker": policy})
-    pid = worker.service_pid()
-    outcome = deploy(fresh.name, {})
-    assert not outcome.changed
-    assert "The agent worker is on this host but not in its policy" in outcome.text
-    assert worker.service_pid() == pid

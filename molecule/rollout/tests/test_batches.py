@@ -26,7 +26,7 @@ def test_a_rollout_in_batches(tmp_path):
 
     try:
         first = roll_out({}, "--limit=!laptops", sandbox_serial=2, succeeds=True)
-        assert first.output.count("PLAY [") == 2
+        assert first.output.count("PLAY [Confine") == 2
         assert outcomes(first) == dict.fromkeys(("desk-1", "desk-2", "build-1"), ("ok", {"pilot": "new"}))
         before, broken, changed = pids(), {"command": "nonesuch"}, {"environment": {"MODE": "new"}}
 
@@ -43,6 +43,13 @@ def test_a_rollout_in_batches(tmp_path):
         assert restarted not in (0, before[1])
     finally:
         play("remove", "--limit=!laptops", sandbox_only="pilot", sandbox_purge=True)
+
+
+def test_a_mistyped_name_stops_a_rollout_before_its_first_batch():
+    for playbook in ("deploy", "remove"):
+        refused = play(playbook, "--limit=!laptops", sandbox_only="claude,traige", sandbox_serial=1, succeeds=False)
+        assert "names traige, which none of the hosts" in refused.text
+        assert refused.output.count("PLAY [") == 1 and not refused.changed
 
 
 def test_a_named_agent_must_be_somewhere_and_wherever_the_policy_puts_it():

@@ -66,7 +66,7 @@ function Invoke-AgentProgram {
     $sentProgram = Find-File $Sent 'agent-sandbox.pyz'
     $installed = Find-File (Get-ProgramFolder) 'agent-sandbox.pyz'
     $program = if ($sentProgram) { $sentProgram } else { $installed }
-    $kept = @('agents', 'data' | Where-Object { Find-File $env:ProgramData "agent-sandbox\$_" })
+    $kept = @('agents', 'data', 'halt.json' | Where-Object { Find-File $env:ProgramData "agent-sandbox\$_" })
     $answer = @{ needs = @(if (-not $python) { 'python' }) + 'program'; kept = $kept }
     if ($python -and $program) {
         $done = Invoke-Python $python $program $Request

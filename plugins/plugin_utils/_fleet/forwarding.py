@@ -6,7 +6,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from ...module_utils._engine.errors import SandboxError
 from .._calls import call_host
+from .._policy.misspellings import COMMAND_VARIABLES, misspelling_error
 from .._windows_calls import is_windows
 
 RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
@@ -24,10 +26,18 @@ class ForwardingAction(ActionBase):
     _supports_check_mode = True
     _supports_async = True
     module = ""
+    # A near miss of one of these variables fails the task.
+    checked_variables: tuple[str, ...] = COMMAND_VARIABLES
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        return self.forward(self.module, task_vars or {})
+        variables = task_vars or {}
+        if mistake := misspelling_error(variables, self._templar.template, self.checked_variables):
+            return {"changed": False, "failed": True, "msg": mistake}
+        try:
+            return self.forward(self.module, variables)
+        except SandboxError as error:
+            return {"changed": False, "failed": True, "msg": str(error)}
 
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         in_background = bool(self._task.async_val) and not self._connection.has_native_async

@@ -20,6 +20,7 @@ LABELS = {
     "undeployed": "Never deployed",
     "empty": "No agents",
     "stale": "No recent proof",
+    "differs": "Differs from policy",
     "missing": "Not on the host",
 }
 

@@ -6,23 +6,25 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from ...module_utils._host.display import halt_text
 from ...module_utils._host.manifest import TIME_FORMAT
 from .._policy.controls import CONTROLS
+from .mismatches import add_comparison
 from .play import Result
-from .records import STATUSES_OF_DEPLOYED, Record, host_record, is_failure
+from .records import STATUSES_OF_DEPLOYED, Record, host_record, is_failure, text
 from .results import counted
 from .topics import FLAGS, PROBLEMS, Topic, control_topic
 
 REPORT_VERSION = 1
 # Worst first, as hosts are listed.
 HOST_STATUSES = ("failed", "error", "unreachable", "undeployed", "passed", "empty")
-AGENT_STATUSES = (*STATUSES_OF_DEPLOYED, "missing", "unknown")
+AGENT_STATUSES = (*STATUSES_OF_DEPLOYED, "differs", "missing", "unknown")
 MOST_REFUSED = 20
 
 
 def build_report(results: Mapping[str, Result], now: float | None = None, only: list[str] | None = None, limit: str | None = None) -> Record:
     now = time.time() if now is None else now
-    hosts = [host_record(name, result, now) for name, result in results.items()]
+    hosts = [_host(name, result, now) for name, result in results.items()]
     hosts.sort(key=lambda host: (HOST_STATUSES.index(host["status"]), host["name"]))
     host_counts = Counter(host["status"] for host in hosts)
     agent_counts = Counter(agent["status"] for host in hosts for agent in host["agents"])
@@ -43,6 +45,12 @@ def build_report(results: Mapping[str, Result], now: float | None = None, only: 
         "controls": _controls(hosts),
         "hosts": hosts,
     }
+
+
+def _host(name: str, result: Result, now: float) -> Record:
+    host, halt = host_record(name, result, now), result.get("host_halt")
+    add_comparison(host, result)
+    return {**host, "held": text(halt_text(dict(halt))) if isinstance(halt, Mapping) else None}
 
 
 def _verdict(hosts: Counter[str], proved: int) -> str:
@@ -98,6 +106,8 @@ def _problems(hosts: list[Record]) -> list[Record]:
 def _flags(hosts: list[Record]) -> list[Record]:
     cases: dict[str, list[Record]] = {flag: [] for flag in FLAGS}
     for host in hosts:
+        if host["held"] is not None:
+            cases["held"].append(_case(host, None, [host["held"]]))
         for agent in host["agents"]:
             for flag, detail in agent["flags"].items():
                 cases[flag].append(_case(host, agent, [detail] if detail else []))

@@ -20,8 +20,11 @@ def _mapping(value: object) -> Mapping[str, Any]:
 
 
 def _status(result: Result) -> str:
-    is_lacking = "deployed" in result and set(result.get("expected") or ()) - set(_names(result["deployed"] or ()))
-    return next((status for status in ("unreachable", "failed", "skipped") if result.get(status)), "undeployed" if is_lacking else "ok")
+    if result.get("unreachable"):
+        return "unreachable"
+    if result.get("failed"):
+        return "failed"
+    return "skipped" if result.get("skipped") else "ok"
 
 
 def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
@@ -59,15 +62,26 @@ def report_results(report: Record) -> dict[str, Any]:
 def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[str, Any]:
     """Hosts have different agents, so a name is a mistake only if no host has it."""
     hosts = {host: host_result(result) for host, result in results.items()}
-    done = [host["agents"] for host in hosts.values() if host["status"] in ("ok", "undeployed") and host["agents"]]
+    done = [host["agents"] for host in hosts.values() if host["status"] == "ok" and host["agents"]]
     lines = [f"{verb.capitalize()}: {counted(sum(map(len, done)), 'agent')} on {counted(len(done), 'host')}."]
-    for status, cause in (("unreachable", "unreachable"), ("failed", "the task failed"), ("undeployed", "an agent of the policy is not deployed")):
+    for status, cause in (("unreachable", "unreachable"), ("failed", "the task failed")):
         if names := [name for name, host in hosts.items() if host["status"] == status]:
             lines.append(f"NOT {verb}, because {cause}: {', '.join(names)}")
-    known = {name for result in results.values() for name in _names([*_mapping(result.get("agents")), *(result.get("deployed") or ())])}
-    if mistake := unknown_names(only, known):
+    if mistake := unknown_names(only, known_agents(results)) or _nothing_to_prove(results):
         return {"failed": True, "msg": "\n".join([*lines, mistake])}
     return {"summary": lines}
+
+
+def known_agents(results: Mapping[str, Result]) -> set[str]:
+    keys = ("agents", "deployed", "expected", "found")
+    return {name for result in results.values() for key in keys for name in _names(result.get(key) or ())}
+
+
+def _nothing_to_prove(results: Mapping[str, Result]) -> str | None:
+    """A verify that met neither an agent nor a policy has most likely been given the wrong inventory."""
+    if all(result.get("deployed") == [] and result.get("expected") is None for result in results.values()):
+        return "No host has an agent or a policy, so nothing was proved. Check the inventory, and --limit."
+    return None
 
 
 def unknown_names(only: object, known: set[str]) -> str | None:

@@ -41,6 +41,11 @@ PROBLEMS = {
         "The host has other agents, but not these.",
         "Run the deploy playbook, or take the agents out of the policy.",
     ),
+    "differs": Topic(
+        "Differs from the policy",
+        "These agents hold to what was deployed, but that is not what the inventory says now.",
+        "Run the deploy playbook. With --check --diff, it shows what would change.",
+    ),
     "stale": Topic(
         "No recent proof",
         "The last proof is more than two days old, or there is none.",
@@ -50,13 +55,23 @@ PROBLEMS = {
 
 FLAGS = {
     "halted": Topic("Stopped", "An emergency stop is in force.", "The resume playbook lifts it."),
+    "held": Topic(
+        "Host held",
+        "All agents were stopped, and one that is deployed here later will not start.",
+        "The resume playbook lifts it, if it is run for all agents.",
+    ),
+    "not_compared": Topic(
+        "Partly compared",
+        "The controller could not read these secrets, keys or code, so the host may have older ones.",
+        "Give the report the vault's password and sandbox_root, as you give them to a deploy.",
+    ),
     "learning": Topic("Learning mode", "Every public name passes, and is logged.", "List the hosts that it needs, and remove network.learn_until."),
     "any_host": Topic("Any host", "Every public name, or every address, is allowed.", "Replace that rule with the hosts that it needs."),
     "shared_git": Topic("Shared git", "It can write hooks and settings that people's git then runs unconfined.", "Set git: private."),
     "waiver": Topic(
         "Waiver", "The host cannot enforce a control, and the policy accepts that.", "Give the host what it lacks, and remove the waiver."
     ),
-    "unlisted": Topic("Not in policy", "The host has an agent that the inventory does not give it.", "Add it to the policy, or remove it."),
+    "unlisted": Topic("Not in policy", "The host has an agent that the inventory does not give it.", "Add it to the policy, or deploy to remove it."),
 }
 
 

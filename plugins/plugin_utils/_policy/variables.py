@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from .documents import parse_document
@@ -18,16 +17,6 @@ def _is_read(name: str) -> bool:
     return is_agents_variable(name) or name in OTHER_VARIABLES
 
 
-def misspelt_variables(names: Iterable[str]) -> list[str]:
-    """Ansible takes any name, so a company's `deny` under a wrong one would be lost in silence."""
-    known, notices = ("sandbox_agents", *OTHER_VARIABLES), []
-    for name in sorted(name for name in names if name.startswith("sandbox_") and not _is_read(name)):
-        extended = [other for other in known if name.startswith(other.removesuffix("s"))]
-        if meant := difflib.get_close_matches(name, known, n=1, cutoff=0.9) or extended:
-            notices.append(f"The variable {name} is not read. Did you mean {meant[0]}?")
-    return notices
-
-
 def read_variables(variables: Mapping[str, Any], template: Template, problems: Problems) -> dict[str, Any]:
     found = {}
     for name in filter(_is_read, variables):
@@ -37,6 +26,21 @@ def read_variables(variables: Mapping[str, Any], template: Template, problems: P
         if value is not LEFT_OUT:
             found[name] = value
     return found
+
+
+def blank_entries(variables: Mapping[str, Any], read: Mapping[str, Any]) -> list[str]:
+    """Return the agents variables, and the agents, that are set but gave nothing. `read` is from read_variables().
+
+    A variable with no value, a template that gave `omit` and an empty survey answer all look like a policy without
+    agents. Only a mapping, even an empty one, says so on purpose.
+    """
+    blank = []
+    for name in sorted(filter(is_agents_variable, variables)):
+        if not isinstance(read.get(name), dict):
+            blank.append(name)
+        elif isinstance(variables[name], Mapping):
+            blank += [f"{name}.{agent}" for agent in variables[name] if str(agent) not in read[name]]
+    return blank
 
 
 def _from_text(text: str, name: str, problems: Problems) -> Any:

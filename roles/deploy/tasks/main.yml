@@ -1,10 +1,17 @@
 ---
+- name: Check the chosen names
+  ansible.builtin.include_tasks: check_names.yml
+  when: sandbox_only is defined
+
 - name: Deploy
   block:
     - name: Apply the policy
       aiagent.sandbox.deploy:
         only: "{{ sandbox_only | default(omit) }}"
         root: "{{ sandbox_root | default(omit) }}"
+      vars:
+        # Without it, Ansible writes the task's secrets to a temporary file on the host.
+        ansible_pipelining: true
       register: sandbox_deployed
 
     - name: Show the proof of what changed

@@ -1,4 +1,8 @@
 ---
+- name: Check the chosen names
+  ansible.builtin.include_tasks: check_names.yml
+  when: sandbox_only is defined
+
 - name: Remove
   block:
     - name: Undo what was made

@@ -6,6 +6,9 @@ argument_specs:
       - Proves every host, and writes JSON, JUnit XML and one HTML page on the controller.
       - It needs no policy. The result is in C(sandbox_reported).
     options:
+      sandbox_root:
+        description: The folder on the controller that C(code) is relative to, as for a deploy.
+        type: raw
       sandbox_only:
         description: The agents to report on, as a list of names, or C(all), which is the default.
         type: raw

@@ -1,0 +1,44 @@
+"""Finds the agents that a host has or should have, so that a role can check sandbox_only before it changes anything."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+from ansible.plugins.action import ActionBase
+
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._host.selection import parse_names
+from ..plugin_utils._calls import call_host
+from ..plugin_utils._fleet.asking import listed_agents
+
+
+class ActionModule(ActionBase):
+    """It never fails. The role's next task meets the same fault, and reports it properly."""
+
+    _supports_check_mode = True
+
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        super().run(tmp, task_vars)
+        spec = {"only": {"type": "raw"}, "needs_policy": {"type": "bool", "default": False}}
+        options = self.validate_argument_spec(spec)[1]
+        try:
+            named = parse_names(options["only"]) or []
+        except SandboxError:
+            named = []
+        return {"changed": False, "found": self._find(named, options["needs_policy"], task_vars or {})}
+
+    def _find(self, named: list[str], needs_policy: bool, variables: dict[str, Any]) -> list[str]:
+        """A host whose policy or records cannot be read may have any of the named agents."""
+        entries, unreadable = listed_agents(variables, self._templar.template)
+        if unreadable:
+            return named
+        listed = list(entries or ())
+        if set(named) <= set(listed) or (entries is None and needs_policy):
+            return listed
+        try:
+            answer = call_host(self, "names", {}, variables)
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        except AnsibleConnectionFailure:
+            return listed
+        return named if answer.get("failed") else [*listed, *answer["names"]]

@@ -1,0 +1,34 @@
+#!/usr/bin/python
+# Copyright: Contributors to the aiagent.sandbox project
+# GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: find_agents
+short_description: Internal to the roles
+description:
+  - Finds the agents that a host has or should have, so that a mistyped name in O(only) is noticed before anything changes.
+  - Do not call it yourself. Its options and results change with any release.
+options:
+  needs_policy:
+    description: Do not connect to a host that has no policy.
+    type: bool
+    default: false
+extends_documentation_fragment: aiagent.sandbox.common.only
+author: The aiagent.sandbox developers (!UNKNOWN)
+"""
+
+EXAMPLES = r"""
+- name: Use a role instead
+  ansible.builtin.import_role:
+    name: aiagent.sandbox.deploy
+"""
+
+RETURN = r"""
+found:
+  description: The agents of the policy. If that lacks a name in O(only), also those that are deployed or whose data was kept.
+  type: list
+  elements: str
+  returned: always
+"""

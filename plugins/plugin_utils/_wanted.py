@@ -1,0 +1,91 @@
+"""Reads a host's policy for a comparison with what is deployed. The vault's password and the code may be missing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError, AnsibleValueOmittedError
+
+from ..module_utils._engine.errors import SandboxError
+from ..module_utils._host.comparison import Digests, differing_names, digests
+from ._compile.plan import NOT_RECORDED
+from ._compile.sources import Sources
+from ._policy.load import Policy, load_policies
+from ._policy.plain import Template
+from ._policy.presets import own_folder
+from ._policy.problems import MOST_SHOWN, Problems
+from ._policy.variables import read_variables
+
+
+def wanted_digests(variables: Mapping[str, Any], template: Template, names: list[str], salt: str, for_windows: bool) -> dict[str, Digests]:
+    """Return the digests of each named agent. Raise SandboxError if the policy is too faulty to compare."""
+    root = _root(variables, template)
+    unread = Problems()
+    read_variables(variables, template, unread)
+    # What cannot be read gets random text. Whatever then differs between two loads depends on it.
+    policies, presets_folder = _load(variables, _filling_in(template), root, unread)
+    others = _load(variables, _filling_in(template), root, unread)[0] if unread.messages else policies
+    chosen = [policies[name] for name in names if name in policies]
+    sources, faults = Sources(root, variables.get("ansible_inventory_sources", []), chosen, presets_folder), Problems()
+    at_hand = [policy for policy in chosen if _has_code_at_hand(policy, root)]
+    code = {name: archive.digest for name, archive in sources.read_code(at_hand, faults, for_windows).items()}
+    if faults.messages:
+        raise _cannot_compare(faults.messages)
+
+    def digests_of(policy: Policy) -> Digests:
+        settings = {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED}
+        return digests(settings, code.get(policy.name), policy.secrets, policy.keys, salt)
+
+    wanted = {}
+    for policy in chosen:
+        known = digests_of(policy)
+        unknown = differing_names(known, digests_of(others[policy.name]))
+        if not all(name.startswith(("secrets.", "keys.")) for name in unknown):
+            raise _cannot_compare(unread.messages)
+        if "code" in policy.settings and policy.name not in code:
+            unknown.append("code")
+        wanted[policy.name] = {**known, **dict.fromkeys(unknown)}
+    return wanted
+
+
+def _has_code_at_hand(policy: Policy, root: str) -> bool:
+    return "code" in policy.settings and os.path.exists(os.path.join(root, os.path.expanduser(policy.settings["code"])))
+
+
+def _root(variables: Mapping[str, Any], template: Template) -> str:
+    try:
+        typed = template(variables.get("sandbox_root"))
+    except AnsibleValueOmittedError:
+        typed = None
+    except AnsibleError:
+        raise _cannot_compare(["sandbox_root: its value cannot be templated. Check its expression."]) from None
+    return os.path.expanduser(os.path.expandvars(str(typed or variables.get("inventory_dir") or os.getcwd())))
+
+
+def _filling_in(template: Template) -> Template:
+    def template_or_filler(value: Any) -> Any:
+        try:
+            return template(value)
+        except AnsibleValueOmittedError:
+            raise
+        except AnsibleError:
+            return f"unreadable-{os.urandom(8).hex()}"
+
+    return template_or_filler
+
+
+def _load(variables: Mapping[str, Any], template: Template, root: str, unread: Problems) -> tuple[dict[str, Policy], str]:
+    problems = Problems()
+    values = read_variables(variables, template, problems)
+    presets_folder = own_folder(root, values, problems)
+    policies = load_policies(values, problems, presets_folder)
+    if problems.messages:
+        # A message about the filler would hide the real cause.
+        raise _cannot_compare(unread.messages or problems.messages)
+    return policies, presets_folder
+
+
+def _cannot_compare(causes: list[str]) -> SandboxError:
+    return SandboxError(" ".join(["The host cannot be compared with its policy.", *causes[:MOST_SHOWN]]))

@@ -1,0 +1,82 @@
+"""What verify compares a host with, and which policies only look empty. The lifecycle scenario has the real host."""
+
+from __future__ import annotations
+
+import pytest
+from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.comparison import differing_names
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import blank_entries, read_variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._wanted import wanted_digests
+
+OMIT, UNDEFINED = "{{ omit }}", "{{ nonesuch }}"
+CREDENTIAL = {"value": "k3y", "username": "bot", "upstream": "https://api.example", "url_variable": "URL"}
+AGENT = {"secrets": {"TOKEN": "s3cret"}, "credentials": {"KEY": CREDENTIAL}, "files": {"config": {"~/a.json": {"tools": []}}}}
+
+
+def template(value):
+    if value == OMIT:
+        raise AnsibleValueOmittedError
+    if value == UNDEFINED:
+        raise AnsibleUndefinedVariable("'nonesuch' is undefined")
+    return value
+
+
+def wanted(salt="salt", **changes):
+    return wanted_digests({"sandbox_agents": {"bot": {**AGENT, **changes}}}, template, ["bot"], salt, False)["bot"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "names"),
+    [
+        ({"service": "no", "purge": True}, []),
+        ({"secrets": {"TOKEN": "other"}}, ["secrets.TOKEN"]),
+        ({"secrets": {}}, ["secrets", "secrets.TOKEN"]),
+        ({"credentials": {"KEY": {**CREDENTIAL, "value": "other"}}}, ["keys.KEY for api.example"]),
+        ({"files": {"config": {"~/a.json": {}}}}, ["files.config.~/a.json"]),
+        ({"limits": {"memory": "1G"}}, ["limits.memory"]),
+        ({"environment": {"EMPTY": ""}}, ["environment.EMPTY"]),
+    ],
+)
+def test_each_difference_is_named(changes, names):
+    assert differing_names(wanted(**changes), wanted()) == names
+
+
+def test_what_the_controller_cannot_read_is_unknown_and_hides_no_other_difference():
+    partial = wanted(secrets={"TOKEN": UNDEFINED}, credentials={"KEY": {**CREDENTIAL, "value": UNDEFINED}}, code="nowhere", users=["alice"])
+    assert sorted(name for name in partial if partial[name] is None) == ["code", "keys.KEY for api.example", "secrets.TOKEN"]
+    assert differing_names(partial, wanted()) == ["users"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [({"network": {"deny": [UNDEFINED]}}, "is undefined"), ({"files": {"read": [UNDEFINED]}}, "is undefined"), ({"netwrok": {}}, "netwrok")],
+)
+def test_a_faulty_policy_cannot_be_compared(changes, cause):
+    with pytest.raises(SandboxError, match=cause):
+        wanted(**changes)
+
+
+def test_no_digest_comes_twice():
+    assert not set(wanted("one").values()) & set(wanted("two").values())
+
+
+@pytest.mark.parametrize(
+    ("value", "blank"),
+    [
+        *((value, ["sandbox_agents"]) for value in (None, "", " \r\n", "# none\n", "null", [], OMIT, UNDEFINED)),
+        ({"bot": OMIT, 7: None}, ["sandbox_agents.bot"]),
+        ({}, []),
+        ("{}", []),
+    ],
+)
+def test_only_a_mapping_says_on_purpose_which_agents_there_are(value, blank):
+    variables = {"sandbox_agents": value, "sandbox_agents_more": {"other": None}}
+    assert blank_entries(variables, read_variables(variables, template, Problems())) == blank
+
+
+def test_what_is_omitted_is_not_expected():
+    variables = {"sandbox_agents": {"a": OMIT, "b": {"state": OMIT}}, "sandbox_agents_more": OMIT, "sandbox_defaults": OMIT}
+    assert expected_agents(variables, template) == (["b"], [])
