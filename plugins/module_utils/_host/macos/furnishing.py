@@ -108,7 +108,7 @@ class Furnishing:
             raise SandboxError(f"its gateway, {label}, is not loaded. Deploy again.")
         # A proof shows what has become of an anchor, and mends nothing.
         if self._launch["filtered"] and not (self.sandbox.record["purpose"] == "probe" and pf.was_loaded(self.identity.number)):
-            pf.enforce(self.identity.number, Manifest(self.plan["name"]).current)
+            pf.enforce(self.identity.number, self.plan["name"])
             if cause := pf.unavailable():
                 raise SandboxError(f"the fence is incomplete. network.filter: {cause}.")
 

@@ -69,7 +69,7 @@ def bring_network_into_line(name: str, plan: Plan | None) -> None:
     end([mark for mark, instance in _gateways(name).items() if not _holds(instance, plan, tell=True)])
     for number in numbers_of(name):
         if plan and plan["launch"]["filtered"]:
-            pf.enforce(number, plan)
+            pf.enforce(number, name)
         elif plan:
             pf.forget(number)
 

@@ -7,12 +7,12 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..._engine.commands import output, run
+from ..._engine.commands import complaint, output, run
 from ..._engine.errors import SandboxError
 from ..._engine.files import unlink
 from ..._gateway.loopback import LOCAL
 from ..ledger import read_if_sound, write_record
-from ..manifest import Plan, runtime_folder
+from ..manifest import Manifest, Plan, runtime_folder
 from ..posix import locked
 from .names import PREFIX, RUNTIME, ports_of
 
@@ -56,10 +56,14 @@ def _loaded(number: int) -> str:
     return output("pfctl", "-a", _anchor(number), "-s", "rules", check=False)
 
 
+def _references() -> list[str]:
+    return output("pfctl", "-s", "References", check=False).split()
+
+
 def _is_held_on() -> bool:
     """By a reference of our own, or pf would go off with another program's."""
     token = read_if_sound(TOKEN_RECORD).get("token")
-    return token in output("pfctl", "-s", "References", check=False).split() and "Status: Enabled" in output("pfctl", "-s", "info")
+    return token in _references() and "Status: Enabled" in output("pfctl", "-s", "info")
 
 
 def _is_current(number: int, plan: Plan | None) -> bool:
@@ -85,8 +89,11 @@ def _turn() -> Iterator[None]:
         yield
 
 
-def enforce(number: int, plan: Plan | None) -> None:
+def enforce(number: int, agent: str) -> None:
+    """Load the anchor of the agent's plan in force."""
     with _turn():
+        # Read under the lock, or a start that a deploy overtakes would load the old plan's rules over the new ones.
+        plan = Manifest(agent).current
         if not _is_current(number, plan):
             run("pfctl", "-a", _anchor(number), "-f", "-", data=(rules := rules_text(number, plan)).encode())
             write_record(_record(number), {"rules": rules, "shown": _loaded(number)})
@@ -99,7 +106,10 @@ def enforce(number: int, plan: Plan | None) -> None:
 
 def forget(number: int) -> None:
     with _turn():
-        run("pfctl", "-a", _anchor(number), "-F", "rules", check=False)
+        # pfctl also fails for an anchor that was never loaded.
+        done = run("pfctl", "-a", _anchor(number), "-F", "rules", check=False)
+        if _loaded(number).strip():
+            raise SandboxError(f"The pf anchor {_anchor(number)} could not be emptied: {complaint(done)}")
         unlink(_record(number))
 
 
@@ -107,5 +117,7 @@ def let_go() -> None:
     """pf stays on if anybody else has asked for it."""
     with _turn():
         if token := read_if_sound(TOKEN_RECORD).get("token"):
-            run("pfctl", "-X", token, check=False)
+            done = run("pfctl", "-X", token, check=False)
+            if token in _references():
+                raise SandboxError(f"The reference {token} that keeps pf on could not be released: {complaint(done)}")
         unlink(TOKEN_RECORD)
