@@ -30,10 +30,11 @@ def mac_chmod(no_follow, verb, entries, *paths):
     return status
 
 
-def mac_ls(_options, path):
-    listing = subprocess.run(["getfacl", "-acE", "--", path], capture_output=True, text=True, check=False).stdout
-    print(f"drwxr-xr-x+ 2 somebody staff 64 Jan  1 00:00 {path}")
-    for position, (kind, name, letters) in enumerate(re.findall(r"^(user|group):([^:]+):(...)$", listing, re.MULTILINE)):
+def mac_ls(_options, *paths):
+    listing = subprocess.run(["getfacl", "-aEp", "--", *paths], stdout=subprocess.PIPE, text=True, check=False)
+    for path, entries in re.findall(r"^# file: (.*)\n((?:.+\n)*)", listing.stdout, re.MULTILINE):
+        print(f"drwxr-xr-x+ 2 somebody staff 64 Jan  1 00:00 {path}")
         words = ("list", "add_file", "search") if os.path.isdir(path) else ("read", "write", "execute")
-        print(f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}")
-    return 0
+        for position, (kind, name, letters) in enumerate(re.findall(r"^(user|group):([^:]+):(...)$", entries, re.MULTILINE)):
+            print(f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}")
+    return listing.returncode

@@ -5,7 +5,6 @@ These only make a grant usable. What confines the agent is its profile.
 
 from __future__ import annotations
 
-import contextlib
 import os
 import pwd
 import re
@@ -14,12 +13,16 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..._engine.commands import complaint, output
+from ..._checkout.words import listing
+from ..._engine.accounts import find_user
+from ..._engine.commands import complaint, output, run
 from ..._engine.errors import SandboxError
-from ..._engine.reconcile import Resource, State
+from ..._engine.reconcile import Reconciler, Resource, State
 from ..._engine.seatbelt import SANDBOX_EXEC
 from .. import layout
 from ..ledger import Ledger
+from ..manifest import Manifest
+from ..mechanism import Fact
 from ..posix import locked
 from .accounts import numbers_of, run_as
 from .folders import hand_over
@@ -30,6 +33,7 @@ INHERIT = "file_inherit,directory_inherit"
 RIGHTS = {"pass": "search", "read": f"{READ},{INHERIT}", "write": f"{WRITE},{INHERIT}"}
 # By which ls shows each, on a folder or a file.
 SIGNS = {"pass": "search", "read": "list|read", "write": "add_file|write"}
+IS_GONE = ("No such file or directory", "Not a directory")
 ONLY_IN_TOP = '(version 1) (allow default) (deny file-write*) (allow file-write* (subpath (param "TOP")))'
 
 
@@ -60,46 +64,86 @@ def is_open_to_all(found: os.stat_result) -> bool:
     return found.st_mode & wanted == wanted
 
 
-def _chmod(access: Access, verb: str, entries: str) -> subprocess.CompletedProcess[bytes]:
-    """Not chmod -R, which sets a link's ACL on its target. An agent can still swap a folder for a link meanwhile, hence the profile."""
-    user = pwd.getpwnam(access.owner)
-    groups = os.getgrouplist(user.pw_name, user.pw_gid)[: os.sysconf("SC_NGROUPS_MAX")]
+def _find(access: Access) -> list[str]:
+    """Return the start of a find command for the files and folders that carry the entries of `access`."""
     depth = ["-maxdepth", "0"] if access.level == "pass" else []
-    found = ["/usr/bin/find", access.path, *depth, "-xdev", "(", "-type", "d", "-o", "-type", "f", ")", "-user", user.pw_name]
+    return ["/usr/bin/find", access.path, *depth, "-xdev", "(", "-type", "d", "-o", "-type", "f", ")"]
+
+
+def _chmod(access: Access, verb: str, entries: str, owner: str | None) -> subprocess.CompletedProcess[bytes]:
+    """Change the ACLs of `owner`'s files with that account's rights or, with None, of all files as root.
+
+    chmod -R would set a link's ACL on its target. An agent can still swap a folder for a link, hence the profile.
+    """
+    user = pwd.getpwnam(owner or "root")
+    groups = os.getgrouplist(user.pw_name, user.pw_gid)[: os.sysconf("SC_NGROUPS_MAX")]
+    found = [*_find(access), *(["-user", owner] if owner else [])]
     confined = [SANDBOX_EXEC, "-p", ONLY_IN_TOP, "-D", f"TOP={access.path}"]
     return run_as(user.pw_uid, groups, *confined, *found, "-exec", "chmod", "-h", verb, entries, "{}", "+")
 
 
-def _owners_entry(access: Access) -> str:
-    """So that the owner can change what the agent makes, while that is still the agent's."""
-    return f"user:{access.owner} allow {RIGHTS['write']}"
+def _entry(trustee: str, level: str) -> str:
+    return f"{trustee} allow {RIGHTS[level]}"
+
+
+def _grants(entry: str, trustee: str, level: str) -> bool:
+    return bool(re.match(rf"{re.escape(trustee)} (inherited )?allow (.*,)?({SIGNS[level]})(,|$)", entry))
+
+
+def parse_listing(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each ACL entry in the output of ls -ledq, after the path that has it."""
+    path = ""
+    for line in text.split("\n"):
+        if entry := re.fullmatch(r" [0-9]+: (.*)", line):
+            yield path, entry[1]
+        else:
+            path = "/" + line.partition(" /")[2]
 
 
 def _entries(path: str) -> list[str]:
-    return re.findall(r"^ [0-9]+: (.*)$", output("ls", "-ledq", path, check=False), re.MULTILINE)
+    return [entry for _path, entry in parse_listing(output("ls", "-ledq", path, check=False))]
 
 
 def _is_given(access: Access) -> bool:
-    given = rf"group:{re.escape(access.group)} (inherited )?allow (.*,)?({SIGNS[access.level]})(,|$)"
-    return any(re.match(given, entry) for entry in _entries(access.path))
+    return any(_grants(entry, f"group:{access.group}", access.level) for entry in _entries(access.path))
 
 
 def give(access: Access) -> None:
-    entries = [f"group:{access.group} allow {RIGHTS[access.level]}", *[_owners_entry(access)] * (access.level == "write")]
-    done = _chmod(access, "+a", "\n".join(entries))
+    entries = [_entry(f"group:{access.group}", access.level)]
+    if access.level == "write":
+        # This lets the owner change what the agent makes, while that is still the agent's.
+        entries.append(_entry(f"user:{access.owner}", "write"))
+    done = _chmod(access, "+a", "\n".join(entries), access.owner)
     # A file that vanishes meanwhile, or is locked, is no reason to refuse.
     if done.returncode and not _is_given(access):
         raise SandboxError(f"{access.path} cannot be opened to {access.group}: {complaint(done)}")
 
 
+def _remove_entry(access: Access, trustee: str, owner: str | None) -> None:
+    """Remove an entry and read the ACLs back, since chmod also fails for each file that never had the entry."""
+    _chmod(access, "-a", _entry(trustee, access.level), owner)
+    done = run(*_find(access), *(["-user", owner] if owner else []), "-exec", "ls", "-ledq", "{}", "+", check=False)
+    errors = [line for line in done.stderr.decode(errors="replace").splitlines() if not line.endswith(IS_GONE)]
+    if done.returncode and (errors or not done.stderr):
+        raise SandboxError(f"The ACLs in {access.path} cannot be read: {errors[0] if errors else 'find failed'}.")
+    listed = parse_listing(done.stdout.decode(errors="replace"))
+    if left := list(dict.fromkeys(path for path, entry in listed if _grants(entry, trustee, access.level))):
+        raise SandboxError(
+            f"The ACL entry for {trustee} could not be removed from {listing(left)}. "
+            "If a file is locked, unlock it with chflags nouchg, and try again."
+        )
+
+
 def _take_back(access: Access, numbers: list[int]) -> None:
-    with contextlib.suppress(KeyError):
-        user = pwd.getpwnam(access.owner)
-        if access.level == "write":
-            hand_over(access.path, numbers, user.pw_uid, user.pw_gid)
-        _chmod(access, "-a", f"group:{access.group} allow {RIGHTS[access.level]}")
-        if access.level == "write" and not any(entry.startswith("group:agent") for entry in _entries(access.path)):
-            _chmod(access, "-a", _owners_entry(access))
+    owner = find_user(access.owner) if access.level == "write" else None
+    is_direct = os.path.realpath(access.path) == access.path
+    kept = hand_over(access.path, numbers, owner.pw_uid, owner.pw_gid) if owner and is_direct else []
+    # Root does this, because a file that anybody else made in the folder has inherited the entry too.
+    _remove_entry(access, f"group:{access.group}", None)
+    if kept:
+        raise SandboxError(f"In {access.path}, these still belong to the agent: {listing(kept)}. Delete or chown them.")
+    if owner and not any(entry.startswith("group:agent") for entry in _entries(access.path)):
+        _remove_entry(access, f"user:{access.owner}", access.owner)
 
 
 class Given:
@@ -118,12 +162,20 @@ class Given:
                 self._ledger.write({"entries": [*entries, access]})
 
     def take_back(self, unwanted: list[Access]) -> None:
+        """Remove these entries. One that cannot be removed stays on the list, and raises once all have been tried."""
         if not unwanted:
             return
+        removed, errors = [], []
         with locked(f"{self._folder}/acl.lock"):
             for access in reversed(unwanted):
-                _take_back(access, numbers_of(self._agent))
-            self._ledger.write({"entries": [access for access in self.entries() if access not in unwanted]})
+                try:
+                    _take_back(access, numbers_of(self._agent))
+                    removed.append(access)
+                except (SandboxError, OSError) as error:
+                    errors.append(str(error))
+            self._ledger.write({"entries": [access for access in self.entries() if access not in removed]})
+        if errors:
+            raise SandboxError(" ".join(errors))
 
 
 class Grant(Resource):
@@ -170,10 +222,23 @@ class OnlyGrants(Resource):
         return self.observe()
 
     def apply(self, before: State | None) -> None:
-        self._given.take_back(self._surplus())
-        # Taking one back also takes from those that overlap it.
-        for access in self._wanted:
-            give(access)
+        try:
+            self._given.take_back(self._surplus())
+        finally:
+            # Taking one back also takes from those that overlap it.
+            for access in self._wanted:
+                give(access)
 
     def remove(self) -> None:
         """The agent's removal takes back all, while its groups still exist."""
+
+
+def revoke_leftover_access(manifest: Manifest) -> list[Fact]:
+    """Try again to remove the entries that the plan in force does not grant, and say whether any are left."""
+    (wanted,) = (spec["wanted"] for spec in manifest.proved_plan()["activate"] if spec["kind"] == "only_acls")
+    claim = "no ACL entry is left from an earlier grant"
+    try:
+        Reconciler(check_mode=False).ensure(OnlyGrants(manifest.name, wanted))
+    except (SandboxError, OSError) as error:
+        return [Fact("files.write", False, f"{claim}. {error}")]
+    return [Fact("files.write", True, claim)]
