@@ -28,7 +28,7 @@ def read_call(data):
     with ours, theirs:
         theirs.sendall(data)
         theirs.shutdown(socket.SHUT_WR)
-        return Call.read(ours)
+        return Call.decode(Call.read(ours, 10))
 
 
 @given(WORDS, WORDS, st.lists(WORDS, max_size=5), st.lists(st.booleans(), min_size=3, max_size=3), WORDS)

@@ -45,7 +45,7 @@ def test_exit_status(bare, status):
         ("agent-sandbox run worker-b", 125, "has no command"),
         ("agent-sandbox run ../agents/worker", 125, "It has: echo, worker, worker-b"),
         ("agent-sandbox exec worker-b", 125, "usage"),
-        ("su alice -c 'agent-sandbox run echo'", 125, "alice may not use echo"),
+        ("su alice -c 'agent-sandbox run echo'", 125, "alice may not use any agent"),
         ("agent-sandbox status nonesuch", 1, "no agent 'nonesuch'"),
     ],
 )

@@ -30,7 +30,7 @@ def test_a_change_ends_only_the_runs_that_it_takes_something_from(fresh, people,
         coder.update(users=["alice"], network={"allow": ["listed.example"]})
         deploy(fresh.name, {"coder": coder})
         assert his.wait(30) != 0
-        assert "bob may not use coder" in bob.confined("true", check=False).stderr
+        assert "bob may not use any agent" in bob.confined("true", check=False).stderr
         assert ask(hers, resolves) == "0", "her run goes on, with the new rules"
         coder["files"]["hide"] = [".env*"]
         deploy(fresh.name, {"coder": coder})

@@ -41,15 +41,16 @@ def test_a_new_person_with_an_old_uid_gets_no_old_home(lab, alice):
 
 
 def test_people_see_their_own_agents_and_runs(lab, alice, bob, carol):
-    names = {person.name: [agent["agent"] for agent in person.report("list")["agents"]] for person in (alice, bob, carol)}
-    assert names == {"alice": ["coder", "homebody", "roamer"], "bob": ["coder"], "carol": []}
+    names = {person.name: [agent["agent"] for agent in person.report("list")["agents"]] for person in (alice, bob)}
+    assert names == {"alice": ["coder", "homebody", "roamer"], "bob": ["coder"]}
     assert bob.bare("agent-sandbox _names").stdout == "coder\n"
     with alice.in_background():
         assert (alice.status()["runs"], bob.status()["runs"], Agent(lab, "coder").status()["runs"]) == (1, 0, 1)
         assert "alice/" not in json.dumps(bob.status())
         assert "/home/alice/src/app" in alice.bare("agent-sandbox status coder").stdout
-    for command in ("status coder", "denials coder", "why coder listed.example"):
-        assert "carol may not use coder" in carol.bare(f"agent-sandbox {command}", check=False).stderr
+    for command in ("status roamer", "denials roamer", "why roamer listed.example"):
+        assert "bob may not use roamer" in bob.bare(f"agent-sandbox {command}", check=False).stderr
+    assert "carol may not use any agent" in carol.bare("agent-sandbox list", check=False).stderr
     for command in ("verify", "logs coder"):
         assert "needs root" in alice.bare(f"agent-sandbox {command}", check=False).stderr
 

@@ -26,7 +26,7 @@ def test_from_a_subfolder_the_whole_checkout_is_shared(alice):
 @pytest.mark.parametrize(
     ("who", "agent", "folder", "reason"),
     [
-        ("carol", "coder", "~/src/app", "carol may not use coder"),
+        ("carol", "coder", "~/src/app", "carol may not use any agent"),
         ("bob", "roamer", "~/src/app", "bob may not use roamer"),
         ("alice", "unattended", "~/src/app", "alice may not use unattended"),
         ("alice", "coder", "~/dotfiles", "/home/alice/dotfiles is outside the workspaces of coder (~/src, /srv/team)"),

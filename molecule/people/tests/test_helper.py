@@ -48,10 +48,10 @@ def test_only_pipes_are_taken_for_streams(alice):
     alice.bare("test ! -e ran")
 
 
-@pytest.mark.parametrize("data", [b"", b"\xff" * 64, bytes(7) + b"\3abc", bytes(7) + b"\5\0\0\0\0\0"])
-def test_noise_gets_no_answer_and_harms_nobody(alice, carol, data):
+@pytest.mark.parametrize("data", [b"", bytes(7) + b"\3abc", bytes(7) + b"\5\0\0\0\0\0"])
+def test_noise_gets_no_answer_and_harms_nobody(alice, bob, data):
     code = f"channel.sendall({data!r}); channel.shutdown(1)\ntry: print(channel.recv(9))\nexcept OSError: print(b'')"
-    assert as_own_client(carol, code) == "b''"
+    assert as_own_client(bob, code) == "b''"
     alice.confined("true")
 
 

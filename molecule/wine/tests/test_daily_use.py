@@ -82,7 +82,7 @@ ask('run', agent='contained', how='run', words=[], console=None, path='', checko
 @pytest.mark.parametrize(
     ("person", "directory", "words", "cause"),
     [
-        ("bob", "C:\\", ["run", "contained"], "bob may not use contained"),
+        ("bob", "C:\\", ["run", "contained"], "bob may not use any agent"),
         ("alice", "C:\\users\\alice", ["run", "contained"], "is outside the workspaces"),
         ("agent-plain", "C:\\", ["list"], "An agent's own account may not"),
         ("alice", "C:\\", ["stop", "contained"], "This needs"),

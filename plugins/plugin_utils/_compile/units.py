@@ -65,6 +65,8 @@ def shared_units() -> list[Spec]:
                 ("Slice", "system.slice"),
                 # Every run's attendant is in this unit, and one that is killed must not take the others along.
                 ("OOMPolicy", "continue"),
+                # A run ends if its attendant cannot fork. Calls are read in a scope with limits of its own.
+                ("TasksMax", "infinity"),
                 # A view holds a few for each of its paths.
                 ("LimitNOFILE", "65536"),
             ],

@@ -33,7 +33,10 @@ def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket,
     channel = socket.socket(socket.AF_UNIX)
     try:
         channel.connect(f"{HOST.runtime}.sock")
-        channel.sendall(call.encode())
+        try:
+            channel.sendall(call.encode())
+        except OSError:
+            pass  # The helper may refuse without reading the call, and its reason is then waiting.
         answer, descriptors = wire.receive(channel)
     except (OSError, EOFError):
         raise SandboxError("the helper does not answer. Deploy again, or have an administrator look at its log.") from None

@@ -40,7 +40,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         os._exit(admit())
     if command == "_help":
-        from .runs import serve_calls
+        from .helper_service import serve_calls
 
         return serve_calls()
     if command == "_gateway":

@@ -1,97 +1,125 @@
-"""The one privileged step behind every run. The service manager starts it at the first call; it forks for each, with everything loaded."""
+"""The root helper behind every run. The service manager starts it at the first call.
+
+It works in two groups of processes, so that a flood of calls takes nothing from the runs that are under way:
+
+- The intake (intake.py) accepts, authorises and reads calls. On Linux it has memory and task limits of its own.
+- This process gets only complete calls for a run, and forks one child to attend each, with everything loaded.
+"""
 
 from __future__ import annotations
 
-import contextlib
 import gc
 import os
 import select
 import socket
-import sys
-import traceback
 from collections.abc import Callable
 from typing import Optional
 
 from ..._engine.errors import SandboxError
-from .. import cli
-from ..people.person import Person, find_person
+from ..people.person import Person
 from ..platforms import HOST, mechanism
-from . import wire
+from . import call_reader, wire
+from .forking import fork, receive_sockets, refuse
+from .intake import Intake
 
-IDLE_SECONDS, CALL_SECONDS = 60, 10
-MOST_CALLS_EACH = 256
+IDLE_SECONDS = 60
+MOST_RUNS_EACH = 256
 
 Attend = Callable[[socket.socket, wire.Call, Optional[Person]], None]
+PeerUid = Callable[[socket.socket], int]
 
 
-def serve(listener: socket.socket, peer_uid: Callable[[socket.socket], int], attend: Attend) -> bool:
-    """Returns when idle, or with True when a call waits for an upgraded program. Runs that are under way go on."""
+def serve(listener: socket.socket, peer_uid: PeerUid, attend: Attend, limit_intake: Callable[[], None] | None = None) -> bool:
+    """Returns when idle, or with True when a call waits for an upgraded program. Runs that are under way go on.
+
+    `limit_intake` is called in the intake's process, before that accepts anything.
+    """
     listener.set_inheritable(False)
-    program = os.stat(HOST.program)
-    callers: dict[int, int] = {}
+    helper = _Helper(listener, peer_uid, attend, limit_intake)
     # Now, or every child would load it, and after an upgrade from another program.
     mechanism()
     # Or each child's first collection would copy every page.
     gc.freeze()
-    while True:
-        is_called = select.select([listener], [], [], IDLE_SECONDS)[0]
-        has_children = _reap(callers)
-        if not is_called:
-            if has_children:
-                continue
+    return helper.serve()
+
+
+class _Helper:
+    def __init__(self, listener: socket.socket, peer_uid: PeerUid, attend: Attend, limit_intake: Callable[[], None] | None) -> None:
+        self._listener, self._peer_uid, self._attend, self._limit_intake = listener, peer_uid, attend, limit_intake
+        self._program = _program_version()
+        # The caller's uid for each child that attends a run.
+        self._runs: dict[int, int] = {}
+
+    def serve(self) -> bool:
+        while True:
+            if select.select([self._listener], [], [], IDLE_SECONDS)[0]:
+                if self._is_outdated():
+                    return True
+                if not self._serve_intake():
+                    continue
+            if not self._reap():
+                return False
+
+    def _is_outdated(self) -> bool:
+        return _program_version() != self._program
+
+    def _serve_intake(self) -> bool:
+        """Starts an intake, and starts runs for it until it has gone. Returns True if it went for lack of work."""
+        ours, theirs = socket.socketpair()
+        is_idle = False
+        with ours:
+            with theirs:
+                fork(lambda: self._be_intake(theirs), close=[ours])
+            while True:
+                if select.select([ours], [], [], IDLE_SECONDS)[0]:
+                    if not (sockets := receive_sockets(ours, 2)):
+                        return is_idle
+                    self._start_run(caller=sockets[0], reader=sockets[1], intake=ours)
+                elif not self._runs_are_left():
+                    # The intake takes this as the word to finish the calls that it has, and exit.
+                    ours.shutdown(socket.SHUT_WR)
+                    is_idle = True
+
+    def _be_intake(self, helper: socket.socket) -> None:
+        try:
+            if self._limit_intake:
+                self._limit_intake()
+        except (SandboxError, OSError) as error:
+            refuse(self._listener.accept()[0], f"the helper could not set its own limits: {error}")
+            return
+        Intake(self._listener, helper, self._peer_uid, self._is_outdated).serve()
+
+    def _start_run(self, caller: socket.socket, reader: socket.socket, intake: socket.socket) -> None:
+        self._reap()
+        with caller, reader:
+            try:
+                uid = self._peer_uid(caller)
+                if uid and list(self._runs.values()).count(uid) >= MOST_RUNS_EACH:
+                    raise SandboxError(f"you have {MOST_RUNS_EACH} runs already. End some.")
+                self._runs[fork(lambda: self._be_attendant(caller, reader), close=[self._listener, intake])] = uid
+            except (SandboxError, OSError) as error:
+                refuse(caller, str(error))
+
+    def _be_attendant(self, caller: socket.socket, reader: socket.socket) -> None:
+        try:
+            self._attend(caller, *call_reader.take_over(reader))
+        except (SandboxError, OSError) as error:
+            refuse(caller, str(error))
+
+    def _runs_are_left(self) -> bool:
+        self._reap()
+        return bool(self._runs)
+
+    def _reap(self) -> bool:
+        """Collects the children that have exited. Returns True if any is left, also from before an upgrade."""
+        try:
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                self._runs.pop(pid, None)
+        except ChildProcessError:
             return False
-        if not _is_unchanged(program):
-            return True
-        with contextlib.suppress(OSError), listener.accept()[0] as caller:
-            uid = peer_uid(caller)
-            if uid and list(callers.values()).count(uid) >= MOST_CALLS_EACH:
-                wire.send(caller, {"refused": f"you have {MOST_CALLS_EACH} runs already. End some."})
-            else:
-                callers[_fork(listener, caller, uid, attend)] = uid
+        return True
 
 
-def _is_unchanged(program: os.stat_result) -> bool:
-    now = os.stat(HOST.program)
-    return (now.st_ino, now.st_ctime_ns) == (program.st_ino, program.st_ctime_ns)
-
-
-def _reap(callers: dict[int, int]) -> bool:
-    """Whether any child is left."""
-    try:
-        while pid := os.waitpid(-1, os.WNOHANG)[0]:
-            callers.pop(pid, None)
-    except ChildProcessError:
-        return False
-    return True
-
-
-def _fork(listener: socket.socket, caller: socket.socket, uid: int, attend: Attend) -> int:
-    if pid := os.fork():
-        return pid
-    try:
-        listener.close()
-        _answer(caller, uid, attend)
-    except Exception:
-        traceback.print_exc()
-        sys.stderr.flush()
-    finally:
-        os._exit(0)
-
-
-def _answer(caller: socket.socket, uid: int, attend: Attend) -> None:
-    """Who calls is the kernel's word. All else is the caller's, and is only ever used with the caller's own rights."""
-    try:
-        caller.settimeout(CALL_SECONDS)
-        call = wire.Call.read(caller)
-        caller.settimeout(None)
-    except (ValueError, EOFError, OSError):
-        return
-    try:
-        person = find_person(uid) if uid else None
-        if call.verb in ("run", "exec"):
-            attend(caller, call, person)
-        elif person:
-            wire.send(caller, cli.answer(call.words, person))
-    except (SandboxError, OSError) as error:
-        with contextlib.suppress(OSError):
-            wire.send(caller, {"refused": str(error)})
+def _program_version() -> tuple[int, int]:
+    found = os.stat(HOST.program)
+    return found.st_ino, found.st_ctime_ns

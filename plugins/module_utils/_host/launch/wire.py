@@ -7,6 +7,7 @@ import os
 import sys
 import time
 
+from ..._engine.errors import SandboxError
 from .bare import socket
 
 TYPE_CHECKING = False
@@ -18,12 +19,15 @@ OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
 LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
 # Three streams and a lifeline.
 MOST_DESCRIPTORS = 4
-LONGEST_CALL = 8 << 20
+# Linux allows a command line and its environment 2 MiB by default, and macOS 1 MiB.
+LONGEST_CALL, MOST_WORDS = 2 << 20, 100_000
+SHORTEN = "Pass the rest in a file or on standard input."
 
 TERMINAL_VARIABLES = ("TERM", "COLORTERM")
 # For the git that runs as the person, outside the sandbox.
 GIT_VARIABLES = ("XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "EMAIL", "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL")
 CALLERS_VARIABLES = ("PATH", "PWD", *TERMINAL_VARIABLES, *GIT_VARIABLES)
+FIELDS_BEFORE_WORDS = 5 + len(CALLERS_VARIABLES)
 
 
 def complain(message: str) -> None:
@@ -119,12 +123,25 @@ class Call:
         fields += [self.variables.get(name, "") for name in CALLERS_VARIABLES]
         return frame(b"\0".join(map(os.fsencode, fields + self.words)))
 
+    @staticmethod
+    def read(channel: socket.socket, seconds: float) -> bytes:
+        """Reads a call for decode(). Raises SandboxError if it is too long or too slow, and EOFError if it is cut off."""
+        try:
+            return read_frame(channel, LONGEST_CALL, seconds)
+        except TooLong as error:
+            raise SandboxError(f"the command line takes {error.length} bytes, and the limit is {LONGEST_CALL}. {SHORTEN}") from None
+        except TimeoutError:
+            raise SandboxError(f"the call did not arrive within {seconds} seconds. Try again.") from None
+
     @classmethod
-    def read(cls, channel: socket.socket) -> Call:
-        """Raises ValueError or EOFError for anything else."""
-        if (length := int.from_bytes(_read(channel, LENGTH_BYTES), "big")) > LONGEST_CALL:
-            raise ValueError("too long")
-        verb, agent, directory, umask, terminals, *rest = map(os.fsdecode, _read(channel, length).split(b"\0"))
+    def decode(cls, data: bytes) -> Call:
+        """Raises SandboxError if it has too many words, and ValueError if it is malformed."""
+        # Counted before they are split, since a word takes far more memory as an object than on the wire.
+        if (count := data.count(b"\0") + 1 - FIELDS_BEFORE_WORDS) > MOST_WORDS:
+            raise SandboxError(f"the command line has {count} arguments, and the limit is {MOST_WORDS}. {SHORTEN}")
+        if count < 0:
+            raise ValueError("malformed")
+        verb, agent, directory, umask, terminals, *rest = map(os.fsdecode, data.split(b"\0"))
         if len(terminals) != 3 or len(umask) > 3:
             raise ValueError("malformed")
         variables = dict(zip(CALLERS_VARIABLES, rest))

@@ -21,11 +21,11 @@ def dispatch(command: str, words: list[str]) -> int | None:
         return acts.main()
     if command == "_help":
         from ..launch import helper
-        from .runs import attend
+        from .supervision import attend_supervised
         from .system import launchd_sockets, peer_uid
 
         # After an upgrade it just ends, and launchd starts the new program for the call that waits.
-        helper.serve(launchd_sockets("Calls")[0], peer_uid, attend)
+        helper.serve(launchd_sockets("Calls")[0], peer_uid, attend_supervised)
         return 0
     if command == "_serve":
         from . import service

@@ -9,14 +9,25 @@ from ..._engine.accounts import find_user
 from ..._engine.errors import SandboxError
 from .. import layout
 from ..launch.wire import OWN_FAILURE
-from ..people.person import find_person, is_listed
+from ..people.person import Person, find_person, is_listed
 from ..platforms import HOST
+from ..status import manifest_for
 from .evidence import Evidence
 
 
 def nobody() -> int:
     """Its uid, which is also its gid."""
     return user.pw_uid if (user := find_user("nobody")) else 65534
+
+
+def _try_agents_own_list(evidence: Evidence, stranger: Person) -> None:
+    """The socket turns a stranger away before this check, which is what stops the users of other agents."""
+    try:
+        manifest_for(evidence.plan["name"], stranger)
+        outcome = "not refused"
+    except SandboxError:
+        outcome = "refused"
+    evidence.add("people.access", outcome == "refused", "attempted", f"look it up as nobody, who is not listed: {outcome}")
 
 
 def try_as_stranger(evidence: Evidence) -> None:
@@ -26,6 +37,7 @@ def try_as_stranger(evidence: Evidence) -> None:
         if is_listed(find_person(number), plan["people"]["users"]):
             evidence.add("people.access", False, "inspected", "users lists nobody, the account that stands for strangers")
             return
+        _try_agents_own_list(evidence, find_person(number))
     argv = [layout.PYTHON, "-IS", HOST.program, "exec", plan["name"], "--", "true"]
     done = subprocess.run(argv, input=b"", capture_output=True, user=number, group=number, extra_groups=[], cwd="/", env={}, check=False)
     said = done.stderr.decode(errors="replace").strip()

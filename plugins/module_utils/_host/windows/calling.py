@@ -38,7 +38,9 @@ def _connect() -> Any:
 class Call:
     def __init__(self, verb: str, **fields: object) -> None:
         self._pipe, self._ready, self._turn = _connect(), threading.Semaphore(0), threading.Lock()
-        self._pipe.send_bytes(messages.encode(messages.ORDERS, {"verb": verb, **fields}))
+        # The helper may refuse without reading the request, and its reason is then waiting.
+        with contextlib.suppress(OSError):
+            self._pipe.send_bytes(messages.encode(messages.ORDERS, {"verb": verb, **fields}))
 
     def __enter__(self) -> Call:
         return self

@@ -1,4 +1,4 @@
-"""The one process that runs as SYSTEM. Anybody who has signed in may call it; their token says what they may ask."""
+"""The one process that runs as SYSTEM. Anybody who has signed in can reach it; their token says what they may ask."""
 
 from __future__ import annotations
 
@@ -28,7 +28,8 @@ from .win32.tokens import Token
 
 Request = dict[str, Any]
 
-MOST_CALLS_EACH, FIRST_WORD_SECONDS, END_SECONDS = 128, 10, 120
+MOST_CALLS_EACH, MOST_UNFINISHED_EACH = 128, 4
+FIRST_WORD_SECONDS, END_SECONDS = 10, 120
 
 
 class Caller:
@@ -89,19 +90,25 @@ class Helper:
         self._for_people: dict[str, Callable[[Caller, Request], Request]] = {"terms": self._terms, "run": self._run, "report": self._report}
         self._for_administrators = {"probe": self._probe, "outside": self._outside, "census": self._census, "end": self._end, "align": self._align}
 
-    def serve(self, pipe: Any) -> None:
+    def serve(self, pipe: Any, process_token: Token, unfinished: threading.Semaphore) -> None:
+        """`unfinished` bounds how many of this account's calls are being read or answered. Runs do not count."""
         caller = Caller(pipe)
-        with pipe, contextlib.ExitStack() as stack:
+        with pipe, process_token, contextlib.ExitStack() as stack:
             try:
-                if not pipe.poll(FIRST_WORD_SECONDS):
-                    return
-                request = messages.decode(pipe.recv_bytes(messages.LONGEST))
+                with unfinished:
+                    longest = _authorise(process_token)
+                    if not pipe.poll(FIRST_WORD_SECONDS):
+                        return
+                    request = messages.decode(pipe.recv_bytes(longest))
+                # Windows names the sender of a message only once that is read. This token decides from here on.
                 token = stack.enter_context(Token.of_caller(pipe.fileno()))
                 caller.person = None if is_administrator(token) else person_of(token)
                 verbs = self._for_people if caller.person else {**self._for_people, **self._for_administrators}
                 if request["verb"] not in verbs:
                     raise SandboxError("This needs an administrator. Run it from an elevated prompt.")
-                caller.answer(**verbs[request["verb"]](caller, request))
+                with unfinished if caller.person and request["verb"] != "run" else contextlib.nullcontext():
+                    answer = verbs[request["verb"]](caller, request)
+                caller.answer(**answer)
             except (SandboxError, OSError) as error:
                 caller.answer(refused=str(error))
             except (Exception, SystemExit) as error:
@@ -189,25 +196,43 @@ class Helper:
         return {}
 
 
+def _authorise(token: Token) -> int:
+    """Refuses an account that no agent lists. Returns how many bytes its request may have."""
+    if is_administrator(token):
+        return messages.LONGEST
+    if status.names_for(person := person_of(token)):  # type: ignore[arg-type]
+        return messages.LONGEST_FROM_PERSON
+    remedy = "An administrator can add you, or a group of yours, to an agent's key users."
+    raise SandboxError(f"{person.name} may not use any agent on this host. {remedy}")
+
+
+class Allowance:
+    """Each account has one of its own, so that none can keep the others waiting."""
+
+    def __init__(self) -> None:
+        self.calls, self.unfinished = threading.Semaphore(MOST_CALLS_EACH), threading.Semaphore(MOST_UNFINISHED_EACH)
+
+
 def serve() -> int:
     take_charge(make=False)
-    helper, listener, rooms = Helper(), pipes.Listener(), dict[str, threading.Semaphore]()
+    helper, listener, allowances = Helper(), pipes.Listener(), dict[str, Allowance]()
     for name in agent_names():
         with contextlib.suppress(SandboxError, OSError):
             take_all_back(name)
 
-    def attend(pipe: Any, room: threading.Semaphore) -> None:
+    def attend(pipe: Any, token: Token, allowance: Allowance) -> None:
         try:
-            helper.serve(pipe)
+            helper.serve(pipe, token, allowance.unfinished)
         finally:
-            room.release()
+            allowance.calls.release()
 
     while True:
-        # Each account has room of its own, so that none can keep the others waiting.
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as unless_attended:
             pipe = listener.accept()
-            room = rooms.setdefault(processes.user_of(pipes.caller_pid(pipe)), threading.Semaphore(MOST_CALLS_EACH))
-            if room.acquire(blocking=False):
-                threading.Thread(target=attend, args=(pipe, room), daemon=True).start()
+            token = unless_attended.enter_context(processes.token_of(pipes.caller_pid(pipe)))
+            allowance = allowances.setdefault(token.user(), Allowance())
+            if allowance.calls.acquire(blocking=False):
+                threading.Thread(target=attend, args=(pipe, token, allowance), daemon=True).start()
+                unless_attended.pop_all()
         # One that no thread has is closed by this.
         pipe = None

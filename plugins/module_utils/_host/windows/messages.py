@@ -10,7 +10,9 @@ from typing import Any
 ORDERS, INPUT, RESIZE = b"o", b"i", b"r"
 # Towards the caller, who sends more input only after READY, so that the helper always notices when it has gone.
 ANSWER, OUTPUT, ERRORS, READY = b"a", b"1", b"2", b"y"
-CHUNK, LONGEST = 1 << 16, 8 << 20
+CHUNK = 1 << 16
+# The longest request. An administrator's can hold a whole plan.
+LONGEST, LONGEST_FROM_PERSON = 8 << 20, 1 << 20
 
 
 def encode(kind: bytes, value: object) -> bytes:

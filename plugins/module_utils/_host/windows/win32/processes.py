@@ -189,12 +189,9 @@ def prepare_container(name: str, package: str, with_entry: Callable[[str], str])
         security.write_object(handle, api.SE_WINDOW_OBJECT, with_entry(security.read_object(handle, api.SE_WINDOW_OBJECT)) + "S:(ML;;NW;;;LW)")
 
 
-def user_of(pid: int) -> str:
-    with (
-        contextlib.closing(Process(handle := call("OpenProcess", api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid))),
-        Token.of_process(handle) as token,
-    ):
-        return token.user()
+def token_of(pid: int) -> Token:
+    with contextlib.closing(Process(handle := call("OpenProcess", api.PROCESS_QUERY_LIMITED_INFORMATION, False, pid))):
+        return Token.of_process(handle)
 
 
 def count_members(group: str, kill: bool) -> int:
