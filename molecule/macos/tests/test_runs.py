@@ -62,3 +62,13 @@ def test_stop_ends_everything_until_resume(mac):
     assert mac.run("agent-sandbox exec worker -- true", check=False).rc == 125
     mac.run("agent-sandbox resume worker")
     assert mac.report("status", "worker")["agents"][0]["state"] == "running"
+
+
+def test_a_run_ends_when_the_process_that_attends_it_is_killed(mac):
+    source = f"import os, subprocess, time; {ESCAPEE}; print(os.getppid()); time.sleep(100)"
+    mac.run(f"agent-sandbox exec worker -- python3 -uc {shlex.quote(source)} </dev/null >/tmp/orphan 2>/dev/null &")
+    eventually(lambda: len(mac.run("cat /tmp/orphan").stdout.split()) == 2)
+    escapee, stub = mac.run("cat /tmp/orphan").stdout.split()
+    assert mac.is_alive(escapee)
+    mac.run(f"kill -9 $(ps -o ppid= -p {stub})")
+    eventually(lambda: not mac.is_alive(escapee))
