@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import copy
+import json
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import (
+    PEOPLE_RULES,
+    POLICY_RULES,
+    revokes,
+    revokes_from_process,
+    takes_away,
+)
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
 from .builders import plan_of
 
@@ -27,6 +37,8 @@ NARROWINGS = {
     "a write grant around a read grant": ({"files": {"write": "/srv/a", "read": "/srv/a/b"}}, {"files": {"read": "/srv/a/b"}}),
     "a hidden path": ({"files": {"read": "/srv/a"}}, {"files": {"read": "/srv/a", "hide": "/srv/a/key"}}),
     "a secret": ({"secrets": {"KEY": "x"}}, {}),
+    "a waiver": ({"waive": "limits.cpu"}, {}),
+    "a person": ({"users": ["alice", "bob"]}, {"users": "alice"}),
     "a limit": ({}, {"limits": {"cpu": "50%"}}),
     "a limit's value": ({"limits": {"memory": "2G"}}, {"limits": {"memory": "1G"}}),
     "the service": ({"command": "x", "service": True}, {"command": "x"}),
@@ -75,3 +87,64 @@ def test_dropping_learning_that_has_ended_revokes_nothing():
 
 def test_another_spelling_of_a_rule_revokes_nothing():
     assert not revokes(plan_of({"network": {"allow": "A.Example."}}), plan_of({"network": {"allow": "a.example"}}))
+
+
+# The loader resolves these, so no plan's policy has them. A replaced `value` is found by comparing the stored secrets.
+NOT_IN_PLANS = {
+    *("state", "purge", "inherit", "presets", "code", "network.upstream_proxy.password"),
+    *(f"credentials.VAR.{key}" for key in ("value", "with_key", "without_key")),
+}
+
+
+def test_every_key_of_the_schema_is_classified():
+    """For a new key, add a rule to one of the tables in revocation.py."""
+    keys = {"image" if key.startswith("image.") else key for key, _kind in AGENT.walk()}
+    assert keys - NOT_IN_PLANS == POLICY_RULES.keys() - {"launch.fixed"}
+    assert plan_of({"users": "alice"})["people"].keys() == PEOPLE_RULES.keys()
+
+
+def changed(plan, key, value):
+    plan = copy.deepcopy(plan)
+    *sections, name = key.split(".")
+    place = plan["policy"]
+    for section in sections:
+        place = place.setdefault(section, {})
+    place[name] = value
+    return plan
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("isolation", "vm"),
+        ("image.suite", "trixie"),
+        ("files.config", {"/etc/rules": "deny all"}),
+        ("unknown", False),
+        ("network.unknown", ["a"]),
+        ("limits.unknown", 0),
+        ("credentials.KEY.unknown", "a"),
+    ],
+)
+def test_a_change_that_is_not_known_to_be_harmless_ends_runs_either_way(key, value):
+    old = plan_of(brokering("https://api.example"))
+    assert revokes_from_process(old, changed(old, key, value))
+    assert revokes_from_process(changed(old, key, value), old)
+
+
+def test_an_unknown_setting_for_people_ends_their_runs():
+    people = plan_of({"users": "alice"})["people"]
+    assert takes_away(people, {**people, "unknown": True})
+
+
+@pytest.mark.parametrize("difference", ["an allowed host", "a denied host", "a credential", "the service", "a person"])
+def test_what_is_withdrawn_live_leaves_other_runs_alone(difference):
+    assert not revokes_from_process(*map(plan_of, NARROWINGS[difference]))
+
+
+def test_a_new_proxy_revokes():
+    assert revokes(plan_of({}), plan_of({"network": {"upstream_proxy": "http://proxy.example:3128"}}))
+
+
+@pytest.mark.parametrize("stored", json.loads(Path(__file__).with_name("plans-0.2.0.json").read_text()))
+def test_an_upgrade_with_an_unchanged_policy_revokes_nothing(stored):
+    assert not revokes(stored["plan"], plan_of(stored["agent"]))
