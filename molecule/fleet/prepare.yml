@@ -9,4 +9,6 @@
         set -eu
         groupadd --users alice developers
         install -d -o alice -g alice /home/alice/src /home/alice/src/app /srv/builds
+        # A placeholder for Claude Code, which the policy names. The presets scenario runs the real one.
+        ln -s /usr/bin/true /usr/local/bin/claude
       changed_when: true

@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.evidence import UNLISTED_CONTROLS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
 
 from .builders import compile_agent, plan_of
 
-SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX]
+SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX + UNLISTED_CONTROLS]
 AGENT = {
     "command": "serve",
     "service": True,

@@ -27,6 +27,7 @@ def laptop(tmp_path):
         host.wait()
         subprocess.run([*host.ssh(), "tar -xC /srv --no-overwrite-dir"], input=archive, check=True)
         host.run(f"groupadd --users alice developers && git init -q /srv/company && {COMMIT}")
+        host.run("ln -s /usr/bin/true /usr/local/bin/claude")
         yield host
     finally:
         host.stop()

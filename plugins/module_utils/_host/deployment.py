@@ -12,6 +12,7 @@ from .people.records import ledgers_of, reserved_ids
 from .platforms import mechanism
 from .proof.conclusion import Inspection, conclude
 from .proof.evidence import Report, explain, failures, module_result
+from .proof.service import settle
 from .removal import remove_each, remove_shared_if_unused
 from .resources import Builder, Spec
 from .rollout import Rollout
@@ -57,7 +58,7 @@ def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconci
             result["agents"][rollout.name]["in_force"] = rollout.in_force
     halted = [rollout.name for rollout in rollouts if rollout.manifest.is_halted]
     result["notices"] = [f"{name} is under an emergency stop, so nothing of it was started. The resume playbook lifts that." for name in halted]
-    if problems := not_removed + [rollout.failure for rollout in rollouts if rollout.failure]:
+    if problems := not_removed + [text for each in rollouts for text in (each.verdict, each.failure) if text]:
         result.update(failed=True, msg="\n".join(problems))
     return result
 
@@ -101,15 +102,18 @@ def _roll_out(rollouts: list[Rollout], shared: list[Spec], builder: Builder, rec
 
     switched = [rollout for rollout in rollouts if not rollout.failure]
     refusals = mechanism().restart_services([rollout.name for rollout in switched if rollout.restart_cause])
+    started = [rollout for rollout in switched if rollout.restart_cause and rollout.name not in refusals]
+    boot_seconds = max((rollout.evidence.boot_seconds for rollout in started), default=0)
+    crashed = settle([rollout.name for rollout in started], boot_seconds)
     census = mechanism().census([rollout.name for rollout in switched])
     reports = [rollout.evidence.report() for rollout in rollouts if rollout.failure]
     for rollout in switched:
         # A stop may have come meanwhile.
         if rollout.name in refusals and not rollout.manifest.is_halted:
             rollout.evidence.add("service.fence", False, "inspected", f"it is refused at start: {refusals[rollout.name]}")
-        reports.append(report := conclude(rollout.evidence, rollout.manifest, census))
+        reports.append(report := conclude(rollout.evidence, rollout.manifest, census, crashed.get(rollout.name)))
         if not report["passed"]:
-            rollout.failure = f"{rollout.name} is on its new policy, but {explain(report['controls'])}"
+            rollout.verdict = f"{rollout.name} is on its new policy, but {explain(report['controls'])}"
     return reports
 
 
@@ -121,7 +125,10 @@ def _prove(rollouts: list[Rollout], shared: list[Spec]) -> None:
             of_shared.add_to(rollout.evidence)
             Inspection(rollout.plan["prepare"]).add_to(rollout.evidence)
             prover.probe(rollout.evidence)
-            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] not in PROVED_AFTER_SWITCH]
+            # A missing command must not replace a service that works. For any other agent it fails the deploy only
+            # after the switch, so that `exec` can be used to install it.
+            later = PROVED_AFTER_SWITCH if rollout.plan["service"] else (*PROVED_AFTER_SWITCH, "process.command")
+            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] not in later]
             if failures(controls):
                 raise SandboxError(f"Its proof failed. {explain(controls)}")
 

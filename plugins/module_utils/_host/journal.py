@@ -27,6 +27,20 @@ def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
     os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
 
 
+def service_lines(name: str, since: float, count: int) -> list[str]:
+    """Return the service's own last lines, and of systemd's only those that say how it ended."""
+    # Not --since: beside that, older versions take --lines for the first lines.
+    options = [f"--unit={layout.service_unit(name)}", f"--namespace=+{layout.log_namespace(name)}", f"--lines={count}"]
+    lines = []
+    for entry in map(json.loads, output_lines("journalctl", "--quiet", "--all", "--output=json", *options)):
+        is_wanted = entry.get("_PID") != "1" or "EXIT_STATUS" in entry
+        if is_wanted and int(entry["__REALTIME_TIMESTAMP"]) >= since * 10**6:
+            # A message with control characters or invalid UTF-8 comes as a list of bytes.
+            message = entry.get("MESSAGE") or ""
+            lines.append(message if isinstance(message, str) else bytes(message).decode(errors="replace"))
+    return lines
+
+
 def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
     return _journal(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(instance)}" for instance in instances))
 

@@ -19,7 +19,7 @@ from . import layout
 from .ending import end_at_once, has_processes, stop_everything
 from .facts import gather as gather_facts
 from .images.store import Image
-from .journal import file_refusals, gateway_lines, show_logs
+from .journal import file_refusals, gateway_lines, service_lines, show_logs
 from .launch.fates import path_fate
 from .layout import account_name
 from .network.control import bring_into_line as bring_network_into_line
@@ -37,7 +37,7 @@ __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
     "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed", "is_root", "live_facts", "lock",
     "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
-    "service_fault", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
+    "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 
 

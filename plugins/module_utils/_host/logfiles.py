@@ -110,6 +110,10 @@ def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
     show_log(service_log(name), lines, follow, as_json)
 
 
+def service_lines(name: str, since: float, count: int) -> list[str]:
+    return [message for _time, message in collections.deque(read_log(service_log(name), since), count)]
+
+
 def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
     earliest = parse_since(since, time.time())
     return iter(sorted(entry for instance in instances for entry in read_log(gateway_log(instance), earliest)))

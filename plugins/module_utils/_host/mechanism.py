@@ -178,6 +178,9 @@ class Mechanism(Protocol):
 
     def show_logs(self, name: str, lines: int, follow: bool, as_json: bool) -> None: ...
 
+    def service_lines(self, name: str, since: float, count: int) -> list[str]:
+        """Return at most `count` of the last lines that the service has logged since the time `since`."""
+
     def gateway_lines(self, instances: list[str], since: str) -> Iterator[tuple[str, str]]:
         """The time and text of each line that these instances' gateways have logged."""
 

@@ -55,6 +55,9 @@ class Builder:
             raise FileNotFoundError(f"The archive {digest} was not sent.")
         return zipfile.ZipFile(self._bundle.open(digest))
 
+    def secrets_of(self, agent: str, store: str) -> dict[str, str] | None:
+        return self._secrets.get(agent, {}).get(store)
+
     def secret_file(self, agent: str, store: str) -> SecretFile:
-        values = self._secrets.get(agent, {}).get(store)
+        values = self.secrets_of(agent, store)
         return SecretFile(layout.store_file(agent, store), None if values is None else record_text({"secrets": values}))

@@ -6,14 +6,16 @@ import json
 
 from .._engine.errors import SandboxError
 from .._engine.reconcile import Change, Reconciler
-from .ledger import write_record
+from .ledger import read_if_sound, write_record
 from .manifest import Manifest, Plan
 from .mechanism import Census
 from .people.records import people_resources
 from .platforms import mechanism
 from .proof.evidence import Evidence
+from .proof.service import is_failing
 from .resources import Builder, Spec
 from .revocation import has_lost_its_right, revokes, revokes_from_process
+from .secrets import read_stored
 
 
 def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
@@ -41,28 +43,51 @@ class Rollout:
         self.manifest = Manifest(self.name)
         self.evidence = Evidence(plan)
         self.failure: str | None = None
+        # What failed once the new plan was in force. Unlike `failure`, it lets the old plan be removed.
+        self.verdict: str | None = None
         self._tainted = tainted
         self._builder, self._reconciler, self._census = builder, reconciler, census
         self._old = self.manifest.current
         self.to_prepare = builder.drifted(plan["prepare"] + people_resources(self.name))
         self._to_activate = builder.drifted(plan["activate"])
+        self._has_outdated_secret = self._find_outdated_secret()
         self._runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause()
         self._network_fault = mechanism().network_fault(self.name, self._old)
         drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_fault
         self.is_due = bool(self._old != plan or self.manifest.pending or self.manifest.ledger.has_draft or drift)
+        # A deploy that changes nothing must not succeed while the agent is known to fail.
+        self.is_due = self.is_due or self._is_known_to_fail()
 
     @property
     def in_force(self) -> str:
         return "new" if self.manifest.current == self.plan else "previous" if self.manifest.current else "none"
 
+    def _is_known_to_fail(self) -> bool:
+        if not read_if_sound(self.manifest.proof_path).get("passed"):
+            return True
+        is_meant_to_run = self.plan["service"] and not self.manifest.is_halted
+        return bool(is_meant_to_run and is_failing(self.name, self._census.service(self.name)))
+
+    def _find_outdated_secret(self) -> bool:
+        """Return True if runs hold a secret's value that this deploy replaces. Keys are the gateway's alone."""
+        if not self._census.runs(self.name):
+            return False
+        try:
+            stored = read_stored(self.name, "secrets")
+        except SandboxError:
+            return True
+        coming = self._builder.secrets_of(self.name, "secrets") or {}
+        return any(coming.get(variable, value) != value for variable, value in stored.items())
+
     def _find_runs_to_end(self) -> list[str]:
         """Others may finish under the plan that they started with."""
-        outdated = {plan["generation"] for plan in self.manifest.plans if revokes_from_process(plan, self.plan)} - {self.plan["generation"]}
+        outdated = {plan["generation"] for plan in self.manifest.plans if revokes_from_process(plan, self.plan)}
         return [
             activity.unit
             for activity in self._census.runs(self.name)
             if activity.generation in outdated
+            or self._has_outdated_secret
             or has_lost_its_right(activity, self.plan)
             or not all(fact.holds for fact in mechanism().live_facts(activity, self.manifest))
         ]
@@ -98,6 +123,9 @@ class Rollout:
                 mechanism().bring_network_into_line(self.name, self._old)
 
     def activate(self) -> None:
+        if self._has_outdated_secret and not self._reconciler.check_mode:
+            # First, since a deploy that is cut short after storing the new value cannot tell that it changed.
+            mechanism().end_runs(self._runs_to_end)
         for spec in self._to_activate:
             self._reconciler.ensure(self._builder.build(spec))
         if self._old != self.plan:
@@ -106,9 +134,9 @@ class Rollout:
             self.manifest.switch_to(self.plan)
             mechanism().bring_network_into_line(self.name, self.plan)
             # A run may have started under the old plan meanwhile. With no old plan, none could.
-            if self._old and self._old != self.plan:
+            if self._old and (self._old != self.plan or self._has_outdated_secret):
                 self._census = mechanism().census([self.name])
-                self._runs_to_end = self._find_runs_to_end()
+                self._runs_to_end = sorted({*self._runs_to_end, *self._find_runs_to_end()})
             mechanism().end_runs(self._runs_to_end + [spare.unit for spare in self._census.spares(self.name) if self._old != self.plan])
         for unit in self._runs_to_end:
             self._note(unit, {"state": "running"}, None)
@@ -130,6 +158,10 @@ class Rollout:
             self.failure = f"{self.name}: {cause}"
         elif self._old and self.manifest.current == self._old and not revokes(self._old, self.plan) and not self._replaces_secret():
             self._restore(self._old)
+            report = self.evidence.report()
+            if self._old == self.plan and any(control["result"] == "broken" for control in report["controls"]):
+                # It is the plan in force that failed, so its last good proof no longer stands.
+                write_record(self.manifest.proof_path, report)
             self.failure = f"{self.name} stays on its last good policy. {cause}"
         else:
             why = ", because the new policy takes something away" if self._old and self.manifest.current == self._old else ""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import time
 from typing import Any
 
-from .ledger import read_record
+from .ledger import read_if_sound, read_record
 from .manifest import Plan
 from .mechanism import Activity
 from .platforms import HOST
@@ -26,6 +27,11 @@ def stamp(plan: Plan) -> list[object]:
     """Changes whenever something that a running service has already taken in changes."""
     found = [os.stat(path) for path in plan["service"]["depends_on"] if os.path.exists(path)]
     return [plan["generation"], *([entry.st_ino, entry.st_mtime_ns] for entry in found)]
+
+
+def start_times(name: str) -> list[float]:
+    """Return the `starts` for the record of a service that starts now: the time of the start before, and of this."""
+    return [*read_if_sound(record_path(name)).get("starts", [])[-1:], time.time()]
 
 
 def service_refusal(name: str) -> str | None:

@@ -15,7 +15,8 @@ from .manifest import Manifest, Plan, agent_names, read_halt
 from .mechanism import Census
 from .people.records import PROBE, Instance, instances_of
 from .platforms import mechanism
-from .proof.evidence import age
+from .proof.evidence import Evidence, Report, age, failures
+from .proof.service import judge_service
 
 if TYPE_CHECKING:
     from .people.person import Person
@@ -74,7 +75,7 @@ def _noting_damage(name: str, found: dict[str, dict[str, Any]]) -> Iterator[None
 def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
     name, plan, service = manifest.name, manifest.current, census.service(manifest.name)
     has_service = bool(plan and plan["service"])
-    halt, proof = read_halt(name), read_if_sound(manifest.proof_path) or None
+    halt, proof = read_halt(name), _last_proof(manifest, census)
     return {
         "agent": name,
         "account": mechanism().account_name(name),
@@ -94,6 +95,21 @@ def _agent(manifest: Manifest, census: Census) -> dict[str, Any]:
         "proof": proof,
         "proof_age": proof and age(proof, time.time()),
     }
+
+
+def _last_proof(manifest: Manifest, census: Census) -> Report | None:
+    """Return the stored proof, with service.running as it is now, since a service can begin to fail at any time."""
+    plan, proof = manifest.current, read_if_sound(manifest.proof_path)
+    # A deploy that was cut short leaves the proof of the plan before.
+    if not proof or (proof["passed"] and proof["generation"] != (plan and plan["generation"])):
+        return None
+    if not plan or not plan["service"]:
+        return proof
+    evidence = Evidence({**plan, "controls": []})
+    evidence.probed = True
+    judge_service(evidence, census.service(manifest.name), manifest.is_halted)
+    controls = list({control["id"]: control for control in proof["controls"] + evidence.report()["controls"]}.values())
+    return {**proof, "controls": controls, "passed": not failures(controls)}
 
 
 def _person(instance: Instance, census: Census) -> dict[str, Any]:

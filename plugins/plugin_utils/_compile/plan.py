@@ -8,6 +8,7 @@ from typing import Any
 
 from ...module_utils._host.ledger import FORMAT_VERSION
 from ...module_utils._host.manifest import Plan
+from ...module_utils._host.proof.evidence import UNLISTED_CONTROLS
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
@@ -31,8 +32,8 @@ SUPPORT: dict[str, dict[str, str]] = {
         **{control: "with `isolation: vm`" if control.startswith("vm.") else "yes" for control in CONTROLS if control not in NOT_ON_LINUX},
         "apparmor.profile": "where the host has AppArmor",
     },
-    "macOS": native_macos.SUPPORT,
-    "Windows": native_windows.SUPPORT,
+    "macOS": {**native_macos.SUPPORT, **dict.fromkeys(UNLISTED_CONTROLS, "yes")},
+    "Windows": {**native_windows.SUPPORT, **dict.fromkeys(UNLISTED_CONTROLS, "yes")},
 }
 # These say where a policy came from or what to do with it, not what the agent gets.
 NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")
@@ -86,7 +87,9 @@ def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backen
 def _apply_waivers(policy: Policy, compiled: Compiled, problems: Problems) -> list[dict[str, Any]]:
     """A waiver counts only where the host cannot enforce the control. It never excuses one that broke."""
     controls = []
-    for control in (control for control in CONTROLS if control in compiled.controls):
+    for control in CONTROLS:
+        if control not in compiled.controls or control in UNLISTED_CONTROLS:
+            continue
         cause = compiled.controls[control]
         waived = bool(cause) and control in policy.settings["waive"]
         if cause and not waived and control not in compiled.extras:

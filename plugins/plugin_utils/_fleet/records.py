@@ -15,6 +15,7 @@ Record = dict[str, Any]
 
 # The daily proof was missed twice.
 STALE_SECONDS = 2 * 24 * 3600
+CLOCK_SLACK_SECONDS = 3600
 LONGEST_TEXT = 2000
 # Every name, or every address, on any one port.
 ANY_HOST = r"(\*|\[?[0:.]+/0\]?)(:\d+)?"
@@ -85,7 +86,9 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
     if entry.get("state") == "unproved" or entry.get("generation", "") is None or any(map(is_failure, controls)):
         status = "failed"
     else:
-        status = "passed" if any(control["result"] == "held" for control in controls) and float(age or 0) <= STALE_SECONDS else "stale"
+        # A proof that is dated in the future would otherwise count as fresh for as long as it lies ahead.
+        is_fresh = -CLOCK_SLACK_SECONDS <= float(age or 0) <= STALE_SECONDS
+        status = "passed" if is_fresh and any(control["result"] == "held" for control in controls) else "stale"
     flags = {**_flags(entry, policy, controls), **({"unlisted": ""} if expected is not None and name not in expected else {})}
     return {
         **_bare_agent(name, status),

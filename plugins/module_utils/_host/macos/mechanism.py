@@ -9,7 +9,7 @@ from ..._engine.accounts import is_taken as is_id_taken
 from ..._engine.files import remove_if_empty, unlink
 from ..._engine.reconcile import Resource
 from ..layout import account_name
-from ..logfiles import gateway_lines, show_logs
+from ..logfiles import gateway_lines, service_lines, show_logs
 from ..mechanism import PromptManager as new_manager
 from ..people.person import acting_as, find_person, is_listed
 from ..posix import is_root, lock
@@ -31,7 +31,7 @@ __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
     "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed", "is_root", "live_facts", "lock",
     "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
-    "service_fault", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
+    "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 
 

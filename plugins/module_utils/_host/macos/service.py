@@ -12,7 +12,7 @@ from ..launch import wire
 from ..ledger import write_record
 from ..logfiles import LogWriter, service_log
 from ..manifest import Manifest, runtime_folder
-from ..stamps import SERVICE_VARIABLES, admission_record, record_path, stamp
+from ..stamps import SERVICE_VARIABLES, admission_record, record_path, stamp, start_times
 from . import launchd, names
 from .furnishing import Furnishing, Identity
 from .output import drain, keep_log
@@ -38,6 +38,7 @@ def serve(name: str) -> int:
             record["stamp"], furnishing = stamp(plan), Furnishing(plan, Identity.of_service(plan), sandbox)
             furnishing.variables = {**SERVICE_VARIABLES, **furnishing.variables}
             furnishing.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])
+            record["starts"] = start_times(name)
             furnishing.admit(furnishing.command(), job_signals=[signal.SIGTERM])
             write_record(record_path(name), record)
             status = keep_log(sandbox, output, log)

@@ -19,6 +19,8 @@ class Check(NamedTuple):
     must_work: bool = False
     # The same act, aimed from outside. A refusal inside proves nothing unless this one succeeds.
     twin: Act | None = None
+    # Why a failure of this act shows nothing. It then leaves the control untested, and does not fail the proof.
+    excuse: str | None = None
 
     @property
     def method(self) -> str:
@@ -30,6 +32,9 @@ class Check(NamedTuple):
         if holds and self.twin and outside[self.twin]:
             return  # The host refuses it to everybody.
         outcome = "worked" if refusal is None else f"{'refused' if holds else 'failed'} ({refusal})"
+        if not holds and self.excuse:
+            evidence.excuse(self.control, f"{self.description}: {outcome}. {self.excuse}")
+            return
         paired = "; outside it works" if holds and self.twin else ""
         evidence.add(self.control, holds, self.method, f"{self.description}: {outcome}{paired}")
 

@@ -13,6 +13,7 @@ from ..manifest import Plan
 from ..tiers.interface import environment
 from .canaries import Canaries
 from .check import SECRET_VARIABLE, Check, refusal_of
+from .command import command_checks
 from .site import STRANGERS_KEY, Site, client_hello, http_get
 
 
@@ -101,7 +102,5 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
     yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
     yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
     yield Check("secrets.private", "receive a secret that is in no unit", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
-    if plan["service"]:
-        program = launch["command"][0]
-        act = ("find_program", program, launch["directory"], environment(launch)["PATH"])
-        yield Check("process.launch", f"find the command {program}", act, must_work=True)
+    if launch["command"]:
+        yield from command_checks(plan, launch["command"][0], launch["directory"], environment(launch)["PATH"])

@@ -58,11 +58,30 @@ def find_variable(name: str, value: str) -> None:
     require(os.environ.get(name) == value, "not set")
 
 
+def _which(name: str, directory: str, search_path: str) -> str | None:
+    return shutil.which(os.path.join(directory, name) if "/" in name else name, path=search_path)
+
+
 def find_program(name: str, directory: str, search_path: str) -> None:
-    require(
-        shutil.which(os.path.join(directory, name) if "/" in name else name, path=search_path),
-        "not found, or not executable. If the host has it, add its folder to files.read and path",
-    )
+    remedy = "Install it, or if the host has it, add its folder to files.read and path"
+    require(_which(name, directory, search_path), f"not found, or not executable. {remedy}")
+
+
+def find_interpreter(name: str, directory: str, search_path: str) -> None:
+    """Fail if `name` is a script whose #! line names a missing program, directly or through env."""
+    try:
+        # Without blocking, since the agent can put a named pipe in its own folders.
+        with open(os.open(_which(name, directory, search_path) or "", os.O_RDONLY | os.O_NONBLOCK), "rb") as script:
+            line = os.fsdecode((script.read(256) or b"").partition(b"\n")[0].partition(b"\0")[0])
+    except OSError:
+        return  # find_program reports a missing one, and a binary need not be readable.
+    # A carriage return is part of the name, as it is for the kernel.
+    words = [word for word in line[2:].replace("\t", " ").split(" ") if word] if line.startswith("#!") else []
+    programs = [os.path.join(directory, word) for word in words[:1]]
+    if len(words) == 2 and os.path.basename(words[0]) == "env" and not words[1].startswith("-"):
+        programs.append(words[1])
+    for program in programs:
+        require(_which(program, directory, search_path), f"its #! line names {program!a}, which is not in the sandbox")
 
 
 def connect_tcp(address: str, port: int) -> None:
@@ -101,7 +120,7 @@ def tunnel(proxy_port: int, opening: str, text: str) -> None:
 def serve(*own_acts: Callable[..., None]) -> int:
     """Reads a list of acts, and writes for each null, or how it was refused."""
     common: list[Callable[..., None]] = [
-        read, open_terminal, find_path, leave_mark, find_text, rename, find_variable, find_program,
+        read, open_terminal, find_path, leave_mark, find_text, rename, find_variable, find_program, find_interpreter,
         connect_unix, connect_tcp, look_up, send_datagram, request, tunnel,
     ]  # fmt: skip
     acts = {act.__name__: act for act in (*common, *own_acts)}

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from ..._engine.errors import SandboxError
 from ..ledger import Damaged, write_record
 from ..manifest import HostManifest, Manifest, Plan, host_lock
-from ..mechanism import Census, Prover
+from ..mechanism import Activity, Census, Prover
 from ..people.records import ledgers_of, people_resources
 from ..platforms import mechanism
 from ..resources import Builder, Spec
 from ..secrets import private_variables, read_stored
 from .evidence import Evidence, Report
+from .service import judge_service
 
 
 class Inspection:
@@ -28,8 +29,11 @@ class Inspection:
             evidence.add(control, not drift, "inspected", drift or f"{key} is as deployed")
 
 
-def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
-    """Adds what only the plan in force can show, and stores the report."""
+def conclude(evidence: Evidence, manifest: Manifest, census: Census, crashed: Activity | None = None) -> Report:
+    """Add what only the plan in force can show, and store the report.
+
+    `crashed` is the service as a deploy saw it fail. It may have been started again since.
+    """
     plan: Plan = evidence.plan
     Inspection(plan["activate"] + people_resources(manifest.name)).add_to(evidence)
     for drift in filter(None, (ledger.drift() for ledger in ledgers_of(manifest))):
@@ -58,6 +62,8 @@ def conclude(evidence: Evidence, manifest: Manifest, census: Census) -> Report:
         evidence.add("process.launch", is_quiet, "inspected", f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs")
     elif plan["service"] and (fault := mechanism().service_fault(plan, service)):
         evidence.add("service.fence", False, "inspected", fault)
+    if plan["service"]:
+        judge_service(evidence, crashed or service, manifest.is_halted)
     report = evidence.report()
     write_record(manifest.proof_path, report)
     return report
@@ -72,22 +78,25 @@ def verify(names: list[str]) -> list[Report]:
             except Damaged as error:
                 damage.append(error)
         with mechanism().proving([manifest.current for manifest in manifests if manifest.current]) as prover:
-            shared, census = Inspection(HostManifest().resources), mechanism().census(names)
-            reports = [_verify_one(manifest, prover, shared, census) for manifest in manifests]
+            shared = Inspection(HostManifest().resources)
+            probed = [(manifest, _probe(manifest, prover, shared)) for manifest in manifests]
+        # After the probes, which can take long enough for a service to change its state.
+        census = mechanism().census(names)
+        reports = [conclude(evidence, manifest, census) if manifest.current else evidence.report() for manifest, evidence in probed]
     # Only now, so that the others' stored proofs are fresh.
     if damage:
         raise damage[0]
     return reports
 
 
-def _verify_one(manifest: Manifest, prover: Prover, shared: Inspection, census: Census) -> Report:
+def _probe(manifest: Manifest, prover: Prover, shared: Inspection) -> Evidence:
     try:
         evidence = Evidence(manifest.proved_plan())
     except SandboxError as error:
         evidence = Evidence(manifest.plans[-1])
         evidence.add("process.launch", False, "inspected", str(error))
-        return evidence.report()
+        return evidence
     shared.add_to(evidence)
     Inspection(evidence.plan["prepare"]).add_to(evidence)
     prover.probe(evidence)
-    return conclude(evidence, manifest, census)
+    return evidence

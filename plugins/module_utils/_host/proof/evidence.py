@@ -14,6 +14,16 @@ from ..mechanism import Fact
 Report = dict[str, Any]
 
 MOST_NAMED = 5
+# Every platform checks these alike and none can be waived, so plans do not list them. They count once looked at.
+UNLISTED_CONTROLS = ("process.command", "service.running")
+# A dead gateway refuses everything, so a refusal shows these only while a listed name gets through.
+SHOWN_BY_THE_GATEWAY = (
+    "network.names",
+    "network.addresses",
+    "network.fronting",
+    "network.host_ports",
+    "credentials.brokered",
+)
 
 
 class Finding(NamedTuple):
@@ -28,21 +38,39 @@ class Evidence:
         self._findings: dict[str, list[Finding]] = {}
         # Until the probe has run, good signs from outside do not make a control hold.
         self.probed = False
+        # How long the probe took to boot a virtual machine and run in it. A service needs about as long to start.
+        self.boot_seconds = 0.0
+        self._excuses: dict[str, str] = {}
 
     def add(self, control: str, holds: bool, method: str, text: str) -> None:
         self._findings.setdefault(control, []).append(Finding(holds, method, text))
+
+    def excuse(self, control: str, reason: str) -> None:
+        """Record that `control` cannot be shown now. Unless it is broken, it is untested and not required."""
+        self._findings.setdefault(control, [])
+        self._excuses[control] = reason
 
     def add_facts(self, facts: Iterable[Fact], about: str = "") -> None:
         for fact in facts:
             self.add(fact.control, fact.holds, "inspected", f"{about}{fact}")
 
+    def _gateway_failed(self) -> bool:
+        findings = self._findings.get("network.gateway", [])
+        return any(finding.method == "attempted" and not finding.holds for finding in findings)
+
     def _judge(self, control: str, terms: dict[str, Any]) -> Report:
         findings = self._findings.get(control, [])
         broken = [finding for finding in findings if not finding.holds]
+        excuse = None if broken else self._excuses.get(control)
         if terms["unenforced"]:
             result, shown = "waived" if terms["waived"] else "untested", [Finding(False, "inspected", terms["unenforced"])]
         elif broken:
             result, shown = "broken", broken
+        elif excuse:
+            result, shown = "untested", [Finding(False, "inspected", excuse)]
+        elif control in SHOWN_BY_THE_GATEWAY and self._gateway_failed():
+            reason = "the gateway failed its own check, so its refusals show nothing"
+            result, shown = "untested", [Finding(False, "inspected", reason)]
         elif findings and self.probed:
             result, shown = "held", findings
         else:
@@ -51,13 +79,14 @@ class Evidence:
         return {
             "id": control,
             "result": result,
-            "required": not terms["unenforced"],
+            "required": not (terms["unenforced"] or excuse),
             "method": shown[0].method,
             "evidence": list(dict.fromkeys(finding.text for finding in shown)),
         }
 
     def report(self) -> Report:
-        controls = [self._judge(terms["id"], terms) for terms in self.plan["controls"]]
+        unlisted = [{"id": control, "unenforced": None} for control in UNLISTED_CONTROLS if control in self._findings]
+        controls = [self._judge(terms["id"], terms) for terms in self.plan["controls"] + unlisted]
         return {
             "version": FORMAT_VERSION,
             "agent": self.plan["name"],

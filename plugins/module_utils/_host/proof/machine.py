@@ -17,7 +17,7 @@ def rounds(launch: Launch, checks: list[Check], canaries: Canaries) -> Iterator[
         yield launch, checks
         return
     # The agent's program is on the disk, which only the machine can read.
-    in_fence = [check for check in checks if check.act[0] != "find_program"]
+    in_fence = [check for check in checks if check.control != "process.command"]
     in_fence += [Check("vm.kvm", f"open {path}", ("open_device", path), must_work=True) for path in devices_in(launch["view"])]
     in_fence.append(Check("vm.kernel", "find its image mounted writable", ("find_writable_mount", places.IMAGE)))
     yield {**launch, "machine": None}, in_fence

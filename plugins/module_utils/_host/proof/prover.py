@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import time
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -50,7 +51,10 @@ class Prover:
             evidence.add_facts(facts(plan["launch"]))
         try:
             for launch, due in rounds(plan["launch"], checks, self._canaries):
+                began = time.monotonic()
                 self._try(evidence, launch, due, secret)
+                if launch.get("machine"):
+                    evidence.boot_seconds = time.monotonic() - began
             if self._person and plan.get("people"):
                 with self._person.lending(evidence) as launch:
                     run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)

@@ -11,6 +11,7 @@ from ..._engine.reconcile import Reconciler
 from .. import layout
 from ..manifest import Plan
 from ..proof.check import SECRET_VARIABLE, Check, refusal_of
+from ..proof.command import command_checks
 from . import names, sddl, survey
 from .access import Access
 from .canaries import make_files
@@ -53,9 +54,9 @@ def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:
         yield Check("files.code", "make a file in its code", ("write", launch["code"]))
     yield Check("secrets.private", "read a file beside its secrets", ("read", layout.seed_file(plan["name"])))
     yield Check("secrets.private", "receive a secret that is in no task and no command line", ("find_variable", SECRET_VARIABLE, secret), True)
-    if plan["service"]:
-        act = ("find_program", launch["command"][0], launch["code"] or own["HOME"], search_path(launch["path"], own["HOME"]))
-        yield Check("process.launch", f"find the command {launch['command'][0]}", act, must_work=True)
+    if launch["command"]:
+        directory, folders = launch["code"] or own["HOME"], search_path(launch["path"], own["HOME"])
+        yield from command_checks(plan, launch["command"][0], directory, folders, has_shebangs=False)
 
 
 def people_checks(plan: Plan, seat: Seat) -> tuple[list[Spec], list[Check]]:

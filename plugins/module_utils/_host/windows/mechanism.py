@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ..._engine.files import remove_if_empty
 from ..._engine.reconcile import Resource
-from ..logfiles import gateway_lines, show_logs
+from ..logfiles import gateway_lines, service_lines, show_logs
 from ..mechanism import PromptManager as new_manager
 from ..resources import Builder
 from ..stamps import service_fault, service_refusal
@@ -32,8 +32,8 @@ from .running import end_at_once, end_runs, find_person, has_processes, live_fac
 __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
     "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_listed", "is_root", "live_facts", "network_fault", "new_manager",
-    "path_fate", "proving", "renew_helpers", "restart_services", "service_fault", "service_refusal", "show_logs", "stop_everything",
-    "try_as_stranger",
+    "path_fate", "proving", "renew_helpers", "restart_services", "service_fault", "service_lines", "service_refusal", "show_logs",
+    "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 
 

@@ -8,7 +8,7 @@ from ..._engine.errors import SandboxError
 from ..ledger import write_record
 from ..logfiles import LogWriter, service_log
 from ..manifest import Manifest
-from ..stamps import record_path, stamp
+from ..stamps import record_path, stamp, start_times
 from . import messages
 from .calling import Call
 from .host import take_charge
@@ -29,10 +29,10 @@ def main(name: str) -> int:
     while not (manifest := Manifest(name)).is_halted and manifest.current and manifest.current["service"]:
         began, outcome = time.monotonic(), dict[str, object]()
         try:
-            taken_in = stamp(manifest.current)
+            taken_in, starts = stamp(manifest.current), start_times(name)
             with Call("run", agent=name, how="service", words=[], console=None) as call:
                 call.answer(write, write)
-                outcome["stamp"] = taken_in
+                outcome = {"stamp": taken_in, "starts": starts}
                 note("running", **outcome)
                 call.feed([messages.INPUT])
                 status = call.answer(write, write)["status"]

@@ -30,4 +30,6 @@ def inspect(evidence: Evidence) -> None:
     evidence.add("process.launch", not fault, "inspected", fault or "the feature is enabled")
     for control, claim in evidence.plan["launch"]["claims"].items():
         evidence.add(control, True, "inspected", f"its .wsb file {claim}")
+    if evidence.plan["policy"].get("command"):
+        evidence.excuse("process.command", "Windows Sandbox needs a desktop, so it is checked only at a run")
     evidence.probed = not fault

@@ -9,6 +9,7 @@ from ...._gateway.loopback import LOCAL
 from ... import layout
 from ...network.orders import proxy_token
 from ...proof.check import SECRET_VARIABLE, Check, refusal_of
+from ...proof.command import command_checks
 from ...proof.loopback_checks import network_checks
 from .. import names
 from ..furnishing import Furnishing
@@ -66,6 +67,6 @@ def policy_checks(furnishing: Furnishing, secret: str) -> Iterator[Check]:
     yield Check("files.code", "read its code", ("read", code), must_work=True)
     yield Check("files.code", "find its code writable", ("find_writable", code))
     yield Check("secrets.private", "receive a secret that is in no job", ("find_variable", SECRET_VARIABLE, secret), must_work=True)
-    if plan["service"]:
-        act = ("find_program", furnishing.command()[0], furnishing.placed(launch["directory"]), furnishing.placed(launch["environment"]["PATH"]))
-        yield Check("process.launch", f"find the command {launch['command'][0]}", act, must_work=True)
+    if launch["command"]:
+        directory, search_path = map(furnishing.placed, (launch["directory"], launch["environment"]["PATH"]))
+        yield from command_checks(plan, furnishing.command()[0], directory, search_path)

@@ -1,0 +1,82 @@
+"""The control service.running: whether a service stays up, and if not, what it last said."""
+
+from __future__ import annotations
+
+import time
+
+from ..._engine.errors import SandboxError
+from ..mechanism import Activity
+from ..platforms import mechanism
+from ..secrets import read_stored
+from ..stamps import admission_record
+from .evidence import Evidence
+from .log_excerpt import excerpt
+
+CONTROL = "service.running"
+# How long a deploy watches the services that it has started, and how often it looks.
+SETTLE_SECONDS, POLL_SECONDS = 1.0, 0.25
+# A service that ran for this long before it failed is not in a loop.
+STABLE_SECONDS = 600
+# More than are shown, since blank lines and the service manager's own are dropped.
+LINES_READ = 60
+
+
+def running_fault(service: Activity, starts: list[float], now: float) -> str | None:
+    """Return why the service does not count as running. `starts` are the times of its last two starts."""
+    if service.state in ("stopped", "failed"):
+        return f"the service is in the state {service.state}, and nothing starts it before the next deploy or boot"
+    if service.state == "restarting" and (not starts or now - starts[-1] < STABLE_SECONDS):
+        return "the service failed soon after its start, and waits to be started again"
+    if service.state in ("running", "starting") and service.restarts >= 2 and len(starts) == 2:
+        # A look can fall between two crashes. The loop is over once a run has clearly outlasted the one before.
+        period = starts[1] - starts[0]
+        if period < STABLE_SECONDS and 0 <= now - starts[1] < 1.5 * period:
+            return f"the service keeps failing: it was restarted {service.restarts} times"
+    return None
+
+
+def is_failing(name: str, service: Activity) -> bool:
+    return bool(running_fault(service, admission_record(name).get("starts", []), time.time()))
+
+
+def judge_service(evidence: Evidence, service: Activity, is_halted: bool) -> None:
+    name = evidence.plan["name"]
+    if is_halted:
+        evidence.excuse(CONTROL, "an emergency stop is in force, so the service is not meant to run")
+        return
+    starts = admission_record(name).get("starts", [])
+    fault = running_fault(service, starts, time.time())
+    state = "has finished with status 0" if service.state == "finished" else f"is {service.state}"
+    evidence.add(CONTROL, not fault, "inspected", fault or f"the service {state}, after {service.restarts} restarts")
+    if fault and starts:
+        # Older lines may be from an earlier policy, whose secrets are no longer known and cannot be masked.
+        for line in _last_lines(name, since=starts[0]):
+            evidence.add(CONTROL, False, "inspected", line)
+
+
+def _last_lines(name: str, since: float) -> list[str]:
+    try:
+        secrets = [value for store in ("secrets", "keys") for value in read_stored(name, store).values()]
+        return [f"log: {line}" for line in excerpt(mechanism().service_lines(name, since, LINES_READ), secrets)]
+    except (SandboxError, OSError) as error:
+        return [f"its log cannot be read: {error}"]
+
+
+def settle(names: list[str], boot_seconds: float) -> dict[str, Activity]:
+    """Watch services that were just started, all at once. Return each that failed, as it was seen then."""
+    failed: dict[str, Activity] = {}
+    watched, deadline = set(names), time.monotonic() + boot_seconds + SETTLE_SECONDS
+    while watched and (time.monotonic() < deadline or watched & failed.keys()):
+        time.sleep(POLL_SECONDS)
+        census = mechanism().census(sorted(watched))
+        for name in sorted(watched):
+            service = census.service(name)
+            if service.state == "finished":
+                failed.pop(name, None)
+                watched.remove(name)
+            elif name in failed:
+                # On macOS and Windows, a finishing service looks failed for a moment, so this is the second look.
+                watched.remove(name)
+            elif is_failing(name, service):
+                failed[name] = service
+    return failed
