@@ -12,8 +12,10 @@ description:
   - Adds a drop-in that runs your own service in an empty root. It sees the system's programs, the parts of C(/etc) that programs need,
     its own temp, and what O(read) and O(write) grant. Grant its program and working directory too, unless they lie in C(/usr).
   - The service gains no privilege, sees no other account's processes, and has its system calls filtered.
-  - This is weaker than M(aiagent.sandbox.deploy). No launcher checks the fence at each start, so a setting that systemd drops
-    in silence goes unnoticed. Nothing is proved on the host. Grants are not idmapped. The network is all or nothing.
+  - Each run checks the service's running processes against the kernel. The task fails if the service fails right after
+    its restart, or if one of its processes is then still outside the confinement.
+  - This is weaker than M(aiagent.sandbox.deploy). No launcher checks the fence at each start, and no probe tries it.
+    Grants are not idmapped. The network is all or nothing.
   - Bad input is an error before any change. In check mode, a missing unit, account, path, permission or profile gives a warning
     instead, since an earlier task may provide it.
 options:
@@ -22,6 +24,8 @@ options:
       - The service, with or without C(.service). An instance of a template is fine; the template itself is not.
       - A unit is refused if its C(ExecStart=) begins with C(+) or C(!), if it has C(JoinsNamespaceOf=),
         or if a later drop-in could override this one.
+      - It is also refused if root would use a file that the service can replace, for a command that begins with C(+) or C(!),
+        C(EnvironmentFile=), C(LoadCredential=) or a standard stream. Move that file, or list it in O(hide).
     type: str
     required: true
   user:
@@ -71,8 +75,9 @@ options:
     type: str
   restart:
     description:
-      - Restart the service if it is running and the drop-in changed. A stopped service is never started.
-      - With V(false), a running service keeps its old settings until you restart it.
+      - Restart the service if it is running, and the drop-in changed or one of its processes is not confined by it.
+        A stopped service is never started.
+      - With V(false), a running service keeps its old settings until you restart it, and each run warns of that.
     type: bool
     default: true
   state:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import pwd
 import re
@@ -9,14 +10,16 @@ import shlex
 from typing import Any
 
 from .._engine import accounts, apparmor, limits, systemd
-from .._engine.commands import complaint, output, run
+from .._engine.commands import run
 from .._engine.errors import SandboxError
 from .._engine.fence import FENCE, Settings, limit_settings, unit_text
 from .._engine.files import remove_if_empty
-from .._engine.reconcile import Reconciler
+from .._engine.reconcile import Change, Reconciler
 from .arguments import Notices, matching, parsed, profile_name, refusal
+from .privileged_settings import check_privileged_settings
 from .profile import NO_APPARMOR
 from .service_files import file_settings
+from .service_processes import Expected, restart, unconfined_process
 
 # Drop-ins apply in the order of their names, and the last one wins.
 DROP_IN = "zz-aiagent-sandbox.conf"
@@ -27,7 +30,6 @@ CLEARED = (
     "SupplementaryGroups", "SystemCallArchitectures", "SystemCallFilter", "TemporaryFileSystem",
 )  # fmt: skip
 SWITCHED_OFF = ("DynamicUser", "PermissionsStartOnly", "ProtectHome", "ProtectSystem")
-HELPER_COMMANDS = ("ExecCondition", "ExecStartPre", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost")
 PROPERTIES = ("LoadState", "ActiveState", "DropInPaths", "JoinsNamespaceOf", "NeedDaemonReload", "NotifyAccess")
 
 
@@ -37,26 +39,46 @@ def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[s
     notices, manager = Notices(reconciler.check_mode), systemd.Manager()
     if not os.path.isdir("/run/systemd/system"):
         raise SandboxError("systemd is not running here. Use a host that boots with systemd.")
+    expected = None
     if params["state"] == "absent":
         state = systemd.show([unit], *PROPERTIES)[unit]
         changed = reconciler.discard(systemd.UnitFile(path, "", manager))
         if changed and not reconciler.check_mode:
             remove_if_empty(os.path.dirname(path))
     else:
-        settings = _settings(params, notices)
+        user = _account(params["user"], notices)
+        settings = _settings(params, user, notices)
         state = _confinable_state(unit, notices)
+        check_privileged_settings(unit, params["write"], params["hide"], notices)
         if state["NotifyAccess"] != "none":
             settings.append(("BindReadOnlyPaths", "/run/systemd/notify"))
+        # The kernel shows this mount for each process, which tells under which settings it was started.
+        marker = f"/run/confinement-{hashlib.sha256(unit_text(Service=settings).encode()).hexdigest()[:16]}"
+        settings.append(("TemporaryFileSystem", f"{marker}:ro"))
+        expected = Expected(marker, user.pw_uid if user else None, has_own_network=not params["network"])
         order = {"Unit": [("After", "apparmor.service")]} if params["apparmor_profile"] else {}
         changed = reconciler.ensure(systemd.UnitFile(path, unit_text(**order, Service=settings), manager))
     manager.reload_if_outdated()
 
-    is_outdated = changed and state["LoadState"] == "loaded" and state["ActiveState"] in ("active", "activating", "reloading")
+    is_running = state["LoadState"] == "loaded" and state["ActiveState"] in ("active", "activating", "reloading")
+    # An earlier run may have written the drop-in and not restarted the service.
+    is_outdated = is_running and (changed or bool(expected and unconfined_process(unit, expected)))
     if is_outdated and not params["restart"]:
         notices.add("unit", unit, "keeps its old settings until it is restarted")
-    elif is_outdated and not reconciler.check_mode:
-        _restart(unit)
+    elif is_outdated:
+        reconciler.changes.append(Change(f"process of {unit}", {"state": "outdated"}, {"state": "restarted"}))
+        if not reconciler.check_mode:
+            _restart_and_check(unit, expected)
     return {"path": path, "restarted": is_outdated and params["restart"], "notices": notices.lines}
+
+
+def _restart_and_check(unit: str, expected: Expected | None) -> None:
+    restart(unit)
+    if expected and (fault := unconfined_process(unit, expected)):
+        raise SandboxError(
+            f"{unit} was restarted, but is not confined: its {fault}. End what KillMode= left running, "
+            f"or see journalctl -u {unit} for a setting that systemd dropped."
+        )
 
 
 def _unit_name(typed: str) -> str:
@@ -70,8 +92,7 @@ def _unit_name(typed: str) -> str:
     return name if name.endswith(".service") else f"{name}.service"
 
 
-def _settings(params: dict[str, Any], notices: Notices) -> Settings:
-    user = _account(params["user"], notices)
+def _settings(params: dict[str, Any], user: pwd.struct_passwd | None, notices: Notices) -> Settings:
     return [
         *((key, "") for key in CLEARED),
         *((key, "no") for key in SWITCHED_OFF),
@@ -127,21 +148,4 @@ def _confinable_state(unit: str, notices: Notices) -> dict[str, str]:
         raise refusal("unit", unit, f"has the drop-in {later[0]}, which could undo the confinement. Give it a name that sorts before {DROP_IN}")
     if state["JoinsNamespaceOf"]:
         raise refusal("unit", unit, f"shares its network and temp with {state['JoinsNamespaceOf']}. Remove JoinsNamespaceOf=")
-    privileged = _privileged_commands(unit)
-    if "ExecStart" in privileged:
-        raise refusal("unit", unit, "has an ExecStart= that begins with + or !, and so keeps root's rights. Remove that prefix")
-    for setting in privileged:
-        notices.add("unit", unit, f"has an {setting}= that begins with + or !, and so keeps root's rights")
     return state
-
-
-def _privileged_commands(unit: str) -> list[str]:
-    # A setting has one line for each of its commands.
-    shown = output("systemctl", "show", *(f"--property={setting}Ex" for setting in ("ExecStart", *HELPER_COMMANDS)), "--", unit)
-    return sorted(set(re.findall(r"^(\w+)Ex=.* ; flags=[^;]*(?:privileged|no-setuid)", shown, re.MULTILINE)))
-
-
-def _restart(unit: str) -> None:
-    done = run("systemctl", "try-restart", "--", unit, check=False)
-    if done.returncode:
-        raise SandboxError(f"{unit} does not start with its new settings. See journalctl -u {unit}, and grant what it lacks. {complaint(done)}")

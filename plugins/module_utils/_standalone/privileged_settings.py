@@ -1,0 +1,68 @@
+"""The settings of a unit that systemd carries out as root, outside the confinement."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from .._engine import systemd
+from .._engine.commands import output
+from .._engine.paths import clean_path, inside_any
+from .arguments import Notices, refusal
+
+COMMANDS = ("ExecStart", "ExecCondition", "ExecStartPre", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost")
+STREAMS = ("StandardInput", "StandardOutput", "StandardError")
+# The folders that systemd lets a service write without a grant, and where each kind lies.
+OWN_FOLDERS = {
+    "StateDirectory": "/var/lib",
+    "CacheDirectory": "/var/cache",
+    "LogsDirectory": "/var/log",
+    "RuntimeDirectory": "/run",
+}
+
+
+def check_privileged_settings(unit: str, write: list[str], hide: list[str], notices: Notices) -> None:
+    """Refuse a unit through which the confined service could have root run or open a file of its choice."""
+    commands = _privileged_commands(unit)
+    for setting in sorted({setting for setting, _command in commands}):
+        fault = f"has an {setting}= that begins with + or !, and so keeps root's rights"
+        if setting == "ExecStart":
+            raise refusal("unit", unit, f"{fault}. Remove that prefix")
+        notices.add("unit", unit, fault)
+    writable, hidden = [*map(clean_path, write), *_own_folders(unit)], list(map(clean_path, hide))
+    for setting, value in commands + _opened_files(unit):
+        if path := replaceable_path(value, writable, hidden):
+            fault = f"has root use {path} for {setting}=, and the service could replace that file"
+            raise refusal("unit", unit, f"{fault}. Move it out of what the service may write, or add it to hide")
+
+
+def replaceable_path(value: str, writable: list[str], hidden: list[str]) -> str | None:
+    """Return a path in `value` that the service can write or replace. It cannot replace a granted folder itself."""
+    for grant in writable:
+        for match in re.finditer(rf"(?<![\w./]){re.escape(grant)}(/[^\s'\"]*)?(?![^\s'\"])", value):
+            path = match[0].rstrip("/")
+            if (path != grant or os.path.isfile(grant)) and not inside_any(path, hidden):
+                return path
+    return None
+
+
+def _privileged_commands(unit: str) -> list[tuple[str, str]]:
+    # A setting has one line for each of its commands.
+    shown = output("systemctl", "show", *(f"--property={setting}Ex" for setting in COMMANDS), "--", unit)
+    return re.findall(r"^(\w+)Ex=(.*) ; flags=[^;]*(?:privileged|no-setuid)", shown, re.MULTILINE)
+
+
+def _opened_files(unit: str) -> list[tuple[str, str]]:
+    """Return the settings whose files systemd opens as root, following links."""
+    shown = output("systemctl", "show", "--property=EnvironmentFiles", "--", unit)
+    found = re.findall(r"^(EnvironmentFile)s=(.*)", shown, re.MULTILINE)
+    # systemctl show does not give the paths of the others.
+    text = output("systemctl", "cat", "--", unit, check=False)
+    lines = re.findall(r"^[ \t]*(\w+)[ \t]*=(.*)", text, re.MULTILINE)
+    found += [(setting, value) for setting, value in dict(lines).items() if setting in STREAMS]
+    return found + [(setting, value) for setting, value in lines if setting.startswith("LoadCredential")]
+
+
+def _own_folders(unit: str) -> list[str]:
+    state = systemd.show([unit], *OWN_FOLDERS)[unit]
+    return [f"{parent}/{name}" for setting, parent in OWN_FOLDERS.items() for name in state.get(setting, "").split()]
