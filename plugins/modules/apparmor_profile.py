@@ -30,7 +30,7 @@ options:
     choices: [present, absent]
     default: present
 notes:
-  - A change to a file that the profile includes does not cause a reload.
+  - A change to a file that the profile includes counts as a change, and the profile is loaded again.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.linux

@@ -71,6 +71,20 @@ def test_complain_mode_is_mended_and_a_service_gets_profile_and_limits(lab):
         lab.run(f"systemctl stop {NAME}; rm -rf {UNIT} /etc/systemd/system/{NAME}.service.d")
 
 
+def test_a_change_to_an_included_file_is_loaded(lab):
+    included = "/etc/apparmor.d/local/module-test"
+    load = task(content=profile(f'include "{included}"\n /etc/hostname'))
+    try:
+        lab.run(f"echo '/etc/passwd r,' >{included}")
+        run_playbook([load], lab.name)
+        assert may_read(lab, "/etc/passwd")
+        lab.run(f": >{included}")
+        assert run_playbook([load], lab.name).changed
+        assert not may_read(lab, "/etc/passwd")
+    finally:
+        lab.run(f"rm {included}")
+
+
 def test_absent_unloads_and_deletes(lab):
     assert run_playbook([task(state="absent")], lab.name).changed
     assert loaded(lab) == []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from typing import Any
@@ -24,17 +25,22 @@ def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, 
     name = profile_name("name", params["name"])
     if name.startswith("agent-sandbox.") or name == "unconfined" or re.fullmatch(SKIPPED_AT_BOOT, name):
         raise refusal("name", name, "is reserved by deploy or by AppArmor. Choose another name")
-    profile = apparmor.Profile(name, (params["content"] or "").rstrip("\n") + "\n" + MARK)
+    text = (params["content"] or "").rstrip("\n") + "\n"
+    profile = apparmor.Profile(name, text + MARK)
     found = profile.observe()
     if found and MARK not in found.get("content", ""):
         raise refusal("name", name, f"is in use, loaded or as {profile.path}, and this module did not make it. Choose another name")
     if params["state"] == "absent":
         reconciler.discard(profile)
-    elif found != profile.desired() or _boot_override(name):
+    else:
         _require_host_support(name)
         reconciler.ensure(Package("apparmor_parser"))
         if find_program("apparmor_parser"):
-            _validate(profile)
+            # With this line, a change to an included file changes the profile too, so that it is loaded again.
+            digest = hashlib.sha256(profile.parse("--preprocess")).hexdigest()
+            profile = apparmor.Profile(name, f"{text}# Digest with its included files: {digest}\n{MARK}")
+            if found != profile.desired():
+                _validate(profile)
         reconciler.ensure(profile)
     return {"path": profile.path}
 
