@@ -43,4 +43,4 @@
       when:
         - found.host_halt.reason | default('') == listed_reason
         - agents_to_stop | length == 0
-        - found.agents.values() | map(attribute='halt', default=none) | select | rejectattr('reason', 'eq', listed_reason) | length == 0
+        - found.agents.values() | map(attribute='halt', default={}) | select | rejectattr('reason', 'eq', listed_reason) | length == 0

@@ -49,7 +49,8 @@ def _table_data(report: Record) -> Record:
         for agent in host["agents"]:
             row = {**about_host, "agent": agent["name"], **{key: agent[key] for key in ("state", "isolation", "users", "proved", "flags", "refused")}}
             if host["status"] in ("passed", "failed"):
-                row.update(status=agent["status"], message=agent["message"], groups=groups.get((host["name"], agent["name"]), []))
+                row.update(status=agent["status"], message=agent["message"])
+                row["groups"] = about_host["groups"] + groups.get((host["name"], agent["name"]), [])
             rows.append({**row, "findings": [number_of(control) for control in agent["controls"]]})
     flags = {flag: topic.title for flag, topic in FLAGS.items()}
     return {"rows": rows, "findings": list(findings), "controls": list(report["controls"].items()), "labels": LABELS, "flags": flags}
