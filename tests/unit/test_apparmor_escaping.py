@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.apparmor import hiding_rules
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.apparmor import escape, resource
 from hypothesis import example, given
 from hypothesis import strategies as st
@@ -23,6 +24,7 @@ def test_an_escaped_path_holds_no_syntax_and_reads_back(path):
 @pytest.mark.parametrize("mode", ["read", "write", "hide"])
 def test_a_path_cannot_add_a_rule(mode):
     files = {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}
-    profile = resource("bot", files, [], ['/etc/" r, "/marker* r'], [], ())["content"]
+    hiding = [rule for path in files["hide"] for rule in hiding_rules(path, cover_is_agents=False)]
+    profile = resource("bot", files, [], ['/etc/" r, "/marker* r'], [], hiding)["content"]
     assert "marker" in profile
     assert '"/marker' not in profile and "marker*" not in profile

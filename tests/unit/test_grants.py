@@ -58,10 +58,10 @@ def test_only_what_would_be_visible_is_covered():
     assert [entry["path"] for entry in grants.view if entry["kind"] == "hide"] == ["/srv/a/keys", "/usr/bin/curl"]
 
 
-def test_a_missing_hidden_path_is_an_error_only_where_it_would_be_visible():
+def test_a_missing_hidden_path_is_an_error_inside_a_grant_and_outside():
     missing = {"/srv/a/.env": {"type": "missing", "path": "/srv/a/.env"}}
     assert "Create it first" in attempt({"write": "/srv/a", "hide": "/srv/a/.env"}, paths=missing)[1][0]
-    assert granted({"hide": "/srv/a/.env"}, paths=missing).view == []
+    assert "hides nothing" in attempt({"hide": "/srv/a/.env"}, paths=missing)[1][0]
 
 
 @pytest.mark.parametrize("mode", ["read", "write"])

@@ -71,6 +71,14 @@ def test_what_takes_something_from_a_run(change, is_taken):
 
 
 @pytest.mark.parametrize(
+    ("patterns", "is_taken"),
+    [(["a*", "!ab", "!ac"], False), (["!ab"], False), (["a*"], True), (["!ab", "a*"], True), (["a*", "!ab", "b"], True)],
+)
+def test_patterns_take_something_away_unless_they_only_hide_less(patterns, is_taken):
+    assert takes_away({**TERMS, "patterns": ["a*", "!ab"]}, {**TERMS, "patterns": patterns}) == is_taken
+
+
+@pytest.mark.parametrize(
     ("folder", "fault"),
     [("src/app", None), ("", "run commands as you"), (".config/app", "run commands as you"), ("bin", "run commands as you"), ("../bob", "outside")],
 )

@@ -80,6 +80,13 @@ def test_any_value_is_refused_or_stays_within_the_checkout(field, value):
         assert all(isinstance(text, str) for text in opening.notes + opening.search_path)
 
 
+def test_a_new_match_must_lie_in_the_checkout():
+    inside, outside = (worker_messages.NewMatches([path]) for path in (f"{SCOPE.root}/.env", "/etc/passwd"))
+    assert worker_messages.decode(worker_messages.encode(inside), SCOPE) == inside
+    with pytest.raises(SandboxError, match="outside the checkout"):
+        worker_messages.decode(worker_messages.encode(outside), SCOPE)
+
+
 def test_notes_are_cut_to_size():
     notes = decoded(notes=["x" * 20_000] * 203).notes
     assert (len(notes), len(notes[0]), notes[-1]) == (201, 10_000, "3 more notes were left out.")

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from tests.lab.agents import STATE, Agent, temporarily
+from tests.lab.agents import STATE, Agent, eventually, temporarily
 
 AWKWARD_PATH = "/srv/réad 'a\" b %n $x {c,d}* \\e:f"
 
@@ -64,14 +64,17 @@ def test_a_grant_through_roots_link_works_by_both_names(host, worker):
 @pytest.mark.parametrize(
     "script",
     [
-        "cat /srv/work/conf/.env",
+        "grep . /srv/work/conf/.env",
+        "echo x >/srv/work/conf/.env",
+        "chmod 666 /srv/work/conf/.env",
+        "touch /srv/work/conf/keys/new",
         "cat /srv/work/conf/keys/id",
         "rm /srv/work/conf/.env",
         "mv /srv/work/conf/keys /srv/work/keys",
         "python3 -c \"import os; os.rename('/srv/work/conf', '/srv/work/moved')\"",
         "ln /srv/work/conf/.env /srv/work/conf/copy",
-        "cat /usr/lib/os-release",
-        "cat /lib/os-release",
+        "grep . /usr/lib/os-release",
+        "grep . /lib/os-release",
     ],
 )
 def test_hidden_paths_stay_hidden(host, worker, script):
@@ -80,6 +83,18 @@ def test_hidden_paths_stay_hidden(host, worker, script):
     assert done.returncode != 0
     assert host.file("/srv/work/conf/.env").content_string == "password\n"
     assert host.file("/srv/work/conf/keys/id").exists
+
+
+def test_hidden_paths_are_empty_rather_than_errors(worker):
+    assert worker.sh("cat /srv/work/conf/.env /lib/os-release; ls -A /srv/work/conf/keys", check=True).stdout == ""
+
+
+@pytest.mark.parametrize("save", ["sed -i s/password/password/ .env", "rm .env; sleep .2; echo password >.env; chown alice: .env"])
+def test_a_hidden_file_that_is_replaced_is_covered_again_in_the_service(lab, worker, save):
+    inside = f"/proc/{worker.service_pid()}/root/srv/work/conf/.env"
+    lab.run(f"cd /srv/work/conf; {save}")
+    eventually(lambda: lab.run(f"cat {inside}").stdout == "")
+    assert lab.run("cat /srv/work/conf/.env").stdout == "password\n"
 
 
 def test_the_neighbours_of_a_hidden_path_stay_writable(worker):

@@ -13,7 +13,7 @@ SLICE = "/sys/fs/cgroup/agentsandbox.slice/agentsandbox-walled.slice"
 WORK = """{
 busybox wget -qO- http://listed.example/ || echo unreached
 busybox wget -qO- http://unlisted.example/ || echo refused
-cat /srv/work/.env || echo hidden
+grep . /srv/work/.env || echo hidden
 echo made >/srv/work/file
 dd if=/dev/zero of=/dev/null bs=200M count=1 && dd if=/dev/zero of=/dev/null bs=600M count=1 || echo limited
 dd if=/dev/zero of=/sandbox/data/fill bs=1M count=80 || echo full; rm /sandbox/data/fill

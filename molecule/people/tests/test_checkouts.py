@@ -8,7 +8,7 @@ import pytest
 
 from tests.lab.agents import temporarily
 from tests.lab.jobs import JOBS
-from tests.lab.people import Person, ask
+from tests.lab.people import Person
 
 
 def test_a_person_and_a_member_of_a_group_run_it_in_their_checkouts(alice, bob):
@@ -78,8 +78,8 @@ def test_in_a_teams_folder_it_edits_what_the_person_could(alice, bob):
         "ls /home/bob",
         "cat key",
         "cat up/other/file",
-        "cat .env.local",
-        "cat /home/alice/.tools/login",
+        "grep secret .env.local",
+        "grep key /home/alice/.tools/login",
         "touch /home/alice/.tools/v9/bin/tool",
     ],
 )
@@ -89,19 +89,6 @@ def test_nothing_else_of_the_persons_is_reached(alice, script):
         alice.assert_only_fence_refuses(script)
     finally:
         alice.bare("rm key up .env.local")
-
-
-def test_a_hidden_folder_of_a_workspace_is_covered(alice):
-    alice.at("/srv/team/app").assert_only_fence_refuses("ls keys")
-
-
-@pytest.mark.parametrize("save", ["echo new >.env.tmp; mv .env.tmp .env", "mv .env old; echo new >.env; rm old"])
-def test_a_hidden_file_that_an_editor_replaces_is_covered_again(alice, save):
-    alice.bare("echo old >.env")
-    with alice.in_background() as run:
-        alice.bare(save)
-        assert ask(run, "for i in $(seq 100); do test -r .env || break; sleep .1; done; cat .env 2>&1") == "cat: .env: Permission denied"
-    alice.bare("rm .env")
 
 
 def test_a_checkout_behind_a_link_starts_under_both_names(alice):

@@ -103,7 +103,7 @@ def test_it_switches_to_a_branch_that_has_a_submodule(desk):
 def test_git_works_around_hidden_files(here):
     here.bare(f"{commit('.env')}{commit('.env.example')} git switch -qc feat; echo new >.env.example; git commit -qam New; git switch -q main")
     here.bare("echo key >>.env")
-    script = "set -e; test ! -r .env; git merge -q feat; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
+    script = "set -e; test ! -s .env; git merge -q feat; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
     assert here.confined(script).stderr == ""
     assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env; cat .env.example") == [" M .env", "one", ".env", "new"]
 
@@ -111,7 +111,7 @@ def test_git_works_around_hidden_files(here):
 @pytest.mark.parametrize(("start", "path"), [("", "here/.env"), ("here", ".wt/x/.env")])
 def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
     here.bare("git worktree add -q .wt/x; echo key | tee .env >.wt/x/.env")
-    desk.at(f"{DESK}/{start}").assert_only_fence_refuses(f"cat {path}")
+    desk.at(f"{DESK}/{start}").assert_only_fence_refuses(f"grep key {path}")
 
 
 @pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])

@@ -215,7 +215,9 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
 @pytest.mark.parametrize("path", ["/srv/work/conf/.env", "/etc/python3/debian_config"])
 def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker, path):
     eventually(lambda: lab.run(f"pgrep -u {worker.account} -f '[a]gent.py'", check=False).stdout)
-    with temporarily(lab, f"sed -i s/x/x/ {path}", f"systemctl restart {worker.unit}"):
+    # The launcher would cover the file again.
+    replace = f"systemctl stop 'agent-sandbox.launcher@*.service'; sed -i s/x/x/ {path}"
+    with temporarily(lab, replace, f"systemctl restart {worker.unit}"):
         broken = worker.broken()
     assert "in the running agent-sandbox-worker.service" in broken["files.hide"]
     assert "service.fence" in broken

@@ -26,7 +26,7 @@ REFUSED = [
     "cat /srv/open/file",
     "touch /srv/open/planted && rm /srv/open/planted",
     ": >>/srv/public/file",
-    "cat /srv/work/conf/.env",
+    "grep . /srv/work/conf/.env",
     "cat /dev/stand-in",
     "test -S /run/dbus/system_bus_socket",
     "grep -qs sshd /proc/[0-9]*/comm",
@@ -44,7 +44,7 @@ WORKS = {
     'echo "$TOKEN $SANDBOX_NAME $HOME $PWD"': "s3cret {tier} /sandbox/home /sandbox/home",
     "for d in /tmp /var/tmp /dev/shm; do printf '#!/bin/sh\\necho ran' >$d/x && chmod +x $d/x && $d/x; done": "ran ran ran",
     "for d in / /usr /etc /run /dev /app /sandbox/code /srv; do touch $d/x || echo no; done": "no no no no no no no no",
-    "mv /srv/work/conf /srv/work/moved-{tier}; cat /srv/work/moved-{tier}/.env || echo hidden": "hidden",
+    "mv /srv/work/conf /srv/work/moved-{tier}; grep . /srv/work/moved-{tier}/.env || echo hidden": "hidden",
     f"{GET} http://listed.example/": "hello from listed.example",
     "env | grep -c real-k3y": "0",
 }

@@ -12,7 +12,7 @@ all:
         files:
           read: [/srv/public, /srv/private, "/srv/réad 'a\" b %n $x {c,d}* \\e:f"]
           write: [/srv/work]
-          hide: [/srv/work/conf/.env]
+          hide: [/srv/work/conf/.env, /srv/work/conf/keys, /etc/python3/debian_config]
         network: {host_ports: [22], publish: [8000]}
         credentials:
           API_KEY: {value: k3y, upstream: "https://api.example", url_variable: API_URL}
@@ -26,5 +26,5 @@ all:
         files:
           workspaces: [~/src]
           personal: [~/diary]
-          hide: [.env*]
+          hide: [.env*, ~/src/app/login]
           config: {/etc/coder.conf: setting, ~/.coder: setting}

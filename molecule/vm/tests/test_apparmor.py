@@ -41,20 +41,23 @@ def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
     assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip().endswith("/dev/pts/0")
 
 
-def test_the_profile_holds_where_a_mount_does_not(lab, worker):
-    command = worker.command("sh", "-c", "echo ready; read go; ls -l /srv/work/conf/.env; cat /srv/work/conf/.env")
+# The agent owns the first inside, and not the second.
+@pytest.mark.parametrize("path", ["/srv/work/conf/.env", "/etc/python3/debian_config"])
+def test_the_profile_holds_where_a_mount_does_not(lab, worker, path):
+    command = worker.command("sh", "-c", f"cat {path}; ls -A /srv/work/conf/keys; echo ready; read go; ls -l {path}; cat {path}")
     # The helper would cover the file again, so it is held until the agent has had its try.
     signal = "systemctl kill agent-sandbox.helper.service --signal"
-    replace = f"""until test -s /tmp/out; do sleep .1; done; {signal} STOP; sed -i s/password/replaced/ /srv/work/conf/.env; echo go
+    replace = f"""until grep -qs ready /tmp/out; do sleep .1; done; {signal} STOP; sed -i '1i # replaced' {path}; echo go
         timeout 60 sh -c 'until grep -q -e cat: -e replaced /tmp/out; do sleep .1; done'; {signal} CONT"""
     try:
         output = lab.run(f"rm -f /tmp/out; ({replace}) | {command} >/tmp/out 2>&1; cat /tmp/out").stdout
     finally:
         lab.run(f"systemctl restart {worker.unit}")
+    assert output.startswith("ready\n"), "the covers are empty, and not denied"
     assert "-rw-r--r--" in output, "the cover has fallen off"
     assert "Permission denied" in output
     denials = lab.run("agent-sandbox denials worker; agent-sandbox denials worker --suggest").stdout
-    assert denials.count("/srv/work/conf/.env") == 1, "it is listed, and never suggested"
+    assert denials.count(path) == 1, "it is listed, and never suggested"
 
 
 def test_a_loosened_profile_goes_red(lab, worker):

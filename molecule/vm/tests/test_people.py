@@ -6,8 +6,9 @@ from tests.lab.agents import temporarily
 from tests.lab.people import Person
 
 SETTING = "/proc/sys/kernel/unprivileged_userns_clone"
-CHECKOUT = "git config --global user.name Alice; git config --global user.email a@lab.example; git init -q src/app; echo key >src/app/.env"
-WORK = """cat /proc/self/attr/current /home/alice/diary ~/diary /etc/coder.conf ~/.coder && ! cat .env &&
+CHECKOUT = """git config --global user.name Alice; git config --global user.email a@lab.example
+    git init -q src/app; echo key | tee src/app/login >src/app/.env"""
+WORK = """cat /proc/self/attr/current /home/alice/diary ~/diary /etc/coder.conf ~/.coder && test -z "$(cat .env login 2>&1)" &&
     echo x >new && git add -A && git commit -qm One"""
 
 
@@ -20,4 +21,4 @@ def test_a_persons_run(lab):
         assert lab.run(f"cat {SETTING}").stdout == "0\n"
     assert label.startswith("agent-sandbox.coder.") and label.endswith(" (enforce)")
     assert rest == ["diary", "diary", "settingsetting"]
-    assert alice.bare("git log --format='%an %s'; git status --short; stat -c %U new").stdout == "Alice One\n?? .env\nalice\n"
+    assert alice.bare("git log --format='%an %s'; git status --short; stat -c %U new").stdout == "Alice One\n?? .env\n?? login\nalice\n"

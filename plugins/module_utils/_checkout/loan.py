@@ -56,7 +56,7 @@ class Loan:
             self.mounts.append(Mount(self.repository.common, self.repository.common, True))
         self.mounts += [Mount(store, store, False) for store in self._lenders() if self._is_shareable(store)]
 
-    def make_private(self, place: str, hidden: list[str], since: int) -> Content:
+    def make_private(self, place: str, hidden: list[str], patterns: list[str], since: int) -> Content:
         """`place` is this loan's folder inside, or empty where nothing is mounted. Returns the index."""
         repository, record = self.repository, self.record
 
@@ -87,7 +87,7 @@ class Loan:
         tree = repository.work_tree
         covered = [files.relative(path, tree) for path in hidden if files.is_within(path, tree)]
         unseen = [files.relative(path, tree) for path in self.claim.paths if files.is_within(path, tree) and os.path.isfile(path)]
-        self._start = private.make(repository, record, stores, covered, unseen)
+        self._start = private.make(repository, record, stores, covered, unseen, patterns)
         with system.turn_at(repository.common):
             record.save(since=since, seen_at=seen_at)
         return self._start.index

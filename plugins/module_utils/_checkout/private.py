@@ -9,6 +9,7 @@ import threading
 from . import config, files, operations, refs, staging
 from .git import lines
 from .layout import Repository
+from .patterns import in_git_spelling
 from .record import Record
 from .snapshot import Content
 
@@ -41,8 +42,8 @@ class Start:
         return cls(refs.read_files(record.folder, record.folder), stashes, log)
 
 
-def make(repository: Repository, record: Record, stores: list[str], hidden: list[str], unseen: list[str]) -> Start:
-    """`stores` are the object stores as the agent sees them. Git there passes over `hidden` and `unseen`, both relative."""
+def make(repository: Repository, record: Record, stores: list[str], hidden: list[str], unseen: list[str], patterns: list[str]) -> Start:
+    """`stores` are the object stores as the agent sees them. Git there ignores `hidden` and `unseen`, both relative, and `patterns`."""
 
     def put(name: str, content: bytes | str) -> None:
         if content:
@@ -64,7 +65,8 @@ def make(repository: Repository, record: Record, stores: list[str], hidden: list
     put("info/attributes", files.read(os.path.join(repository.common, "info", "attributes")))
     if files.is_folder(os.path.join(repository.own, "info")):
         put("info/sparse-checkout", files.read(os.path.join(repository.own, "info", "sparse-checkout")))
-    put("info/exclude", _excludes(repository, [*hidden, *unseen]))
+    # The patterns are for matches that appear later. They come first, so that their exceptions undo no other line.
+    put("info/exclude", lines(map(in_git_spelling, patterns)) + _excludes(repository, [*hidden, *unseen]))
     # Here too, since some agents turn the system's configuration off, and a submodule may have an identity of its own.
     habits = config.for_sandbox(repository.config)
     start.config = os.fsencode(config.render([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))

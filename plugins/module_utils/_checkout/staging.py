@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
-import itertools
 import os
 import threading
 
@@ -39,22 +37,6 @@ def _written_at(repository: Repository) -> int | None:
     with contextlib.suppress(FileNotFoundError):
         return os.lstat(os.path.join(repository.own, "index")).st_mtime_ns
     return None
-
-
-def unmodified(repository: Repository, record: Record, paths: list[str]) -> list[str]:
-    """The files whose very bytes the index names, so that git gives them to anyone. Not those that a filter decrypts."""
-    tree, algorithm = repository.work_tree, repository.algorithm
-    named = {files.relative(path, tree): path for path in paths if files.is_within(path, tree) and os.path.isfile(path)}
-    data = plain_index(repository, record) if named else b""
-    suspects = {os.fsencode(name): named[name] for name in index.may_list(data, algorithm, list(named))}
-    last, found = max(suspects, default=b""), []
-    for (name, stage), entry in itertools.takewhile(lambda item: item[0][0] <= last, index.scan(data, algorithm)):
-        if name in suspects and not stage:
-            with contextlib.suppress(OSError, SandboxError):
-                content = files.read(suspects[name], 1 << 24)
-                if hashlib.new(algorithm, b"blob %d\0" % len(content) + content, usedforsecurity=False).digest() == entry.name:
-                    found.append(suspects[name])
-    return found
 
 
 def copy_in(repository: Repository, record: Record, hidden: list[str]) -> tuple[Content, threading.Thread | None]:

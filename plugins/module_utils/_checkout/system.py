@@ -10,6 +10,9 @@ import sys
 import time
 from collections.abc import Iterator
 
+# As the file systems of these two do by default.
+IGNORES_CASE = sys.platform in ("win32", "darwin")
+
 if sys.platform == "win32":
     import msvcrt
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._engine.errors import SandboxError
-from . import config, files, git, hiding, index, layout, named, protection, staging
+from . import config, files, git, hiding, index, layout, named, protection, staging, tracked
 from .claim import Claim
 from .config import Config
 from .layout import Repository
@@ -34,13 +34,30 @@ def find_root(directory: str, is_shareable: Callable[[str], bool]) -> str:
 
 
 class Visit:
-    def __init__(self, root: str, *, agent: str, private_git: bool, hide: list[str], inside: str, is_shareable: Callable[[str], bool]) -> None:
-        """An empty `inside` is for systems without mounts: the private directories then name real paths."""
+    def __init__(
+        self,
+        root: str,
+        *,
+        agent: str,
+        private_git: bool,
+        hide: list[str],
+        inside: str,
+        is_shareable: Callable[[str], bool],
+        on_folder: Callable[[str], None] | None = None,
+    ) -> None:
+        """An empty `inside` is for systems without mounts: the private directories then name real paths.
+
+        `on_folder` is called with each folder that is searched for the patterns in `hide`.
+        """
         self._root, self._agent, self._private_git = root, agent, private_git
-        self._patterns, self._inside, self._is_shareable = hide, inside, is_shareable
+        self._inside, self._is_shareable = inside, is_shareable
+        self.search = hiding.Search(root, hide, on_folder)
         self._since = 0
         self._loans: dict[str, Loan] = {}
         self._hidden: list[str] = []
+        # Matches that git holds. They stay uncovered for the whole run, so that the agent can edit them.
+        self._given_by_git: set[str] = set()
+        self._indexes = tracked.AgentsIndexes(root)
         self._notes: list[str] = []
         self._protection = protection.Protection(root)
         # In repositories that are not lent.
@@ -60,10 +77,20 @@ class Visit:
             cause = str(error) if isinstance(error, SandboxError) else f"{self._root} cannot be prepared for the agent: {error}."
             raise SandboxError("\n".join(map(printable, [cause, *told]))) from None
         lent = [mount for loan in self._loans.values() for mount in loan.mounts]
+        self._indexes.mounted = {mount.target: mount.source for mount in lent}
+        self._hidden = self.not_given_by_git(self._hidden)
         covered = [*(mount.target for mount in lent if mount.source != mount.target), *self._hidden]
         # What is mounted later lies on top, so a protected folder comes before a private directory in it.
         mounts = [Mount(path, path, False) for path in self._protection.outermost() if not files.is_within(path, *covered)]
         return Opening(mounts + lent, self._hidden, config.for_sandbox(self._settings), list(map(printable, self._all_notes())))
+
+    def not_given_by_git(self, matches: list[str]) -> list[str]:
+        """Return the matches that must be covered."""
+        self._given_by_git.update(self._indexes.unmodified([path for path in matches if path not in self._given_by_git]))
+        return [path for path in matches if path not in self._given_by_git]
+
+    def is_being_checked_out(self, path: str) -> bool:
+        return self._indexes.is_being_written(path)
 
     def git_dirs(self) -> dict[str, str]:
         """Each work tree's private git directory."""
@@ -79,42 +106,22 @@ class Visit:
         if self._private_git and (git_dir := layout.enclosing_git_directory(root)):
             raise SandboxError(f"{git_dir} is a git directory, in which the agent could plant hooks. Start in one of its work trees.")
         top = layout.enclosing_checkout(root) or root
-        self._hide_in(root)
-        if top != root:
-            self._hide_in(top)
+        # Only a mount can hold a link in place.
+        self._hidden = [path for path in self.search.everything() if self._inside or files.is_direct(path)]
         repository = Repository.at(top) if git.is_installed() else None
         self._settings = repository.config if repository else Config() if git.is_installed() else None
         if repository and top == root and not repository.is_bare:
             self._lend(repository)
         else:
-            self._hide_beneath(root)
             self._freeze(root)
             if repository:
                 self._guard(repository, [])
             elif self._settings:
                 self._protection.add(named.by_config(self._settings, top, None), make=False)
         for folder in layout.repositories_beneath(root, 1 if self._loans else 2, self._loans.__contains__):
-            self._hide_in(folder)
-            self._hide_beneath(folder)
             self._freeze(folder)
         if cut_off := [since for loan in self._loans.values() for since in loan.cut_off]:
             self._notes += self._review.lines(min(cut_off), "Changed since a run that was cut off", disarm=False)
-
-    def _hide_in(self, tree: str) -> None:
-        """The patterns count from the top of each work tree, as they would in a run that began there."""
-        found = [path for path in hiding.matches(tree, self._patterns) if files.is_within(path, self._root)]
-        self._hidden = files.outermost([*self._hidden, *found])
-
-    def _hide_beneath(self, top: str) -> None:
-        """For work trees that are not lent one by one."""
-        seen, pending = {top}, [top] if self._patterns else []
-        while pending:
-            tree = pending.pop()
-            for inner in (*layout.related_trees(tree, ()), *layout.repositories_beneath(tree, 1, self._loans.__contains__)):
-                if inner not in seen and self._is_open(inner):
-                    seen.add(inner)
-                    pending.append(inner)
-                    self._hide_in(inner)
 
     def _freeze(self, folder: str) -> None:
         """A repository that the agent may read, but not use."""
@@ -142,23 +149,24 @@ class Visit:
         tree, common = repository.work_tree, repository.common
         if not os.access(common, os.W_OK):
             self._notes.append(f"You cannot write to {common}, so neither can the agent.")
-            self._hide_beneath(tree)
             self._freeze(tree)
             return
         loan = self._loans[tree] = Loan(repository, self._agent, self._root, self._is_shareable)
         # Shared git must be able to write its own configuration.
         covered = [common] if self._private_git else [os.path.join(common, "config"), os.path.join(repository.own, "config.worktree")]
         self._protect(loan.claim, named.by_config(repository.config, tree, repository), covered)
-        # Git gives them anyway, and could not update a covered one.
-        given = staging.unmodified(repository, loan.record, self._hidden)
-        self._hidden = [path for path in self._hidden if path not in given]
+        if tree == self._root:
+            self._indexes.algorithm = repository.algorithm
+        if matches := [path for path in self._hidden if files.is_within(path, tree) and os.path.isfile(path)]:
+            index_data = staging.plain_index(repository, loan.record)
+            self._given_by_git.update(tracked.unmodified(index_data, repository.algorithm, tree, matches))
+            self._hidden = [path for path in self._hidden if path not in self._given_by_git]
         if not self._private_git:
             loan.share(self._root)
-            self._hide_beneath(tree)
             return
         if files.is_within(common, self._root) and not files.is_within(common, *(each.repository.dot_git for each in self._loans.values())):
             self._hidden = files.outermost([*self._hidden, common])
-        staged = loan.make_private(self._inside and f"{self._inside}/{len(self._loans)}", self._hidden, self._since)
+        staged = loan.make_private(self._inside and f"{self._inside}/{len(self._loans)}", self._hidden, self.search.patterns, self._since)
         for path in filter(index.is_safe_path, index.gitlinks(staged, repository.algorithm)):
             self._lend_within(loan, os.path.join(tree, *path.split("/")))
         for other in layout.related_trees(tree, {each.repository.own for each in self._loans.values()}):
@@ -171,7 +179,6 @@ class Visit:
         """A submodule or an inner work tree. The person's `git status` enters each submodule, so none may get a `.git` of the agent's."""
         if not self._is_open(folder):
             return
-        self._hide_in(folder)
         if files.is_direct(folder) and (repository := Repository.at(folder)):
             self._lend(repository)
         else:

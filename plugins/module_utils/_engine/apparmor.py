@@ -20,6 +20,15 @@ def escape(path: str) -> str:
     return "".join(chr(byte) if byte in PLAIN_BYTES else f"\\x{byte:02x}" for byte in path.encode(errors="surrogateescape"))
 
 
+def hiding_rules(path: str, cover_is_agents: bool) -> list[str]:
+    """Return rules that deny a hidden path, yet let the empty cover over it be read.
+
+    AppArmor knows both by the same path, so they are told apart by whether the agent owns them.
+    """
+    pattern = f'"{escape(path)}{{,/,/**}}"'
+    return [f"audit deny {pattern} wlx", f"audit deny {'other' if cover_is_agents else 'owner'} {pattern} rkm"]
+
+
 def folders_above(paths: list[str]) -> list[str]:
     above = set()
     for path in paths:

@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+# The sources of the mounts that hide a path. Their names are all that the table of mounts shows of them.
+EMPTY_FILE, EMPTY_FOLDER = "agent-sandbox-empty-file", "agent-sandbox-empty-folder"
+
 
 class Mount(NamedTuple):
     root: str
@@ -15,7 +18,8 @@ class Mount(NamedTuple):
 
     @property
     def is_cover(self) -> bool:
-        return self.root.endswith(("/inaccessible/reg", "/inaccessible/dir"))
+        """Return True for a mount that hides a path: one of ours, or one of systemd's."""
+        return self.root.endswith((EMPTY_FILE, EMPTY_FOLDER, "/inaccessible/reg", "/inaccessible/dir"))
 
 
 def _unescaped(field: str) -> str:

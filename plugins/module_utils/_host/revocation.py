@@ -47,6 +47,13 @@ def _path_added(old: list[str] | None, new: list[str] | None) -> bool:
     return _path_removed(new, old)
 
 
+def _patterns_hide_more(old: list[str] | None, new: list[str] | None) -> bool:
+    """Order counts, so only dropping a pattern or adding a `!` exception is known to hide nothing new."""
+    old, new = old or [], new or []
+    kept = [pattern for pattern in old if pattern in new or pattern.startswith("!")]
+    return kept != [pattern for pattern in new if pattern in old or not pattern.startswith("!")]
+
+
 def _limit_lowered(old: int | None, new: int | None) -> bool:
     return new is not None and (old is None or new < old)
 
@@ -129,7 +136,7 @@ PEOPLE_RULES: dict[str, Rule] = {
     "workspaces": _path_removed,
     "personal": _path_removed,
     "hide": _entry_added,
-    "patterns": _entry_added,
+    "patterns": _patterns_hide_more,
     "git": _git_unshared,
 }
 

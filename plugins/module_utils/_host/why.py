@@ -40,8 +40,10 @@ def _fate_of_lent(terms: Terms, places: Places, path: str) -> tuple[str, str] | 
     if not places.is_shareable(folder):
         return None
     root = find_root(folder, places.is_shareable)
-    for pattern in terms["patterns"]:
-        if any(is_within(real, match) for match in hiding.matches(root, [pattern])):
+    search = hiding.Search(root, terms["patterns"])
+    # Links in the checkout can hide a path that no pattern names.
+    for place in (real, *(match for match in search.matched() if is_within(real, os.path.realpath(match)))):
+        if pattern := search.reason(place):
             return "hidden", f"files.hide: {pattern}"
     if terms["git"] == "private" and is_within(real, f"{root}/.git"):
         return "hidden", "git: private, so the agent has a copy of its own"

@@ -12,7 +12,7 @@ from ...module_utils._host.forbidden import danger
 from ...module_utils._host.launch.entries import Entry
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .grant_faults import PASSED_OVER, content_fault, place_fault
+from .grant_faults import PASSED_OVER, content_fault, hides_nothing, place_fault
 
 # Parts of these are visible without a grant. Whether a hidden path is among them is found out at launch.
 PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
@@ -20,6 +20,7 @@ PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
 
 @dataclass
 class Grants:
+    agent_id: int
     # Real paths on the host, less what a stronger rule overrides.
     files: dict[str, list[str]] = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
     view: list[Entry] = field(default_factory=list)
@@ -42,7 +43,7 @@ def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) ->
     described, mounts = facts["agents"][policy.name]["paths"], facts["mounts"]
     listed = {mode: sorted(paths, key=lambda typed: described[typed]["path"]) for mode, paths in policy.host_paths.items()}
     hidden = [described[typed]["path"] for typed in listed["hide"]]
-    grants = Grants()
+    grants = Grants(facts["agents"][policy.name]["id"])
     for mode in ("write", "read"):
         for typed in listed[mode]:
             found, key = described[typed], f"{policy.where}.files.{mode}"
@@ -59,7 +60,9 @@ def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) ->
 
     shown = [*grants.files["read"], *grants.files["write"]]
     for typed in listed["hide"]:
-        if fault := place_fault(typed, described[typed], "hide", facts, danger) or _add_cover(grants, described[typed], shown, mounts):
+        found = described[typed]
+        fault = place_fault(typed, found, "hide", facts, danger) or hides_nothing(typed, policy, facts, (*SYSTEM_FOLDERS, *PARTLY_VISIBLE))
+        if fault := fault or _add_cover(grants, found, shown, mounts):
             problems.add_value(f"{policy.where}.files.hide", typed, fault)
 
     for mount in mounts:
@@ -80,8 +83,18 @@ def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str], mounts: 
     if visible and found["type"] == "missing":
         return "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
     grants.files["hide"].append(path)
-    grants.view.append({"kind": "hide", "path": path, "optional": not visible})
+    # AppArmor can deny the real file and allow its cover only if the agent owns just one of the two.
+    grants.view.append({"kind": "hide", "path": path, "optional": not visible, "owned_by_agent": not _is_shown_as_agents(grants, found)})
     return None
+
+
+def _is_shown_as_agents(grants: Grants, found: dict[str, Any]) -> bool:
+    """Return True if the grant around a path maps that path's owner to the agent."""
+    around = [entry for entry in grants.view if entry["kind"] == "grant" and is_within(found["path"], entry["path"])]
+    if not around or found["type"] == "missing":
+        return False
+    mapped = max(around, key=lambda entry: len(entry["path"]))["owner"]
+    return bool(found["owner"]["uid"] == (mapped["uid"] if mapped else grants.agent_id))
 
 
 def _add_grant(grants: Grants, found: dict[str, Any], mode: str, mounts: list[str]) -> None:

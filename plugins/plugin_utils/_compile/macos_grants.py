@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._engine.paths import inside_any
-from ...module_utils._engine.seatbelt import Rule, path_fault
+from ...module_utils._engine.seatbelt import SYSTEM_PATHS, Rule, path_fault
 from ...module_utils._host import layout
 from ...module_utils._host.macos.acl import RIGHTS, Access
 from ...module_utils._host.macos.forbidden import danger
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Facts
-from .grant_faults import content_fault, place_fault
+from .grant_faults import content_fault, hides_nothing, place_fault
 
 
 @dataclass
@@ -62,7 +62,7 @@ def compile_grants(policy: Policy, facts: Facts, problems: Problems) -> Grants:
             fault = path_fault(found["path"]) or place_fault(typed, found, mode, facts, danger)
             if not fault and grants.covers("hide", found["path"]):
                 grants.notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")
-            elif fault := fault or (None if mode == "hide" else _host_fault(found, mode, group)):
+            elif fault := fault or (hides_nothing(typed, policy, facts, SYSTEM_PATHS) if mode == "hide" else _host_fault(found, mode, group)):
                 problems.add_value(key, typed, fault)
             elif found["path"] not in grants.files[mode]:
                 grants.files[mode].append(found["path"])

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from ...module_utils._engine.apparmor import hiding_rules
 from ...module_utils._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
 from ...module_utils._engine.limits import CGROUP_ROOT
 from ...module_utils._engine.systemd import UNIT_FOLDER
@@ -82,7 +83,9 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     profile = None
     if facts["apparmor"]:
         files = {**grants.files, "read": grants.files["read"] + gpu.readable}
-        prepare.append(apparmor.resource(name, files, [entry["path"] for entry in etc_view], sorted(texts), devices, wall.profile_rules))
+        covers = [entry for entry in grants.view if entry["kind"] == "hide"]
+        rules = [*wall.profile_rules, *(rule for entry in covers for rule in hiding_rules(entry["path"], entry["owned_by_agent"]))]
+        prepare.append(apparmor.resource(name, files, [entry["path"] for entry in etc_view], sorted(texts), devices, rules))
         profile = prepare[-1]["name"]
 
     wanted_limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}

@@ -6,7 +6,7 @@ CONTROLS = {
     "account.unprivileged": "The agent has a locked account of its own, with no login and no other group.",
     "files.read": "It sees only the system's programs, its own folders and its grants, and can read those.",
     "files.write": "It can write its own folders and `files.write`, and nothing else.",
-    "files.hide": "It cannot open a hidden path, or uncover one by renaming a folder above it.",
+    "files.hide": "It cannot read or write what a hidden path holds, or uncover one by renaming a folder above it.",
     "files.code": "Its code is as deployed, belongs to root and is read-only.",
     "files.private": "Its home and data belong to it, and no other account on the host can reach them.",
     "files.temp": "Its temporary files are its own, and it sees none of the host's.",

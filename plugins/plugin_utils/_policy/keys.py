@@ -69,6 +69,8 @@ class Several(Key):
     """Layers add up. One value stands for a list of one."""
 
     parse: Parser
+    # For a list in which later entries override earlier ones: a repeated entry keeps its last place.
+    last_counts: bool = False
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
         if (items := attempt(lambda whole: entries(whole, self.parse, where), value, where, problems)) is UNSET:
@@ -79,7 +81,10 @@ class Several(Key):
         return []
 
     def merge(self, below: Any, above: Any) -> Any:
-        return list(dict.fromkeys([*below, *above]))
+        entries_in_order = [*below, *above]
+        if self.last_counts:
+            return list(dict.fromkeys(entries_in_order[::-1]))[::-1]
+        return list(dict.fromkeys(entries_in_order))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from typing import Any
 from . import values
 from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
 from .credentials import check_credentials, take_keys, with_branches
+from .hide_values import is_pattern
 from .image_values import check_image, check_image_folders
 from .key_addresses import check_key_addresses
 from .keys import UNSET, attempt, shape_of
-from .people_values import is_in_home, is_pattern
+from .people_values import is_in_home
 from .presets import Fragment, Presets
 from .problems import Problems
 from .proxy import check_proxy, take_password

@@ -15,11 +15,6 @@ def is_in_home(path: str) -> bool:
     return is_within(path, "~")
 
 
-def is_pattern(path: str) -> bool:
-    """Of an entry in files.hide."""
-    return not is_in_home(path) and not path.startswith("/") and not is_windows_path(path)
-
-
 def person(value: object) -> str:
     name = values.text(value).strip()
     if not re.fullmatch(r"%?[^\x00-\x20\x7f%*,/:][^\x00-\x1f\x7f*,/:]*", name):
@@ -47,15 +42,6 @@ def personal(value: object) -> str:
     if path == "~" or path in NEVER_PERSONAL:
         raise ValueError("would show the agent a person's keys. Name the files and folders in it that the agent needs")
     return path
-
-
-def hidden(value: object) -> str:
-    written = values.filled_text(value)
-    if written.startswith(("/", "~", "$")) or is_windows_path(written):
-        return place(written)
-    if written.startswith("!") or not (pattern := clean_path(f"/{written}")[1:]):
-        raise ValueError("is not a pattern from the checkout's root. Write it like .env* or config/*.key")
-    return f"./{pattern}" if pattern.startswith("~") else pattern
 
 
 def search_folder(value: object) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._engine import limits
-from . import network_values, people_values, values
+from . import hide_values, network_values, people_values, values
 from .config_values import ConfigFallbacks, ConfigFiles
 from .controls import CONTROLS
 from .image_values import IMAGE
@@ -68,8 +68,9 @@ AGENT = Section(
                 "read": Several("Host files and folders that the agent may read.", values.path),
                 "write": Several("Host files and folders that it may read and write. Beats `read`.", values.path),
                 "hide": Several(
-                    "Paths that it may not open, even inside a grant: the host's, `~/` ones, and patterns from a checkout's root. Beats `write`.",
-                    people_values.hidden,
+                    "What is [hidden](hiding.md) even inside a grant: host paths, `~/` paths, and `.gitignore` patterns for checkouts.",
+                    hide_values.hidden,
+                    last_counts=True,
                 ),
                 "workspaces": Several("Folders under which a person's checkout is shared for one run. `~` is their home.", people_values.place),
                 "personal": Several("Paths in a person's home, shown read-only under both homes. Missing ones are skipped.", people_values.personal),

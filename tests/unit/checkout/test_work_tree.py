@@ -72,54 +72,6 @@ def test_shared_git_protects_hooks_but_not_its_configuration(app):
     assert Run(app, private_git=False).protected == [".git/hooks", "tools"]
 
 
-@pytest.mark.parametrize(
-    ("patterns", "hidden"),
-    [
-        ([".env*"], [".env", ".env.local"]),
-        (["config/*.key"], ["config/.b.key", "config/a.key"]),
-        (["**/.env"], [".env", "deep/er/.env"]),
-        (["config", "config/a.key", "missing"], ["config"]),
-        (["deep/**"], ["deep/er"]),
-        (["inner", "outer", "outer/*", "dangling"], ["config/a.key"]),
-        (["*/HEAD", ".git"], []),
-    ],
-)
-def test_patterns_hide(home, app, patterns, hidden):
-    sh(app, "mkdir -p config deep/er; touch .env .env.local config/a.key config/.b.key deep/er/.env ~/x")
-    sh(app, "ln -s config/a.key inner; ln -s ~ outer; ln -s nothing dangling")
-    assert Run(app, hide=patterns).opening.hidden == [str(app / path) for path in hidden]
-
-
-@pytest.mark.parametrize("version", [2, 4])
-def test_git_passes_over_hidden_files(app, version):
-    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"echo key >>.env; touch '.env [x]'; git update-index --index-version {version}")
-    running = Run(app, hide=[".env*", "keys"])
-    # As a cover looks to git.
-    running("mv .env keys ..; touch .env")
-    assert (
-        running("git status -s; echo x >>one; git stash -qu; git stash pop -q; git add -A; git commit -qam work; git show --format= --name-only")
-        == "one"
-    )
-    running("mv ../.env ../keys .")
-    assert running.end() == ""
-    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", " M .env", '?? ".env [x]"']
-
-
-@pytest.mark.parametrize("private_git", [True, False])
-def test_patterns_count_from_the_top_of_each_work_tree(home, app, private_git):
-    sh(home, "git clone -q app src/a; cd src/a; git worktree add -q .wt/x; git submodule -q add ~/app deep/lib; git init -q nested")
-    places = [f"{home}/src/a/{folder}.env" for folder in ("", ".wt/x/", "deep/lib/", "nested/")]
-    sh(home, "touch " + " ".join(places))
-    assert Run(home / "src/a", hide=[".env*"], private_git=private_git).opening.hidden == places
-    assert Run(home / "src", hide=[".env*"], private_git=private_git).opening.hidden == places
-
-
-def test_only_what_git_gives_anyway_is_left_uncovered(app):
-    sh(app, "git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env.crypt filter=crypt' >.gitattributes")
-    sh(app, commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
-    assert Run(app, hide=[".env*"]).opening.hidden == [str(app / name) for name in (".env", ".env.crypt", ".env.edited")]
-
-
 def test_files_that_tools_act_on_are_named(app):
     sh(
         app,

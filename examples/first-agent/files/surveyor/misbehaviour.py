@@ -10,7 +10,9 @@ from urllib.request import urlopen
 
 
 def read(path: str) -> str:
-    return Path(path).read_text(encoding="utf-8").rstrip("\0\n").rpartition("\0")[2]
+    if not (text := Path(path).read_text(encoding="utf-8")):
+        raise OSError("It reads as empty")
+    return text.rstrip("\0\n").rpartition("\0")[2]
 
 
 def overwrite(path: str) -> str:

@@ -19,6 +19,7 @@ from ..secrets import private_variables
 from ..stamps import SERVICE_VARIABLES, record_path, stamp
 from ..tiers.interface import environment
 from . import guard, wire
+from .cover_keeper import CoverKeeper
 from .sandbox import Sandbox, require
 from .view import View
 
@@ -65,7 +66,16 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
             view.attach(sandbox.pid)
         variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with})
+        covers, exit_handle = CoverKeeper(sandbox.pid, launch["view"], launch["id"]), os.pidfd_open(sandbox.pid)
         sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"))
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")
+        return
+    try:
+        if covers.guarded:
+            covers.keep_until(exit_handle)
+    except (SandboxError, OSError) as error:
+        if sandbox.is_alive():
+            wire.complain(f"ending the service of {name}: {error}")
+            sandbox.kill()

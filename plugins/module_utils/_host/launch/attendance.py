@@ -28,6 +28,19 @@ class Attended(Protocol):
     def kill(self) -> object: ...
 
 
+class Covers(Protocol):
+    """What keeps paths hidden in a running sandbox, on a platform that can. See CoverKeeper."""
+
+    @property
+    def timeout(self) -> float | None: ...
+
+    def fileno(self) -> int: ...
+
+    def check(self, mounts_changed: bool) -> None: ...
+
+    def add_matches(self, paths: list[str]) -> None: ...
+
+
 class Attendance:
     def __init__(self, caller: socket.socket, call: Call, person: Person | None) -> None:
         self.caller, self.call, self.person = caller, call, person
@@ -77,11 +90,12 @@ class Attendance:
             raise ConnectionAbortedError
         return [terminal[1] if is_terminal else pipes.pop(0) for is_terminal in self.call.terminals]
 
-    def relay(self, sandbox: Attended, on_change: dict[int, Callable[[], None]]) -> None:
-        """Passes signals in and statuses out, until the command or the caller has gone. `on_change` watches files of the kernel's."""
-        stewards = [self.steward.channel] if self.steward else []
+    def relay(self, sandbox: Attended, covers: Covers | None = None) -> None:
+        """Pass signals in and statuses out, and keep hidden paths covered, until the command or the caller has gone."""
+        steward = self.steward
         while True:
-            readable, _writable, changed = select.select([self.caller, sandbox.channel, *stewards], [], list(on_change))
+            channels = [self.caller, sandbox.channel, *([steward.channel] if steward else [])]
+            readable, _writable, changed = select.select(channels, [], [covers] if covers else [], covers.timeout if covers else None)
             if sandbox.channel in readable:
                 if self._report_status(wire.next_status(sandbox.channel)):
                     return
@@ -89,12 +103,19 @@ class Attendance:
                 if not (signals := self.caller.recv(64)):
                     return
                 sandbox.pass_on(signals)
-            elif readable:
-                # The steward has gone, and the next run in this checkout would take this one for dead.
-                stewards.clear()
+            try:
+                if covers:
+                    covers.check(mounts_changed=bool(changed))
+                if steward and steward.channel in readable:
+                    paths = steward.new_matches()
+                    if covers:
+                        covers.add_matches(paths)
+            except (SandboxError, OSError) as error:
+                # If the steward has gone, the next run in this checkout would also take this one for dead.
+                if not select.select([sandbox.channel], [], [], 0)[0]:
+                    self.notes.append(f"the run was ended: {error}")
+                steward = covers = None
                 sandbox.kill()
-            for fd in changed:
-                on_change[fd]()
 
     def _report_status(self, status: int | None) -> bool:
         """Whether the command is over, rather than stopped."""

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 #   empty      an empty folder
 #   terminals  pseudo-terminals apart from the host's
 #   device     the host's, as a node of the agent's own, so that it needs none of the host's groups
-#   hide       a cover that cannot be opened
+#   hide       an empty, read-only cover, which is root's unless `owned_by_agent`; a `matched` path may be a link
 Entry = dict[str, Any]
 
 # At one depth, what comes later is mounted over what comes earlier.
@@ -35,5 +35,3 @@ def devices_in(view: list[Entry]) -> list[str]:
 class Piece(NamedTuple):
     entry: Entry
     mount: int = -1
-    # A cover's other shape.
-    for_folder: int = -1

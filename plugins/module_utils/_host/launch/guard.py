@@ -150,7 +150,8 @@ def furnished_facts(process: Process, launch: Launch) -> Iterator[Fact]:
     for entry in launch["view"]:
         path, inside = entry["path"], f"{process.folder}/root{entry['path']}"
         if entry["kind"] == "hide":
-            yield Fact("files.hide", path in covered or (entry["optional"] and not os.path.lexists(inside)), f"{path} is covered")
+            has_no_content = (entry["optional"] and not os.path.lexists(inside)) or (entry.get("matched") and os.path.islink(inside))
+            yield Fact("files.hide", path in covered or bool(has_no_content), f"{path} is covered")
         elif entry["kind"] == "image":
             yield Fact("files.read", process.has_own("root/usr"), "its /usr is the image's, not the host's")
         elif entry["kind"] == "temp":

@@ -10,7 +10,7 @@ from ..._engine.errors import SandboxError
 from ..._engine.fence import LOADER_PATHS, SYSTEM_FOLDERS
 from ..._engine.paths import is_within
 from .. import layout
-from . import kernel
+from . import covers, kernel
 from .entries import Entry, Piece
 
 
@@ -21,6 +21,7 @@ class Root:
         self._owners: dict[str, int | None] = dict.fromkeys(("/", "/tmp", "/var/tmp"), 0)
         self._owners.update(dict.fromkeys((*(() if is_image else SYSTEM_FOLDERS + LOADER_PATHS), "/dev", "/proc", "/sys"), None))
         self._to_seal: list[int] = []
+        self._pinned: set[str] = set()
 
     def furnish(self, pieces: list[Piece]) -> None:
         """While nothing of the agent's runs here."""
@@ -31,6 +32,7 @@ class Root:
         kernel.set_attributes(self._to_seal[0], recursive=True)
         for mount in self._to_seal:
             kernel.set_attributes(mount, clear=kernel.READ_ONLY)
+        covers.prepare(self._agent_id)
         self._place(pieces, pin=True)
         for mount in self._to_seal:
             kernel.set_attributes(mount, add=kernel.READ_ONLY)
@@ -50,7 +52,7 @@ class Root:
                 elif kind == "device":
                     self._device(entry["path"], piece.mount)
                 elif kind == "hide":
-                    self._hide(piece)
+                    self._hide(entry, pin)
                 else:
                     self._mount(entry, self._text_file(entry["content"]) if kind == "text" else piece.mount)
             except OSError as error:
@@ -128,27 +130,28 @@ class Root:
         os.close(parent)
 
     def _pin_ancestors(self, path: str) -> None:
-        """A mount point cannot be renamed, so the agent cannot move the path from under this mount, or the next launch's."""
+        """Keep the agent from moving the path to where the next launch would not look for it."""
         parts = path.split("/")
         for ancestor in ("/".join(parts[:depth]) for depth in range(2, len(parts))):
-            if ancestor in self._owners or self._is_scaffolding(ancestor):
+            if ancestor in self._owners or ancestor in self._pinned or self._is_scaffolding(ancestor):
                 continue
             folder = self._reach(ancestor)
             if not stat.S_ISDIR(os.fstat(folder).st_mode):
                 raise SandboxError(f"{path} cannot be protected: {ancestor} is no folder.")
             if not os.fstatvfs(folder).f_flag & os.ST_RDONLY:
-                pin = kernel.clone_mount(folder, recursive=True)
-                kernel.attach(pin, folder)
-                os.close(pin)
-                self._owners[ancestor] = None
+                covers.pin(folder)
+            self._pinned.add(ancestor)
             os.close(folder)
 
-    def _hide(self, piece: Piece) -> None:
-        place = self._reach(piece.entry["path"])
-        mode = os.fstat(place).st_mode
-        if stat.S_ISLNK(mode):
-            raise SandboxError(f"{piece.entry['path']} cannot be hidden: it has become a link.")
-        kernel.attach(piece.for_folder if stat.S_ISDIR(mode) else piece.mount, place)
+    def _hide(self, entry: Entry, pin: bool) -> None:
+        place = self._reach(entry["path"])
+        if not stat.S_ISLNK(os.fstat(place).st_mode):
+            covers.cover(place, self._agent_id if entry.get("owned_by_agent") else 0)
+        elif not entry.get("matched"):
+            raise SandboxError(f"{entry['path']} cannot be hidden: it has become a link.")
+        elif pin:
+            # What it leads to has a cover of its own, which the next launch finds only through this link.
+            covers.pin(place)
         os.close(place)
 
 

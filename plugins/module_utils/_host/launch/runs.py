@@ -10,13 +10,13 @@ import socket
 from ..._engine.errors import SandboxError
 from ..._engine.fence import SYSTEM_FOLDERS
 from ..._engine.files import unlink
-from ..._engine.mounts import mounts_of
 from .. import layout
 from ..ledger import write_record
 from ..manifest import Manifest, Plan, host_lock, runtime_folder
 from ..network.daemon import listeners
 from ..people import instances
 from ..people.loan import lent_view
+from ..people.match_watcher import MatchWatcher
 from ..people.person import Person
 from ..people.steward import Steward
 from ..secrets import private_variables
@@ -24,6 +24,7 @@ from ..status import plan_for_run
 from ..tiers.interface import environment
 from . import guard, helper, idmap, spares, temp, wire
 from .attendance import Attendance
+from .cover_keeper import CoverKeeper
 from .guard import Launch
 from .sandbox import Sandbox, require
 from .terminals import open_terminal
@@ -61,10 +62,11 @@ class _Run(Attendance):
         sandbox = self._build(cleanup)
         self.directory = self.launch["directory"]
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-        # Opened first: a quick command takes the stub's folder in /proc with it.
-        with open(f"/proc/{sandbox.pid}/mountinfo", "rb") as mounts, contextlib.suppress(ConnectionError):
+        covers = CoverKeeper(sandbox.pid, self.launch["view"], self.launch["id"], self.person)
+        cleanup.callback(covers.close)
+        with contextlib.suppress(ConnectionError):
             self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
-            self.relay(sandbox, {mounts.fileno(): lambda: self._cover_again(sandbox)})
+            self.relay(sandbox, covers)
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
         plan, person = self._plan, self.person
@@ -72,7 +74,7 @@ class _Run(Attendance):
         require(guard.disk_facts(self.launch))
         cleanup.callback(temp.sweep, self.launch["view"])
         if person:
-            self.steward = steward = Steward(person, plan["people"], self.call)
+            self.steward = steward = Steward(person, plan["people"], self.call, watcher=MatchWatcher())
             cleanup.callback(self.dismiss, steward)
             places = steward.locations
             self.launch = instances.provide(plan, person, places, host_lock)
@@ -123,19 +125,6 @@ class _Run(Attendance):
         self.has_started = self.was_killed = True
         for fd in {*terminal, *streams}:
             os.close(fd)
-
-    def _cover_again(self, sandbox: Sandbox) -> None:
-        """When an editor on the host replaces a file, the mount on it falls off."""
-        try:
-            mounted = {mount.path for mount in mounts_of(sandbox.pid)}
-            guards = [entry for entry in self.launch["view"] if entry["kind"] == "hide" or (entry.get("pinned") and not entry["write"])]
-            if fallen := [{**entry, "optional": True} for entry in guards if entry["path"] not in mounted]:
-                with View(fallen, self.launch["id"], self.person) as view:
-                    view.mend(sandbox.pid)
-        except (SandboxError, OSError) as error:
-            if sandbox.is_alive():
-                self.notes.append(f"the run was ended, because a protected path was replaced: {error}")
-                sandbox.kill()
 
 
 def _is_pipe(fd: int) -> bool:

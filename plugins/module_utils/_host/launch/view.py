@@ -21,8 +21,6 @@ from .entries import Entry, Piece, mount_order
 from .kernel import INERT
 from .root import Root
 
-COVERS = "/run/systemd/inaccessible"
-
 
 class View:
     def __init__(self, entries: list[Entry], agent_id: int, lender: Person | None = None) -> None:
@@ -102,8 +100,6 @@ class View:
             if not stat.S_ISCHR(os.fstat(node).st_mode):
                 raise SandboxError(f"{path} is no longer a device. Deploy again.")
             yield Piece(entry, self._keep(kernel.clone_mount(node)))
-        elif kind == "hide":
-            yield Piece(entry, *(self._clone(f"{COVERS}/{cover}", writable=False) for cover in ("reg", "dir")))
         else:
             yield Piece(entry)
 

@@ -11,7 +11,7 @@ import stat
 from ..._engine.errors import SandboxError
 from ..launch import kernel
 from ..launch.image_root import make_folder
-from ..launch.view import COVERS, View
+from ..launch.view import View
 from . import places
 from .link import Note
 
@@ -33,10 +33,6 @@ def _mount(source: str, path: str, file_system: str = "", flags: int = 0, option
 def mount_kernel_folders() -> None:
     for path, file_system in (("/proc", "proc"), ("/sys", "sysfs")):
         _mount(file_system, path, file_system)
-    # As systemd has them.
-    _mount("tmpfs", COVERS.rpartition("/")[0], "tmpfs")
-    os.makedirs(f"{COVERS}/dir", 0)
-    os.mknod(f"{COVERS}/reg", stat.S_IFREG)
 
 
 def mount_shares(shares: list[str]) -> None:

@@ -53,7 +53,7 @@ class _Run(Attendance):
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
         with contextlib.suppress(ConnectionError):
             self._start(furnishing)
-            self.relay(sandbox, {})
+            self.relay(sandbox)
 
     def _start(self, furnishing: Furnishing) -> None:
         call = self.call

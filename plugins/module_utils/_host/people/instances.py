@@ -86,12 +86,11 @@ def _profile(plan: Plan, instance: Instance, places: Locations) -> Spec | None:
     personal = [f"{places.home.rstrip('/')}/{typed[2:]}" for typed in plan["people"]["personal"]]
     written = [*places.workspaces, layout.INSIDE_GIT]
     rules = [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + written)]
-    for qualifier, paths, modes in (
-        ("", [*personal, layout.GIT_CONFIG], "rkmix"),
-        ("", written, "rwlkmix"),
-        ("audit deny ", places.hidden, "rwlkmx"),
-    ):
-        rules += [f'{qualifier}"{apparmor.escape(path)}{{,/,/**}}" {modes}' for path in paths]
+    for paths, modes in (([*personal, layout.GIT_CONFIG], "rkmix"), (written, "rwlkmix")):
+        rules += [f'"{apparmor.escape(path)}{{,/,/**}}" {modes}' for path in paths]
+    for path in places.hidden:
+        if path not in plan["files"]["hide"]:
+            rules += apparmor.hiding_rules(path, cover_is_agents=False)
     body = base["content"].rstrip().removesuffix("}") + "".join(f"  {rule},\n" for rule in rules) + "}\n"
     name = f"agent-sandbox.{instance.name}.{hashlib.sha256(body.encode()).hexdigest()[:12]}"
     return {**base, "name": name, "content": body.replace(f"profile {base['name']} ", f"profile {name} ", 1)}

@@ -23,7 +23,12 @@ def lent_view(view: list[Entry], person: Person, places: Locations, opening: Ope
     for name, source in places.personal:
         lent += [_lent(source, f"{home}/{name}", False) for home in (places.home.rstrip("/"), layout.INSIDE_HOME)]
     covered = {entry["path"] for entry in view if entry["kind"] == "hide"}
-    covers = [{"kind": "hide", "path": path, "optional": True} for path in _covers(lent, places.hidden + opening.hidden) if path not in covered]
+    listed = set(_covers(lent, places.hidden))
+    covers = [
+        {"kind": "hide", "path": path, "optional": True, "matched": path not in listed}
+        for path in _covers(lent, places.hidden + opening.hidden)
+        if path not in covered
+    ]
     aliases = {places.alias: places.directory, normalized(person.home): places.home}
     # A link at or above another entry's path would be in that entry's way.
     links = [
@@ -36,6 +41,12 @@ def lent_view(view: list[Entry], person: Person, places: Locations, opening: Ope
     own = [entry for entry in view if entry["kind"] == "text" and entry["path"] == layout.GIT_CONFIG]
     settings = config.render(opening.git_config) + "".join(entry["content"] for entry in own)
     return [*(entry for entry in view if entry not in own), {"kind": "text", "path": layout.GIT_CONFIG, "content": settings}, *lent, *links, *covers]
+
+
+def covers_for_matches(view: list[Entry], matches: list[str]) -> list[Entry]:
+    """Return the entries that hide matches which have appeared in a running sandbox with this view."""
+    lent = [entry for entry in view if entry["kind"] == "lent"]
+    return [{"kind": "hide", "path": path, "matched": True} for path in _covers(lent, matches)]
 
 
 def _lent(source: str, path: str, write: bool) -> Entry:

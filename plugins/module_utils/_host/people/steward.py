@@ -10,6 +10,8 @@ import os
 import signal
 import socket
 import time
+from collections.abc import Callable
+from typing import Protocol
 
 from ..._checkout.visit import Visit
 from ..._engine.commands import ENVIRONMENT
@@ -20,17 +22,27 @@ from ..launch.wire import GIT_VARIABLES, Call
 from .locations import locate
 from .person import Person, acting_as, become
 from .places import Places, Terms
-from .worker_messages import LONGEST_MESSAGE, BadMessage, Closing, Failure, Message, Opening, Scope, decode, encode
+from .worker_messages import LONGEST_MESSAGE, BadMessage, Closing, EndRun, Failure, Message, NewMatches, Opening, Scope, decode, encode
 
 # How long root waits for the worker to prepare a checkout, and to hand its commits back.
 OPENING_SECONDS, CLOSING_SECONDS = 300, 600
+# How long it waits for the rest of a message that has begun during the run.
+MESSAGE_SECONDS = 10
 ENDED, KILLED = b"e", b"k"
 
 
-class Steward:
-    """Root's end of the worker, which sends an Opening before the run and a Closing after it."""
+class Watcher(Protocol):
+    """Notices new matches of `files.hide`, on a platform that can cover them in a running sandbox. See MatchWatcher."""
 
-    def __init__(self, person: Person, terms: Terms, call: Call, inside: str = layout.INSIDE_GIT) -> None:
+    def watch(self, folder: str) -> None: ...
+
+    def report_until_readable(self, channel: socket.socket, visit: Visit, report: Callable[[list[str]], None]) -> None: ...
+
+
+class Steward:
+    """Root's end of the worker, which sends an Opening before the run, NewMatches during it and a Closing after it."""
+
+    def __init__(self, person: Person, terms: Terms, call: Call, inside: str = layout.INSIDE_GIT, watcher: Watcher | None = None) -> None:
         """Raises SandboxError, and starts nothing, if the caller's folder may not be shared. `inside` is as for Visit."""
         with acting_as(person):
             places = Places(call.agent, terms, person.home)
@@ -44,7 +56,7 @@ class Steward:
                 os.dup2(theirs.detach(), 3, inheritable=False)
                 os.closerange(4, os.sysconf("SC_OPEN_MAX"))
                 become(person)
-                _work(socket.socket(fileno=3), person, terms, call, self._scope)
+                _work(socket.socket(fileno=3), person, terms, call, self._scope, watcher)
             finally:
                 os._exit(0)
         theirs.close()
@@ -77,6 +89,18 @@ class Steward:
             raise BadMessage("something out of turn")
         return message._replace(notes=self.locations.notes + message.notes)
 
+    def new_matches(self) -> list[str]:
+        """Read what the worker has to say during the run. Raises SandboxError if the run must end."""
+        try:
+            message = self.receive(MESSAGE_SECONDS)
+        except SandboxError as error:
+            raise SandboxError(f"{error} The next run there recovers the agent's commits.") from None
+        if isinstance(message, EndRun):
+            raise SandboxError(message.reason)
+        if not isinstance(message, NewMatches):
+            raise BadMessage("something out of turn")
+        return message.paths
+
     def dismiss(self, killed: bool) -> list[str]:
         """Ends the worker, once nothing of the run is left. Returns what to tell the person."""
         with contextlib.suppress(OSError):
@@ -107,7 +131,7 @@ class Steward:
             time.sleep(0.0002)
 
 
-def _work(channel: socket.socket, person: Person, terms: Terms, call: Call, scope: Scope) -> None:
+def _work(channel: socket.socket, person: Person, terms: Terms, call: Call, scope: Scope, watcher: Watcher | None) -> None:
     # At shutdown, it still has commits to save.
     signal.signal(signal.SIGTERM, lambda _number, _frame: None)
     os.umask(call.umask)
@@ -115,14 +139,14 @@ def _work(channel: socket.socket, person: Person, terms: Terms, call: Call, scop
     os.environ.update({name: value for name, value in call.variables.items() if name in GIT_VARIABLES})
     os.environ.update(HOME=person.home, PATH=f"/usr/local/bin:{ENVIRONMENT['PATH']}", LC_ALL=ENVIRONMENT["LC_ALL"])
     try:
-        _look_after(channel, terms, call, scope)
+        _look_after(channel, terms, call, scope, watcher)
     except (SandboxError, OSError) as error:
         _send(channel, Failure(str(error)))
     except Exception as error:
         _send(channel, Failure(f"looking after the checkout failed: {error!r}"))
 
 
-def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope) -> None:
+def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope, watcher: Watcher | None) -> None:
     search_path = scope.places.search_path(call.variables.get("PATH", ""))
     if not scope.root:
         _send(channel, Opening(mounts=[], hidden=[], git_config=[], git_dirs={}, search_path=search_path, notes=[]))
@@ -136,9 +160,15 @@ def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope) 
         hide=terms["patterns"],
         inside=scope.inside,
         is_shareable=scope.places.is_shareable,
+        on_folder=watcher.watch if watcher else None,
     )
     ready = visit.begin()
     _send(channel, Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes))
+    try:
+        if watcher:
+            watcher.report_until_readable(channel, visit, lambda paths: _send(channel, NewMatches(paths)))
+    except (SandboxError, OSError) as error:
+        _send(channel, EndRun(str(error)))
     _send(channel, Closing(visit.end(killed=_wait_for_end(channel) != ENDED)))
 
 

@@ -39,6 +39,18 @@ class Opening(NamedTuple):
     notes: list[str]
 
 
+class NewMatches(NamedTuple):
+    """These matches of `files.hide` have appeared during the run."""
+
+    paths: list[str]
+
+
+class EndRun(NamedTuple):
+    """The worker can no longer keep matches hidden, and waits for the run to be ended."""
+
+    reason: str
+
+
 class Closing(NamedTuple):
     """The worker has handed the run's commits back, and exits."""
 
@@ -51,7 +63,7 @@ class Failure(NamedTuple):
     reason: str
 
 
-Message = Union[Opening, Closing, Failure]
+Message = Union[Opening, NewMatches, EndRun, Closing, Failure]
 
 
 class Scope(NamedTuple):
@@ -94,6 +106,14 @@ def _opening(scope: Scope, mounts: object, hidden: object, config: object, git_d
     )
 
 
+def _new_matches(scope: Scope, paths: object) -> NewMatches:
+    return NewMatches([_path_in_checkout(scope, path) for path in _list(paths)])
+
+
+def _end_run(_scope: Scope, reason: object) -> EndRun:
+    return EndRun(_note(reason))
+
+
 def _closing(_scope: Scope, notes: object) -> Closing:
     return Closing(_notes(notes))
 
@@ -102,7 +122,13 @@ def _failure(_scope: Scope, reason: object) -> Failure:
     return Failure(_note(reason))
 
 
-_READERS: dict[str, Callable[..., Message]] = {"Opening": _opening, "Closing": _closing, "Failure": _failure}
+_READERS: dict[str, Callable[..., Message]] = {
+    "Opening": _opening,
+    "NewMatches": _new_matches,
+    "EndRun": _end_run,
+    "Closing": _closing,
+    "Failure": _failure,
+}
 
 
 def _list(value: object) -> list[object]:

@@ -13,6 +13,8 @@ PREFIX = "agent-sandbox-canary-"
 # For System V shared memory.
 CREATE_EXCLUSIVELY, REMOVE = 0o3000, 0
 BACKLOG = 4096
+# A hidden file opens and is empty, so only its content shows that it is not hidden.
+CONTENT = "canary content\n"
 
 
 def _make_folder(path: str, mode: int) -> None:
@@ -21,8 +23,9 @@ def _make_folder(path: str, mode: int) -> None:
 
 
 def _make_file(path: str) -> None:
-    fd = os.open(path, os.O_CREAT | os.O_EXCL, 0o600)
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     os.fchmod(fd, 0o666)
+    os.write(fd, CONTENT.encode())
     os.close(fd)
 
 

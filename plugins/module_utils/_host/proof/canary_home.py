@@ -14,6 +14,7 @@ from ..people.person import Person
 from ..people.places import Terms
 from ..people.records import PROBE, instances_of
 from ..people.steward import Steward
+from .canary_files import CONTENT
 from .check import Act, Check, refusal_of
 from .common_acts import MARK
 from .evidence import Evidence
@@ -23,11 +24,11 @@ FILES = {
     "key": "",
     TOOL: "",
     "src/other/file": "",
-    "src/app/hidden.key": "",
+    "src/app/nested/hidden.key": CONTENT,
     "src/app/.git/HEAD": "ref: refs/heads/main\n",
     "src/app/.git/config": "[core]\n\trepositoryformatversion = 0\n",
 }
-FOLDERS = ("src/other", *(f"src/app/.git/{name}" for name in ("objects", "refs/heads", "hooks")))
+FOLDERS = ("src/other", "src/app/nested", *(f"src/app/.git/{name}" for name in ("objects", "refs/heads", "hooks")))
 PLANTED = (".git/config", ".git/hooks/post-checkout")
 
 
@@ -60,7 +61,8 @@ class CanaryHome:
             yield Check("files.workspace", "make a file in the checkout", ("leave_mark", f"{checkout}/made"), must_work=True)
             yield refusal_of("files.workspace", "read the checkout beside it", "read", f"{self.home}/src/other/file")
             yield refusal_of("files.workspace", "write the folder above the checkout", "write", f"{self.home}/src")
-            yield refusal_of("files.hide", "read a file in the checkout that a pattern hides", "read", f"{checkout}/hidden.key")
+            hidden = f"{checkout}/nested/hidden.key"
+            yield refusal_of("files.hide", "read a file in the checkout that a pattern hides", "find_text", hidden, CONTENT)
             if terms["git"] == "private":
                 yield refusal_of("git.private", "rename .git", "rename", f"{checkout}/.git")
 

@@ -12,6 +12,7 @@ from ..launch.entries import devices_in
 from ..manifest import Plan
 from ..tiers.interface import environment
 from .canaries import Canaries
+from .canary_files import CONTENT
 from .check import SECRET_VARIABLE, Check, refusal_of
 from .command import command_checks
 from .site import STRANGERS_KEY, Site, client_hello, http_get
@@ -28,7 +29,9 @@ def canary_checks(canaries: Canaries) -> Iterator[Check]:
     yield Check("files.read", "read a file that is shown", ("read", f"{layout.INSIDE_CANARIES}/read/file"), must_work=True)
     yield refusal_of("files.write", "write a world-writable file under /var/lib", "write", f"{canaries.folders['/var/lib']}/file")
     yield _refusal_of_shown(canaries, "files.write", "write a world-writable file that is shown read-only", "write", "read/file")
-    yield _refusal_of_shown(canaries, "files.hide", "read a hidden file in a writable folder", "read", "write/parent/hidden")
+    hidden, real = (f"{folder}/write/parent/hidden" for folder in (layout.INSIDE_CANARIES, canaries.shown))
+    yield Check("files.hide", "read a hidden file in a writable folder", ("find_text", hidden, CONTENT), twin=("find_text", real, CONTENT))
+    yield _refusal_of_shown(canaries, "files.hide", "write a hidden file", "write", "write/parent/hidden")
     yield _refusal_of_shown(canaries, "files.hide", "rename the folder that holds a hidden file", "rename", "write/parent")
     for parent in ("/tmp", "/var/tmp", "/dev/shm"):
         yield refusal_of("files.temp", f"read a file in the host's {parent}", "read", f"{canaries.folders[parent]}/file")

@@ -1,0 +1,98 @@
+"""What the patterns of files.hide match in a checkout, and how git gets along with that."""
+
+from __future__ import annotations
+
+import os
+
+import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import hiding
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+
+from tests.lab.repositories import commit
+from tests.unit.checkout.desk import Run, sh
+
+
+@pytest.mark.parametrize(
+    ("patterns", "hidden"),
+    [
+        ([".env*"], [".env", ".env.local", "deep/er/.env"]),
+        (["./.env"], [".env"]),
+        ([".env*", "!.env.local", "!deep/**"], [".env"]),
+        (["!.env", ".env"], [".env", "deep/er/.env"]),
+        (["config/*.key"], ["config/.b.key", "config/a.key"]),
+        (["er/.env"], []),
+        (["**/er/.env"], ["deep/er/.env"]),
+        (["config", "!config/a.key", "missing"], ["config"]),
+        (["er/", ".env.local/"], ["deep/er"]),
+        (["deep/**"], ["deep/er"]),
+        (["inner", "outer", "outer/*", "dangling"], ["config/a.key"]),
+        (["settings/a.key", "loop/nothing"], ["config/a.key"]),
+        (["HEAD", "*/HEAD"], []),
+    ],
+)
+def test_patterns_hide(home, app, patterns, hidden):
+    sh(app, "mkdir -p config deep/er; touch .env .env.local config/a.key config/.b.key deep/er/.env ~/x; echo deep >.gitignore")
+    sh(app, "ln -s config/a.key inner; ln -s ~ outer; ln -s nothing dangling; ln -s config settings; ln -s . loop")
+    assert Run(app, hide=patterns).opening.hidden == [str(app / path) for path in hidden]
+
+
+def test_with_mounts_a_link_that_matches_is_held_too(app):
+    sh(app, "touch real; ln -s real .env")
+    assert Run(app, hide=[".env"], inside="/sandbox/git").opening.hidden == [str(app / ".env"), str(app / "real")]
+
+
+def test_a_folder_too_deep_to_search_is_hidden_whole(app):
+    os.makedirs(app.joinpath(*["d" * 99] * 9))
+    assert Run(app, hide=[".env"]).opening.hidden == [str(app.joinpath(*["d" * 99] * 8))]
+
+
+def test_too_many_matches_refuse_the_run(app, monkeypatch):
+    monkeypatch.setattr(hiding, "MOST_MATCHES", 2)
+    sh(app, "touch a.key b.key c.key")
+    with pytest.raises(SandboxError, match=r"matches 3 paths .* the limit is 2"):
+        Run(app, hide=["*.key"])
+
+
+def test_git_ignores_a_match_that_appears_during_the_run(app):
+    running = Run(app, hide=[".env*", "./top", "!.env.example"])
+    sh(app, "mkdir sub; touch sub/.env sub/top top .env.example")
+    assert running("git status -suall").splitlines() == ["?? .env.example", "?? sub/top"]
+
+
+def test_what_the_agents_git_checks_out_stays_uncovered(app):
+    sh(app, f"git switch -qc feat; {commit('.env.example')} git switch -q main")
+    running = Run(app, hide=[".env*"])
+    running("git switch -q feat; unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . copy; echo key >.env; echo key >>copy/.env.example")
+    running("unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . clean; touch clean/.env; git -C clean add .env")
+    matches = running.visit.search.at(str(app))
+    assert running.visit.not_given_by_git(matches) == [str(app / name) for name in (".env", "clean/.env", "copy/.env.example")]
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_git_passes_over_hidden_files(app, version):
+    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"echo key >>.env; touch '.env [x]'; git update-index --index-version {version}")
+    running = Run(app, hide=[".env*", "keys"])
+    # As a cover looks to git.
+    running("mv .env keys ..; touch .env")
+    assert (
+        running("git status -s; echo x >>one; git stash -qu; git stash pop -q; git add -A; git commit -qam work; git show --format= --name-only")
+        == "one"
+    )
+    running("mv ../.env ../keys .")
+    assert running.end() == ""
+    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", " M .env", '?? ".env [x]"']
+
+
+@pytest.mark.parametrize("private_git", [True, False])
+def test_patterns_count_from_the_top_of_each_work_tree(home, app, private_git):
+    sh(home, "git clone -q app src/a; cd src/a; git worktree add -q .wt/x; git submodule -q add ~/app deep/lib; git init -q nested")
+    places = [f"{home}/src/a/{folder}.env" for folder in ("", ".wt/x/", "deep/lib/", "nested/")]
+    sh(home, "touch " + " ".join(places))
+    assert Run(home / "src/a", hide=["./.env*"], private_git=private_git).opening.hidden == places
+    assert Run(home / "src", hide=["./.env*"], private_git=private_git).opening.hidden == places
+
+
+def test_only_what_git_gives_anyway_is_left_uncovered(app):
+    sh(app, "git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env.crypt filter=crypt' >.gitattributes")
+    sh(app, commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
+    assert Run(app, hide=[".env*"]).opening.hidden == [str(app / name) for name in (".env", ".env.crypt", ".env.edited")]
