@@ -118,10 +118,11 @@ class Visit:
                 self._guard(repository, [])
             elif self._settings:
                 self._protection.add(named.by_config(self._settings, top, None), make=False)
+        # Before nested repositories are made read-only, since the review passes over those.
+        if cut_off := [since for loan in self._loans.values() for since in loan.cut_off]:
+            self._notes += self._review.lines(min(cut_off), "Changed since a run that was cut off", disarm=self._private_git)
         for folder in layout.repositories_beneath(root, 1 if self._loans else 2, self._loans.__contains__):
             self._freeze(folder)
-        if cut_off := [since for loan in self._loans.values() for since in loan.cut_off]:
-            self._notes += self._review.lines(min(cut_off), "Changed since a run that was cut off", disarm=False)
 
     def _freeze(self, folder: str) -> None:
         """A repository that the agent may read, but not use."""

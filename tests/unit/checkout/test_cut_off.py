@@ -1,0 +1,30 @@
+"""After a power cut, the next run does to nested repositories what the end of the lost run would have done."""
+
+from __future__ import annotations
+
+import time
+
+import pytest
+
+from tests.unit.checkout.desk import Run, sh
+
+PLANT = "git init -q {0}; cd {0}; git config core.fsmonitor ./monitor; mkdir -p .git/hooks; touch .git/hooks/pre-push"
+
+
+@pytest.mark.parametrize("folder", ["nested", "deep/down/nested"])
+def test_a_repository_that_a_cut_off_run_left_is_disarmed(app, folder):
+    first = Run(app)
+    sh(app, PLANT.format(folder))
+    first.lose_power()
+    told = "\n".join(Run(app).opening.notes)
+    assert "fsmonitor" not in sh(app, f"git -C {folder} config --local --list")
+    assert not (app / folder / ".git/hooks/pre-push").exists()
+    assert f"{folder}/.git/config.from-agent" in told
+
+
+def test_a_repository_from_before_that_run_is_left_alone(app):
+    sh(app, PLANT.format("mine"))
+    time.sleep(0.011)  # File times advance in ticks.
+    Run(app).lose_power()
+    assert "from-agent" not in "\n".join(Run(app).opening.notes)
+    assert sh(app, "git -C mine config core.fsmonitor") == "./monitor"
