@@ -93,3 +93,16 @@ def test_a_run_outlives_an_upgrade_of_the_helper(lab, alice):
         assert alice.confined("echo started").stdout == "started\n"
         assert before.isdisjoint(lab.run(INTAKE).stdout.split())
         assert ask(run, "echo alive") == "alive"
+
+
+def test_reports_to_a_suspended_caller_never_block_the_attendant(lab, alice):
+    """An agent can stop its own command again and again. Root must go on guarding the run, and clear up after it."""
+    client = "$(pgrep -u alice -f 'agent-sandbo[x] exec')"
+    stop_often = "for i in $(seq 300); do kill -STOP $$; sleep .002; kill -CONT $$; sleep .001; done"
+    with alice.in_background() as run:
+        alice.bare(f"kill -STOP {client}")
+        try:
+            run.stdin.write(f"({stop_often}); exit\n")
+            eventually(lambda: not lab.run("ls /run/agent-sandbox/runs").stdout)
+        finally:
+            alice.bare(f"kill -9 {client}")

@@ -121,5 +121,7 @@ class Attendance:
         """Whether the command is over, rather than stopped."""
         is_over = status is None or not os.WIFSTOPPED(status)
         self.was_killed = not is_over or status in (None, signal.SIGKILL)
-        wire.send(self.caller, {"status": status})
+        # The agent can stop its command without end. A caller that is not reading must not make this process wait.
+        if is_over or select.select([], [self.caller], [], 0)[1]:
+            wire.send(self.caller, {"status": status})
         return is_over

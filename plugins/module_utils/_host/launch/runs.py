@@ -13,7 +13,6 @@ from ..._engine.files import unlink
 from .. import layout
 from ..ledger import write_record
 from ..manifest import Manifest, Plan, host_lock, runtime_folder
-from ..network.daemon import listeners
 from ..people import instances
 from ..people.loan import lent_view
 from ..people.match_watcher import MatchWatcher
@@ -22,7 +21,7 @@ from ..people.steward import Steward
 from ..secrets import private_variables
 from ..status import plan_for_run
 from ..tiers.interface import environment
-from . import guard, helper, idmap, spares, temp, wire
+from . import guard, idmap, spares, temp
 from .attendance import Attendance
 from .cover_keeper import CoverKeeper
 from .guard import Launch
@@ -30,15 +29,6 @@ from .sandbox import Sandbox, require
 from .terminals import open_terminal
 from .view import View
 from .wire import Call
-
-
-def serve_calls() -> int:
-    (listener,) = listeners()
-    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend):
-        # Runs that are under way stay this process's children.
-        listener.set_inheritable(True)
-        os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
-    return 0
 
 
 def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
