@@ -16,7 +16,7 @@ from ..mechanism import Fact
 from ..network import control
 from ..network.orders import orders_for
 from ..secrets import private_variables
-from ..stamps import SERVICE_VARIABLES, record_path, stamp
+from ..stamps import SERVICE_VARIABLES, record_path, stamp, start_times
 from ..tiers.interface import environment
 from . import guard, wire
 from .cover_keeper import CoverKeeper
@@ -65,7 +65,7 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
         with View(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid)
         variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}
-        write_record(record_path(name), {"stamp": started_with})
+        write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
         covers, exit_handle = CoverKeeper(sandbox.pid, launch["view"], launch["id"]), os.pidfd_open(sandbox.pid)
         sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"))
     except (SandboxError, OSError) as error:
