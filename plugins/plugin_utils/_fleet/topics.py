@@ -48,7 +48,7 @@ PROBLEMS = {
     ),
     "stale": Topic(
         "No recent proof",
-        "The last proof is more than two days old, or there is none.",
+        "The last proof is more than two days old, is dated in the future, or is missing.",
         "Run the verify playbook, and see why the host's daily proof did not run.",
     ),
 }
