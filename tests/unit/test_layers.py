@@ -46,7 +46,7 @@ def own_imports(path):
         (STANDALONE, (ENGINE, HOST, STANDALONE)),
         ("plugin_utils", ("module_utils", "plugin_utils")),
         (FLEET, (ENGINE, HOST, POLICY, FLEET, "plugin_utils._calls", "plugin_utils._windows_calls")),
-        (POLICY, (ENGINE, GATEWAY, POLICY)),
+        (POLICY, (ENGINE, GATEWAY, f"{CHECKOUT}.patterns", POLICY)),
         (COMPILE, (ENGINE, GATEWAY, HOST, POLICY, COMPILE)),
     ],
 )
