@@ -52,6 +52,8 @@ def test_a_sound_message_arrives_as_it_was_sent():
         ({"mounts": [(f"{ROOT}/x", "/etc/gitconfig", False)]}, "outside the checkout"),
         ({"mounts": [(f"{ROOT}/x", f"{ROOT}/../../x", False)]}, "normal form"),
         ({"hidden": ["/etc/passwd"]}, "outside the checkout"),
+        ({"tracked": ["/etc/passwd"]}, "outside the checkout"),
+        ({"repositories": ["/home/alice/src/other"]}, "outside the checkout"),
         ({"hidden": [f"/{ROOT}/x"]}, "normal form"),
         ({"hidden": [ROOT + "/x" * 500]}, "too deep"),
         ({"hidden": [f"{ROOT}/x"] * 10_001}, "the limit is 10000"),

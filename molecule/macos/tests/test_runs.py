@@ -47,6 +47,21 @@ def test_a_persons_run_sees_nothing_around_the_checkout(mac):
     assert "may not use worker" in mac.as_user("tester", "agent-sandbox exec worker -- true", check=False).stderr
 
 
+def test_a_match_that_appears_during_a_run_is_hidden_and_a_tracked_one_is_not(mac):
+    mac.as_user("tester", "cd ~/src/app; mkdir -p kept; echo sample >kept/.env; git add -f kept/.env; git commit -qm sample")
+    source = """import os, time
+open('started', 'w').close()
+for _ in range(600):
+    os.path.exists('late/plain') or time.sleep(0.1)
+for path in 'late/plain', 'late/.env', 'kept/.env':
+    try: print(open(path).read())
+    except PermissionError: print('denied')"""
+    wait = "for _ in $(seq 600); do [ -e started ] && break; sleep 0.1; done"
+    person = f"({wait}; mkdir late; echo password >late/.env; echo plain >plain; mv plain late)"
+    script = f"cd ~/src/app; {person} & agent-sandbox exec coder -- python3 -c {shlex.quote(source)}; wait; rm -rf started late"
+    assert mac.as_user("tester", script).stdout.split() == ["plain", "denied", "sample"]
+
+
 def test_what_leaves_its_session_ends_with_its_run_and_spares_the_service(mac):
     assert not mac.is_alive(mac.confined(ESCAPEE).stdout.split()[-1])
     assert [(agent["state"], agent["restarts"]) for agent in mac.report("status", "worker")["agents"]] == [("running", 0)]

@@ -23,6 +23,8 @@ class Search:
         self._top = layout.enclosing_checkout(root) or root
         self._list = PatternList(patterns, system.IGNORES_CASE)
         self._on_folder = on_folder
+        # The tops of the repositories that the patterns count from, as far as searches have found them.
+        self.repositories = {self._top}
 
     def everything(self) -> list[str]:
         """Return every path to hide, none beneath another. A link that matches comes with what it leads to."""
@@ -74,6 +76,7 @@ class Search:
                 continue
             for entry in entries:
                 if entry.name == ".git":
+                    self.repositories.add(folder)
                     continue
                 if self._list.may_end_with(entry.name) and self._pattern_for(entry.path):
                     found.append(entry.path)

@@ -30,7 +30,9 @@ class Pattern(NamedTuple):
     text: str
     is_exception: bool
     folders_only: bool
-    # A regular expression for each name in the pattern. None stands for `**`.
+    # The names in the pattern, as typed.
+    globs: list[str]
+    # A regular expression for each. None stands for `**`.
     names: list[str | None]
 
     @classmethod
@@ -39,16 +41,17 @@ class Pattern(NamedTuple):
         parts = body.rstrip("/").split("/")
         # Without a slash before its end, a pattern matches at any depth.
         parts = ["**", *parts] if len(parts) == 1 else [part for part in parts if part != "."]
-        names = [None if part == "**" else "".join(map(_translate, TOKEN.findall(part))) for part in parts]
-        if names[-1] is None:
-            names.append("[^/]+")
-        return cls(text, text.startswith("!"), body.endswith("/"), names)
+        if parts[-1] == "**":
+            parts.append("*")
+        names = [None if part == "**" else "".join(map(translate, TOKEN.findall(part))) for part in parts]
+        return cls(text, text.startswith("!"), body.endswith("/"), parts, names)
 
     def path_expression(self) -> str:
         return "".join("(?:[^/]+/)*" if name is None else f"{name}/" for name in self.names).removesuffix("/")
 
 
-def _translate(token: str) -> str:
+def translate(token: str) -> str:
+    """Return Python's regular expression for one TOKEN."""
     if token.startswith("*"):
         return "[^/]*"
     if token == "?":

@@ -89,6 +89,10 @@ class Visit:
         self._given_by_git.update(self._indexes.unmodified([path for path in matches if path not in self._given_by_git]))
         return [path for path in matches if path not in self._given_by_git]
 
+    def given_by_git(self) -> list[str]:
+        """Return the matches that stay uncovered."""
+        return sorted(self._given_by_git)
+
     def is_being_checked_out(self, path: str) -> bool:
         return self._indexes.is_being_written(path)
 

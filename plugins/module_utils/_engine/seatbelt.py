@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Union
 
 from .commands import complaint, run
 from .errors import SandboxError
@@ -111,12 +112,34 @@ RULES = {
         '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
     ),
 }
+# The same for a rule whose value is a Filter.
+FILTER_RULES = {
+    "hide": (f"(deny {READING} {WRITING} {{value}} {{message}})",),
+    "pin": ("(deny file-write-unlink {value} {message})",),
+}
 # Not file-write-flags: Python's shutil.copy2 sets flags on every file, and fails if it may not.
 ENDING = "(deny file-write-setugid file-write-acl)\n"
 TRUST_SERVICES = ("com.apple.trustd.agent", "com.apple.trustd")
 
+
+class Filter(NamedTuple):
+    """A test of a path, such as `regex` with its value or `require-all` with its parts."""
+
+    name: str
+    value: str = ""
+    parts: tuple[Filter, ...] = ()
+
+    def values(self) -> list[str]:
+        return [self.value] if self.value else [value for part in self.parts for value in part.values()]
+
+    def text(self, terms: Iterator[str]) -> str:
+        """`terms` has what stands for each of values()."""
+        arguments = [next(terms)] if self.value else [part.text(terms) for part in self.parts]
+        return f"({' '.join([self.name, *arguments])})"
+
+
 # A kind and its value. Where rules overlap, the later one wins.
-Rule = Sequence[str]
+Rule = Union[Sequence[str], tuple[str, Filter]]
 
 
 def loopback(port: int) -> str:
@@ -136,8 +159,10 @@ def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
     ]
 
 
-def _parameter(position: int, kind: str) -> str:
-    return f"{kind.upper()}_{position}"
+def _parameters(position: int, kind: str, value: str | Filter) -> list[tuple[str, str]]:
+    """Return the name and the value of each parameter of a rule."""
+    name = f"{kind.upper()}_{position}"
+    return [(f"{name}_{number}", text) for number, text in enumerate(value.values())] if isinstance(value, Filter) else [(name, value)]
 
 
 def _message(tag: str) -> str:
@@ -154,8 +179,11 @@ def rules_text(tag: str, rules: Sequence[Rule], first: int = 0, inline: bool = F
     """With `first`, text to append to a profile that has that many rules. Comments hold the values, for readers."""
     lines = []
     for position, (kind, value) in enumerate(rules, first):
-        term = _quoted(value) if inline else f'(param "{_parameter(position, kind)}")'
-        lines += ["", f"; {kind} {json.dumps(value)}", *(form.format(value=term, message=_message(tag)) for form in RULES[kind])]
+        terms = [_quoted(text) if inline else f'(param "{name}")' for name, text in _parameters(position, kind, value)]
+        if isinstance(value, Filter):
+            lines += ["", *(form.format(value=value.text(iter(terms)), message=_message(tag)) for form in FILTER_RULES[kind])]
+        else:
+            lines += ["", f"; {kind} {json.dumps(value)}", *(form.format(value=terms[0], message=_message(tag)) for form in RULES[kind])]
     return "\n".join([*lines, "", ENDING])
 
 
@@ -170,7 +198,8 @@ def extended(profile: str, count: int, tag: str, new_tag: str, more: Sequence[Ru
 
 
 def parameter_options(rules: Sequence[Rule]) -> list[str]:
-    return [word for position, (kind, value) in enumerate(rules) for word in ("-D", f"{_parameter(position, kind)}={value}")]
+    parameters = (parameter for position, (kind, value) in enumerate(rules) for parameter in _parameters(position, kind, value))
+    return [word for name, text in parameters for word in ("-D", f"{name}={text}")]
 
 
 class Profile(File):

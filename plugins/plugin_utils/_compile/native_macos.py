@@ -112,7 +112,7 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
         "profile": profile,
         "system_rules": system_rules,
         "filtered": not facts["unfiltered"],
-        "fixed": [*(" ".join(rule) for rule in reach), *(f"publish {port}" for port in settings["network"]["publish"])],
+        "fixed": [*(f"{kind} {value}" for kind, value in reach), *(f"publish {port}" for port in settings["network"]["publish"])],
         "processes": settings["limits"].get("tasks"),
         "code": code and names.real(code),
         "texts": placed.texts,

@@ -13,8 +13,11 @@ OPERATIONS = {
 }  # fmt: skip
 FILTERS = {
     "extension", "fcntl-command", "global-name", "ipc-posix-name", "literal", "local", "path-ancestors", "regex", "remote", "require-all",
-    "socket-domain", "socket-protocol", "subpath", "sysctl-name", "sysctl-name-prefix", "target", "xpc-service-name-prefix",
+    "require-any", "require-not", "socket-domain", "socket-protocol", "subpath", "sysctl-name", "sysctl-name-prefix", "target", "vnode-type",
+    "xpc-service-name-prefix",
 }  # fmt: skip
+# The regular expressions of those profiles: escaped punctuation, simple brackets, plain groups, choices, * and +.
+REGEX = re.compile(r"\^(?:(?:\\[\\.^$*+?()\[\]{}|]|\[(?:\^/|0-9|[\w.])[\w.]*\]|\)|[^\\.^$*+?()\[\]{}|])[*+]?|[(|](?![|)]))*\$?")
 TOKEN = re.compile(r'\s+|;[^\n]*|(#?"(?:[^"\\]|\\.)*"|[()]|[^\s()";]+)')
 
 
@@ -57,6 +60,10 @@ def _filter(form, parameters):
     name, *values = form[0], *(_value(part, parameters) for part in form[1:])
     if name in ("literal", "subpath", "path-ancestors") and (not values[0].startswith("/") or len(values[0].encode()) > 1025):
         raise Rejected(f"invalid path {values[0]!r}")
+    if (name == "regex" and not REGEX.fullmatch(values[0])) or (name == "vnode-type" and values != ["DIRECTORY"]):
+        raise Rejected(f"unknown syntax in ({name} {values[0]})")
+    if (name == "require-not" and len(values) != 1) or not values:
+        raise Rejected(f"wrong number of arguments to {name}")
     if name in ("local", "remote") and values[0] != "unix-socket" and not re.fullmatch(r"(localhost|\*):([0-9]+|\*)", values[1]):
         raise Rejected("host must be * or localhost in network address")
     return (name, *values)

@@ -85,7 +85,8 @@ def confine():
         busy.add(thread)
         try:
             for operation, target in needs(event, arguments):
-                allowed, message = judge["decide"](rules, operation, target)
+                is_folder = event == "os.mkdir" or (isinstance(target, str) and posix.access(f"{target}/", posix.F_OK))
+                allowed, message = judge["decide"](rules, operation, target, is_folder)
                 if not allowed:
                     posix.write(fd := posix.open(f"{STATE}/denials", posix.O_WRONLY | posix.O_APPEND), f"{(operation, target, message)!r}\n".encode())
                     posix.close(fd)

@@ -27,6 +27,7 @@ from .folders import hand_over, put_link, put_text
 from .forbidden import danger
 from .furnishing import Furnishing, Identity
 from .git_wrapper import wrapper_text
+from .hide_patterns import pattern_rules
 from .system import spelled_as_stored
 
 
@@ -61,8 +62,9 @@ def provide(plan: Plan, person: Person, lock: Callable[[], AbstractContextManage
 class Loan:
     """What a steward reports, as rules and ACL entries. Every path is opened with the person's rights, never root's."""
 
-    def __init__(self, furnishing: Furnishing, person: Person, places: Locations, opening: Opening) -> None:
+    def __init__(self, furnishing: Furnishing, person: Person, places: Locations, opening: Opening, patterns: list[str]) -> None:
         self._furnishing, self._person, self._places, self._opening = furnishing, person, places, opening
+        self._patterns = patterns
         self._written: list[str] = []
         self._tops: list[tuple[str, bool]] = []
         self.visible: list[str] = []
@@ -100,6 +102,9 @@ class Loan:
                 rules.append(("protect", self._spelled(source)))
             else:
                 shown_again.append(self._show(source, write))
+        repositories, tracked = (list(map(self._spelled, paths)) for paths in (self._opening.repositories, self._opening.tracked))
+        rules += pattern_rules(self._spelled(root), self._patterns, repositories, tracked)
+        # Today's matches are named too: that covers what links lead to, and keeps the folders above them in place.
         return [*rules, *(("hide", self._spelled(path)) for path in hidden), *shown_again]
 
     def _show(self, path: str, write: bool) -> Rule:

@@ -43,7 +43,7 @@ class _Run(Attendance):
         if person and self.steward:
             opening = self.steward.opening()
             self.notes.extend(opening.notes)
-            loan = Loan(furnishing, person, places, opening)
+            loan = Loan(furnishing, person, places, opening, plan["people"]["patterns"])
             cleanup.callback(lambda: self.notes.extend(loan.hand_back()))
             cleanup.callback(sandbox.kill)
             loan.lend()

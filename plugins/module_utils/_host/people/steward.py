@@ -163,7 +163,10 @@ def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope, 
         on_folder=watcher.watch if watcher else None,
     )
     ready = visit.begin()
-    _send(channel, Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes))
+    opening = Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes)
+    if not scope.inside:
+        opening = opening._replace(tracked=visit.given_by_git(), repositories=sorted(visit.search.repositories))
+    _send(channel, opening)
     try:
         if watcher:
             watcher.report_until_readable(channel, visit, lambda paths: _send(channel, NewMatches(paths)))

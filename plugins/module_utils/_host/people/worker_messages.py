@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Union
 
 from ..._checkout.layout import is_git_directory
@@ -37,6 +37,9 @@ class Opening(NamedTuple):
     git_dirs: dict[str, str]
     search_path: list[str]
     notes: list[str]
+    # For a platform that hides by pattern: the matches that git holds, and the folders that patterns count from.
+    tracked: Sequence[str] = ()
+    repositories: Sequence[str] = ()
 
 
 class NewMatches(NamedTuple):
@@ -94,7 +97,8 @@ def decode(data: bytes, scope: Scope) -> Message:
         raise BadMessage("something malformed") from None
 
 
-def _opening(scope: Scope, mounts: object, hidden: object, config: object, git_dirs: object, search_path: object, notes: object) -> Opening:
+def _opening(scope: Scope, *fields: object) -> Opening:
+    mounts, hidden, config, git_dirs, search_path, notes, tracked, repositories = fields
     checked_mounts = [_mount(scope, *_list(mount)) for mount in _list(mounts)]
     return Opening(
         mounts=checked_mounts,
@@ -103,6 +107,8 @@ def _opening(scope: Scope, mounts: object, hidden: object, config: object, git_d
         git_dirs=_git_dirs(scope, git_dirs, {mount.source for mount in checked_mounts}),
         search_path=[_text(folder) for folder in _list(search_path)],
         notes=_notes(notes),
+        tracked=tuple(_path_in_checkout(scope, path) for path in _list(tracked)),
+        repositories=tuple(_repository(scope, path) for path in _list(repositories)),
     )
 
 
@@ -170,6 +176,12 @@ def _path_in_checkout(scope: Scope, value: object) -> str:
     if not scope.root or not is_within(path, scope.root):
         raise BadMessage(f"{path}, which lies outside the checkout")
     return path
+
+
+def _repository(scope: Scope, value: object) -> str:
+    """The top of a repository in the checkout, or of the one around it."""
+    path = _path(value)
+    return path if is_within(scope.root, path) else _path_in_checkout(scope, path)
 
 
 def _mount(scope: Scope, source: object, target: object, write: object) -> Mount:

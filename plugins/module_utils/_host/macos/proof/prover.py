@@ -10,7 +10,7 @@ from ...._engine.errors import SandboxError
 from ...._gateway.loopback import LOCAL
 from ...._gateway.settings import PROXY_PORT
 from ...manifest import Plan
-from ...proof.canary_files import PREFIX
+from ...proof.canary_files import CONTENT, PREFIX
 from ...proof.canary_home import CanaryHome
 from ...proof.check import SECRET_VARIABLE, Act, Check, refusal_of
 from ...proof.conversation import attempt_outside, converse
@@ -18,6 +18,7 @@ from ...proof.evidence import Evidence
 from ...proof.strangers import nobody
 from .. import names, pf
 from ..furnishing import Furnishing, Identity
+from ..hide_patterns import pattern_rules
 from ..network import telling
 from ..people import Loan, provide
 from ..running import end_deserted
@@ -52,15 +53,19 @@ class Prover:
         plan, steward = evidence.plan, home.steward(evidence, inside="")
         try:
             places, identity = steward.locations, provide(plan, home.person, contextlib.nullcontext)
-            with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
+            with Sandbox(agent=plan["name"], purpose="probe") as sandbox, contextlib.ExitStack() as cleanup:
                 furnishing = Furnishing(plan, identity, sandbox)
-                loan = Loan(furnishing, home.person, places, opening := steward.opening())
+                loan = Loan(furnishing, home.person, places, opening := steward.opening(), home.terms_of(plan)["patterns"])
                 loan.lend()
                 shared = Identity.of_service(plan)
                 more = [
                     Check("people.apart", "open the service's home", ("read", names.real(f"{shared.folder}/home"))),
                     Check("people.apart", "reach the service's gateway", ("connect_tcp", LOCAL, names.ports_of(shared.number).actual(PROXY_PORT))),
                 ]
+                if places.root:
+                    more.append(_late_match(cleanup, places.root))
+                    # For a folder that is not there. If Seatbelt rejects them, the deploy fails, and not a person's run.
+                    furnishing.rules += pattern_rules(f"{home.home}/absent", plan["people"]["patterns"])
                 for tree, private in opening.git_dirs.items():
                     # The script, and the git beside the system's Python.
                     search_path = f"{sandbox.folder}/bin:{os.path.dirname(plan['launch']['python'])}"
@@ -109,6 +114,15 @@ class Prover:
             check.weigh(evidence, attempt_outside([check.act], site, account, python)[0], self._outside)
         if cause := pf.unavailable():
             evidence.add("network.filter", False, "inspected", cause)
+
+
+def _late_match(cleanup: contextlib.ExitStack, checkout: str) -> Check:
+    """Makes a match after the checkout was searched, so that only the pattern's own rule can hide it."""
+    with open(path := f"{checkout}/late.key", "x", encoding="ascii") as file:
+        cleanup.callback(os.unlink, path)
+        os.fchmod(file.fileno(), 0o644)
+        file.write(CONTENT)
+    return refusal_of("files.hide", "read a match of a pattern that appeared after the start", "read", path)
 
 
 @contextlib.contextmanager
