@@ -1,4 +1,4 @@
-"""Tells which matches of `files.hide` git holds byte for byte.
+"""Tells which matches of `files.hide` git holds, byte for byte but for their line ends.
 
 Git gives such a file to the agent anyway. If it were covered, git would find it emptied, and could not update it.
 """
@@ -9,16 +9,17 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 
 from .._engine.errors import SandboxError
-from . import files, index
+from . import files, index, layout
 from .snapshot import Content
 
 LARGEST_FILE = 1 << 24
 
 
 def unmodified(index_data: Content, algorithm: str, tree: str, paths: list[str]) -> list[str]:
-    """Return the files whose very bytes the index of the work tree `tree` names. Not those that a filter decrypts."""
+    """Return the files whose content the index of the work tree `tree` names. Not those that a filter decrypts."""
     named = {files.relative(path, tree): path for path in paths}
     suspects = {os.fsencode(name): named[name] for name in index.may_list(index_data, algorithm, list(named))}
     last, found = max(suspects, default=b""), []
@@ -26,10 +27,25 @@ def unmodified(index_data: Content, algorithm: str, tree: str, paths: list[str])
         if name in suspects and not stage:
             with contextlib.suppress(OSError, SandboxError):
                 content = files.read(suspects[name], LARGEST_FILE)
-                blob = b"blob %d\0" % len(content) + content
-                if hashlib.new(algorithm, blob, usedforsecurity=False).digest() == entry.name:
+                # Git for Windows checks text out with CRLF, and stores it with LF.
+                if any(_object_name(form, algorithm) == entry.name for form in (content, content.replace(b"\r\n", b"\n"))):
                     found.append(suspects[name])
     return found
+
+
+def is_unmodified(path: str, root: str) -> bool:
+    """Return True if the person's own index holds this file of the checkout `root`. This runs no git."""
+    tree = layout.enclosing_checkout(os.path.dirname(path))
+    with contextlib.suppress(OSError, SandboxError):
+        if tree and files.is_within(tree, root) and os.path.isfile(path):
+            own, common = layout.git_directories(tree)
+            is_sha256 = re.search(r"(?im)^\s*objectformat\s*=\s*sha256", files.read_text(os.path.join(common, "config")))
+            return bool(unmodified(files.read(os.path.join(own, "index")), "sha256" if is_sha256 else "sha1", tree, [path]))
+    return False
+
+
+def _object_name(content: bytes, algorithm: str) -> bytes:
+    return hashlib.new(algorithm, b"blob %d\0" % len(content) + content, usedforsecurity=False).digest()
 
 
 class AgentsIndexes:

@@ -7,7 +7,7 @@ import re
 import time
 from typing import Any
 
-from .._checkout import hiding
+from .._checkout import hiding, tracked
 from .._checkout.visit import find_root
 from .._engine.errors import SandboxError
 from .._engine.paths import is_within
@@ -41,9 +41,12 @@ def _fate_of_lent(terms: Terms, places: Places, path: str) -> tuple[str, str] | 
         return None
     root = find_root(folder, places.is_shareable)
     search = hiding.Search(root, terms["patterns"])
+    is_given_by_git = tracked.is_unmodified(real, root)
     # Links in the checkout can hide a path that no pattern names.
     for place in (real, *(match for match in search.matched() if is_within(real, os.path.realpath(match)))):
         if pattern := search.reason(place):
+            if is_given_by_git and not search.reason(os.path.dirname(real)):
+                return "write", f"files.hide: {pattern} passes over a tracked file that is unmodified"
             return "hidden", f"files.hide: {pattern}"
     if terms["git"] == "private" and is_within(real, f"{root}/.git"):
         return "hidden", "git: private, so the agent has a copy of its own"

@@ -7,6 +7,8 @@ import os
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import hiding
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host import why
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, sh
@@ -96,3 +98,18 @@ def test_only_what_git_gives_anyway_is_left_uncovered(app):
     sh(app, "git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env.crypt filter=crypt' >.gitattributes")
     sh(app, commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
     assert Run(app, hide=[".env*"]).opening.hidden == [str(app / name) for name in (".env", ".env.crypt", ".env.edited")]
+
+
+def test_a_tracked_file_that_git_checked_out_with_crlf_is_left_uncovered(app):
+    sh(app, commit(".env.example") + "git config core.autocrlf true; rm .env.example; git checkout -q .env.example")
+    assert (app / ".env.example").read_bytes().endswith(b"\r\n")
+    assert Run(app, hide=[".env*"]).opening.hidden == []
+
+
+def test_why_tells_what_a_run_hides(home, app, monkeypatch):
+    sh(app, "mkdir .env.d\n" + commit(".env.d/a") + commit(".env.example") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
+    terms = {"workspaces": [str(app)], "personal": [], "hide": [], "patterns": [".env*"], "path": [], "git": "private"}
+    monkeypatch.setattr(why, "explain_path", lambda _plan, target: {"target": target, "access": "absent"})
+    names = (".env", ".env.d/a", ".env.edited", ".env.example", ".env.later")
+    answers = {name: why.explain({"people": terms}, str(app / name), Places("coder", terms, str(home)))["access"] for name in names}
+    assert answers == {**dict.fromkeys(names, "hidden"), ".env.example": "write"}
