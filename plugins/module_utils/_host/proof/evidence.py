@@ -38,7 +38,7 @@ class Evidence:
         self._findings: dict[str, list[Finding]] = {}
         # Until the probe has run, good signs from outside do not make a control hold.
         self.probed = False
-        # How long the probe took to boot a virtual machine and run in it. A service needs about as long to start.
+        # How long the probe took to start where that is slow: in a virtual machine, or on Windows. So will a service.
         self.boot_seconds = 0.0
         self._excuses: dict[str, str] = {}
 

@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,21 +34,23 @@ PATIENCE = 300
 
 
 def _attempt(verb: str, acts: list[Act], **request: object) -> tuple[list[str | None], dict[str, Any]]:
-    """For each act None, or how it was refused; and the helper's last answer."""
+    """For each act None, or how it was refused; and the helper's last answer, with the time that the start took."""
     said, text = bytearray(), json.dumps(acts).encode()
+    began = time.monotonic()
     with Call(verb, **request) as call:
         # Hanging up ends a probe that hangs.
         timer = threading.Timer(PATIENCE, call.__exit__)
         timer.start()
         try:
             call.answer(said.extend, said.extend)
+            start_seconds = time.monotonic() - began
             call.feed(messages.INPUT + text[start : start + messages.CHUNK] for start in range(0, len(text) + messages.CHUNK, messages.CHUNK))
             answer = call.answer(said.extend, said.extend)
         finally:
             timer.cancel()
     with contextlib.suppress(ValueError, IndexError):
         if isinstance(refusals := json.loads(said.splitlines()[-1]), list) and len(refusals) == len(acts):
-            return refusals, answer
+            return refusals, {**answer, "start_seconds": start_seconds}
     raise SandboxError(f"the probe gave no result: {said.decode(errors='replace').strip()[-500:] or 'it ended with status ' + str(answer['status'])}")
 
 
@@ -85,6 +88,7 @@ class Prover:
         outside = dict(zip(twins, _attempt("outside", twins)[0]))
         request = {"plan": plan, "seat": seat, "lent": lent, "canary": self._site.gateway_settings(), "variables": {SECRET_VARIABLE: secret}}
         refusals, answer = _attempt("probe", [check.act for check in every], **request)
+        evidence.boot_seconds = answer["start_seconds"]
         evidence.add_facts(Fact(*fact) for fact in answer["facts"])
         for check, refusal in zip(every, refusals):
             check.weigh(evidence, refusal, outside)
