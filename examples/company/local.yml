@@ -36,11 +36,14 @@
         label: "{{ item.key }}"
       when:
         - item.value.halt.reason | default('') == listed_reason
+        - not item.value.halt.later_reason
         - agents_to_stop | intersect([item.key, 'all']) | length == 0
 
     - name: Release a host that the list held, unless that would lift a stop that was made another way
       aiagent.sandbox.resume:
       when:
         - found.host_halt.reason | default('') == listed_reason
+        - not found.host_halt.later_reason
         - agents_to_stop | length == 0
+        - found.agents.values() | map(attribute='halt', default={}) | select | selectattr('later_reason') | length == 0
         - found.agents.values() | map(attribute='halt', default={}) | select | rejectattr('reason', 'eq', listed_reason) | length == 0

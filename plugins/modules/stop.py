@@ -15,7 +15,7 @@ description:
   - It needs no policy, and does not wait for a deploy that is under way.
 options:
   reason:
-    description: Kept with the stop, and shown to whoever tries to start the agent. An agent that is stopped already keeps its first reason.
+    description: Kept with the stop, and shown to whoever tries to start the agent. A second stop keeps it, and adds C(later_reason).
     type: raw
 extends_documentation_fragment:
   - aiagent.sandbox.common

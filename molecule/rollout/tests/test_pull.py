@@ -53,3 +53,8 @@ def test_a_laptop_deploys_and_stops_itself(laptop):
     claude.run("true", check=True)
     laptop.run(f"agent-sandbox stop claude --reason emergency && {PULL}")
     assert "emergency" in claude.run("true").stderr
+
+    # Nor is a stop lifted that came while the list already had the agent.
+    laptop.run(f"agent-sandbox resume claude; cd /srv/company; sed -i 's/stop: ../stop: [claude]/' group_vars/laptops.yml; {COMMIT} && {PULL}")
+    laptop.run(f"agent-sandbox stop claude --reason emergency; cd /srv/company && git checkout HEAD~ -- . && {COMMIT} && {PULL}")
+    assert claude.status()["halt"]["later_reason"] == "emergency"

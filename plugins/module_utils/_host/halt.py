@@ -18,7 +18,7 @@ from .._engine.files import make_folders, sync_folder, unlink
 from .._engine.reconcile import Change, Reconciler
 from . import layout, program
 from .ledger import write_record
-from .manifest import HOST_HALT_FILE, TIME_FORMAT, Manifest, agent_names, host_lock, read_halt, read_host_halt
+from .manifest import HOST_HALT_FILE, TIME_FORMAT, Manifest, agent_names, host_lock, read_halt, read_halt_file, read_host_halt
 from .platforms import mechanism
 from .removal import known_names
 from .resources import Builder
@@ -41,8 +41,11 @@ def stop(names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]
             except OSError as error:
                 errors[name] = f"Its processes were ended, but new starts are NOT refused: {error}"
         errors.update(mechanism().end_at_once(names))
-        for name in fresh:
-            _fill_marker(layout.halt_file(name), record)
+        for name in names:
+            if name in fresh:
+                _fill_marker(layout.halt_file(name), record)
+            else:
+                _add_reason(layout.halt_file(name), reason)
     reconciler.changes += [Change(f"agent {name}", {"state": "startable" if name in fresh else "running"}, {"state": "halted"}) for name in changed]
     return [{"agent": name, "changed": name in changed, "halt": read_halt(name) or record, "error": errors.get(name)} for name in names]
 
@@ -56,6 +59,8 @@ def stop_all(reason: str, reconciler: Reconciler) -> tuple[list[Outcome], str | 
         except OSError as cause:
             error = f"The host is NOT held, so an agent that is deployed later would start: {cause}"
     outcomes = stop(agent_names(), reason, reconciler)
+    if not is_fresh and not reconciler.check_mode:
+        _add_reason(HOST_HALT_FILE, reason)
     if is_fresh and not error:
         if not reconciler.check_mode:
             _fill_marker(HOST_HALT_FILE, _new_record(reason))
@@ -64,7 +69,7 @@ def stop_all(reason: str, reconciler: Reconciler) -> tuple[list[Outcome], str | 
 
 
 def _new_record(reason: str) -> dict[str, str]:
-    return {"time": time.strftime(TIME_FORMAT, time.gmtime()), "by": _caller(), "reason": reason[:LONGEST_REASON]}
+    return {"time": time.strftime(TIME_FORMAT, time.gmtime()), "by": _caller(), "reason": reason[:LONGEST_REASON], "later_reason": ""}
 
 
 def _caller() -> str:
@@ -85,6 +90,13 @@ def _fill_marker(path: str, record: dict[str, str]) -> None:
         write_record(path, record)
     with contextlib.suppress(OSError):
         sync_folder(os.path.dirname(path))
+
+
+def _add_reason(path: str, reason: str) -> None:
+    """Record a second stop for another reason, so that whatever lifts the first by itself can leave the agent stopped."""
+    halt, reason = read_halt_file(path), reason[:LONGEST_REASON]
+    if halt and reason != halt["reason"] and not halt["later_reason"]:
+        _fill_marker(path, {**halt, "later_reason": reason or "No reason was given."})
 
 
 def _last_marked(path: str) -> int | None:

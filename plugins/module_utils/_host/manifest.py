@@ -41,7 +41,7 @@ def read_halt_file(path: str) -> dict[str, str] | None:
     record = {}
     with contextlib.suppress(SandboxError, OSError):
         record = read_record(path)
-    return {key: str(record.get(key, "")) for key in ("time", "by", "reason")} if os.path.lexists(path) else None
+    return {key: str(record.get(key, "")) for key in ("time", "by", "reason", "later_reason")} if os.path.lexists(path) else None
 
 
 def runtime_folder(name: str = "") -> str:
