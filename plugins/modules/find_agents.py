@@ -6,6 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: find_agents
+version_added: 0.3.0
 short_description: Internal to the roles
 description:
   - Finds the agents that a host has or should have, so that a mistyped name in O(only) is noticed before anything changes.
