@@ -26,6 +26,11 @@ function Set-AgentFeature {
     $null = Enable-WindowsOptionalFeature -Online -FeatureName $FeatureName -All -NoRestart -WarningAction SilentlyContinue
 }
 
+function Test-AgentSandboxWindow {
+    # The window's program has had the second name since Windows 11 24H2.
+    [bool](Get-Process | Where-Object { $_.ProcessName -in 'WindowsSandboxClient', 'WindowsSandboxRemoteSession' })
+}
+
 function Format-AgentSandboxConfig {
     # Every setting is written, since most of the defaults share something with the host.
     param($Spec)

@@ -12,7 +12,7 @@ from ..manifest import Manifest, agent_names
 from ..mechanism import Fact
 from ..program import installed_digest
 from ..stamps import admission_record, record_path
-from . import engine, names, service
+from . import engine, names, service, windows_sandbox
 from .calling import ask, ask_if_running
 from .people import Person
 from .win32 import processes, security
@@ -72,12 +72,20 @@ def _stop_service(name: str) -> None:
     unlink(record_path(name))
 
 
+def _has_reported(name: str) -> bool:
+    try:
+        return bool(admission_record(name))
+    except PermissionError:
+        # Windows refuses to open a file while the service's task is renaming it into place.
+        return False
+
+
 def restart_services(agents: list[str]) -> dict[str, str]:
     for name in agents:
         _stop_service(name)
         engine.ask("Start-AgentTask", {"name": names.service_task(name)})
     deadline = time.monotonic() + START_SECONDS
-    while not all(map(admission_record, agents)) and time.monotonic() < deadline:
+    while not all(map(_has_reported, agents)) and time.monotonic() < deadline:
         time.sleep(0.05)
     states = {name: admission_record(name) or {"refused": "its scheduled task never reached the helper."} for name in agents}
     return {name: state["refused"] for name, state in states.items() if "refused" in state}
@@ -90,7 +98,7 @@ def _processes(name: str, kill: bool) -> int:
 
 
 def has_processes(name: str) -> bool:
-    return bool(_processes(name, kill=False))
+    return bool(_processes(name, kill=False)) or windows_sandbox.may_be_open(name)
 
 
 def end_at_once(agents: list[str]) -> dict[str, str]:
@@ -108,6 +116,7 @@ def end_at_once(agents: list[str]) -> dict[str, str]:
             time.sleep(0.1)
         else:
             causes[name] = "Some of its processes could not be ended."
+    causes.update({name: windows_sandbox.STILL_OPEN for name in agents if windows_sandbox.may_be_open(name)})
     return causes
 
 

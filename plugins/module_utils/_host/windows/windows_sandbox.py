@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import glob
+
 from ..._engine.errors import SandboxError
 from ..manifest import Plan
 from ..proof.evidence import Evidence
 from ..resources import Builder
 from . import engine
+from .host import FOLDERS
+
+STILL_OPEN = "A Windows Sandbox window is open, and may be this agent's. Close it, and try again."
+
+
+def may_be_open(agent: str) -> bool:
+    """Nothing says whose a window is, and closing a person's own would lose their work. So it is only reported."""
+    has_file = glob.glob(f"{glob.escape(FOLDERS.programs)}\\{agent}.*.wsb")
+    return bool(has_file and engine.ask("Test-AgentSandboxWindow"))
 
 
 def _fault(plan: Plan) -> str | None:
