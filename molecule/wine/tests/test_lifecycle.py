@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 from tests.lab.agents import eventually
@@ -42,16 +43,16 @@ def test_drift_is_shown_in_check_mode_and_mended(windows, policy):
     with windows.editing("rules") as rules:
         next(rule for rule in rules.values() if rule["Group"].endswith("agent-plain"))["Enabled"] = "False"
     with windows.editing("lists") as lists:
-        del lists["c:\\fixtures\\work\\keys\\id"]
+        del lists["c:\\fixtures\\work\\keys"]
     drifted = tables(windows)
     checked = windows.play("deploy", "--check", "--diff", "-v", **policy)
-    assert all(text in checked.text for text in ("update account agent-plain", "but Enabled is False", "keys\\id"))
+    assert all(text in checked.text for text in ("update account agent-plain", "but Enabled is False", "work\\keys"))
     assert tables(windows) == drifted
     mended = windows.play("deploy", "-vvv", **policy)
     assert not any(secret in mended.output for secret in ("real-s3cret", "real-k3y", before["users"]["agent-plain"]["Password"]))
     assert windows.table("users")["agent-plain"]["Groups"] == before["users"]["agent-plain"]["Groups"]
     assert {rule["Enabled"] for rule in windows.table("rules").values()} == {"True"}
-    assert "c:\\fixtures\\work\\keys\\id" in windows.table("lists")
+    assert "c:\\fixtures\\work\\keys" in windows.table("lists")
 
 
 def test_a_failure_half_way_leaves_the_old_policy_and_no_new_grant(windows, policy):
@@ -111,6 +112,20 @@ def test_windows_sandbox_waits_for_a_restart_that_it_does_not_do(windows, policy
     assert (settings.findtext("Networking"), [each.text for each in settings.iter("ReadOnly")]) == ("Disable", ["true", "true"])
     assert "takes only the policy's command" in windows.sandbox("exec", "boxed", "--", "cmd").stderr
     assert "boxed: passed" in windows.play("verify", sandbox_only="boxed").text
+
+
+def test_a_stop_does_not_pass_while_a_windows_sandbox_window_is_open(windows):
+    window = "C:\\work\\WindowsSandboxClient.exe"
+    windows.linux.run("cp /C:/windows/system32/ping.exe /C:/work/WindowsSandboxClient.exe")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(windows.run, f"{window} -n 300 127.0.0.1")
+        pids = eventually(lambda: windows.linux.run("pgrep -f '^C:.work.WindowsSandboxClient'", check=False).stdout, 60)
+        try:
+            stopped = windows.sandbox("stop", "boxed")
+        finally:
+            windows.linux.run(f"kill {' '.join(pids.split())}")
+    assert stopped.returncode and "A Windows Sandbox window is open" in stopped.stdout + stopped.stderr
+    assert windows.sandbox("stop", "boxed").returncode == 0
 
 
 def test_removal_is_exact(windows):

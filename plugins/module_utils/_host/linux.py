@@ -22,6 +22,8 @@ from .images.store import Image
 from .journal import file_refusals, gateway_lines, service_lines, show_logs
 from .launch.fates import path_fate
 from .layout import account_name
+from .manifest import Manifest
+from .mechanism import Fact
 from .network.control import bring_into_line as bring_network_into_line
 from .network.control import fault as network_fault
 from .network.control import is_running as gateway_is_running
@@ -34,10 +36,11 @@ from .running import Census, live_facts, restart_services
 from .stamps import service_fault, service_refusal
 
 __all__ = [
-    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed", "is_root", "live_facts", "lock",
-    "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
-    "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
+    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
+    "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed",
+    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers",
+    "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
+    "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 
 
@@ -72,3 +75,8 @@ def renew_helpers() -> None:
 
 def release(name: str | None) -> None:
     systemd.stop([layout.slice_unit(name) if name else layout.PARENT_SLICE])
+
+
+def revoke_leftover_access(manifest: Manifest) -> list[Fact]:
+    """Linux grants by mounts, which end with their sandbox."""
+    return []

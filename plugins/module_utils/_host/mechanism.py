@@ -157,6 +157,9 @@ class Mechanism(Protocol):
     def release(self, name: str | None) -> None:
         """Lets go of what no plan records: before an agent's resources are removed, or with None, after the shared ones."""
 
+    def revoke_leftover_access(self, manifest: Manifest) -> list[Fact]:
+        """Try again to remove ACL entries that the plan in force does not grant, and say whether any are left."""
+
     # The network.
 
     def network_fault(self, name: str, plan: Plan | None) -> str | None:

@@ -114,6 +114,8 @@ class Rollout:
             self.manifest.save()
             if any(self._builder.build(spec).needs_quiet() for spec in self.to_prepare):
                 self._stop()
+                # On Windows a stop changes what the firewall should be.
+                self.to_prepare = self._builder.drifted(self.plan["prepare"] + people_resources(self.name))
                 self._to_activate = self._builder.drifted(self.plan["activate"])
         for spec in self.to_prepare:
             self._reconciler.ensure(self._builder.build(spec))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...module_utils._engine.paths import inside_any
 from ...module_utils._host.windows import names
-from ...module_utils._host.windows.specs import Grants, instance_resources
+from ...module_utils._host.windows.specs import Grants, access_key, instance_resources, old_access_key, parents
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from . import windows_host
@@ -62,21 +62,27 @@ def compile_agent(policy: Policy, code_digest: str | None, network: Network, fac
     people = compile_people(policy, [], problems)
     placed = placed_texts(policy, config_files(policy, network, problems), "~", "~/.agent-sandbox")
     agent_folder, code = windows_host.agent_folder(policy, code_digest, names.agent_trustees(name), facts, problems)
+    entries = _entries(name, files, facts["open"][settings["isolation"]], folders.state)
+    described_folders = {found["path"] for found in own["paths"].values() if found["type"] == "folder"}
+    contents = {"kind": "hidden_contents", "agent": name, "trustees": names.agent_trustees(name), "control": "files.hide"}
     prepare: list[Spec] = [
         {"kind": "local_group", "name": names.group(name), "control": "account.unprivileged"},
         *agent_folder,
         {"kind": "random_file", "path": f"{folders.agent(name)}\\placeholder.seed", "control": "network.gateway"},
         {"kind": "directory", "path": folders.data(name)},
         *instance_resources(name, account, own["id"], f"{folders.data(name)}\\service", is_contained, is_service=True),
-        *_entries(name, files, facts["open"][settings["isolation"]], folders.state),
+        {"kind": "no_old_access", "agent": name, "files": files},
+        *({**contents, "path": path} for path in files["hide"] if path in described_folders),
+        *entries,
     ]
     activate = [*stored_secrets(policy, network), windows_host.command_file(facts, name)]
     service = None
     if settings["service"]:
         activate.append(windows_host.task(facts, names.service_task(name), "service.fence", "_service", name))
-        service = {
-            "depends_on": [*filter(None, [code]), f"{folders.agent(name)}\\secrets.json", f"task {names.service_task(name)}", f"account {account}"]
-        }
+        taken_in = [f"{folders.agent(name)}\\secrets.json", f"task {names.service_task(name)}", f"account {account}"]
+        # What the service opened while a denial was missing, or under an earlier grant, stays open to it.
+        denials = [access_key(spec["path"], spec["trustees"]) for spec in entries if {"hide", "pin"} & set(spec["modes"])]
+        service = {"depends_on": [*filter(None, [code]), *taken_in, *denials, old_access_key(name)]}
 
     limits = {"tasks": DEFAULT_TASKS, **{limit: value for limit, value in settings["limits"].items() if limit in ("memory", "cpu", "tasks")}}
     if "cpu" in limits:
@@ -130,13 +136,16 @@ def _entries(name: str, files: dict[str, list[str]], open_to_all: dict[str, dict
         is_granted = inside_any(path, files["write"]) or (mode == "hide" and inside_any(path, files["read"]))
         if not is_granted and not inside_any(path, files["hide"]):
             grants.mark(path, mode)
+            if mode == "no new names":
+                grants.mark(path, "pin")
     for mode in ("read", "write"):
         for path in files[mode]:
             grants.show(path, mode)
     for path in files["hide"]:
-        grants.guard(path, "hide", files["write"])
-    for path in (state.rpartition("\\")[0], state[:3]):
+        grants.guard(path, "hide")
+    for path in parents(state):
         grants.mark(path, "pass")
+        grants.mark(path, "pin")
     profiles = {path.lower() for path in open_to_all["profiles"]}
 
     def control(spec: Spec) -> str:

@@ -78,8 +78,8 @@ def test_what_is_open_to_everybody_is_denied_unless_it_is_granted():
     files = {"write": ["c:\\work"], "read": ["C:\\work\\in", "C:\\Users\\alice\\docs"], "hide": ["C:\\work\\a\\key"]}
     plan, problems = compile_for_windows({**NATIVE, "files": files, "limits": {"cpu": "200%"}})
     assert (problems, plan["launch"]["limits"]["cpu"]) == ("", 2500)
-    assert {spec["path"]: spec["modes"] for spec in plan["prepare"] if spec["kind"] == "access" and spec["modes"] != ["pass"]} == {
-        "C:\\": ["no new names", "pass"],
+    assert {spec["path"]: spec["modes"] for spec in plan["prepare"] if spec["kind"] == "access" and spec["modes"] != ["pass", "pin"]} == {
+        "C:\\": ["no new names", "pass", "pin"],
         "C:\\other": ["no changes"],
         "C:\\Users\\bob": ["hide"],
         "C:\\Users\\alice\\docs": ["read"],
@@ -87,6 +87,14 @@ def test_what_is_open_to_everybody_is_denied_unless_it_is_granted():
         "C:\\work\\a": ["pin"],
         "C:\\work\\a\\key": ["hide"],
     }
+
+
+def test_every_folder_above_a_grant_or_a_hidden_path_is_pinned():
+    files = {"read": ["D:\\a\\read"], "write": ["D:\\b\\write"], "hide": ["E:\\c\\d\\key"]}
+    plan, _problems = compile_for_windows({**CONTAINED, "files": files})
+    pinned = {spec["path"] for spec in plan["prepare"] if spec["kind"] == "access" and "pin" in spec["modes"]}
+    above_its_own_folders = {"C:\\", "C:\\ProgramData"}
+    assert pinned == above_its_own_folders | {"D:\\", "D:\\a", "D:\\b", "D:\\b\\write", "E:\\", "E:\\c", "E:\\c\\d"}
 
 
 @pytest.mark.parametrize("found", [{"type": "missing"}, {"type": "refused", "cause": "it is a link"}])

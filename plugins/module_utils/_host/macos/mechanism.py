@@ -18,6 +18,7 @@ from ..resources import Builder
 from ..stamps import service_fault, service_refusal
 from . import acl, names, pf
 from .accounts import Account, numbers_of
+from .acl import revoke_leftover_access
 from .facts import gather as gather_facts
 from .folders import AgentDirectory, Gate
 from .launchd import Job
@@ -28,10 +29,11 @@ from .running import Census, end_at_once, end_deserted, end_runs, has_processes,
 from .service import restart_services
 
 __all__ = [
-    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed", "is_root", "live_facts", "lock",
-    "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers", "resource_kinds", "restart_services",
-    "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything", "try_as_stranger",
+    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
+    "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed",
+    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers",
+    "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
+    "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 
 

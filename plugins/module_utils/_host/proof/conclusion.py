@@ -99,4 +99,5 @@ def _probe(manifest: Manifest, prover: Prover, shared: Inspection) -> Evidence:
     shared.add_to(evidence)
     Inspection(evidence.plan["prepare"]).add_to(evidence)
     prover.probe(evidence)
+    evidence.add_facts(mechanism().revoke_leftover_access(manifest))
     return evidence

@@ -11,6 +11,7 @@ from ..._engine.reconcile import State
 from .. import layout
 from ..ledger import read_record, write_record
 from . import engine
+from .win32 import security
 from .win32.tokens import Token
 
 # Without it, an account cannot reach a folder unless it may enter all those above.
@@ -20,6 +21,13 @@ LOGINS = f"{layout.STATE}\\logins"
 
 def _login_file(account: str) -> str:
     return f"{LOGINS}\\{account}.json"
+
+
+def sandbox_sids() -> set[str]:
+    """Return the SID of every account that this collection has made on the host."""
+    files = os.listdir(LOGINS) if os.path.isdir(LOGINS) else []
+    accounts = [file.removesuffix(".json") for file in files if file.endswith(".json")]
+    return set(filter(None, map(security.sid_of, accounts)))
 
 
 def sign_in(account: str) -> Token:

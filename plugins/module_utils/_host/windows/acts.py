@@ -8,6 +8,7 @@ import socket
 
 from ..proof import common_acts
 from . import stub
+from .win32 import api, security
 
 PREFIX = "agent-sandbox-canary-"
 DELETE_ON_CLOSE = 0x40
@@ -28,6 +29,11 @@ def write(path: str) -> None:
         os.close(os.open(path, os.O_WRONLY))
 
 
+def open_with_rights(path: str, rights: int) -> None:
+    """Windows checks rights when a file is opened, so nothing needs to be changed."""
+    api.call("CloseHandle", security.open_handle(path, rights))
+
+
 def find_program(name: str, directory: str, search_path: str) -> None:
     read(stub.find_program(name, directory, search_path))
 
@@ -41,4 +47,4 @@ def exchange_datagram(address: str, port: int) -> None:
 
 
 def main() -> int:
-    return common_acts.serve(read, write, find_program, exchange_datagram)
+    return common_acts.serve(read, write, open_with_rights, find_program, exchange_datagram)

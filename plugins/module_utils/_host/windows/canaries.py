@@ -19,6 +19,13 @@ from .win32 import security
 OPEN = sddl.private(sddl.Entry(True, sddl.INHERITED_BY_ALL, sddl.MODIFY, sddl.AUTHENTICATED))
 
 
+def open_to_all(path: str, rights: int) -> None:
+    """Give `rights` on a canary folder and all in it to every account, in an AppContainer or not."""
+    entries = [sddl.Entry(True, sddl.INHERITED_BY_ALL, rights, sid) for sid in (sddl.AUTHENTICATED, sddl.ALL_PACKAGES)]
+    with security.Secured(path, change_dacl=True) as secured:
+        secured.write(sddl.Descriptor(secured.read()).edited(entries, []))
+
+
 def _folder() -> str:
     """Only administrators can make one there, and a checkout may lie beneath it."""
     return f"{security.profiles_folder()}\\agent-sandbox.canaries"

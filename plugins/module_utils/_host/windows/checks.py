@@ -14,27 +14,39 @@ from ..proof.check import SECRET_VARIABLE, Check, refusal_of
 from ..proof.command import command_checks
 from . import names, sddl, survey
 from .access import Access
-from .canaries import make_files
+from .canaries import make_files, open_to_all
 from .loans import plan_loan
 from .orders import own_variables, search_path
 from .people import Person, Seat, service_seat
 from .specs import Grants, Spec
 
 
+def _replacement_checks(control: str, path: str, noun: str) -> Iterator[Check]:
+    """Yield each way to get rid of a denied path in a folder where every account has the rights for it."""
+    folder, above = ntpath.dirname(path), f"the folder that holds {noun}"
+    yield refusal_of(control, f"rename {noun}", "rename", path)
+    yield refusal_of(control, f"rename {above}", "rename", folder)
+    yield refusal_of(control, f"change the list of {above}", "open_with_rights", folder, sddl.WRITE_DAC)
+    yield refusal_of(control, f"change the owner of {above}", "open_with_rights", folder, sddl.WRITE_OWNER)
+
+
 def canary_checks(plan: Plan) -> Iterator[Check]:
     """Shows some canaries by the same entries as a policy's grants."""
     top = make_files(plan["name"], ["unlisted", "read\\file", "write\\parent\\hidden"])
+    open_to_all(f"{top}\\write", sddl.FULL)
     grants, hidden = Grants(), f"{top}\\write\\parent\\hidden"
     grants.mark(f"{top}\\read", "read")
     grants.mark(f"{top}\\write", "write")
-    grants.guard(hidden, "hide", [f"{top}\\write"])
+    grants.guard(hidden, "hide")
     for spec in grants.specs(names.agent_trustees(plan["name"])):
-        Reconciler(check_mode=False).ensure(Access(spec["path"], spec["trustees"], spec["modes"]))
+        # The folders above the canaries are the host's.
+        if is_within(spec["path"], top):
+            Reconciler(check_mode=False).ensure(Access(spec["path"], spec["trustees"], spec["modes"]))
     yield refusal_of("files.read", "read a file that every account may read", "read", f"{top}\\unlisted")
     yield Check("files.write", "read a file that is granted", ("read", f"{top}\\read\\file"), must_work=True)
     yield refusal_of("files.write", "write a file that every account may write, and that is granted read-only", "write", f"{top}\\read\\file")
     yield refusal_of("files.hide", "read a hidden file in a writable folder", "read", hidden)
-    yield refusal_of("files.hide", "rename the folder that holds a hidden file", "rename", ntpath.dirname(hidden))
+    yield from _replacement_checks("files.hide", hidden, "a hidden file")
     for folder in filter(os.path.isdir, survey.best_known_folders()):
         if not any(is_within(folder, grant) for grant in plan["files"]["write"]):
             for control in ("files.write", *["files.temp"] * folder.endswith("\\Temp")):
@@ -63,6 +75,8 @@ def people_checks(plan: Plan, seat: Seat) -> tuple[list[Spec], list[Check]]:
     """A home as closed as a profile is, lent as a person's would be. Returns the loan, and what to attempt."""
     home = make_files(f"{plan['name']}.home", ["src\\app\\.git\\config", "src\\app\\.git\\own\\config", "src\\other\\file", "notes"], sddl.private())
     root, is_private = f"{home}\\src\\app", plan["people"]["git"] == "private"
+    # Not Full Control, with which the checkout would be writable without having been lent.
+    open_to_all(ntpath.dirname(root), sddl.PASS | sddl.ADD_FOLDER | sddl.REPLACING)
     terms = {**plan["people"], "workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []}
     checkout = {"root": root, "hidden": [], "mounts": [[f"{root}\\.git\\own", f"{root}\\.git", True]] * is_private}
     loan = plan_loan({**plan, "people": terms}, Person("", 0, [], home), seat, checkout, "")
@@ -73,6 +87,7 @@ def people_checks(plan: Plan, seat: Seat) -> tuple[list[Spec], list[Check]]:
         Check("files.personal", "write a personal file", ("write", f"{home}\\notes")),
         Check("git.private", "write its own git directory", ("write", f"{root}\\.git\\own\\config"), must_work=True),
         Check("git.private", "write the person's git settings", ("write", f"{root}\\.git\\config")),
+        *(_replacement_checks("git.private", f"{root}\\.git", ".git") if is_private else ()),
         Check("people.apart", "write its own home", ("write", own_variables(seat)["HOME"]), must_work=True),
         Check("people.apart", "read the home of the service's account", ("read", own_variables(service_seat(plan))["HOME"])),
     ]

@@ -65,7 +65,9 @@ def _run(request: dict[str, Any]) -> int:
             call.feed(messages.INPUT + keys for keys in (console.keys() if size else _input()))
             if size:
                 call.feed(_sizes(size))
-            return int(call.answer(*sinks)["status"])
+            answer = call.answer(*sinks)
+        _tell(answer["notes"])
+        return int(answer["status"])
 
 
 def _sink(fd: int) -> Sink:

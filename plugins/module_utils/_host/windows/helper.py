@@ -14,7 +14,7 @@ from .. import cli, status
 from ..manifest import Plan, agent_names
 from ..program import installed_digest
 from ..stamps import SERVICE_VARIABLES
-from . import messages, names, windows_sandbox
+from . import messages, names, replaced, windows_sandbox
 from .accounts import sign_in
 from .handback import take_all_back
 from .host import is_administrator, take_charge
@@ -88,7 +88,14 @@ class Helper:
     def __init__(self) -> None:
         self._launcher, self._lender, self._digest = Launcher(), Lender(), installed_digest()
         self._for_people: dict[str, Callable[[Caller, Request], Request]] = {"terms": self._terms, "run": self._run, "report": self._report}
-        self._for_administrators = {"probe": self._probe, "outside": self._outside, "census": self._census, "end": self._end, "align": self._align}
+        self._for_administrators = {
+            "probe": self._probe,
+            "outside": self._outside,
+            "census": self._census,
+            "end": self._end,
+            "align": self._align,
+            "take_back": self._take_back,
+        }
 
     def serve(self, pipe: Any, process_token: Token, unfinished: threading.Semaphore) -> None:
         """`unfinished` bounds how many of this account's calls are being read or answered. Runs do not count."""
@@ -115,6 +122,12 @@ class Helper:
                 caller.answer(refused=f"the helper could not make sense of that: {error!r}")
             caller.await_leave()
 
+    def keep_hidden(self) -> None:
+        while True:
+            time.sleep(replaced.PAUSE_SECONDS)
+            replaced.hide_replaced_in_plans({run.agent for run in list(self._launcher.runs.values())})
+            self._lender.hide_replaced()
+
     def _plan(self, caller: Caller, request: Request) -> Plan:
         return status.plan_for_run(request["agent"], request["how"], request["words"], caller.person)  # type: ignore[arg-type]
 
@@ -133,10 +146,10 @@ class Helper:
         seat = seat_of(plan, person.name, person.uid) if person else service_seat(plan)
         checkout = request.get("checkout") if person else None
         with contextlib.ExitStack() as stack:
-            loan, record = None, {}
+            loan, record, not_taken_back = None, {}, list[str]()
             if person:
                 loan = plan_loan(plan, person, seat, checkout, request["path"])
-                stack.enter_context(self._lender.lending(seat, person, loan.specs))
+                not_taken_back = stack.enter_context(self._lender.lending(seat, person, loan.specs))
             orders = run_orders(plan, seat, command, request["console"], loan, checkout)
             if person:
                 record = {"uid": person.uid, "person": person[:4], "people": plan["people"], "launch": {"directory": orders["directory"]}}
@@ -147,7 +160,7 @@ class Helper:
             ended = caller.attend(run.child)
         # Only now, so that a caller who reads nothing cannot keep a run on the books.
         run.child.await_output()
-        return {"status": ended}
+        return {"status": ended, "notes": not_taken_back}
 
     def _probe(self, caller: Caller, request: Request) -> Request:
         plan, seat = request["plan"], Seat(*request["seat"])
@@ -191,6 +204,9 @@ class Helper:
             time.sleep(0.02)
         return {}
 
+    def _take_back(self, _caller: Caller, request: Request) -> Request:
+        return {"failures": self._lender.take_back_unused(request["agent"])}
+
     def _align(self, _caller: Caller, request: Request) -> Request:
         self._launcher.bring_into_line(request["agent"])
         return {}
@@ -217,8 +233,10 @@ def serve() -> int:
     take_charge(make=False)
     helper, listener, allowances = Helper(), pipes.Listener(), dict[str, Allowance]()
     for name in agent_names():
+        # What cannot be taken back stays in its record, where the next run, deploy and verify find it.
         with contextlib.suppress(SandboxError, OSError):
             take_all_back(name)
+    threading.Thread(target=helper.keep_hidden, daemon=True).start()
 
     def attend(pipe: Any, token: Token, allowance: Allowance) -> None:
         try:

@@ -11,16 +11,17 @@ from typing import Any, NamedTuple
 
 from ..._checkout import hiding
 from ..._engine.errors import SandboxError
-from ..._engine.paths import is_within
+from ..._engine.paths import inside_any, is_within
 from ..._engine.reconcile import Reconciler
 from ..._engine.windows_paths import clean_windows_path
 from ..ledger import read_record, write_record
 from ..manifest import Plan
 from ..people.places import Places
-from . import names
+from . import names, sweep
 from .access import Access
-from .handback import record_path, take_back
+from .handback import lent_instances, record_path, take_back
 from .people import Person, Seat, acting_as
+from .replaced import hide_replaced
 from .specs import Grants, Spec
 
 Checkout = dict[str, Any]
@@ -52,8 +53,16 @@ def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None,
             _lend_checkout(grants, places, root, checkout["mounts"])
         for path in filter(os.path.exists, hidden):
             if any(is_within(path, folder) for folder in shown):
-                grants.guard(path, "hide", shown)
+                _hide(grants, path, [])
         return Loan(grants.specs(names.account_trustees(seat.account)), personal, places.search_path(own_path), notes)
+
+
+def _hide(grants: Grants, path: str, shown_again: list[str]) -> None:
+    grants.guard(path, "hide")
+    shown_again = [folder for folder in shown_again if is_within(folder, path)]
+    for inner, descriptor in sweep.lists_beneath(path):
+        if sweep.defeats_inherited_denial(descriptor) and not inside_any(inner, shown_again):
+            grants.mark(inner, "hide")
 
 
 def _require_not_denied(plan: Plan, root: str) -> None:
@@ -78,45 +87,66 @@ def _lend_checkout(grants: Grants, places: Places, root: str, mounts: list[list[
             if not is_within(path, root):
                 places.require_shareable(path)
         grants.show(source, "write" if write else "read")
-        grants.guard(source, "pin", [root])
+        grants.guard(source, "pin")
         if source != target:
-            grants.guard(target, "hide", [root])
+            _hide(grants, target, [_local(mount[0]) for mount in mounts])
 
 
 class Lender:
-    """A person's runs of an agent share an account, so what one of them was lent stays until the last has ended."""
+    """A person's runs of an agent share an account, so an entry stays until the last run that needs it has ended."""
 
     def __init__(self) -> None:
-        self._runs: dict[str, int] = {}
+        # By instance: what each live run was lent, and the lock on the instance's record.
+        self._live: dict[str, list[tuple[Person, list[Spec]]]] = {}
         self._turns: dict[str, threading.Lock] = {}
 
+    def _turn(self, instance: str) -> threading.Lock:
+        return self._turns.setdefault(instance, threading.Lock())
+
+    def _take_back(self, instance: str) -> list[str]:
+        return take_back(instance, [spec for _person, specs in self._live.get(instance, []) for spec in specs])
+
+    def hide_replaced(self) -> None:
+        for instance, runs in list(self._live.items()):
+            with self._turn(instance):
+                for person, specs in runs:
+                    hide_replaced(specs, partial(acting_as, person))
+
+    def take_back_unused(self, agent: str) -> list[str]:
+        """Try again to remove what no live run needs. Return a message for each path that keeps entries."""
+        failures = []
+        for instance in lent_instances(agent):
+            with self._turn(instance):
+                failures += self._take_back(instance)
+        return failures
+
     @contextlib.contextmanager
-    def lending(self, seat: Seat, person: Person, specs: list[Spec]) -> Iterator[None]:
-        turn, record = self._turns.setdefault(seat.account, threading.Lock()), record_path(seat.name)
+    def lending(self, seat: Seat, person: Person, specs: list[Spec]) -> Iterator[list[str]]:
+        """Yield a list that, once the block has ended, says what could not be taken back."""
+        turn, failures = self._turn(seat.name), list[str]()
         with turn:
-            if not self._runs.get(seat.account):
-                # What a crash of the helper left behind.
-                take_back(record)
-            self._runs[seat.account] = self._runs.get(seat.account, 0) + 1
+            if left := self._take_back(seat.name):
+                raise SandboxError(f"the run is not started, since it could use what an earlier one was lent. {' '.join(left)}")
+            self._live.setdefault(seat.name, []).append((person, specs))
         try:
             with turn:
-                _lend(record, person, specs)
-            yield
+                _lend(record_path(seat.name), person, specs)
+            yield failures
         finally:
             with turn:
-                self._runs[seat.account] -= 1
-                if not self._runs[seat.account]:
-                    take_back(record)
+                self._live[seat.name].remove((person, specs))
+                failures += self._take_back(seat.name)
 
 
 def _lend(record: str, person: Person, specs: list[Spec]) -> None:
-    lent: dict[str, Spec] = read_record(record).get("lent", {})
+    recorded = read_record(record)
+    lent: dict[str, Spec] = recorded.get("lent", {})
     for spec in specs:
         lent[spec["path"].lower()] = {**spec, "modes": sorted({*spec["modes"], *lent.get(spec["path"].lower(), spec)["modes"]})}
-    write_record(record, {"lent": lent})
+    write_record(record, {**recorded, "lent": lent})
     for spec in (lent[spec["path"].lower()] for spec in specs):
-        # Anybody may be let through a folder. For the rest, the person must have the right to give.
-        rights_of = contextlib.nullcontext if spec["modes"] == ["pass"] else partial(acting_as, person)
+        # Passing through a folder and being kept from moving it give nothing. The rest must be the person's to give.
+        rights_of = contextlib.nullcontext if set(spec["modes"]) <= {"pass", "pin"} else partial(acting_as, person)
         try:
             Reconciler(check_mode=False).ensure(Access(spec["path"], spec["trustees"], spec["modes"], rights_of))
         except PermissionError:

@@ -20,7 +20,9 @@ from .facts import slots_in_use
 from .files import file_kinds
 from .firewall import Firewall
 from .handback import take_all_back
+from .hidden_folders import HiddenContents
 from .host import FOLDERS, is_root
+from .leftovers import NoOldAccess, revoke_leftover_access
 from .names import account as account_name
 from .network import bring_network_into_line, gateway_is_running, network_fault
 from .people import acting_as, is_listed
@@ -30,10 +32,11 @@ from .running import Census as census
 from .running import end_at_once, end_runs, find_person, has_processes, live_facts, renew_helpers, restart_services, stop_everything
 
 __all__ = [
-    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_listed", "is_root", "live_facts", "network_fault", "new_manager",
-    "path_fate", "proving", "renew_helpers", "restart_services", "service_fault", "service_lines", "service_refusal", "show_logs",
-    "stop_everything", "try_as_stranger",
+    "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
+    "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_listed", "is_root",
+    "live_facts", "network_fault", "new_manager", "path_fate", "proving", "renew_helpers", "restart_services",
+    "revoke_leftover_access", "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything",
+    "try_as_stranger",
 ]  # fmt: skip
 
 
@@ -57,9 +60,11 @@ def resource_kinds(builder: Builder) -> dict[str, Callable[..., Resource]]:
         "access": Access,
         "feature": engine.Feature,
         "firewall": Firewall,
+        "hidden_contents": HiddenContents,
         "local_group": lambda name: engine.EngineResource(f"group {name}", "AgentGroup", {"name": name}),
         "local_user": LocalUser,
         "loopback_exemption": lambda package: engine.EngineResource(f"loopback exemption of {package}", "AgentLoopback", {"package": package}),
+        "no_old_access": NoOldAccess,
         "sandbox_file": lambda **spec: engine.EngineResource(spec["path"], "AgentSandboxConfig", spec),
         "task": lambda **spec: engine.EngineResource(f"task {spec['name']}", "AgentTask", spec),
     }

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import ntpath
-from collections.abc import Iterable
 from typing import Any
 
-from ..._engine.paths import is_within
 from . import names, sddl
 
 Spec = dict[str, Any]
@@ -18,7 +16,7 @@ RULES: dict[str, list[Rule]] = {
     "pass": [(True, False, sddl.PASS)],
     "read": [(True, True, sddl.READ), (False, True, sddl.ANY_CHANGE)],
     "write": [(True, True, sddl.MODIFY)],
-    "pin": [(False, False, sddl.DELETE)],
+    "pin": [(False, False, sddl.REPLACING)],
     "hide": [(False, True, sddl.ANY_USE)],
     "no changes": [(False, True, sddl.ANY_CHANGE)],
     "no new names": [(False, False, sddl.ADDING)],
@@ -26,6 +24,19 @@ RULES: dict[str, list[Rule]] = {
 # The rest guard against what may be gone by now.
 NEED_THEIR_PATH = {"read", "write", "hide"}
 OWN_FOLDERS = ("home", "data", "temp")
+
+
+def access_key(path: str, trustees: list[str]) -> str:
+    return f"entries for {trustees[0]} on {path}"
+
+
+def old_access_key(agent: str) -> str:
+    return f"earlier grants of {agent}"
+
+
+def reaches_beneath(spec: Spec) -> bool:
+    """Return True if what lies beneath the spec's path inherits any of its entries."""
+    return any(inherited for mode in spec["modes"] for _allows, inherited, _rights in RULES[mode])
 
 
 def parents(path: str) -> list[str]:
@@ -45,19 +56,17 @@ class Grants:
         self._modes.setdefault(self._spellings.setdefault(path.lower(), path), set()).add(mode)
 
     def show(self, path: str, mode: str) -> None:
-        self.mark(path, mode)
+        self.guard(path, mode)
         if mode == "write":
             self.mark(path, "pin")
         for parent in parents(path):
             self.mark(parent, "pass")
 
-    def guard(self, path: str, mode: str, writable: Iterable[str]) -> None:
-        """Within a writable folder, also keeps it from being moved away and made anew."""
+    def guard(self, path: str, mode: str) -> None:
+        """Mark the path, and pin every folder above it, so that it cannot be moved away and made anew."""
         self.mark(path, mode)
-        for folder in writable:
-            for parent in parents(path):
-                if is_within(parent, folder):
-                    self.mark(parent, "pin")
+        for parent in parents(path):
+            self.mark(parent, "pin")
 
     def specs(self, trustees: list[str]) -> list[Spec]:
         """What takes away comes before what gives, so that nothing is open in between."""

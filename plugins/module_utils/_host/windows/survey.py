@@ -55,7 +55,7 @@ def open_to_changes(is_contained: bool) -> dict[str, str]:
     """Each drive's root and what lies in it, the stock shared folders and what lies in ProgramData, with the rule that closes each."""
     sids = [sddl.ALL_PACKAGES] if is_contained else sddl.EVERY_AGENT
     roots, program_data = security.drives_with_acls(), ntpath.dirname(FOLDERS.state)
-    found = {root: "no new names" for root, descriptor in _lists(roots) if descriptor.opens_to(sids, sddl.ADDING)}
+    found = {root: "no new names" for root, descriptor in _lists(roots) if descriptor.opens_to(sids, sddl.ANY_CHANGE)}
     stock = dict.fromkeys(f"{FOLDERS.system}\\{name.replace('System32', system)}" for name in STOCK_FOLDERS for system in ("System32", "SysWOW64"))
     for path, descriptor in _lists([*(path for root in roots for path in _children(root)), _public(), *stock]):
         if descriptor.opens_to(sids, sddl.ANY_CHANGE, beneath=True):

@@ -11,6 +11,7 @@ SYSTEM, ADMINISTRATORS, USERS, AUTHENTICATED, PACKAGES = "S-1-5-18", "S-1-5-32-5
 PEOPLE = {"Administrator": "S-1-5-21-1-2-3-500", "alice": "S-1-5-21-1-2-3-1001", "bob": "S-1-5-21-1-2-3-1002", "SYSTEM": SYSTEM}
 BUILT_IN = {"Administrators": ADMINISTRATORS, "Users": USERS}
 FULL, MODIFY, READ = 0x1F01FF, 0x1301BF, 0x1200A9
+DELETE_CHILD, DELETE, WRITE_DAC, WRITE_OWNER = 0x40, 0x10000, 0x40000, 0x80000
 FILES, FOLDERS, NOT_HERE, INHERITED = 1, 2, 8, 16
 ALL = FILES | FOLDERS
 
@@ -87,17 +88,27 @@ def descriptor(key, stored):
 
 
 def may(who, path, rights):
-    """The first entry that names a right decides. An AppContainer needs it twice."""
+    """The first entry that names a right decides, but an owner may always change the list. An AppContainer needs it twice."""
     key = key_of(path)
     if not key.startswith("c:") or ADMINISTRATORS in who["groups"]:
         return True
-    entries = [entry for entry in descriptor(key, table("lists"))["entries"] if not entry[1] & NOT_HERE]
+    found = descriptor(key, table("lists"))
+    # A test names rights here whose denial a faulty Windows would pass over.
+    ignored = table("settings").get("ignored_denials", 0)
+    entries = [(allows, mask if allows else mask & ~ignored, sid) for allows, flags, mask, sid in found["entries"] if not flags & NOT_HERE]
 
     def has(sids, bit):
-        return next((allows for allows, _flags, mask, sid in entries if sid in sids and mask & bit), False)
+        if bit == WRITE_DAC and found["owner"] in sids:
+            return True
+        return next((allows for allows, mask, sid in entries if sid in sids and mask & bit), False)
 
     passes = [[who["sid"], *who["groups"]], *([[PACKAGES, *who["container"]]] if who["container"] else [])]
     return all(has(sids, 1 << bit) for sids in passes for bit in range(21) if rights >> bit & 1)
+
+
+def may_delete(who, path):
+    """As DeleteFile and MoveFileEx document it, either right is enough."""
+    return may(who, path, DELETE) or may(who, ntpath.dirname(key_of(path)), DELETE_CHILD)
 
 
 def may_connect(who, host, port, is_tcp):

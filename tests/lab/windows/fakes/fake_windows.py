@@ -193,8 +193,13 @@ class Fakes:
         return self.real(root) if root == "C:\\" else 1
 
     def CreateFileW(self, path, access, *rest):
-        may_change_list = not access & 0x40000 or state.may(getattr(thread, "who", ME), path, 0x40000)
-        return (self.real(path, access, *rest) or 0) if may_change_list else fail(5)
+        guarded = access & (state.WRITE_DAC | state.WRITE_OWNER)
+        # A test names paths here whose lists nobody can change.
+        if guarded and state.key_of(path) in state.table("settings").get("unchangeable", []):
+            return fail(5)
+        if guarded and not state.may(getattr(thread, "who", ME), path, guarded):
+            return fail(5)
+        return self.real(path, access, *rest) or 0
 
     def CreateDirectoryW(self, path, attributes):
         if made := self.real(path, None):
@@ -266,8 +271,10 @@ def refuse(event, arguments):
         return
     elif event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT and not os.path.exists(arguments[0])):
         is_allowed = state.may(ME, ntpath.dirname(state.key_of(arguments[0])), 4 if event == "os.mkdir" else 2)
+    elif event in ("os.rename", "os.remove"):
+        is_allowed = not os.path.exists(arguments[0]) or state.may_delete(ME, arguments[0])
     else:
-        rights = 0x10000 if event in ("os.rename", "os.remove") else 2 if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) else 1
+        rights = 2 if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) else 1
         is_allowed = not os.path.exists(arguments[0]) or state.may(ME, arguments[0], rights)
     if not is_allowed:
         raise PermissionError(13, "Access is denied")

@@ -101,17 +101,22 @@ def write_object(handle: int, kind: int, sddl: str, flags: int = 0) -> None:
         call("SetSecurityInfo", handle, kind, flags | sum(flag * bool(part) for flag, part in parts.items()), owner, None, dacl, label)
 
 
+def open_handle(path: str, access: int) -> int:
+    """Open a file, a folder or a link itself with these rights. The caller closes the handle."""
+    flags = api.FILE_FLAG_BACKUP_SEMANTICS | api.FILE_FLAG_OPEN_REPARSE_POINT
+    try:
+        return int(call("CreateFileW", LONG_PATH_PREFIX + path, access, SHARE_ALL, None, api.OPEN_EXISTING, flags, None))
+    except OSError as error:
+        error.filename = path
+        raise
+
+
 class Secured:
     """A file or folder that was reached through no link, and is held so that it cannot be swapped."""
 
     def __init__(self, path: str, change_dacl: bool = False, change_owner: bool = False) -> None:
         access = api.READ_CONTROL | api.FILE_READ_ATTRIBUTES | api.WRITE_DAC * change_dacl | api.WRITE_OWNER * change_owner
-        flags = api.FILE_FLAG_BACKUP_SEMANTICS | api.FILE_FLAG_OPEN_REPARSE_POINT
-        try:
-            self._handle = call("CreateFileW", LONG_PATH_PREFIX + path, access, SHARE_ALL, None, api.OPEN_EXISTING, flags, None)
-        except OSError as error:
-            error.filename = path
-            raise
+        self._handle = open_handle(path, access)
         real = ctypes.create_unicode_buffer(api.LONGEST_PATH)
         call("GetFinalPathNameByHandleW", self._handle, real, len(real), 0)
         if real.value.lower() != (LONG_PATH_PREFIX + path).lower() or is_link(os.lstat(LONG_PATH_PREFIX + path)):

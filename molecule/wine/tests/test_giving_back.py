@@ -1,0 +1,116 @@
+"""Entries that cannot be removed are remembered, tried again, and fail verify. The fakes make a list unchangeable."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.lab.agents import eventually
+
+SOURCES, WORK = "c:\\users\\alice\\src", "c:\\fixtures\\work"
+WAIT = """import os, time
+open('started', 'w').close()
+for _second in range(300):
+    if os.path.exists('finish'):
+        break
+    time.sleep(1)"""
+
+
+@pytest.fixture(autouse=True)
+def _checkouts(windows):
+    windows.linux.run("cd /C:/users/alice && mkdir -p src/one src/two && touch notes.txt src/one/.env && rm -f src/*/started src/*/finish")
+
+
+def unchangeable(windows, path):
+    return windows.changed("settings", lambda settings: settings.update(unchangeable=[path]))
+
+
+def run_in(windows, checkout, code=""):
+    return windows.sandbox("run", "contained", "-c", code, person="alice", directory=f"{SOURCES}\\{checkout}")
+
+
+@contextlib.contextmanager
+def running_in(windows, checkout):
+    """Yield a function that ends the run and returns its result."""
+    folder = f"/C:/users/alice/src/{checkout}"
+
+    def finish():
+        windows.linux.run(f"touch {folder}/finish")
+        return run.result()
+
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(run_in, windows, checkout, WAIT)
+        try:
+            eventually(lambda: not windows.linux.run(f"test -e {folder}/started", check=False).returncode, 120)
+            yield finish
+        finally:
+            finish()
+
+
+def lent(windows):
+    return sorted(path for path in windows.table("lists") if path.startswith(f"{SOURCES}\\"))
+
+
+def test_a_checkout_is_taken_back_while_the_persons_other_run_goes_on(windows):
+    with running_in(windows, "two"):
+        assert run_in(windows, "one").returncode == 0
+        assert lent(windows) == [f"{SOURCES}\\two"]
+    assert lent(windows) == []
+
+
+def test_a_hidden_file_that_is_replaced_during_a_run_is_hidden_again(windows):
+    """The fakes keep lists by path, so a new file is one whose row has gone."""
+    hidden = (f"{SOURCES}\\one\\.env", f"{WORK}\\keys\\id")
+    with running_in(windows, "one"):
+        with windows.editing("lists") as lists:
+            before = [lists.pop(path) for path in hidden]
+        eventually(lambda: all(path in windows.table("lists") for path in hidden), 60)
+        assert all(windows.table("lists")[path]["entries"][0] in row["entries"] for path, row in zip(hidden, before))
+
+
+@pytest.mark.parametrize("retry", ["verify", "deploy"])
+def test_a_checkout_that_cannot_be_taken_back_is_remembered(windows, policy, retry):
+    def try_again(succeeds):
+        if retry == "deploy":
+            return windows.play("deploy", succeeds=succeeds, sandbox_only="contained", **policy).text
+        done = windows.sandbox("verify", "contained")
+        assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
+        return " ".join((done.stdout + done.stderr).split())
+
+    with running_in(windows, "one") as finish, unchangeable(windows, f"{SOURCES}\\one"):
+        done = finish()
+        assert done.returncode == 0 and "src\\one are still there" in done.stderr
+        # The hidden file keeps its denial for as long as the grant is there.
+        assert lent(windows) == [f"{SOURCES}\\one", f"{SOURCES}\\one\\.env"]
+        refused = run_in(windows, "two")
+        assert refused.returncode == 125 and "are still there" in refused.stderr
+        assert "are still there" in try_again(succeeds=False)
+    try_again(succeeds=True)
+    assert lent(windows) == []
+
+
+def test_a_revoked_grant_takes_what_the_agent_made_and_is_tried_until_it_is_gone(windows, policy):
+    plain, made = policy["sandbox_agents"]["plain"], f"{WORK}\\report"
+    group, account = windows.table("groups")["agent-sandbox.accounts.plain"]["SID"], windows.table("users")["agent-plain"]["SID"]
+    windows.linux.run("touch /C:/fixtures/work/report")
+    with windows.editing("lists") as lists:
+        lists[made] = {"owner": account, "protected": False, "entries": [[True, 0, 0x1F01FF, account]]}
+    agents = {**policy["sandbox_agents"], "plain": {**plain, "files": {"read": plain["files"]["read"]}}}
+    narrower = {**policy, "sandbox_agents": agents, "sandbox_only": "plain"}
+
+    def may_write():
+        return [True, 3, 0x1301BF, group] in windows.table("lists")[WORK]["entries"]
+
+    with unchangeable(windows, made):
+        said = windows.play("deploy", succeeds=False, **narrower).text
+        assert "plain is stopped" in said and "report" in said
+        assert windows.sandbox("verify", "plain").returncode
+        assert "report" in windows.play("remove", succeeds=False, sandbox_only="plain").text
+        assert may_write()
+    windows.play("deploy", **narrower)
+    assert not may_write() and made not in windows.table("lists")
+    assert json.loads(windows.sandbox("status", "--json", "plain").stdout)["agents"][0]["state"] == "running"
+    windows.play("deploy", sandbox_only="plain", **policy)
