@@ -26,7 +26,7 @@ def test_its_status_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_arguments: None)
     monkeypatch.setattr(runs._Run, "_build", lambda _run, _cleanup: sandbox)
     monkeypatch.setattr(runs._Run, "_start", lambda _run, _sandbox, _variables: sandbox.run_and_end())
-    plan = {"name": "bot", "launch": {"directory": "/", "environment": {}, "secrets": [], "placeholders": {}}}
+    plan = {"name": "bot", "launch": {"id": 1, "view": [], "directory": "/", "environment": {}, "secrets": [], "placeholders": {}}}
     ours, theirs = socket.socketpair()
     ours.settimeout(5)
     with ours, theirs, sandbox.channel:

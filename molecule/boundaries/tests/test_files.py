@@ -89,12 +89,18 @@ def test_hidden_paths_are_empty_rather_than_errors(worker):
     assert worker.sh("cat /srv/work/conf/.env /lib/os-release; ls -A /srv/work/conf/keys", check=True).stdout == ""
 
 
-@pytest.mark.parametrize("save", ["sed -i s/password/password/ .env", "rm .env; sleep .2; echo password >.env; chown alice: .env"])
+@pytest.mark.parametrize("save", ["sed -i s/password/password/ .env", "mv .env old.env; cp -p old.env .env"])
 def test_a_hidden_file_that_is_replaced_is_covered_again_in_the_service(lab, worker, save):
     inside = f"/proc/{worker.service_pid()}/root/srv/work/conf/.env"
     lab.run(f"cd /srv/work/conf; {save}")
     eventually(lambda: lab.run(f"cat {inside}").stdout == "")
     assert lab.run("cat /srv/work/conf/.env").stdout == "password\n"
+
+
+def test_a_service_ends_with_the_process_that_keeps_its_paths_hidden(lab, worker):
+    before = worker.service_pid()
+    lab.run("systemctl kill --signal KILL 'agent-sandbox.launcher@*.service'")
+    eventually(lambda: worker.service_pid() not in (0, before) and worker.status()["state"] == "running")
 
 
 def test_the_neighbours_of_a_hidden_path_stay_writable(worker):

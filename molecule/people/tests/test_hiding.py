@@ -54,7 +54,9 @@ def test_matches_that_appear_during_a_run_are_covered(mono):
         "mkdir -p new/er; echo secret >new/er/.env": "new/er/.env",
         "mkdir ~/made; echo secret >~/made/.env; mv ~/made moved": "moved/.env",
         "echo secret >saved; mv saved .env": ".env",
-        "mv .env old; echo secret >.env; rm old": ".env",
+        "mv .env old; echo secret >.env": ".env",
+        "mkdir -m 0 closed; sleep .2; chmod 755 closed; echo secret >closed/.env": "closed/.env",
+        "ln -s target .env.linked; sleep .2; echo secret >target": "target",
     }
     with mono.in_background() as run:
         for change, path in changes.items():
@@ -68,6 +70,19 @@ def test_a_listed_path_that_appears_during_a_run_is_covered(alice):
     with alice.in_background() as run:
         alice.bare("mv ~/login ~/.tools/login")
         becomes_empty(run, "~/.tools/login")
+        alice.bare("cd ~/.tools; mv login old; cp old login")
+        becomes_empty(run, "~/.tools/login")
+    alice.bare("rm ~/.tools/old")
+
+
+def test_the_agent_cannot_keep_a_path_open_by_staging_it_first(mono):
+    # The lock keeps the file uncovered until the index that lists it is in place.
+    stage = """touch .git/index.lock; echo placeholder >packages/.env; cp .git/index /tmp/index
+        GIT_INDEX_FILE=/tmp/index git add -f packages/.env; cp /tmp/index .git/index; rm .git/index.lock; sleep .3"""
+    with mono.in_background(stage) as run:
+        assert ask(run, "cat packages/.env") == "placeholder"
+        mono.bare("echo secret >packages/.env")
+        becomes_empty(run, "packages/.env")
 
 
 def test_matches_are_found_without_inotify(lab, mono):
@@ -78,9 +93,9 @@ def test_matches_are_found_without_inotify(lab, mono):
 
 
 def test_the_agents_git_can_check_out_and_edit_a_tracked_match(mono):
-    script = """set -e; git worktree add -q .wt/x; git clone -q . copy; echo more >>.env.example; sleep .3
+    script = """set -e; git worktree add -q .wt/x; git clone -q . copy; echo more >>.env.example; sleep .3; echo again >>.wt/x/.env.example; sleep .3
         cat .wt/x/.env.example copy/.env.example .env.example"""
-    assert mono.confined(script).stdout == "word\nword\nword\nmore\n"
+    assert mono.confined(script).stdout == "word\nagain\nword\nword\nmore\n"
 
 
 def test_a_hidden_folder_of_a_workspace_is_empty(alice, bob):

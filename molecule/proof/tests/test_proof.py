@@ -216,8 +216,8 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
 def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker, path):
     eventually(lambda: lab.run(f"pgrep -u {worker.account} -f '[a]gent.py'", check=False).stdout)
     # The launcher would cover the file again.
-    replace = f"systemctl stop 'agent-sandbox.launcher@*.service'; sed -i s/x/x/ {path}"
-    with temporarily(lab, replace, f"systemctl restart {worker.unit}"):
+    signal = "systemctl kill 'agent-sandbox.launcher@*.service' --signal"
+    with temporarily(lab, f"{signal} STOP; sed -i s/x/x/ {path}", f"{signal} CONT; systemctl restart {worker.unit}"):
         broken = worker.broken()
     assert "in the running agent-sandbox-worker.service" in broken["files.hide"]
     assert "service.fence" in broken

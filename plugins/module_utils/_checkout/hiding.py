@@ -25,6 +25,10 @@ class Search:
         self._on_folder = on_folder
         # The tops of the repositories that the patterns count from, as far as searches have found them.
         self.repositories = {self._top}
+        # Folders that could not be searched, and are worth another try when their mode changes.
+        self.unsearched: set[str] = set()
+        # What matching links lead to. It may not exist yet.
+        self._link_targets: set[str] = set()
 
     def everything(self) -> list[str]:
         """Return every path to hide, none beneath another. A link that matches comes with what it leads to."""
@@ -37,15 +41,19 @@ class Search:
         return self._walk(self.root)[0] if self.patterns else []
 
     def at(self, path: str) -> list[str]:
-        """Return what to hide at or beneath a path that has just appeared."""
+        """Return what to hide at or beneath a path that has just appeared or changed."""
+        found = self._matched_at(path) + [target for target in self._link_targets if files.is_within(target, path)]
+        return self._to_hide(found) if found else []
+
+    def _matched_at(self, path: str) -> list[str]:
         folder, name = os.path.split(path)
         if path == self.root:
-            return self._to_hide(self.matched())
+            return self.matched()
         if name == ".git":
-            return self._to_hide(self._walk(folder)[0])
+            return self._walk(folder)[0]
         if self._list.may_end_with(name) and os.path.lexists(path) and self._pattern_for(path):
-            return self._to_hide([path])
-        return self._to_hide(self._walk(path)[0]) if files.is_folder(path) or self._is_followed(path) else []
+            return [path]
+        return self._walk(path)[0] if files.is_folder(path) or self._is_followed(path) else []
 
     def reason(self, path: str) -> str | None:
         """Return the pattern that hides `path` or a folder above it, or would if it existed."""
@@ -73,7 +81,9 @@ class Search:
             folder = pending.pop()
             if (entries := self._entries(folder)) is None:
                 unsearched.append(folder)
+                self.unsearched.add(folder)
                 continue
+            self.unsearched.discard(folder)
             for entry in entries:
                 if entry.name == ".git":
                     self.repositories.add(folder)
@@ -112,7 +122,9 @@ class Search:
     def _to_hide(self, matched: list[str]) -> list[str]:
         if self.root in matched:
             raise SandboxError(f"{self.root} cannot be listed, so files.hide cannot be applied to it.")
-        paths = {place for path in matched for place in (_location(path), files.trace(path)[0])}
+        targets = {files.trace(path)[0] for path in matched if os.path.islink(path)}
+        self._link_targets |= targets
+        paths = {*map(_location, matched), *targets}
         within = [path for path in paths if path != self.root and files.is_within(path, self.root) and os.path.lexists(path)]
         hidden = files.outermost(path for path in within if ".git" not in files.relative(path, self.root).split("/"))
         if len(hidden) > MOST_MATCHES:

@@ -75,6 +75,10 @@ class AgentsIndexes:
                 tracked += unmodified(files.read(index_file), self.algorithm, tree, candidates)
         return tracked
 
+    def name_in_tree(self, path: str) -> str | None:
+        found = self._find(path)
+        return files.relative(path, found[0]) if found else None
+
     def _find(self, path: str) -> tuple[str, str] | None:
         """Return the nearest work tree around `path`, and its index."""
         while path != self._root:

@@ -55,8 +55,12 @@ class Visit:
         self._since = 0
         self._loans: dict[str, Loan] = {}
         self._hidden: list[str] = []
-        # Matches that git holds. They stay uncovered for the whole run, so that the agent can edit them.
+        # Matches that git holds, and which are therefore not covered.
         self._given_by_git: set[str] = set()
+        # Those of them that the person's own index lists, with the same in the agent's other work trees.
+        # They stay uncovered for the whole run, so that the agent can edit them.
+        self._editable: set[str] = set()
+        self._tracked_names: set[str] = set()
         self._indexes = tracked.AgentsIndexes(root)
         self._notes: list[str] = []
         self._protection = protection.Protection(root)
@@ -86,8 +90,12 @@ class Visit:
 
     def not_given_by_git(self, matches: list[str]) -> list[str]:
         """Return the matches that must be covered."""
-        self._given_by_git.update(self._indexes.unmodified([path for path in matches if path not in self._given_by_git]))
-        return [path for path in matches if path not in self._given_by_git]
+        candidates = [path for path in matches if path not in self._editable]
+        unmodified = set(self._indexes.unmodified(candidates))
+        self._given_by_git |= unmodified
+        # The agent writes these indexes, so any other file is judged again whenever it is written.
+        self._editable.update(path for path in unmodified if self._indexes.name_in_tree(path) in self._tracked_names)
+        return [path for path in candidates if path not in unmodified]
 
     def given_by_git(self) -> list[str]:
         """Return the matches that stay uncovered."""
@@ -164,7 +172,10 @@ class Visit:
             self._indexes.algorithm = repository.algorithm
         if matches := [path for path in self._hidden if files.is_within(path, tree) and os.path.isfile(path)]:
             index_data = staging.plain_index(repository, loan.record)
-            self._given_by_git.update(tracked.unmodified(index_data, repository.algorithm, tree, matches))
+            unmodified = tracked.unmodified(index_data, repository.algorithm, tree, matches)
+            self._given_by_git.update(unmodified)
+            self._editable.update(unmodified)
+            self._tracked_names.update(files.relative(path, tree) for path in unmodified)
             self._hidden = [path for path in self._hidden if path not in self._given_by_git]
         if not self._private_git:
             loan.share(self._root)

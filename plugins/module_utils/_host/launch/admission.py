@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import signal
 import socket
 
 from ..._engine.accounts import find_user
@@ -67,15 +68,21 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
         variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
         covers, exit_handle = CoverKeeper(sandbox.pid, launch["view"], launch["id"]), os.pidfd_open(sandbox.pid)
-        sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"))
+        sandbox.release(launch["command"], variables, launch["directory"], machine=launch.get("machine"), ends_with_us=bool(covers.guarded))
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")
         return
+    if covers.guarded:
+        _keep_covered(name, sandbox, covers, exit_handle)
+
+
+def _keep_covered(name: str, sandbox: Sandbox, covers: CoverKeeper, exit_handle: int) -> None:
+    """Stay for as long as the service does. However this process ends, the service is killed with it."""
+    # At shutdown the service needs its time to stop.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        if covers.guarded:
-            covers.keep_until(exit_handle)
+        covers.keep_until(exit_handle)
     except (SandboxError, OSError) as error:
         if sandbox.is_alive():
             wire.complain(f"ending the service of {name}: {error}")
-            sandbox.kill()

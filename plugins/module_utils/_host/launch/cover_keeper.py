@@ -1,12 +1,14 @@
 """Keeps a running sandbox's hidden and protected paths that way.
 
-Linux drops a mount when somebody outside replaces or removes the file under it, as editors do when they save.
+Linux drops a mount when somebody outside replaces or removes the file under it, as editors do when they save, and
+reports that. It reports nothing when the file is renamed with its mount, or made anew, so each path is also polled.
 """
 
 from __future__ import annotations
 
 import os
 import select
+from collections.abc import Sequence
 
 from ..._engine.errors import SandboxError
 from ..._engine.mounts import parse_mounts
@@ -15,8 +17,7 @@ from ..people.person import Person
 from .entries import Entry
 from .view import View
 
-# How often to look for a hidden path that does not exist at the moment.
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
 # Each mount takes kernel memory, and an agent can make matches without end.
 MOST_MOUNTS = 50_000
 
@@ -24,14 +25,16 @@ MOST_MOUNTS = 50_000
 class CoverKeeper:
     """select() reports this as exceptional when the sandbox's mounts change. Every method raises if a path stays open."""
 
-    def __init__(self, pid: int, view: list[Entry], agent_id: int, person: Person | None = None) -> None:
+    def __init__(self, pid: int, view: list[Entry], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()) -> None:
         """Make this before the command starts: a quick one takes its folder in /proc with it."""
-        self._pid, self._view, self._agent_id, self._person = pid, view, agent_id, person
-        self.guarded = [entry for entry in view if entry["kind"] == "hide" or (entry.get("pinned") and not entry["write"])]
+        self._pid, self._view, self._agent_id = pid, view, agent_id
+        self._person, self._patterns = person, patterns
+        # The person's worker reports matches of the patterns, also when they are replaced.
+        hidden = [entry for entry in view if entry["kind"] == "hide" and not entry.get("matched")]
+        self.guarded = hidden + [entry for entry in view if entry.get("pinned") and not entry["write"]]
         self._table = os.open(f"/proc/{pid}/mountinfo", os.O_RDONLY)
-        self._missing: list[Entry] = []
-        if self.guarded:
-            self.restore()
+        self._last_seen: list[tuple[int, ...] | None] = []
+        self.check(mounts_changed=False)
 
     def fileno(self) -> int:
         return self._table
@@ -41,23 +44,18 @@ class CoverKeeper:
 
     @property
     def timeout(self) -> float | None:
-        return POLL_SECONDS if self._missing else None
+        return POLL_SECONDS if self.guarded else None
 
     def check(self, mounts_changed: bool) -> None:
-        if mounts_changed or any(map(self._exists, self._missing)):
-            self.restore()
-
-    def restore(self) -> None:
-        mounted = self._mounted()
-        unmounted = [entry for entry in self.guarded if entry["path"] not in mounted]
-        self._missing = [entry for entry in unmounted if not self._exists(entry)]
-        missing_paths = {entry["path"] for entry in self._missing}
-        self._mount([entry for entry in unmounted if entry["path"] not in missing_paths])
+        # Looked at before the table is read, so that a change in between shows at the next check.
+        seen = [self._identity(entry["path"]) for entry in self.guarded]
+        if seen != self._last_seen or (mounts_changed and seen):
+            self._last_seen, mounted = seen, self._mounted()
+            self._mount([entry for entry, exists in zip(self.guarded, seen) if exists and entry["path"] not in mounted])
 
     def add_matches(self, paths: list[str]) -> None:
-        """Cover new matches of the patterns. The person's worker reports them again if they are replaced."""
         mounted = self._mounted()
-        covers = [entry for entry in covers_for_matches(self._view, paths) if entry["path"] not in mounted]
+        covers = [entry for entry in covers_for_matches(self._view, paths, self._patterns) if entry["path"] not in mounted]
         if len(mounted) + len(covers) > MOST_MOUNTS:
             raise SandboxError("files.hide matches too many paths. Hide the folders that hold them, or anchor the pattern with ./")
         self._mount(covers)
@@ -75,8 +73,12 @@ class CoverKeeper:
             table.seek(0)
             return {mount.path for mount in parse_mounts(table.read().decode(errors="surrogateescape"))}
 
-    def _exists(self, entry: Entry) -> bool:
-        return os.path.lexists(f"/proc/{self._pid}/root{entry['path']}")
+    def _identity(self, path: str) -> tuple[int, ...] | None:
+        try:
+            found = os.lstat(f"/proc/{self._pid}/root{path}")
+        except OSError:
+            return None
+        return found.st_dev, found.st_ino, found.st_ctime_ns
 
     def _mount(self, entries: list[Entry]) -> None:
         if entries:

@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 #   empty      an empty folder
 #   terminals  pseudo-terminals apart from the host's
 #   device     the host's, as a node of the agent's own, so that it needs none of the host's groups
-#   hide       an empty, read-only cover, which is root's unless `owned_by_agent`; a `matched` path may be a link
+#   hide       an empty, read-only cover, which is root's unless `owned_by_agent`; a `matched` path may be a link;
+#              the folders above it are pinned, unless it is `movable`
 Entry = dict[str, Any]
 
 # At one depth, what comes later is mounted over what comes earlier.

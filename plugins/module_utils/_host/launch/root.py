@@ -33,26 +33,26 @@ class Root:
         for mount in self._to_seal:
             kernel.set_attributes(mount, clear=kernel.READ_ONLY)
         covers.prepare(self._agent_id)
-        self._place(pieces, pin=True)
+        self._place(pieces)
         for mount in self._to_seal:
             kernel.set_attributes(mount, add=kernel.READ_ONLY)
 
     def mend(self, pieces: list[Piece]) -> None:
         self._owners = {"/": None}
-        self._place(pieces, pin=False)
+        self._place(pieces)
 
-    def _place(self, pieces: list[Piece], pin: bool) -> None:
+    def _place(self, pieces: list[Piece]) -> None:
         for piece in pieces:
             entry, kind = piece.entry, piece.entry["kind"]
             try:
-                if pin and (kind == "hide" or entry.get("pinned")):
+                if (kind == "hide" and not entry.get("movable")) or entry.get("pinned"):
                     self._pin_ancestors(entry["path"])
                 if kind == "link":
                     self._link(entry["path"], entry["target"])
                 elif kind == "device":
                     self._device(entry["path"], piece.mount)
                 elif kind == "hide":
-                    self._hide(entry, pin)
+                    self._hide(entry)
                 else:
                     self._mount(entry, self._text_file(entry["content"]) if kind == "text" else piece.mount)
             except OSError as error:
@@ -143,13 +143,13 @@ class Root:
             self._pinned.add(ancestor)
             os.close(folder)
 
-    def _hide(self, entry: Entry, pin: bool) -> None:
+    def _hide(self, entry: Entry) -> None:
         place = self._reach(entry["path"])
         if not stat.S_ISLNK(os.fstat(place).st_mode):
             covers.cover(place, self._agent_id if entry.get("owned_by_agent") else 0)
         elif not entry.get("matched"):
             raise SandboxError(f"{entry['path']} cannot be hidden: it has become a link.")
-        elif pin:
+        else:
             # What it leads to has a cover of its own, which the next launch finds only through this link.
             covers.pin(place)
         os.close(place)

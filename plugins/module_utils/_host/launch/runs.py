@@ -52,7 +52,8 @@ class _Run(Attendance):
         sandbox = self._build(cleanup)
         self.directory = self.launch["directory"]
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-        covers = CoverKeeper(sandbox.pid, self.launch["view"], self.launch["id"], self.person)
+        patterns = self._plan["people"]["patterns"] if self.person else []
+        covers = CoverKeeper(sandbox.pid, self.launch["view"], self.launch["id"], self.person, patterns)
         cleanup.callback(covers.close)
         with contextlib.suppress(ConnectionError):
             self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})

@@ -96,6 +96,7 @@ class Sandbox:
         streams: Sequence[int] = (),
         umask: int | None = None,
         machine: Launch | None = None,
+        ends_with_us: bool = True,
     ) -> None:
         """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""
 
@@ -106,7 +107,7 @@ class Sandbox:
         machine = machine and {**machine, "filters": [program.hex() for program in filters.programs()]}
         orders = {"argv": list(map(encoded, argv)), "environment": environment, "directory": encoded(directory), "umask": umask, "machine": machine}
         orders["filter"] = filters.unnamed_file_program()
-        if streams:
+        if ends_with_us:
             with self._tie_lifeline() as far_end:
                 wire.send(self.channel, orders, [*streams, far_end.fileno()])
         else:

@@ -39,8 +39,13 @@ def main() -> int:
     if request.get("machine"):
         from ..machine.monitor import stand_in
 
-        return attend(channel, request, descriptors, lambda request: stand_in(request, is_service=not descriptors))
+        return attend(channel, request, descriptors, lambda request: stand_in(request, is_service=not _streams_among(descriptors)))
     return attend(channel, request, descriptors, execute)
+
+
+def _streams_among(descriptors: list[int]) -> list[int]:
+    """A run gets three streams and a lifeline. A service gets at most the lifeline."""
+    return descriptors[:3] if len(descriptors) >= 3 else []
 
 
 def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[int], start: Callable[[dict[str, Any]], int]) -> int:
@@ -48,8 +53,8 @@ def attend(channel: socket.socket, request: dict[str, Any], descriptors: list[in
     # Blocked signals are read with their sender, and none can end this process ahead of its command.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     _prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
-    streams = descriptors[:3]
-    for lifeline in descriptors[3:]:
+    streams = _streams_among(descriptors)
+    for lifeline in descriptors[len(streams) :]:
         os.set_inheritable(lifeline, False)
     if request.get("umask") is not None:
         os.umask(request["umask"])

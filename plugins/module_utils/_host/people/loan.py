@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ..._checkout import config
 from ..._checkout.loan import Mount
@@ -43,10 +43,12 @@ def lent_view(view: list[Entry], person: Person, places: Locations, opening: Ope
     return [*(entry for entry in view if entry not in own), {"kind": "text", "path": layout.GIT_CONFIG, "content": settings}, *lent, *links, *covers]
 
 
-def covers_for_matches(view: list[Entry], matches: list[str]) -> list[Entry]:
+def covers_for_matches(view: list[Entry], matches: list[str], patterns: Sequence[str]) -> list[Entry]:
     """Return the entries that hide matches which have appeared in a running sandbox with this view."""
     lent = [entry for entry in view if entry["kind"] == "lent"]
-    return [{"kind": "hide", "path": path, "matched": True} for path in _covers(lent, matches)]
+    # Package managers unpack into a folder and then rename it. That does no harm if names alone decide what is hidden.
+    is_movable = not any("/" in pattern.rstrip("/") for pattern in patterns)
+    return [{"kind": "hide", "path": path, "matched": True, "movable": is_movable} for path in _covers(lent, matches)]
 
 
 def _lent(source: str, path: str, write: bool) -> Entry:

@@ -10,10 +10,13 @@ import struct
 import time
 from collections.abc import Callable, Iterator
 
+from ..._checkout.hiding import Search
 from ..._checkout.visit import Visit
 from ..launch import kernel
 
-IN_MOVED_TO, IN_CREATE, IN_Q_OVERFLOW, IN_IGNORED, IN_ONLYDIR = 0x80, 0x100, 0x4000, 0x8000, 0x1000000
+IN_ATTRIB, IN_CLOSE_WRITE, IN_MOVED_TO, IN_CREATE = 0x4, 0x8, 0x80, 0x100
+IN_Q_OVERFLOW, IN_IGNORED, IN_ONLYDIR = 0x4000, 0x8000, 0x1000000
+EVENTS = IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE
 EVENT_HEAD = struct.Struct("iIII")
 # The pause between searches of the whole checkout, which stand in for inotify once the person's quota is used up.
 SEARCH_SECONDS = 1.0
@@ -35,7 +38,7 @@ class MatchWatcher:
         try:
             if self._inotify is None:
                 self._inotify = kernel.call("inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
-            number = kernel.call("inotify_add_watch", self._inotify, os.fsencode(folder), IN_CREATE | IN_MOVED_TO | IN_ONLYDIR)
+            number = kernel.call("inotify_add_watch", self._inotify, os.fsencode(folder), EVENTS | IN_ONLYDIR)
         except (FileNotFoundError, NotADirectoryError, PermissionError):
             return
         except OSError:
@@ -55,7 +58,7 @@ class MatchWatcher:
             sources = [channel.fileno()] if self._inotify is None else [channel.fileno(), self._inotify]
             if channel.fileno() in select.select(sources, [], [], timeout)[0]:
                 return
-            appeared = list(self._appeared(visit.search.root))
+            appeared = list(self._appeared(visit.search))
             if not self._has_every_folder and time.monotonic() >= next_search:
                 appeared.append(visit.search.root)
                 next_search = time.monotonic() + SEARCH_SECONDS
@@ -68,7 +71,7 @@ class MatchWatcher:
             if to_hide := visit.not_given_by_git(due):
                 report(to_hide)
 
-    def _appeared(self, root: str) -> Iterator[str]:
+    def _appeared(self, search: Search) -> Iterator[str]:
         events, offset = b"", 0
         if self._inotify is not None:
             with contextlib.suppress(BlockingIOError):
@@ -78,8 +81,9 @@ class MatchWatcher:
             offset += EVENT_HEAD.size + length
             name = os.fsdecode(events[offset - length : offset].rstrip(b"\0"))
             if mask & IN_Q_OVERFLOW:
-                yield root
+                yield search.root
             elif mask & IN_IGNORED:
                 self._folders.pop(number, None)
             elif name:
-                yield from (os.path.join(folder, name) for folder in self._folders.get(number, ()))
+                paths = (os.path.join(folder, name) for folder in self._folders.get(number, ()))
+                yield from (path for path in paths if not mask & IN_ATTRIB or path in search.unsearched)
