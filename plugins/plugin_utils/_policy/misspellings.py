@@ -29,6 +29,12 @@ VARIABLES = (
 
 def misspelling_error(variables: Mapping[str, Any], template: Template, among: Collection[str] = VARIABLES) -> str | None:
     """Return a message that names each near miss of a variable in `among`, or None if there is none."""
+    lines = near_misses(variables, template, among)
+    return "\n".join([*lines, "Nothing was changed."]) if lines else None
+
+
+def near_misses(variables: Mapping[str, Any], template: Template, among: Collection[str]) -> list[str]:
+    """Return a line for each near miss of a variable in `among`."""
     lines = []
     for name in sorted(variables):
         if name in VARIABLES or is_agents_variable(name):
@@ -36,7 +42,7 @@ def misspelling_error(variables: Mapping[str, Any], template: Template, among: C
         meant = _nearest(name, VARIABLES) or _meant_with_suffix(name, variables[name], template)
         if meant and meant in among and not _is_registered_result(variables[name]):
             lines.append(f"The variable {name} is not read. Did you mean {meant}? If it is your own, rename it.")
-    return "\n".join([*lines, "Nothing was changed."]) if lines else None
+    return lines
 
 
 def _nearest(name: str, known: Collection[str]) -> str | None:
