@@ -72,7 +72,29 @@ def test_a_borrowed_key_does_not_follow_the_borrowers_new_upstream():
     [message] = messages_about(credentials(["github"], GITHUB_GIT_TOKEN={"upstream": ENTERPRISE}), defaults)
     assert "was lent for https://github.com." in message
     asked = credentials(["github"], GITHUB_GIT_TOKEN={"upstream": ENTERPRISE, "value_from": "GITHUB_TOKEN"})
-    assert messages_about(asked, defaults) == []
+    assert messages_about(asked, defaults) == [message]
+
+
+@pytest.mark.parametrize("key_in_preset", [False, True])
+@pytest.mark.parametrize(
+    ("lower", "agent", "key"),
+    [
+        (
+            credentials(["anthropic-api"], ANTHROPIC_API_KEY=SECRET),
+            credentials(X={"value_from": "ANTHROPIC_API_KEY", "upstream": "https://other.example", "url_variable": "U"}),
+            "credentials.X.upstream",
+        ),
+        (credentials(X=SECRET), credentials(X={"upstream": "https://other.example", "url_variable": "U"}), "credentials.X.upstream"),
+        (proxy({"username": "company", "password": SECRET}), proxy(PROXY), "network.upstream_proxy.url"),
+    ],
+)
+def test_an_agent_cannot_choose_the_address_for_a_lower_layers_secret(lower, agent, key, key_in_preset):
+    [message] = messages_about({**agent, "presets": "p"}, {}, p=lower) if key_in_preset else messages_about(agent, lower)
+    assert message.startswith(f"sandbox_agents.bot.{key}: the agent names") and "Give" in message
+
+
+def test_an_agent_may_give_its_own_password_for_its_own_proxy():
+    assert messages_about(proxy({"url": PROXY, "password": "own"}), proxy({"username": "company", "password": SECRET})) == []
 
 
 def test_a_key_for_another_server_is_not_lent_to_the_presets():
@@ -96,6 +118,11 @@ def test_a_lenders_mistake_is_one_error():
         (credentials(OPENAI_API_KEY=SECRET), credentials(["codex"])),
         (credentials(["codex"], OPENAI_API_KEY={"value": SECRET, "upstream": "llm.corp.example"}), credentials(OPENAI_API_KEY="other")),
         (credentials(["github"], GITHUB_GIT_TOKEN={"upstream": "https://github.com/acme"}), credentials(GITHUB_TOKEN=SECRET)),
+        (credentials(["github"]), credentials(GITHUB_TOKEN=SECRET)),
+        (
+            credentials(X={"value_from": "GITHUB_TOKEN", "upstream": "https://api.github.com/repos", "url_variable": "U"}),
+            credentials(["github"], GITHUB_TOKEN=SECRET),
+        ),
     ],
 )
 def test_the_documented_pairings_keep_their_key(agent, defaults):

@@ -2,7 +2,7 @@
 
 Layers merge key by key, so a higher one could otherwise change `upstream` and inherit a key that was meant for
 another server. A key belongs to the upstream in force in the layer that gives it or, if there is none yet, to the
-first one that a higher layer names.
+first one that a preset names. The agent's own layer never chooses the upstream for a key from a lower layer.
 """
 
 from __future__ import annotations
@@ -22,6 +22,16 @@ class _History:
     def __init__(self, name: str, layers: list[Fragment]) -> None:
         self.name = name
         self._terms = [layer.get("credentials", {}).get(name, {}) for layer in layers]
+        self.agents_layer = len(layers) - 1
+
+    def upstream_at(self, layer: int) -> str | None:
+        """Return the upstream in force at that layer, or None if there is none yet."""
+        number = max((number for number in range(layer + 1) if "upstream" in self._terms[number]), default=None)
+        return None if number is None else _text(self._terms[number]["upstream"])
+
+    def upstream_chosen_by_agent(self) -> str | None:
+        """Return the upstream if the agent's own layer is the only one that names any."""
+        return None if self.upstream_at(self.agents_layer - 1) else self.upstream_at(self.agents_layer)
 
     def last_layer_with(self, key: str) -> int:
         """Return -1 if no layer sets the key."""
@@ -34,7 +44,11 @@ class _History:
             return None
         in_force = [url for number, url in given if number <= layer]
         then, final = _text(in_force[-1] if in_force else given[0][1]), _text(given[-1][1])
-        return None if f"{final}/".startswith(f"{then}/") else (then, final)
+        return None if _is_within(final, then) else (then, final)
+
+
+def _is_within(url: str, outer: str) -> bool:
+    return f"{url}/".startswith(f"{outer}/")
 
 
 def _text(url: Url) -> str:
@@ -42,7 +56,13 @@ def _text(url: Url) -> str:
 
 
 def _own_key_error(credential: _History) -> str | None:
-    if move := credential.move_since(credential.last_layer_with("value")):
+    given_at = credential.last_layer_with("value")
+    if given_at < credential.agents_layer and (chosen := credential.upstream_chosen_by_agent()):
+        return (
+            f"the agent names {chosen}, but the key comes from a lower layer, which names no upstream for it. "
+            "Give value and upstream together, on the agent or in that layer"
+        )
+    if move := credential.move_since(given_at):
         return (
             f"a higher layer changes it to {move[1]}, but the key comes from a lower one, where it is for {move[0]}. "
             "Give value and upstream together on the agent"
@@ -51,12 +71,15 @@ def _own_key_error(credential: _History) -> str | None:
 
 
 def _borrowed_key_error(borrower: _History, lender: _History) -> str | None:
-    borrowed_at = borrower.last_layer_with("value_from")
-    if move := borrower.move_since(max(borrowed_at, lender.last_layer_with("value"))):
-        return (
-            f"a higher layer changes it to {move[1]}, but the key of {lender.name} was lent for {move[0]}. "
-            "Give upstream together with value or value_from on the agent"
-        )
+    borrowed_at, given_at = borrower.last_layer_with("value_from"), lender.last_layer_with("value")
+    remedy = f"Give {borrower.name} a value on the agent, or name its upstream in a preset or beside the key"
+    if given_at < borrower.agents_layer and (chosen := borrower.upstream_chosen_by_agent()):
+        lenders_upstream = lender.upstream_at(lender.agents_layer)
+        if not (lenders_upstream and _is_within(chosen, lenders_upstream)):
+            return f"the agent names {chosen}, but the key of {lender.name} comes from a lower layer. {remedy}"
+    # A value_from on the agent does not make a lower layer's key the agent's to send elsewhere.
+    if move := borrower.move_since(max(given_at, min(borrowed_at, borrower.agents_layer - 1))):
+        return f"a higher layer changes it to {move[1]}, but the key of {lender.name} was lent for {move[0]}. {remedy}"
     # The lender's key is now for another server, and the borrower would still take it to the old one's partner.
     move = lender.move_since(borrowed_at)
     if move and borrower.last_layer_with("upstream") < lender.last_layer_with("upstream"):

@@ -17,7 +17,7 @@ from .keys import UNSET, attempt, shape_of
 from .people_values import is_in_home
 from .presets import Fragment, Presets
 from .problems import Problems
-from .proxy import check_proxy, take_password
+from .proxy import check_proxy, check_proxy_address, take_password
 from .schema import AGENT
 
 NOT_IN_DEFAULTS = ("inherit",)
@@ -73,6 +73,7 @@ def load_policies(variables: Mapping[str, Any], problems: Problems, presets_fold
                     check_image(settings, own, where, problems)
                     check_credentials(settings, own, where, problems)
                     check_key_addresses(layers, settings["credentials"], where, problems)
+                    check_proxy_address(settings["network"]["upstream_proxy"], layers, where, problems)
                 keys, secrets = {**take_keys(settings), **take_password(settings)}, settings["secrets"]
                 policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)

@@ -51,6 +51,18 @@ def check_proxy(proxy: dict[str, Any], where: str, problems: Problems) -> None:
         problems.add(where, "it has a password but no username. Add one")
 
 
+def check_proxy_address(merged: dict[str, Any], layers: list[dict[str, Any]], where: str, problems: Problems) -> None:
+    """Refuse to send a lower layer's password to a proxy that only the agent names. The agent's layer is the last."""
+    *lower, own = (layer.get("network", {}).get("upstream_proxy", {}) for layer in layers)
+    is_password_inherited = "password" in merged and "password" not in own
+    if is_password_inherited and "url" in merged and not any("url" in proxy for proxy in lower):
+        problems.add(
+            f"{where}.network.upstream_proxy.url",
+            "the agent names this proxy, but the password comes from a lower layer, which names no proxy for it. "
+            "Give url and password together, on the agent or in that layer",
+        )
+
+
 def take_password(settings: dict[str, Any]) -> dict[str, str]:
     """Takes it out of `settings`, and the username out of the URL."""
     proxy = settings["network"]["upstream_proxy"]
