@@ -65,7 +65,8 @@ class ActionModule(ActionBase):
         for _attempt in range(ATTEMPTS):
             facts = self._gather_facts(present, problems)
             facts["controller_paths"] = sources.not_to_grant() if self._connection.transport == "local" else {}
-            request = compile_request(present, {name: archive.digest for name, archive in code.items()}, program.digest, facts, problems)
+            code_digests = {name: archive.digest for name, archive in code.items()}
+            request = compile_request(present, code_digests, program.digest, facts, problems, whole_policy=policies.values())
             if problems.messages:
                 raise SandboxError(problems.report())
             unlisted = [name for name in facts.get("deployed", []) if name not in policies]
@@ -81,9 +82,7 @@ class ActionModule(ActionBase):
             raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed; run it again.")
 
         result["unlisted"] = unlisted
-        if not result.get("failed"):
-            verb = "would be removed" if self._task.check_mode else "removed"
-            result["summary"] += [f"{name}: {verb}, as it is not in the policy. Its data is kept." for name in to_remove]
+        _report_removals(result, to_remove, self._task.check_mode)
         notices = select(only, [*policies, *unlisted])[1]
         self._warn(notices + sources.notices() + request.notices)
         return result
@@ -143,6 +142,19 @@ def _refuse_accidental_removal(to_remove: list[str], blank: list[str]) -> None:
                 "Give it its value. If that is meant, delete it or write {} for no agents",
             )
         raise SandboxError(problems.report())
+
+
+def _report_removals(result: dict[str, Any], unlisted: list[str], check_mode: bool) -> None:
+    """Add the unlisted agents that the host removed to the summary, and to the message of a failure."""
+    verb = "would be removed" if check_mode else "removed"
+    removed = result.pop("removed", None)
+    if removed is None:
+        # The host's program broke off without an answer.
+        verb, removed = "may have been removed", unlisted
+    lines = [f"{name}: {verb}, as it is not in the policy. Its data is kept." for name in unlisted if name in removed]
+    result["summary"] = [*result.get("summary", []), *lines]
+    if result.get("failed"):
+        result["msg"] = "\n".join(filter(None, [result.get("msg"), *lines]))
 
 
 def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import random
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.secret_copies import find_copy
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.sources import Sources
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 
-from .builders import compile_agent, load
+from .builders import compile_agent, facts_for, load
 
 VALUE = 'sk-"real"-0123456789'
 CREDENTIAL = {"value": VALUE, "upstream": "https://model.example", "url_variable": "MODEL_URL"}
@@ -48,6 +49,16 @@ def test_a_copy_in_the_settings_is_refused_and_not_shown(holder, place):
     [message] = compile_agent({**HOLDERS[holder], **COPIES[place]})[1]
     assert message.startswith(f"sandbox_agents.bot.{place}: it holds the ")
     assert "0123456789" not in message
+
+
+@pytest.mark.parametrize("chosen", [["bot"], ["bot", "other"]])
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_another_agents_key_is_sought_even_if_it_is_not_chosen_and_its_secret_is_not(holder, chosen):
+    policies, problems = load(sandbox_agents={"bot": COPIES["environment.COPY"], "other": HOLDERS[holder]})[0], Problems()
+    facts = facts_for(policies["bot"])
+    facts["agents"].update(facts_for(policies["other"], number=60001)["agents"])
+    compile_request([policies[name] for name in chosen], {}, "program", facts, problems, whole_policy=policies.values())
+    assert len(problems.messages) == (1 if holder in BROKERED else 0)
 
 
 def test_a_short_value_may_occur_by_chance():

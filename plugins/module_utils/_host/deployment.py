@@ -23,6 +23,16 @@ PROVED_AFTER_SWITCH = ("service.fence", "network.publish", "people.access")
 
 def apply_request(request: dict[str, Any], builder: Builder, reconciler: Reconciler) -> dict[str, Any]:
     """Returns the module's result. With `resend` in it, nothing was changed, and the controller must plan again."""
+    try:
+        result = _apply(request, builder, reconciler)
+    except (SandboxError, OSError) as error:
+        result = {"failed": True, "msg": str(error)}
+    # Removals come first, and stand whatever fails afterwards.
+    remaining = [] if reconciler.check_mode else agent_names()
+    return {**result, "removed": [name for name in request["absent"] if name not in remaining]}
+
+
+def _apply(request: dict[str, Any], builder: Builder, reconciler: Reconciler) -> dict[str, Any]:
     with host_lock(needed=not reconciler.check_mode):
         plans: list[Plan] = request["plans"]
         builder.coming_plans += plans

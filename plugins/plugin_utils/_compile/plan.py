@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._policy.problems import Problems
 from . import image_tiers, native_linux, native_macos, native_windows, vm, windows_sandbox
 from .backend import Backend, Compiled, Facts, Spec, short_digest
 from .network import check_published_ports, compile_network
-from .secret_copies import check_settings
+from .secret_copies import brokered_keys, check_settings
 
 BACKENDS: dict[tuple[str, str], Backend] = {
     ("Linux", "native"): native_linux,
@@ -46,10 +47,13 @@ class Request:
     notices: list[str] = field(default_factory=list)
 
 
-def compile_request(policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems) -> Request:
+def compile_request(
+    policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems, whole_policy: Iterable[Policy] = ()
+) -> Request:
+    """`whole_policy` also has the agents that this deploy leaves alone, whose keys must not be copied either."""
     request, used = Request(), []
     check_published_ports(policies, problems)
-    check_settings(policies, problems)
+    check_settings(policies, brokered_keys([*policies, *whole_policy]), problems)
     for policy in policies:
         backend = _choose_backend(policy, facts["platform"], problems)
         if not backend:

@@ -47,11 +47,12 @@ def find_copy(chunks: Iterable[bytes], sought: Sought) -> str | None:
     return None
 
 
-def check_settings(policies: list[Policy], problems: Problems) -> None:
+def check_settings(policies: list[Policy], keys: Sought, problems: Problems) -> None:
     """Refuse copies in the settings that the agent reads and that diffs and `status --json` show."""
-    secrets = ((value, f"{policy.where}.secrets.{name}") for policy in policies for name, value in policy.secrets.items())
-    sought = {**_sought((value, f"the value of {name}") for value, name in secrets), **brokered_keys(policies)}
     for policy in policies:
+        # One agent's secret, such as an address or an account's name, may be an ordinary setting of another.
+        secrets = _sought((value, f"the value of {policy.where}.secrets.{name}") for name, value in policy.secrets.items())
+        sought = {**secrets, **keys}
         settings = policy.settings
         places = {
             "command": settings.get("command"),
