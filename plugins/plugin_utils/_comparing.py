@@ -10,6 +10,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ..module_utils._engine.errors import SandboxError
 from ..module_utils._host.selection import parse_names
 from ._calls import call_host
+from ._compile.program import program_archive
 from ._fleet.asking import expected_agents
 from ._fleet.forwarding import ForwardingAction
 from ._policy.misspellings import VARIABLES
@@ -40,7 +41,8 @@ class ComparingAction(ForwardingAction):
             wanted = wanted_digests(variables, self._templar.template, names, salt, is_windows(self))
         except SandboxError as error:
             return {"policy_error": str(error)}
-        answer = call_host(self, "compare", {"wanted": wanted, "salt": salt}, variables)
+        program = program_archive(for_windows=is_windows(self)).digest
+        answer = call_host(self, "compare", {"wanted": wanted, "salt": salt, "program": program}, variables)
         # A Windows host would otherwise go on using the program that was sent for this call, and not its own.
         self._remove_tmp_path(self._connection._shell.tmpdir)
         if answer.get("failed"):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -23,10 +24,11 @@ def wanted_digests(variables: Mapping[str, Any], template: Template, names: list
     """Return the digests of each named agent. Raise SandboxError if the policy is too faulty to compare."""
     root = _root(variables, template)
     unread = Problems()
-    read_variables(variables, template, unread)
+    values = read_variables(variables, template, unread)
+    has_gaps = unread.messages or _fill_empty_secrets(values, variables) != values
     # What cannot be read gets random text. Whatever then differs between two loads depends on it.
     policies, presets_folder = _load(variables, _filling_in(template), root, unread)
-    others = _load(variables, _filling_in(template), root, unread)[0] if unread.messages else policies
+    others = _load(variables, _filling_in(template), root, unread)[0] if has_gaps else policies
     chosen = [policies[name] for name in names if name in policies]
     sources, faults = Sources(root, variables.get("ansible_inventory_sources", []), chosen, presets_folder), Problems()
     at_hand = [policy for policy in chosen if _has_code_at_hand(policy, root)]
@@ -71,14 +73,34 @@ def _filling_in(template: Template) -> Template:
         except AnsibleValueOmittedError:
             raise
         except AnsibleError:
-            return f"unreadable-{os.urandom(8).hex()}"
+            return _filler()
 
     return template_or_filler
 
 
+def _filler() -> str:
+    return f"unreadable-{os.urandom(8).hex()}"
+
+
+def _fill_empty_secrets(value: Any, written: Any, path: tuple[str, ...] = ()) -> Any:
+    """Treat a templated key or secret that came out empty as unreadable: lookup('env') gives that for an unset variable."""
+    if isinstance(value, dict):
+        return {
+            key: _fill_empty_secrets(item, written.get(key) if isinstance(written, Mapping) else written, (*path, key)) for key, item in value.items()
+        }
+    is_templated = isinstance(written, str) and ("{{" in written or "{%" in written)
+    return _filler() if value == "" and is_templated and _is_secret(path) else value
+
+
+def _is_secret(path: tuple[str, ...]) -> bool:
+    # In the other variables, the name of an agent or a preset comes before the policy's keys.
+    keys = path[1:] if path[0] == "sandbox_defaults" else path[2:]
+    return bool(re.fullmatch(r"secrets\.\w+|credentials\.\w+(\.value)?|network\.upstream_proxy\.password", ".".join(keys)))
+
+
 def _load(variables: Mapping[str, Any], template: Template, root: str, unread: Problems) -> tuple[dict[str, Policy], str]:
     problems = Problems()
-    values = read_variables(variables, template, problems)
+    values = _fill_empty_secrets(read_variables(variables, template, problems), variables)
     presets_folder = own_folder(root, values, problems)
     policies = load_policies(values, problems, presets_folder)
     if problems.messages:

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
+
 import pytest
 from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._host import comparison
 from ansible_collections.aiagent.sandbox.plugins.module_utils._host.comparison import differing_names
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import blank_entries, read_variables
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._wanted import wanted_digests
 
-OMIT, UNDEFINED = "{{ omit }}", "{{ nonesuch }}"
+OMIT, UNDEFINED, UNSET = "{{ omit }}", "{{ nonesuch }}", "{{ lookup('env', 'UNSET') }}"
 CREDENTIAL = {"value": "k3y", "username": "bot", "upstream": "https://api.example", "url_variable": "URL"}
 AGENT = {"secrets": {"TOKEN": "s3cret"}, "credentials": {"KEY": CREDENTIAL}, "files": {"config": {"~/a.json": {"tools": []}}}}
 
@@ -21,7 +24,7 @@ def template(value):
         raise AnsibleValueOmittedError
     if value == UNDEFINED:
         raise AnsibleUndefinedVariable("'nonesuch' is undefined")
-    return value
+    return "" if value == UNSET else value
 
 
 def wanted(salt="salt", **changes):
@@ -59,6 +62,23 @@ def test_a_faulty_policy_cannot_be_compared(changes, cause):
         wanted(**changes)
 
 
+def test_a_templated_secret_that_comes_out_empty_is_unknown():
+    partial = wanted(secrets={"TOKEN": UNSET}, credentials={"KEY": {**CREDENTIAL, "value": UNSET}}, environment={"EMPTY": UNSET})
+    assert sorted(name for name in partial if partial[name] is None) == ["keys.KEY for api.example", "secrets.TOKEN"]
+    assert differing_names(partial, wanted()) == ["environment.EMPTY"]
+    assert differing_names(wanted(secrets={"TOKEN": ""}), wanted()) == ["secrets.TOKEN"]
+    assert wanted(presets="anthropic-api", credentials={"ANTHROPIC_API_KEY": UNSET})["keys.ANTHROPIC_API_KEY for api.anthropic.com"] is None
+
+
+@pytest.mark.parametrize(("installed", "differences"), [("new", {}), ("old", {"bot": [comparison.OTHER_PROGRAM]})])
+def test_a_program_of_another_release_is_a_difference(monkeypatch, installed, differences):
+    monkeypatch.setattr(comparison, "agent_names", lambda: ["bot"])
+    monkeypatch.setattr(comparison, "Manifest", lambda _name: SimpleNamespace(current={"prepare": [], "policy": {}}))
+    monkeypatch.setattr(comparison, "read_stored", lambda _name, _store: {})
+    monkeypatch.setattr(comparison, "installed_digest", lambda: installed)
+    assert comparison.compare({"bot": {}}, "salt", "new")["differences"] == differences
+
+
 def test_no_digest_comes_twice():
     assert not set(wanted("one").values()) & set(wanted("two").values())
 
@@ -75,6 +95,11 @@ def test_no_digest_comes_twice():
 def test_only_a_mapping_says_on_purpose_which_agents_there_are(value, blank):
     variables = {"sandbox_agents": value, "sandbox_agents_more": {"other": None}}
     assert blank_entries(variables, read_variables(variables, template, Problems())) == blank
+
+
+def test_an_omitted_agent_is_seen_behind_another_variable():
+    variables = {"sandbox_agents": "{{ ours }}", "ours": "{{mine}}", "mine": {"bot": OMIT, "other": {}}}
+    assert blank_entries(variables, {"sandbox_agents": {"other": {}}}) == ["sandbox_agents.bot"]
 
 
 def test_what_is_omitted_is_not_expected():

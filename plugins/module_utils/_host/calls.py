@@ -21,7 +21,7 @@ CALLS: dict[str, Callable[[Fields, Reconciler], Fields]] = {
     "facts": lambda options, _reconciler: {"facts": gather_facts(options["paths"])},
     "apply": lambda options, reconciler: apply_request(options["request"], Builder(options["bundle"], options["secrets"]), reconciler),
     "names": lambda _options, _reconciler: {"names": known_names()},
-    "compare": lambda options, _reconciler: compare(options["wanted"], options["salt"]),
+    "compare": lambda options, _reconciler: compare(options["wanted"], options["salt"], options["program"]),
     "verify": lambda options, _reconciler: inquiry.prove_agents(options["only"]),
     "agent_sandbox_info": lambda options, _reconciler: inquiry.describe_agents(options["only"], options["prove"], options["denials"]),
     "remove": lambda options, reconciler: remove_agents(options["only"], options["purge"], reconciler),

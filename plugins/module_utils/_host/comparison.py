@@ -9,10 +9,13 @@ from typing import Any
 
 from .._engine.errors import SandboxError
 from .manifest import Manifest, agent_names
+from .program import installed_digest
 from .secrets import read_stored
 
 # The digest of each value by its name, or None where the controller does not know the value.
 Digests = dict[str, Any]
+
+OTHER_PROGRAM = "the agent-sandbox program, which is not that of this release"
 
 
 def digests(settings: dict[str, Any], code: str | None, secrets: dict[str, str], keys: dict[str, str], salt: str) -> Digests:
@@ -44,8 +47,10 @@ def differing_names(wanted: Digests, found: Digests) -> list[str]:
     return sorted(name for name in {*wanted, *found} - unknown if wanted.get(name) != found.get(name))
 
 
-def compare(wanted: dict[str, Digests], salt: str) -> dict[str, Any]:
-    """Return the host's agents, and the names of the values that differ for each agent that has any."""
+def compare(wanted: dict[str, Digests], salt: str, program: str) -> dict[str, Any]:
+    """Return the host's agents, and what differs for each agent. `program` is the digest of the controller's program."""
+    # The installed program confines and proves every agent, so one of another release is a difference for each.
+    shared = [] if installed_digest() == program else [OTHER_PROGRAM]
     deployed, differences = agent_names(), {}
     for name in sorted(wanted.keys() & set(deployed)):
         try:
@@ -53,7 +58,7 @@ def compare(wanted: dict[str, Digests], salt: str) -> dict[str, Any]:
             if plan := Manifest(name).current:
                 code = next((spec["archive"] for spec in plan["prepare"] if spec["kind"] == "tree"), None)
                 found = digests(plan["policy"], code, read_stored(name, "secrets"), read_stored(name, "keys"), salt)
-                differences[name] = differing_names(wanted[name], found)
+                differences[name] = differing_names(wanted[name], found) + shared
         except (SandboxError, OSError) as error:
             differences[name] = [f"its records, which cannot be read ({error})"]
     return {"deployed": deployed, "differences": {name: names for name, names in differences.items() if names}}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -38,9 +39,16 @@ def blank_entries(variables: Mapping[str, Any], read: Mapping[str, Any]) -> list
     for name in sorted(filter(is_agents_variable, variables)):
         if not isinstance(read.get(name), dict):
             blank.append(name)
-        elif isinstance(variables[name], Mapping):
-            blank += [f"{name}.{agent}" for agent in variables[name] if str(agent) not in read[name]]
+        elif isinstance(written := _as_written(name, variables), Mapping):
+            blank += [f"{name}.{agent}" for agent in written if str(agent) not in read[name]]
     return blank
+
+
+def _as_written(name: str, variables: Mapping[str, Any]) -> Any:
+    """Follow "{{ other }}" to that variable's untemplated value, since templating drops an omitted agent without trace."""
+    value = variables.get(name)
+    alias = re.fullmatch(r"{{\s*(\w+)\s*}}\s*", value) if isinstance(value, str) else None
+    return _as_written(alias[1], variables) if alias else value
 
 
 def _from_text(text: str, name: str, problems: Problems) -> Any:
