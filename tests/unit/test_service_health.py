@@ -42,14 +42,14 @@ def test_only_a_loop_or_a_standstill_is_a_fault(state, restarts, seconds_since_s
     assert bool(service.running_fault(SimpleNamespace(state=state, restarts=restarts), starts, NOW)) == is_failing
 
 
-def settle(monkeypatch, states):
+def settle(monkeypatch, states, busy_seconds=0):
     """Settle services that go through `states`, on a fake clock. Return the failed ones, and the time that it took."""
     clock = []
 
     def activity(name):
         return SimpleNamespace(state=states[name][min(len(clock), len(states[name])) - 1], restarts=0)
 
-    platform = SimpleNamespace(census=lambda _names: SimpleNamespace(service=activity))
+    platform = SimpleNamespace(census=lambda _names: SimpleNamespace(service=activity), processor_seconds=lambda _name: min(sum(clock), busy_seconds))
     monkeypatch.setattr(service, "mechanism", lambda: platform)
     monkeypatch.setattr(service, "admission_record", lambda _name: {})
     monkeypatch.setattr(service, "time", SimpleNamespace(sleep=clock.append, monotonic=lambda: sum(clock), time=int))
@@ -59,6 +59,13 @@ def settle(monkeypatch, states):
 def test_the_settling_time_is_shared_and_spent_only_on_started_services(monkeypatch):
     assert settle(monkeypatch, {}) == ([], 0)
     assert settle(monkeypatch, {f"bot{n}": ["running"] for n in range(50)}) == ([], service.SETTLE_SECONDS)
+
+
+def test_a_busy_service_is_watched_until_it_is_quiet_but_not_for_ever(monkeypatch):
+    assert settle(monkeypatch, {"bot": ["running"] * 12 + ["restarting"]}, busy_seconds=3)[0] == ["bot"]
+    running = {"bot": ["running"], "other": ["running"]}
+    assert settle(monkeypatch, running, busy_seconds=3) == ([], 3 + service.SETTLE_SECONDS)
+    assert settle(monkeypatch, running, busy_seconds=99) == ([], service.LONGEST_WATCH_SECONDS)
 
 
 def test_a_crash_is_remembered_and_a_finish_is_none(monkeypatch):

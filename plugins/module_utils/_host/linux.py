@@ -32,14 +32,14 @@ from .posix import is_root, lock
 from .proof.prover import proving
 from .proof.strangers import try_as_stranger
 from .resources import Builder
-from .running import Census, live_facts, restart_services
+from .running import Census, live_facts, processor_seconds, restart_services
 from .stamps import service_fault, service_refusal
 
 __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
     "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed",
-    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers",
-    "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
+    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "processor_seconds", "proving", "release",
+    "renew_helpers", "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
     "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 

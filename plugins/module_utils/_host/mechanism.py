@@ -129,6 +129,9 @@ class Mechanism(Protocol):
 
     def census(self, names: list[str]) -> Census: ...
 
+    def processor_seconds(self, name: str) -> float:
+        """Return the processor time that the agent has used so far, or 0 where the platform does not measure it."""
+
     def live_facts(self, activity: Any, manifest: Manifest) -> list[Fact]:
         """Whether one of the census is still inside the fence that it was started with. Empty if it does not run."""
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from .._engine import systemd
 from .._engine.commands import run
 from .._engine.files import read_text, unlink
+from .._engine.limits import CGROUP_ROOT
 from . import layout
 from .launch import guard
 from .launch.sandbox import START_SECONDS, last_words
@@ -71,6 +72,15 @@ class Census:
 def _state(shown: dict[str, str]) -> str:
     fallback = {"activating": "starting", "failed": "failed"}.get(shown["ActiveState"], "stopped")
     return SERVICE_STATES.get(shown["SubState"], fallback)
+
+
+def processor_seconds(name: str) -> float:
+    """Read the agent's slice, since a container's processes need not be in the service's own cgroup."""
+    try:
+        counters = dict(line.split() for line in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cpu.stat").splitlines())
+    except OSError:
+        return 0
+    return int(counters.get("usage_usec", 0)) / 1e6
 
 
 def live_facts(activity: Activity, manifest: Manifest) -> list[Fact]:

@@ -63,3 +63,8 @@ def release(name: str | None) -> None:
         pf.let_go()
         unlink(names.LAUNCHD_LOG)
         remove_if_empty(names.RUNS)
+
+
+def processor_seconds(name: str) -> float:
+    """It is not measured here, so a new service is watched for a fixed time."""
+    return 0

@@ -15,6 +15,8 @@ from .log_excerpt import excerpt
 CONTROL = "service.running"
 # How long a deploy watches the services that it has started, and how often it looks.
 SETTLE_SECONDS, POLL_SECONDS = 1.0, 0.25
+# A service that uses more than this share of a core is still starting, and is watched for longer, up to the limit.
+BUSY_SHARE, LONGEST_WATCH_SECONDS = 0.05, 10.0
 # A service that ran for this long before it failed is not in a loop.
 STABLE_SECONDS = 600
 # More than are shown, since blank lines and the service manager's own are dropped.
@@ -63,9 +65,11 @@ def _last_lines(name: str, since: float) -> list[str]:
 
 
 def settle(names: list[str], boot_seconds: float) -> dict[str, Activity]:
-    """Watch services that were just started, all at once. Return each that failed, as it was seen then."""
+    """Watch services that were just started, all at once, until they are quiet. Return each that failed, as it was seen then."""
     failed: dict[str, Activity] = {}
-    watched, deadline = set(names), time.monotonic() + boot_seconds + SETTLE_SECONDS
+    watched, booted = set(names), time.monotonic() + boot_seconds
+    deadline = booted + SETTLE_SECONDS
+    used = {name: mechanism().processor_seconds(name) for name in names}
     while watched and (time.monotonic() < deadline or watched & failed.keys()):
         time.sleep(POLL_SECONDS)
         census = mechanism().census(sorted(watched))
@@ -79,4 +83,8 @@ def settle(names: list[str], boot_seconds: float) -> dict[str, Activity]:
                 watched.remove(name)
             elif is_failing(name, service):
                 failed[name] = service
+            else:
+                used_before, used[name] = used[name], mechanism().processor_seconds(name)
+                if used[name] - used_before > BUSY_SHARE * POLL_SECONDS:
+                    deadline = min(max(deadline, time.monotonic() + SETTLE_SECONDS), booted + LONGEST_WATCH_SECONDS)
     return failed

@@ -75,3 +75,8 @@ def release(name: str | None) -> None:
         take_all_back(name)
     else:
         remove_if_empty(FOLDERS.python_site)
+
+
+def processor_seconds(name: str) -> float:
+    """It is not measured here, so a new service is watched for a fixed time."""
+    return 0
