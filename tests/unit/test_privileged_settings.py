@@ -3,6 +3,8 @@ from __future__ import annotations
 import random
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone import privileged_settings
 from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone.privileged_settings import replaceable_path
 
 
@@ -33,3 +35,16 @@ def test_a_grant_is_found_whatever_its_name():
         grant = "/srv/a" + "".join(chance.choices("ab .*+$\\([é%", k=chance.randint(0, 8)))
         assert replaceable_path(f"/bin/sh {grant}/run now", [grant], []) == f"{grant}/run"
         assert replaceable_path(f"/bin/sh {grant}x/run now", [grant], []) is None
+
+
+@pytest.mark.parametrize("path", ["%L/app/out.log", "/var/log/%N/out.log", "%L/%p/%H.log"])
+def test_a_specifier_does_not_hide_a_replaceable_file(monkeypatch, path):
+    monkeypatch.setattr(privileged_settings, "output", lambda *words, **_options: f"StandardOutput=append:{path}" if "cat" in words else "")
+    monkeypatch.setattr(privileged_settings.systemd, "show", lambda units, *_names: {units[0]: {"Id": "app.service", "LogsDirectory": "app"}})
+    with pytest.raises(SandboxError, match="root use /var/log/app/"):
+        privileged_settings.check_privileged_settings("alias.service", [], [], None)
+
+
+def test_the_parts_of_a_units_name_are_expanded():
+    expanded = privileged_settings.expand_specifiers("%p %P %j %i %I %f %%L", r"my-app@a-b\x2dc.service")
+    assert expanded == r"my-app my/app app a-b\x2dc a/b-c /a/b-c %L"

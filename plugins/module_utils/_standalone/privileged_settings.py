@@ -19,6 +19,17 @@ OWN_FOLDERS = {
     "LogsDirectory": "/var/log",
     "RuntimeDirectory": "/run",
 }
+DIRECTORY_SPECIFIERS = {
+    "C": "/var/cache",
+    "D": "/usr/share",
+    "E": "/etc",
+    "h": "/root",
+    "L": "/var/log",
+    "S": "/var/lib",
+    "t": "/run",
+    "T": "/tmp",
+    "V": "/var/tmp",
+}
 
 
 def check_privileged_settings(unit: str, write: list[str], hide: list[str], notices: Notices) -> None:
@@ -59,8 +70,34 @@ def _opened_files(unit: str) -> list[tuple[str, str]]:
     # systemctl show does not give the paths of the others.
     text = output("systemctl", "cat", "--", unit, check=False)
     lines = re.findall(r"^[ \t]*(\w+)[ \t]*=(.*)", text, re.MULTILINE)
-    found += [(setting, value) for setting, value in dict(lines).items() if setting in STREAMS]
-    return found + [(setting, value) for setting, value in lines if setting.startswith("LoadCredential")]
+    written = [(setting, value) for setting, value in dict(lines).items() if setting in STREAMS]
+    written += [(setting, value) for setting, value in lines if setting.startswith("LoadCredential")]
+    # The specifiers stand for the unit's real name, even if it was given by an alias.
+    name = systemd.show([unit], "Id")[unit]["Id"]
+    return found + [(setting, expand_specifiers(value, name)) for setting, value in written]
+
+
+def expand_specifiers(value: str, unit: str) -> str:
+    """Expand the directory and name specifiers of systemd.unit(5) as the system's manager does. Others stay."""
+    stem = unit.rpartition(".")[0]
+    prefix, _at, instance = stem.partition("@")
+    parts = {"p": prefix, "i": instance, "j": prefix.rpartition("-")[2]}
+    meanings = {
+        **DIRECTORY_SPECIFIERS,
+        **parts,
+        **{letter.upper(): _unescape(part) for letter, part in parts.items()},
+        "n": unit,
+        "N": stem,
+        "f": "/" + _unescape(instance or prefix).lstrip("/"),
+        "d": f"/run/credentials/{unit}",
+        "%": "%",
+    }
+    return re.sub("%(.)", lambda match: meanings.get(match[1], match[0]), value)
+
+
+def _unescape(part: str) -> str:
+    escaped = os.fsencode(part.replace("-", "/"))
+    return os.fsdecode(re.sub(rb"\\x([0-9a-fA-F]{2})", lambda match: bytes([int(match[1], 16)]), escaped))
 
 
 def _own_folders(unit: str) -> list[str]:
