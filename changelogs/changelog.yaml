@@ -38,7 +38,7 @@ releases:
           If you copied ``examples/company/local.yml``, copy its last two tasks again.
         - >-
           ``verify`` fails, and the report lists a problem, where a host lacks an agent of its policy, has one more, or differs
-          from the policy. Give both playbooks the deploy's vault password and ``sandbox_root``. In ``verify``'s artifacts the
+          from the policy, or was last deployed by another release. Deploy first, and give both playbooks the deploy's vault password and ``sandbox_root``. In ``verify``'s artifacts the
           status ``undeployed`` is now ``failed``.
         - >-
           A service that crashes, or was stopped by hand, fails the new control ``service.running``. Pause services with the
@@ -48,21 +48,22 @@ releases:
           from a person's home is checked at their run.
         - >-
           A near miss of one of the collection's variables is an error, as is a name in ``sandbox_only`` that no host has.
-          Rename variables of your own that clash.
+          Rename variables of your own that clash. Only a near miss of ``sandbox_only`` holds up a ``stop``.
         - >-
           A policy change ends live runs unless it is known to take nothing away. That now includes ``isolation``, ``image``,
           ``files.config``, a removed waiver and a replaced secret. Make such changes when people can restart their runs.
         - >-
           A layer that names another ``upstream_proxy`` inherits no login, and one that changes a credential's ``upstream`` fails
-          the deploy unless it also gives the key. Give each address its secret in the same layer.
+          the deploy unless it also gives the key. So does an agent that names its own address for a lower layer's key or password,
+          ``value_from`` included. Give each address its secret in the same layer.
         - >-
           The key broker removes only the placeholder. A request with anything else that could be a key gets 403 with the reason,
           and an upstream's cookies are withheld unless they are a load balancer's. Remove dummy keys from clients' settings.
         - >-
           No ``allow`` rule or ``learn_until`` opens a credential's upstream. Use the local URL, or put the key in ``secrets``.
         - >-
-          A copy of a key in ``code``, ``environment``, ``command`` or ``files.config`` fails the deploy, as does a copy of a
-          secret in the last three. Remove the copy.
+          A copy of a key in ``code``, ``environment``, ``command`` or ``files.config`` fails the deploy, as does a copy of the
+          agent's own secret in the last three. Remove the copy.
         - >-
           ``code`` inside an inventory folder fails the deploy. Move it out, or give ``-i`` the hosts file.
         - >-

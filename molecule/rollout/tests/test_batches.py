@@ -52,9 +52,10 @@ def test_a_mistyped_name_stops_a_rollout_before_its_first_batch():
         assert refused.output.count("PLAY [") == 1 and not refused.changed
 
 
-def test_a_named_agent_must_be_somewhere_and_wherever_the_policy_puts_it():
+def test_a_named_agent_must_be_somewhere_and_wherever_the_policy_puts_it(tmp_path):
     assert "Proved: 1 agent on 1 host" in play("verify", "--limit=build-1,desk-1", sandbox_only="triage").text
     assert "names traige, which none of the hosts" in play("verify", "--limit=desk-1", sandbox_only="traige", succeeds=False).text
-    lacking = play("verify", "--limit=build-1,desk-1", sandbox_only="triage", sandbox_agents={"triage": {}}, succeeds=False)
+    (tmp_path / "desk.json").write_text(json.dumps({"all": {"hosts": {"desk-1": {"sandbox_agents": {"triage": {}}}}}}))
+    lacking = play("verify", f"--inventory={tmp_path}/desk.json", "--limit=build-1,desk-1", sandbox_only="triage", succeeds=False)
     assert "The policy has triage, but this host does not" in lacking.text
     assert "NOT proved, because the task failed: desk-1" in lacking.text

@@ -12,7 +12,7 @@ from tests.lab.people import Person
 from tests.lab.playbooks import deploy, remove, run_playbook, verify
 
 PROJECT = Path(__file__).parents[3]
-RELEASES = ("c8858dd",)
+RELEASES = {"0.1.0": "c8858dd", "0.2.0": "7b1beb5"}
 POLICY = {
     "code": str(PROJECT / "molecule/shared/agent"),
     "command": ["./run.sh"],
@@ -28,7 +28,7 @@ def worker(request, lab, tmp_path, monkeypatch):
     lab.start("debian12")
     collection = tmp_path / "ansible_collections/aiagent/sandbox"
     collection.mkdir(parents=True)
-    subprocess.run(["tar", "-xC", collection], input=subprocess.check_output(["git", "-C", PROJECT, "archive", request.param]), check=True)
+    subprocess.run(["tar", "-xC", collection], input=subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASES[request.param]]), check=True)
     lab.wait()
     with monkeypatch.context() as patch:
         patch.setenv("SANDBOX_COLLECTIONS", str(tmp_path))

@@ -104,10 +104,10 @@ def test_one_report_covers_linux_and_windows(windows, tmp_path):
 def test_windows_sandbox_waits_for_a_restart_that_it_does_not_do(windows, policy):
     agent = {"isolation": "windows-sandbox", "code": "agent", "command": ["python", "agent.py"], "files": {"read": ["C:\\fixtures\\shown"]}}
     policy["sandbox_agents"] = {"boxed": agent}
-    assert "before the host has restarted" in windows.play("deploy", succeeds=False, **policy).text
+    assert "before the host has restarted" in windows.play("deploy", succeeds=False, sandbox_only="boxed", **policy).text
     # Any program will do for what the restart puts in place.
     windows.linux.run("cd /C:/windows/system32 && cp xcopy.exe WindowsSandbox.exe")
-    windows.play("deploy", **policy)
+    windows.play("deploy", sandbox_only="boxed", **policy)
     settings = ElementTree.fromstring(windows.linux.run("cat /C:/Program\\ Files/agent-sandbox/boxed.*.wsb").stdout)
     assert (settings.findtext("Networking"), [each.text for each in settings.iter("ReadOnly")]) == ("Disable", ["true", "true"])
     assert "takes only the policy's command" in windows.sandbox("exec", "boxed", "--", "cmd").stderr
