@@ -31,8 +31,8 @@ from .service import restart_services
 __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
     "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_listed",
-    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "proving", "release", "renew_helpers",
-    "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
+    "is_root", "live_facts", "lock", "network_fault", "new_manager", "path_fate", "processor_seconds", "proving", "release",
+    "renew_helpers", "resource_kinds", "restart_services", "revoke_leftover_access", "service_fault", "service_lines", "service_refusal",
     "show_logs", "stop_everything", "try_as_stranger",
 ]  # fmt: skip
 

@@ -34,7 +34,7 @@ from .running import end_at_once, end_runs, find_person, has_processes, live_fac
 __all__ = [
     "account_name", "acting_as", "bring_network_into_line", "census", "end_at_once", "end_runs", "file_refusals",
     "find_person", "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_listed", "is_root",
-    "live_facts", "network_fault", "new_manager", "path_fate", "proving", "renew_helpers", "restart_services",
+    "live_facts", "network_fault", "new_manager", "path_fate", "processor_seconds", "proving", "renew_helpers", "restart_services",
     "revoke_leftover_access", "service_fault", "service_lines", "service_refusal", "show_logs", "stop_everything",
     "try_as_stranger",
 ]  # fmt: skip
