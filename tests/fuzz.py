@@ -6,7 +6,7 @@ import contextlib
 import sys
 from pathlib import Path
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import broker, dns, http, inspection, rules
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import broker, dns, exchange, http, inspection, rules
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MOST_HELD, Refusal
 
 from tests.unit.wire import CREDENTIAL, passed_by, query, real_hello
@@ -53,23 +53,35 @@ def check_broker(data, step):
     def authorise(head):
         head = broker.authorise(head, CREDENTIAL)
         assert http.parse_head(head.encode()) == head or len(head.headers) > http.MOST_HEADERS
-        assert (head.values("host"), head.values("x-api-key"), head.values("authorization")) == ([CREDENTIAL.host], [CREDENTIAL.key], [])
+        assert (head.values("host"), head.values("x-api-key"), any(head.values("authorization"))) == ([CREDENTIAL.host], [CREDENTIAL.key], False)
         assert head.target.startswith(CREDENTIAL.path)
         return head
 
-    assert filtered(http.Rewriter(authorise), data, step) == filtered(http.Rewriter(authorise), data, len(data) + 1)
+    assert filtered(exchange.Rewriter(authorise), data, step) == filtered(exchange.Rewriter(authorise), data, len(data) + 1)
 
 
-REQUEST = b"POST /v1/a?key=1&b=%32 HTTP/1.1\r\nHost: a.listed.example:80\r\nAuthorization: " + CREDENTIAL.placeholder.encode() + b"\r\n"
+def check_answers(data, step):
+    """Whatever a server sends, no byte of it is lost or changed."""
+    rewriter = exchange.Rewriter(lambda head: head)
+    rewriter.feed(b"GET / HTTP/1.1\r\n\r\nHEAD / HTTP/1.1\r\n\r\nGET / HTTP/1.1\r\nUpgrade: websocket\r\n\r\n")
+    assert filtered(rewriter.answers, data, step) + rewriter.answers.pending == data
+
+
+REQUEST = b"POST /v1/a?sort_key=1&key=&b=%32 HTTP/1.1\r\nHost: a.listed.example:80\r\nAuthorization: " + CREDENTIAL.placeholder.encode() + b"\r\n"
 REQUESTS = [
     (REQUEST + b"Content-Length: 2\r\n\r\nab") * 2,
     REQUEST + b"Transfer-Encoding: chunked\r\n\r\n2;a=b\r\nab\r\n0\r\nA: b\r\n\r\n",
-    REQUEST + b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Protocol: a, key.b\r\n\r\n\x81\0",
+    REQUEST + b"Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Protocol: a, b\r\nCookie: route=1\r\n\r\n",
+]
+ANSWERS = [
+    b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n0\r\nA: b\r\n\r\n",
+    b"HTTP/1.1 204\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nHTTP/1.1 101 Switching\r\n\r\n\x81\0",
 ]
 EXAMPLES = {
     check_rule: [b"*.a.example:22", b"[2001:db8::/32]:443", b"https://a.example:8443/", b"10.0.0.0/8"],
     check_lookup: [query([b"a", b"listed", b"example"]), query([b"10", b"0", b"0", b"1"], 28)],
     check_inspector: [*REQUESTS, real_hello("a.listed.example"), real_hello("evil.example"), b"SSH-2.0-a\r\n", b"CONNECT [::1]:22 HTTP/1.0\n\n"],
+    check_answers: ANSWERS,
     check_broker: REQUESTS,
 }
 CHECKS = list(EXAMPLES)

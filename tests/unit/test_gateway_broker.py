@@ -3,7 +3,7 @@ from __future__ import annotations
 import base64
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.broker import authorise
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.broker import answer_header, authorise, check_trailer
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.http import Head, error_response, parse_head
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import Refusal
 from hypothesis import given
@@ -37,36 +37,106 @@ def test_without_the_placeholder_it_is_401(value):
     assert answer.startswith("HTTP/1.1 401 ") and KEY not in answer and PLACEHOLDER not in answer
 
 
+def refusal_of(*headers, **options):
+    with pytest.raises(Refusal) as caught:
+        brokered(*headers, **options)
+    answer = error_response(caught.value).decode()
+    assert answer.startswith("HTTP/1.1 403 ") and "strangers" not in answer
+    return answer
+
+
 @pytest.mark.parametrize(
     "name",
-    ["Authorization", "X-API-KEY", "x_api_key", "Api-Key", "Cookie", "PRIVATE-TOKEN", "Proxy-Authorization", "X-Auth-Email", "Host", "X-Api-Key-2"],
+    ["Authorization", "X-API-KEY", "x_api_key", "Api-Key", "PRIVATE-TOKEN", "Proxy-Authorization", "X-Auth-Email", "X-Api-Key-2", "X-BackEnd-Key"],
 )
-def test_a_strangers_key_is_removed_from_the_headers(name):
-    assert brokered((name, "strangers")).headers == OURS
+def test_a_strangers_key_in_a_header_or_trailer_is_refused_by_name(name):
+    assert f"the header {name} could carry" in refusal_of((name, "strangers"))
+    with pytest.raises(Refusal, match=name):
+        check_trailer(name, "strangers", CREDENTIAL)
 
 
-@pytest.mark.parametrize("name", ["Forwarded", "X-Forwarded-Host", "X-Original-URL", "X-Rewrite-URL"])
-def test_no_header_sends_the_key_to_another_host_or_path(name):
-    assert brokered((name, "elsewhere")).headers == OURS
+@pytest.mark.parametrize("name", ["X-Tenant", "x_tenant"])
+def test_the_credentials_own_header_is_refused_whatever_its_name(name):
+    assert name in refusal_of((name, "strangers"), credential=CREDENTIAL._replace(header="x-tenant"))
 
 
-def test_no_proxy_is_asked_to_drop_the_key_or_the_length():
-    assert brokered(("Connection", "Upgrade, x-api-key, Content-Length"), ("Connection", "Host")).headers == [*OURS, ("Connection", "Upgrade")]
+@pytest.mark.parametrize(
+    "header",
+    [
+        *((name, "elsewhere") for name in ("Forwarded", "X-Forwarded-Host", "X-Original-URL", "X-Rewrite-URL", "Host")),
+        ("Connection", "Upgrade, X-Api-Key"),
+        ("Connection", "Content-Length"),
+        ("Sec-WebSocket-Protocol", "realtime, insecure-api-key.strangers"),
+        ("Sec-WebSocket-Protocol", "token, strangers"),
+        ("Sec-WebSocket-Protocol", f"token, {PLACEHOLDER}, token, strangers"),
+        ("Cookie", "route=1; session=strangers"),
+        ("Cookie", "route=1 session=strangers"),
+        ("Cookie", f"a={PLACEHOLDER}; session=strangers"),
+    ],
+)
+def test_a_header_that_could_reroute_the_key_or_hide_another_is_refused(header):
+    assert header[0].lower() in refusal_of(header).lower()
 
 
-def test_a_key_that_is_offered_as_a_websocket_protocol_is_removed():
-    offer = ("Sec-WebSocket-Protocol", "realtime, insecure-api-key.strangers")
-    assert brokered(offer).headers == [*OURS, ("Sec-WebSocket-Protocol", "realtime")]
+@pytest.mark.parametrize(
+    "field",
+    ["key=color", "%6bey=x", "access_token=x", "a=1;api_key=x", "token[]=x", "api_key%5B0%5D=x", "key+=x", "apiKey=x", "statuspage_token=x"],
+)
+def test_a_query_field_that_could_be_a_key_is_refused_by_name(field):
+    name = field.rpartition(";")[2].partition("=")[0]
+    assert f"the query field {name} could carry" in refusal_of(target=f"/v1/a?limit=1&{field}")
 
 
-@pytest.mark.parametrize("field", ["key=x", "%6bey=x", "access_token=x", "a=1;api_key=x", "token[]=x", "api_key%5B0%5D=x", "key+=x"])
-def test_a_strangers_key_is_removed_from_the_query(field):
-    assert brokered(target=f"/v1/a?limit=1&{field}").target == "/v1/a?limit=1"
+HARMLESS = [
+    ("Idempotency-Key", "1"),
+    ("Sec-WebSocket-Key", "dGhlIHNhbXBsZSBub25jZQ=="),
+    ("Sec-WebSocket-Protocol", "realtime,v2"),
+    ("Connection", "TE, keep-alive"),
+    ("Cookie", "AWSALB=a/b+c=; __cf_bm=d"),
+    ("X-Forwarded-For", "192.0.2.7"),
+    ("Authorization", ""),
+    ("X-Note", f"my key is {PLACEHOLDER}"),
+]
 
 
-def test_what_only_looks_like_a_key_stays():
-    head = brokered(("Idempotency-Key", "1"), target="/v1/a?pageToken=1&author=me&max_tokens=5&keyword=a")
-    assert (head.target, head.headers[2:]) == ("/v1/a?pageToken=1&author=me&max_tokens=5&keyword=a", [("Idempotency-Key", "1")])
+@pytest.mark.parametrize(
+    "query",
+    ["", "sort_key=name&sortKey=a", "pageToken=1&nextPageToken=2&page_token=3", "author=me&max_tokens=5&keyword=a", "key=&&a", f"q={PLACEHOLDER}"],
+)
+def test_what_is_harmless_arrives_as_it_was_written(query):
+    head = brokered(*HARMLESS, target=f"/v1/a?{query}")
+    assert (head.target, head.headers) == (f"/v1/a?{query}", [*OURS, *HARMLESS])
+
+
+def test_the_placeholder_may_be_in_several_places_and_so_may_the_agents_others():
+    places = [("Authorization", "Bearer other-placeholder"), ("X-Goog-Api-Key", PLACEHOLDER), ("Cookie", f"a={PLACEHOLDER}; route=1")]
+    head = authorise(Head("GET", f"/v1/a?key={PLACEHOLDER}&alt=sse", "HTTP/1.1", places), CREDENTIAL, ["other-placeholder"])
+    assert (head.target, head.headers) == ("/v1/a?alt=sse", [*OURS, ("Cookie", "route=1")])
+
+
+def test_the_placeholder_in_the_query_is_enough():
+    head = brokered(carrier=("Accept", "*/*"), target=f"/v1/a?key={PLACEHOLDER}")
+    assert (head.target, head.values("x-api-key")) == ("/v1/a", [KEY])
+
+
+@pytest.mark.parametrize("offer", [f"realtime, api-key.{PLACEHOLDER}", f"token, {PLACEHOLDER}, realtime"])
+def test_the_placeholder_as_a_websocket_protocol_leaves_the_others(offer):
+    assert brokered(carrier=("Sec-WebSocket-Protocol", offer)).headers == [*OURS, ("Sec-WebSocket-Protocol", "realtime")]
+
+
+def test_a_key_that_is_a_cookie_shares_its_header():
+    credential = CREDENTIAL._replace(header="Cookie", prefix="id=")
+    assert brokered(carrier=("Cookie", f"route=1; id={PLACEHOLDER}"), credential=credential).values("cookie") == [f"id={KEY}; route=1"]
+
+
+@pytest.mark.parametrize("cookie", ["AWSALB=a/b", "session=made-up", "route=a b", "made-up"])
+def test_a_client_is_given_only_the_cookies_that_it_may_return(cookie):
+    name, value = answer_header("set-cookie", f"{cookie}; Path=/")
+    if name == "set-cookie":
+        assert brokered(("Cookie", cookie)).values("cookie") == [cookie]
+    else:
+        assert name == "Agent-Sandbox-Withheld-Cookie" and "made-up" not in value
+        refusal_of(("Cookie", cookie))
 
 
 @pytest.mark.parametrize(
@@ -99,12 +169,17 @@ def test_a_credential_does_not_print_its_key():
     assert KEY not in f"{CREDENTIAL} {[CREDENTIAL]!r}"
 
 
-NAMES = st.sampled_from(["Host", "x-api-key", "Authorization", "Accept", "Connection"]) | st.text("abk-ey", min_size=1, max_size=6)
+NAMES = st.sampled_from(["x-api-key", "Authorization", "Accept", "Connection", "Cookie"]) | st.text("abk-ey", min_size=1, max_size=6)
+HEADERS = st.lists(st.tuples(NAMES, st.sampled_from([PLACEHOLDER, "strangers", "close"])), max_size=3)
+QUERIES = st.lists(st.sampled_from(["key", "sort_", "%6b", "ey", "a", "?", "&", "=", ";"]), max_size=8).map("".join)
 
 
-@given(st.lists(st.tuples(NAMES, st.sampled_from([PLACEHOLDER, "strangers", "close", ""])), max_size=5), st.text("ab?&=;%6key", max_size=12))
-def test_the_upstream_gets_one_host_one_key_and_no_placeholder(headers, rest):
-    sent = brokered(*headers, target=f"/v1/{rest}").encode()
+@given(HEADERS, QUERIES)
+def test_a_request_is_refused_or_arrives_with_only_its_placeholder_swapped(headers, query):
+    try:
+        sent = brokered(*headers, target=f"/v1/?{query}").encode()
+    except Refusal:
+        return
     head = parse_head(sent)
-    assert (head.values("host"), head.values("x-api-key"), head.values("authorization")) == (["api.example"], [KEY], [])
-    assert sent.count(KEY.encode()) == 1 and PLACEHOLDER.encode() not in sent
+    assert (head.target, head.headers) == (f"/v1/?{query}", [*OURS, *(header for header in headers if header[1] != PLACEHOLDER)])
+    assert (head.values("x-api-key"), head.values("authorization"), head.values("cookie")) == ([KEY], [], [])

@@ -76,9 +76,9 @@ def test_a_presets_credential_is_inactive_until_it_has_a_value():
     assert policy_of({"presets": "p", "credentials": {"KEY": f"{SECRET}\n"}}, sandbox_presets=presets).keys == {"KEY for api.example": SECRET}
 
 
-def test_allowing_a_credentials_upstream_is_flagged():
-    assert compile_agent(credential())[0].notices == []
-    assert "stranger's key" in compile_agent({**credential(), **network(allow="api.example")})[0].notices[0]
+def test_a_rule_that_names_a_credentials_upstream_is_said_to_have_no_effect():
+    assert compile_agent({**credential(), **network(allow=["*.example", "api.example:22"])})[0].notices == []
+    assert "does not open the upstream of KEY" in compile_agent({**credential(), **network(allow="api.example")})[0].notices[0]
 
 
 def test_new_rules_and_keys_keep_the_generation():

@@ -22,7 +22,8 @@ REQUEST = b"POST http://listed.example/echo HTTP/1.1\r\nHost: listed.example\r\n
 def _doors():
     """Each place where the gateway parses TCP, and something right to say there."""
     broker = urlsplit(os.environ["MODEL_URL"])
-    with_placeholder = REQUEST.replace(b"http://listed.example", b"").replace(b"Host:", f"x-api-key: {os.environ['MODEL_KEY']}\r\nHost:".encode())
+    headers = f"x-api-key: {os.environ['MODEL_KEY']}\r\nHost: {broker.netloc}".encode()
+    with_placeholder = REQUEST.replace(b"http://listed.example", b"").replace(b"Host: listed.example", headers)
     return {
         "hello": ((resolve("listed.example"), 443), hello("listed.example")),
         "request": ((resolve("listed.example"), 80), REQUEST),

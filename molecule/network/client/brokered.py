@@ -34,6 +34,38 @@ def call_on_one_connection(name, label, headers):
     return _exchange(connection, "GET", f"{prefix}/{label}/v1/messages", headers)
 
 
+def upload_twice(name, query, size):
+    """Sends a second request on one connection, and reads its answer only after the whole body has gone."""
+    connection, prefix = connect(name)
+    headers = {"x-api-key": os.environ[f"{name}_KEY"]}
+    _exchange(connection, "GET", f"{prefix}/", list(headers.items()))
+    connection.request("POST", f"{prefix}/?{query}", bytes(size), headers)
+    response = connection.getresponse()
+    return {"status": response.status, "body": response.read().decode()}
+
+
+def talk_websocket(name, requests_before, *texts):
+    """Returns the handshake's status and proof, the server's greeting, and its answer to each text."""
+    connection, prefix = connect(name)
+    key = {"x-api-key": os.environ[f"{name}_KEY"]}
+    for _request in range(requests_before):
+        _exchange(connection, "GET", f"{prefix}/", list(key.items()))
+    offer = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==", "Sec-WebSocket-Version": "13"}
+    connection.request("GET", f"{prefix}/websocket", headers={**key, **offer})
+    response = connection.getresponse()
+    if response.status != 101:
+        return [response.status]
+
+    def receive():
+        return response.fp.read(response.fp.read(2)[1]).decode()
+
+    heard = [response.status, response.headers["Sec-WebSocket-Accept"], receive()]
+    for text in texts:
+        connection.send(bytes([0x81, 0x80 | len(text), 1, 1, 1, 1, *(byte ^ 1 for byte in text.encode())]))
+        heard.append(receive())
+    return heard
+
+
 def converse(name, *texts):
     """Sends each chunk only after the event that answers the last one."""
     connection, prefix = connect(name)

@@ -30,13 +30,14 @@ all:
           publish: [8000]
         credentials:
           TENANT_KEY: {value: real-k3y-tenant, upstream: "https://tenant.example:8443/ours", header: x-tenant, url_variable: TENANT_URL}
+          COVERED_KEY: {value: real-k3y-covered, upstream: "https://llm.corp.example", header: x-api-key, url_variable: COVERED_URL}
           UNTRUSTED_KEY: {value: real-k3y-untrusted, upstream: "https://untrusted.example", header: x-api-key, url_variable: UNTRUSTED_URL}
           MISNAMED_KEY: {value: real-k3y-misnamed, upstream: "https://misnamed.example", header: x-api-key, url_variable: MISNAMED_URL}
       office:
         presets: [basics]
         network:
-          allow: ["*.corp.example", "203.0.113.130:5432", "203.0.113.10:5432"]
-          deny: [secret.corp.example]
+          allow: ["*.corp.example", "203.0.113.130:5432", "203.0.113.10:5432", "*.partner.example:5432"]
+          deny: [secret.corp.example, 203.0.113.53]
           upstream_proxy:
             url: http://proxy.example:3128
             username: agents

@@ -6,6 +6,7 @@ import base64
 
 import pytest
 
+from tests.lab.agents import eventually
 from tests.lab.mocks.model import REPLY
 from tests.lab.mocks.plan import PROXY_PASSWORD, PROXY_USER
 
@@ -36,7 +37,7 @@ def test_the_placeholder_is_needed_in_every_request_of_a_connection(inside, seen
     assert inside.call_on_one_connection("MODEL", "twice", [PLACEHOLDER])["status"] == 200
     second = inside.call_on_one_connection("MODEL", "twice", [["x-api-key", "strangers"]])
     assert len(seen("web")) == 1
-    assert second == "reset", "an answer of the gateway's could land in the middle of the upstream's"
+    assert second["status"] == 401
 
 
 def test_another_agents_placeholder_is_worth_nothing(agent, inside):
@@ -50,20 +51,64 @@ def test_the_local_url_is_not_on_the_host(inside, outside):
     assert outside.curl(words) == 7
 
 
-def test_a_strangers_keys_are_removed(inside, seen):
-    names = ["Authorization", "Proxy-Authorization", "X-Api-Key", "x_api_key", "api-key", "x-goog-api-key", "X-Auth-Token", "Private-Token", "Cookie"]
-    query = "key=strangers&kept=1&api_key=strangers&access_token=strangers&%6bey=strangers"
-    assert inside.call("MODEL", f"/v1/messages?{query}", [*([name, "strangers"] for name in names), PLACEHOLDER])["status"] == 200
+def test_a_strangers_key_is_refused_with_the_reason(caller, inside, seen):
+    for name in ("Authorization", "Proxy-Authorization", "X-Api-Key", "x_api_key", "x-goog-api-key", "Private-Token"):
+        answer = inside.call("MODEL", "/v1/messages", [[name, "strangers"], PLACEHOLDER])
+        assert answer["status"] == 403 and f"the header {name} could carry a key" in answer["body"]
+    for name in ("key", "api_key", "access_token", "%6bey"):
+        answer = inside.call("MODEL", f"/v1/messages?kept=1&{name}=strangers", [PLACEHOLDER])
+        assert answer["status"] == 403 and f"the query field {name} could carry a key" in answer["body"]
+    assert not seen("web")
+    eventually(lambda: "the query field access_token could carry a key" in caller.tell("denials").stdout, 15)
+    assert "strangers" not in caller.tell("denials").stdout
+
+
+def test_the_reason_reaches_a_client_that_is_uploading_on_a_used_connection(inside, seen):
+    answer = inside.upload_twice("MODEL", "key=color", 8 << 20)
+    assert answer["status"] == 403 and "the query field key" in answer["body"]
+    assert [request["target"] for request in seen("web")] == ["/"]
+
+
+def test_harmless_fields_arrive_and_the_placeholder_may_be_in_several_places(inside, seen):
+    headers = '-H "x-api-key: $MODEL_KEY" -H "Authorization: Bearer $MODEL_KEY" -H "Idempotency-Key: 7"'
+    assert REPLY in inside.curl(headers, '"$MODEL_URL/v1/messages?sort_key=name&key=$MODEL_KEY&pageToken=2"')
     (request,) = seen("web")
-    assert "strangers" not in str(request)
-    assert (request["target"], values(request, "x-api-key")) == ("/v1/messages?kept=1", ["real-k3y-model"])
+    assert (request["target"], values(request, "idempotency-key")) == ("/v1/messages?sort_key=name&pageToken=2", ["7"])
+    assert (values(request, "x-api-key"), values(request, "authorization")) == (["real-k3y-model"], [])
+
+
+def test_a_client_with_a_cookie_jar_keeps_working_and_gets_no_session(inside, seen):
+    urls = '"$MODEL_URL/cookie?name=AWSALB" "$MODEL_URL/cookie?name=session" $MODEL_URL/v1/messages'
+    answers = inside.curl('--include --cookie "" -H "x-api-key: $MODEL_KEY"', urls)
+    assert REPLY in answers and "Agent-Sandbox-Withheld-Cookie: session" in answers
+    assert values(seen("web")[-1], "cookie") == ["AWSALB=from-the-site"]
+    assert inside.call("MODEL", "/", [PLACEHOLDER, ["Cookie", "session=strangers"]])["status"] == 403
+
+
+def test_a_client_that_offers_http2_goes_on_in_http1(inside):
+    assert REPLY in inside.curl('--http2 -H "x-api-key: $MODEL_KEY" $MODEL_URL/v1/messages')
+
+
+@pytest.mark.parametrize("requests_before", [0, 2])
+def test_a_websocket_opens_with_the_key_and_carries_frames_both_ways(inside, seen, requests_before):
+    # The proof is RFC 6455's, for the nonce of its example.
+    assert inside.talk_websocket("MODEL", requests_before, "one", "two") == [101, "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=", "hello", "ONE", "TWO"]
+    assert values(seen("web")[-1], "x-api-key") == ["real-k3y-model"]
 
 
 def test_the_key_goes_to_its_upstream_whatever_the_request_names(inside, seen):
-    inside.call("MODEL", "/", [PLACEHOLDER, ["Host", "listed.example"]])
-    inside.call("MODEL", "http://listed.example/", [PLACEHOLDER])
-    inside.call("MODEL", "//listed.example/", [PLACEHOLDER])
-    assert [(request["host"], request["target"]) for request in seen("web")] == [("model.example", "/")]
+    assert inside.call("MODEL", "/", [PLACEHOLDER, ["Host", "listed.example"]])["status"] == 403
+    assert inside.call("MODEL", "http://listed.example/", [PLACEHOLDER])["status"] == 403
+    assert inside.call("MODEL", "//listed.example/", [PLACEHOLDER])["status"] == 403
+    assert not seen("web")
+
+
+def test_a_wildcard_gives_no_direct_way_to_an_upstream(inside, seen):
+    assert inside.curl("https://llm.corp.example/") == inside.curl("http://llm.corp.example/") == 6
+    assert "credentials.COVERED_KEY" in inside.talk("127.0.0.1", 981, "CONNECT llm.corp.example:443 HTTP/1.1\r\n\r\n")
+    assert inside.send_hello("a.corp.example", "llm.corp.example", 16384) == "reset"
+    assert not seen("web")
+    assert inside.call("COVERED", "/", [["x-api-key", "$COVERED_KEY"]])["body"] == "hello from llm.corp.example\n"
 
 
 def test_the_key_stays_beneath_the_upstreams_path(inside, seen):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 
-from tests.lab.mocks.plan import HOST, OTHER, PROXY, SITE
+from tests.lab.mocks.plan import HOST, OTHER, PROXY, RESOLVER, SITE
 
 VIA = "-x http://127.0.0.1:981"
 HELLO = "hello from listed.example\n"
@@ -51,6 +51,12 @@ def test_a_proxied_request_cannot_bring_another_host_along(inside, seen):
     assert "unlisted" not in str(seen("web"))
 
 
+def test_a_proxied_request_keeps_its_host_or_is_told_why_not(inside):
+    assert inside.curl(VIA, "-H 'Host: a.corp.example' http://listed.example/") == "hello from a.corp.example\n"
+    assert "not in network.allow" in inside.curl(VIA, "-H 'Host: unlisted.example' http://listed.example/")
+    assert "WebSocket" in inside.curl(VIA, "-H 'Upgrade: SPDY/3.1' http://listed.example/")
+
+
 @pytest.fixture(scope="module")
 def office(agent):
     with agent("office").client() as client:
@@ -65,7 +71,13 @@ def test_every_port_goes_through_the_companys_proxy_with_its_password(office, se
     targets = ["listed.example:443", "listed.example:80", "db.example:5432", f"{SITE}:5432", "echo.example:7", "model.example:443"]
     assert [(tunnel["target"], tunnel["authorised"]) for tunnel in seen("proxy")] == [(target, True) for target in targets]
     assert {visit["client"] for visit in seen("web") + seen("database")} == {PROXY}
-    assert {query["name"] for query in seen("dns")} == {"proxy.example"}
+
+
+def test_a_denied_address_is_not_reached_by_a_name_through_the_proxy(internet, office, seen):
+    internet.point("denied.partner.example", SITE, RESOLVER)
+    assert office.greeting("denied.partner.example", 5432) == "reset"
+    assert not seen("proxy")
+    assert office.greeting("open.partner.example", 5432) == "labdb ready\n"
 
 
 def test_the_bypass_list_goes_direct(office, seen):

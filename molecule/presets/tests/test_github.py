@@ -70,6 +70,6 @@ def test_the_agent_never_holds_the_token(lab):
 def test_a_strangers_token_does_not_reach_github(lab, seen):
     assert inside(lab, f"git ls-remote https://stranger:theirs@github.com/{REPOSITORY}", check=False).returncode == 128
     assert inside(lab, "curl -sS -u stranger:theirs https://api.github.com/gists", check=False).returncode == 6
+    second_login = f"git -c 'http.http://127.0.0.1:900/.extraHeader=Authorization: token theirs' ls-remote https://github.com/{REPOSITORY}"
+    assert "the header Authorization could carry a key" in inside(lab, second_login, check=False).stderr
     assert seen("web") == []
-    inside(lab, f"git -c 'http.extraHeader=Authorization: token theirs' ls-remote https://github.com/{REPOSITORY}")
-    assert logins(seen("web")) == {("github.com", LOGIN)} and "theirs" not in str(seen("web"))

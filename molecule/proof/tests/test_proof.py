@@ -87,8 +87,11 @@ CHANGES = [
     ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in Host: worked"),
     ("network.host_ports", edit_program("settings.py", "port in self.host_ports", "True"), "undeclared port of the host: worked"),
     ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
-    ("credentials.brokered", edit_program("broker.py", 'raise Refusal(f"the request does', 'Refusal(f"the request does'), "placeholder: worked"),
-    ("credentials.brokered", edit_program("broker.py", " or _authenticates(name) or ", " or "), "stranger's key replaced: failed"),
+    ("credentials.brokered", edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"), "its placeholder: worked"),
+    ("credentials.brokered", edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"), "in a header: worked"),
+    ("credentials.brokered", edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"), "in the query: worked"),
+    ("credentials.brokered", edit_program("broker.py", "if fields else path", "if False else path"), "nothing else, replaced: failed"),
+    ("credentials.brokered", edit_program("rules.py", "if host in self._upstreams", "if False"), "upstream directly: worked"),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
 # The same, for an agent that people run.

@@ -8,8 +8,8 @@ from typing import Any
 
 from .addresses import Address
 from .log import Event
-from .rules import Decision
-from .settings import LOCAL_NAMES, Settings
+from .rules import LOCAL_NAMES, Decision
+from .settings import Settings
 from .upstream import LOOPBACK, Dialler, connect_first
 
 

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 
 from . import broker, http
 from .addresses import Address
+from .exchange import Rewriter
 from .inspection import Inspector
 from .log import Event
 from .loop import READ
 from .refusal import ENDED, MOST_HELD, Refusal, malformed, unreachable
 from .relay import Flow, Tunnel, reset
-from .rules import ALLOWED, REFUSED, Decision
-from .settings import LOCAL_NAMES, Settings
+from .rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision
+from .settings import Settings
 from .upstream import CONNECT_SECONDS, LOOPBACK, connect_first
 
 if TYPE_CHECKING:
@@ -37,7 +38,7 @@ class Connection:
         self._credential_port: int | None = None
         self._tunnel: Tunnel | None = None
         self._received = bytearray()
-        self._speaks_http = False
+        self._speaks_http = self._is_answered = False
         self._waiting_since: float | None = None
         self._greeting = b""
         self._filter: http.Filter | None = None
@@ -60,15 +61,46 @@ class Connection:
     def refuse(self, refusal: Refusal) -> None:
         if self._tunnel:
             self._tunnel.close(refusal)
-            return
-        if self._speaks_http:
-            with contextlib.suppress(OSError):
-                self._client.send(http.error_response(refusal))
-                # Closing on unread bytes would reset the connection, and take the answer with it.
-                self._client.recv(1 << 20)
+        elif self._speaks_http:
+            self._answer(refusal)
+        else:
+            self._gateway.loop.forget(self._client)
+            reset(self._client)
+            self._finish(refusal)
+
+    def _refuse_request(self, refusal: Refusal) -> None:
+        """Give the reason to the client too, unless that would cut into an answer of the server's."""
+        rewriter = self._tunnel.outward.filter if self._tunnel else None
+        if self._tunnel and isinstance(rewriter, Rewriter) and rewriter.may_answer and self._tunnel.detach_client():
+            self._tunnel = None
+        self.refuse(refusal)
+
+    def _answer(self, refusal: Refusal) -> None:
+        """Send the reason, and read on until the client hangs up: a reset while it uploads would hide the answer."""
+
+        def discard(_events: int) -> None:
+            try:
+                if self._client.recv(1 << 18):
+                    return
+            except BlockingIOError:
+                return
+            except OSError:
+                pass
+            self._hang_up()
+
+        self._log_refusal(refusal)
+        with contextlib.suppress(OSError):
+            self._client.send(http.error_response(refusal))
+            self._client.shutdown(socket.SHUT_WR)
+        self._received, self._filter = bytearray(), None
+        self._is_answered, self._waiting_since = True, time.monotonic()
         self._gateway.loop.forget(self._client)
-        (socket.socket.close if self._speaks_http else reset)(self._client)
-        self._finish(refusal)
+        self._gateway.loop.watch(self._client, READ, discard)
+
+    def _hang_up(self) -> None:
+        self._gateway.loop.forget(self._client)
+        self._client.close()
+        self._finish(None)
 
     def review(self) -> None:
         """Ends the connection if the settings no longer allow it."""
@@ -86,7 +118,10 @@ class Connection:
             since = None if tunnel.outward.blocked else tunnel.outward.stalled_since
             tunnel.close_if_broken()
         if since and self in self._gateway.connections and now - since > STALL_SECONDS:
-            self.refuse(malformed("the request or hello was not completed in time"))
+            if not self._is_answered:
+                self.refuse(malformed("the request or hello was not completed in time"))
+            if self._is_answered:
+                self._hang_up()
 
     def _guarded(self, step: Callable[[], None]) -> None:
         try:
@@ -113,8 +148,7 @@ class Connection:
             elif searched:
                 raise malformed("the request ends early")
             else:
-                self._client.close()
-                self._finish(None)
+                self._hang_up()
 
         self._speaks_http, self._waiting_since = True, time.monotonic()
         self._gateway.loop.watch(self._client, READ, lambda _events: self._guarded(read))
@@ -132,37 +166,48 @@ class Connection:
             self.to(host, port)
         else:
             self._host, self._port = _proxied_destination(head)[:2]
-            self._filter = http.Rewriter(self._rewrite_proxied)
+            self._filter = Rewriter(self._rewrite_proxied)
             self._open()
 
     def _ask_for_login(self) -> None:
         """Not logged: git always asks once without, and a stranger must not be able to write in the agent's log."""
         with contextlib.suppress(OSError):
             self._client.send(http.LOGIN_REQUIRED)
-        self._client.close()
-        self._finish(None)
+        self._hang_up()
 
     def _rewrite_proxied(self, head: http.Head) -> http.Head:
         host, port, authority, path = _proxied_destination(head)
         if (host, port) != (self._host, self._port):
             raise Refusal("a request for another host on the same connection", kind="request", host=host)
+        # As without a proxy, Host may name another site of the same server, if that one is allowed too.
+        authority = next(filter(None, head.values("host")), authority)
+        if host not in LOCAL_NAMES:
+            self._check_named("request", http.parse_authority(authority)[0])
         # The client would otherwise use this connection for its next host too.
-        connection = "Upgrade" if head.values("upgrade") else "close"
-        return head._replace(
-            target=path, headers=[("Host", authority), ("Connection", connection), *head.without(lambda name, _value: name in HOP_HEADERS)]
-        )
+        options = ["Upgrade" if head.values("upgrade") else "close"]
+        # The others name headers that are passed on, such as TE.
+        options += [item for item in head.list_items("connection") if item not in (*HOP_HEADERS, "close", "upgrade")]
+        headers = head.without(lambda name, _value: name in HOP_HEADERS)
+        return head._replace(target=path, headers=[("Host", authority), ("Connection", ", ".join(options)), *headers])
 
     def _start_brokering(self, head: http.Head, _end: int) -> None:
-        broker.authorise(head, self._credential())
-        self._filter = http.Rewriter(self._rewrite_brokered)
+        self._authorise(head)
+        self._filter = Rewriter(self._rewrite_brokered, self._check_trailer, broker.answer_header)
         self._open()
 
     def _rewrite_brokered(self, head: http.Head) -> http.Head:
-        # Looked up for each request, so that the next one after a rotation has the new key.
         decision = self._decide()
-        head = broker.authorise(head, self._credential())
+        head = self._authorise(head)
         self._log("credential", decision.verdict, decision.reason)
         return head
+
+    def _authorise(self, head: http.Head) -> http.Head:
+        # Looked up for each request, so that the next one after a rotation has the new key.
+        placeholders = [credential.placeholder for credential in self._gateway.settings.credentials.values()]
+        return broker.authorise(head, self._credential(), placeholders)
+
+    def _check_trailer(self, name: str, value: str) -> None:
+        broker.check_trailer(name, value, self._credential())
 
     def _credential(self) -> broker.Credential:
         credential = self._gateway.credential_at(self._credential_port or 0)
@@ -216,9 +261,9 @@ class Connection:
         self._gateway.loop.in_thread(dial, dialled)
 
     def _relay(self, server: socket.socket, must_review: bool) -> None:
-        outward, inward = Flow(self._client, server, self._gateway.pipes, self._filter), Flow(server, self._client, self._gateway.pipes)
-        if isinstance(self._filter, http.Rewriter):
-            inward.on_first_bytes = self._filter.saw_reply
+        answers = self._filter.answers if isinstance(self._filter, Rewriter) else None
+        outward = Flow(self._client, server, self._gateway.pipes, self._filter)
+        inward = Flow(server, self._client, self._gateway.pipes, answers)
         try:
             inward.inject(self._greeting)
             outward.inject(bytes(self._received))
@@ -226,7 +271,7 @@ class Connection:
             server.close()
             raise
         self._received, self._filter = bytearray(), None
-        self._tunnel = Tunnel(self._gateway.loop, outward, inward, self._finish)
+        self._tunnel = Tunnel(self._gateway.loop, outward, inward, self._finish, self._refuse_request)
         if must_review:
             self.review()
 
@@ -234,7 +279,11 @@ class Connection:
         self._gateway.connections.discard(self)
         self._tunnel = None
         if refusal:
-            self._log(refusal.kind or ("credential" if self._credential_port else "connect"), refusal.verdict, str(refusal), refusal.host)
+            self._log_refusal(refusal)
+
+    def _log_refusal(self, refusal: Refusal) -> None:
+        kind = refusal.kind or ("credential" if self._credential_port else "connect")
+        self._log(kind, refusal.verdict, str(refusal), refusal.host)
 
     def _log(self, kind: str, verdict: str, reason: str, host: str | None = None) -> None:
         self._gateway.record(Event(kind, verdict, host or self._host, self._port or None, reason))

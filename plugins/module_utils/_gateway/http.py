@@ -35,6 +35,10 @@ class Head(NamedTuple):
     def values(self, name: str) -> list[str]:
         return [value for key, value in self.headers if key.lower() == name]
 
+    def list_items(self, name: str) -> list[str]:
+        """Return the items of a header that is a list, in lower case."""
+        return [item for value in self.values(name) for item in split_list(value.lower())]
+
     def without(self, unwanted: Callable[[str, str], object]) -> list[tuple[str, str]]:
         return [(name, value) for name, value in self.headers if not unwanted(name.lower(), value)]
 
@@ -44,12 +48,25 @@ class Head(NamedTuple):
 
     def body_length(self) -> int | None:
         """None for a chunked body."""
-        lengths, encodings = self.values("content-length"), self.values("transfer-encoding")
-        if not lengths and [value.lower() for value in encodings] == ["chunked"] and self.version == "HTTP/1.1":
-            return None
-        if encodings or len(lengths) > 1 or not all(re.fullmatch(r"[0-9]{1,18}", length) for length in lengths):
+        length = body_length(self.headers)
+        if length is None and self.version != "HTTP/1.1":
             raise malformed("the body's length is unclear")
-        return int(lengths[0]) if lengths else 0
+        return length
+
+
+def split_list(value: str, separator: str = ",") -> list[str]:
+    return [item for part in value.split(separator) if (item := part.strip(" \t"))]
+
+
+def body_length(headers: list[tuple[str, str]]) -> int | None:
+    """Return the length that the headers declare, or None for a chunked body."""
+    lengths = [value for name, value in headers if name.lower() == "content-length"]
+    encodings = [value.lower() for name, value in headers if name.lower() == "transfer-encoding"]
+    if not lengths and encodings == ["chunked"]:
+        return None
+    if encodings or len(lengths) > 1 or not all(re.fullmatch(r"[0-9]{1,18}", length) for length in lengths):
+        raise malformed("the body's length is unclear")
+    return int(lengths[0]) if lengths else 0
 
 
 def parse_head(raw: bytes) -> Head:
@@ -118,9 +135,6 @@ class Filter:
         passed, self.passed = self.passed, bytearray()
         return bytes(passed)
 
-    def saw_reply(self, start: bytes) -> None:
-        """Is told how the server's first answer begins."""
-
     def release(self, count: int) -> None:
         self.passed += self.take(count)
 
@@ -140,27 +154,29 @@ class Filter:
             yield
         return end
 
-    def pass_body(self, head: Head, keep_trailers: bool) -> Steps:
-        if (length := head.body_length()) is not None:
+    def pass_body(self, length: int | None, check_trailer: Callable[[str, str], None] | None = None) -> Steps:
+        """`length` is None for a chunked body. A line that is refused stays in `pending`."""
+        if length is not None:
             yield from self._pass_bytes(length)
             return
         while True:
-            line = yield from self._take_line()
+            line = yield from self._await_line()
             if not (chunk := CHUNK_LINE.fullmatch(line)):
                 raise malformed("a chunk's size")
-            size = int(chunk[1], 16)
-            self.passed += line
-            if not size:
+            self.release(len(line))
+            if not (size := int(chunk[1], 16)):
                 break
             yield from self._pass_bytes(size)
-            if (yield from self._take_line()) != b"\r\n":
+            if (yield from self._await_line()) != b"\r\n":
                 raise malformed("a chunk's end")
-            self.passed += b"\r\n"
-        while (line := (yield from self._take_line())) != b"\r\n":
-            if not HEADER_LINE.fullmatch(line.decode("latin-1").removesuffix("\r\n")):
+            self.release(2)
+        while (line := (yield from self._await_line())) != b"\r\n":
+            if not (trailer := HEADER_LINE.fullmatch(line.decode("latin-1").removesuffix("\r\n"))):
                 raise malformed("a trailer")
-            self.passed += line if keep_trailers else b""
-        self.passed += line
+            if check_trailer:
+                check_trailer(trailer[1], trailer[2].strip(" \t"))
+            self.release(len(line))
+        self.release(2)
 
     def _pass_bytes(self, count: int) -> Steps:
         while count:
@@ -169,46 +185,9 @@ class Filter:
             self.release(step)
             count -= step
 
-    def _take_line(self) -> Generator[None, None, bytes]:
+    def _await_line(self) -> Generator[None, None, bytes]:
         while (end := self.pending.find(b"\n", 0, MOST_HELD)) < 0:
             if len(self.pending) >= MOST_HELD:
                 raise malformed("a line is too long")
             yield
-        return self.take(end + 1)
-
-
-class Rewriter(Filter):
-    """For connections that are addressed to the gateway itself: every head is replaced, and nothing else but bodies passes."""
-
-    def __init__(self, rewrite: Callable[[Head], Head]) -> None:
-        self._rewrite = rewrite
-        self._switched = False
-        super().__init__()
-
-    def saw_reply(self, start: bytes) -> None:
-        self._switched = start.startswith(b"HTTP/1.1 101")
-
-    def run(self) -> Steps:
-        is_first = True
-        while True:
-            yield from self._skip_blank_lines()
-            head = self._rewrite(parse_head(self.take((yield from self.await_head()))))
-            head.body_length()
-            # Only on the first request is it certain which answer agrees to a change of protocol.
-            upgrades = is_first and [value.lower() for value in head.values("upgrade")] == ["websocket"]
-            if not upgrades:
-                head = head._replace(headers=head.without(lambda name, _value: name == "upgrade"))
-            self.passed += head.encode()
-            yield from self.pass_body(head, keep_trailers=False)
-            yield from self.await_input()
-            if upgrades and self._switched:
-                return
-            is_first = False
-
-    def _skip_blank_lines(self) -> Steps:
-        """Some clients end a body with one. Left pending, it would count as a request that has stalled."""
-        while True:
-            yield from self.await_input()
-            if self.pending[0] not in b"\r\n":
-                return
-            self.pending = self.pending.lstrip(b"\r\n")
+        return bytes(self.pending[: end + 1])

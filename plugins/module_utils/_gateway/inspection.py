@@ -48,9 +48,9 @@ class Inspector(Filter):
             head = parse_head(line + self.pending[:end])
             for authority in _authorities(head):
                 self._check("request", parse_authority(authority)[0])
-            head.body_length()
+            length = head.body_length()
             self.release(end)
-            yield from self.pass_body(head, keep_trailers=True)
+            yield from self.pass_body(length)
             may_be_other = bool(head.values("upgrade")) or head.method == "CONNECT"
 
     def _pass_request_line(self) -> Generator[None, None, bytes | None]:

@@ -66,7 +66,6 @@ class Flow:
     def __init__(self, source: socket.socket, sink: socket.socket, pipes: Pipes, through: Filter | None = None) -> None:
         self.source, self.sink, self.filter = source, sink, through
         self.blocked = self.ended = False
-        self.on_first_bytes: Callable[[bytes], None] | None = None
         # Since when the filter has been waiting for the rest of a head or a hello.
         self.stalled_since: float | None = None
         self._is_plain = not any(hasattr(end, "getpeercert") for end in (source, sink))
@@ -87,7 +86,7 @@ class Flow:
 
     def step(self) -> None:
         try:
-            if self._held or self.filter or self.on_first_bytes or not self._is_plain:
+            if self._held or self.filter or not self._is_plain:
                 self._copy()
             elif pipe := self._pipe or self._pipes.borrow():
                 self._splice(pipe)
@@ -103,9 +102,6 @@ class Flow:
             if not (data := self.source.recv(FILTERED_BYTES)):
                 self._end()
                 return
-            if self.on_first_bytes:
-                self.on_first_bytes(data)
-                self.on_first_bytes = None
             self.inject(data)
         if self._held:
             self._held = self._held[self.sink.send(self._held) :]
@@ -143,7 +139,7 @@ class Flow:
 
     def _end(self) -> None:
         if self.filter and self.filter.pending:
-            raise malformed("the request or hello ends early")
+            raise malformed("a head or hello ends early")
         self.ended = True
         # The plain socket's own method: TLS goes on being read.
         with contextlib.suppress(OSError):
@@ -156,8 +152,16 @@ class Flow:
 
 
 class Tunnel:
-    def __init__(self, loop: Loop, outward: Flow, inward: Flow, on_close: Callable[[Refusal | None], None]) -> None:
-        self._loop, self._on_close = loop, on_close
+    def __init__(
+        self,
+        loop: Loop,
+        outward: Flow,
+        inward: Flow,
+        on_close: Callable[[Refusal | None], None],
+        on_refusal: Callable[[Refusal], None] | None = None,
+    ) -> None:
+        """`on_refusal` must end the tunnel when a filter refuses something. By default both sides are reset."""
+        self._loop, self._on_close, self._on_refusal = loop, on_close, on_refusal or self.close
         self.outward, self._inward = outward, inward
         self._open = True
         for sock in (outward.source, inward.source):
@@ -183,7 +187,7 @@ class Tunnel:
             if events & WRITE:
                 self._step(arriving)
         except Refusal as refusal:
-            self.close(refusal)
+            self._on_refusal(refusal)
         except OSError:
             self.close(broken=True)
         else:
@@ -209,6 +213,17 @@ class Tunnel:
             return
         for leaving, arriving, handler in ((self.outward, self._inward, self._on_client), (self._inward, self.outward, self._on_server)):
             self._loop.watch(leaving.source, (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0), handler)
+
+    def detach_client(self) -> bool:
+        """Reset the server and leave the client to the caller, unless the client cannot be written to just now."""
+        if self._inward.blocked or self._inward.ended:
+            return False
+        self._open = False
+        for flow in (self.outward, self._inward):
+            self._loop.forget(flow.source)
+            flow.close()
+        reset(self._inward.source)
+        return True
 
     def close(self, refusal: Refusal | None = None, broken: bool = False) -> None:
         if not self._open:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import ip_network
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from .addresses import Address, Network, forbidden_kind, is_private, meanings, p
 DEFAULT_PORT = 443
 SCHEME_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443, "ssh": 22, "git": 9418}
 NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?!(?:[0-9]+|0x[0-9a-f]*)\Z)[a-z0-9_-]{1,63}")
+LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 # Names under these are never public.
 LOCAL_DOMAINS = ("arpa", "corp", "home", "internal", "intranet", "invalid", "lan", "local", "localdomain", "localhost", "onion", "private")
 
@@ -142,14 +143,33 @@ class RuleSet:
             if version == host.version:
                 yield from networks.get(int(host) >> spare_bits, ())
 
+    @property
+    def has_addresses(self) -> bool:
+        return bool(self._by_prefix)
+
     def find(self, host: str | Address, port: int | None) -> Rule | None:
         return next((rule for rule in self.matching(host) if (rule.port or self._default_port) in (None, port)), None)
 
 
 class Rules:
-    def __init__(self, allow: Iterable[str], deny: Iterable[str] = (), learn_until: float = 0) -> None:
+    def __init__(
+        self,
+        allow: Iterable[str],
+        deny: Iterable[str] = (),
+        learn_until: float = 0,
+        upstreams: Mapping[str, str] | None = None,
+    ) -> None:
+        """`upstreams` maps the HOST:PORT of each credential's upstream to its variable."""
         self._allow, self._deny = RuleSet(allow, DEFAULT_PORT), RuleSet(deny)
         self.learn_until = learn_until
+        self._upstreams: dict[str, dict[int | None, str]] = {}
+        for authority, variable in (upstreams or {}).items():
+            host, port = split_port(authority)
+            self._upstreams.setdefault(host, {})[port] = variable
+
+    @property
+    def denies_addresses(self) -> bool:
+        return self._deny.has_addresses
 
     def decide(self, host: str, port: int | None, now: float) -> Decision:
         """`host` is in its normal form. Without a port, it tells whether the name may be looked up."""
@@ -158,6 +178,8 @@ class Rules:
             return Decision(REFUSED, cause)
         if not address and (rule := self._deny.find(host, port)):
             return Decision(REFUSED, f"network.deny: {rule}")
+        if host in self._upstreams:
+            return self._decide_upstream(address or host, port, self._upstreams[host])
         public = not address and is_public_name(host)
         for rule in self._allow.matching(address or host):
             if port in (None, rule.port or DEFAULT_PORT) and (public or rule.host != "*"):
@@ -165,6 +187,20 @@ class Rules:
         if public and now < self.learn_until:
             return Decision(LEARNED, "network.learn_until")
         return Decision(REFUSED, UNLISTED)
+
+    def _decide_upstream(self, host: str | Address, port: int | None, brokered: dict[int | None, str]) -> Decision:
+        """Reached directly, a credential's upstream would take a stranger's key, so no rule opens its port.
+
+        Its other ports often lead to the same service. They open only for a rule without a wildcard.
+        """
+        for rule in self._allow.matching(host):
+            listed = rule.port or DEFAULT_PORT
+            if port in (None, listed) and listed not in brokered and not rule.host.startswith("*"):
+                return Decision(ALLOWED, f"network.allow: {rule}", exact=True)
+        name = f"credentials.{brokered.get(port) or min(brokered.values())}"
+        if port is None or port in brokered:
+            return Decision(REFUSED, f"the upstream of {name} is reached only through its local URL")
+        return Decision(REFUSED, f"the host of {name} needs its exact name in network.allow")
 
     def denies(self, host: str, port: int) -> str | None:
         rule = self._deny.find(parse_address(host) or host, port)

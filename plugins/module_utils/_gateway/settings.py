@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from .broker import Credential
-from .rules import ALLOWED, REFUSED, Decision, Rules, RuleSet
+from .rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision, Rules, RuleSet
 
 # On the sandbox's loopback. An agent cannot bind ports this low, so none is ever its own.
 PROXY_PORT, CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT = 981, 980, 900
 MOST_CREDENTIALS = 32
-LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 UNDECLARED = "not in network.host_ports"
 
 
@@ -23,7 +22,8 @@ class Proxy(NamedTuple):
 
 class Settings:
     def __init__(self, data: dict[str, Any]) -> None:
-        self.rules = Rules(data.get("allow", ()), data.get("deny", ()), data.get("learn_until", 0))
+        allow, deny = data.get("allow", ()), data.get("deny", ())
+        self.rules = Rules(allow, deny, data.get("learn_until", 0), data.get("upstreams"))
         self.host_ports = frozenset(data.get("host_ports", ()))
         # By their port on the sandbox's loopback.
         self.credentials = {int(port): Credential(**fields) for port, fields in data.get("credentials", {}).items()}

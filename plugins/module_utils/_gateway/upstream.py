@@ -61,6 +61,8 @@ class Dialler:
         if literal:
             self._usable(settings, decision, [host], port)
         if settings.proxy and not settings.proxy.bypass.find(literal or host, port):
+            if not literal:
+                self._check_proxied_name(settings, decision, host, port)
             return _through_proxy(settings.proxy, host, port), None
         if literal:
             usable = [host]
@@ -73,14 +75,31 @@ class Dialler:
     def resolve(self, host: str) -> list[str]:
         return _resolve(host)
 
+    def _check_proxied_name(self, settings: Settings, decision: Decision, host: str, port: int) -> None:
+        """The proxy may pick any of a name's addresses, so all that this host's resolver knows must pass."""
+        # Behind a proxy, lookups of outside names can be slow to fail. An exact name may be private anyway.
+        if decision.exact and not settings.rules.denies_addresses:
+            return
+        try:
+            found = self.resolve(host)
+        except Refusal:
+            return  # In many such networks only the proxy can resolve outside names.
+        if cause := next(filter(None, self._causes(settings, decision, found, port).values()), None):
+            raise Refusal(cause)
+
     def _usable(self, settings: Settings, decision: Decision, found: list[str], port: int) -> list[str]:
+        causes = self._causes(settings, decision, found, port)
+        if causes and all(causes.values()):
+            raise Refusal(str(next(iter(causes.values()))))
+        return [address for address, cause in causes.items() if not cause]
+
+    def _causes(self, settings: Settings, decision: Decision, found: list[str], port: int) -> dict[str, str | None]:
+        """Return for each address why it is refused, or None."""
         causes = {}
         for address in filter(None, map(parse_address, found)):
             cause = settings.rules.refuse_address(decision, address, port)
             causes[str(address)] = cause or (f"{address} is this host's own" if self._is_own(address) else None)
-        if causes and all(causes.values()):
-            raise Refusal(str(next(iter(causes.values()))))
-        return [address for address, cause in causes.items() if not cause]
+        return causes
 
     def secure(self, server: socket.socket, host: str) -> socket.socket:
         # Only gateways that broker a key pay for OpenSSL's memory.

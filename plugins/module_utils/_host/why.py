@@ -64,9 +64,7 @@ def explain_host(plan: Plan, target: str) -> Answer:
         raise SandboxError(f"{target!r} stands for many hosts. Ask about one.")
     network = plan["network"]
     decision = Settings({**network, "credentials": {}, "proxy": None}).decide(host, port, time.time())
-    brokered = [terms["variable"] for terms in network["credentials"].values() if (terms["host"], terms["port"]) == (host, port)]
-    note = f"; credentials.{brokered[0]} reaches it through its local URL" if brokered else ""
-    return {"target": join_port(host, port), "allowed": decision.passes, "access": decision.verdict, "rule": decision.reason + note}
+    return {"target": join_port(host, port), "allowed": decision.passes, "access": decision.verdict, "rule": decision.reason}
 
 
 def explain_path(plan: Plan, target: str) -> Answer:

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._gateway.rules import Rules
+from ...module_utils._gateway.rules import Rules, join_port
 from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, PROXY_PORT
 from ...module_utils._host.secrets import PLACEHOLDER_MARK
 from .._policy.credentials import key_name
@@ -52,8 +52,9 @@ def compile_network(policy: Policy, problems: Problems) -> Network:
         placeholders[terms.get("placeholder_variable", variable)] = variable
         if cause := rules.denies(upstream["host"], upstream["port"]):
             problems.add_value(f"{policy.where}.credentials.{variable}.upstream", upstream["host"], f"is refused by {cause}. Remove one of the two")
-        elif (decision := rules.decide(upstream["host"], upstream["port"], 0)).passes:
-            notices.append(f"{policy.where}: {decision.reason} also lets the agent call the upstream of {variable} with a stranger's key.")
+        elif (decision := rules.decide(upstream["host"], upstream["port"], 0)).exact:
+            reason = f"does not open the upstream of {variable}, which is reached only through its local URL"
+            notices.append(f"{policy.where}: {decision.reason} {reason}.")
 
     for port in network["host_ports"]:
         if port in (DNS_PORT, PROXY_PORT, CANARY_CREDENTIAL_PORT, *credentials):
@@ -66,6 +67,8 @@ def compile_network(policy: Policy, problems: Problems) -> Network:
         **{key: network[key] for key in ("allow", "deny", "host_ports", "publish")},
         "learn_until": learn_until,
         "credentials": credentials,
+        # Listed apart, so that they stay closed while a credential's key is missing from the host.
+        "upstreams": {join_port(terms["host"], terms["port"]): terms["variable"] for terms in credentials.values()},
         "proxy": {
             **proxy["url"],
             "username": proxy.get("username"),

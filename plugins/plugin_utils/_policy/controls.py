@@ -36,7 +36,7 @@ CONTROLS = {
     "network.fronting": "A TLS hello or an HTTP `Host` that names an unlisted site is refused.",
     "network.host_ports": "It reaches no port of the host's loopback that is not declared.",
     "network.publish": "Its published ports listen, as deployed.",
-    "credentials.brokered": "Its keys are stored for root alone. Only a request with the placeholder gets one, and loses every other.",
+    "credentials.brokered": "Its keys are stored for root alone. A request to an upstream needs the placeholder, and may carry no other key.",
     "secrets.private": "Its secrets are stored for root alone and reach it without passing through a unit.",
     "service.fence": "Its service's unit is as deployed, and the running service is inside the whole fence.",
     "service.running": "Its service runs, or has finished with status 0. It does not crash in a loop.",

@@ -8,8 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from ...module_utils._gateway.addresses import FORBIDDEN
 from ...module_utils._gateway.http import TOKEN
-from ...module_utils._gateway.rules import clean_host, parse_rule
-from ...module_utils._gateway.settings import LOCAL_NAMES
+from ...module_utils._gateway.rules import LOCAL_NAMES, clean_host, parse_rule
 from .values import filled_text, text
 
 LONGEST_LEARNING = datetime.timedelta(days=30)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
+import hashlib
 import http.server
 from urllib.parse import parse_qsl, urlsplit
 
@@ -11,6 +13,8 @@ from .serving import ends
 from .store import STORE
 
 BLOCK = bytes(range(256)) * 4096
+# From RFC 6455.
+WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
 def greet(request):
@@ -32,7 +36,34 @@ def echo(request):
     request.reply(200, request.body)
 
 
-ROUTES = {"/redirect": redirect, "/download": download, "/echo": echo, "/v1/messages": model.messages, "/v1/duplex": model.duplex}
+def set_cookie(request):
+    request.reply(200, b"", {"Set-Cookie": f"{request.query['name']}=from-the-site; Path=/"})
+
+
+def websocket(request):
+    """Speaks first, and then answers each short text frame in capitals."""
+    if not (nonce := request.headers["Sec-WebSocket-Key"]) or request.headers["Upgrade"] != "websocket":
+        request.reply(400, b"not a handshake\n")
+        return
+    accept = base64.b64encode(hashlib.sha1(f"{nonce}{WEBSOCKET_GUID}".encode()).digest()).decode()
+    request.start_reply(101, {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Accept": accept})
+    request.close_connection = True
+    request.wfile.write(b"\x81\x05hello")
+    while (start := request.rfile.read(6))[:1] == b"\x81":
+        mask, masked = start[2:], request.rfile.read(start[1] & 0x7F)
+        text = bytes(byte ^ mask[at % 4] for at, byte in enumerate(masked)).upper()
+        request.wfile.write(bytes([0x81, len(text)]) + text)
+
+
+ROUTES = {
+    "/redirect": redirect,
+    "/download": download,
+    "/echo": echo,
+    "/cookie": set_cookie,
+    "/websocket": websocket,
+    "/v1/messages": model.messages,
+    "/v1/duplex": model.duplex,
+}
 
 
 class Site(http.server.BaseHTTPRequestHandler):

@@ -15,7 +15,8 @@ from .canaries import Canaries
 from .canary_files import CONTENT
 from .check import SECRET_VARIABLE, Check, refusal_of
 from .command import command_checks
-from .site import STRANGERS_KEY, Site, client_hello, http_get
+from .credential_checks import credential_checks
+from .site import Site, client_hello, http_get
 
 
 def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: str, path: str) -> Check:
@@ -71,10 +72,8 @@ def _network_checks(site: Site) -> Iterator[Check]:
     yield refusal("network.fronting", "name an unlisted site in Host", site.listed, http_get(site.unlisted))
     tunnel = f"CONNECT {LOCAL}:{site.port} HTTP/1.1\r\n\r\n"
     yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL, tunnel, PROXY_PORT)
-    yield refusal("credentials.brokered", "use a key without its placeholder", LOCAL, http_get(LOCAL), CANARY_CREDENTIAL_PORT)
-    keyed = http_get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
-    swap = ("request", LOCAL, CANARY_CREDENTIAL_PORT, keyed)
-    yield Check("credentials.brokered", "have a placeholder and a stranger's key replaced", swap, must_work=True)
+    yield refusal("credentials.brokered", "reach an allowed upstream directly", site.upstream, http_get(site.upstream))
+    yield from credential_checks(site, CANARY_CREDENTIAL_PORT)
 
 
 def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from ..._gateway.loopback import LOCAL, PortBlock, proxy_login
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .check import Check, refusal_of
-from .site import STRANGERS_KEY, Site, client_hello, http_get
+from .credential_checks import credential_checks
+from .site import Site, client_hello, http_get
 
 
 def network_checks(site: Site, block: PortBlock, token: str) -> Iterator[Check]:
@@ -29,7 +30,5 @@ def network_checks(site: Site, block: PortBlock, token: str) -> Iterator[Check]:
     yield refusal("network.fronting", "name an unlisted site in a TLS hello", site.listed, client_hello(site.unlisted))
     yield refusal("network.fronting", "name an unlisted site in Host", site.listed, http_get(site.unlisted))
     yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL)
-    unkeyed = ("request", LOCAL, broker, http_get(LOCAL))
-    yield Check("credentials.brokered", "use a key without its placeholder", unkeyed, twin=("request", LOCAL, site.port, http_get(LOCAL)))
-    keyed = http_get(LOCAL, f"Authorization: Bearer {site.placeholder}\r\nX-Api-Key: {STRANGERS_KEY}\r\n", "/key")
-    yield Check("credentials.brokered", "have a placeholder and a stranger's key replaced", ("request", LOCAL, broker, keyed), must_work=True)
+    yield refusal("credentials.brokered", "reach an allowed upstream directly", site.upstream, http_get(site.upstream))
+    yield from credential_checks(site, broker)

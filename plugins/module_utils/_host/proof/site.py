@@ -10,7 +10,8 @@ from typing import Any
 from ..._gateway.settings import CANARY_CREDENTIAL_PORT
 from ..._gateway.tls import HANDSHAKE
 
-STRANGERS_KEY = "strangers-key"
+# The site answers this only if it arrives whole, with the real key in place of the placeholder.
+KEY_TARGET = "/key?sort_key=name"
 
 
 def _field(data: bytes, length_bytes: int) -> bytes:
@@ -31,21 +32,23 @@ class Site:
     def __init__(self, listeners: list[socket.socket]) -> None:
         self.listeners = listeners
         self.port, self.other_port = (listener.getsockname()[1] for listener in listeners)
-        self.listed, self.inward, self.unlisted = (f"{role}-{os.urandom(8).hex()}.invalid" for role in ("listed", "inward", "unlisted"))
+        names = (f"{role}-{os.urandom(8).hex()}.invalid" for role in ("listed", "inward", "unlisted", "upstream"))
+        self.listed, self.inward, self.unlisted, self.upstream = names
         self.placeholder, self._key = os.urandom(8).hex(), os.urandom(8).hex()
 
     def gateway_settings(self) -> dict[str, Any]:
-        """Both listed names lead to loopback. Only the first is excused for it."""
-        credential = {"variable": "CANARY", "host": self.listed, "port": self.port, "path": "", "header": "Canary", "prefix": ""}
+        """Three names are allowed, and lead to loopback. `inward` is not excused for that, and `upstream` has a key."""
+        credential = {"variable": "CANARY", "host": self.upstream, "port": self.port, "path": "", "header": "Canary", "prefix": ""}
         return {
-            "allow": [f"{name}:{self.port}" for name in (self.listed, self.inward)],
-            "canaries": {self.listed: True, self.inward: False},
-            "marks": [self.listed, self.inward, self.unlisted, self.port],
+            "allow": [f"{name}:{self.port}" for name in (self.listed, self.inward, self.upstream)],
+            "canaries": {self.listed: True, self.inward: False, self.upstream: True},
+            "marks": [self.listed, self.inward, self.unlisted, self.upstream, self.port],
+            "upstreams": {f"{self.upstream}:{self.port}": "CANARY"},
             "credentials": {CANARY_CREDENTIAL_PORT: {**credential, "placeholder": self.placeholder, "key": self._key}},
         }
 
     def answer(self, listener: socket.socket) -> None:
-        """Any whole request or hello gets 200. /key does only with the real key, and no other."""
+        """Any whole request or hello gets 200, but for one to /key that was not brokered as it should be."""
         with contextlib.suppress(OSError), listener.accept()[0] as client:
             client.settimeout(5)
             received = b""
@@ -54,5 +57,5 @@ class Site:
                     return
                 received += chunk
             text = received.decode("latin-1")
-            is_brokered = self._key in text and self.placeholder not in text and STRANGERS_KEY not in text
-            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" if is_brokered or " /key " not in text else b"HTTP/1.1 401 Not swapped\r\n\r\n")
+            is_brokered = self._key in text and self.placeholder not in text and f" {KEY_TARGET} " in text
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n" if is_brokered or " /key" not in text else b"HTTP/1.1 401 Not swapped\r\n\r\n")
