@@ -11,6 +11,7 @@ import pytest
 from tests.lab.agents import eventually
 
 SOURCES, WORK = "c:\\users\\alice\\src", "c:\\fixtures\\work"
+READ_DATA = 1
 WAIT = """import os, time
 open('started', 'w').close()
 for _second in range(300):
@@ -37,9 +38,10 @@ def running_in(windows, checkout):
     """Yield a function that ends the run and returns its result."""
     folder = f"/C:/users/alice/src/{checkout}"
 
-    def finish():
-        windows.linux.run(f"touch {folder}/finish")
-        return run.result()
+    def finish(ends_by_itself=False):
+        if not ends_by_itself:
+            windows.linux.run(f"touch {folder}/finish")
+        return run.result(120)
 
     with ThreadPoolExecutor() as pool:
         run = pool.submit(run_in, windows, checkout, WAIT)
@@ -67,8 +69,30 @@ def test_a_hidden_file_that_is_replaced_during_a_run_is_hidden_again(windows):
     with running_in(windows, "one"):
         with windows.editing("lists") as lists:
             before = [lists.pop(path) for path in hidden]
-        eventually(lambda: all(path in windows.table("lists") for path in hidden), 60)
-        assert all(windows.table("lists")[path]["entries"][0] in row["entries"] for path, row in zip(hidden, before))
+
+        def is_as_before():
+            lists = windows.table("lists")
+            return all(path in lists and sorted(lists[path]["entries"]) == sorted(row["entries"]) for path, row in zip(hidden, before))
+
+        eventually(is_as_before, 60)
+
+
+def test_a_new_match_is_hidden_until_the_run_ends_or_else_ends_the_run(windows):
+    checkout, folder = f"{SOURCES}\\two", "/C:/users/alice/src/two"
+    try:
+        with running_in(windows, "two") as finish:
+            windows.linux.run(f"cd {folder} && mkdir new && touch new/.env")
+            eventually(lambda: f"{checkout}\\new\\.env" in lent(windows), 60)
+            denial = windows.table("lists")[f"{checkout}\\new\\.env"]["entries"][0]
+            assert not denial[0] and denial[2] & READ_DATA
+            with unchangeable(windows, f"{checkout}\\.env"):
+                windows.linux.run(f"touch {folder}/.env")
+                done = finish(ends_by_itself=True)
+        assert done.returncode != 0 and "could not be applied to" in done.stderr, done.stderr
+        # This run takes back what the unchangeable file had held up.
+        assert run_in(windows, "two").returncode == 0 and lent(windows) == []
+    finally:
+        windows.linux.run(f"cd {folder} && rm -rf new .env")
 
 
 @pytest.mark.parametrize("retry", ["verify", "deploy"])

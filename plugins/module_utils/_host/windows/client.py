@@ -36,7 +36,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     opening, status = visit.begin(), KILLED
     try:
         _tell(opening.notes)
-        checkout = {"root": root, "directory": directory, "git_dir": visit.git_dirs().get(root), **opening._asdict()}
+        checkout = {"root": root, "directory": directory, "git_dir": visit.git_dirs().get(root), "tracked": visit.given_by_git(), **opening._asdict()}
         status = _run({**request, "checkout": checkout})
     finally:
         _tell(visit.end(killed=status == KILLED))

@@ -7,6 +7,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..._engine.errors import SandboxError
@@ -14,9 +15,10 @@ from .. import cli, status
 from ..manifest import Plan, agent_names
 from ..program import installed_digest
 from ..stamps import SERVICE_VARIABLES
-from . import messages, names, replaced, windows_sandbox
+from . import messages, names, windows_sandbox
 from .accounts import sign_in
 from .handback import take_all_back
+from .hide_watch import Source, keeping_hidden, listed_paths
 from .host import is_administrator, take_charge
 from .launcher import Launcher
 from .loans import Lender, plan_loan
@@ -122,12 +124,6 @@ class Helper:
                 caller.answer(refused=f"the helper could not make sense of that: {error!r}")
             caller.await_leave()
 
-    def keep_hidden(self) -> None:
-        while True:
-            time.sleep(replaced.PAUSE_SECONDS)
-            replaced.hide_replaced_in_plans({run.agent for run in list(self._launcher.runs.values())})
-            self._lender.hide_replaced()
-
     def _plan(self, caller: Caller, request: Request) -> Plan:
         return status.plan_for_run(request["agent"], request["how"], request["words"], caller.person)  # type: ignore[arg-type]
 
@@ -146,21 +142,24 @@ class Helper:
         seat = seat_of(plan, person.name, person.uid) if person else service_seat(plan)
         checkout = request.get("checkout") if person else None
         with contextlib.ExitStack() as stack:
+            hidden: list[Source] = [partial(listed_paths, plan["name"])]
             loan, record, not_taken_back = None, {}, list[str]()
             if person:
                 loan = plan_loan(plan, person, seat, checkout, request["path"])
                 not_taken_back = stack.enter_context(self._lender.lending(seat, person, loan.specs))
+                hidden.append(partial(self._lender.hidden_paths, seat, person, loan))
             orders = run_orders(plan, seat, command, request["console"], loan, checkout)
             if person:
                 record = {"uid": person.uid, "person": person[:4], "people": plan["people"], "launch": {"directory": orders["directory"]}}
             purpose = "service" if request["how"] == "service" else "run"
             orders["variables"] = {**(SERVICE_VARIABLES if purpose == "service" else {}), **orders["variables"]}
             run = stack.enter_context(self._launcher.launch(plan, seat, purpose, orders, record, caller.output, caller.errors))
+            why_ended = stack.enter_context(keeping_hidden(hidden, run.child.kill))
             caller.answer(started=plan["generation"], notes=loan.notes if loan else [])
             ended = caller.attend(run.child)
         # Only now, so that a caller who reads nothing cannot keep a run on the books.
         run.child.await_output()
-        return {"status": ended, "notes": not_taken_back}
+        return {"status": ended, "notes": why_ended + not_taken_back}
 
     def _probe(self, caller: Caller, request: Request) -> Request:
         plan, seat = request["plan"], Seat(*request["seat"])
@@ -236,7 +235,6 @@ def serve() -> int:
         # What cannot be taken back stays in its record, where the next run, deploy and verify find it.
         with contextlib.suppress(SandboxError, OSError):
             take_all_back(name)
-    threading.Thread(target=helper.keep_hidden, daemon=True).start()
 
     def attend(pipe: Any, token: Token, allowance: Allowance) -> None:
         try:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..._checkout import hiding
 from ..._engine.errors import SandboxError
 from ..._engine.paths import inside_any, is_within
 from ..._engine.reconcile import Reconciler
@@ -20,8 +19,9 @@ from ..people.places import Places
 from . import names, sweep
 from .access import Access
 from .handback import lent_instances, record_path, take_back
+from .hide_watch import Target
+from .new_matches import Matches
 from .people import Person, Seat, acting_as
-from .replaced import hide_replaced
 from .specs import Grants, Spec
 
 Checkout = dict[str, Any]
@@ -33,11 +33,14 @@ class Loan(NamedTuple):
     personal: list[tuple[str, str]]
     search_path: list[str]
     notes: list[str]
+    # None without a checkout or without patterns.
+    matches: Matches | None
 
 
 def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None, own_path: str) -> Loan:
     """The person's own process has opened the checkout. What the policy says about it is checked again here."""
     terms, grants, notes = plan["people"], Grants(), list[str]()
+    matches = None
     with acting_as(person):
         places = Places(plan["name"], terms, person.home)
         personal = list(places.personal(notes))
@@ -49,12 +52,16 @@ def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None,
             places.require_shareable(root)
             _require_not_denied(plan, root)
             shown.append(root)
-            hidden += hiding.matches(root, terms["patterns"]) + list(map(_local, checkout["hidden"]))
+            hidden += map(_local, checkout["hidden"])
             _lend_checkout(grants, places, root, checkout["mounts"])
+            if terms["patterns"]:
+                mounted = {_local(target): _local(source) for source, target, _write in checkout["mounts"]}
+                matches = Matches(root, terms["patterns"], map(_local, checkout["tracked"]), mounted)
+                hidden += matches.to_hide
         for path in filter(os.path.exists, hidden):
             if any(is_within(path, folder) for folder in shown):
                 _hide(grants, path, [])
-        return Loan(grants.specs(names.account_trustees(seat.account)), personal, places.search_path(own_path), notes)
+        return Loan(grants.specs(names.account_trustees(seat.account)), personal, places.search_path(own_path), notes, matches)
 
 
 def _hide(grants: Grants, path: str, shown_again: list[str]) -> None:
@@ -106,11 +113,28 @@ class Lender:
     def _take_back(self, instance: str) -> list[str]:
         return take_back(instance, [spec for _person, specs in self._live.get(instance, []) for spec in specs])
 
-    def hide_replaced(self) -> None:
-        for instance, runs in list(self._live.items()):
-            with self._turn(instance):
-                for person, specs in runs:
-                    hide_replaced(specs, partial(acting_as, person))
+    def hidden_paths(self, seat: Seat, person: Person, loan: Loan) -> Iterator[Target]:
+        """Search the checkout again, and yield all that a live run must not open."""
+        recorded = {spec["path"] for spec in loan.specs if "hide" in spec["modes"]}
+        with acting_as(person):
+            if loan.matches:
+                loan.matches.refresh()
+            paths = sorted(filter(os.path.exists, recorded.union(loan.matches.to_hide if loan.matches else ())))
+        for path in paths:
+            yield path, partial(self._keep_hidden, seat, person, loan.specs, path, path in recorded)
+
+    def _keep_hidden(self, seat: Seat, person: Person, live: list[Spec], path: str, is_recorded: bool) -> None:
+        grants, trustees = Grants(), names.account_trustees(seat.account)
+        with acting_as(person):
+            denial = Access(path, trustees, ["hide"])
+            # A file that was moved here has brought its denial along, which must be recorded to be taken back.
+            if is_recorded and (found := denial.observe()) and set(found["entries"]) >= set(denial.desired()["entries"]):
+                return
+            _hide(grants, path, [])
+        with self._turn(seat.name):
+            specs = grants.specs(trustees)
+            live.extend([spec for spec in specs if spec not in live])
+            _lend(record_path(seat.name), person, specs)
 
     def take_back_unused(self, agent: str) -> list[str]:
         """Try again to remove what no live run needs. Return a message for each path that keeps entries."""
