@@ -74,6 +74,14 @@ releases:
         - >-
           ``systemd_confinement`` checks the running service, and refuses a unit in which root uses a file that the service can
           replace. Move such a file, or add it to ``hide``. Each service restarts once, and each ``apparmor_profile`` reloads once.
+        - >-
+          On macOS an agent cannot create a match of ``files.hide``, not even by ``git checkout``. Add a ``!`` exception where it must.
+        - >-
+          On Windows, deploy all agents of a host together once. One with a write grant that ``sandbox_only`` leaves out is
+          refused at its start until it is deployed.
+        - >-
+          An account that no agent lists is refused by ``agent-sandbox list`` too, and a workspace that links to a system folder no
+          longer counts. A command line may have 2 MiB and 100,000 arguments.
       minor_changes:
         - "``files.hide`` takes exceptions, such as ``!.env.example``. Moving a file past a folder that holds a hidden one is a plain rename."
         - WebSockets, and fields such as ``sort_key``, pass through a credential.
@@ -85,5 +93,8 @@ releases:
         - The next run in a checkout disarms the repositories that a run cut off by a power failure left.
         - Windows and macOS keep the record of an ACL entry that they could not remove, try again, and fail ``verify`` meanwhile.
         - On Windows, Full Control on a parent folder let the agent replace a hidden path or ``.git``.
+        - On Windows, revoking a grant stops the agent first, and ``stop`` fails while a Windows Sandbox window is open.
+        - On macOS, a start that raced a deploy could load the old packet filter, and a run outlived a killed helper process.
       bugfixes:
+        - A run starts in a folder that is spelled with a leading ``//``.
         - Refusals by a gateway that is down, and a proof that is outdated or dated in the future, no longer count as passed.

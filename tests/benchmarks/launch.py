@@ -46,6 +46,17 @@ printf 'CFLAGS = -O2 -fPIC\nlib.so: $(patsubst %%.c,%%.o,$(wildcard *.c))\n\t$(C
 printf '*.o\n*.so\n' >build/.gitignore
 for folder in *; do git -C $folder init -q && git -C $folder add -A && git -C $folder commit -qm Start; done
 """
+# Inside: makes a match, and spins until another file system lies over it.
+COVER_TIMER = """import os, sys, time
+for number in range(int(sys.argv[1])):
+    time.sleep(0.1)
+    device, started = os.stat(".").st_dev, time.monotonic()
+    os.mknod(path := f".env.{number}")
+    while os.stat(path).st_dev == device:
+        if time.monotonic() > started + 10:
+            sys.exit("The match was never covered.")
+    print(1000 * (time.monotonic() - started))
+"""
 
 
 def _timed(host, count, cases):
@@ -73,6 +84,7 @@ def measure(rounds):
         deploy(host.name, {"coder": POLICY})
         _require_confinement(host, {"agent-sandbox": OURS, **PEER_PREFIXES})
         yield from _starts(host, rounds * LAUNCHES_PER_ROUND)
+        yield _cover_window(host, rounds * LAUNCHES_PER_ROUND)
         yield _build(host, rounds * BUILDS_PER_ROUND)
 
 
@@ -103,6 +115,11 @@ def _starts(host, count):
         "within 10%",
         median(large) <= 1.1 * median(small),
     )
+
+
+def _cover_window(host, count):
+    done = host.run(f"cd {SMALL} && {OURS} python3 -c {shlex.quote(COVER_TIMER)} {count} && rm .env.*", user="alice")
+    return Figure("Until a new match of `files.hide` is covered", median_text(list(map(float, done.stdout.split())), "ms", 1), "", "", None)
 
 
 def _build(host, count):
