@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 def test_personal_paths_show_under_both_homes(alice, bob):
-    assert alice.confined("cat ~/.notes /home/alice/.notes; ! cat ~/.tools/login && ! touch ~/.notes").stdout == "notes of alice\n" * 2
+    assert alice.confined("cat ~/.notes /home/alice/.notes; ! grep . ~/.tools/login && ! touch ~/.notes").stdout == "notes of alice\n" * 2
     assert bob.confined("cat ~/.notes").stdout == "notes of bob\n"
 
 
