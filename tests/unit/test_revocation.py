@@ -131,6 +131,12 @@ def test_a_change_that_is_not_known_to_be_harmless_ends_runs_either_way(key, val
     assert revokes_from_process(changed(old, key, value), old)
 
 
+def test_an_image_that_fails_to_build_leaves_the_agent_on_its_old_one():
+    old = plan_of({})
+    assert not revokes(old, changed(old, "image.suite", "trixie"))
+    assert revokes(old, changed(old, "isolation", "vm"))
+
+
 def test_an_unknown_setting_for_people_ends_their_runs():
     people = plan_of({"users": "alice"})["people"]
     assert takes_away(people, {**people, "unknown": True})

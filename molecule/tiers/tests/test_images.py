@@ -48,7 +48,7 @@ def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, store
 
 def test_a_failed_build_leaves_the_service_as_it_was(lab, mover):
     before = mover.service_pid(), stored_images(lab)
-    outcome = deploy(lab.name, {"mover": {**SERVICE, "isolation": "nspawn", "image": {**image_file(lab), "sha256": "1" * 64}}}, succeeds=False)
+    outcome = deploy(lab.name, {"mover": {**SERVICE, "isolation": "chroot", "image": {**image_file(lab), "sha256": "1" * 64}}}, succeeds=False)
     assert "mover stays on its last good policy" in outcome.text
     assert (mover.service_pid(), stored_images(lab)) == before
 

@@ -171,8 +171,11 @@ def _lost_keys(old: Plan, new: Plan) -> set[str]:
 
 
 def revokes(old: Plan, new: Plan) -> bool:
-    """Return True unless all that the agent may do under `old` is known to be allowed under `new`."""
-    return bool(_lost_keys(old, new) or (old.get("people") and takes_away(old["people"], new["people"] or {})))
+    """Return True unless all that the agent may do under `old` is known to be allowed under `new`.
+
+    An image holds programs and grants nothing, so a mirror that is down need not stop the agent.
+    """
+    return bool(_lost_keys(old, new) - {"image"} or (old.get("people") and takes_away(old["people"], new["people"] or {})))
 
 
 def revokes_from_process(old: Plan, new: Plan) -> bool:
