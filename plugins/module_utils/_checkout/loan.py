@@ -85,7 +85,7 @@ class Loan:
             files.write(record.path("pointer"), f"gitdir: {seen_at}\n")
             self.mounts.append(Mount(record.path("pointer"), repository.dot_git, False))
         tree = repository.work_tree
-        covered = [files.relative(path, tree) for path in hidden if files.is_within(path, tree)]
+        covered = [files.relative(path, tree) for path in hidden if path != tree and files.is_within(path, tree)]
         unseen = [files.relative(path, tree) for path in self.claim.paths if files.is_within(path, tree) and os.path.isfile(path)]
         self._start = private.make(repository, record, stores, covered, unseen, patterns)
         with system.turn_at(repository.common):

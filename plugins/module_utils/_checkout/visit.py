@@ -43,10 +43,12 @@ class Visit:
         hide: list[str],
         inside: str,
         is_shareable: Callable[[str], bool],
+        listed: Iterable[str] = (),
         on_folder: Callable[[str], None] | None = None,
     ) -> None:
         """An empty `inside` is for systems without mounts: the private directories then name real paths.
 
+        `listed` are the paths that the policy hides by name, which the caller covers.
         `on_folder` is called with each folder that is searched for the patterns in `hide`.
         """
         self._root, self._agent, self._private_git = root, agent, private_git
@@ -55,6 +57,7 @@ class Visit:
         self._since = 0
         self._loans: dict[str, Loan] = {}
         self._hidden: list[str] = []
+        self._listed = list(listed)
         # Matches that git holds, and which are therefore not covered.
         self._given_by_git: set[str] = set()
         # Those of them that the person's own index lists, with the same in the agent's other work trees.
@@ -182,7 +185,9 @@ class Visit:
             return
         if files.is_within(common, self._root) and not files.is_within(common, *(each.repository.dot_git for each in self._loans.values())):
             self._hidden = files.outermost([*self._hidden, common])
-        staged = loan.make_private(self._inside and f"{self._inside}/{len(self._loans)}", self._hidden, self.search.patterns, self._since)
+        staged = loan.make_private(
+            self._inside and f"{self._inside}/{len(self._loans)}", [*self._hidden, *self._listed], self.search.patterns, self._since
+        )
         for path in filter(index.is_safe_path, index.gitlinks(staged, repository.algorithm)):
             self._lend_within(loan, os.path.join(tree, *path.split("/")))
         for other in layout.related_trees(tree, {each.repository.own for each in self._loans.values()}):

@@ -26,9 +26,11 @@ def leftovers(folder):
 
 
 class Run:
-    def __init__(self, root, hide=(), private_git=True, inside="", is_shareable=lambda path: True):
+    def __init__(self, root, hide=(), private_git=True, inside="", is_shareable=lambda path: True, listed=()):
         self.root = root
-        self.visit = Visit(str(root), agent="coder", private_git=private_git, hide=list(hide), inside=inside, is_shareable=is_shareable)
+        self.visit = Visit(
+            str(root), agent="coder", private_git=private_git, hide=list(hide), inside=inside, is_shareable=is_shareable, listed=listed
+        )
         self.opening = self.visit.begin()
         # File times lag the clock by up to a tick, which a real launch outlasts.
         time.sleep(0.011)

@@ -61,6 +61,12 @@ def test_git_ignores_a_match_that_appears_during_the_run(app):
     assert running("git status -suall").splitlines() == ["?? .env.example", "?? sub/top"]
 
 
+def test_git_passes_over_listed_paths_too(app):
+    running = Run(app, listed=[str(app / "one"), str(app / "login"), "/elsewhere"])
+    # As their covers look to git.
+    assert running(": >one; : >login; git add -A; git status -s") == ""
+
+
 def test_what_the_agents_git_checks_out_stays_uncovered(app):
     sh(app, f"git switch -qc feat; {commit('.env.example')} git switch -q main")
     running = Run(app, hide=[".env*"])

@@ -160,6 +160,7 @@ def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope, 
         hide=terms["patterns"],
         inside=scope.inside,
         is_shareable=scope.places.is_shareable,
+        listed=scope.places.hidden,
         on_folder=watcher.watch if watcher else None,
     )
     ready = visit.begin()

@@ -32,7 +32,9 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     places.require_shareable(directory)
     _find_no_program_in(list(places.workspaces))
     root, is_private = find_root(directory, places.is_shareable), terms["people"]["git"] == "private"
-    visit = Visit(root, agent=agent, private_git=is_private, hide=terms["people"]["patterns"], inside="", is_shareable=places.is_shareable)
+    visit = Visit(
+        root, agent=agent, private_git=is_private, hide=terms["people"]["patterns"], inside="", is_shareable=places.is_shareable, listed=places.hidden
+    )
     opening, status = visit.begin(), KILLED
     try:
         _tell(opening.notes)
