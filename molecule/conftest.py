@@ -7,6 +7,7 @@ import yaml
 
 from tests.lab.hosts import Host
 from tests.lab.macs import Mac
+from tests.lab.system import THOROUGH
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +26,13 @@ def pytest_generate_tests(metafunc):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "tiers(*names): the tiers that a test is about")
+    config.addinivalue_line("markers", "thorough: too slow for CI, so only make test-all runs it")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not THOROUGH:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 @pytest.fixture(scope="module")

@@ -97,12 +97,6 @@ def test_a_hidden_file_that_is_replaced_is_covered_again_in_the_service(lab, wor
     assert lab.run("cat /srv/work/conf/.env").stdout == "password\n"
 
 
-def test_a_service_ends_with_the_process_that_keeps_its_paths_hidden(lab, worker):
-    before = worker.service_pid()
-    lab.run("systemctl kill --signal KILL 'agent-sandbox.launcher@*.service'")
-    eventually(lambda: worker.service_pid() not in (0, before) and worker.status()["state"] == "running")
-
-
 def test_the_neighbours_of_a_hidden_path_stay_writable(worker):
     worker.sh("echo x >/srv/work/conf/other && mv /srv/work/conf/other /srv/work/other", check=True)
 

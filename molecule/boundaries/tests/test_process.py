@@ -103,3 +103,9 @@ def test_the_service_logs_and_comes_back(host, lab, worker):
     lab.run(f"kill -TERM $(pgrep -P {first})")
     eventually(lambda: worker.service_pid() not in (0, first) and worker.logs().count("serving as") == 2)
     assert worker.status()["restarts"] == 1
+
+
+def test_a_service_ends_with_the_process_that_keeps_its_paths_hidden(lab, worker):
+    before = worker.service_pid()
+    lab.run("systemctl kill --signal KILL 'agent-sandbox.launcher@*.service'")
+    eventually(lambda: worker.service_pid() not in (0, before) and worker.status()["state"] == "running")

@@ -66,6 +66,7 @@ def test_a_loosened_profile_goes_red(lab, worker):
         assert "that the profile does not list: worked" in worker.broken()["apparmor.profile"]
 
 
+@pytest.mark.thorough
 def test_an_unloaded_profile_goes_red_starts_nothing_and_is_mended(lab, worker, request):
     eventually(lambda: worker.status()["state"] == "running")
     lab.run(f"apparmor_parser -R {PROFILE}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pytest
+
 from tests.lab.playbooks import run_playbook
 
 NAME = "module-test"
@@ -71,6 +73,7 @@ def test_complain_mode_is_mended_and_a_service_gets_profile_and_limits(lab):
         lab.run(f"systemctl stop {NAME}; rm -rf {UNIT} /etc/systemd/system/{NAME}.service.d")
 
 
+@pytest.mark.thorough
 def test_a_change_to_an_included_file_is_loaded(lab):
     included = "/etc/apparmor.d/local/module-test"
     load = task(content=profile(f'include "{included}"\n /etc/hostname'))

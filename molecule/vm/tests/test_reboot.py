@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import pytest
+
 from tests.lab.agents import Agent, boot_id, eventually
 from tests.lab.playbooks import remove
 
 PROVER = "agent-sandbox.verify.service"
 
 
+@pytest.mark.thorough
 def test_reboot_then_remove(lab):
     worker, halted = Agent(lab, "worker"), Agent(lab, "limited-not")
     lab.run(f"agent-sandbox stop {halted.name}")

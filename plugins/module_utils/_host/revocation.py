@@ -36,7 +36,7 @@ def _entry_removed(old: list[Any] | None, new: list[Any] | None) -> bool:
 
 
 def _entry_added(old: list[Any] | None, new: list[Any] | None) -> bool:
-    return _entry_removed(new, old)
+    return _entry_removed(old=new, new=old)
 
 
 def _path_removed(old: list[str] | None, new: list[str] | None) -> bool:
@@ -44,7 +44,7 @@ def _path_removed(old: list[str] | None, new: list[str] | None) -> bool:
 
 
 def _path_added(old: list[str] | None, new: list[str] | None) -> bool:
-    return _path_removed(new, old)
+    return _path_removed(old=new, new=old)
 
 
 def _patterns_hide_more(old: list[str] | None, new: list[str] | None) -> bool:

@@ -50,8 +50,8 @@ def disk(monkeypatch):
     return disk
 
 
-def verdict(files=NO_FILES):
-    (fact,) = leftovers.revoke_leftover_access(SimpleNamespace(name="bot", proved_plan=lambda: {"files": files}))
+def verdict(files=None):
+    (fact,) = leftovers.revoke_leftover_access(SimpleNamespace(name="bot", proved_plan=lambda: {"files": files or NO_FILES}))
     return fact
 
 

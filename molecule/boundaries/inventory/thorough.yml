@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    boundaries-12: {lab_image: debian12}
