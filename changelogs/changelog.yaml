@@ -38,7 +38,8 @@ releases:
           If you copied ``examples/company/local.yml``, copy its last two tasks again.
         - >-
           ``verify`` fails, and the report lists a problem, where a host lacks an agent of its policy, has one more, or differs
-          from the policy, or was last deployed by another release. Deploy first, and give both playbooks the deploy's vault password and ``sandbox_root``. In ``verify``'s artifacts the
+          from the policy, or was last deployed by another release. Deploy first, and give both playbooks the deploy's vault
+          password and ``sandbox_root``. In ``verify``'s artifacts the
           status ``undeployed`` is now ``failed``.
         - >-
           A service that crashes, or was stopped by hand, fails the new control ``service.running``. Pause services with the
