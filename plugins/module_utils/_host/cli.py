@@ -120,7 +120,7 @@ def _status(arguments: argparse.Namespace) -> Outcome:
 def _with_host_halt(agents: list[dict[str, Any]], lines: list[str], succeeded: bool) -> Outcome:
     """Add the stop that holds the whole host, if there is one, to what a command says of its agents."""
     if host_halt := read_host_halt():
-        note = f"This host is held: new agents stay stopped until resume --all. {display.halt_text(host_halt)}"
+        note = f"This host is held, so new agents stay stopped until resume --all ({display.halt_text(host_halt) or 'no record of who held it'})."
         lines = [*lines, *display.table([(note,)])]
     return Outcome({"agents": agents, "host_halt": host_halt}, lines, succeeded)
 
