@@ -119,10 +119,13 @@ def give(access: Access) -> None:
         raise SandboxError(f"{access.path} cannot be opened to {access.group}: {complaint(done)}")
 
 
-def _remove_entry(access: Access, trustee: str, owner: str | None) -> None:
-    """Remove an entry and read the ACLs back, since chmod also fails for each file that never had the entry."""
-    _chmod(access, "-a", _entry(trustee, access.level), owner)
-    done = run(*_find(access), *(["-user", owner] if owner else []), "-exec", "ls", "-ledq", "{}", "+", check=False)
+def _remove_entry(access: Access, trustee: str) -> None:
+    """Remove an entry and read the ACLs back, since chmod also fails for each file that never had the entry.
+
+    Root does this, because a file that anybody else made in the folder has inherited the entry too.
+    """
+    _chmod(access, "-a", _entry(trustee, access.level), None)
+    done = run(*_find(access), "-exec", "ls", "-ledq", "{}", "+", check=False)
     errors = [line for line in done.stderr.decode(errors="replace").splitlines() if not line.endswith(IS_GONE)]
     if done.returncode and (errors or not done.stderr):
         raise SandboxError(f"The ACLs in {access.path} cannot be read: {errors[0] if errors else 'find failed'}.")
@@ -138,12 +141,11 @@ def _take_back(access: Access, numbers: list[int]) -> None:
     owner = find_user(access.owner) if access.level == "write" else None
     is_direct = os.path.realpath(access.path) == access.path
     kept = hand_over(access.path, numbers, owner.pw_uid, owner.pw_gid) if owner and is_direct else []
-    # Root does this, because a file that anybody else made in the folder has inherited the entry too.
-    _remove_entry(access, f"group:{access.group}", None)
+    _remove_entry(access, f"group:{access.group}")
     if kept:
         raise SandboxError(f"In {access.path}, these still belong to the agent: {listing(kept)}. Delete or chown them.")
     if owner and not any(entry.startswith("group:agent") for entry in _entries(access.path)):
-        _remove_entry(access, f"user:{access.owner}", access.owner)
+        _remove_entry(access, f"user:{access.owner}")
 
 
 class Given:
