@@ -21,7 +21,9 @@ def pytest_generate_tests(metafunc):
     if "tier" in metafunc.fixturenames:
         inventory = yaml.safe_load(Path(metafunc.config.getoption("ansible_inventory"), "hosts.yml").read_text())
         mark = metafunc.definition.get_closest_marker("tiers")
-        metafunc.parametrize("tier", [name for name in inventory["all"]["vars"]["sandbox_agents"] if not mark or name in mark.args])
+        metafunc.parametrize(
+            "tier", [name for name in inventory["all"]["vars"]["sandbox_agents"] if not mark or name in mark.args]
+        )
 
 
 def pytest_configure(config):

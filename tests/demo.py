@@ -123,7 +123,11 @@ def show_denials(host):
     """Returns what went otherwise than it should."""
     denials = host.run(f"journalctl --sync && agent-sandbox denials {AGENT}").stdout
     show(denials)
-    return [] if UNLISTED in denials and LISTED not in denials else [f"The denials should name {UNLISTED}, and not {LISTED}."]
+    return (
+        []
+        if UNLISTED in denials and LISTED not in denials
+        else [f"The denials should name {UNLISTED}, and not {LISTED}."]
+    )
 
 
 def show(text):
@@ -177,7 +181,9 @@ def perform(host, narrator):
     narrator.step("agent-sandbox verify: the host proves each boundary.")
     proof = host.run("agent-sandbox verify", check=False)
     show(proof.stdout + proof.stderr)
-    show("\nThis container has no AppArmor and no cgroup controllers, so apparmor.profile and limits.* show as untested.")
+    show(
+        "\nThis container has no AppArmor and no cgroup controllers, so apparmor.profile and limits.* show as untested."
+    )
     if faults or proof.returncode:
         raise LabError("\n".join(faults + ["The proof failed."] * bool(proof.returncode)))
     return (

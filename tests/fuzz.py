@@ -6,8 +6,15 @@ import contextlib
 import sys
 from pathlib import Path
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import broker, dns, exchange, http, inspection, rules
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import (
+    dns,
+    exchange,
+    http,
+    inspection,
+    key_broker,
+)
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MOST_HELD, Refusal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network import rules
 
 from tests.unit.wire import CREDENTIAL, passed_by, query, real_hello
 
@@ -24,9 +31,13 @@ def check_rule(data, _step):
 
 def check_lookup(data, _step):
     if question := dns.parse_question(data):
-        assert dns.answer(question, dns.NO_SUCH_NAME)[dns.HEADER.size :] == data[dns.HEADER.size :][: len(question.wire)]
+        assert (
+            dns.answer(question, dns.NO_SUCH_NAME)[dns.HEADER.size :] == data[dns.HEADER.size :][: len(question.wire)]
+        )
         if name := rules.clean_host(question.name):
-            assert name.endswith(".listed.example") or not RULES.decide(name, None, 0).passes or rules.parse_address(name)
+            assert (
+                name.endswith(".listed.example") or not RULES.decide(name, None, 0).passes or rules.parse_address(name)
+            )
 
 
 def filtered(stream_filter, data, step):
@@ -51,13 +62,19 @@ def check_inspector(data, step):
 
 def check_broker(data, step):
     def authorise(head):
-        head = broker.authorise(head, CREDENTIAL)
+        head = key_broker.authorise(head, CREDENTIAL)
         assert http.parse_head(head.encode()) == head or len(head.headers) > http.MOST_HEADERS
-        assert (head.values("host"), head.values("x-api-key"), any(head.values("authorization"))) == ([CREDENTIAL.host], [CREDENTIAL.key], False)
+        assert (head.values("host"), head.values("x-api-key"), any(head.values("authorization"))) == (
+            [CREDENTIAL.host],
+            [CREDENTIAL.key],
+            False,
+        )
         assert head.target.startswith(CREDENTIAL.path)
         return head
 
-    assert filtered(exchange.Rewriter(authorise), data, step) == filtered(exchange.Rewriter(authorise), data, len(data) + 1)
+    assert filtered(exchange.Rewriter(authorise), data, step) == filtered(
+        exchange.Rewriter(authorise), data, len(data) + 1
+    )
 
 
 def check_answers(data, step):
@@ -67,7 +84,11 @@ def check_answers(data, step):
     assert filtered(rewriter.answers, data, step) + rewriter.answers.pending == data
 
 
-REQUEST = b"POST /v1/a?sort_key=1&key=&b=%32 HTTP/1.1\r\nHost: a.listed.example:80\r\nAuthorization: " + CREDENTIAL.placeholder.encode() + b"\r\n"
+REQUEST = (
+    b"POST /v1/a?sort_key=1&key=&b=%32 HTTP/1.1\r\nHost: a.listed.example:80\r\nAuthorization: "
+    + CREDENTIAL.placeholder.encode()
+    + b"\r\n"
+)
 REQUESTS = [
     (REQUEST + b"Content-Length: 2\r\n\r\nab") * 2,
     REQUEST + b"Transfer-Encoding: chunked\r\n\r\n2;a=b\r\nab\r\n0\r\nA: b\r\n\r\n",
@@ -80,7 +101,13 @@ ANSWERS = [
 EXAMPLES = {
     check_rule: [b"*.a.example:22", b"[2001:db8::/32]:443", b"https://a.example:8443/", b"10.0.0.0/8"],
     check_lookup: [query([b"a", b"listed", b"example"]), query([b"10", b"0", b"0", b"1"], 28)],
-    check_inspector: [*REQUESTS, real_hello("a.listed.example"), real_hello("evil.example"), b"SSH-2.0-a\r\n", b"CONNECT [::1]:22 HTTP/1.0\n\n"],
+    check_inspector: [
+        *REQUESTS,
+        real_hello("a.listed.example"),
+        real_hello("evil.example"),
+        b"SSH-2.0-a\r\n",
+        b"CONNECT [::1]:22 HTTP/1.0\n\n",
+    ],
     check_answers: ANSWERS,
     check_broker: REQUESTS,
 }
@@ -103,7 +130,9 @@ def main():
     for number, seed in enumerate(SEEDS):
         (corpus / f"seed-{number}").write_bytes(seed)
     atheris.instrument_all()
-    atheris.Setup([sys.argv[0], str(corpus), f"-max_total_time={seconds}", "-timeout=5", f"-artifact_prefix={folder}/"], target)
+    atheris.Setup(
+        [sys.argv[0], str(corpus), f"-max_total_time={seconds}", "-timeout=5", f"-artifact_prefix={folder}/"], target
+    )
     atheris.Fuzz()
 
 

@@ -66,14 +66,21 @@ def text():
         "properties": {
             "sandbox_agents": _ref("agents"),
             "sandbox_defaults": {"description": "What lies under every agent.", **_agent_without(NOT_IN_DEFAULTS)},
-            "sandbox_presets": {"description": "Your own presets, by name.", **_mapping(additionalProperties=_ref("preset"))},
+            "sandbox_presets": {
+                "description": "Your own presets, by name.",
+                **_mapping(additionalProperties=_ref("preset")),
+            },
         },
         "patternProperties": {"^sandbox_agents_": _ref("agents")},
         "definitions": {
             "agents": {"description": "Each agent's name, with its policy.", **agents},
             "agent": _shape(AGENT),
             "preset": _agent_without(NOT_IN_PRESETS),
-            "unwritten": {**_mapping(), "description": "Empty, a template or a vaulted value.", "type": ["string", "null"]},
+            "unwritten": {
+                **_mapping(),
+                "description": "Empty, a template or a vaulted value.",
+                "type": ["string", "null"],
+            },
         },
     }
     return json.dumps(schema, indent=2) + "\n"

@@ -24,7 +24,11 @@ def _keys():
 
 
 def _controls():
-    return ["| Control | What holds |", "|---|---|", *(f"| `{name}` | {meaning} |" for name, meaning in CONTROLS.items())]
+    return [
+        "| Control | What holds |",
+        "|---|---|",
+        *(f"| `{name}` | {meaning} |" for name, meaning in CONTROLS.items()),
+    ]
 
 
 def _platforms():
@@ -36,7 +40,9 @@ def _platforms():
 def refreshed(text):
     tables = {"keys": _keys, "controls": _controls, "platforms": _platforms}
     pattern = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
-    return re.sub(pattern, lambda match: match[1] + "\n".join(tables[match[2]]()) + "\n" + match[3], text, flags=re.DOTALL)
+    return re.sub(
+        pattern, lambda match: match[1] + "\n".join(tables[match[2]]()) + "\n" + match[3], text, flags=re.DOTALL
+    )
 
 
 if __name__ == "__main__":

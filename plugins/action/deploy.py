@@ -11,11 +11,11 @@ from typing import Any
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.selection import parse_names, select
+from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive
-from ..plugin_utils._compile.native_macos import NO_PYTHON
+from ..plugin_utils._compile.macos.backend import NO_PYTHON
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.program import program_archive
 from ..plugin_utils._compile.sources import Sources
@@ -57,8 +57,13 @@ class ActionModule(ActionBase):
         chosen = [policy for policy in policies.values() if named is None or policy.name in named]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
-        sources = Sources(root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder)
-        code, program = sources.read_code(present, problems, is_windows(self)), program_archive(for_windows=is_windows(self))
+        sources = Sources(
+            root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder
+        )
+        code, program = (
+            sources.read_code(present, problems, is_windows(self)),
+            program_archive(for_windows=is_windows(self)),
+        )
         archives = {archive.digest: archive for archive in (program, *code.values())}
 
         to_send: set[str] = set()
@@ -66,7 +71,9 @@ class ActionModule(ActionBase):
             facts = self._gather_facts(present, problems)
             facts["controller_paths"] = sources.not_to_grant() if self._connection.transport == "local" else {}
             code_digests = {name: archive.digest for name, archive in code.items()}
-            request = compile_request(present, code_digests, program.digest, facts, problems, whole_policy=policies.values())
+            request = compile_request(
+                present, code_digests, program.digest, facts, problems, whole_policy=policies.values()
+            )
             if problems.messages:
                 raise SandboxError(problems.report())
             unlisted = [name for name in facts.get("deployed", []) if name not in policies]
@@ -74,12 +81,19 @@ class ActionModule(ActionBase):
             _refuse_accidental_removal(to_remove, blank_entries(self._variables, variables))
             to_send |= _not_stored(request, facts)
             purge_by_name = {**absent, **dict.fromkeys(to_remove, False)}
-            result = self._apply(request, purge_by_name, present, [] if self._task.check_mode else [archives[digest] for digest in to_send])
+            result = self._apply(
+                request,
+                purge_by_name,
+                present,
+                [] if self._task.check_mode else [archives[digest] for digest in to_send],
+            )
             if "resend" not in result:
                 break
             to_send.update(result["resend"])
         else:
-            raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed; run it again.")
+            raise SandboxError(
+                "The host kept changing while the deploy was planned. Nothing was changed; run it again."
+            )
 
         result["unlisted"] = unlisted
         _report_removals(result, to_remove, self._task.check_mode)
@@ -104,7 +118,9 @@ class ActionModule(ActionBase):
             return dict(result["facts"])
         if problems.messages:
             raise SandboxError(problems.report())
-        if re.search("xcode-select|xcrun: error|Xcode license", f"{result.get('module_stderr')} {result.get('module_stdout')}"):
+        if re.search(
+            "xcode-select|xcrun: error|Xcode license", f"{result.get('module_stderr')} {result.get('module_stdout')}"
+        ):
             raise SandboxError(f"host: {NO_PYTHON}.")
         if result.get("rc") == 127:
             raise SandboxError(
@@ -112,7 +128,9 @@ class ActionModule(ActionBase):
             )
         raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
 
-    def _apply(self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]) -> dict[str, Any]:
+    def _apply(
+        self, request: Request, absent: dict[str, bool], policies: list[Policy], archives: list[Archive]
+    ) -> dict[str, Any]:
         secrets = {policy.name: {"secrets": policy.secrets, "keys": policy.keys} for policy in policies}
         arguments = {
             "request": {"plans": request.plans, "shared": request.shared, "absent": absent},
@@ -159,4 +177,8 @@ def _report_removals(result: dict[str, Any], unlisted: list[str], check_mode: bo
 
 def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:
     specs = request.shared + [spec for plan in request.plans for spec in plan["prepare"]]
-    return {spec["archive"] for spec in specs if "archive" in spec and spec.get("path", spec["archive"]) not in facts["stored"]}
+    return {
+        spec["archive"]
+        for spec in specs
+        if "archive" in spec and spec.get("path", spec["archive"]) not in facts["stored"]
+    }

@@ -7,8 +7,8 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.selection import parse_names
+from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.selection import parse_names
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._fleet.asking import listed_agents
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.selection import parse_names
+from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.selection import parse_names
 from ..plugin_utils._fleet.formats import PAGE, write_report
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.report import build_report
@@ -22,7 +22,11 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        spec = {"registered": {"type": "str", "required": True}, "dest": {"type": "path", "required": True}, "only": {"type": "raw"}}
+        spec = {
+            "registered": {"type": "str", "required": True},
+            "dest": {"type": "path", "required": True},
+            "only": {"type": "raw"},
+        }
         options = self.validate_argument_spec(spec)[1]
         if mistake := misspelling_error(task_vars or {}, self._templar.template):
             return {"changed": False, "failed": True, "msg": mistake}
@@ -33,7 +37,10 @@ class ActionModule(ActionBase):
             only = parse_names(options["only"])
         except SandboxError as error:
             return {"changed": False, "failed": True, "msg": str(error)}
-        report, folder = build_report(results, only=only, limit=(task_vars or {}).get("ansible_limit")), os.path.abspath(options["dest"])
+        report, folder = (
+            build_report(results, only=only, limit=(task_vars or {}).get("ansible_limit")),
+            os.path.abspath(options["dest"]),
+        )
         if mistake := unknown_names(only, {agent["name"] for host in report["hosts"] for agent in host["agents"]}):
             return {"changed": False, "failed": True, "msg": mistake}
         summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
@@ -41,6 +48,15 @@ class ActionModule(ActionBase):
             try:
                 write_report(report, folder)
             except OSError as error:
-                return {"changed": False, "failed": True, "msg": f"sandbox_report_dir: {folder} cannot be written: {error.strerror}. Choose another."}
+                return {
+                    "changed": False,
+                    "failed": True,
+                    "msg": f"sandbox_report_dir: {folder} cannot be written: {error.strerror}. Choose another.",
+                }
             summary.append(os.path.join(folder, PAGE))
-        return {"changed": True, "passed": report["passed"], "summary": summary, "results_by_host": report_results(report)}
+        return {
+            "changed": True,
+            "passed": report["passed"],
+            "summary": summary,
+            "results_by_host": report_results(report),
+        }

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._engine.errors import SandboxError
+from ..module_utils._model.errors import SandboxError
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.results import known_agents, roll_call, unknown_names
 

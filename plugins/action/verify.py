@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils._host.selection import parse_names
+from ..module_utils._model.selection import parse_names
 from ..plugin_utils._comparing import ComparingAction
 from ..plugin_utils._fleet.mismatches import verify_failures
 

@@ -96,14 +96,17 @@ platform:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cli.queries import describe_agents
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.inquiry import describe_agents
 
 
 def main() -> None:
     switch = {"type": "bool", "default": False}
     module = AnsibleModule({"only": {"type": "raw"}, "prove": switch, "denials": switch}, supports_check_mode=True)
-    run_module(module, lambda _reconciler: describe_agents(module.params["only"], module.params["prove"], module.params["denials"]))
+    run_module(
+        module,
+        lambda _reconciler: describe_agents(module.params["only"], module.params["prove"], module.params["denials"]),
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ options:
     type: str
     required: true
   program:
-    description: The sources of the agent-sandbox program, compressed.
+    description: The agent-sandbox program, as a zip file in base64.
     type: str
     required: true
   installed:
@@ -49,12 +49,29 @@ resend:
   returned: when a request must be planned again
 """
 
+import base64
 import importlib
 import json
+import os
+import sys
+import tempfile
+import zipfile
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._engine.carried import make_importable
+
+def sources_of(path: str) -> dict[str, bytes]:
+    with zipfile.ZipFile(path) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if not name.endswith(".pyc")}
+
+
+def is_trusted_copy(installed: str, sent: str) -> bool:
+    """Return True if only root can have written the installed program, and it has the sources that were sent."""
+    try:
+        found = os.stat(installed)
+        return found.st_uid == 0 and not found.st_mode & 0o022 and sources_of(installed) == sources_of(sent)
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def main() -> None:
@@ -68,9 +85,14 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    make_importable(module.params["program"], module.params["installed"])
-    calls = importlib.import_module("agent_sandbox._host.calls")
-    calls.answer(module, module.params["call"], json.loads(module.params["arguments"])["arguments"])
+    installed, arguments = module.params["installed"], json.loads(module.params["arguments"])["arguments"]
+    # If this module imported the program, Ansible would parse all of it on the controller for every call.
+    with tempfile.NamedTemporaryFile(prefix="agent-sandbox-") as sent:
+        sent.write(base64.b64decode(module.params["program"]))
+        sent.flush()
+        # The installed copy has bytecode, which saves half of a deploy that changes nothing.
+        sys.path.insert(0, installed if is_trusted_copy(installed, sent.name) else sent.name)
+        importlib.import_module("agent_sandbox._cli.ansible_calls").answer(module, module.params["call"], arguments)
 
 
 if __name__ == "__main__":

@@ -47,13 +47,19 @@ changes:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cli.platforms import load_platform
+from ..module_utils._core.removal import remove_agents
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.removal import remove_agents
 
 
 def main() -> None:
-    module = AnsibleModule({"only": {"type": "raw"}, "purge": {"type": "bool", "default": False}}, supports_check_mode=True)
-    run_module(module, lambda reconciler: remove_agents(module.params["only"], module.params["purge"], reconciler))
+    module = AnsibleModule(
+        {"only": {"type": "raw"}, "purge": {"type": "bool", "default": False}}, supports_check_mode=True
+    )
+    run_module(
+        module,
+        lambda reconciler: remove_agents(load_platform(), module.params["only"], module.params["purge"], reconciler),
+    )
 
 
 if __name__ == "__main__":

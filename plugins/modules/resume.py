@@ -40,13 +40,14 @@ agents:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cli.platforms import load_platform
+from ..module_utils._core.emergency_stop import resume_agents
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.halt import resume_agents
 
 
 def main() -> None:
     module = AnsibleModule({"only": {"type": "raw"}}, supports_check_mode=True)
-    run_module(module, lambda reconciler: resume_agents(module.params["only"], reconciler))
+    run_module(module, lambda reconciler: resume_agents(load_platform(), module.params["only"], reconciler))
 
 
 if __name__ == "__main__":

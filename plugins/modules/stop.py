@@ -46,13 +46,17 @@ agents:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cli.platforms import load_platform
+from ..module_utils._core.emergency_stop import stop_agents
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.halt import stop_agents
 
 
 def main() -> None:
     module = AnsibleModule({"only": {"type": "raw"}, "reason": {"type": "raw"}}, supports_check_mode=True)
-    run_module(module, lambda reconciler: stop_agents(module.params["only"], module.params["reason"], reconciler))
+    run_module(
+        module,
+        lambda reconciler: stop_agents(load_platform(), module.params["only"], module.params["reason"], reconciler),
+    )
 
 
 if __name__ == "__main__":

@@ -143,7 +143,10 @@ def main() -> None:
             "read": {"type": "list", "elements": "str", "default": []},
             "write": {"type": "list", "elements": "str", "default": []},
             "hide": {"type": "list", "elements": "str", "default": []},
-            "limits": {"type": "dict", "options": {"memory": {"type": "str"}, "cpu": {"type": "str"}, "tasks": {"type": "int"}}},
+            "limits": {
+                "type": "dict",
+                "options": {"memory": {"type": "str"}, "cpu": {"type": "str"}, "tasks": {"type": "int"}},
+            },
             "network": {"type": "bool", "default": False},
             "apparmor_profile": {"type": "str"},
             "restart": {"type": "bool", "default": True},

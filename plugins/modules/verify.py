@@ -72,8 +72,8 @@ summary:
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cli.queries import prove_agents
 from ..module_utils._engine.module import run_module
-from ..module_utils._host.inquiry import prove_agents
 
 
 def main() -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 
-from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.selection import parse_names
+from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.selection import parse_names
 from ._calls import call_host
 from ._compile.program import program_archive
 from ._fleet.asking import expected_agents

@@ -9,8 +9,8 @@ from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleValueOmittedError
 
-from ..module_utils._engine.errors import SandboxError
-from ..module_utils._host.comparison import Digests, differing_names, digests
+from ..module_utils._core.comparison import Digests, differing_names, digests
+from ..module_utils._model.errors import SandboxError
 from ._compile.plan import NOT_RECORDED
 from ._compile.sources import Sources
 from ._policy.load import Policy, load_policies
@@ -20,7 +20,9 @@ from ._policy.problems import MOST_SHOWN, Problems
 from ._policy.variables import read_variables
 
 
-def wanted_digests(variables: Mapping[str, Any], template: Template, names: list[str], salt: str, for_windows: bool) -> dict[str, Digests]:
+def wanted_digests(
+    variables: Mapping[str, Any], template: Template, names: list[str], salt: str, for_windows: bool
+) -> dict[str, Digests]:
     """Return the digests of each named agent. Raise SandboxError if the policy is too faulty to compare."""
     root = _root(variables, template)
     unread = Problems()
@@ -86,7 +88,8 @@ def _fill_empty_secrets(value: Any, written: Any, path: tuple[str, ...] = ()) ->
     """Treat a templated key or secret that came out empty as unreadable: lookup('env') gives that for an unset variable."""
     if isinstance(value, dict):
         return {
-            key: _fill_empty_secrets(item, written.get(key) if isinstance(written, Mapping) else written, (*path, key)) for key, item in value.items()
+            key: _fill_empty_secrets(item, written.get(key) if isinstance(written, Mapping) else written, (*path, key))
+            for key, item in value.items()
         }
     is_templated = isinstance(written, str) and ("{{" in written or "{%" in written)
     return _filler() if value == "" and is_templated and _is_secret(path) else value
@@ -95,10 +98,14 @@ def _fill_empty_secrets(value: Any, written: Any, path: tuple[str, ...] = ()) ->
 def _is_secret(path: tuple[str, ...]) -> bool:
     # In the other variables, the name of an agent or a preset comes before the policy's keys.
     keys = path[1:] if path[0] == "sandbox_defaults" else path[2:]
-    return bool(re.fullmatch(r"secrets\.\w+|credentials\.\w+(\.value)?|network\.upstream_proxy\.password", ".".join(keys)))
+    return bool(
+        re.fullmatch(r"secrets\.\w+|credentials\.\w+(\.value)?|network\.upstream_proxy\.password", ".".join(keys))
+    )
 
 
-def _load(variables: Mapping[str, Any], template: Template, root: str, unread: Problems) -> tuple[dict[str, Policy], str]:
+def _load(
+    variables: Mapping[str, Any], template: Template, root: str, unread: Problems
+) -> tuple[dict[str, Policy], str]:
     problems = Problems()
     values = _fill_empty_secrets(read_variables(variables, template, problems), variables)
     presets_folder = own_folder(root, values, problems)

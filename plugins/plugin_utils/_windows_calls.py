@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._host.selection import parse_names
+from ..module_utils._model.selection import parse_names
 from ._compile.program import program_archive
 
 Result = dict[str, Any]
@@ -25,7 +25,12 @@ NOT_RECEIVED = "Nothing was done: the agent-sandbox program or its Python was go
 # These must run the controller's own release. The others ask the one that is installed, since it is the launcher that agents use.
 NEED_THIS_RELEASE = ("facts", "apply", "names", "compare", "stop", "resume")
 WITHOUT_AGENTS: dict[str, Result] = {
-    "verify": {"agents": {}, "summary": [], "deployed": [], "notices": ["This host has no agents, so nothing was proved."]},
+    "verify": {
+        "agents": {},
+        "summary": [],
+        "deployed": [],
+        "notices": ["This host has no agents, so nothing was proved."],
+    },
     "agent_sandbox_info": {"agents": {}, "platform": "Windows", "host_halt": None},
     "names": {"names": []},
     "compare": {"deployed": [], "differences": {}},
@@ -81,7 +86,10 @@ def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: di
         "digest": program_archive(for_windows=True).digest if name in NEED_THIS_RELEASE else None,
     }
     # As one long word, which no code page changes. Ansible masks a no_log value wherever it occurs.
-    options = {"request": base64.b64encode(json.dumps(request).encode()).decode(), "sent": action._connection._shell.tmpdir}
+    options = {
+        "request": base64.b64encode(json.dumps(request).encode()).decode(),
+        "sent": action._connection._shell.tmpdir,
+    }
     result: Result = action._execute_module("aiagent.sandbox.win_host_program", options, task_vars=variables)
     result.pop("invocation", None)
     return json.loads(result["answer"]) if "answer" in result else result

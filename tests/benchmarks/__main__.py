@@ -24,7 +24,9 @@ BENCHMARKS = {
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__, epilog="Exits with 1 if a target is missed.")
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.benchmarks", description=__doc__, epilog="Exits with 1 if a target is missed."
+    )
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(BENCHMARKS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=3, help="how many rounds a median is taken over (default: 3)")
     arguments = parser.parse_args()

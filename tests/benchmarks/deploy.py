@@ -6,7 +6,7 @@ import math
 import statistics
 import time
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.fence import FENCE
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.confinement import FENCE
 
 from ..lab.playbooks import run_playbook
 from ..lab.system import LabError, say
@@ -30,7 +30,9 @@ def _time_both_runs(playbook, variables):
             outcome = run_playbook(playbook, host.name, variables)
             seconds.append(time.monotonic() - started)
             if outcome.changed != should_change:
-                raise LabError(f"{playbook} should have changed {'something' if should_change else 'nothing'}:\n{outcome.output}")
+                raise LabError(
+                    f"{playbook} should have changed {'something' if should_change else 'nothing'}:\n{outcome.output}"
+                )
             wait_until_working(host, AGENTS)
     return seconds
 

@@ -22,4 +22,9 @@ def measure(_rounds):
             rating = host.run(f"systemd-analyze security --no-pager agent-sandbox-{min(policies)}.service").stdout
             systemd = host.run("systemctl --version").stdout.split()[1]
         exposure = float(re.search(r"Overall exposure level for \S+ ([0-9.]+)", rating)[1])
-        yield Figure(f"`systemd-analyze security`, {system} (systemd {systemd})", str(exposure), target=f"at most {TARGET}", met=exposure <= TARGET)
+        yield Figure(
+            f"`systemd-analyze security`, {system} (systemd {systemd})",
+            str(exposure),
+            target=f"at most {TARGET}",
+            met=exposure <= TARGET,
+        )

@@ -43,7 +43,10 @@ start=$(date +%s%N); agent-sandbox stop --all >/dev/null || exit; end=$(date +%s
 
 def _module_calls(host, policies, folder):
     variables = {"sandbox_agents": policies, "sandbox_report_dir": folder}
-    return [run_playbook(f"aiagent.sandbox.{name}", host.name, variables, "-vvv").output.count("Using module file") for name in PLAYBOOKS]
+    return [
+        run_playbook(f"aiagent.sandbox.{name}", host.name, variables, "-vvv").output.count("Using module file")
+        for name in PLAYBOOKS
+    ]
 
 
 def _time_stop(host, policies):
@@ -79,7 +82,12 @@ def _on_one_host(rounds, folder):
 def _time_play(name, hosts, folder):
     """The controller's processor time. The hosts share this machine, so the wall time would mostly be theirs."""
     inventory = Path(folder, "hosts.json")
-    variables = {**CONNECTION, "sandbox_agents": {"one": {}}, "sandbox_report_dir": folder, "sandbox_report_prove": False}
+    variables = {
+        **CONNECTION,
+        "sandbox_agents": {"one": {}},
+        "sandbox_report_dir": folder,
+        "sandbox_report_prove": False,
+    }
     inventory.write_text(json.dumps({"all": {"hosts": dict.fromkeys(host.name for host in hosts), "vars": variables}}))
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     ansible_playbook("-i", inventory, f"aiagent.sandbox.{name}")
@@ -98,7 +106,9 @@ def _over_hosts(rounds, folder):
         _time_play("deploy", hosts, folder)
         for name, title in (("deploy", "a deploy that changes nothing"), ("report", "a report")):
             say(f"Timing {title}.")
-            totals = {count: [_time_play(name, hosts[:count], folder) for _round in range(rounds)] for count in HOST_COUNTS}
+            totals = {
+                count: [_time_play(name, hosts[:count], folder) for _round in range(rounds)] for count in HOST_COUNTS
+            }
             each = {count: [total / count for total in totals[count]] for count in HOST_COUNTS}
             yield Figure(
                 f"Controller processor time per host of {title}, {many} hosts",
@@ -123,7 +133,9 @@ def _large_report(rounds, folder):
     seconds, megabytes = [], []
     for _round in range(rounds):
         started = time.monotonic()
-        done = subprocess.run([sys.executable, "-c", BUILD_REPORT, recorded, folder], capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [sys.executable, "-c", BUILD_REPORT, recorded, folder], capture_output=True, text=True, check=True
+        )
         seconds.append(time.monotonic() - started)
         megabytes.append(int(done.stdout) * 1024 / 1e6)
     name = f"Report from the recorded results of {REPORTED_HOSTS:,} hosts with 3 agents each"

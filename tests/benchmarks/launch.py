@@ -20,7 +20,11 @@ RUNTIME_SETTINGS = {
     "network": {"allowedDomains": ["listed.example"], "deniedDomains": []},
     "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
 }
-POLICY = {"users": ["alice"], "files": {"workspaces": ["~/src"], "hide": [".env*"]}, "network": {"allow": ["listed.example"]}}
+POLICY = {
+    "users": ["alice"],
+    "files": {"workspaces": ["~/src"], "hide": [".env*"]},
+    "network": {"allow": ["listed.example"]},
+}
 PEER_PREFIXES = {
     "sandbox-runtime": f"{NPM_PREFIX}/bin/srt",
     "Codex": f"{NPM_PREFIX}/bin/codex sandbox -c sandbox_mode=workspace-write --",
@@ -72,7 +76,11 @@ def _case(folder, command, before="true"):
 def _require_confinement(host, prefixes):
     """A tool that lets a write outside the checkout pass is doing less work than the others."""
     for name, prefix in prefixes.items():
-        done = host.run(f"cd {SMALL} && {prefix} sh -c 'echo started; touch /home/alice/outside'; test ! -e ~/outside", user="alice", check=False)
+        done = host.run(
+            f"cd {SMALL} && {prefix} sh -c 'echo started; touch /home/alice/outside'; test ! -e ~/outside",
+            user="alice",
+            check=False,
+        )
         if done.returncode or "started" not in done.stdout:
             raise LabError(f"{name} does not confine a command here: {done.stdout}{done.stderr}")
 
@@ -101,12 +109,26 @@ def _starts(host, count):
         "Firejail": host.run("firejail --version").stdout.split()[2],
     }
     peers = {name: f"{name} {versions[name]}: {median_text(whole[name], 'ms', 0)}" for name in PEER_PREFIXES}
-    for case, when in (("warm", "within 10 minutes of their last run"), ("cold", "with no helper running and no fence built ahead")):
+    for case, when in (
+        ("warm", "within 10 minutes of their last run"),
+        ("cold", "with no helper running and no fence built ahead"),
+    ):
         ratio = median(whole[case]) / median(whole["sandbox-runtime"])
-        name, result = f"A person's `exec NAME -- true`, {when}", f"{median_text(whole[case], 'ms', 0)}, {ratio:.2f} of sandbox-runtime"
-        yield Figure(name, result, f"{peers['sandbox-runtime']}; {peers['Codex']}", "half of sandbox-runtime", ratio <= 0.5)
+        name, result = (
+            f"A person's `exec NAME -- true`, {when}",
+            f"{median_text(whole[case], 'ms', 0)}, {ratio:.2f} of sandbox-runtime",
+        )
+        yield Figure(
+            name, result, f"{peers['sandbox-runtime']}; {peers['Codex']}", "half of sandbox-runtime", ratio <= 0.5
+        )
     is_as_fast = median(whole["warm"]) <= median(whole["Firejail"])
-    yield Figure("The first of these beside Firejail", median_text(whole["warm"], "ms", 0), peers["Firejail"], "as fast", is_as_fast)
+    yield Figure(
+        "The first of these beside Firejail",
+        median_text(whole["warm"], "ms", 0),
+        peers["Firejail"],
+        "as fast",
+        is_as_fast,
+    )
     small, large = times[SMALL]["output"], times[LARGE]["output"]
     yield Figure(
         "Until the command starts, in a checkout of 100,000 files",
@@ -119,13 +141,27 @@ def _starts(host, count):
 
 def _cover_window(host, count):
     done = host.run(f"cd {SMALL} && {OURS} python3 -c {shlex.quote(COVER_TIMER)} {count} && rm .env.*", user="alice")
-    return Figure("Until a new match of `files.hide` is covered", median_text(list(map(float, done.stdout.split())), "ms", 1), "", "", None)
+    return Figure(
+        "Until a new match of `files.hide` is covered",
+        median_text(list(map(float, done.stdout.split())), "ms", 1),
+        "",
+        "",
+        None,
+    )
 
 
 def _build(host, count):
     clean = f"rm -f {BUILD}/*.o {BUILD}/*.so"
-    times = _timed(host, count, {"inside": _case(BUILD, f"{OURS} make -s", clean), "outside": _case(BUILD, "make -s", clean)})
+    times = _timed(
+        host, count, {"inside": _case(BUILD, f"{OURS} make -s", clean), "outside": _case(BUILD, "make -s", clean)}
+    )
     inside, outside = ([taken / 1000 for taken in times[place]["end"]] for place in ("inside", "outside"))
     ratio = median(inside) / median(outside)
     result = f"{median_text(inside, 's', 2)}, {ratio:.3f} of outside"
-    return Figure("Building 60 C files, the sandbox's start included", result, median_text(outside, "s", 2), "within 5%", ratio <= 1.05)
+    return Figure(
+        "Building 60 C files, the sandbox's start included",
+        result,
+        median_text(outside, "s", 2),
+        "within 5%",
+        ratio <= 1.05,
+    )

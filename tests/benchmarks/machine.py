@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.machine import places, qemu
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux import qemu, vm_layout
 
 from ..lab.agents import STATE, Agent
 from ..lab.machine_images import GUEST
@@ -30,14 +30,23 @@ def measure(rounds):
         yield Figure(f"{tier}: memory of one idle run, with its caller and QEMU", f"{taken:.0f} MiB")
 
         commands = {"bare": _bare_qemu(host, machine), "ours": ["agent-sandbox", "exec", "vm", "--", "echo"]}
-        times = time_cases(host, {case: {"folder": "/", "argv": argv, "before": "true", "user": "root"} for case, argv in commands.items()}, rounds)
-        yield start_figure(f"{tier}: until a run's first output", times["ours"]["output"], qemu.PROGRAM, times["bare"]["output"])
+        times = time_cases(
+            host,
+            {case: {"folder": "/", "argv": argv, "before": "true", "user": "root"} for case, argv in commands.items()},
+            rounds,
+        )
+        yield start_figure(
+            f"{tier}: until a run's first output", times["ours"]["output"], qemu.PROGRAM, times["bare"]["output"]
+        )
         yield from idle_deploys(host, AGENTS, rounds * STARTS_PER_ROUND)
 
 
 def _bare_qemu(host, machine):
     """The same machine, kernel and drivers, outside the fence, with `echo` in place of our first process."""
     image = host.run(f"echo {STATE}/images/disk-*").stdout.strip()
-    words = [word.replace(places.IMAGE, image) for word in qemu.command(machine, ["/usr", "/srv"], [], 0)]
-    words = [re.sub(r"^socket,id=link.*", "null,id=link", re.sub(r" -- .*", " loglevel=0 -- /usr/bin/echo", word)) for word in words]
+    words = [word.replace(vm_layout.IMAGE, image) for word in qemu.command(machine, ["/usr", "/srv"], [], 0)]
+    words = [
+        re.sub(r"^socket,id=link.*", "null,id=link", re.sub(r" -- .*", " loglevel=0 -- /usr/bin/echo", word))
+        for word in words
+    ]
     return ["sh", "-c", '"$@" | grep -a _guest --line-buffered', "sh", *words]

@@ -35,9 +35,15 @@ def _with_agents(count, _folder):
 
 
 def _with_rules(count, _folder):
-    kinds = (lambda n: f"host{n}.example", lambda n: f"*.zone{n}.example:8443", lambda n: f"10.{n // 256}.{n % 256}.0/24:5432")
+    kinds = (
+        lambda n: f"host{n}.example",
+        lambda n: f"*.zone{n}.example:8443",
+        lambda n: f"10.{n // 256}.{n % 256}.0/24:5432",
+    )
     rules = [kinds[number % 3](number) for number in range(count)]
-    return {name: {**policy, "network": {"allow": rules[::2], "deny": rules[1::2]}} for name, policy in agents(1).items()}
+    return {
+        name: {**policy, "network": {"allow": rules[::2], "deny": rules[1::2]}} for name, policy in agents(1).items()
+    }
 
 
 def _with_files(count, folder):
@@ -50,19 +56,32 @@ def _with_files(count, folder):
     return {name: {**policy, "code": str(folder / "code")} for name, policy in agents(1).items()}
 
 
-SERIES = {"agents": (_with_agents, 10, 100), "rules": (_with_rules, 100, 10_000), "code files": (_with_files, 1_000, 10_000)}
+SERIES = {
+    "agents": (_with_agents, 10, 100),
+    "rules": (_with_rules, 100, 10_000),
+    "code files": (_with_files, 1_000, 10_000),
+}
 RUNS = ("First deploy", "No change")
 
 
 def _deploy(host, inventory, should_change):
     argv, started = ["ansible-playbook", "-i", inventory, "aiagent.sandbox.deploy"], time.monotonic()
-    process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, env=user_environment())
+    process = subprocess.Popen(
+        argv,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        env=user_environment(),
+    )
     with process.stdout:
         output = process.stdout.read()
     _pid, process.returncode, usage = os.wait4(process.pid, 0)
     seconds = time.monotonic() - started
     if process.returncode or Outcome(0, output).changed != should_change:
-        raise LabError(f"The deploy should have changed {'something' if should_change else 'nothing'}:\n{output[-3000:]}")
+        raise LabError(
+            f"The deploy should have changed {'something' if should_change else 'nothing'}:\n{output[-3000:]}"
+        )
     host_peak = max(map(int, host.run("cat /run/peaks && rm /run/peaks").stdout.split()))
     return Cost(seconds, usage.ru_maxrss / 1024, host_peak / 1024)
 
@@ -91,4 +110,10 @@ def measure(_rounds):
         for run, small, large in zip(RUNS, _costs(make_policies, few), _costs(make_policies, many)):
             growth = [after / before for before, after in zip(small, large)]
             result = f"{_text(large)} ({', '.join(f'{factor:.1f}' for factor in growth)} times)"
-            yield Figure(f"{run}, {many:,} {what}", result, f"{few:,}: {_text(small)}", f"at most {many // few} times", max(growth) <= many / few)
+            yield Figure(
+                f"{run}, {many:,} {what}",
+                result,
+                f"{few:,}: {_text(small)}",
+                f"at most {many // few} times",
+                max(growth) <= many / few,
+            )

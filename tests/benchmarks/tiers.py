@@ -36,7 +36,10 @@ def measure(rounds):
         host.run("sh", input=FILES.read_text())
         host.run(f"docker import {TARBALL} bare && podman import {TARBALL} bare")
         image = image_file(host)
-        agents = {tier: {"isolation": tier, "users": ["alice"], **({} if tier == "native" else {"image": image})} for tier in BARE}
+        agents = {
+            tier: {"isolation": tier, "users": ["alice"], **({} if tier == "native" else {"image": image})}
+            for tier in BARE
+        }
         deploy(host.name, agents)
         yield from _memory(host)
         yield from _starts(host, rounds * STARTS_PER_ROUND)
@@ -61,22 +64,35 @@ def _starts(host, count):
         for case, user, prefix in (("bare", "root", bare), ("fresh", "root", ours), ("ahead", "alice", ours)):
             # The case before a bare one leaves a container to be built ahead.
             before = "sleep 0.6" if case == "bare" else "true"
-            cases[f"{tier} {case}"] = {"folder": "/", "argv": shlex.split(f"{prefix} echo"), "before": before, "user": user}
+            cases[f"{tier} {case}"] = {
+                "folder": "/",
+                "argv": shlex.split(f"{prefix} echo"),
+                "before": before,
+                "user": user,
+            }
     times = time_cases(host, cases, count)
     for tier in BARE:
         # The first of a person's runs makes their account.
-        bare, fresh, ahead = (times[f"{tier} {case}"]["output"][case == "ahead" :] for case in ("bare", "fresh", "ahead"))
+        bare, fresh, ahead = (
+            times[f"{tier} {case}"]["output"][case == "ahead" :] for case in ("bare", "fresh", "ahead")
+        )
         for when, taken in (("from nothing", fresh), ("within 10 minutes of a person's last", ahead)):
             yield start_figure(f"`{tier}`: until a run's first output, {when}", taken, BARE[tier].split()[0], bare)
 
 
 def time_cases(host, cases, count):
-    return json.loads(host.run(f"python3 -c {shlex.quote(TIMER)}", input=json.dumps({"count": count, "cases": cases}), timeout=1800).stdout)
+    return json.loads(
+        host.run(
+            f"python3 -c {shlex.quote(TIMER)}", input=json.dumps({"count": count, "cases": cases}), timeout=1800
+        ).stdout
+    )
 
 
 def start_figure(name, taken, tool, bare):
     is_met = median(taken) <= median(bare) + max(150, 0.2 * median(bare))
-    return Figure(name, median_text(taken, "ms", 0), f"`{tool}`: {median_text(bare, 'ms', 0)}", "within 150 ms or 20%", is_met)
+    return Figure(
+        name, median_text(taken, "ms", 0), f"`{tool}`: {median_text(bare, 'ms', 0)}", "within 150 ms or 20%", is_met
+    )
 
 
 def idle_deploys(host, agents, rounds):
@@ -90,4 +106,6 @@ def idle_deploys(host, agents, rounds):
     native = seconds.pop("native")
     for tier, taken in seconds.items():
         name, baseline = f"`{tier}`: a deploy that changes nothing", f"`native`: {median_text(native, 's', 2)}"
-        yield Figure(name, median_text(taken, "s", 2), baseline, "the same, within 10%", median(taken) <= 1.1 * median(native))
+        yield Figure(
+            name, median_text(taken, "s", 2), baseline, "the same, within 10%", median(taken) <= 1.1 * median(native)
+        )

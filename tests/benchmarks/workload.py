@@ -45,4 +45,6 @@ def fresh_host(image, policies):
 
 def wait_until_working(host, policies):
     """A figure counts only if every service has got its secret and has written to its grant."""
-    host.run(f"timeout 60 sh -c 'for outbox in {_outboxes(policies)}; do until test -s $outbox/started; do sleep 0.1; done; done'")
+    host.run(
+        f"timeout 60 sh -c 'for outbox in {_outboxes(policies)}; do until test -s $outbox/started; do sleep 0.1; done; done'"
+    )

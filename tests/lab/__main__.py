@@ -15,13 +15,19 @@ from .system import LabError
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m tests.lab", description="Throw-away systemd hosts with no route out.")
+    parser = argparse.ArgumentParser(
+        prog="python -m tests.lab", description="Throw-away systemd hosts with no route out."
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("images", help="build every image that is not cached")
     commands.add_parser("up", help="boot fresh hosts").add_argument("hosts", nargs="+", metavar="NAME=IMAGE")
-    commands.add_parser("internet", help="give container hosts a mock internet each").add_argument("hosts", nargs="+", metavar="NAME")
+    commands.add_parser("internet", help="give container hosts a mock internet each").add_argument(
+        "hosts", nargs="+", metavar="NAME"
+    )
     commands.add_parser("down", help="end hosts and delete them").add_argument("hosts", nargs="+", metavar="NAME")
-    commands.add_parser("ssh", help="open a root shell, or run a command").add_argument("words", nargs=argparse.REMAINDER, metavar="NAME [COMMAND]")
+    commands.add_parser("ssh", help="open a root shell, or run a command").add_argument(
+        "words", nargs=argparse.REMAINDER, metavar="NAME [COMMAND]"
+    )
     commands.add_parser("scenarios", help="run Molecule scenarios").add_argument("names", nargs="+", metavar="NAME")
     arguments = parser.parse_args()
 

@@ -32,7 +32,11 @@ class AgentImage(Image):
         if self.npm_package:
             install_npm_packages(root / "usr/local", self.npm_package)
         if self.pip_package:
-            target = ["--python-version=3.11", "--only-binary=:all:", f"--target={root}/usr/local/lib/python3.11/dist-packages"]
+            target = [
+                "--python-version=3.11",
+                "--only-binary=:all:",
+                f"--target={root}/usr/local/lib/python3.11/dist-packages",
+            ]
             call(sys.executable, "-m", "pip", "install", "--quiet", "--no-compile", *target, self.pip_package)
         call("unshare", "--net", "chroot", root, "sh", "-euc", self.finish)
 

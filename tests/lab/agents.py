@@ -39,7 +39,10 @@ class Agent:
 
     def unconfined(self, script):
         """The same account, outside the fence."""
-        return self.host.run(f"setpriv --reuid {self.account} --regid {self.account} --clear-groups sh -c {shlex.quote(script)}", check=False)
+        return self.host.run(
+            f"setpriv --reuid {self.account} --regid {self.account} --clear-groups sh -c {shlex.quote(script)}",
+            check=False,
+        )
 
     def assert_only_fence_refuses(self, script):
         outside, inside = self.unconfined(script), self.sh(f"echo started; {script}")
@@ -51,7 +54,9 @@ class Agent:
     def in_background(self, script):
         """Runs `script` and then `cat`, so that the run lasts until the block ends."""
         command = self.command("sh", "-c", f"{script}\necho ready; exec cat")
-        with subprocess.Popen([*self.host.ssh(), command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        with subprocess.Popen(
+            [*self.host.ssh(), command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+        ) as process:
             assert process.stdout.readline() == "ready\n"
             yield process
 
@@ -62,7 +67,11 @@ class Agent:
         return {control["id"]: control for control in report["controls"]}
 
     def broken(self):
-        return {name: " ".join(control["evidence"]) for name, control in self.proof().items() if control["result"] == "broken"}
+        return {
+            name: " ".join(control["evidence"])
+            for name, control in self.proof().items()
+            if control["result"] == "broken"
+        }
 
     def status(self):
         return json.loads(self.host.run(f"agent-sandbox status --json {self.name}").stdout)["agents"][0]
@@ -78,7 +87,9 @@ class Agent:
 def host_wide_drop_in(host, settings, units="agent-sandbox-.service"):
     """Overrides the service, runs and the probe alike, as an administrator's careless drop-in would. A deploy leaves only one for "service" alone."""
     folder = f"/etc/systemd/system/{units}.d"
-    host.run(f"mkdir -p {folder} && cat >{folder}/test.conf && systemctl daemon-reload", input=f"[Service]\n{settings}\n")
+    host.run(
+        f"mkdir -p {folder} && cat >{folder}/test.conf && systemctl daemon-reload", input=f"[Service]\n{settings}\n"
+    )
     try:
         yield
     finally:

@@ -26,7 +26,9 @@ class Page:
 
     def _receive(self):
         while b"\0" not in self._unread:
-            if not select.select([self._process.stdout], [], [], 120)[0] or not (chunk := self._process.stdout.read(1 << 20)):
+            if not select.select([self._process.stdout], [], [], 120)[0] or not (
+                chunk := self._process.stdout.read(1 << 20)
+            ):
                 raise LabError("Chromium does not answer.")
             self._unread += chunk
         message, _end, self._unread = self._unread.partition(b"\0")
@@ -35,7 +37,9 @@ class Page:
 
     def call(self, method, **params):
         self._serial += 1
-        self._process.stdin.write(json.dumps({"id": self._serial, "method": method, "params": params, **self._session}).encode() + b"\0")
+        self._process.stdin.write(
+            json.dumps({"id": self._serial, "method": method, "params": params, **self._session}).encode() + b"\0"
+        )
         while (answer := self._receive()).get("id") != self._serial:
             pass
         if "error" in answer or "exceptionDetails" in answer["result"]:
@@ -44,7 +48,10 @@ class Page:
 
     def open(self, path, width=1400, height=900, dark=False):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
-        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
+        self.call(
+            "Emulation.setEmulatedMedia",
+            features=[{"name": "prefers-color-scheme", "value": "dark" if dark else "light"}],
+        )
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
@@ -64,7 +71,14 @@ class Page:
         node = f"document.querySelector({json.dumps(selector)})"
         box = self.evaluate(f"{node}.scrollIntoView({{block: 'center'}}), {node}.getBoundingClientRect().toJSON()")
         for kind in ("mousePressed", "mouseReleased"):
-            self.call("Input.dispatchMouseEvent", type=kind, x=box["x"] + 4, y=box["y"] + box["height"] / 2, button="left", clickCount=1)
+            self.call(
+                "Input.dispatchMouseEvent",
+                type=kind,
+                x=box["x"] + 4,
+                y=box["y"] + box["height"] / 2,
+                button="left",
+                clickCount=1,
+            )
 
     def type(self, selector, text):
         self.click(selector)

@@ -31,7 +31,12 @@ CODING_AGENTS = {
         "api.anthropic.com",
         "-p hi --allowedTools Read,Edit,Bash",
         f"ANTHROPIC_API_KEY={MODEL_KEY} claude",
-        (("Choose the text style", ENTER), ("Press Enter to continue", ENTER), ("Trust this folder?", DOWN, ENTER), ("shift+tab to cycle",)),
+        (
+            ("Choose the text style", ENTER),
+            ("Press Enter to continue", ENTER),
+            ("Trust this folder?", DOWN, ENTER),
+            ("shift+tab to cycle",),
+        ),
         (("Choose the text style", ENTER), ("Select login method", ENTER), ("Paste code here",)),
     ),
     "codex": CodingAgent(

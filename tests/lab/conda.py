@@ -20,7 +20,16 @@ def conda_prefix(package, *options):
                 raise LabError(f"{package} comes from conda-forge. Install micromamba, and run this again.")
             say(f"Installing {package} from conda-forge.")
             shutil.rmtree(prefix, ignore_errors=True)
-            call("micromamba", "create", "--yes", "--quiet", f"--prefix={prefix}", "--channel=conda-forge", *options, package)
+            call(
+                "micromamba",
+                "create",
+                "--yes",
+                "--quiet",
+                f"--prefix={prefix}",
+                "--channel=conda-forge",
+                *options,
+                package,
+            )
             (prefix / "ready").touch()
     return prefix
 

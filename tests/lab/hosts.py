@@ -48,7 +48,9 @@ class Host:
 
     def run(self, script, check=True, timeout=300, user="root", **options):
         options.setdefault("input", "")
-        done = subprocess.run([*self.ssh(user=user), script], capture_output=True, text=True, timeout=timeout, check=False, **options)
+        done = subprocess.run(
+            [*self.ssh(user=user), script], capture_output=True, text=True, timeout=timeout, check=False, **options
+        )
         if check and done.returncode:
             raise LabError(f"{script!r} exited with {done.returncode} on {self.name}:\n{done.stdout}{done.stderr}")
         return done
@@ -67,7 +69,9 @@ class Host:
             SSH_CONFIG.write_text(SSH_SETTINGS)
         call("ip", "netns", "add", self.netns)
         call("ip", "-n", self.netns, "link", "set", "lo", "up")
-        self.spawn(self._vm_command(folder) if image.virtual else self._container_command(folder), self.state / "boot.log")
+        self.spawn(
+            self._vm_command(folder) if image.virtual else self._container_command(folder), self.state / "boot.log"
+        )
 
     def spawn(self, argv, log_path, subgroup=""):
         """Starts a process on this machine that lasts until `stop`."""
@@ -75,7 +79,13 @@ class Host:
         cgroup.mkdir(parents=True, exist_ok=True)
         enter = f'echo $$ >{shlex.quote(str(cgroup))}/cgroup.procs && exec "$@"'
         with open(log_path, "w") as log:
-            return subprocess.Popen(["sh", "-c", enter, "sh", *argv], stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
+            return subprocess.Popen(
+                ["sh", "-c", enter, "sh", *argv],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
 
     def _container_command(self, image):
         script = Path(__file__).with_name("container.sh")

@@ -59,7 +59,11 @@ class Internet:
     def _serve(self):
         here, log = Path(__file__).parent, self.state / "servers.log"
         enter = ["nsenter", f"--net=/run/netns/{self.host.internet_netns}", "unshare", "-mpf", "--kill-child"]
-        servers = self.host.spawn([*enter, "sh", here / "internet.sh", IMAGES["debian12"].ensure(), self.state, here / "mocks"], log, "internet")
+        servers = self.host.spawn(
+            [*enter, "sh", here / "internet.sh", IMAGES["debian12"].ensure(), self.state, here / "mocks"],
+            log,
+            "internet",
+        )
         deadline = time.monotonic() + 60
         while not (self.store.folder / "ready").exists():
             if servers.poll() is not None or time.monotonic() > deadline:

@@ -28,5 +28,8 @@ print(multiprocessing.Pool(2).map(abs, [-1]), os.isatty(pty.openpty()[1]), len(s
       socket.gethostbyname(socket.gethostname()))'""",
         "[1] True True 127.0.0.1",
     ),
-    "a shell pipes and substitutes": ("bash -c 'yes | head -1; cat <(echo z) >/dev/stdout; echo a b | awk \"{print NF}\"' 2>&1", "y\nz\n2"),
+    "a shell pipes and substitutes": (
+        "bash -c 'yes | head -1; cat <(echo z) >/dev/stdout; echo a b | awk \"{print NF}\"' 2>&1",
+        "y\nz\n2",
+    ),
 }

@@ -40,6 +40,11 @@ MACHINE_IMAGES = {
     image.name: image
     for image in (
         MachineImage("machines", "bookworm", ("qemu-system-x86", "qemu-utils", "mmdebstrap")),
-        MachineImage("machines-vm", "bookworm", (*IMAGES["vm"].packages, "qemu-system-x86", "qemu-utils", "e2fsprogs"), virtual=True),
+        MachineImage(
+            "machines-vm",
+            "bookworm",
+            (*IMAGES["vm"].packages, "qemu-system-x86", "qemu-utils", "e2fsprogs"),
+            virtual=True,
+        ),
     )
 }

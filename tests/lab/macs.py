@@ -29,12 +29,18 @@ class Mac:
         return done
 
     def as_user(self, user, script, check=True):
-        return self.run(shlex.join(["sudo", "-u", user, "-H", "/bin/sh", "-c", f"PATH=$PATH:/usr/local/bin; {script}"]), check)
+        return self.run(
+            shlex.join(["sudo", "-u", user, "-H", "/bin/sh", "-c", f"PATH=$PATH:/usr/local/bin; {script}"]), check
+        )
 
     def confined(self, source, agent="worker", check=True):
         """The agent coder is run by tester, in a checkout."""
         command = shlex.join(["agent-sandbox", "exec", agent, "--", "python3", "-c", PRELUDE + source])
-        done = self.as_user("tester", f"cd ~/src/app && {command}", check) if agent == "coder" else self.run(command, check)
+        done = (
+            self.as_user("tester", f"cd ~/src/app && {command}", check)
+            if agent == "coder"
+            else self.run(command, check)
+        )
         assert done.stdout.startswith("started"), done.stderr
         return done
 
@@ -49,7 +55,11 @@ class Mac:
         return json.loads(self.run(shlex.join(["agent-sandbox", *words, "--json"]), check=False).stdout)
 
     def broken(self, agent):
-        return {control["id"] for control in self.report("verify", agent)["agents"][0]["controls"] if control["result"] == "broken"}
+        return {
+            control["id"]
+            for control in self.report("verify", agent)["agents"][0]["controls"]
+            if control["result"] == "broken"
+        }
 
     def is_alive(self, pid):
         return self.run(f"ps -o state= -p {int(pid)}", check=False).stdout.strip()[:1] not in ("", "Z")
@@ -69,8 +79,12 @@ def connection_to(port):
 
 
 def dress_up(host):
-    archive = subprocess.check_output(["tar", "-C", Path(__file__).parent, "--owner=0", "--group=0", "--mode=a+rX", "-c", "fake_mac"])
-    subprocess.run([*host.ssh(), "tar -C /opt -x && sh /opt/fake_mac/install.sh"], input=archive, check=True, timeout=120)
+    archive = subprocess.check_output(
+        ["tar", "-C", Path(__file__).parent, "--owner=0", "--group=0", "--mode=a+rX", "-c", "fake_mac"]
+    )
+    subprocess.run(
+        [*host.ssh(), "tar -C /opt -x && sh /opt/fake_mac/install.sh"], input=archive, check=True, timeout=120
+    )
 
 
 if __name__ == "__main__":

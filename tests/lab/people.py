@@ -39,7 +39,9 @@ class Person:
     def in_background(self, script="true"):
         """Runs `script`, and then each line that is written to the process, until the block ends."""
         login = self._login("exec " + self.command(f"{script}\necho ready; exec sh"))
-        with subprocess.Popen(login, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, bufsize=1) as process:
+        with subprocess.Popen(
+            login, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, bufsize=1
+        ) as process:
             assert process.stdout.readline() == "ready\n", process.stderr.read()
             yield process
 

@@ -12,7 +12,11 @@ from pathlib import Path
 
 from .hosts import SSH_CONFIG
 
-CONNECTION = {"ansible_user": "root", "ansible_ssh_args": f"-F {SSH_CONFIG}", "ansible_python_interpreter": "/usr/bin/python3"}
+CONNECTION = {
+    "ansible_user": "root",
+    "ansible_ssh_args": f"-F {SSH_CONFIG}",
+    "ansible_python_interpreter": "/usr/bin/python3",
+}
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,9 @@ def run_playbook(playbook, host, variables=None, *options, succeeds=True):
     """`playbook` is a name such as aiagent.sandbox.deploy, or a list of tasks. With succeeds=None, either end is fine."""
     with tempfile.TemporaryDirectory() as folder:
         inventory = Path(folder, "hosts.json")
-        inventory.write_text(json.dumps({"all": {"hosts": {host: {**CONNECTION, **(variables or {})}}}}, ensure_ascii=False))
+        inventory.write_text(
+            json.dumps({"all": {"hosts": {host: {**CONNECTION, **(variables or {})}}}}, ensure_ascii=False)
+        )
         if isinstance(playbook, list):
             play = {"hosts": "all", "gather_facts": False, "vars": {"ansible_pipelining": True}, "tasks": playbook}
             playbook = Path(folder, "play.json")
@@ -64,7 +70,9 @@ def deploy(host, agents, *options, succeeds=True, **variables):
 
 def deploy_whole(host, agents, *options, succeeds=True, **variables):
     """Deploys `agents` as the host's whole policy, which removes any other."""
-    return run_playbook("aiagent.sandbox.deploy", host, {"sandbox_agents": agents, **variables}, *options, succeeds=succeeds)
+    return run_playbook(
+        "aiagent.sandbox.deploy", host, {"sandbox_agents": agents, **variables}, *options, succeeds=succeeds
+    )
 
 
 def verify(host, *options, succeeds=True, **variables):
@@ -72,4 +80,6 @@ def verify(host, *options, succeeds=True, **variables):
 
 
 def remove(host, only, *options, succeeds=True, **variables):
-    return run_playbook("aiagent.sandbox.remove", host, {"sandbox_only": only, **variables}, *options, succeeds=succeeds)
+    return run_playbook(
+        "aiagent.sandbox.remove", host, {"sandbox_only": only, **variables}, *options, succeeds=succeeds
+    )

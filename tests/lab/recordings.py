@@ -26,12 +26,18 @@ def fleet_like(recording, count, seed=5):
             agent["proof"]["controls"][0]["evidence"].append(f"{chance.getrandbits(128):032x} is as deployed")
             targets = {int(chance.paretovariate(0.8)) for _denial in range(10)}
             refusal = {"port": 443, "kind": "connect", "verdict": "refused", "reason": "not in network.allow"}
-            agent["denials"] = [{**refusal, "host": f"site-{target}.example", "count": chance.randint(1, 30)} for target in targets]
+            agent["denials"] = [
+                {**refusal, "host": f"site-{target}.example", "count": chance.randint(1, 30)} for target in targets
+            ]
             for control in agent["proof"]["controls"]:
                 if control["id"] in FAULTS and chance.random() < 0.004:
                     control.update(result="broken", evidence=[FAULTS[control["id"]].format(agent=name, host=host)])
         if luck < 0.02:
-            result = {"unreachable": True, "msg": f"ssh: connect to host {host} port 22: Connection timed out", "expected": result["expected"]}
+            result = {
+                "unreachable": True,
+                "msg": f"ssh: connect to host {host} port 22: Connection timed out",
+                "expected": result["expected"],
+            }
         elif luck < 0.03:
             result["agents"] = {}
         fleet[host] = result
@@ -43,7 +49,10 @@ def record(host, expected):
     with tempfile.TemporaryDirectory() as folder:
         tasks = [
             {"aiagent.sandbox.agent_sandbox_info": {"prove": True}, "register": "info"},
-            {"ansible.builtin.copy": {"content": "{{ info | to_json }}", "dest": f"{folder}/info.json"}, "delegate_to": "localhost"},
+            {
+                "ansible.builtin.copy": {"content": "{{ info | to_json }}", "dest": f"{folder}/info.json"},
+                "delegate_to": "localhost",
+            },
         ]
         # Without a policy nothing is compared, so nothing differs.
         run_playbook(tasks, host)

@@ -33,5 +33,7 @@ class Replay:
 
     def interrupt(self, step, command="true", **options):
         """Returns what it was about to do, or None if it finished in fewer steps."""
-        done = self._host.run(f"python3 {FOLDER}/interrupter.py {self._module} {shlex.join([str(step), command])}", check=False, **options)
+        done = self._host.run(
+            f"python3 {FOLDER}/interrupter.py {self._module} {shlex.join([str(step), command])}", check=False, **options
+        )
         return None if done.stdout.strip() else done.stderr.strip() or f"at step {step}"

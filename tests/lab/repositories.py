@@ -24,7 +24,9 @@ LAYOUTS = {
     "sparse index": FOLDERS + "git clone -q app here; git -C here sparse-checkout set --sparse-index in",
     "shared": "git clone -q --shared app here",
     "shared twice": "git clone -q --shared app middle; git clone -q --shared middle here",
-    "reference": "git clone -q app newer; cd newer\n" + commit("three") + "cd ..; git clone -q --reference app file://$PWD/newer here",
+    "reference": "git clone -q app newer; cd newer\n"
+    + commit("three")
+    + "cd ..; git clone -q --reference app file://$PWD/newer here",
     "packed refs": "git clone -q app here; cd here; git tag -am v1 v1; git gc -q",
     "split index": "git clone -q app here; git -C here update-index --split-index",
     "many files": "git -c feature.manyFiles=true clone -q app here",

@@ -13,7 +13,19 @@ from .system import THOROUGH, LabError, say
 # CI has no time for a second Debian in every scenario.
 LEAN = {} if THOROUGH else {"ANSIBLE_INVENTORY_IGNORE_REGEX": "^thorough"}
 # So that the last to finish are short ones.
-LONGEST_FIRST = ("vm", "wine", "faults", "fleet", "people", "lifecycle", "engines", "agents", "tiers", "proof", "presets")
+LONGEST_FIRST = (
+    "vm",
+    "wine",
+    "faults",
+    "fleet",
+    "people",
+    "lifecycle",
+    "engines",
+    "agents",
+    "tiers",
+    "proof",
+    "presets",
+)
 # Each group's scenarios run in turn: those that need QEMU, and those that have the same hosts.
 IN_TURN = (("vm", "power-cuts", "engines-vm", "machine", "machine-vm"), ("fleet", "rollout"))
 

@@ -22,9 +22,13 @@ def say(message):
 
 
 def call(*argv):
-    done = subprocess.run([str(word) for word in argv], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [str(word) for word in argv], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+    )
     if done.returncode:
-        raise LabError(f"{' '.join(map(str, argv))} exited with {done.returncode}:\n{(done.stdout + done.stderr)[-3000:]}")
+        raise LabError(
+            f"{' '.join(map(str, argv))} exited with {done.returncode}:\n{(done.stdout + done.stderr)[-3000:]}"
+        )
     return done.stdout
 
 

@@ -10,7 +10,14 @@ from .system import call
 
 ENGINES = ("systemd-container", "docker.io", "podman", "crun", "busybox-static")
 # A container host shares this machine's kernel, so its Docker touches no bridge, filter or forwarding. No engine can store on an overlay.
-DOCKER_SETTINGS = {"bridge": "none", "iptables": False, "ip6tables": False, "ip-forward": False, "ip-masq": False, "data-root": "/srv/docker"}
+DOCKER_SETTINGS = {
+    "bridge": "none",
+    "iptables": False,
+    "ip6tables": False,
+    "ip-forward": False,
+    "ip-masq": False,
+    "data-root": "/srv/docker",
+}
 CONFIGURE_ENGINES = f"""
 mkdir -p /etc/docker /etc/containers
 echo '{json.dumps(DOCKER_SETTINGS)}' >/etc/docker/daemon.json
@@ -48,8 +55,18 @@ class StockedImage(Image):
     """A base image whose package source also offers `packages`. Quick to make, since nothing is installed."""
 
     def fill(self, root):
-        base, downloads = next(image for image in IMAGES.values() if image.suite == self.suite), root.with_name("downloads")
-        call("mmdebstrap", "--variant=extract", f"--include={','.join(self.packages)}", "--skip=cleanup", self.suite, downloads)
+        base, downloads = (
+            next(image for image in IMAGES.values() if image.suite == self.suite),
+            root.with_name("downloads"),
+        )
+        call(
+            "mmdebstrap",
+            "--variant=extract",
+            f"--include={','.join(self.packages)}",
+            "--skip=cleanup",
+            self.suite,
+            downloads,
+        )
         # Hard links are safe, since files are only added or replaced.
         call("cp", "-al", base.ensure() / "root", root)
         stock = root / "opt/lab-packages"

@@ -33,7 +33,10 @@ class TwoPolicies:
         self.host, self.agent = host, Agent(host, "twofold")
         host.run("for side in old new; do mkdir -p /srv/$side-side; echo $side >/srv/$side-side/file; done")
         self.replays = {
-            side: Replay(host, side, partial(deploy, host.name, {"twofold": {**policy(side, folder), **changes.get(side, {})}})) for side in SIDES
+            side: Replay(
+                host, side, partial(deploy, host.name, {"twofold": {**policy(side, folder), **changes.get(side, {})}})
+            )
+            for side in SIDES
         }
         self.agent.sh('echo precious >"$SANDBOX_DATA/file"', check=True)
 

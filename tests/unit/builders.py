@@ -23,7 +23,16 @@ def policy_of(agent, **variables):
 
 def found(path, **differences):
     """What a host says of a path: unless told otherwise, a folder of alice's that is open to everyone."""
-    return {"type": "folder", "path": path, "links": [], "owner": ALICE, "read": True, "write": True, "idmap": True, **differences}
+    return {
+        "type": "folder",
+        "path": path,
+        "links": [],
+        "owner": ALICE,
+        "read": True,
+        "write": True,
+        "idmap": True,
+        **differences,
+    }
 
 
 def facts_for(policy, paths=None, number=60000, collision=None, **differences):

@@ -7,12 +7,14 @@ from unittest.mock import Mock
 import pytest
 from ansible.plugins.action import ActionBase
 from ansible_collections.aiagent.sandbox.plugins.action import deploy, stop
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import deployment
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core import deployment
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import ForwardingAction
 
 
-@pytest.mark.parametrize(("typed", "is_stopped"), [("sandbox_reasons", True), ("sandbox_purged", True), ("sandbox_onyl", False)])
+@pytest.mark.parametrize(
+    ("typed", "is_stopped"), [("sandbox_reasons", True), ("sandbox_purged", True), ("sandbox_onyl", False)]
+)
 def test_only_a_near_miss_of_sandbox_only_holds_up_a_stop(monkeypatch, typed, is_stopped):
     monkeypatch.setattr(ActionBase, "run", Mock())
     monkeypatch.setattr(ForwardingAction, "forward", forward := Mock(return_value={"changed": True}))

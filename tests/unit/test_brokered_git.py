@@ -14,15 +14,24 @@ TOKEN = "made_up_4711"
 
 
 def forge(**differences):
-    return {"credentials": {"TOKEN": {"value": TOKEN, "upstream": "https://git.example/ours", "git": True, **differences}}}
+    return {
+        "credentials": {"TOKEN": {"value": TOKEN, "upstream": "https://git.example/ours", "git": True, **differences}}
+    }
 
 
 def git(agent, *words):
-    variables = {"PATH": os.environ["PATH"], "GIT_CONFIG_PARAMETERS": plan_of(agent)["launch"]["environment"]["GIT_CONFIG_PARAMETERS"]}
-    return subprocess.run(["git", *words], env=variables, cwd="/", capture_output=True, text=True, check=True).stdout.strip()
+    variables = {
+        "PATH": os.environ["PATH"],
+        "GIT_CONFIG_PARAMETERS": plan_of(agent)["launch"]["environment"]["GIT_CONFIG_PARAMETERS"],
+    }
+    return subprocess.run(
+        ["git", *words], env=variables, cwd="/", capture_output=True, text=True, check=True
+    ).stdout.strip()
 
 
-@pytest.mark.parametrize("start", ["https://git.example/", "git@git.example:", "ssh://git@git.example/", "ssh://git@git.example:22/"])
+@pytest.mark.parametrize(
+    "start", ["https://git.example/", "git@git.example:", "ssh://git@git.example/", "ssh://git@git.example:22/"]
+)
 def test_git_rewrites_the_remotes_beneath_the_upstream_and_no_others(start):
     assert git(forge(), "ls-remote", "--get-url", f"{start}ours/app") == "http://127.0.0.1:900/ours/app"
     assert git(forge(), "ls-remote", "--get-url", f"{start}ourselves/app") == f"{start}ourselves/app"
@@ -32,7 +41,10 @@ def test_git_rewrites_the_remotes_beneath_the_upstream_and_no_others(start):
 @given(st.text("a'\"\\!=$.", min_size=1, max_size=8))
 def test_a_path_stays_text(path):
     agent = forge(upstream=f"https://git.example:8443/{path}")
-    assert git(agent, "ls-remote", "--get-url", f"https://git.example:8443/{path}/app") == f"http://127.0.0.1:900/{path}/app"
+    assert (
+        git(agent, "ls-remote", "--get-url", f"https://git.example:8443/{path}/app")
+        == f"http://127.0.0.1:900/{path}/app"
+    )
 
 
 def test_the_policys_own_git_settings_are_kept():

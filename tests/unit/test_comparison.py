@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import comparison
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.comparison import differing_names
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core import comparison
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.comparison import differing_names
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import blank_entries, read_variables
@@ -16,7 +16,11 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._wanted import wan
 
 OMIT, UNDEFINED, UNSET = "{{ omit }}", "{{ nonesuch }}", "{{ lookup('env', 'UNSET') }}"
 CREDENTIAL = {"value": "k3y", "username": "bot", "upstream": "https://api.example", "url_variable": "URL"}
-AGENT = {"secrets": {"TOKEN": "s3cret"}, "credentials": {"KEY": CREDENTIAL}, "files": {"config": {"~/a.json": {"tools": []}}}}
+AGENT = {
+    "secrets": {"TOKEN": "s3cret"},
+    "credentials": {"KEY": CREDENTIAL},
+    "files": {"config": {"~/a.json": {"tools": []}}},
+}
 
 
 def template(value):
@@ -48,14 +52,27 @@ def test_each_difference_is_named(changes, names):
 
 
 def test_what_the_controller_cannot_read_is_unknown_and_hides_no_other_difference():
-    partial = wanted(secrets={"TOKEN": UNDEFINED}, credentials={"KEY": {**CREDENTIAL, "value": UNDEFINED}}, code="nowhere", users=["alice"])
-    assert sorted(name for name in partial if partial[name] is None) == ["code", "keys.KEY for api.example", "secrets.TOKEN"]
+    partial = wanted(
+        secrets={"TOKEN": UNDEFINED},
+        credentials={"KEY": {**CREDENTIAL, "value": UNDEFINED}},
+        code="nowhere",
+        users=["alice"],
+    )
+    assert sorted(name for name in partial if partial[name] is None) == [
+        "code",
+        "keys.KEY for api.example",
+        "secrets.TOKEN",
+    ]
     assert differing_names(partial, wanted()) == ["users"]
 
 
 @pytest.mark.parametrize(
     ("changes", "cause"),
-    [({"network": {"deny": [UNDEFINED]}}, "is undefined"), ({"files": {"read": [UNDEFINED]}}, "is undefined"), ({"netwrok": {}}, "netwrok")],
+    [
+        ({"network": {"deny": [UNDEFINED]}}, "is undefined"),
+        ({"files": {"read": [UNDEFINED]}}, "is undefined"),
+        ({"netwrok": {}}, "netwrok"),
+    ],
 )
 def test_a_faulty_policy_cannot_be_compared(changes, cause):
     with pytest.raises(SandboxError, match=cause):
@@ -63,11 +80,18 @@ def test_a_faulty_policy_cannot_be_compared(changes, cause):
 
 
 def test_a_templated_secret_that_comes_out_empty_is_unknown():
-    partial = wanted(secrets={"TOKEN": UNSET}, credentials={"KEY": {**CREDENTIAL, "value": UNSET}}, environment={"EMPTY": UNSET})
+    partial = wanted(
+        secrets={"TOKEN": UNSET}, credentials={"KEY": {**CREDENTIAL, "value": UNSET}}, environment={"EMPTY": UNSET}
+    )
     assert sorted(name for name in partial if partial[name] is None) == ["keys.KEY for api.example", "secrets.TOKEN"]
     assert differing_names(partial, wanted()) == ["environment.EMPTY"]
     assert differing_names(wanted(secrets={"TOKEN": ""}), wanted()) == ["secrets.TOKEN"]
-    assert wanted(presets="anthropic-api", credentials={"ANTHROPIC_API_KEY": UNSET})["keys.ANTHROPIC_API_KEY for api.anthropic.com"] is None
+    assert (
+        wanted(presets="anthropic-api", credentials={"ANTHROPIC_API_KEY": UNSET})[
+            "keys.ANTHROPIC_API_KEY for api.anthropic.com"
+        ]
+        is None
+    )
 
 
 @pytest.mark.parametrize(("installed", "differences"), [("new", {}), ("old", {"bot": [comparison.OTHER_PROGRAM]})])
@@ -103,5 +127,9 @@ def test_an_omitted_agent_is_seen_behind_another_variable():
 
 
 def test_what_is_omitted_is_not_expected():
-    variables = {"sandbox_agents": {"a": OMIT, "b": {"state": OMIT}}, "sandbox_agents_more": OMIT, "sandbox_defaults": OMIT}
+    variables = {
+        "sandbox_agents": {"a": OMIT, "b": {"state": OMIT}},
+        "sandbox_agents_more": OMIT,
+        "sandbox_defaults": OMIT,
+    }
     assert expected_agents(variables, template) == (["b"], [])

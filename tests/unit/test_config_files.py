@@ -15,7 +15,9 @@ from .builders import load
 
 TEXT = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), max_size=8)
 LEAVES = TEXT | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False, allow_infinity=False)
-DATA = st.dictionaries(TEXT, st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6), max_size=4)
+DATA = st.dictionaries(
+    TEXT, st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(TEXT, inner), max_leaves=6), max_size=4
+)
 KEY = {"KEY": {"value": "made-up", "upstream": 'https://api.example/v"1', "url_variable": "URL"}}
 
 
@@ -23,10 +25,14 @@ def compiled(config, files=None, beneath=None, **keys):
     agent = {"files": {"config": config, **(files or {})}, **keys}
     policies, messages = load(sandbox_agents={"bot": agent}, sandbox_defaults={"files": {"config": beneath}})
     problems = Problems()
-    return config_files(policies["bot"], compile_network(policies["bot"], problems), problems), messages + problems.messages
+    return config_files(
+        policies["bot"], compile_network(policies["bot"], problems), problems
+    ), messages + problems.messages
 
 
-@pytest.mark.parametrize(("name", "parse"), [("a.json", json.loads), ("a.toml", tomllib.loads), ("a.YML", yaml.safe_load)])
+@pytest.mark.parametrize(
+    ("name", "parse"), [("a.json", json.loads), ("a.toml", tomllib.loads), ("a.YML", yaml.safe_load)]
+)
 @given(data=DATA)
 def test_data_reads_back_as_it_was_given(name, parse, data):
     files, messages = compiled({f"~/{name}": data})
@@ -34,8 +40,14 @@ def test_data_reads_back_as_it_was_given(name, parse, data):
 
 
 def test_data_merges_text_replaces_and_false_takes_away():
-    beneath = {"/etc/a.json": {"kept": 1, "deep": {"x": 1, "list": [1, 2]}}, "/etc/b.json": {"lost": 1}, "/etc/c": "gone"}
-    files, messages = compiled({"/etc//a.json": {"deep": {"x": False, "list": [2, 3]}}, "/etc/b.json": "", "/etc/c": False}, beneath=beneath)
+    beneath = {
+        "/etc/a.json": {"kept": 1, "deep": {"x": 1, "list": [1, 2]}},
+        "/etc/b.json": {"lost": 1},
+        "/etc/c": "gone",
+    }
+    files, messages = compiled(
+        {"/etc//a.json": {"deep": {"x": False, "list": [2, 3]}}, "/etc/b.json": "", "/etc/c": False}, beneath=beneath
+    )
     assert json.loads(files.pop("/etc/a.json")) == {"kept": 1, "deep": {"x": False, "list": [1, 2, 3]}}
     assert (files, messages) == ({"/etc/b.json": ""}, [])
 

@@ -6,8 +6,9 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.rules import PRIVATE, UNLISTED
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import denials, journal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core import denials
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rules import PRIVATE, UNLISTED
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import journal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -23,7 +24,13 @@ PLAN = plan_of(
 
 
 def denial(host, port=None, reason=UNLISTED, kind=None, verdict="refused"):
-    return {"host": host, "port": port, "kind": kind or ("connect" if port else "lookup"), "verdict": verdict, "reason": reason}
+    return {
+        "host": host,
+        "port": port,
+        "kind": kind or ("connect" if port else "lookup"),
+        "verdict": verdict,
+        "reason": reason,
+    }
 
 
 def audit_line(path, mask="r", agent="bot", program="cat"):
@@ -35,9 +42,17 @@ def audit_line(path, mask="r", agent="bot", program="cat"):
 
 
 def test_refusals_are_grouped_and_summed_and_other_lines_skipped(monkeypatch):
-    lines = [denial("a.example"), denial("b.example", 22), denial("b.example", 22), denial("c.example", 443, verdict="allowed")]
+    lines = [
+        denial("a.example"),
+        denial("b.example", 22),
+        denial("b.example", 22),
+        denial("c.example", 443, verdict="allowed"),
+    ]
     messages = [*(json.dumps({**line, "count": 5}) for line in lines), "Traceback", "[]", [255]]
-    entries = [json.dumps({"MESSAGE": message, "__REALTIME_TIMESTAMP": second * 10**6}) for second, message in enumerate(messages)]
+    entries = [
+        json.dumps({"MESSAGE": message, "__REALTIME_TIMESTAMP": second * 10**6})
+        for second, message in enumerate(messages)
+    ]
     monkeypatch.setattr(journal, "output_lines", lambda *_words: entries)
     groups = [(group["host"], group["count"], group["last"]) for group in denials.refused_hosts("bot", "-7d")]
     assert groups == [("b.example", 10, "1970-01-01T00:00:02Z"), ("a.example", 5, "1970-01-01T00:00:00Z")]
@@ -64,10 +79,18 @@ def test_which_hosts_are_suggested(hosts, expected):
 
 def test_needless_hosts_are_named_apart():
     plan = plan_of({"network": {"needless": ["*.stats.example", "half.example:443", "203.0.113.0/24"]}})
-    hosts = [denial("a.stats.example"), denial("b.stats.example", 22), denial("half.example"), denial("203.0.113.9", 80), denial("new.example")]
+    hosts = [
+        denial("a.stats.example"),
+        denial("b.stats.example", 22),
+        denial("half.example"),
+        denial("203.0.113.9", 80),
+        denial("new.example"),
+    ]
     found = denials.suggestions(plan, hosts, [])
     assert found["allow"] == ["new.example"]
-    assert denials.suggestion_lines("bot", found)[-1].endswith("works without: 203.0.113.9:80, a.stats.example, b.stats.example:22, half.example")
+    assert denials.suggestion_lines("bot", found)[-1].endswith(
+        "works without: 203.0.113.9:80, a.stats.example, b.stats.example:22, half.example"
+    )
     assert denials.suggestions(plan, [denial("half.example", 22)], [])["allow"] == ["half.example:22"]
     del plan["policy"]["network"]["needless"]
     assert len(denials.suggestions(plan, hosts, [])["allow"]) == 5
@@ -75,7 +98,9 @@ def test_needless_hosts_are_named_apart():
 
 def test_which_files_are_suggested():
     paths = ["/srv/new", "/srv/a/file", "/srv/a/key", "/srv/{{ 7 * 7 }}", "relative", "/"]
-    found = denials.suggestions(PLAN, [], [{"path": path, "access": access} for path in paths for access in ("read", "write")])
+    found = denials.suggestions(
+        PLAN, [], [{"path": path, "access": access} for path in paths for access in ("read", "write")]
+    )
     assert (found["read"], found["write"]) == (["/srv/new"], ["/srv/a/file", "/srv/new"])
 
 
@@ -84,11 +109,20 @@ TEXT = st.text(max_size=12) | st.sampled_from(['" name="/etc', "name=/etc", 'a d
 
 @given(TEXT, TEXT, st.sampled_from([("r", "read"), ("wc", "write"), ("a", "write")]))
 def test_no_file_or_program_name_passes_for_another_field(name, program, mode):
-    assert journal.parse_apparmor(audit_line(f"/{name}", mode[0], program=program), "bot") == {"path": f"/{name}", "access": mode[1]}
+    assert journal.parse_apparmor(audit_line(f"/{name}", mode[0], program=program), "bot") == {
+        "path": f"/{name}",
+        "access": mode[1],
+    }
 
 
 @pytest.mark.parametrize(
-    "line", [audit_line("/a", agent="bot2"), audit_line("/a").replace("DENIED", "ALLOWED"), audit_line("/a").replace('"/a"', "ZZ"), ""]
+    "line",
+    [
+        audit_line("/a", agent="bot2"),
+        audit_line("/a").replace("DENIED", "ALLOWED"),
+        audit_line("/a").replace('"/a"', "ZZ"),
+        "",
+    ],
 )
 def test_other_kernel_lines_are_skipped(line):
     assert journal.parse_apparmor(line, "bot") is None
@@ -98,11 +132,15 @@ def test_other_kernel_lines_are_skipped(line):
 def test_suggested_yaml_reads_back_as_it_was_meant(name, values):
     lines = denials.suggestion_lines(name, {"allow": values, "needless": ["a.example"], "read": [], "write": values})
     assert all(map(str.isprintable, lines))
-    assert yaml.safe_load("\n".join(lines)) == {"sandbox_agents": {name: {"network": {"allow": values}, "files": {"write": values}}}}
+    assert yaml.safe_load("\n".join(lines)) == {
+        "sandbox_agents": {name: {"network": {"allow": values}, "files": {"write": values}}}
+    }
 
 
 def test_pasting_a_suggestion_leaves_nothing_to_suggest():
     hosts = [denial("new.example"), denial("2001:db8::1", 22), denial("db.example", 5432)]
-    agent = yaml.safe_load("\n".join(denials.suggestion_lines("bot", denials.suggestions(PLAN, hosts, []))))["sandbox_agents"]["bot"]
+    agent = yaml.safe_load("\n".join(denials.suggestion_lines("bot", denials.suggestions(PLAN, hosts, []))))[
+        "sandbox_agents"
+    ]["bot"]
     assert len(policy_of(agent).settings["network"]["allow"]) == 3
     assert denials.suggestion_lines("bot", denials.suggestions(plan_of(agent), hosts, [])) == ["# Nothing to suggest."]

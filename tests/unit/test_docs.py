@@ -33,14 +33,20 @@ def _parse(text):
 
 def _policies_in(data):
     """Also those that stand in a play's or an inventory's variables."""
-    if isinstance(data, dict) and any(is_agents_variable(str(name)) or name in ("sandbox_defaults", "sandbox_presets") for name in data):
+    if isinstance(data, dict) and any(
+        is_agents_variable(str(name)) or name in ("sandbox_defaults", "sandbox_presets") for name in data
+    ):
         yield data
     elif isinstance(data, (dict, list)):
         for item in data.values() if isinstance(data, dict) else data:
             yield from _policies_in(item)
 
 
-POLICIES = {f"{place}.{number}": policy for place, text in TEXTS.items() for number, policy in enumerate(_policies_in(_parse(text)))}
+POLICIES = {
+    f"{place}.{number}": policy
+    for place, text in TEXTS.items()
+    for number, policy in enumerate(_policies_in(_parse(text)))
+}
 
 
 def _template(value):
@@ -82,8 +88,14 @@ def test_every_policy_is_valid(place):
 def test_ansible_doc_has_a_page_for_every_plugin_and_role(kind):
     folders = {"module": ("plugins/modules", "plugins/action"), "role": ("roles",)}.get(kind, (f"plugins/{kind}",))
     names = sorted({f"aiagent.sandbox.{path.stem}" for folder in folders for path in PROJECT.glob(f"{folder}/[a-z]*")})
-    done = subprocess.run(["ansible-doc", "--json", "--type", kind, *names], input="", capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        ["ansible-doc", "--json", "--type", kind, *names], input="", capture_output=True, text=True, check=True
+    )
     pages = json.loads(done.stdout)
     assert sorted(pages) == names
     for page in pages.values():
-        assert page["entry_points"]["main"]["description"] if kind == "role" else page["doc"]["description"] and page["examples"].strip()
+        assert (
+            page["entry_points"]["main"]["description"]
+            if kind == "role"
+            else page["doc"]["description"] and page["examples"].strip()
+        )

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.mechanism import Fact
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.evidence import Evidence, explain, summary
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import Evidence, explain, summary
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult
 
 
 def evidence_for(*controls, unenforced=None, waived=False, probed=True):
@@ -35,7 +35,13 @@ def test_a_control_holds_only_when_probed_and_uncontradicted(findings, terms, re
 
 def test_a_control_is_attempted_only_if_something_was():
     evidence = evidence_for("files.read", "files.code")
-    evidence.add_facts([Fact("files.read", True, "looked"), Fact("files.code", True, "looked"), Fact("files.code", True, "looked")])
+    evidence.add_results(
+        [
+            CheckResult("files.read", True, "looked"),
+            CheckResult("files.code", True, "looked"),
+            CheckResult("files.code", True, "looked"),
+        ]
+    )
     evidence.add("files.read", True, "attempted", "tried")
     shown = [(control["method"], control["evidence"]) for control in evidence.report()["controls"]]
     assert shown == [("attempted", ["tried", "looked"]), ("inspected", ["looked"])]
@@ -44,7 +50,13 @@ def test_a_control_is_attempted_only_if_something_was():
 @pytest.fixture
 def failed():
     evidence = evidence_for("files.read", "files.write", "files.hide")
-    evidence.add_facts([Fact("files.read", True, "fine"), Fact("files.write", True, "fine"), Fact("files.write", False, "it is read-only")])
+    evidence.add_results(
+        [
+            CheckResult("files.read", True, "fine"),
+            CheckResult("files.write", True, "fine"),
+            CheckResult("files.write", False, "it is read-only"),
+        ]
+    )
     return evidence.report()
 
 
@@ -53,7 +65,10 @@ def test_the_explanation_names_only_what_broke(failed):
 
 
 def test_without_a_breach_the_explanation_names_what_is_untested():
-    assert explain(evidence_for("files.read", probed=False).report()["controls"]) == "files.read is untested: the probe did not run."
+    assert (
+        explain(evidence_for("files.read", probed=False).report()["controls"])
+        == "files.read is untested: the probe did not run."
+    )
 
 
 def test_the_summary_names_what_did_not_hold(failed):

@@ -3,8 +3,12 @@ from __future__ import annotations
 import base64
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.broker import answer_header, authorise, check_trailer
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.http import Head, error_response, parse_head
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.key_broker import (
+    answer_header,
+    authorise,
+    check_trailer,
+)
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import Refusal
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +23,9 @@ def brokered(*headers, target="/v1/messages", method="POST", carrier=("X-Api-Key
     return authorise(Head(method, target, "HTTP/1.1", [("Host", "127.0.0.1:900"), carrier, *headers]), credential)
 
 
-@pytest.mark.parametrize("value", [PLACEHOLDER, f"Bearer {PLACEHOLDER}", "Basic " + base64.b64encode(f"me:{PLACEHOLDER}".encode()).decode()])
+@pytest.mark.parametrize(
+    "value", [PLACEHOLDER, f"Bearer {PLACEHOLDER}", "Basic " + base64.b64encode(f"me:{PLACEHOLDER}".encode()).decode()]
+)
 def test_the_placeholder_in_any_header_becomes_the_key(value):
     assert brokered(("Accept", "*/*"), carrier=("X-Any", value)).headers == [*OURS, ("Accept", "*/*")]
 
@@ -47,7 +53,17 @@ def refusal_of(*headers, **options):
 
 @pytest.mark.parametrize(
     "name",
-    ["Authorization", "X-API-KEY", "x_api_key", "Api-Key", "PRIVATE-TOKEN", "Proxy-Authorization", "X-Auth-Email", "X-Api-Key-2", "X-BackEnd-Key"],
+    [
+        "Authorization",
+        "X-API-KEY",
+        "x_api_key",
+        "Api-Key",
+        "PRIVATE-TOKEN",
+        "Proxy-Authorization",
+        "X-Auth-Email",
+        "X-Api-Key-2",
+        "X-BackEnd-Key",
+    ],
 )
 def test_a_strangers_key_in_a_header_or_trailer_is_refused_by_name(name):
     assert f"the header {name} could carry" in refusal_of((name, "strangers"))
@@ -80,7 +96,17 @@ def test_a_header_that_could_reroute_the_key_or_hide_another_is_refused(header):
 
 @pytest.mark.parametrize(
     "field",
-    ["key=color", "%6bey=x", "access_token=x", "a=1;api_key=x", "token[]=x", "api_key%5B0%5D=x", "key+=x", "apiKey=x", "statuspage_token=x"],
+    [
+        "key=color",
+        "%6bey=x",
+        "access_token=x",
+        "a=1;api_key=x",
+        "token[]=x",
+        "api_key%5B0%5D=x",
+        "key+=x",
+        "apiKey=x",
+        "statuspage_token=x",
+    ],
 )
 def test_a_query_field_that_could_be_a_key_is_refused_by_name(field):
     name = field.rpartition(";")[2].partition("=")[0]
@@ -101,7 +127,14 @@ HARMLESS = [
 
 @pytest.mark.parametrize(
     "query",
-    ["", "sort_key=name&sortKey=a", "pageToken=1&nextPageToken=2&page_token=3", "author=me&max_tokens=5&keyword=a", "key=&&a", f"q={PLACEHOLDER}"],
+    [
+        "",
+        "sort_key=name&sortKey=a",
+        "pageToken=1&nextPageToken=2&page_token=3",
+        "author=me&max_tokens=5&keyword=a",
+        "key=&&a",
+        f"q={PLACEHOLDER}",
+    ],
 )
 def test_what_is_harmless_arrives_as_it_was_written(query):
     head = brokered(*HARMLESS, target=f"/v1/a?{query}")
@@ -109,8 +142,14 @@ def test_what_is_harmless_arrives_as_it_was_written(query):
 
 
 def test_the_placeholder_may_be_in_several_places_and_so_may_the_agents_others():
-    places = [("Authorization", "Bearer other-placeholder"), ("X-Goog-Api-Key", PLACEHOLDER), ("Cookie", f"a={PLACEHOLDER}; route=1")]
-    head = authorise(Head("GET", f"/v1/a?key={PLACEHOLDER}&alt=sse", "HTTP/1.1", places), CREDENTIAL, ["other-placeholder"])
+    places = [
+        ("Authorization", "Bearer other-placeholder"),
+        ("X-Goog-Api-Key", PLACEHOLDER),
+        ("Cookie", f"a={PLACEHOLDER}; route=1"),
+    ]
+    head = authorise(
+        Head("GET", f"/v1/a?key={PLACEHOLDER}&alt=sse", "HTTP/1.1", places), CREDENTIAL, ["other-placeholder"]
+    )
     assert (head.target, head.headers) == ("/v1/a?alt=sse", [*OURS, ("Cookie", "route=1")])
 
 
@@ -121,12 +160,17 @@ def test_the_placeholder_in_the_query_is_enough():
 
 @pytest.mark.parametrize("offer", [f"realtime, api-key.{PLACEHOLDER}", f"token, {PLACEHOLDER}, realtime"])
 def test_the_placeholder_as_a_websocket_protocol_leaves_the_others(offer):
-    assert brokered(carrier=("Sec-WebSocket-Protocol", offer)).headers == [*OURS, ("Sec-WebSocket-Protocol", "realtime")]
+    assert brokered(carrier=("Sec-WebSocket-Protocol", offer)).headers == [
+        *OURS,
+        ("Sec-WebSocket-Protocol", "realtime"),
+    ]
 
 
 def test_a_key_that_is_a_cookie_shares_its_header():
     credential = CREDENTIAL._replace(header="Cookie", prefix="id=")
-    assert brokered(carrier=("Cookie", f"route=1; id={PLACEHOLDER}"), credential=credential).values("cookie") == [f"id={KEY}; route=1"]
+    assert brokered(carrier=("Cookie", f"route=1; id={PLACEHOLDER}"), credential=credential).values("cookie") == [
+        f"id={KEY}; route=1"
+    ]
 
 
 @pytest.mark.parametrize("cookie", ["AWSALB=a/b", "session=made-up", "route=a b", "made-up"])
@@ -169,7 +213,9 @@ def test_a_credential_does_not_print_its_key():
     assert KEY not in f"{CREDENTIAL} {[CREDENTIAL]!r}"
 
 
-NAMES = st.sampled_from(["x-api-key", "Authorization", "Accept", "Connection", "Cookie"]) | st.text("abk-ey", min_size=1, max_size=6)
+NAMES = st.sampled_from(["x-api-key", "Authorization", "Accept", "Connection", "Cookie"]) | st.text(
+    "abk-ey", min_size=1, max_size=6
+)
 HEADERS = st.lists(st.tuples(NAMES, st.sampled_from([PLACEHOLDER, "strangers", "close"])), max_size=3)
 QUERIES = st.lists(st.sampled_from(["key", "sort_", "%6b", "ey", "a", "?", "&", "=", ";"]), max_size=8).map("".join)
 
@@ -181,5 +227,8 @@ def test_a_request_is_refused_or_arrives_with_only_its_placeholder_swapped(heade
     except Refusal:
         return
     head = parse_head(sent)
-    assert (head.target, head.headers) == (f"/v1/?{query}", [*OURS, *(header for header in headers if header[1] != PLACEHOLDER)])
+    assert (head.target, head.headers) == (
+        f"/v1/?{query}",
+        [*OURS, *(header for header in headers if header[1] != PLACEHOLDER)],
+    )
     assert (head.values("x-api-key"), head.values("authorization"), head.values("cookie")) == ([KEY], [], [])

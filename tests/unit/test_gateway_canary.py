@@ -8,17 +8,22 @@ import socket
 from ipaddress import ip_address
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.canary_site import Site
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import upstream
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.log import DecisionLog
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.server import Gateway
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.settings import PROXY_PORT, Settings
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.site import Site
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.settings import PROXY_PORT, Settings
 
 
 class Bench:
     def __init__(self, door, site):
         self.door, self.site, self.lines = door, site, []
-        self.gateway = Gateway(Settings({"allow": [f"real.example:{site.port}"]}), None, DecisionLog("a", self.lines.append), lambda _address: False)
+        self.gateway = Gateway(
+            Settings({"allow": [f"real.example:{site.port}"]}),
+            None,
+            DecisionLog("a", self.lines.append),
+            lambda _address: False,
+        )
         self.gateway.serve_connections(door, lambda _client: (ip_address("127.0.0.1"), PROXY_PORT))
         self.gateway.show_canary(site.gateway_settings())
 
@@ -45,7 +50,11 @@ def bench(monkeypatch):
 
 
 def test_only_the_excused_name_reaches_loopback_and_the_probe_leaves_no_trace(bench):
-    assert [bench.status(name) for name in (bench.site.listed, bench.site.inward, bench.site.unlisted)] == [200, 403, 403]
+    assert [bench.status(name) for name in (bench.site.listed, bench.site.inward, bench.site.unlisted)] == [
+        200,
+        403,
+        403,
+    ]
     assert (bench.logged(), bench.gateway.was_used) == ([], False)
 
 

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import dns
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.rules import clean_host
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rules import clean_host
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -21,11 +21,16 @@ def test_an_answer_repeats_its_question_and_points_at_it(labels, record_type, id
     question = dns.parse_question(packet + additional)
     assert (question.name, question.record_type) == (b".".join(labels).decode(), record_type)
     record = struct.pack("!HHHIH", 0xC00C, record_type, 1, 60, 4) + b"1234"
-    assert dns.answer(question, dns.NO_ERROR, b"1234") == struct.pack("!6H", identifier, 0x8580, 1, 1, 0, 0) + packet[12:] + record
+    assert (
+        dns.answer(question, dns.NO_ERROR, b"1234")
+        == struct.pack("!6H", identifier, 0x8580, 1, 1, 0, 0) + packet[12:] + record
+    )
 
 
 def test_a_refusal_has_no_record():
-    assert dns.answer(dns.parse_question(GOOD), dns.NO_SUCH_NAME) == struct.pack("!6H", 7, 0x8583, 1, 0, 0, 0) + GOOD[12:]
+    assert (
+        dns.answer(dns.parse_question(GOOD), dns.NO_SUCH_NAME) == struct.pack("!6H", 7, 0x8583, 1, 0, 0, 0) + GOOD[12:]
+    )
 
 
 def test_a_packet_that_is_cut_short_is_ignored():
@@ -34,7 +39,12 @@ def test_a_packet_that_is_cut_short_is_ignored():
 
 @pytest.mark.parametrize(
     "packet",
-    [GOOD[:2] + b"\x81" + GOOD[3:], GOOD[:5] + b"\2" + GOOD[6:], GOOD[:12] + b"\xc0\x0c\0\1\0\1", query([b"a" * 63] * 5)],
+    [
+        GOOD[:2] + b"\x81" + GOOD[3:],
+        GOOD[:5] + b"\2" + GOOD[6:],
+        GOOD[:12] + b"\xc0\x0c\0\1\0\1",
+        query([b"a" * 63] * 5),
+    ],
     ids=["a response", "two questions", "a pointer to itself", "too long"],
 )
 def test_what_is_not_one_plain_question_is_ignored(packet):

@@ -20,7 +20,10 @@ CHUNKS = st.lists(st.binary(min_size=1, max_size=20) | st.just(POST + b"\r\n") |
 def requests(draw):
     fields, chunks = draw(FIELDS), draw(CHUNKS)
     if draw(st.booleans()):
-        framing, body = ("Transfer-Encoding", "chunked"), b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in [*chunks, b""])
+        framing, body = (
+            ("Transfer-Encoding", "chunked"),
+            b"".join(b"%x\r\n%s\r\n" % (len(chunk), chunk) for chunk in [*chunks, b""]),
+        )
     else:
         framing, body = ("Content-Length", str(sum(map(len, chunks)))), b"".join(chunks)
     return Head("POST", "/a?b", "HTTP/1.1", [*fields, framing]), body
@@ -33,7 +36,9 @@ def marked(head):
 @given(st.lists(requests(), min_size=1, max_size=3), st.lists(st.integers(0, 600), max_size=10))
 def test_every_head_is_rewritten_and_no_body_however_the_stream_is_cut(sent, places):
     stream = b"".join(head.encode() + body for head, body in sent)
-    assert passed_by(Rewriter(marked), cut(stream, places)) == b"".join(marked(head).encode() + body for head, body in sent)
+    assert passed_by(Rewriter(marked), cut(stream, places)) == b"".join(
+        marked(head).encode() + body for head, body in sent
+    )
 
 
 AMBIGUOUS = {
@@ -144,7 +149,10 @@ def test_the_gateway_may_answer_only_once_the_last_answer_has_ended(exchanges, p
     assert (passed, rewriter.may_answer) == (stream, True)
 
 
-@pytest.mark.parametrize("stream", [b"HTTP/1.1 200 OK\nA: b\n\nab", OK.replace(b"Content-Length: 2", b"Transfer-Encoding: chunked") + b" \r\nrest"])
+@pytest.mark.parametrize(
+    "stream",
+    [b"HTTP/1.1 200 OK\nA: b\n\nab", OK.replace(b"Content-Length: 2", b"Transfer-Encoding: chunked") + b" \r\nrest"],
+)
 def test_an_answer_that_cannot_be_followed_still_arrives(stream):
     rewriter = Rewriter(marked)
     rewriter.feed(POST + b"\r\n")

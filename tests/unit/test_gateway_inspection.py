@@ -45,7 +45,10 @@ def name_that_openssl_reads(data):
 
 @given(VERSIONS, PLACES, PLACES)
 def test_a_listed_hello_passes_however_it_is_cut(version, records, packets):
-    data, inspector = in_records(real_hello("Listed.Example", version), records) + b"and the rest", Inspector(only_listed)
+    data, inspector = (
+        in_records(real_hello("Listed.Example", version), records) + b"and the rest",
+        Inspector(only_listed),
+    )
     assert passed_by(inspector, cut(data, packets)) == data
     assert inspector.finished
 
@@ -62,7 +65,11 @@ def test_a_hello_without_a_name_passes():
 
 
 @pytest.mark.parametrize("version", [0x0300, 0x0301, 0x0305, 0x03FF, 0x0200])
-@pytest.mark.parametrize(("kind", "body"), [(22, b""), (21, b"\1\x5a"), (20, b"\1"), (23, b"")], ids=["empty", "warning", "cipher change", "data"])
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [(22, b""), (21, b"\1\x5a"), (20, b"\1"), (23, b"")],
+    ids=["empty", "warning", "cipher change", "data"],
+)
 def test_a_record_that_servers_skip_hides_no_hello(kind, body, version):
     data = record(body, kind, version) + real_hello("evil.example")
     assert refused(cut(data, range(12)))[1] == b""
@@ -82,7 +89,13 @@ def test_a_hello_with_many_names_is_refused_unread():
     def field(body):
         return len(body).to_bytes(2, "big") + body
 
-    body = bytes(34) + b"\0" + field(b"\x13\1") + b"\1\0" + field(b"\0\0" + field(field((b"\0" + field(b"listed.example")) * 2)))
+    body = (
+        bytes(34)
+        + b"\0"
+        + field(b"\x13\1")
+        + b"\1\0"
+        + field(b"\0\0" + field(field((b"\0" + field(b"listed.example")) * 2)))
+    )
     assert "more than one" in str(refused([record(b"\1\0" + field(body))])[0])
 
 
@@ -159,7 +172,9 @@ def test_other_protocols_are_not_held_up(protocol, places):
     assert passed_by(Inspector(only_listed), cut(OPENINGS[protocol], places)) == OPENINGS[protocol]
 
 
-PARTS = st.sampled_from([LISTED, LISTED[:-2], b"\r\n", b"GET ", b"Content-Length: 3\r\n", b"Upgrade: x\r\n", b"\x16\3\1"]) | st.binary(max_size=6)
+PARTS = st.sampled_from(
+    [LISTED, LISTED[:-2], b"\r\n", b"GET ", b"Content-Length: 3\r\n", b"Upgrade: x\r\n", b"\x16\3\1"]
+) | st.binary(max_size=6)
 
 
 @given(st.lists(PARTS, max_size=6).map(b"".join), PLACES)

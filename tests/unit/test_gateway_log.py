@@ -4,7 +4,13 @@ from __future__ import annotations
 
 import json
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.log import MOST_ALIKE, MOST_LINES, WINDOW_SECONDS, DecisionLog, Event
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.log import (
+    MOST_ALIKE,
+    MOST_LINES,
+    WINDOW_SECONDS,
+    DecisionLog,
+    Event,
+)
 
 EVENT = Event("connect", "refused", "a.example", 443, "not in network.allow")
 

@@ -90,7 +90,9 @@ def test_each_direction_outlives_the_others_half_close(bench, client_first):
     assert (bench.closings, bench.near.fileno(), bench.far.fileno()) == ([None], -1, -1)
 
 
-@pytest.mark.parametrize("head", [None, b"PUT / HTTP/1.1\r\nContent-Length: 9999999\r\n\r\n"], ids=["plain", "filtered"])
+@pytest.mark.parametrize(
+    "head", [None, b"PUT / HTTP/1.1\r\nContent-Length: 9999999\r\n\r\n"], ids=["plain", "filtered"]
+)
 def test_a_slow_reader_holds_the_sender_back_and_loses_nothing(bench, head):
     bench.open(head and Inspector(refuse_all)).client.send(head or b"")
     sent = bench.fill(bench.client)
@@ -122,7 +124,9 @@ def test_a_reset_is_passed_on_as_a_reset(bench):
 
 def test_a_refusal_resets_both_sides(bench):
     with pytest.raises(ConnectionResetError):
-        bench.open(Inspector(refuse_all)).carry(bench.client, b"GET / HTTP/1.1\r\nHost: evil.example\r\n\r\n", bench.server)
+        bench.open(Inspector(refuse_all)).carry(
+            bench.client, b"GET / HTTP/1.1\r\nHost: evil.example\r\n\r\n", bench.server
+        )
     with pytest.raises(ConnectionResetError):
         bench.client.recv(1)
     assert [refusal.host for refusal in bench.closings] == ["evil.example"]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.addresses import parse_address
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.rules import Rules, clean_host, parse_rule
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.settings import Settings
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.addresses import parse_address
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rules import Rules, clean_host, parse_rule
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.settings import Settings
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -16,7 +16,17 @@ NEVER = [
     *("::ffff:127.0.0.1", "::ffff:a9fe:a9fe", "64:ff9b::169.254.169.254", "2002:7f00:1::"),
     *("::ffff:0:127.0.0.1", "64:ff9b:1::169.254.169.254"),
 ]
-PRIVATE = ["10.1.2.3", "172.31.0.1", "192.168.0.1", "100.64.0.1", "198.18.1.0", "fd12::1", "::ffff:10.0.0.1", "64:ff9b::10.0.0.1", "2002:a00:1::"]
+PRIVATE = [
+    "10.1.2.3",
+    "172.31.0.1",
+    "192.168.0.1",
+    "100.64.0.1",
+    "198.18.1.0",
+    "fd12::1",
+    "::ffff:10.0.0.1",
+    "64:ff9b::10.0.0.1",
+    "2002:a00:1::",
+]
 
 
 def passes(rules, host, port=443, now=0):
@@ -73,7 +83,14 @@ def test_only_a_declared_host_port_passes():
 
 def test_deny_wins_and_without_a_port_means_all():
     rules = Rules(["a.example", "a.example:22", "b.test", "b.test:22"], ["*.example", "b.test:22"])
-    assert [passes(rules, host, port) for host in ("a.example", "b.test") for port in (None, 443, 22)] == [False, False, False, True, True, False]
+    assert [passes(rules, host, port) for host in ("a.example", "b.test") for port in (None, 443, 22)] == [
+        False,
+        False,
+        False,
+        True,
+        True,
+        False,
+    ]
     assert rules.decide("a.example", 22, 0).reason == "network.deny: *.example"
 
 
@@ -106,7 +123,10 @@ def test_learning_passes_public_names_alone_and_ends():
     assert not passes(rules, "new.example", now=100)
 
 
-@pytest.mark.parametrize("text", ["", ".", "a..b", "2130706433", "0x7f.1", "127.1", "0177.0.0.1", "a b", "a\n", "a\0b", "\u212a.example", "a" * 64])
+@pytest.mark.parametrize(
+    "text",
+    ["", ".", "a..b", "2130706433", "0x7f.1", "127.1", "0177.0.0.1", "a b", "a\n", "a\0b", "\u212a.example", "a" * 64],
+)
 def test_what_a_resolver_could_misread_is_no_host(text):
     assert clean_host(text) is None
 
@@ -116,8 +136,30 @@ def test_a_name_that_the_two_idna_standards_spell_differently_is_refused():
         parse_rule("faß.example")
 
 
-FRAGMENTS = ["*", "*.", ".", ":", "/", "[", "]", "::", "@", "%", "https://", "a", "example", "ü", "10.0.0.0", "2001:db8::", "8", "32", "443"]
-TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=6).map("".join) | st.text(max_size=12) | st.ip_addresses().map(str)
+FRAGMENTS = [
+    "*",
+    "*.",
+    ".",
+    ":",
+    "/",
+    "[",
+    "]",
+    "::",
+    "@",
+    "%",
+    "https://",
+    "a",
+    "example",
+    "ü",
+    "10.0.0.0",
+    "2001:db8::",
+    "8",
+    "32",
+    "443",
+]
+TEXTS = (
+    st.lists(st.sampled_from(FRAGMENTS), max_size=6).map("".join) | st.text(max_size=12) | st.ip_addresses().map(str)
+)
 
 
 @given(TEXTS)

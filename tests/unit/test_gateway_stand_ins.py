@@ -3,7 +3,7 @@ from __future__ import annotations
 from ipaddress import ip_address
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.stand_ins import StandIns
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.fake_ips import FakeIps
 
 
 @pytest.fixture
@@ -13,23 +13,23 @@ def fd(tmp_path):
 
 
 def test_cached_addresses_keep_their_meaning_across_a_restart(fd):
-    before = StandIns(fd)
+    before = FakeIps(fd)
     given = {before.address_of(name, version): name for name in ("a.example", "b" * 253) for version in (4, 6)}
-    after = StandIns(fd)
+    after = FakeIps(fd)
     assert after.address_of("new.example", 4) not in given
     assert len(given) == 4 and {address: after.name_at(address) for address in given} == given
 
 
 def test_the_least_recently_used_name_gives_way_and_leaves_no_trace(fd):
-    stand_ins = StandIns(fd, slots=2)
+    stand_ins = FakeIps(fd, slots=2)
     first, second = (stand_ins.address_of(name, 4) for name in ("a.example", "a-much-longer.example"))
     stand_ins.name_at(first)
     assert stand_ins.address_of("c.example", 4) == second
-    assert [StandIns(fd).name_at(address) for address in (first, second, second + 1)] == ["a.example", "c.example", None]
+    assert [FakeIps(fd).name_at(address) for address in (first, second, second + 1)] == ["a.example", "c.example", None]
 
 
 @pytest.mark.parametrize("address", ["198.18.0.1", "198.18.1.1", "192.0.2.7", "::198.18.1.0", "fd61:6765:6e74::1"])
 def test_other_addresses_stand_for_nothing(fd, address):
-    stand_ins = StandIns(fd)
+    stand_ins = FakeIps(fd)
     stand_ins.address_of("a.example", 4)
     assert stand_ins.name_at(ip_address(address)) is None

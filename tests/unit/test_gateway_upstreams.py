@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import upstream
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import Refusal, unreachable
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.settings import Settings
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.settings import Settings
 
 from .builders import plan_of
 
@@ -13,14 +13,21 @@ PROXY = {"host": "proxy.example", "port": 3128, "authorization": None, "bypass":
 
 
 def settings_with(network, url="https://api.example/v1"):
-    plan = plan_of({"network": network, "credentials": {"KEY": {"value": "made-up", "upstream": url, "url_variable": "URL"}}})
+    plan = plan_of(
+        {"network": network, "credentials": {"KEY": {"value": "made-up", "upstream": url, "url_variable": "URL"}}}
+    )
     # As on a host that has lost the key.
     return Settings({**plan["network"], "credentials": {}})
 
 
 @pytest.mark.parametrize(
     "network",
-    [{"allow": "api.example"}, {"allow": ["*.example", "*.example:8443"]}, {"allow": ["*", "*:8443"]}, {"learn_until": "2020-01-01T00:00Z"}],
+    [
+        {"allow": "api.example"},
+        {"allow": ["*.example", "*.example:8443"]},
+        {"allow": ["*", "*:8443"]},
+        {"learn_until": "2020-01-01T00:00Z"},
+    ],
 )
 @pytest.mark.parametrize("port", [None, 443, 8443])
 def test_no_rule_opens_a_credentials_upstream(network, port):
@@ -34,7 +41,10 @@ def test_another_port_opens_for_its_exact_name_and_other_hosts_are_untouched():
     assert settings.decide("www.example", 443, 0).passes
 
 
-@pytest.mark.parametrize(("host", "url", "rule"), [("192.0.2.7", "192.0.2.7", "192.0.2.0/24"), ("2001:db8::7", "[2001:db8::7]", "2001:db8::/32")])
+@pytest.mark.parametrize(
+    ("host", "url", "rule"),
+    [("192.0.2.7", "192.0.2.7", "192.0.2.0/24"), ("2001:db8::7", "[2001:db8::7]", "2001:db8::/32")],
+)
 def test_a_range_does_not_open_an_upstream_that_is_an_address(host, url, rule):
     assert not settings_with({"allow": rule}, f"https://{url}").decide(host, 443, 0).passes
 
@@ -48,7 +58,9 @@ def dial_through_proxy(monkeypatch, found, allow, deny=()):
     monkeypatch.setattr(upstream, "_resolve", resolve)
     monkeypatch.setattr(upstream, "_through_proxy", lambda _proxy, host, _port: f"tunnel to {host}")
     settings = Settings({"allow": allow, "deny": deny, "proxy": PROXY})
-    return upstream.Dialler(lambda _address: False).dial(settings, settings.decide("a.example", 443, 0), "a.example", 443)[0]
+    return upstream.Dialler(lambda _address: False).dial(
+        settings, settings.decide("a.example", 443, 0), "a.example", 443
+    )[0]
 
 
 @pytest.mark.parametrize(

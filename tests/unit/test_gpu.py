@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.gpu import driver_libraries
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import revokes
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.tiers import interface
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.gpu import LENT_LIBRARIES, LENT_PROGRAMS, compile_gpu
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.gpu import driver_libraries
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.tiers import interface
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.gpu import (
+    LENT_LIBRARIES,
+    LENT_PROGRAMS,
+    compile_gpu,
+)
 
 from .builders import compile_agent, plan_of, policy_of
 
@@ -42,7 +46,9 @@ def test_a_missing_uvm_device_fails_the_deploy_unless_it_is_waived():
 
 
 def test_only_an_image_is_lent_the_driver():
-    lent, native = (compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root) for has_own_root in (True, False))
+    lent, native = (
+        compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root) for has_own_root in (True, False)
+    )
     assert lent.extend({"PATH": "/bin"}) == {"PATH": f"/bin:{LENT_PROGRAMS}", "LD_LIBRARY_PATH": LENT_LIBRARIES}
     assert native.extend({"PATH": "/bin"}) == {"PATH": "/bin"}
 
@@ -50,7 +56,10 @@ def test_only_an_image_is_lent_the_driver():
 def test_an_images_library_path_is_kept(monkeypatch):
     monkeypatch.setattr(interface, "details_of", lambda _folder: {"variables": {"LD_LIBRARY_PATH": "/opt/app/lib"}})
     lent = compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root=True).extend({"PATH": "/bin"})
-    assert interface.environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"] == f"/opt/app/lib:{LENT_LIBRARIES}"
+    assert (
+        interface.environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"]
+        == f"/opt/app/lib:{LENT_LIBRARIES}"
+    )
 
 
 def test_the_drivers_libraries_are_picked_from_the_loaders_cache():
@@ -61,4 +70,7 @@ def test_the_drivers_libraries_are_picked_from_the_loaders_cache():
 \tlibcudart.so.12 (libc6,x86-64) => /lib/libcudart.so.12
 \tlibEGL_nvidia.so.0 (libc6,AArch64, OS ABI: Linux 3.7.0) => /lib/libEGL_nvidia.so.0
 """
-    assert driver_libraries(cache) == {"libcuda.so.1": "/first/libcuda.so.1", "libEGL_nvidia.so.0": "/lib/libEGL_nvidia.so.0"}
+    assert driver_libraries(cache) == {
+        "libcuda.so.1": "/first/libcuda.so.1",
+        "libEGL_nvidia.so.0": "/lib/libEGL_nvidia.so.0",
+    }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.grants import compile_grants
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.grants import compile_grants
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 
 from .builders import ROOT, facts_for, found, policy_of
@@ -67,7 +67,19 @@ def test_a_missing_hidden_path_is_an_error_inside_a_grant_and_outside():
 @pytest.mark.parametrize("mode", ["read", "write"])
 @pytest.mark.parametrize(
     "path",
-    ["/", "/run", "/run/docker.sock", "/var/run", "/proc/1", "/dev", "/sys", "/tmp", "/var", "/var/lib/agent-sandbox/agents", "/sandbox/code"],
+    [
+        "/",
+        "/run",
+        "/run/docker.sock",
+        "/var/run",
+        "/proc/1",
+        "/dev",
+        "/sys",
+        "/tmp",
+        "/var",
+        "/var/lib/agent-sandbox/agents",
+        "/sandbox/code",
+    ],
 )
 def test_a_grant_that_defeats_the_sandbox_is_refused(mode, path):
     assert refusal({mode: path}).startswith(f"sandbox_agents.bot.files.{mode}: {path!r}")
@@ -79,7 +91,9 @@ def test_what_the_host_runs_may_be_read_but_not_written(path):
     assert mounts_of(granted({"read": path})) == {path: "ro"}
 
 
-@pytest.mark.parametrize("path", ["/runner", "/etcetera", "/tmp/work", "/var/lib/agent-sandbox-notes", "/home/alice/project"])
+@pytest.mark.parametrize(
+    "path", ["/runner", "/etcetera", "/tmp/work", "/var/lib/agent-sandbox-notes", "/home/alice/project"]
+)
 def test_a_path_that_only_looks_dangerous_is_granted(path):
     assert mounts_of(granted({"write": path})) == {path: "rw"}
 
@@ -129,11 +143,16 @@ def test_a_grant_that_cannot_work_fails_with_the_remedy(described, cause):
 
 def test_another_owners_folder_inside_a_write_grant_gets_its_own_mount():
     bobs = found("/srv/a/b", owner={"uid": 2000, "gid": 2000, "name": "bob", "home": None}, **CLOSED)
-    assert mounts_of(granted({"write": "/srv/a", "read": "/srv/a/b"}, paths={"/srv/a/b": bobs})) == {"/srv/a": "rw", "/srv/a/b": "ro"}
+    assert mounts_of(granted({"write": "/srv/a", "read": "/srv/a/b"}, paths={"/srv/a/b": bobs})) == {
+        "/srv/a": "rw",
+        "/srv/a/b": "ro",
+    }
 
 
 def test_a_link_is_shown_beside_its_target_which_is_mounted_once():
-    grants = granted({"read": ["/data", "/srv/data"]}, paths={"/data": found("/srv/data", links=[["/data", "srv/data"]])})
+    grants = granted(
+        {"read": ["/data", "/srv/data"]}, paths={"/data": found("/srv/data", links=[["/data", "srv/data"]])}
+    )
     assert grants.files["read"] == ["/srv/data"]
     assert {"kind": "link", "path": "/data", "target": "srv/data"} in grants.view
 

@@ -6,8 +6,8 @@ import random
 import subprocess
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import hiding
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.patterns import PatternList, in_git_spelling
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import hiding
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.hide_patterns import PatternList, in_git_spelling
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.hide_values import hidden
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,7 +16,24 @@ from .builders import compile_agent, load, policy_of
 
 PEOPLE = {"users": "alice", "files": {"workspaces": "~/src"}}
 NAMES = ("a", "b", "ab", ".a", "a.b", "]", "-", "1", "a b", "*", "!a")
-PIECES = (*NAMES[:5], "*", "*", "?", "[ab]", "[!a]", "[^a]", "[a-c]", "[]a]", "[a-]", "[[:digit:]]", "[!]]", "\\*", "\\!", " ", "[b-a]")
+PIECES = (
+    *NAMES[:5],
+    "*",
+    "*",
+    "?",
+    "[ab]",
+    "[!a]",
+    "[^a]",
+    "[a-c]",
+    "[]a]",
+    "[a-]",
+    "[[:digit:]]",
+    "[!]]",
+    "\\*",
+    "\\!",
+    " ",
+    "[b-a]",
+)
 
 
 def with_hidden(entries, **files):
@@ -24,8 +41,16 @@ def with_hidden(entries, **files):
 
 
 def random_pattern(chance):
-    names = ["**" if chance.random() < 0.15 else "".join(chance.choices(PIECES, k=chance.randint(1, 2))) for _name in range(chance.randint(1, 3))]
-    return chance.choice(["", "", "", "!"]) + chance.choice(["", "", "./"]) + "/".join(names) + chance.choice(["", "", "/"])
+    names = [
+        "**" if chance.random() < 0.15 else "".join(chance.choices(PIECES, k=chance.randint(1, 2)))
+        for _name in range(chance.randint(1, 3))
+    ]
+    return (
+        chance.choice(["", "", "", "!"])
+        + chance.choice(["", "", "./"])
+        + "/".join(names)
+        + chance.choice(["", "", "/"])
+    )
 
 
 def test_patterns_match_what_git_ignores(tmp_path):
@@ -40,11 +65,19 @@ def test_patterns_match_what_git_ignores(tmp_path):
     paths = [path for path in tmp_path.rglob("*") if path.is_file() and ".git" not in path.parts]
     with_matches = 0
     for _round in range(300):
-        typed = [pattern for _pattern in range(chance.randint(1, 3)) if (pattern := random_pattern(chance)).strip("!./ ")]
+        typed = [
+            pattern for _pattern in range(chance.randint(1, 3)) if (pattern := random_pattern(chance)).strip("!./ ")
+        ]
         (tmp_path / ".git/info/exclude").write_text("".join(f"{in_git_spelling(pattern)}\n" for pattern in typed))
-        listing = subprocess.run(["git", "ls-files", "-zio", "--exclude-standard"], cwd=tmp_path, capture_output=True, text=True, check=True)
+        listing = subprocess.run(
+            ["git", "ls-files", "-zio", "--exclude-standard"], cwd=tmp_path, capture_output=True, text=True, check=True
+        )
         ours = hiding.matches(str(tmp_path), list(map(hidden, typed)))
-        covered = {str(path.relative_to(tmp_path)) for path in paths if any(f"{path}/".startswith(f"{match}/") for match in ours)}
+        covered = {
+            str(path.relative_to(tmp_path))
+            for path in paths
+            if any(f"{path}/".startswith(f"{match}/") for match in ours)
+        }
         assert covered == set(listing.stdout.split("\0")[:-1]), typed
         with_matches += bool(covered)
     assert with_matches > 100

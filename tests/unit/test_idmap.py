@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.idmap import swapped
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.idmap import swapped
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -9,7 +9,11 @@ IDS = st.integers(0, 30)
 RANGES = (
     st.lists(st.integers(0, 31), min_size=2, max_size=6, unique=True)
     .map(sorted)
-    .flatmap(lambda edges: st.lists(st.sampled_from([(low, high - low) for low, high in zip(edges, edges[1:])]), min_size=1, unique=True))
+    .flatmap(
+        lambda edges: st.lists(
+            st.sampled_from([(low, high - low) for low, high in zip(edges, edges[1:])]), min_size=1, unique=True
+        )
+    )
 )
 
 
@@ -26,5 +30,11 @@ def test_the_map_is_a_bijection_that_exchanges_two_ids_alone(first, second, rang
 
 def test_a_whole_hosts_ids_take_five_extents():
     everything = 2**32 - 1
-    expected = [(0, 0, 1000), (1000, 60000, 1), (1001, 1001, 58999), (60000, 1000, 1), (60001, 60001, everything - 60001)]
+    expected = [
+        (0, 0, 1000),
+        (1000, 60000, 1),
+        (1001, 1001, 58999),
+        (60000, 1000, 1),
+        (60001, 60001, everything - 60001),
+    ]
     assert sorted(swapped(1000, 60000, [(0, everything)])) == expected

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.tiers.filters import allowed_calls
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.image_tiers import TIERS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.seccomp_filters import (
+    allowed_calls,
+)
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.image_tiers import TIERS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,10 +20,18 @@ TARBALL = {"file": "/srv/root.tar", "sha256": DIGEST}
     ("tier", "typed", "read"),
     [
         ("chroot", "/srv//root/", {"folder": "/srv/root"}),
-        ("nspawn", {"file": "https://files.example/a.tar", "sha256": f"SHA256:{DIGEST.upper()}"}, {**TARBALL, "file": "https://files.example/a.tar"}),
+        (
+            "nspawn",
+            {"file": "https://files.example/a.tar", "sha256": f"SHA256:{DIGEST.upper()}"},
+            {**TARBALL, "file": "https://files.example/a.tar"},
+        ),
         ("docker", f"python:3.13@sha256:{DIGEST}", {"reference": f"python:3.13@sha256:{DIGEST}"}),
         ("podman", f"sha256:{DIGEST}", {"reference": f"sha256:{DIGEST}"}),
-        ("podman", {"suite": "trixie", "packages": "g++", "revision": 2}, {"suite": "trixie", "packages": ["g++"], "revision": "2"}),
+        (
+            "podman",
+            {"suite": "trixie", "packages": "g++", "revision": 2},
+            {"suite": "trixie", "packages": ["g++"], "revision": "2"},
+        ),
     ],
 )
 def test_images_as_people_type_them(tier, typed, read):
@@ -59,25 +69,32 @@ def test_a_folder_that_would_defeat_the_sandbox(folder, message):
     assert message in found
 
 
-@pytest.mark.parametrize("files", [{"write": ["/srv"]}, {"write": ["/srv/root/usr"]}, {"workspaces": ["/srv/root/opt"]}])
+@pytest.mark.parametrize(
+    "files", [{"write": ["/srv"]}, {"write": ["/srv/root/usr"]}, {"workspaces": ["/srv/root/opt"]}]
+)
 def test_no_agent_may_write_anothers_image(files):
     (found,) = load(sandbox_agents={"bot": {"isolation": "chroot", "image": "/srv/root"}, "other": {"files": files}})[1]
     assert "sandbox_agents.bot.image.folder: '/srv/root' overlaps" in found and "in sandbox_agents.other.files" in found
 
 
 @given(
-    st.sampled_from(["folder", "file", "sha256", "suite", "packages", "mirror", "reference"]), st.text(max_size=20) | st.integers() | st.just([[]])
+    st.sampled_from(["folder", "file", "sha256", "suite", "packages", "mirror", "reference"]),
+    st.text(max_size=20) | st.integers() | st.just([[]]),
 )
 def test_any_value_is_read_or_refused_and_none_becomes_an_option(key, value):
     policies, messages = load(sandbox_agents={"bot": {"isolation": "nspawn", "image": {"suite": "trixie", key: value}}})
     if not messages:
         image = policies["bot"].settings["image"]
-        assert not any(word.startswith("-") for word in (image["suite"], image.get("mirror", ""), *image.get("packages", ())))
+        assert not any(
+            word.startswith("-") for word in (image["suite"], image.get("mirror", ""), *image.get("packages", ()))
+        )
 
 
 def test_packages_add_up_and_another_source_replaces():
     def image_of(agent):
-        return policy_of(agent, sandbox_defaults={"isolation": "chroot", "image": {"suite": "trixie", "packages": ["git"]}}).settings.get("image")
+        return policy_of(
+            agent, sandbox_defaults={"isolation": "chroot", "image": {"suite": "trixie", "packages": ["git"]}}
+        ).settings.get("image")
 
     assert image_of({"image": {"packages": ["make"]}}) == {"suite": "trixie", "packages": ["git", "make"]}
     assert image_of({"image": TARBALL}) == TARBALL
@@ -90,12 +107,22 @@ def test_an_image_is_known_by_what_it_holds():
 
     assert folder("chroot", TARBALL) == folder("nspawn", {**TARBALL, "file": "https://files.example/same"})
     suite = {"suite": "trixie", "packages": ["git", "make"]}
-    assert folder("chroot", suite) == folder("chroot", {**suite, "packages": ["make", "git"]}) != folder("chroot", {**suite, "revision": "2"})
+    assert (
+        folder("chroot", suite)
+        == folder("chroot", {**suite, "packages": ["make", "git"]})
+        != folder("chroot", {**suite, "revision": "2"})
+    )
 
 
 @pytest.mark.parametrize("tier", TIERS)
 def test_a_tier_changes_the_wall_and_nothing_else(tier):
-    policy = {"command": "work", "service": True, "users": ["alice"], "limits": {"memory": "1G"}, "files": {"write": ["/srv/work"]}}
+    policy = {
+        "command": "work",
+        "service": True,
+        "users": ["alice"],
+        "limits": {"memory": "1G"},
+        "files": {"write": ["/srv/work"]},
+    }
     native, other = plan_of(policy), plan_of({**policy, "isolation": tier, "image": TARBALL})
     assert all(native[key] == other[key] for key in ("controls", "network", "files", "people"))
     assert all(native["launch"][key] == other["launch"][key] for key in ("id", "limits", "environment", "command"))
@@ -103,6 +130,15 @@ def test_a_tier_changes_the_wall_and_nothing_else(tier):
 
 
 def test_a_containers_calls_are_those_of_the_fence():
-    groups = {"default": "execve", "keyring": "keyctl", "aio": "io_setup io_uring_setup", "mount": "mount", "system-service": "@aio @keyring read"}
-    text = "".join(f"@{name}\n    # About it\n" + "".join(f"    {call}\n" for call in calls.split()) + "\n" for name, calls in groups.items())
+    groups = {
+        "default": "execve",
+        "keyring": "keyctl",
+        "aio": "io_setup io_uring_setup",
+        "mount": "mount",
+        "system-service": "@aio @keyring read",
+    }
+    text = "".join(
+        f"@{name}\n    # About it\n" + "".join(f"    {call}\n" for call in calls.split()) + "\n"
+        for name, calls in groups.items()
+    )
     assert allowed_calls(text + "# Unlisted System Calls\n#   novel\n") == {"execve", "io_setup", "read"}

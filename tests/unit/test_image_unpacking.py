@@ -12,10 +12,12 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.containers import copy_without_names
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.sources import fetch
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.unpacking import unpack
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.images.containers import (
+    copy_without_names,
+)
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.images.sources import fetch
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.images.unpacking import unpack
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -35,7 +37,12 @@ def pack(path, entries, mode=0o6755, compression=""):
 
 @pytest.mark.parametrize("compression", ["", "gz", "bz2", "xz"])
 def test_a_root_file_system_arrives_without_its_privileges(tmp_path, compression):
-    entries = [("./usr/bin/sh", FILE, "old"), ("/usr/bin/sh", FILE, "new"), ("bin", LINK, "/usr/bin"), ("usr/bin/ash", HARD, "./usr/bin/sh")]
+    entries = [
+        ("./usr/bin/sh", FILE, "old"),
+        ("/usr/bin/sh", FILE, "new"),
+        ("bin", LINK, "/usr/bin"),
+        ("usr/bin/ash", HARD, "./usr/bin/sh"),
+    ]
     entries += [("dev/sda", tarfile.BLKTYPE, ""), ("run/pipe", tarfile.FIFOTYPE, "")]
     unpack(pack(tmp_path / "in", entries, compression=compression), str(root := tmp_path / "root"))
     found = (root / "usr/bin/ash").stat()
@@ -78,11 +85,18 @@ def test_nothing_outside_the_folder_ever_changes(entries):
         # Deep enough that even a faulty unpacker stays in the test's own folder.
         (around := Path(top, "one/two/three/four")).mkdir(parents=True)
         (around / "victim").write_text("safe")
-        tarball = pack(Path(top, "in"), [(name, kind, text.replace("TOP/one/two", str(around))) for name, kind, text in entries], mode=0o777)
+        tarball = pack(
+            Path(top, "in"),
+            [(name, kind, text.replace("TOP/one/two", str(around))) for name, kind, text in entries],
+            mode=0o777,
+        )
 
         def outside():
             paths = (path for path in Path(top).rglob("*") if "root" not in path.relative_to(top).parts)
-            return {path: (path.lstat().st_mode, path.is_file() and (path.read_bytes(), path.stat().st_nlink)) for path in paths}
+            return {
+                path: (path.lstat().st_mode, path.is_file() and (path.read_bytes(), path.stat().st_nlink))
+                for path in paths
+            }
 
         before = outside()
         with contextlib.suppress(SandboxError):
@@ -99,7 +113,9 @@ def test_a_file_must_have_its_digest(tmp_path):
         fetch({"file": str(tmp_path / "in"), "sha256": "0" * 64}, str(tmp_path / "other"))
 
 
-@pytest.mark.parametrize(("make", "cause"), [(os.mkfifo, "not a plain file"), (os.mkdir, "Is a directory"), (str, "No such file")])
+@pytest.mark.parametrize(
+    ("make", "cause"), [(os.mkfifo, "not a plain file"), (os.mkdir, "Is a directory"), (str, "No such file")]
+)
 def test_only_a_plain_file_is_fetched(tmp_path, make, cause):
     make(tmp_path / "in")
     with pytest.raises(SandboxError, match=cause):
@@ -109,7 +125,9 @@ def test_only_a_plain_file_is_fetched(tmp_path, make, cause):
 def test_a_saved_image_cannot_take_a_name_of_the_hosts(tmp_path):
     manifest = json.dumps([{"Config": "c", "RepoTags": ["postgres:latest"], "Layers": ["l"]}])
     names = [(name, FILE, "postgres") for name in ("repositories", "./index.json")]
-    assert copy_without_names(pack(tmp_path / "in", [("manifest.json", FILE, manifest), ("l", FILE, "layer"), *names]), str(tmp_path / "out"))
+    assert copy_without_names(
+        pack(tmp_path / "in", [("manifest.json", FILE, manifest), ("l", FILE, "layer"), *names]), str(tmp_path / "out")
+    )
     with tarfile.open(tmp_path / "out") as copy:
         assert json.load(copy.extractfile("manifest.json")) == [{"Config": "c", "RepoTags": None, "Layers": ["l"]}]
         assert copy.extractfile("l").read() == b"layer"
@@ -118,7 +136,11 @@ def test_a_saved_image_cannot_take_a_name_of_the_hosts(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "text", "fault"),
-    [("manifest.json", "[{}, {}]", "exactly one image"), ("manifest.json", "{", "cannot be read"), ("oci-layout", "", "OCI")],
+    [
+        ("manifest.json", "[{}, {}]", "exactly one image"),
+        ("manifest.json", "{", "cannot be read"),
+        ("oci-layout", "", "OCI"),
+    ],
 )
 def test_other_archives_of_images_are_refused(tmp_path, name, text, fault):
     with pytest.raises(SandboxError, match=fault):

@@ -9,9 +9,10 @@ import socket
 import time
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch import call_reader, intake, wire
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.forking import fork
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged import call_reader, intake
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.forking import fork
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -30,8 +30,18 @@ def test_it_accepts_the_manual_the_examples_and_the_presets():
 
 
 def test_it_accepts_templates_empty_keys_and_other_variables():
-    agent = {"service": "yes", "state": "{{ state }}", "files": None, "limits": "{{ limits }}", "users": "alice", "credentials": {"KEY": "k"}}
-    assert faults({"sandbox_agents": {"a": agent, "b": None}, "sandbox_agents_more": "{{ more }}", "ntp_servers": [1]}) == []
+    agent = {
+        "service": "yes",
+        "state": "{{ state }}",
+        "files": None,
+        "limits": "{{ limits }}",
+        "users": "alice",
+        "credentials": {"KEY": "k"},
+    }
+    assert (
+        faults({"sandbox_agents": {"a": agent, "b": None}, "sandbox_agents_more": "{{ more }}", "ntp_servers": [1]})
+        == []
+    )
 
 
 @pytest.mark.parametrize(

@@ -1,77 +1,71 @@
-"""Imports run one way."""
+"""Imports run one way, as the table of folders in docs/architecture.md says."""
 
 from __future__ import annotations
 
-import ast
-import subprocess
-import sys
+import re
 from graphlib import TopologicalSorter
-from importlib.util import resolve_name
-from pathlib import Path
 
 import pytest
 
-PLUGINS = Path(__file__).resolve().parents[2] / "plugins"
-PACKAGE = "ansible_collections.aiagent.sandbox.plugins"
-ENGINE, HOST, POLICY, COMPILE = "module_utils._engine", "module_utils._host", "plugin_utils._policy", "plugin_utils._compile"
-GATEWAY, CHECKOUT = "module_utils._gateway", "module_utils._checkout"
-STANDALONE, FLEET = "module_utils._standalone", "plugin_utils._fleet"
+from tests.import_graph import FILES, PLUGINS, imports_of, under
+
+BASE = ("_model", "_system")
+STATE = (*BASE, "_engine", "_state")
+# What each folder may import besides itself.
+LAYERS = {
+    "_model": (),
+    "_system": ("_model",),
+    "_engine": BASE,
+    "_gateway": BASE,
+    "_git": BASE,
+    "_inside": BASE,
+    "_state": (*BASE, "_engine"),
+    "_broker": STATE,
+    "_core": STATE,
+    "_platform": (*STATE, "_broker", "_core", "_gateway", "_git"),
+    "_standalone": (*STATE, "_platform"),
+    "_cli": (*STATE, "_broker", "_core", "_gateway", "_git", "_inside", "_platform"),
+    "_policy": ("_model",),
+    "_compile": ("_model", "_policy"),
+    "_fleet": ("_model", "_policy"),
+}
+# The other platforms' code, which a platform's own may not import.
+FOREIGN = {"linux": {"macos", "windows"}, "macos": {"linux", "windows"}, "windows": {"linux", "macos", "posix"}}
+FOREIGN["posix"] = {"linux", "macos", "windows"}
 
 
-def imports_of(path):
-    package = ".".join((PACKAGE, *path.relative_to(PLUGINS).parent.parts))
-    names = []
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            module = resolve_name("." * node.level + (node.module or ""), package)
-            names += [f"{module}.{alias.name}" for alias in node.names]
-    return names
+def platform_of(name):
+    return next((part for part in re.split("[/_]", name) if part in FOREIGN), None)
 
 
-def own_imports(path):
-    return [name.removeprefix(f"{PACKAGE}.") for name in imports_of(path) if name.startswith(PACKAGE)]
+def edges(names):
+    return sorted((name, imported) for name in names for imported in imports_of(name))
 
 
-@pytest.mark.parametrize(
-    ("layer", "allowed"),
-    [
-        (ENGINE, (ENGINE,)),
-        (GATEWAY, (GATEWAY,)),
-        (CHECKOUT, (ENGINE, CHECKOUT)),
-        (HOST, (ENGINE, GATEWAY, CHECKOUT, HOST)),
-        ("module_utils", ("module_utils",)),
-        ("modules", ("module_utils",)),
-        (STANDALONE, (ENGINE, HOST, STANDALONE)),
-        ("plugin_utils", ("module_utils", "plugin_utils")),
-        (FLEET, (ENGINE, HOST, POLICY, FLEET, "plugin_utils._calls", "plugin_utils._windows_calls")),
-        (POLICY, (ENGINE, GATEWAY, f"{CHECKOUT}.patterns", POLICY)),
-        (COMPILE, (ENGINE, GATEWAY, HOST, POLICY, COMPILE)),
-    ],
-)
-def test_a_layer_imports_only_itself_and_those_beneath(layer, allowed):
-    imports = [(path.name, name) for path in PLUGINS.joinpath(*layer.split(".")).rglob("*.py") for name in own_imports(path)]
-    assert imports
-    assert [(file, name) for file, name in imports if not name.startswith(allowed)] == []
+def test_every_folder_has_a_layer():
+    folders = {path.parent.name for path in PLUGINS.glob("*_utils/*/*.py")}
+    assert folders <= LAYERS.keys()
 
 
-def test_the_controllers_modules_import_each_other_in_no_circle():
-    paths = {".".join(path.relative_to(PLUGINS).with_suffix("").parts): path for path in PLUGINS.glob("plugin_utils/**/*.py")}
-    graph = {module: {*own_imports(path), *(name.rpartition(".")[0] for name in own_imports(path))} & paths.keys() for module, path in paths.items()}
-    assert f"{POLICY}.load" in graph[f"{COMPILE}.plan"]
-    TopologicalSorter(graph).prepare()
+@pytest.mark.parametrize("layer", LAYERS)
+def test_a_folder_imports_only_itself_and_those_beneath(layer):
+    allowed = under(layer, *LAYERS[layer])
+    assert edges(under(layer))
+    assert [edge for edge in edges(under(layer)) if edge[1] not in allowed] == []
 
 
-def test_the_gateway_needs_only_the_standard_library():
-    names = [name for path in PLUGINS.joinpath(*GATEWAY.split(".")).glob("*.py") for name in imports_of(path)]
-    foreign = {name.partition(".")[0] for name in names if not name.startswith(f"{PACKAGE}.{GATEWAY}")}
-    assert foreign and foreign <= sys.stdlib_module_names
+@pytest.mark.parametrize("platform", FOREIGN)
+def test_a_platform_imports_no_other(platform):
+    own = [name for name in FILES if platform_of(name) == platform]
+    assert own
+    assert [edge for edge in edges(own) if platform_of(edge[1]) in FOREIGN[platform]] == []
 
 
-def test_the_shared_host_code_loads_no_platforms_own():
-    shared = ("cli", "deployment", "halt", "inquiry", "main", "network.serving", "proof.common_acts", "proof.loopback_checks")
-    script = f"import sys, {', '.join(f'{PACKAGE}.{HOST}.{name}' for name in shared)}; print(*sys.modules)"
-    loaded = {name.removeprefix(f"{PACKAGE}.") for name in subprocess.check_output([sys.executable, "-c", script], text=True).split()}
-    assert f"{HOST}.rollout" in loaded
-    assert not loaded & {f"{ENGINE}.systemd", f"{ENGINE}.accounts", f"{HOST}.launch.guard", f"{HOST}.launch.client", f"{HOST}.people.person"}
+def test_shared_host_code_imports_no_platform():
+    shared = [name for name in under("_broker", "_core", "_engine", "_git", "_state") if not platform_of(name)]
+    assert [edge for edge in edges(shared) if platform_of(edge[1]) and not edge[1].startswith("_model/")] == []
+
+
+def test_no_files_import_each_other_in_a_cycle():
+    assert "_cli/commands" in imports_of("_cli/main"), "An import inside a function must count."
+    TopologicalSorter({name: imports_of(name) for name in FILES}).prepare()

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import limits
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import limits
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,15 @@ import socket
 import tempfile
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.machine.link import CHUNK, DATA, HEADER, NOTE, WINDOW, Link, in_thread
+from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.linux.vm.link import (
+    CHUNK,
+    DATA,
+    HEADER,
+    NOTE,
+    WINDOW,
+    Link,
+    in_thread,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -81,7 +89,13 @@ def frame(kind, number, body):
 
 @pytest.mark.parametrize(
     "data",
-    [HEADER.pack(NOTE, 0, CHUNK + 1), frame(NOTE, 0, b"[]"), frame(NOTE, 0, b"[" * CHUNK), frame(NOTE, 0, b"\xff"), frame(DATA, 9, b"x")],
+    [
+        HEADER.pack(NOTE, 0, CHUNK + 1),
+        frame(NOTE, 0, b"[]"),
+        frame(NOTE, 0, b"[" * CHUNK),
+        frame(NOTE, 0, b"\xff"),
+        frame(DATA, 9, b"x"),
+    ],
     ids=["long", "list", "deep", "bytes", "unknown stream"],
 )
 def test_what_is_malformed_is_refused(data):

@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.images.boot_files import DRIVERS, load_order, unpacked
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.machine import places, qemu
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux import qemu, vm_layout
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.images.boot_files import (
+    DRIVERS,
+    load_order,
+    unpacked,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,7 +47,11 @@ def test_emulation_must_be_asked_for():
         ({"gpu": True, "waive": "gpu.devices"}, {}, "bot.gpu: isolation: vm cannot show a GPU"),
         ({"limits": {"memory": "256M"}}, {}, "bot.limits.memory: this is too little"),
         ({"limits": {"tasks": 16}}, {}, "bot.limits.tasks: this is too little"),
-        ({"files": {"read": "/notes"}}, {"paths": {"/notes": found("/notes", type="file")}}, "'/notes' lies directly in /"),
+        (
+            {"files": {"read": "/notes"}},
+            {"paths": {"/notes": found("/notes", type="file")}},
+            "'/notes' lies directly in /",
+        ),
         ({}, {"machines": {"architecture": "aarch64", "without_kvm": None}}, "this one is aarch64"),
     ],
 )
@@ -60,12 +68,20 @@ def test_the_machine_fits_in_the_limits():
 def test_the_fences_kernel_folders_are_never_shared():
     files = {"read": ["/srv/a", "/etc"], "write": "/var/tmp/b", "hide": "/proc/cpuinfo"}
     view = plan_of({**VM, "files": files})["launch"]["machine"]["view"]
-    assert {places.share_of(entry["source"]) for entry in view if entry["kind"] == "own"} == {"/etc", "/sandbox", "/srv", "/var"}
+    assert {vm_layout.share_of(entry["source"]) for entry in view if entry["kind"] == "own"} == {
+        "/etc",
+        "/sandbox",
+        "/srv",
+        "/var",
+    }
 
 
 def test_a_bounded_agent_keeps_its_temporary_files_on_the_machines_disk():
     launch = plan_of({**VM, "limits": {"disk": "1G"}})["launch"]
-    assert ["temp" in {entry["kind"] for entry in view} for view in (launch["view"], launch["machine"]["view"])] == [True, False]
+    assert ["temp" in {entry["kind"] for entry in view} for view in (launch["view"], launch["machine"]["view"])] == [
+        True,
+        False,
+    ]
 
 
 @given(st.text(st.sampled_from(",=a/ "), min_size=1))
@@ -76,9 +92,16 @@ def test_a_folders_name_adds_no_option(name):
 
 
 def test_modules_are_loaded_after_what_they_need():
-    built_in = "\n".join(f"kernel/{name}.ko" for name in DRIVERS if name not in ("9p", "9pnet_virtio", "crc32c_generic"))
+    built_in = "\n".join(
+        f"kernel/{name}.ko" for name in DRIVERS if name not in ("9p", "9pnet_virtio", "crc32c_generic")
+    )
     dependencies = "fs/9p.ko.xz: net/9pnet.ko.xz fs/netfs.ko.xz\nnet/9pnet_virtio.ko.xz: net/9pnet.ko.xz fs/netfs.ko.xz\nother.ko:\n"
-    assert load_order(dependencies, built_in) == ["fs/netfs.ko.xz", "net/9pnet.ko.xz", "net/9pnet_virtio.ko.xz", "fs/9p.ko.xz"]
+    assert load_order(dependencies, built_in) == [
+        "fs/netfs.ko.xz",
+        "net/9pnet.ko.xz",
+        "net/9pnet_virtio.ko.xz",
+        "fs/9p.ko.xz",
+    ]
     with pytest.raises(KeyError, match="9pnet_virtio"):
         load_order("", built_in)
 

@@ -5,7 +5,11 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.misspellings import COMMAND_VARIABLES, VARIABLES, misspelling_error
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.misspellings import (
+    COMMAND_VARIABLES,
+    VARIABLES,
+    misspelling_error,
+)
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -38,11 +42,21 @@ def error_for(variables, among=VARIABLES):
     ],
 )
 def test_a_near_miss_is_named_with_the_right_spelling(typed, value, meant):
-    assert f"The variable {typed} is not read. Did you mean {meant}?" in error_for({typed: value, "sandbox_agents_web": {}})
+    assert f"The variable {typed} is not read. Did you mean {meant}?" in error_for(
+        {typed: value, "sandbox_agents_web": {}}
+    )
 
 
 def test_unrelated_variables_and_registered_results_pass():
-    names = ("sandbox", "sandbox_port", "sandbox_region", "sandbox_events", "sandbox_agent_name", "sandbox_default_timeout", "agents")
+    names = (
+        "sandbox",
+        "sandbox_port",
+        "sandbox_region",
+        "sandbox_events",
+        "sandbox_agent_name",
+        "sandbox_default_timeout",
+        "agents",
+    )
     results = dict.fromkeys(("sandbox_purged", "sandbox_agent_info"), {"changed": False})  # noqa: RUF024
     assert error_for({**dict.fromkeys(names, "text"), **results}) is None
 
@@ -53,14 +67,23 @@ def test_a_mistake_in_the_policy_does_not_hold_up_a_stop():
 
 
 def test_no_variable_of_the_roles_or_the_manual_looks_misspelt():
-    files = [*PROJECT.glob("roles/*/*/*.yml"), *PROJECT.glob("examples/**/*.yml"), PROJECT / "docs/policy.md", PROJECT / "docs/fleet.md"]
+    files = [
+        *PROJECT.glob("roles/*/*/*.yml"),
+        *PROJECT.glob("examples/**/*.yml"),
+        PROJECT / "docs/policy.md",
+        PROJECT / "docs/fleet.md",
+    ]
     names = {name for file in files for name in re.findall(r"\bsandbox_\w+", file.read_text())}
     assert "sandbox_deployed" in names
     assert error_for({name: {} for name in names}) is None
 
 
 def test_every_option_of_a_role_is_checked():
-    options = {name for file in PROJECT.glob("roles/*/meta/argument_specs.yml") for name in re.findall(r"(?m)^ +(sandbox_\w+):", file.read_text())}
+    options = {
+        name
+        for file in PROJECT.glob("roles/*/meta/argument_specs.yml")
+        for name in re.findall(r"(?m)^ +(sandbox_\w+):", file.read_text())
+    }
     assert options and options <= set(VARIABLES)
 
 

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.mounts import Mount, parse_mounts
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.linux.mount_table import Mount, parse_mounts
 
 
 @pytest.mark.parametrize("optional_fields", ["", " shared:1", " shared:1 master:2"])
@@ -17,7 +17,12 @@ def test_an_option_that_ends_in_ro_does_not_make_a_mount_read_only():
 
 @pytest.mark.parametrize(
     ("written", "path"),
-    [(r"/a\040-\040b", "/a - b"), (r"/a\011b\012c", "/a\tb\nc"), (r"/a\134040", r"/a\040"), ("/é\u2028\x0b\r\xa0", "/é\u2028\x0b\r\xa0")],
+    [
+        (r"/a\040-\040b", "/a - b"),
+        (r"/a\011b\012c", "/a\tb\nc"),
+        (r"/a\134040", r"/a\040"),
+        ("/é\u2028\x0b\r\xa0", "/é\u2028\x0b\r\xa0"),
+    ],
 )
 def test_awkward_paths_are_read_exactly(written, path):
     [mount] = parse_mounts(f"1 0 0:1 {written} {written} rw - tmpfs tmpfs rw\n")

@@ -23,8 +23,21 @@ def messages_about(agent):
 
 
 def test_rules_are_kept_in_one_spelling():
-    rules = ["A.Example.", "a.example", "https://b.example:8443/", "ssh://c.example", "192.0.2.7/32", "[2001:DB8::1]:22"]
-    assert plan_of(network(allow=rules))["network"]["allow"] == ["a.example", "b.example:8443", "c.example:22", "192.0.2.7", "[2001:db8::1]:22"]
+    rules = [
+        "A.Example.",
+        "a.example",
+        "https://b.example:8443/",
+        "ssh://c.example",
+        "192.0.2.7/32",
+        "[2001:DB8::1]:22",
+    ]
+    assert plan_of(network(allow=rules))["network"]["allow"] == [
+        "a.example",
+        "b.example:8443",
+        "c.example:22",
+        "192.0.2.7",
+        "[2001:db8::1]:22",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -59,26 +72,40 @@ def test_a_mistake_is_one_message_with_its_remedy(agent, remedy):
     assert remedy in message
 
 
-@pytest.mark.parametrize("written", ["2020-03-01T18:00Z", "2020-03-01 18:00", "2020-03-01T20:00+02:00", datetime(2020, 3, 1, 18)])
+@pytest.mark.parametrize(
+    "written", ["2020-03-01T18:00Z", "2020-03-01 18:00", "2020-03-01T20:00+02:00", datetime(2020, 3, 1, 18)]
+)
 def test_learning_ends_in_utc_unless_told_otherwise(written):
     assert plan_of(network(learn_until=written))["network"]["learn_until"] == 1583085600
 
 
 def test_the_agent_gets_a_local_url_and_a_placeholder():
     plan = plan_of(credential())
-    assert (plan["launch"]["environment"]["URL"], plan["launch"]["placeholders"]) == ("http://127.0.0.1:900/v1", {"KEY": "KEY"})
-    assert [plan["network"]["credentials"]["900"][key] for key in ("host", "header", "prefix")] == ["api.example", "Authorization", "Bearer "]
+    assert (plan["launch"]["environment"]["URL"], plan["launch"]["placeholders"]) == (
+        "http://127.0.0.1:900/v1",
+        {"KEY": "KEY"},
+    )
+    assert [plan["network"]["credentials"]["900"][key] for key in ("host", "header", "prefix")] == [
+        "api.example",
+        "Authorization",
+        "Bearer ",
+    ]
 
 
 def test_a_presets_credential_is_inactive_until_it_has_a_value():
     presets = {"p": credential(value=None)}
     assert policy_of({"presets": "p"}, sandbox_presets=presets).settings["credentials"] == {}
-    assert policy_of({"presets": "p", "credentials": {"KEY": f"{SECRET}\n"}}, sandbox_presets=presets).keys == {"KEY for api.example": SECRET}
+    assert policy_of({"presets": "p", "credentials": {"KEY": f"{SECRET}\n"}}, sandbox_presets=presets).keys == {
+        "KEY for api.example": SECRET
+    }
 
 
 def test_a_rule_that_names_a_credentials_upstream_is_said_to_have_no_effect():
     assert compile_agent({**credential(), **network(allow=["*.example", "api.example:22"])})[0].notices == []
-    assert "does not open the upstream of KEY" in compile_agent({**credential(), **network(allow="api.example")})[0].notices[0]
+    assert (
+        "does not open the upstream of KEY"
+        in compile_agent({**credential(), **network(allow="api.example")})[0].notices[0]
+    )
 
 
 def test_new_rules_and_keys_keep_the_generation():

@@ -3,18 +3,24 @@ from __future__ import annotations
 import os
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.paths import clean_path, is_within, open_trusted
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.paths import clean_path, is_within
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.trusted_paths import open_trusted
 from hypothesis import given
 from hypothesis import strategies as st
 
 
-@pytest.mark.parametrize(("typed", "clean"), [("/", "/"), ("//srv/./a//", "/srv/a"), ("/a b/%é$'", "/a b/%é$'"), ("/a/..b/...", "/a/..b/...")])
+@pytest.mark.parametrize(
+    ("typed", "clean"),
+    [("/", "/"), ("//srv/./a//", "/srv/a"), ("/a b/%é$'", "/a b/%é$'"), ("/a/..b/...", "/a/..b/...")],
+)
 def test_a_path_gets_its_normal_form(typed, clean):
     assert clean_path(typed) == clean
 
 
-@pytest.mark.parametrize("typed", ["", "srv", "./srv", "~/srv", " /srv", "/srv/../etc", "/srv/..", "/a\nb", "/a\0b", "/a\x7f", "/a\udcff"])
+@pytest.mark.parametrize(
+    "typed", ["", "srv", "./srv", "~/srv", " /srv", "/srv/../etc", "/srv/..", "/a\nb", "/a\0b", "/a\x7f", "/a\udcff"]
+)
 def test_a_relative_or_unbindable_path_is_refused(typed):
     with pytest.raises(ValueError, match=r"absolute|'\.\.'|control character"):
         clean_path(typed)
@@ -27,7 +33,8 @@ def test_cleaning_keeps_the_meaning(parts):
 
 
 @pytest.mark.parametrize(
-    ("path", "folder", "within"), [("/a", "/a", True), ("/a/b", "/a", True), ("/a", "/", True), ("/ab", "/a", False), ("/a", "/a/b", False)]
+    ("path", "folder", "within"),
+    [("/a", "/a", True), ("/a/b", "/a", True), ("/a", "/", True), ("/ab", "/a", False), ("/a", "/a/b", False)],
 )
 def test_within_goes_by_whole_names(path, folder, within):
     assert is_within(path, folder) is within
@@ -70,7 +77,10 @@ def test_a_link_of_roots_is_followed_and_recorded():
     assert (opened.path, opened.links) == (f"/proc/{os.getpid()}/status", [("/proc/self", str(os.getpid()))])
 
 
-@pytest.mark.parametrize(("path", "error"), [("real/missing", FileNotFoundError), ("real/file/x", NotADirectoryError), ("link", SandboxError)])
+@pytest.mark.parametrize(
+    ("path", "error"),
+    [("real/missing", FileNotFoundError), ("real/file/x", NotADirectoryError), ("link", SandboxError)],
+)
 def test_a_failure_leaves_no_descriptor_open(shared, path, error):
     before = os.listdir("/proc/self/fd")
     with pytest.raises(error):

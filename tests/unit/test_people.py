@@ -10,12 +10,12 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.config import render
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch.wire import LENGTH_BYTES, Call
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people import records
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.hints import lines_to_add
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import takes_away
+from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.hints import lines_to_add
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import takes_away
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git.config import render
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
+from ansible_collections.aiagent.sandbox.plugins.module_utils._state import instances
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix.wire import LENGTH_BYTES, Call
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -50,7 +50,9 @@ def test_anything_else_is_refused_or_is_a_sound_call(fields, slip):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20))
 def test_a_name_stays_one_value_for_git(name):
     text = render([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
-    listed = subprocess.run(["git", "config", "--file=-", "--null", "--list"], input=text.encode(), capture_output=True, check=True).stdout
+    listed = subprocess.run(
+        ["git", "config", "--file=-", "--null", "--list"], input=text.encode(), capture_output=True, check=True
+    ).stdout
     assert listed.decode() == f"user.name\n{name}\0url.https://a.example/.insteadof\nb\0"
 
 
@@ -72,7 +74,13 @@ def test_what_takes_something_from_a_run(change, is_taken):
 
 @pytest.mark.parametrize(
     ("patterns", "is_taken"),
-    [(["a*", "!ab", "!ac"], False), (["!ab"], False), (["a*"], True), (["!ab", "a*"], True), (["a*", "!ab", "b"], True)],
+    [
+        (["a*", "!ab", "!ac"], False),
+        (["!ab"], False),
+        (["a*"], True),
+        (["!ab", "a*"], True),
+        (["a*", "!ab", "b"], True),
+    ],
 )
 def test_patterns_take_something_away_unless_they_only_hide_less(patterns, is_taken):
     assert takes_away({**TERMS, "patterns": ["a*", "!ab"]}, {**TERMS, "patterns": patterns}) == is_taken
@@ -80,22 +88,33 @@ def test_patterns_take_something_away_unless_they_only_hide_less(patterns, is_ta
 
 @pytest.mark.parametrize(
     ("folder", "fault"),
-    [("src/app", None), ("", "run commands as you"), (".config/app", "run commands as you"), ("bin", "run commands as you"), ("../bob", "outside")],
+    [
+        ("src/app", None),
+        ("", "run commands as you"),
+        (".config/app", "run commands as you"),
+        ("bin", "run commands as you"),
+        ("../bob", "outside"),
+    ],
 )
 def test_which_folders_of_a_home_can_be_shared(folder, fault):
-    found = Places("coder", {**TERMS, "workspaces": ["~"]}, "/home/alice").fault(os.path.normpath(f"/home/alice/{folder}"))
+    found = UserPaths("coder", {**TERMS, "workspaces": ["~"]}, "/home/alice").fault(
+        os.path.normpath(f"/home/alice/{folder}")
+    )
     assert fault in found if fault else found is None
 
 
 def test_the_version_in_use_comes_first_and_then_the_highest(tmp_path):
     for version in ("v9", "v10", "v8"):
         (tmp_path / version / "bin").mkdir(parents=True)
-    found = Places("coder", {**TERMS, "path": ["~/*/bin"]}, str(tmp_path)).search_path(f"/usr/bin:{tmp_path}/v8/bin")
+    found = UserPaths("coder", {**TERMS, "path": ["~/*/bin"]}, str(tmp_path)).search_path(f"/usr/bin:{tmp_path}/v8/bin")
     assert [folder.split("/")[-2] for folder in found] == ["v8", "v10", "v9"]
 
 
 def test_the_hint_names_a_toolchain_but_not_the_logins_beside_it(tmp_path, monkeypatch):
-    for program, first_line in ((".cargo/bin/tool", "#!/usr/bin/env -S runner -x"), (".nvm/versions/v1/bin/runner", "")):
+    for program, first_line in (
+        (".cargo/bin/tool", "#!/usr/bin/env -S runner -x"),
+        (".nvm/versions/v1/bin/runner", ""),
+    ):
         (tmp_path / program).parent.mkdir(parents=True)
         (tmp_path / program).write_text(first_line)
         (tmp_path / program).chmod(0o755)
@@ -113,20 +132,21 @@ def test_runs_that_end_at_once_all_get_their_word_in(tmp_path, monkeypatch):
         time.sleep(0.02)
         stored.update(record)
 
-    monkeypatch.setattr(records.layout, "agent_folder", lambda _agent: str(tmp_path))
-    monkeypatch.setattr(records, "read_if_sound", lambda _path: stored)
-    monkeypatch.setattr(records, "write_record", write_slowly)
-    instance = records.Instance.of("coder", "alice", 1000)
+    monkeypatch.setattr(instances.layout, "agent_folder", lambda _agent: str(tmp_path))
+    monkeypatch.setattr(instances, "read_if_sound", lambda _path: stored)
+    monkeypatch.setattr(instances, "write_record", write_slowly)
+    instance = instances.Instance.of("coder", "alice", 1000)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(instance.keep_untold, [[note] for note in "abcd"]))
     assert (sorted(instance.take_untold()), instance.take_untold()) == (list("abcd"), [])
 
 
 @pytest.mark.parametrize(
-    ("links", "is_shown"), [("ln -s own .tools", True), ("ln -s src/x .tools; ln -s ../own src/x", False), ("ln -s .tools .tools", False)]
+    ("links", "is_shown"),
+    [("ln -s own .tools", True), ("ln -s src/x .tools; ln -s ../own src/x", False), ("ln -s .tools .tools", False)],
 )
 def test_a_personal_path_follows_only_the_persons_own_links(tmp_path, links, is_shown):
     subprocess.run(["sh", "-ec", f"mkdir src own; {links}"], cwd=tmp_path, check=True)
     notes = []
-    shown = list(Places("coder", TERMS, str(tmp_path)).personal(notes))
+    shown = list(UserPaths("coder", TERMS, str(tmp_path)).personal(notes))
     assert (shown, len(notes)) == (([(".tools", str(tmp_path / "own"))], 0) if is_shown else ([], 1))

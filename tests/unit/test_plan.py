@@ -5,12 +5,14 @@ from __future__ import annotations
 import json
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.evidence import UNLISTED_CONTROLS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import UNLISTED_CONTROLS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
 
 from .builders import compile_agent, plan_of
 
-SHARED_KERNEL = [control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX + UNLISTED_CONTROLS]
+SHARED_KERNEL = [
+    control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX + UNLISTED_CONTROLS
+]
 AGENT = {
     "command": "serve",
     "service": True,
@@ -53,7 +55,9 @@ def test_no_unit_holds_the_environment():
 def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     files = {**AGENT.get("files", {}), "workspaces": "~/src", "personal": "~/.nvm", "config": {"/etc/bot.conf": "x"}}
     gpu = {"gpu": True, "waive": "gpu.devices"}
-    assert [entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]] == SHARED_KERNEL
+    assert [
+        entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **gpu})["controls"]
+    ] == SHARED_KERNEL
     assert set(SHARED_KERNEL) - {entry["id"] for entry in plan_of({})["controls"]} == {
         "service.fence",
         *("limits.cpu", "limits.disk"),

@@ -19,7 +19,10 @@ def numbered(pattern, count):
 
 
 SIZED = {
-    "agents": (bounds.MOST_AGENTS, lambda count: {"sandbox_agents": dict.fromkeys(numbered("a{}", count - 1)), "sandbox_agents_more": {"b": {}}}),
+    "agents": (
+        bounds.MOST_AGENTS,
+        lambda count: {"sandbox_agents": dict.fromkeys(numbered("a{}", count - 1)), "sandbox_agents_more": {"b": {}}},
+    ),
     "rules": (
         bounds.MOST_RULES,
         lambda count: {
@@ -27,7 +30,10 @@ SIZED = {
             "sandbox_agents": {"a": {"network": {"allow": numbered("h{}.example", count - 1)}}},
         },
     ),
-    "paths": (bounds.MOST_PATHS, lambda count: {"sandbox_agents": {"a": {"files": {"read": numbered("/srv/{}", count - 1), "write": "/w"}}}}),
+    "paths": (
+        bounds.MOST_PATHS,
+        lambda count: {"sandbox_agents": {"a": {"files": {"read": numbered("/srv/{}", count - 1), "write": "/w"}}}},
+    ),
 }
 
 
@@ -40,14 +46,19 @@ def test_the_bound_is_exact(what):
 
 
 def test_an_overlong_list_is_refused_before_its_entries_are_read():
-    [message] = load(sandbox_agents={"a": {"network": {"allow": numbered("not a host {}", bounds.LONGEST_LIST + 1)}}})[1]
+    [message] = load(sandbox_agents={"a": {"network": {"allow": numbered("not a host {}", bounds.LONGEST_LIST + 1)}}})[
+        1
+    ]
     assert f"more than the {bounds.LONGEST_LIST} allowed" in message
     assert len(message) < 400
 
 
 @pytest.mark.parametrize(
     "text",
-    ["&loop {a: *loop}", "l0: &l0 [x, x]\n" + "".join(f"l{level + 1}: &l{level + 1} [*l{level}, *l{level}]\n" for level in range(60))],
+    [
+        "&loop {a: *loop}",
+        "l0: &l0 [x, x]\n" + "".join(f"l{level + 1}: &l{level + 1} [*l{level}, *l{level}]\n" for level in range(60)),
+    ],
     ids=["a loop", "doubling"],
 )
 def test_anchors_without_end_are_refused(text):
@@ -62,7 +73,11 @@ def test_a_flood_of_problems_is_counted_and_cut():
     for key in numbered("key{}", 1000):
         problems.add(key, "is wrong")
     lines = problems.report().splitlines()
-    assert (lines[0], lines[-1], len(lines)) == ("The policy has 1000 problems. Nothing was changed.", "- And 950 more.", MOST_SHOWN + 2)
+    assert (lines[0], lines[-1], len(lines)) == (
+        "The policy has 1000 problems. Nothing was changed.",
+        "- And 950 more.",
+        MOST_SHOWN + 2,
+    )
 
 
 def test_too_much_code_is_refused_before_it_is_read(tmp_path, monkeypatch):

@@ -32,17 +32,31 @@ FORMS = [
     ("files.read", ["/srv/my files, old"], ["/srv/my files, old"]),
     ("files.read", ["/a", "/b c"], ["/a\n/b c\n", " /a \r\n\r\n/b c", '["/a", "/b c"]', [["/a"], "/b c"]]),
     ("files.read", [], [None, "", " \n", [], {}, "[]"]),
-    ("network.allow", ["api.example.com"], ["API.Example.COM", "api.example.com.", " api.example.com ", "api.example.com,"]),
-    ("network.allow", ["api.example.com:443"], ["https://api.example.com", "HTTPS://API.example.com./", "https://api.example.com:443/"]),
+    (
+        "network.allow",
+        ["api.example.com"],
+        ["API.Example.COM", "api.example.com.", " api.example.com ", "api.example.com,"],
+    ),
+    (
+        "network.allow",
+        ["api.example.com:443"],
+        ["https://api.example.com", "HTTPS://API.example.com./", "https://api.example.com:443/"],
+    ),
     ("network.allow", ["xn--bcher-kva.example"], ["Bücher.example"]),
     ("network.allow", ["[2001:db8::1]:80"], ["[2001:DB8::1]:80"]),
-    ("network.deny", ["a.example", "*.b.example"], ["a.example, *.b.example", "a.example *.b.example", "a.example\r\n*.b.example"]),
+    (
+        "network.deny",
+        ["a.example", "*.b.example"],
+        ["a.example, *.b.example", "a.example *.b.example", "a.example\r\n*.b.example"],
+    ),
     ("network.host_ports", [80, 81], [["80", 81], "80,81", "[80, 81]"]),
     ("environment", {}, [None, "", []]),
 ]
 
 
-@pytest.mark.parametrize(("path", "clean", "typed"), [(path, clean, typed) for path, clean, forms in FORMS for typed in forms])
+@pytest.mark.parametrize(
+    ("path", "clean", "typed"), [(path, clean, typed) for path, clean, forms in FORMS for typed in forms]
+)
 def test_each_form_gives_the_clean_value(path, clean, typed):
     found = policy_of({**BASE, **nested(path, typed)}).settings
     for key in path.split("."):
@@ -50,7 +64,13 @@ def test_each_form_gives_the_clean_value(path, clean, typed):
     assert found == clean
 
 
-CREDENTIAL = {"value": "k", "upstream": "https://a.example", "url_variable": "URL", "header": "x-key", "username": "bot"}
+CREDENTIAL = {
+    "value": "k",
+    "upstream": "https://a.example",
+    "url_variable": "URL",
+    "header": "x-key",
+    "username": "bot",
+}
 PROXY = {"url": "http://proxy.example:3128", "username": "bot", "password": SECRET}
 
 
@@ -86,7 +106,11 @@ def test_an_agent_that_was_vaulted_as_text_is_refused_without_being_shown(text):
 
 @pytest.mark.parametrize("blank", [None, "", [], {}])
 def test_an_empty_section_agent_or_variable_says_nothing(blank):
-    assert policy_of(dict.fromkeys(("files", "network", "limits", "credentials"), blank)) == policy_of(blank) == policy_of({})
+    assert (
+        policy_of(dict.fromkeys(("files", "network", "limits", "credentials"), blank))
+        == policy_of(blank)
+        == policy_of({})
+    )
     assert load(sandbox_agents=blank, sandbox_defaults=blank, sandbox_presets=blank) == ({}, [])
 
 
@@ -166,7 +190,12 @@ def test_any_text_is_a_mapping_or_a_message(text):
 
 
 def test_verify_and_the_report_expect_the_agents_that_a_deploy_makes():
-    agents = {"gone": None, "also": {"state": "Absent", "inherit": False}, "here": {"inherit": "no"}, "too": {"state": "PRESENT"}}
+    agents = {
+        "gone": None,
+        "also": {"state": "Absent", "inherit": False},
+        "here": {"inherit": "no"},
+        "too": {"state": "PRESENT"},
+    }
     variables = {"sandbox_defaults": "state: absent", "sandbox_agents": json.dumps(agents)}
     policies, _messages = load(**read_variables(variables, lambda value: value, Problems()))
     present = [name for name, policy in policies.items() if policy.settings["state"] == "present"]

@@ -89,9 +89,20 @@ def test_a_good_name_is_accepted(name):
 
 def test_awkward_characters_arrive_unchanged():
     odd = """a b %i $HOME "é" 'x' \\n"""
-    policy = policy_of({"command": ["echo", odd, "", 7], "environment": {"A": odd}, "secrets": {"B": odd}, "files": {"read": f"/srv/{odd}"}})
+    policy = policy_of(
+        {
+            "command": ["echo", odd, "", 7],
+            "environment": {"A": odd},
+            "secrets": {"B": odd},
+            "files": {"read": f"/srv/{odd}"},
+        }
+    )
     assert policy.settings["command"] == ["echo", odd, "", "7"]
-    assert (policy.settings["environment"], policy.secrets, policy.settings["files"]["read"]) == ({"A": odd}, {"B": odd}, [f"/srv/{odd}"])
+    assert (policy.settings["environment"], policy.secrets, policy.settings["files"]["read"]) == (
+        {"A": odd},
+        {"B": odd},
+        [f"/srv/{odd}"],
+    )
 
 
 def test_a_command_string_is_split_but_not_expanded():
@@ -103,11 +114,21 @@ def test_all_errors_come_at_once():
     problems.messages = load(
         sandbox_defaults={"servise": True},
         sandbox_presets={"p": {"path": "bin"}},
-        sandbox_agents={"a": {"files": {"read": ["one", "/fine", "two"]}, "limits": {"cpu": "lots"}}, "b": {"gpu": "all"}},
+        sandbox_agents={
+            "a": {"files": {"read": ["one", "/fine", "two"]}, "limits": {"cpu": "lots"}},
+            "b": {"gpu": "all"},
+        },
     )[1]
     report = problems.report()
     assert report.startswith("The policy has 6 problems. Nothing was changed.")
-    for key in ("sandbox_defaults.servise", "sandbox_presets.p.path", "a.files.read[0]", "a.files.read[2]", "a.limits.cpu", "b.gpu"):
+    for key in (
+        "sandbox_defaults.servise",
+        "sandbox_presets.p.path",
+        "a.files.read[0]",
+        "a.files.read[2]",
+        "a.limits.cpu",
+        "b.gpu",
+    ):
         assert f"{key}: " in report
 
 
@@ -147,7 +168,9 @@ def test_no_message_shows_a_secret(slip):
 PATHS = [path for path, _key in AGENT.walk()]
 WORDS = st.sampled_from([*AGENT.keys, "read", "memory", "bot", "p", "/srv", "absent", "2G", "no"]) | st.text(max_size=8)
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | WORDS
-JSON = st.recursive(SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3), max_leaves=6)
+JSON = st.recursive(
+    SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3), max_leaves=6
+)
 FRAGMENTS = st.builds(nested, st.sampled_from([*PATHS, "files", "limits", "network"]), JSON)
 
 
@@ -163,6 +186,8 @@ def test_no_variables_crash_the_loader(agents, defaults, presets):
 
 @given(FRAGMENTS, FRAGMENTS, FRAGMENTS)
 def test_no_values_crash_the_merging(own, defaults, preset):
-    policies, messages = load(sandbox_agents={"bot": {"presets": ["p"], **own}}, sandbox_defaults=defaults, sandbox_presets={"p": preset})
+    policies, messages = load(
+        sandbox_agents={"bot": {"presets": ["p"], **own}}, sandbox_defaults=defaults, sandbox_presets={"p": preset}
+    )
     assert list(policies) == ["bot"]
     assert_usable(policies, messages)

@@ -29,7 +29,9 @@ def keyed(*names):
 
 def from_folder(folder, agent, **variables):
     problems = Problems()
-    return load_policies({"sandbox_agents": {"bot": agent}, **variables}, problems, str(folder))["bot"].settings, problems.messages
+    return load_policies({"sandbox_agents": {"bot": agent}, **variables}, problems, str(folder))[
+        "bot"
+    ].settings, problems.messages
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -73,8 +75,12 @@ def test_a_preset_with_a_shipped_ones_name_replaces_it():
 
 
 def test_a_preset_that_lists_its_own_name_extends_the_one_beneath(tmp_path):
-    (tmp_path / "aider.yml").write_text("{presets: aider, environment: {AIDER_GITIGNORE: folder, A: folder, B: folder}}")
-    settings, messages = from_folder(tmp_path, {"presets": "aider"}, sandbox_presets={"aider": {"presets": "aider", "environment": {"B": "inline"}}})
+    (tmp_path / "aider.yml").write_text(
+        "{presets: aider, environment: {AIDER_GITIGNORE: folder, A: folder, B: folder}}"
+    )
+    settings, messages = from_folder(
+        tmp_path, {"presets": "aider"}, sandbox_presets={"aider": {"presets": "aider", "environment": {"B": "inline"}}}
+    )
     assert (messages, settings["command"]) == ([], ["aider"])
     assert [settings["environment"][name] for name in ("AIDER_GITIGNORE", "A", "B")] == ["folder", "folder", "inline"]
 

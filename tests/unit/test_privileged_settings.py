@@ -3,7 +3,7 @@ from __future__ import annotations
 import random
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone import privileged_settings
 from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone.privileged_settings import replaceable_path
 
@@ -39,8 +39,16 @@ def test_a_grant_is_found_whatever_its_name():
 
 @pytest.mark.parametrize("path", ["%L/app/out.log", "/var/log/%N/out.log", "%L/%p/%H.log"])
 def test_a_specifier_does_not_hide_a_replaceable_file(monkeypatch, path):
-    monkeypatch.setattr(privileged_settings, "output", lambda *words, **_options: f"StandardOutput=append:{path}" if "cat" in words else "")
-    monkeypatch.setattr(privileged_settings.systemd, "show", lambda units, *_names: {units[0]: {"Id": "app.service", "LogsDirectory": "app"}})
+    monkeypatch.setattr(
+        privileged_settings,
+        "output",
+        lambda *words, **_options: f"StandardOutput=append:{path}" if "cat" in words else "",
+    )
+    monkeypatch.setattr(
+        privileged_settings.systemd,
+        "show",
+        lambda units, *_names: {units[0]: {"Id": "app.service", "LogsDirectory": "app"}},
+    )
     with pytest.raises(SandboxError, match="root use /var/log/app/"):
         privileged_settings.check_privileged_settings("alias.service", [], [], None)
 

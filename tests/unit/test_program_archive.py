@@ -8,7 +8,7 @@ import time
 import zipfile
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import program
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import program
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_archive
 
 
@@ -48,14 +48,20 @@ def test_a_host_arrives_at_the_same_digest(sources):
 
 
 def test_it_is_python_3_9_and_imports_only_the_standard_library(sources):
-    nodes = [node for name, source in sources.items() for node in ast.walk(ast.parse(source, name, feature_version=(3, 9)))]
+    nodes = [
+        node for name, source in sources.items() for node in ast.walk(ast.parse(source, name, feature_version=(3, 9)))
+    ]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {program.PACKAGE}
 
 
 def test_every_module_loads_from_the_archive_alone(zipapp, sources):
-    modules = [name.removesuffix(".py").removesuffix("/__init__").replace("/", ".") for name in sources if name != "__main__.py"]
+    modules = [
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        for name in sources
+        if name != "__main__.py"
+    ]
     done = python("-c", f"import sys; sys.path.insert(0, sys.argv[1]); import {', '.join(modules)}", zipapp)
     assert (done.returncode, done.stderr) == (0, "")
 
@@ -73,9 +79,9 @@ def test_a_launch_without_a_command_exits_with_125(zipapp, words):
     assert f"usage: agent-sandbox {words[0]}" in done.stderr
 
 
-@pytest.mark.parametrize("module", ["launch.client", "launch.stub", "tiers.arrival"])
+@pytest.mark.parametrize("module", ["_cli.posix_client", "_inside.linux.stub", "_inside.linux.container_init"])
 def test_what_starts_with_every_run_loads_none_of_the_slow_modules(zipapp, module):
-    names = ", ".join(f"{program.PACKAGE}._host.{name}" for name in ("main", "launch.commands", module))
+    names = ", ".join(f"{program.PACKAGE}.{name}" for name in ("_cli.main", "_cli.linux", module))
     done = python("-c", f"import sys; sys.path.insert(0, sys.argv[1]); import {names}; print(*sys.modules)", zipapp)
-    assert f"{program.PACKAGE}._host.{module}" in done.stdout.split()
+    assert f"{program.PACKAGE}.{module}" in done.stdout.split()
     assert not {"collections", "enum", "re", "typing"} & set(done.stdout.split())

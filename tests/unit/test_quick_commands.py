@@ -6,7 +6,8 @@ import signal
 import socket
 import subprocess
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch import runs, wire
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged import runs
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
 
 
 class QuickSandbox:
@@ -26,9 +27,12 @@ def test_its_status_reaches_the_caller(monkeypatch):
     monkeypatch.setattr(signal, "signal", lambda *_arguments: None)
     monkeypatch.setattr(runs._Run, "_build", lambda _run, _cleanup: sandbox)
     monkeypatch.setattr(runs._Run, "_start", lambda _run, _sandbox, _variables: sandbox.run_and_end())
-    plan = {"name": "bot", "launch": {"id": 1, "view": [], "directory": "/", "environment": {}, "secrets": [], "placeholders": {}}}
+    plan = {
+        "name": "bot",
+        "launch": {"id": 1, "view": [], "directory": "/", "environment": {}, "secrets": [], "placeholders": {}},
+    }
     ours, theirs = socket.socketpair()
     ours.settimeout(5)
     with ours, theirs, sandbox.channel:
-        runs._Run(theirs, wire.Call("exec", "bot", "/", 0, [False] * 3, {}, ["true"]), None, plan).see_through()
+        runs._Run(theirs, wire.Call("exec", "bot", "/", 0, [False] * 3, {}, ["true"]), None, plan).run_to_end()
         assert [wire.receive(ours)[0] for _message in range(2)] == [{"status": 768}, {"notes": []}]

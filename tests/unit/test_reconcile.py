@@ -86,7 +86,8 @@ def test_a_diff_shows_attributes_and_content():
 
 
 @pytest.mark.parametrize(
-    ("state", "drift"), [(WANTED, None), (None, "note is missing"), (DRIFTED, "note: mode is 0666, not 0644; its content was changed")]
+    ("state", "drift"),
+    [(WANTED, None), (None, "note is missing"), (DRIFTED, "note: mode is 0666, not 0644; its content was changed")],
 )
 def test_drift_says_what_differs(state, drift):
     assert Note(state).drift() == drift

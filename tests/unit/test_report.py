@@ -13,7 +13,11 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.junit impor
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.page import page_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.remedies import REMEDIES
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.report import build_report
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.results import host_result, report_results, roll_call
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.results import (
+    host_result,
+    report_results,
+    roll_call,
+)
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -26,7 +30,11 @@ def control(name="files.read", result="held", required=True, evidence="tried"):
 
 
 def agent(*controls, **fields):
-    return {"state": "ready", "proof": {"time": "2026-01-05T12:00:00Z", "passed": True, "controls": [control("files.temp"), *controls]}, **fields}
+    return {
+        "state": "ready",
+        "proof": {"time": "2026-01-05T12:00:00Z", "passed": True, "controls": [control("files.temp"), *controls]},
+        **fields,
+    }
 
 
 def host(expected=None, **agents):
@@ -93,7 +101,13 @@ def test_a_fleet_without_agents_has_no_problem_and_does_not_pass():
         (agent(policy={"network": {"allow": ["[::/0]:22"]}}), "any_host"),
         (agent(policy={"network": {"allow": ["10.0.0.0/8", "10.0.0.0/30:80"]}}), None),
         (agent(halt={"time": "now", "by": "root", "reason": ""}), "halted"),
-        (agent(control(result="untested", required=False), policy={"git": "private", "network": {"allow": ["*.corp.example"]}}), None),
+        (
+            agent(
+                control(result="untested", required=False),
+                policy={"git": "private", "network": {"allow": ["*.corp.example"]}},
+            ),
+            None,
+        ),
     ],
 )
 def test_accepted_risks_pass_and_are_flagged(entry, flag):
@@ -104,27 +118,57 @@ def test_accepted_risks_pass_and_are_flagged(entry, flag):
 
 def test_an_agent_is_unlisted_only_where_there_is_a_policy():
     report = build_report({"governed": host([], a=agent()), "no-policy": host(None, a=agent())}, NOON)
-    assert [(group["kind"], [case["host"] for case in group["cases"]]) for group in report["flags"]] == [("unlisted", ["governed"])]
+    assert [(group["kind"], [case["host"] for case in group["cases"]]) for group in report["flags"]] == [
+        ("unlisted", ["governed"])
+    ]
 
 
 def test_a_held_host_and_what_was_not_compared_are_flagged():
     held = {**host(), "host_halt": {"time": "", "by": "", "reason": ""}}
     report = build_report({"bare": held, "one": {**host(["a"], a=agent()), "not_compared": {"a": ["code"]}}}, NOON)
     assert report["passed"]
-    assert [(group["kind"], group["cases"][0]["host"]) for group in report["flags"]] == [("held", "bare"), ("not_compared", "one")]
+    assert [(group["kind"], group["cases"][0]["host"]) for group in report["flags"]] == [
+        ("held", "bare"),
+        ("not_compared", "one"),
+    ]
     assert "Host held" in page_text(report)
 
 
 def test_refusals_add_up_over_hosts_and_leave_out_what_was_learned():
     def refused(*counts):
-        return agent(denials=[{"host": name, "port": None, "count": n, "verdict": verdict, "reason": "why"} for name, n, verdict in counts])
+        return agent(
+            denials=[
+                {"host": name, "port": None, "count": n, "verdict": verdict, "reason": "why"}
+                for name, n, verdict in counts
+            ]
+        )
 
-    one, two = refused(("a.example", 3, "refused"), ("b.example", 4, "refused")), refused(("a.example", 2, "refused"), ("c.example", 9, "learned"))
+    one, two = (
+        refused(("a.example", 3, "refused"), ("b.example", 4, "refused")),
+        refused(("a.example", 2, "refused"), ("c.example", 9, "learned")),
+    )
     ranked = build_report({"one": host(x=one), "two": host(y=two)}, NOON)["refused"]
-    assert [(entry["target"], entry["count"], entry["hosts"]) for entry in ranked] == [("a.example", 5, 2), ("b.example", 4, 1)]
+    assert [(entry["target"], entry["count"], entry["hosts"]) for entry in ranked] == [
+        ("a.example", 5, 2),
+        ("b.example", 4, 1),
+    ]
 
 
-PIECES = ["</script>", "<!--", "<img src=x>", "]]>", '"', "&", "{{ 7*7 }}", "\0", "\x1b", "\ud800", "\uffff", "\u202e", "\n"]
+PIECES = [
+    "</script>",
+    "<!--",
+    "<img src=x>",
+    "]]>",
+    '"',
+    "&",
+    "{{ 7*7 }}",
+    "\0",
+    "\x1b",
+    "\ud800",
+    "\uffff",
+    "\u202e",
+    "\n",
+]
 
 
 @settings(max_examples=25)
@@ -133,7 +177,9 @@ def test_any_text_stays_text(text):
     def report_of(word):
         denial = {"host": f"x{word}", "port": 1, "count": 1, "verdict": "refused", "reason": word}
         entry = agent(control(f"x{word}", "broken", evidence=word), state=word, denials=[denial], halt={"reason": word})
-        return build_report({f"x{word}": {"agents": {f"x{word}": entry}}, "gone": {"unreachable": True, "msg": word}}, NOON)
+        return build_report(
+            {f"x{word}": {"agents": {f"x{word}": entry}}, "gone": {"unreachable": True, "msg": word}}, NOON
+        )
 
     def tags(page):
         return re.findall(r"<[/!]?[\w-]+", page.encode().decode())
@@ -151,8 +197,17 @@ def test_any_text_stays_text(text):
     [
         ({}, None),
         ({"sandbox_agents": None}, []),
-        ({"sandbox_agents": {"a": None, "b": {"state": "absent"}}, "sandbox_agents_more": {7: {"servce": "a typo"}}}, ["7", "a"]),
-        ({"sandbox_defaults": {"state": "absent"}, "sandbox_agents": {"a": {}, "b": {"inherit": False}, "c": {"state": "present"}}}, ["b", "c"]),
+        (
+            {"sandbox_agents": {"a": None, "b": {"state": "absent"}}, "sandbox_agents_more": {7: {"servce": "a typo"}}},
+            ["7", "a"],
+        ),
+        (
+            {
+                "sandbox_defaults": {"state": "absent"},
+                "sandbox_agents": {"a": {}, "b": {"inherit": False}, "c": {"state": "present"}},
+            },
+            ["b", "c"],
+        ),
     ],
 )
 def test_expected_agents_need_no_valid_policy(variables, expected):
@@ -165,7 +220,10 @@ def test_what_cannot_be_templated_hides_no_agent():
             raise AnsibleError("undefined")
         return value
 
-    variables = {"sandbox_agents": {"a": {"state": "{{ typo }}"}, "b": "{{ typo }}"}, "sandbox_agents_more": "{{ typo }}"}
+    variables = {
+        "sandbox_agents": {"a": {"state": "{{ typo }}"}, "b": "{{ typo }}"},
+        "sandbox_agents_more": "{{ typo }}",
+    }
     assert expected_agents(variables, template) == (["a", "b"], ["sandbox_agents_more"])
 
 
@@ -176,9 +234,18 @@ def test_a_verify_that_meets_neither_an_agent_nor_a_policy_fails():
 
 
 def test_a_name_is_a_mistake_only_if_no_host_has_it():
-    results = {"one": {"agents": {"a": {}}}, "two": {"agents": {"b": {}}}, "gone": {"unreachable": True}, "ill": {"failed": True}}
+    results = {
+        "one": {"agents": {"a": {}}},
+        "two": {"agents": {"b": {}}},
+        "gone": {"unreachable": True},
+        "ill": {"failed": True},
+    }
     assert roll_call(results, "a,b", "stopped") == {
-        "summary": ["Stopped: 2 agents on 2 hosts.", "NOT stopped, because unreachable: gone", "NOT stopped, because the task failed: ill"]
+        "summary": [
+            "Stopped: 2 agents on 2 hosts.",
+            "NOT stopped, because unreachable: gone",
+            "NOT stopped, because the task failed: ill",
+        ]
     }
     assert "names typo, which none" in roll_call(results, "a,typo", "stopped")["msg"]
 

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.revocation import (
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import (
     PEOPLE_RULES,
     POLICY_RULES,
     revokes,
@@ -34,7 +34,10 @@ NARROWINGS = {
     "a write grant": ({"files": {"write": "/srv/a"}}, {}),
     "write or read": ({"files": {"write": "/srv/a"}}, {"files": {"read": "/srv/a"}}),
     "a folder or its child": ({"files": {"write": "/srv/a"}}, {"files": {"write": "/srv/a/b"}}),
-    "a write grant around a read grant": ({"files": {"write": "/srv/a", "read": "/srv/a/b"}}, {"files": {"read": "/srv/a/b"}}),
+    "a write grant around a read grant": (
+        {"files": {"write": "/srv/a", "read": "/srv/a/b"}},
+        {"files": {"read": "/srv/a/b"}},
+    ),
     "a hidden path": ({"files": {"read": "/srv/a"}}, {"files": {"read": "/srv/a", "hide": "/srv/a/key"}}),
     "a secret": ({"secrets": {"KEY": "x"}}, {}),
     "a waiver": ({"waive": "limits.cpu"}, {}),

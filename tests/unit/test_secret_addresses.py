@@ -42,16 +42,25 @@ def test_another_proxy_gets_no_login_from_beneath(login, url, through_preset):
 @pytest.mark.parametrize("own", [PROXY, {"bypass": "a.example"}])
 def test_the_same_proxy_keeps_its_login(login, own):
     policy = policy_of(proxy(own), sandbox_defaults=proxy(login))
-    assert (list(policy.keys.values()), policy.settings["network"]["upstream_proxy"]["username"]) == ([SECRET], "company")
+    assert (list(policy.keys.values()), policy.settings["network"]["upstream_proxy"]["username"]) == (
+        [SECRET],
+        "company",
+    )
 
 
 def test_a_login_without_a_url_belongs_to_the_first_proxy_that_is_named():
-    lower = {"sandbox_defaults": proxy({"username": "company", "password": SECRET}), "sandbox_presets": {"p": proxy(PROXY)}}
+    lower = {
+        "sandbox_defaults": proxy({"username": "company", "password": SECRET}),
+        "sandbox_presets": {"p": proxy(PROXY)},
+    }
     assert list(policy_of({"presets": "p"}, **lower).keys.values()) == [SECRET]
     assert policy_of({"presets": "p", **proxy("http://other.example")}, **lower).keys == {}
 
 
-@pytest.mark.parametrize("upstream", ["https://other.example/v1", "https://api.openai.com:8443/v1", "https://api.openai.com/v10", "api.openai.com"])
+@pytest.mark.parametrize(
+    "upstream",
+    ["https://other.example/v1", "https://api.openai.com:8443/v1", "https://api.openai.com/v10", "api.openai.com"],
+)
 def test_an_agents_upstream_does_not_get_the_defaults_key(upstream):
     agent = credentials(["openai-api"], OPENAI_API_KEY={"upstream": upstream})
     [message] = messages_about(agent, credentials(OPENAI_API_KEY=SECRET))
@@ -81,20 +90,31 @@ def test_a_borrowed_key_does_not_follow_the_borrowers_new_upstream():
     [
         (
             credentials(["anthropic-api"], ANTHROPIC_API_KEY=SECRET),
-            credentials(X={"value_from": "ANTHROPIC_API_KEY", "upstream": "https://other.example", "url_variable": "U"}),
+            credentials(
+                X={"value_from": "ANTHROPIC_API_KEY", "upstream": "https://other.example", "url_variable": "U"}
+            ),
             "credentials.X.upstream",
         ),
-        (credentials(X=SECRET), credentials(X={"upstream": "https://other.example", "url_variable": "U"}), "credentials.X.upstream"),
+        (
+            credentials(X=SECRET),
+            credentials(X={"upstream": "https://other.example", "url_variable": "U"}),
+            "credentials.X.upstream",
+        ),
         (proxy({"username": "company", "password": SECRET}), proxy(PROXY), "network.upstream_proxy.url"),
     ],
 )
 def test_an_agent_cannot_choose_the_address_for_a_lower_layers_secret(lower, agent, key, key_in_preset):
-    [message] = messages_about({**agent, "presets": "p"}, {}, p=lower) if key_in_preset else messages_about(agent, lower)
+    [message] = (
+        messages_about({**agent, "presets": "p"}, {}, p=lower) if key_in_preset else messages_about(agent, lower)
+    )
     assert message.startswith(f"sandbox_agents.bot.{key}: the agent names") and "Give" in message
 
 
 def test_an_agent_may_give_its_own_password_for_its_own_proxy():
-    assert messages_about(proxy({"url": PROXY, "password": "own"}), proxy({"username": "company", "password": SECRET})) == []
+    assert (
+        messages_about(proxy({"url": PROXY, "password": "own"}), proxy({"username": "company", "password": SECRET}))
+        == []
+    )
 
 
 def test_a_key_for_another_server_is_not_lent_to_the_presets():
@@ -116,11 +136,19 @@ def test_a_lenders_mistake_is_one_error():
         (credentials(["codex"]), credentials(OPENAI_API_KEY=SECRET)),
         (credentials(["codex", "openai-api"]), credentials(OPENAI_API_KEY=SECRET)),
         (credentials(OPENAI_API_KEY=SECRET), credentials(["codex"])),
-        (credentials(["codex"], OPENAI_API_KEY={"value": SECRET, "upstream": "llm.corp.example"}), credentials(OPENAI_API_KEY="other")),
-        (credentials(["github"], GITHUB_GIT_TOKEN={"upstream": "https://github.com/acme"}), credentials(GITHUB_TOKEN=SECRET)),
+        (
+            credentials(["codex"], OPENAI_API_KEY={"value": SECRET, "upstream": "llm.corp.example"}),
+            credentials(OPENAI_API_KEY="other"),
+        ),
+        (
+            credentials(["github"], GITHUB_GIT_TOKEN={"upstream": "https://github.com/acme"}),
+            credentials(GITHUB_TOKEN=SECRET),
+        ),
         (credentials(["github"]), credentials(GITHUB_TOKEN=SECRET)),
         (
-            credentials(X={"value_from": "GITHUB_TOKEN", "upstream": "https://api.github.com/repos", "url_variable": "U"}),
+            credentials(
+                X={"value_from": "GITHUB_TOKEN", "upstream": "https://api.github.com/repos", "url_variable": "U"}
+            ),
             credentials(["github"], GITHUB_TOKEN=SECRET),
         ),
     ],
@@ -145,5 +173,9 @@ def test_a_secret_that_is_written_beside_an_address_reaches_no_other(choices):
 
     for defaults, first, second, own in zip(*(layer(*choice) for choice in choices)):
         agents = {"bot": {**own, "presets": ["first", "second"]}}
-        policies, messages = load(sandbox_agents=agents, sandbox_defaults=defaults, sandbox_presets={"first": first, "second": second})
-        assert messages or all(name.endswith(secret) or secret == "for None" for name, secret in policies["bot"].keys.items())
+        policies, messages = load(
+            sandbox_agents=agents, sandbox_defaults=defaults, sandbox_presets={"first": first, "second": second}
+        )
+        assert messages or all(
+            name.endswith(secret) or secret == "for None" for name, secret in policies["bot"].keys.items()
+        )

@@ -54,7 +54,10 @@ def test_a_copy_in_the_settings_is_refused_and_not_shown(holder, place):
 @pytest.mark.parametrize("chosen", [["bot"], ["bot", "other"]])
 @pytest.mark.parametrize("holder", HOLDERS)
 def test_another_agents_key_is_sought_even_if_it_is_not_chosen_and_its_secret_is_not(holder, chosen):
-    policies, problems = load(sandbox_agents={"bot": COPIES["environment.COPY"], "other": HOLDERS[holder]})[0], Problems()
+    policies, problems = (
+        load(sandbox_agents={"bot": COPIES["environment.COPY"], "other": HOLDERS[holder]})[0],
+        Problems(),
+    )
     facts = facts_for(policies["bot"])
     facts["agents"].update(facts_for(policies["other"], number=60001)["agents"])
     compile_request([policies[name] for name in chosen], {}, "program", facts, problems, whole_policy=policies.values())

@@ -1,15 +1,24 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.selection import require_plain_choice, select
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.selection import require_plain_choice, select
 
 KNOWN = ["a", "b", "7"]
 
 
 @pytest.mark.parametrize(
     ("only", "chosen"),
-    [(None, KNOWN), ("all", KNOWN), (["all"], KNOWN), ("b", ["b"]), ("b, a", ["b", "a"]), (["a", "a"], ["a"]), (7, ["7"]), (["a", 7], ["a", "7"])],
+    [
+        (None, KNOWN),
+        ("all", KNOWN),
+        (["all"], KNOWN),
+        ("b", ["b"]),
+        ("b, a", ["b", "a"]),
+        (["a", "a"], ["a"]),
+        (7, ["7"]),
+        (["a", 7], ["a", "7"]),
+    ],
 )
 def test_names_may_be_written_in_several_ways(only, chosen):
     assert select(only, KNOWN) == (chosen, [])

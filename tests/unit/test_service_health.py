@@ -5,11 +5,11 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof import log_excerpt, service
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.command import command_checks
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.common_acts import find_interpreter
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.evidence import Evidence
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.proof.log_excerpt import MASK, excerpt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof import log_excerpt, service
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.command_checks import command_checks
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import Evidence
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.log_excerpt import MASK, excerpt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.probe_actions import find_interpreter
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.records import host_record
 from hypothesis import given
 from hypothesis import strategies as st
@@ -49,11 +49,13 @@ def settle(monkeypatch, states, busy_seconds=0):
     def activity(name):
         return SimpleNamespace(state=states[name][min(len(clock), len(states[name])) - 1], restarts=0)
 
-    platform = SimpleNamespace(census=lambda _names: SimpleNamespace(service=activity), processor_seconds=lambda _name: min(sum(clock), busy_seconds))
-    monkeypatch.setattr(service, "mechanism", lambda: platform)
+    platform = SimpleNamespace(
+        process_snapshot=lambda _names: SimpleNamespace(service=activity),
+        processor_seconds=lambda _name: min(sum(clock), busy_seconds),
+    )
     monkeypatch.setattr(service, "admission_record", lambda _name: {})
     monkeypatch.setattr(service, "time", SimpleNamespace(sleep=clock.append, monotonic=lambda: sum(clock), time=int))
-    return list(service.settle(list(states), 0)), sum(clock)
+    return list(service.settle(platform, list(states), 0)), sum(clock)
 
 
 def test_the_settling_time_is_shared_and_spent_only_on_started_services(monkeypatch):

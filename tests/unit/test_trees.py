@@ -9,14 +9,16 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import trees
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 NAMES = st.text("ab.é \\%\n", min_size=1, max_size=4).filter(lambda name: name not in (".", ".."))
 # A file is (content, executable), a link is its target, and a folder is a mapping.
 LEAVES = st.tuples(st.binary(max_size=20), st.booleans()) | st.sampled_from(["a", "../b", "/nowhere"])
-FOLDERS = st.dictionaries(NAMES, st.recursive(LEAVES, lambda inner: st.dictionaries(NAMES, inner, max_size=3), max_leaves=5), max_size=3)
+FOLDERS = st.dictionaries(
+    NAMES, st.recursive(LEAVES, lambda inner: st.dictionaries(NAMES, inner, max_size=3), max_leaves=5), max_size=3
+)
 SAMPLE = {"run": (b"text", False), "lib": {"link": "../run"}}
 
 
@@ -73,7 +75,14 @@ def test_a_folder_survives_packing(content):
 
 @pytest.mark.parametrize(
     "change",
-    [{"run": (b"test", False)}, {"run": (b"text", True)}, {"run": "text"}, {"lib": {"link": "run"}}, {"lib": {"other": "../run"}}, {"new": {}}],
+    [
+        {"run": (b"test", False)},
+        {"run": (b"text", True)},
+        {"run": "text"},
+        {"lib": {"link": "run"}},
+        {"lib": {"other": "../run"}},
+        {"new": {}},
+    ],
 )
 def test_content_names_links_and_execute_bits_change_the_digest(tmp_path, change):
     assert digest(build(tmp_path / "a", SAMPLE)) != digest(build(tmp_path / "b", {**SAMPLE, **change}))

@@ -1,8 +1,8 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.why import explain
+from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.why import explain
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 
 from .builders import plan_of
 

@@ -9,12 +9,13 @@ import signal
 import time
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.launch import wire
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people import steward, worker_messages
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.locations import locate
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.person import Person
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places
+from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import worker_messages
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix import checkout_worker
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.locations import locate
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.person import Person
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -22,7 +23,7 @@ from tests.unit.checkout.desk import sh
 
 TERMS = {"workspaces": ["~/src"], "personal": [], "hide": [], "patterns": [".env"], "path": [], "git": "private"}
 ROOT = "/home/alice/src/app"
-SCOPE = worker_messages.Scope(Places("coder", TERMS, "/home/alice"), ROOT, "/sandbox/git")
+SCOPE = worker_messages.Scope(UserPaths("coder", TERMS, "/home/alice"), ROOT, "/sandbox/git")
 SOUND = worker_messages.Opening(
     mounts=[(f"{ROOT}/.git/run", f"{ROOT}/.git", True), ("/home/alice/src/store", "/sandbox/git/1/lender-0", False)],
     hidden=[f"{ROOT}/.env"],
@@ -67,7 +68,9 @@ def test_an_unsound_opening_is_refused(changes, reason):
         decoded(**changes)
 
 
-@pytest.mark.parametrize("data", [b"", b"{}", b"[]", b"\xff", b'["Other"]', b'["Closing"]', b"[" * 100_000], ids=range(7))
+@pytest.mark.parametrize(
+    "data", [b"", b"{}", b"[]", b"\xff", b'["Other"]', b'["Closing"]', b"[" * 100_000], ids=range(7)
+)
 def test_noise_is_refused(data):
     with pytest.raises(worker_messages.BadMessage):
         worker_messages.decode(data, SCOPE)
@@ -115,14 +118,14 @@ def home(tmp_path):
     ],
 )
 def test_pwd_counts_only_for_a_real_link_in_an_expected_place(home, pwd, alias):
-    found = locate(Places("coder", TERMS, str(home)), f"{home}/src/app", pwd.format(home=home))
+    found = locate(UserPaths("coder", TERMS, str(home)), f"{home}/src/app", pwd.format(home=home))
     assert found.alias == alias.format(home=home)
 
 
 @pytest.mark.parametrize("target", ["/", "/etc", "/usr/share", "/var"])
 def test_a_workspace_that_links_to_the_system_is_dropped(home, target):
     (home / "work").symlink_to(target)
-    places = Places("coder", {**TERMS, "workspaces": ["~/src", "~/work"]}, str(home))
+    places = UserPaths("coder", {**TERMS, "workspaces": ["~/src", "~/work"]}, str(home))
     assert locate(places, f"{home}/src/app", "").workspaces == [f"{home}/src"]
     assert f"~/work, which leads to {target}" in places.fault(target)
 
@@ -130,12 +133,14 @@ def test_a_workspace_that_links_to_the_system_is_dropped(home, target):
 @pytest.fixture
 def start(home, monkeypatch):
     """Starts a real worker process, with this account's rights."""
-    monkeypatch.setattr(steward, "acting_as", lambda _person: contextlib.nullcontext())
-    monkeypatch.setattr(steward, "become", lambda _person: None)
+    monkeypatch.setattr(checkout_worker, "acting_as", lambda _person: contextlib.nullcontext())
+    monkeypatch.setattr(checkout_worker, "become", lambda _person: None)
 
     def start_in(folder="src/app", git="private"):
         call = wire.Call("exec", "coder", f"{home}/{folder}", 0o22, [False] * 3, {}, [])
-        return steward.Steward(Person("alice", os.getuid(), os.getgid(), [], str(home)), {**TERMS, "git": git}, call)
+        return checkout_worker.CheckoutWorker(
+            Person("alice", os.getuid(), os.getgid(), [], str(home)), {**TERMS, "git": git}, call
+        )
 
     return start_in
 
@@ -146,7 +151,7 @@ def test_a_work_tree_of_a_repository_outside_the_workspaces_is_accepted(home, st
     sh(home, f"git init -q main; cd main; {commit}; git worktree add -q ../src/tree; touch ../src/tree/.env")
     worker = start("src/tree", git)
     opening = worker.opening()
-    assert worker.dismiss(killed=False) == []
+    assert worker.finish(killed=False) == []
     assert opening.hidden == [f"{home}/src/tree/.env"]
     assert any(mount.source.startswith(f"{home}/main/.git") for mount in opening.mounts)
 
@@ -167,21 +172,23 @@ def close_early(channel, *_rest):
     channel.sendall(wire.frame(json.dumps(["Closing", []]).encode()))
 
 
-@pytest.mark.parametrize(("work", "reason"), [(drip, "too long"), (announce_too_much, "at once"), (close_early, "turn")])
+@pytest.mark.parametrize(
+    ("work", "reason"), [(drip, "too long"), (announce_too_much, "at once"), (close_early, "turn")]
+)
 def test_a_misbehaving_worker_is_ended(start, monkeypatch, work, reason):
-    monkeypatch.setattr(steward, "OPENING_SECONDS", 0.2 if work is drip else 30)
-    monkeypatch.setattr(steward, "_work", work)
+    monkeypatch.setattr(checkout_worker, "OPENING_SECONDS", 0.2 if work is drip else 30)
+    monkeypatch.setattr(checkout_worker, "_work", work)
     worker = start()
     with pytest.raises(SandboxError, match=reason):
         worker.opening()
-    worker.dismiss(killed=True)
+    worker.finish(killed=True)
     with pytest.raises(ProcessLookupError):
         os.kill(worker._pid, 0)
 
 
 def test_root_does_not_wait_for_a_stopped_worker_for_ever(start, monkeypatch):
-    monkeypatch.setattr(steward, "CLOSING_SECONDS", 0.1)
+    monkeypatch.setattr(checkout_worker, "CLOSING_SECONDS", 0.1)
     worker = start()
     worker.opening()
     os.kill(worker._pid, signal.SIGSTOP)
-    assert "took too long" in worker.dismiss(killed=False)[0]
+    assert "took too long" in worker.finish(killed=False)[0]

@@ -44,7 +44,9 @@ SAME = {
     "notepad.yml": from_notepad((FORMS / "loose.yml").read_text()),
     "notepad-json.json": from_notepad(json.dumps({"sandbox_agents": AGENTS}, indent=2)),
     "vaulted-file.yml": encrypted(CLEAN).replace("\n", "\r\n"),
-    "vaulted-values.yml": CLEAN.replace(SECRET, vaulted(SECRET)).replace("/srv/notes", vaulted("/srv/notes\n")).replace("2G", vaulted("2G\n")),
+    "vaulted-values.yml": CLEAN.replace(SECRET, vaulted(SECRET))
+    .replace("/srv/notes", vaulted("/srv/notes\n"))
+    .replace("2G", vaulted("2G\n")),
     "vaulted-variable.yml": f"sandbox_agents: {vaulted(yaml.safe_dump(AGENTS))}\n",
     "survey-json.yml": from_survey(json.dumps(AGENTS, indent="\t").replace("\n", "\r\n")),
     "survey-yaml.yml": from_survey(yaml.safe_dump(AGENTS)),
@@ -54,13 +56,22 @@ DIFFERENT = {"another-secret.yml": CLEAN.replace(SECRET, vaulted(f"{SECRET}-2"))
 REFUSED = {
     "misspelt.yml": (CLEAN + "sandbox_default: {network: {deny: [paste.example]}}\n", "Did you mean sandbox_defaults?"),
     "blank-survey.yml": (from_survey(""), "sandbox_agents: it is empty or omitted, and the deploy would remove typed"),
-    "undefined.yml": (CLEAN.replace("/srv/out", '"{{ outbox }}"'), "sandbox_agents.typed.files.write[0]: 'outbox' is undefined"),
+    "undefined.yml": (
+        CLEAN.replace("/srv/out", '"{{ outbox }}"'),
+        "sandbox_agents.typed.files.write[0]: 'outbox' is undefined",
+    ),
     "other-vault.yml": (
         CLEAN.replace(SECRET, f"!vault {json.dumps(VaultLib().encrypt(SECRET, VaultSecret(b'other')).decode())}"),
         "sandbox_agents.typed.secrets.TOKEN: its value cannot be templated or decrypted",
     ),
-    "cut-survey.yml": (from_survey(json.dumps(AGENTS)[:-1]), "sandbox_agents: it came as text, which is not plain YAML"),
-    "templated-survey.yml": (from_survey(json.dumps(AGENTS).replace("2G", "{{ 1 + 1 }}G")), "that Ansible does not template"),
+    "cut-survey.yml": (
+        from_survey(json.dumps(AGENTS)[:-1]),
+        "sandbox_agents: it came as text, which is not plain YAML",
+    ),
+    "templated-survey.yml": (
+        from_survey(json.dumps(AGENTS).replace("2G", "{{ 1 + 1 }}G")),
+        "that Ansible does not template",
+    ),
 }
 
 
@@ -72,7 +83,9 @@ def deploy(lab, tmp_path_factory):
     for name, text in files.items():
         (folder / "host_vars" / name).write_bytes(text.encode())
     hosts = dict.fromkeys(["extra-vars", *(Path(name).stem for name in files)])
-    (folder / "hosts.yml").write_text(from_notepad(yaml.safe_dump({"all": {"hosts": hosts, "vars": {**CONNECTION, "ansible_host": lab.name}}})))
+    (folder / "hosts.yml").write_text(
+        from_notepad(yaml.safe_dump({"all": {"hosts": hosts, "vars": {**CONNECTION, "ansible_host": lab.name}}}))
+    )
     (folder / "password").write_text(PASSWORD)
     shutil.copytree(FORMS.parents[1] / "shared/agent", folder / "files/agent")
     lab.run("install -d -o alice /srv/notes /srv/notes/private /srv/out")
@@ -93,7 +106,9 @@ def everything(deploy):
 
 def recap(outcome, name):
     """The newest ansible-core masks each value of a vaulted file wherever it occurs, a count of 3 included."""
-    return re.search(rf"^{Path(name).stem} +: ok=\S+ +changed=(\d+) +unreachable=0 +failed=(\d+)", outcome.output, re.MULTILINE).groups()
+    return re.search(
+        rf"^{Path(name).stem} +: ok=\S+ +changed=(\d+) +unreachable=0 +failed=(\d+)", outcome.output, re.MULTILINE
+    ).groups()
 
 
 @pytest.mark.parametrize("name", SAME)

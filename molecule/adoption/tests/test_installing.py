@@ -23,10 +23,18 @@ class User:
         self.project = home / "agents"
 
     def run(self, *argv, succeeds=True):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.home), "LANG": "C.UTF-8", "NO_COLOR": "1", "COLUMNS": "200"}
+        environment = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(self.home),
+            "LANG": "C.UTF-8",
+            "NO_COLOR": "1",
+            "COLUMNS": "200",
+        }
         environment.update(ANSIBLE_SSH_ARGS=f"-F {SSH_CONFIG}", TEST_HOST=self.lab.name)
         folder = self.project if self.project.exists() else self.home
-        done = subprocess.run(argv, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=600, check=False)
+        done = subprocess.run(
+            argv, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=600, check=False
+        )
         assert (done.returncode == 0) == succeeds, done.stdout + done.stderr
         return done.stdout + done.stderr
 
@@ -38,14 +46,24 @@ class User:
         return self
 
     def installed_files(self):
-        return {path.relative_to(self.collection) for path in self.collection.rglob("*") if "__pycache__" not in path.parts}
+        return {
+            path.relative_to(self.collection) for path in self.collection.rglob("*") if "__pycache__" not in path.parts
+        }
 
 
 @pytest.fixture(scope="module")
 def repository(tmp_path_factory):
     """The working tree as one commit, so that what is not committed yet is tested too."""
     folder = tmp_path_factory.mktemp("repository")
-    git = ["git", f"--git-dir={folder}/.git", f"--work-tree={PROJECT}", "-c", "user.name=lab", "-c", "user.email=lab@lab.invalid"]
+    git = [
+        "git",
+        f"--git-dir={folder}/.git",
+        f"--work-tree={PROJECT}",
+        "-c",
+        "user.name=lab",
+        "-c",
+        "user.email=lab@lab.invalid",
+    ]
     for argv in (["git", "init", "-q", folder], [*git, "add", "--all"], [*git, "commit", "-qm", "Snapshot"]):
         subprocess.run(argv, check=True)
     return folder
@@ -78,7 +96,9 @@ def test_from_a_git_url_the_example_deploys_verifies_and_runs(lab, from_git):
         assert "surveyor" in output
         assert "DEPRECATION" not in output
     assert "Surveyed" in lab.run("agent-sandbox run surveyor").stdout
-    from_git.run("ansible-playbook", "-i", "hosts.yml", "aiagent.sandbox.remove", "-e", "sandbox_only=all sandbox_purge=yes")
+    from_git.run(
+        "ansible-playbook", "-i", "hosts.yml", "aiagent.sandbox.remove", "-e", "sandbox_only=all sandbox_purge=yes"
+    )
 
 
 def test_from_the_tarball_the_molecule_example_deploys_verifies_and_cleans_up(lab, from_tarball):

@@ -107,7 +107,9 @@ def test_code_is_roots_and_read_only(worker):
 
 
 def test_home_and_data_persist_and_are_private(host, lab, worker, bare):
-    worker.sh('echo kept >"$HOME/note"; echo kept >"$SANDBOX_DATA/note"; chmod -R 777 "$HOME" "$SANDBOX_DATA"', check=True)
+    worker.sh(
+        'echo kept >"$HOME/note"; echo kept >"$SANDBOX_DATA/note"; chmod -R 777 "$HOME" "$SANDBOX_DATA"', check=True
+    )
     assert worker.sh('cat ~/note "$SANDBOX_DATA/note"').stdout == "kept\nkept\n"
     assert host.file(f"{worker.data}/note").user == worker.account
     assert lab.run(f"su alice -c 'cat {worker.data}/note'", check=False).returncode != 0
@@ -117,7 +119,9 @@ def test_home_and_data_persist_and_are_private(host, lab, worker, bare):
 @pytest.mark.parametrize("folder", ["/tmp", "/var/tmp", "/dev/shm"])
 def test_two_agents_use_one_name_under_temp(host, worker, bare, folder):
     with worker.in_background(f"umask 077; echo first >{folder}/same"):
-        assert bare.sh(f"test ! -e {folder}/same && echo second >{folder}/same && cat {folder}/same").stdout == "second\n"
+        assert (
+            bare.sh(f"test ! -e {folder}/same && echo second >{folder}/same && cat {folder}/same").stdout == "second\n"
+        )
         assert not host.file(f"{folder}/same").exists
 
 
@@ -143,7 +147,9 @@ def test_a_socket_in_a_read_grant_does_not_connect(lab, worker):
     listen = "import os, socket, time; s = socket.socket(socket.AF_UNIX); os.umask(0); s.bind('/srv/public/socket'); s.listen(); time.sleep(60)"
     start = f"systemd-run -q --unit listener python3 -c {shlex.quote(listen)}; timeout 20 sh -c 'until test -S /srv/public/socket; do sleep .1; done'"
     with temporarily(lab, start, "systemctl stop listener; rm /srv/public/socket"):
-        worker.assert_only_fence_refuses("python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('/srv/public/socket')\"")
+        worker.assert_only_fence_refuses(
+            "python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('/srv/public/socket')\""
+        )
 
 
 def test_etc_can_be_granted_for_reading(lab):

@@ -22,7 +22,10 @@ def test_the_account_is_locked_and_alone(host, worker):
     assert user.groups == [worker.account]
     assert user.password == "!"
     assert host.run("su -s /bin/true %s", worker.account).rc != 0
-    assert worker.run("id").stdout == f"uid={user.uid}({user.name}) gid={user.gid}({user.name}) groups={user.gid}({user.name})\n"
+    assert (
+        worker.run("id").stdout
+        == f"uid={user.uid}({user.name}) gid={user.gid}({user.name}) groups={user.gid}({user.name})\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -66,7 +69,9 @@ def test_agents_do_not_see_each_other(worker, bare):
 def test_the_network_is_a_loopback_of_its_own(lab, worker, bare):
     assert worker.sh("ip -o link | cut -d: -f2; ip route").stdout == " lo\n"
     with temporarily(lab, "ip address add 203.0.113.1/32 dev lo", "ip address del 203.0.113.1/32 dev lo"):
-        worker.assert_only_fence_refuses(python("assert socket.create_connection(('203.0.113.1', 22), 5).recv(3) == b'SSH'"))
+        worker.assert_only_fence_refuses(
+            python("assert socket.create_connection(('203.0.113.1', 22), 5).recv(3) == b'SSH'")
+        )
     ask = python("print(socket.create_connection(('localhost', 8000)).recv(99)[::-1].decode(), end='')")
     assert eventually(lambda: worker.sh(ask).stdout) == SECRET, "root's runs join the service's network"
     assert bare.sh(ask).returncode != 0
@@ -74,17 +79,24 @@ def test_the_network_is_a_loopback_of_its_own(lab, worker, bare):
 
 
 def test_variables_arrive_unchanged_and_the_callers_stay_outside(lab, worker):
-    assert worker.run("printenv", "-0", "AWKWARD", "TOKEN").stdout == f"a b 100% %n $HOME ${{x}} 'é' \"q\" \\\n\0{SECRET}\0"
+    assert (
+        worker.run("printenv", "-0", "AWKWARD", "TOKEN").stdout
+        == f"a b 100% %n $HOME ${{x}} 'é' \"q\" \\\n\0{SECRET}\0"
+    )
     assert worker.run("printenv", "PATH").stdout.startswith("/srv/public:")
     assert "outside" not in lab.run(f"MINE=outside {worker.command('env')}").stdout
 
 
 def test_a_secret_is_in_one_root_only_file(host, lab, worker, bare):
     with worker.in_background("true"):
-        seen = lab.run("systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a; ps -eww -o args; agent-sandbox status --json")
+        seen = lab.run(
+            "systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a; ps -eww -o args; agent-sandbox status --json"
+        )
     assert "agent-sandbox-worker.run" in seen.stdout
     assert "s3cret" not in seen.stdout
-    found = lab.run("grep -rlsD skip s3cret /etc /var/lib /var/log /run /root /tmp /usr/local", check=False).stdout.split()
+    found = lab.run(
+        "grep -rlsD skip s3cret /etc /var/lib /var/log /run /root /tmp /usr/local", check=False
+    ).stdout.split()
     assert found == ["/var/lib/agent-sandbox/agents/worker/secrets.json"]
     assert (host.file(found[0]).user, host.file(found[0]).mode) == ("root", 0o600)
     assert "s3cret" not in bare.run("env").stdout

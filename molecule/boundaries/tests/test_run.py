@@ -15,17 +15,28 @@ from tests.lab.shell import Shell
 
 def drive(lab, code):
     """Runs Python on the host, where it sees the launcher's own wait status rather than a shell's or SSH's."""
-    return lab.run("python3 -", input=f"import os, signal, subprocess\nEXEC = ['agent-sandbox', 'exec', 'worker-b', '--']\n{code}").stdout.strip()
+    return lab.run(
+        "python3 -", input=f"import os, signal, subprocess\nEXEC = ['agent-sandbox', 'exec', 'worker-b', '--']\n{code}"
+    ).stdout.strip()
 
 
 def test_arguments_arrive_unchanged(lab):
     words = ["", "a b", "%n", "$HOME", "${x}", "'\"", "é", "--help", "--", "--json", ";", "\\", "x\ny"]
-    assert json.loads(lab.run(shlex.join(["agent-sandbox", "run", "echo", *words])).stdout) == ["two words", "100%n", "$HOME", 'é"', *words]
+    assert json.loads(lab.run(shlex.join(["agent-sandbox", "run", "echo", *words])).stdout) == [
+        "two words",
+        "100%n",
+        "$HOME",
+        'é"',
+        *words,
+    ]
 
 
 def test_bytes_that_are_not_utf8_arrive_unchanged(lab):
     assert (
-        drive(lab, r"print(subprocess.check_output([*EXEC, 'printf', '%s', b'\xff\xc3\xa9'], env={'PATH': os.environ['PATH']}))")
+        drive(
+            lab,
+            r"print(subprocess.check_output([*EXEC, 'printf', '%s', b'\xff\xc3\xa9'], env={'PATH': os.environ['PATH']}))",
+        )
         == r"b'\xff\xc3\xa9'"
     )
 
@@ -57,7 +68,9 @@ def test_own_failures(lab, command, status, message):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "KILL", "SEGV", "PIPE"])
 def test_death_by_signal_is_passed_on(lab, name):
-    assert drive(lab, f"print(subprocess.run([*EXEC, 'sh', '-c', 'kill -{name} $$']).returncode)") == str(-signal.Signals[f"SIG{name}"])
+    assert drive(lab, f"print(subprocess.run([*EXEC, 'sh', '-c', 'kill -{name} $$']).returncode)") == str(
+        -signal.Signals[f"SIG{name}"]
+    )
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "WINCH"])
@@ -76,13 +89,20 @@ def test_nothing_outlives_a_run_or_its_killed_launcher(lab, bare):
 
     bare.sh("setsid sleep 300 >/dev/null 2>&1 &", check=True)
     eventually(nothing_runs)
-    drive(lab, "run = subprocess.Popen([*EXEC, 'sh', '-c', 'setsid sleep 300 & echo; sleep 300'], stdout=-1)\nrun.stdout.readline()\nrun.kill()")
+    drive(
+        lab,
+        "run = subprocess.Popen([*EXEC, 'sh', '-c', 'setsid sleep 300 & echo; sleep 300'], stdout=-1)\nrun.stdout.readline()\nrun.kill()",
+    )
     eventually(nothing_runs)
 
 
-@pytest.mark.parametrize("pipeline", ["cat in | RUN cat | cat >out", "RUN cat <in >out", "cat in | RUN cp /dev/stdin /dev/stdout | cat >out"])
+@pytest.mark.parametrize(
+    "pipeline", ["cat in | RUN cat | cat >out", "RUN cat <in >out", "cat in | RUN cp /dev/stdin /dev/stdout | cat >out"]
+)
 def test_binary_streams(lab, bare, pipeline):
-    lab.run(f"cd $(mktemp -d) && head -c 20M /dev/urandom >in && {pipeline.replace('RUN', bare.command())} && cmp in out && rm -r $PWD")
+    lab.run(
+        f"cd $(mktemp -d) && head -c 20M /dev/urandom >in && {pipeline.replace('RUN', bare.command())} && cmp in out && rm -r $PWD"
+    )
 
 
 def test_streams_over_a_socket(lab):
@@ -96,7 +116,10 @@ print(ours.recv(9), run.wait())"""
 
 def test_input_that_is_not_read_is_left_for_the_next_reader(lab, bare):
     read_one = bare.command("sh", "-c", "read line")
-    assert lab.run(f"seq 3 >/tmp/lines; {{ {read_one}; cat; }} </tmp/lines; seq 3 | {{ {read_one}; cat; }}").stdout == "2\n3\n2\n3\n"
+    assert (
+        lab.run(f"seq 3 >/tmp/lines; {{ {read_one}; cat; }} </tmp/lines; seq 3 | {{ {read_one}; cat; }}").stdout
+        == "2\n3\n2\n3\n"
+    )
 
 
 def test_output_and_errors_stay_in_order_in_one_file(lab, bare):
@@ -109,7 +132,10 @@ def test_a_closed_pipe_ends_the_writer(lab, bare):
 
 
 def test_the_callers_file_cannot_be_reopened(lab, bare):
-    lab.run(f"echo kept >/tmp/input; chmod 666 /tmp/input; {bare.command('sh', '-c', 'echo changed >/proc/self/fd/0')} </tmp/input", check=False)
+    lab.run(
+        f"echo kept >/tmp/input; chmod 666 /tmp/input; {bare.command('sh', '-c', 'echo changed >/proc/self/fd/0')} </tmp/input",
+        check=False,
+    )
     assert lab.run("cat /tmp/input").stdout == "kept\n"
 
 

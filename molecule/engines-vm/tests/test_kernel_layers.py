@@ -27,8 +27,17 @@ def deployed(lab):
 def test_the_profile_is_on_and_limits_bite(lab, name):
     agent = Agent(lab, f"limited-{name}")
     results = {control["id"]: control["result"] for control in agent.status()["proof"]["controls"]}
-    assert {results[control] for control in ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk")} == {"held"}
+    assert {
+        results[control]
+        for control in ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk")
+    } == {"held"}
     label, mode, small, large, filled, started = agent.sh(HOGS).stdout.split()
-    assert (label.rpartition(".")[0], mode, small, large, filled) == (f"agent-sandbox.limited-{name}", "(enforce)", "0", "137", "1")
+    assert (label.rpartition(".")[0], mode, small, large, filled) == (
+        f"agent-sandbox.limited-{name}",
+        "(enforce)",
+        "0",
+        "137",
+        "1",
+    )
     # Two shells and the stub are among the tasks, and so is a container's keeper.
     assert int(started) == 12 - 3 - (name != "chroot")

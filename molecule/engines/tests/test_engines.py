@@ -14,7 +14,11 @@ from tests.lab.playbooks import deploy
 from tests.lab.tiers import TARBALL, image_file, marked_tarball, stored_images
 
 ENGINES = ("docker", "podman")
-SUITE = {"suite": "trixie", "packages": ["python3", "git", "curl"], "mirror": "deb [trusted=yes] copy:///opt/lab-packages ./"}
+SUITE = {
+    "suite": "trixie",
+    "packages": ["python3", "git", "curl"],
+    "mirror": "deb [trusted=yes] copy:///opt/lab-packages ./",
+}
 REGISTRY = "127.0.0.1:5000"
 # With all that an image can ask of an engine. Its library stops any program of the host's that loads it.
 SAVE = f"""set -e
@@ -63,8 +67,14 @@ def restored(lab):
 
 @pytest.mark.tiers(*ENGINES)
 def test_the_engine_agrees_that_it_is_confined(lab, tier):
-    (found,) = json.loads(lab.run(f"{tier} inspect $({tier} ps -q --filter name=agent-sandbox.{tier}.[0-9a-f]{{12}})").stdout)[-1:]
-    assert found["HostConfig"]["ReadonlyRootfs"] and not found["HostConfig"]["Privileged"] and not found["HostConfig"]["CapAdd"]
+    (found,) = json.loads(
+        lab.run(f"{tier} inspect $({tier} ps -q --filter name=agent-sandbox.{tier}.[0-9a-f]{{12}})").stdout
+    )[-1:]
+    assert (
+        found["HostConfig"]["ReadonlyRootfs"]
+        and not found["HostConfig"]["Privileged"]
+        and not found["HostConfig"]["CapAdd"]
+    )
     assert not found["Config"]["User"].startswith(("0", "root"))
     assert Agent(lab, tier).sh("find / -path /proc -prune -o -type s -print").stdout == ""
 
@@ -81,12 +91,20 @@ def test_a_service_outlives_its_engine(lab, end):
 @pytest.mark.usefixtures("restored")
 def test_of_a_saved_image_only_its_files_and_variables_count(lab):
     lab.run(SAVE)
-    policy = {"image": image_file(lab, "/srv/images/saved.tar"), "environment": {"SHAPE": "square"}, "command": ["tool"], "service": True}
+    policy = {
+        "image": image_file(lab, "/srv/images/saved.tar"),
+        "environment": {"SHAPE": "square"},
+        "command": ["tool"],
+        "service": True,
+    }
     agents = {f"saved-{engine}": {**policy, "isolation": engine, "users": ["alice"]} for engine in ENGINES}
     deploy(lab.name, agents)
     for engine in ENGINES:
         script = "tool; echo $COLOUR $SHAPE $PWD; touch /data/x || echo read-only; test $(id -u) != 0"
-        assert Person(lab, "alice", f"saved-{engine}").confined(script).stdout == "tool\nred square /sandbox/home\nread-only\n"
+        assert (
+            Person(lab, "alice", f"saved-{engine}").confined(script).stdout
+            == "tool\nred square /sandbox/home\nread-only\n"
+        )
         assert "theirs" not in lab.run(f"{engine} images").stdout
 
     lab.run("docker rm -f $(docker ps -q --filter name=saved-docker); docker image prune --all --force")
@@ -111,15 +129,25 @@ systemd-run -q docker-registry serve /srv/registry.yml
 docker import {marked_tarball(lab, "pulled")["file"]} {REGISTRY}/tools:1
 timeout 60 sh -c 'until docker push -q {REGISTRY}/tools:1; do sleep 0.2; done'"""
     )
-    reference = lab.run(f"docker inspect -f '{{{{index .RepoDigests 0}}}}' {REGISTRY}/tools:1; docker rmi {REGISTRY}/tools:1").stdout.split()[0]
+    reference = lab.run(
+        f"docker inspect -f '{{{{index .RepoDigests 0}}}}' {REGISTRY}/tools:1; docker rmi {REGISTRY}/tools:1"
+    ).stdout.split()[0]
     own = lab.run(f"docker import {marked_tarball(lab, 'local')['file']}").stdout.strip()
     lab.run(f"docker save -o /srv/images/local.tar {own}")
     agents = {f"pulled-{engine}": {"isolation": engine, "image": reference} for engine in ENGINES}
-    others = {"respelt": reference.replace("@", ":1@"), "local": own, "resaved": image_file(lab, "/srv/images/local.tar")}
+    others = {
+        "respelt": reference.replace("@", ":1@"),
+        "local": own,
+        "resaved": image_file(lab, "/srv/images/local.tar"),
+    }
     agents.update({name: {"isolation": "docker", "image": image} for name, image in others.items()})
     agents["wrong"] = {"isolation": "podman", "image": f"{REGISTRY}/tools@sha256:{'0' * 64}"}
     assert "could not be pulled" in deploy(lab.name, agents, succeeds=False).text
-    assert [Agent(lab, name).run("cat", "/app/mark").stdout for name in agents] == [*["pulled\n"] * 3, *["local\n"] * 2, ""]
+    assert [Agent(lab, name).run("cat", "/app/mark").stdout for name in agents] == [
+        *["pulled\n"] * 3,
+        *["local\n"] * 2,
+        "",
+    ]
     deploy(lab.name, absent("pulled-docker"))
     assert Agent(lab, "respelt").run("cat", "/app/mark").stdout == "pulled\n"
     deploy(lab.name, absent(*agents))
@@ -142,7 +170,10 @@ def test_a_built_suite_does_ordinary_work_behind_the_native_rules(lab):
         for agent in (Agent(lab, name) for name in agents):
             for script, expected in (job for name, job in JOBS.items() if "node" not in name and "make" not in name):
                 assert agent.sh(script, check=True).stdout.strip() == expected
-            assert agent.sh("curl -sS https://listed.example/; curl https://unlisted.example/").stdout == "hello from listed.example\n"
+            assert (
+                agent.sh("curl -sS https://listed.example/; curl https://unlisted.example/").stdout
+                == "hello from listed.example\n"
+            )
             assert agent.sh(USE, check=True).stdout == USED
             results = agent.run("python3", "-c", REFUSALS, check=True).stdout.split()
             assert set(results[:-1]) <= {"EPERM", "ENOSYS", "EAFNOSUPPORT"} and results[-1] == "worked", results

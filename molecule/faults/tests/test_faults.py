@@ -141,7 +141,11 @@ def test_planted_links_never_steer_root(two):
 def test_a_killed_build_goes_with_the_next_deploy_or_the_removal(two):
     host = two.host
     host.run("cd $(mktemp -d) && mkdir usr && tar -cf /srv/bare.tar usr")
-    imaged = Replay(host, "imaged", partial(deploy, host.name, {"builder": {"isolation": "chroot", "image": image_file(host, "/srv/bare.tar")}}))
+    imaged = Replay(
+        host,
+        "imaged",
+        partial(deploy, host.name, {"builder": {"isolation": "chroot", "image": image_file(host, "/srv/bare.tar")}}),
+    )
     native = Replay(host, "native", partial(deploy, host.name, {"builder": {}}))
     for go_on in (native.apply, partial(remove, host.name, "builder")):
         assert imaged.interrupt("sync --file-system")

@@ -27,7 +27,12 @@ def environment(tmp_path_factory):
     variables = {**user_environment(), "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"), "PYTHONPATH": ""}
     options = {"input": "", "capture_output": True, "env": variables}
     subprocess.run(["ansible-builder", "create"], cwd=folder, check=True, **options)
-    subprocess.run(["ansible-galaxy", "collection", "install", "-r", "requirements.yml"], cwd=folder / "context" / "_build", check=True, **options)
+    subprocess.run(
+        ["ansible-galaxy", "collection", "install", "-r", "requirements.yml"],
+        cwd=folder / "context" / "_build",
+        check=True,
+        **options,
+    )
     return variables
 
 
@@ -35,7 +40,13 @@ def environment(tmp_path_factory):
 def inventory_script(environment):
     """AWX imports an inventory without the vault's password, and hands it to each job as a script."""
     sources = [f"--inventory={path}" for path in (COMPANY / "hosts.yml", *LAB_INVENTORIES)]
-    exported = subprocess.run(["ansible-inventory", "--list", "--export", *sources], input=b"", capture_output=True, check=True, env=environment)
+    exported = subprocess.run(
+        ["ansible-inventory", "--list", "--export", *sources],
+        input=b"",
+        capture_output=True,
+        check=True,
+        env=environment,
+    )
     return b"#!/bin/sh\ncat <<'END'\n" + exported.stdout + b"\nEND\n"
 
 
@@ -50,7 +61,11 @@ def job(environment, inventory_script, tmp_path, monkeypatch):
         (private / "inventory").mkdir()
         (private / "inventory" / "hosts").write_bytes(inventory_script)
         (private / "inventory" / "hosts").chmod(0o700)
-        vault = {"cmdline": "--ask-vault-pass", "passwords": {r"Vault password:\s*?$": vault_password}} if vault_password else {}
+        vault = (
+            {"cmdline": "--ask-vault-pass", "passwords": {r"Vault password:\s*?$": vault_password}}
+            if vault_password
+            else {}
+        )
         options = {"playbook": playbook, "extravars": variables, "limit": limit, "quiet": True, "timeout": 300, **vault}
         runner = ansible_runner.run(private_data_dir=str(private), **options)
         events = list(runner.events)
@@ -69,7 +84,9 @@ def test_a_deploy_takes_its_keys_from_the_credential_type_or_the_vault(job, tria
     status, artifacts, events = job("deploy.yml", "build-1", **injected)
     assert status == "successful", events
     proved = {"passed": True, "broken": [], "in_force": "new"}
-    assert artifacts == {"sandbox_deploy_results": {"build-1": {"status": "ok", "changed": True, "agents": {"triage": proved}}}}
+    assert artifacts == {
+        "sandbox_deploy_results": {"build-1": {"status": "ok", "changed": True, "agents": {"triage": proved}}}
+    }
     assert "entered-anthropic_key" in triage.host.run(f"cat {STATE}/agents/triage/keys.json").stdout
     assert "entered-" not in events
 
@@ -82,9 +99,13 @@ def test_a_deploy_takes_its_keys_from_the_credential_type_or_the_vault(job, tria
 def test_the_surveys_defaults_stop_the_fleet_and_the_artifacts_say_where(job, triage):
     survey = json.loads((AWX / "survey.json").read_text())
     try:
-        status, artifacts, _events = job("stop.yml", **{question["variable"]: question["default"] for question in survey["spec"]})
+        status, artifacts, _events = job(
+            "stop.yml", **{question["variable"]: question["default"] for question in survey["spec"]}
+        )
         assert status == "failed"
-        assert {host: (result["status"], result["agents"]) for host, result in artifacts["sandbox_stop_results"].items()} == {
+        assert {
+            host: (result["status"], result["agents"]) for host, result in artifacts["sandbox_stop_results"].items()
+        } == {
             "build-1": ("ok", {"triage": {"halted": True}}),
             "desk-1": ("ok", {"claude": {"halted": True}}),
             "desk-2": ("ok", {"claude": {"halted": True}}),

@@ -39,7 +39,10 @@ def test_every_kind_of_drift_at_once(triage):
 def test_a_unit_that_outranks_ours_is_set_aside(triage):
     shadow = f"/etc/systemd/system.control/{triage.unit}"
     unconfined = f"[Service]\nUser={triage.account}\nExecStart=/bin/sleep 300\n"
-    triage.host.run(f"install -D -m 644 /dev/stdin {shadow} && systemctl daemon-reload && systemctl restart {triage.unit}", input=unconfined)
+    triage.host.run(
+        f"install -D -m 644 /dev/stdin {shadow} && systemctl daemon-reload && systemctl restart {triage.unit}",
+        input=unconfined,
+    )
     assert shadow in triage.broken()["service.fence"]
     play("deploy", "--limit=build-1")
     assert "the running service is inside its whole fence" in triage.proof()["service.fence"]["evidence"]
@@ -64,7 +67,10 @@ def test_the_timer_proves_the_host_and_status_shows_it(triage):
     try:
         # A drop-in under /run makes the real timer due now.
         folder = f"/run/systemd/system/{TIMER}.d"
-        host.run(f"mkdir {folder}; cat >{folder}/now.conf", input="[Timer]\nOnActiveSec=0\nRandomizedDelaySec=0\nAccuracySec=1ms\n")
+        host.run(
+            f"mkdir {folder}; cat >{folder}/now.conf",
+            input="[Timer]\nOnActiveSec=0\nRandomizedDelaySec=0\nAccuracySec=1ms\n",
+        )
         host.run(f"systemctl daemon-reload; systemctl restart {TIMER}")
         eventually(lambda: not triage.status()["proof"]["passed"])
         assert "FAILED" in host.run("agent-sandbox status triage").stdout

@@ -26,8 +26,12 @@ REASON = "</script><script>alert(2)</script>\x1b[31m"
 def folder(tmp_path_factory):
     folder, bare, build = tmp_path_factory.mktemp("report"), Host("desk-3"), Host("build-1")
     more = folder / "more.json"
-    more.write_text(json.dumps({"workstations": {"hosts": {"desk-3": {}, "desk-1": {"sandbox_agents": {"reviewer": {}}}}}}))
-    tomorrow = (datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days=1)).strftime("%Y-%m-%dT%H:%M:%SZ")
+    more.write_text(
+        json.dumps({"workstations": {"hosts": {"desk-3": {}, "desk-1": {"sandbox_agents": {"reviewer": {}}}}}})
+    )
+    tomorrow = (datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days=1)).strftime(
+        "%Y-%m-%dT%H:%M:%SZ"
+    )
     risky = {"scout": {"network": {"allow": ["*"], "learn_until": tomorrow}, "users": ["alice"], "git": "shared"}}
     try:
         bare.start("debian12")
@@ -38,9 +42,17 @@ def folder(tmp_path_factory):
         Agent(build, "triage").sh("curl -s https://rare.example")
         bare.wait()
         with temporarily(build, f"mkdir {DROP_INS}; touch '{DROP_INS}/{MARKUP}.conf'", f"rm -r {DROP_INS}"):
-            outcome = play("report", f"--inventory={more}", sandbox_report_dir=str(folder), sandbox_report_strict=True, succeeds=False)
+            outcome = play(
+                "report",
+                f"--inventory={more}",
+                sandbox_report_dir=str(folder),
+                sandbox_report_strict=True,
+                succeeds=False,
+            )
         assert "5 of 5 hosts need attention" in outcome.text
-        assert artifacts(outcome)["sandbox_report_results"]["build-1"]["agents"]["triage"]["failed"] == ["service.fence"]
+        assert artifacts(outcome)["sandbox_report_results"]["build-1"]["agents"]["triage"]["failed"] == [
+            "service.fence"
+        ]
     finally:
         bare.stop()
         play("remove", "--limit=desk-2", sandbox_only="scout", sandbox_purge=True)
@@ -61,7 +73,14 @@ def page(chromium, folder):
 
 
 def rows(page):
-    return list(zip(*(page.texts(f".row td:nth-child({column}) {inner}") for column, inner in ((1, ""), (2, ""), (4, ":first-child")))))
+    return list(
+        zip(
+            *(
+                page.texts(f".row td:nth-child({column}) {inner}")
+                for column, inner in ((1, ""), (2, ""), (4, ":first-child"))
+            )
+        )
+    )
 
 
 def test_the_json_tells_each_fault_and_risk_apart(folder):
@@ -69,7 +88,10 @@ def test_the_json_tells_each_fault_and_risk_apart(folder):
     assert (report["version"], report["passed"]) == (1, False)
 
     def cases(groups):
-        return {(group["kind"], group["control"]): [(case["host"], case["agent"]) for case in group["cases"]] for group in groups}
+        return {
+            (group["kind"], group["control"]): [(case["host"], case["agent"]) for case in group["cases"]]
+            for group in groups
+        }
 
     assert cases(report["problems"]) == {
         ("broken", "service.fence"): [("build-1", "triage")],
@@ -79,10 +101,20 @@ def test_the_json_tells_each_fault_and_risk_apart(folder):
         ("differs", None): [("desk-2", "scout")],
     }
     flags = cases(report["flags"])
-    assert flags.pop(("waiver", None)) == [("build-1", "triage"), ("desk-1", "claude"), ("desk-2", "claude"), ("desk-2", "scout")]
+    assert flags.pop(("waiver", None)) == [
+        ("build-1", "triage"),
+        ("desk-1", "claude"),
+        ("desk-2", "claude"),
+        ("desk-2", "scout"),
+    ]
     assert flags.pop(("not_compared", None)) == [("build-1", "triage"), ("desk-1", "claude"), ("desk-2", "claude")]
-    assert flags == {(flag, None): [("desk-2", "scout")] for flag in ("halted", "learning", "any_host", "shared_git", "unlisted")}
-    assert [(entry["target"], entry["hosts"]) for entry in report["refused"]] == [("paste.example", 2), ("rare.example", 1)]
+    assert flags == {
+        (flag, None): [("desk-2", "scout")] for flag in ("halted", "learning", "any_host", "shared_git", "unlisted")
+    }
+    assert [(entry["target"], entry["hosts"]) for entry in report["refused"]] == [
+        ("paste.example", 2),
+        ("rare.example", 1),
+    ]
     assert not any(key in path.read_text() for key in KEYS for path in folder.iterdir())
 
 
@@ -95,7 +127,12 @@ def test_junit_passes_only_what_held(folder):
 
 
 def test_the_page_puts_problems_first_and_loads_nothing(page):
-    assert page.evaluate("[...document.querySelectorAll('section')].map(node => node.id)") == ["problems", "agents", "flags", "refused"]
+    assert page.evaluate("[...document.querySelectorAll('section')].map(node => node.id)") == [
+        "problems",
+        "agents",
+        "flags",
+        "refused",
+    ]
     assert page.texts("#problems h3") == [
         "service.fence is broken",
         "Unreachable",
@@ -156,7 +193,9 @@ def test_a_thousand_hosts_stay_usable(chromium, tmp_path):
 
 def test_a_report_is_written_when_no_host_answers(tmp_path):
     play("report", "--limit=laptops", sandbox_report_dir=str(tmp_path))
-    mistyped = play("report", "--limit=laptops", sandbox_report_dir=str(tmp_path), sandbox_only="cluade", succeeds=False)
+    mistyped = play(
+        "report", "--limit=laptops", sandbox_report_dir=str(tmp_path), sandbox_only="cluade", succeeds=False
+    )
     assert "names cluade, which none" in mistyped.text
     report = json.loads((tmp_path / "report.json").read_text())
     assert (report["totals"]["hosts"]["unreachable"], report["scope"]) == (1, {"agents": None, "hosts": "laptops"})
@@ -167,5 +206,11 @@ def test_without_a_new_proof_an_old_one_is_not_green(triage, tmp_path):
     triage.host.run(f"""agent-sandbox verify && sed -i 's/"time": "[0-9]*/"time": "2020/' {proof}""")
     assert " days ago" in triage.host.run("agent-sandbox status").stdout
     assert triage.status()["proof_age"] > 5 * 365 * 86400
-    assert "No recent proof: 1 agent" in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_prove=False).text
-    assert "Every agent is proved" in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_strict=True).text
+    assert (
+        "No recent proof: 1 agent"
+        in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_prove=False).text
+    )
+    assert (
+        "Every agent is proved"
+        in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_strict=True).text
+    )

@@ -25,7 +25,13 @@ UNITS = "systemctl list-units --plain --no-legend --state=active,activating,deac
 
 
 def deploy(limit, succeeds=True, **changes):
-    return play("deploy", f"--limit={limit}", sandbox_agents={"mule": {**POLICY, **changes}}, sandbox_only="mule", succeeds=succeeds)
+    return play(
+        "deploy",
+        f"--limit={limit}",
+        sandbox_agents={"mule": {**POLICY, **changes}},
+        sandbox_only="mule",
+        succeeds=succeeds,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -46,20 +52,27 @@ def mule(mules, request):
 
 
 def leftovers(host):
-    return host.run(f"pgrep -af '^(sleep 700|python3 -m http)'; {UNITS}; ls /run/agent-sandbox/network | grep mule", check=False).stdout
+    return host.run(
+        f"pgrep -af '^(sleep 700|python3 -m http)'; {UNITS}; ls /run/agent-sandbox/network | grep mule", check=False
+    ).stdout
 
 
 @pytest.mark.parametrize("mule", ["debian12", "debian13"], indirect=True)
 def test_everything_ends_and_nothing_starts_until_resume(mule):
     host, bystander = mule.host, Agent(mule.host, "claude")
     script = f"{STUBBORN}; getent hosts a.example >/dev/null; echo ready; exec sleep 7003"
-    with subprocess.Popen([*host.ssh(user="alice"), mule.command("sh", "-c", script)], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as alices:
+    with subprocess.Popen(
+        [*host.ssh(user="alice"), mule.command("sh", "-c", script)], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as alices:
         assert alices.stdout.readline() == b"ready\n"
         with mule.in_background(STUBBORN) as roots, bystander.in_background("true") as other:
             eventually(lambda: host.run(FETCH, check=False).returncode == 0)
             assert leftovers(host).count("sleep 7001\n") == 3
             host.run(f"systemctl freeze {mule.unit}")
-            assert "stopped since" in host.run("su admin -c 'sudo agent-sandbox stop mule --reason \"ask 100% of us\"'").stdout
+            assert (
+                "stopped since"
+                in host.run("su admin -c 'sudo agent-sandbox stop mule --reason \"ask 100% of us\"'").stdout
+            )
             assert leftovers(host) == ""
             assert (alices.wait(30) != 0, roots.wait(30) != 0, other.poll()) == (True, True, None)
 
@@ -131,7 +144,10 @@ def test_neither_the_lock_nor_damage_nor_a_mistyped_name_holds_it_up(mule):
     host, manifest = mule.host, mule.manifest
     with temporarily(host, f"cp -p {manifest} /tmp/manifest; echo junk >{manifest}", f"cp -p /tmp/manifest {manifest}"):
         done = host.run("flock /run/agent-sandbox/lock timeout 60 agent-sandbox stop --json mole mule", check=False)
-        assert {outcome["agent"]: bool(outcome["error"]) for outcome in json.loads(done.stdout)["agents"]} == {"mule": False, "mole": True}
+        assert {outcome["agent"]: bool(outcome["error"]) for outcome in json.loads(done.stdout)["agents"]} == {
+            "mule": False,
+            "mole": True,
+        }
         assert (done.returncode, leftovers(host)) == (1, "")
 
 
@@ -157,7 +173,12 @@ def test_no_start_slips_through(mule):
 
 def test_a_stop_wins_against_a_deploy_under_way(mule):
     wait = "timeout 60 sh -c 'until systemctl list-units \"agent-sandbox-mule.probe*\" | grep -q probe; do :; done'"
-    with subprocess.Popen([*mule.host.ssh(), f"{wait} && agent-sandbox stop mule"], stdin=subprocess.DEVNULL) as stopping:
+    with subprocess.Popen(
+        [*mule.host.ssh(), f"{wait} && agent-sandbox stop mule"], stdin=subprocess.DEVNULL
+    ) as stopping:
         deploy("desk-1", succeeds=None, environment={"MODE": "racing"})
     assert stopping.returncode == 0
-    assert (mule.host.run("pgrep -u agent-mule", check=False).stdout, mule.host.run(FETCH, check=False).returncode) == ("", 7)
+    assert (mule.host.run("pgrep -u agent-mule", check=False).stdout, mule.host.run(FETCH, check=False).returncode) == (
+        "",
+        7,
+    )

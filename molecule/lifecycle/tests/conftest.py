@@ -13,7 +13,9 @@ def fresh(lab):
     """The scenario's host, booted anew, with two folders of alice's."""
     lab.start("debian12")
     lab.wait()
-    lab.run("mkdir /srv/work /srv/docs && echo text | tee /srv/work/file /srv/docs/file && chown -R alice: /srv/work /srv/docs")
+    lab.run(
+        "mkdir /srv/work /srv/docs && echo text | tee /srv/work/file /srv/docs/file && chown -R alice: /srv/work /srv/docs"
+    )
     return lab
 
 

@@ -60,7 +60,12 @@ def test_a_service_restarts_only_for_what_it_depends_on(fresh, worker, policy, c
     del policy["secrets"]
     policy["service"] = False
     deploy(fresh.name, agents)
-    assert fresh.run(f"pgrep -u {worker.account}; find /etc/systemd {STATE} -name {worker.unit} -o -name secrets.json").stdout == ""
+    assert (
+        fresh.run(
+            f"pgrep -u {worker.account}; find /etc/systemd {STATE} -name {worker.unit} -o -name secrets.json"
+        ).stdout
+        == ""
+    )
 
 
 def test_a_service_that_finished_is_not_started_again(fresh, worker):
@@ -81,7 +86,10 @@ def test_a_revoked_grant_is_gone_even_for_a_run_under_way(fresh, worker, policy,
         policy["files"] = {"read": ["/srv/work"]}
         deploy(fresh.name, {"worker": policy})
         assert run.wait(30) != 0
-    assert worker.sh("cat /srv/work/file; cat /srv/docs/file || touch /srv/work/new || echo neither").stdout == "text\nneither\n"
+    assert (
+        worker.sh("cat /srv/work/file; cat /srv/docs/file || touch /srv/work/new || echo neither").stdout
+        == "text\nneither\n"
+    )
     assert fresh.run(f"ls /proc/{worker.service_pid()}/root/srv").stdout == "work\n"
 
 
@@ -114,7 +122,10 @@ def test_a_failed_proof_keeps_the_old_policy_unless_the_new_one_revokes(fresh, w
     Agent(fresh, "other").run("true", check=True)
 
     for taken_away in ({"files": {}}, {"secrets": {**policy["secrets"], "TOKEN": "second"}}):
-        assert "worker is stopped, because" in deploy(fresh.name, {"worker": {**broken, **taken_away}}, succeeds=False).text
+        assert (
+            "worker is stopped, because"
+            in deploy(fresh.name, {"worker": {**broken, **taken_away}}, succeeds=False).text
+        )
         assert fresh.run(f"pgrep -u {worker.account}", check=False).returncode == 1
         assert worker.run("true").returncode == 125
         assert "process.launch" in worker.broken()
@@ -129,7 +140,9 @@ def test_an_agent_cannot_block_or_steer_its_own_deploy(fresh, worker, policy):
     policy["environment"] = {"LD_LIBRARY_PATH": "/srv/work/lib"}
     deploy(fresh.name, {"worker": policy})
     generation = worker.status()["generation"]
-    worker.sh("cd /srv/work; rmdir docs; ln -s /tmp docs; echo junk >lib/libffi.so.8; chmod 0 ~; chmod 577 .", check=True)
+    worker.sh(
+        "cd /srv/work; rmdir docs; ln -s /tmp docs; echo junk >lib/libffi.so.8; chmod 0 ~; chmod 577 .", check=True
+    )
     policy["secrets"]["TOKEN"] = "rotated"
     deploy(fresh.name, {"worker": policy})
     assert worker.sh("touch ~/file && printenv TOKEN").stdout == "rotated\n"

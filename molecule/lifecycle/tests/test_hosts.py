@@ -27,23 +27,46 @@ def test_every_fault_is_reported_at_once_before_anything_changes(fresh, policy, 
         "ours": ({"files": {"read": [f"{STATE}/agents"]}}, f"would expose {STATE}"),
         "own-code": ({"files": {"write": ["/sandbox/code"]}}, "the agent's own code"),
         "alias": ({"files": {"read": ["/srv/alias"]}}, "'/srv/alias' leads to /run"),
-        "planted": ({"files": {"read": ["/srv/work/planted"]}}, "/srv/work/planted is a link that someone other than root can change"),
+        "planted": (
+            {"files": {"read": ["/srv/work/planted"]}},
+            "/srv/work/planted is a link that someone other than root can change",
+        ),
         "home": ({"files": {"write": ["/home/alice"]}}, "run commands as alice"),
         "missing": ({"files": {"read": ["/srv/nonesuch"]}}, "'/srv/nonesuch' does not exist on this host"),
         "hide": ({"files": {"read": ["/srv/docs"], "hide": ["/srv/docs/later"]}}, "would be visible once it did"),
-        "roots": ({"files": {"write": ["/srv/roots"]}}, "'/srv/roots' belongs to root, and agent-roots may not write it"),
+        "roots": (
+            {"files": {"write": ["/srv/roots"]}},
+            "'/srv/roots' belongs to root, and agent-roots may not write it",
+        ),
         "ram": ({"files": {"write": ["/opt/ram"]}}, "cannot be idmapped"),
-        "limit": ({"limits": {"memory": "1G"}}, "no cgroup v2 memory controller. To go without it, add waive: [limits.memory]"),
+        "limit": (
+            {"limits": {"memory": "1G"}},
+            "no cgroup v2 memory controller. To go without it, add waive: [limits.memory]",
+        ),
         "no-code": ({"code": "nonesuch"}, "no-code.code: 'nonesuch' is not a folder on the controller"),
-        "no-gpu": ({"gpu": True}, "no-gpu.gpu.devices: this cannot be enforced, because the host has no NVIDIA, AMD or Intel GPU"),
-        "dot-file": ({"files": {"write": ["/home/alice/.bashrc"]}}, "'/home/alice/.bashrc' would let the agent log in or run"),
-        "undefined": ({"secrets": {"A": "s3cret", "B": "{{ nonesuch }}"}}, "undefined.secrets.B: 'nonesuch' is undefined"),
-        "lookup": ({"secrets": {"A": "s3cret", "B": "{{ lookup('file', '/nonesuch') }}"}}, "lookup.secrets.B: its value cannot be templated"),
+        "no-gpu": (
+            {"gpu": True},
+            "no-gpu.gpu.devices: this cannot be enforced, because the host has no NVIDIA, AMD or Intel GPU",
+        ),
+        "dot-file": (
+            {"files": {"write": ["/home/alice/.bashrc"]}},
+            "'/home/alice/.bashrc' would let the agent log in or run",
+        ),
+        "undefined": (
+            {"secrets": {"A": "s3cret", "B": "{{ nonesuch }}"}},
+            "undefined.secrets.B: 'nonesuch' is undefined",
+        ),
+        "lookup": (
+            {"secrets": {"A": "s3cret", "B": "{{ lookup('file', '/nonesuch') }}"}},
+            "lookup.secrets.B: its value cannot be templated",
+        ),
         "secret": ({"secrets": {"KEY": ["s3cret"]}}, "secret.secrets.KEY: its value is not text"),
     }
     before = snapshot()
     outcome = deploy(
-        fresh.name, {"good": {**policy, "waive": "{{ omit }}"}, **{name: agent for name, (agent, _message) in faults.items()}}, succeeds=False
+        fresh.name,
+        {"good": {**policy, "waive": "{{ omit }}"}, **{name: agent for name, (agent, _message) in faults.items()}},
+        succeeds=False,
     )
     assert [message for _agent, message in faults.values() if message not in outcome.text] == []
     assert f"The policy has {len(faults)} problems" in outcome.text
@@ -71,7 +94,10 @@ def test_a_missing_package_is_named_or_installed(fresh, worker):
 
 def test_a_user_with_become_on_a_strict_host_without_dbus(fresh, worker, policy):
     fresh.run("echo 'Defaults umask=0077' >/etc/sudoers.d/strict; systemctl mask --now dbus.socket dbus.service")
-    assert "This needs root" in deploy(fresh.name, {"worker": policy}, ansible_user="admin", ansible_become=False, succeeds=False).text
+    assert (
+        "This needs root"
+        in deploy(fresh.name, {"worker": policy}, ansible_user="admin", ansible_become=False, succeeds=False).text
+    )
     deploy(fresh.name, {"worker": policy}, ansible_user="admin")
     assert fresh.run("su admin -c 'sudo agent-sandbox run worker hello'").stdout == '["hello"]\n'
     verify(fresh.name, ansible_user="admin")
@@ -80,7 +106,9 @@ def test_a_user_with_become_on_a_strict_host_without_dbus(fresh, worker, policy)
 
 def test_the_built_collection_deploys_to_its_own_host(lab, tmp_path):
     lab.start("debian13")
-    subprocess.run(["ansible-galaxy", "collection", "build", PROJECT, "--output-path", tmp_path], check=True, capture_output=True)
+    subprocess.run(
+        ["ansible-galaxy", "collection", "build", PROJECT, "--output-path", tmp_path], check=True, capture_output=True
+    )
     lab.wait()
     with next(tmp_path.glob("*.tar.gz")).open("rb") as tarball:
         subprocess.run([*lab.ssh(user="admin"), "cat >collection.tar.gz"], stdin=tarball, check=True)

@@ -27,7 +27,10 @@ def test_purging_leaves_only_the_ledger_of_used_ids(fresh, worker, policy, snaps
 def test_kept_data_goes_to_root_and_comes_back_under_a_new_id(fresh, worker, policy):
     deploy(fresh.name, {"worker": policy})
     first_id = fresh.run(f"id -u {worker.account}").stdout
-    worker.sh('cd "$SANDBOX_DATA"; mkdir deep; echo kept >deep/file; ln -s /srv/docs link; ln -s /etc/shadow shadow', check=True)
+    worker.sh(
+        'cd "$SANDBOX_DATA"; mkdir deep; echo kept >deep/file; ln -s /srv/docs link; ln -s /etc/shadow shadow',
+        check=True,
+    )
 
     absent = {"worker": {**policy, "state": "absent"}}
     assert deploy(fresh.name, absent).changed

@@ -20,7 +20,9 @@ def test_an_agent_taken_out_of_the_policy_is_removed_but_never_by_accident(fresh
     assert foretold.changed and "worker: would be removed" in foretold.text and "s3cret" not in foretold.output
     assert worker.service_pid() == pid
 
-    assert "worker: removed" in deploy_whole(fresh.name, {}, sandbox_only="worker", sandbox_defaults={"purge": True}).text
+    assert (
+        "worker: removed" in deploy_whole(fresh.name, {}, sandbox_only="worker", sandbox_defaults={"purge": True}).text
+    )
     assert fresh.run(f"ls {STATE}/agents; cat {worker.data}/file").stdout == "other\nkept\n"
     assert fresh.run(f"id {worker.account} || grep -r s3cret {STATE}", check=False).returncode == 1
 
@@ -34,7 +36,11 @@ def test_verify_fails_on_whatever_differs_from_the_policy(fresh, policy, code):
     assert "worker: NOT compared with the policy, as the controller cannot read them: secrets.TOKEN" in passed
 
     (code / "more.py").touch()
-    policy["secrets"]["TOKEN"], credential["value"], policy["network"] = "next-s3cret", "next-k3y", {"deny": ["a.example"]}
+    policy["secrets"]["TOKEN"], credential["value"], policy["network"] = (
+        "next-s3cret",
+        "next-k3y",
+        {"deny": ["a.example"]},
+    )
     failed = verify(fresh.name, "-vvv", sandbox_agents={"worker": policy, "new": {}}, succeeds=False)
     assert "differs from the policy in: code, keys.KEY for api.example, network.deny, secrets.TOKEN." in failed.text
     assert "The policy has new, but this host does not" in failed.text
@@ -44,7 +50,10 @@ def test_verify_fails_on_whatever_differs_from_the_policy(fresh, policy, code):
 
 def test_a_stop_of_all_agents_holds_the_host(fresh, worker, policy):
     assert run_playbook("aiagent.sandbox.stop", fresh.name, {"sandbox_reason": "a leak"}).changed
-    assert "under an emergency stop" in deploy_whole(fresh.name, {"worker": {**policy, "network": {"publish": [8100]}}, "other": {}}).text
+    assert (
+        "under an emergency stop"
+        in deploy_whole(fresh.name, {"worker": {**policy, "network": {"publish": [8100]}}, "other": {}}).text
+    )
     assert fresh.run(f"journalctl -q -u {worker.unit} | grep serving; ss -Hltn sport 8100", check=False).stdout == ""
     assert "a leak" in worker.run("true").stderr
 
@@ -53,4 +62,9 @@ def test_a_stop_of_all_agents_holds_the_host(fresh, worker, policy):
     remove(fresh.name, "all", sandbox_purge=True)
     deploy_whole(fresh.name, {"later": {}})
     assert Agent(fresh, "later").run("true").returncode == 125
-    assert "is held" not in fresh.run("agent-sandbox resume --all && agent-sandbox status && agent-sandbox exec later -- true").stdout
+    assert (
+        "is held"
+        not in fresh.run(
+            "agent-sandbox resume --all && agent-sandbox status && agent-sandbox exec later -- true"
+        ).stdout
+    )

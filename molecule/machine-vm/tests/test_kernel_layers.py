@@ -40,13 +40,21 @@ def test_every_control_holds(lab, walled):
     has_kvm = lab.run("grep -qE 'vmx|svm' /proc/cpuinfo", check=False).returncode == 0
     assert results.pop("vm.kvm") == ("held" if has_kvm else "waived")
     assert set(results.values()) == {"held"}
-    assert {"vm.kernel", "apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk"} <= set(results)
+    assert {"vm.kernel", "apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk"} <= set(
+        results
+    )
 
 
 def test_it_works_within_its_limits_and_qemu_is_under_the_profile(lab, walled):
     with walled.in_background(WORK):
         label = lab.run("cat /proc/$(pgrep -x qemu-system-x86)/attr/current").stdout
     assert label.startswith("agent-sandbox.walled.") and label.endswith("(enforce)\n")
-    assert lab.run("cat /srv/work/results").stdout.splitlines() == ["hello from listed.example", "refused", "hidden", "limited", "full"]
+    assert lab.run("cat /srv/work/results").stdout.splitlines() == [
+        "hello from listed.example",
+        "refused",
+        "hidden",
+        "limited",
+        "full",
+    ]
     assert lab.run("stat -c %U /srv/work/file").stdout == "alice\n"
     assert "oom_kill 0" in lab.run(f"cat {SLICE}/memory.events").stdout, "the guest's kernel ends a hog, and QEMU lives"

@@ -27,14 +27,22 @@ def vm(lab):
 
 def test_a_published_port_leads_to_the_service(lab):
     lab.run(f"echo served >{Agent(lab, 'vm').data}/page")
-    assert eventually(lambda: lab.run("curl -s -m 9 http://127.0.0.1:8000/page", check=False).stdout, SECONDS) == "served\n"
+    assert (
+        eventually(lambda: lab.run("curl -s -m 9 http://127.0.0.1:8000/page", check=False).stdout, SECONDS)
+        == "served\n"
+    )
 
 
 def test_it_has_its_own_kernel_limits_and_a_fresh_disk_and_qemu_is_fenced(lab, vm):
     stamps = lab.run(STAMPS).stdout
     with vm.in_background("head -c 40M /dev/urandom >/tmp/big; sync; rm /tmp/big; echo left >/var/tmp/note; sync"):
         qemu = f"/proc/{lab.run('pgrep -x qemu-system-x86').stdout.strip()}"
-        assert lab.run(f"stat -c %U {qemu}/task; ls {qemu}/root/srv").stdout.split() == [vm.account, "private", "public", "work"]
+        assert lab.run(f"stat -c %U {qemu}/task; ls {qemu}/root/srv").stdout.split() == [
+            vm.account,
+            "private",
+            "public",
+            "work",
+        ]
         assert "agentsandbox-vm.slice" in lab.run(f"cat {qemu}/cgroup").stdout
         written = lab.run(f"stat -Lc '%b' $(find {qemu}/fd -lname '*/var/tmp/*') | sort -u").stdout
         assert 0 < int(written) * 512 < 20 << 20, "what is deleted is given back to the host"
@@ -80,14 +88,17 @@ def test_a_machine_that_does_not_boot_runs_nothing_and_says_why(lab, vm):
 
 
 def test_the_proof_goes_red_when_commands_pass_the_machine_by(lab, vm):
-    with temporarily(lab, *program_edit("_host/launch/stub.py", 'if request.get("machine"):', "if False:")):
+    with temporarily(lab, *program_edit("_inside/linux/stub.py", 'if request.get("machine"):', "if False:")):
         assert "find a kernel that was booted for it: failed" in vm.broken()["vm.kernel"]
 
 
 def test_emulation_is_refused_unless_asked_for(lab):
     if lab.run("grep -qE 'vmx|svm' /proc/cpuinfo && test -e /dev/kvm", check=False).returncode == 0:
         pytest.skip("this host has KVM")
-    assert "waive: [vm.kvm]" in deploy(lab.name, {"slow": {"isolation": "vm", "image": {"suite": "bookworm"}}}, succeeds=False).text
+    assert (
+        "waive: [vm.kvm]"
+        in deploy(lab.name, {"slow": {"isolation": "vm", "image": {"suite": "bookworm"}}}, succeeds=False).text
+    )
 
 
 @pytest.fixture(scope="module")
@@ -96,13 +107,21 @@ def from_file(lab):
 
     def policy(name):
         path = f"/srv/images/{name}"
-        return {"isolation": "vm", "waive": ["vm.kvm"], "image": {"file": path, "sha256": lab.run(f"sha256sum {path}").stdout[:64]}}
+        return {
+            "isolation": "vm",
+            "waive": ["vm.kvm"],
+            "image": {"file": path, "sha256": lab.run(f"sha256sum {path}").stdout[:64]},
+        }
 
     return policy
 
 
 def test_a_file_that_cannot_be_booted_is_refused_with_the_cause(lab, from_file):
-    causes = {"no-kernel.raw": "has no kernel in /boot", "backed.qcow2": "refers to another file", "noise": "is no raw or qcow2 disk"}
+    causes = {
+        "no-kernel.raw": "has no kernel in /boot",
+        "backed.qcow2": "refers to another file",
+        "noise": "is no raw or qcow2 disk",
+    }
     agents = {name.partition(".")[0]: from_file(name) for name in causes}
     text = deploy(lab.name, agents, succeeds=False).text
     assert [cause for cause in causes.values() if cause not in text] == []

@@ -19,7 +19,9 @@ def policy():
 
 @pytest.fixture(scope="module")
 def deploy(lab):
-    return lambda agents, *options, **more: playbooks.deploy(lab.name, agents, *options, sandbox_root=str(INVENTORY), **more)
+    return lambda agents, *options, **more: playbooks.deploy(
+        lab.name, agents, *options, sandbox_root=str(INVENTORY), **more
+    )
 
 
 @pytest.fixture

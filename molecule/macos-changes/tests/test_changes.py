@@ -55,7 +55,9 @@ def test_drift_goes_red_and_one_deploy_mends_it(mac, deploy, policy):
 def test_each_control_goes_red_where_seatbelt_fails_it(lab, mac, let_through, controls):
     with temporarily(lab, f"echo {let_through} >/run/fake-mac/lax", "rm /run/fake-mac/lax"):
         reports = mac.report("verify")["agents"]
-    assert {control["id"] for report in reports for control in report["controls"] if control["result"] == "broken"} >= set(controls.split())
+    assert {
+        control["id"] for report in reports for control in report["controls"] if control["result"] == "broken"
+    } >= set(controls.split())
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,9 @@ def test_a_rejected_profile_leaves_the_old_one_in_force(mac, deploy, policy, fai
     assert mac.run("ls /var/lib/agent-sandbox/agents/worker/*.sb; pgrep -u agent-worker -f agent.py").stdout == before
 
 
-@pytest.mark.parametrize(("name", "step"), [("early", "-create /Users/agent-early IsHidden"), ("late", "bootstrap .*gateway.late")])
+@pytest.mark.parametrize(
+    ("name", "step"), [("early", "-create /Users/agent-early IsHidden"), ("late", "bootstrap .*gateway.late")]
+)
 def test_a_deploy_that_fails_half_way_is_finished_by_the_next(mac, deploy, failing, name, step):
     with failing(step):
         deploy({name: {}}, succeeds=False)
@@ -107,7 +111,12 @@ def test_an_account_of_somebody_elses_is_not_adopted(mac, deploy):
 
 def test_names_and_keys_pass_through_the_gateway_and_a_key_can_be_rotated(lab, mac, deploy):
     def caller(key):
-        credential = {"value": key, "upstream": "https://model.example", "header": "x-api-key", "url_variable": "MODEL_URL"}
+        credential = {
+            "value": key,
+            "upstream": "https://model.example",
+            "header": "x-api-key",
+            "url_variable": "MODEL_URL",
+        }
         return {"caller": {"network": {"allow": ["listed.example"]}, "credentials": {"MODEL_KEY": credential}}}
 
     seen = Internet(lab).watch()
@@ -128,7 +137,12 @@ def test_a_revoked_grant_loses_its_acl_and_its_runs(mac, deploy, policy):
     pid = eventually(lambda: mac.run("pgrep -x sleep -u agent-worker", check=False).stdout)
     deploy({"worker": {**policy["worker"], "files": {}}})
     assert not mac.is_alive(pid)
-    assert mac.run(f"getfacl -Rsp {SHARED}/work | grep -E '(user|group):[^: ]+:'; find {SHARED}/work ! -user tester").stdout == ""
+    assert (
+        mac.run(
+            f"getfacl -Rsp {SHARED}/work | grep -E '(user|group):[^: ]+:'; find {SHARED}/work ! -user tester"
+        ).stdout
+        == ""
+    )
     deploy(policy)
 
 
@@ -143,7 +157,9 @@ def test_a_failing_service_is_restarted_and_its_strays_are_ended(mac):
 def test_after_a_reboot_the_anchors_and_the_service_are_back_unless_it_was_stopped(mac):
     mac.run("fake-reboot")
     eventually(lambda: mac.report("status", "worker")["agents"][0]["state"] == "running")
-    assert eventually(lambda: "block" in mac.run("pfctl -a com.apple/aiagent.sandbox.$(id -u agent-coder) -s rules").stdout)
+    assert eventually(
+        lambda: "block" in mac.run("pfctl -a com.apple/aiagent.sandbox.$(id -u agent-coder) -s rules").stdout
+    )
     assert not mac.broken("worker")
     mac.run("agent-sandbox stop worker; fake-reboot")
     assert not mac.broken("worker") and not mac.run("pgrep -u agent-worker", check=False).stdout
@@ -153,4 +169,7 @@ def test_after_a_reboot_the_anchors_and_the_service_are_back_unless_it_was_stopp
 def test_a_mac_without_python_gets_the_remedy(lab, deploy):
     stub = "echo 'xcode-select: note: No developer tools were found, requesting install.' >&2; exit 1"
     lab.run("cat >/usr/local/bin/stub && chmod +x /usr/local/bin/stub", input=f"#!/bin/sh\n{stub}\n")
-    assert "xcode-select --install" in deploy({"new": {}}, succeeds=False, ansible_python_interpreter="/usr/local/bin/stub").text
+    assert (
+        "xcode-select --install"
+        in deploy({"new": {}}, succeeds=False, ansible_python_interpreter="/usr/local/bin/stub").text
+    )

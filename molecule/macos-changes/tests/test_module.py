@@ -13,7 +13,9 @@ PATH, ODD = "/etc/sandbox.d/triage.sb", f'{SHARED}/odd ") (allow default'
 def test_it_writes_a_profile_once_keeps_it_on_rejection_and_removes_it(lab, mac, failing):
     def task(*options, succeeds=True, **more):
         arguments = {"name": "triage", "read": [f"{SHARED}/public"], "hide": [f"{SHARED}/public/later"], **more}
-        return run_playbook([{"aiagent.sandbox.seatbelt_profile": arguments}], lab.name, {}, *options, succeeds=succeeds)
+        return run_playbook(
+            [{"aiagent.sandbox.seatbelt_profile": arguments}], lab.name, {}, *options, succeeds=succeeds
+        )
 
     def can_read(folder):
         return not mac.run(f"sandbox-exec -f {PATH} python3 -Ic \"open('{SHARED}/{folder}/file')\"", check=False).rc

@@ -45,5 +45,7 @@ def test_no_other_account_reaches_its_home_even_if_it_opens_that(mac):
 
 def test_a_refused_file_is_found_in_the_unified_log_and_suggested(mac):
     mac.confined(f"open('{SHARED}/open/file')", check=False)
-    assert eventually(lambda: f"{SHARED}/open/file" in mac.report("denials", "worker", "--since", "5 min ago")["suggested"]["read"])
+    assert eventually(
+        lambda: f"{SHARED}/open/file" in mac.report("denials", "worker", "--since", "5 min ago")["suggested"]["read"]
+    )
     assert mac.report("why", "worker", f"{SHARED}/work/conf/keys/file")["access"] == "hidden"

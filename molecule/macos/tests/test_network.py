@@ -17,7 +17,11 @@ def test_a_declared_port_works_and_each_layer_refuses_its_neighbour(mac):
         mac.assert_only_fence_refuses(connection_to(8702), outside_as="tester")
         mac.unconfined(connection_to(8701), "agent-worker")
         assert mac.unconfined(connection_to(8702), "agent-worker", check=False).rc
-    assert eventually(lambda: any(found["path"].endswith(":8702") for found in mac.report("denials", "worker", "--since=-5min")["files"]))
+    assert eventually(
+        lambda: any(
+            found["path"].endswith(":8702") for found in mac.report("denials", "worker", "--since=-5min")["files"]
+        )
+    )
 
 
 def test_the_service_answers_on_its_published_port_with_its_secret(mac):
@@ -28,11 +32,18 @@ def test_the_service_answers_on_its_published_port_with_its_secret(mac):
 
 
 def test_the_gateway_refuses_an_unlisted_name_and_other_accounts(mac):
-    done = mac.confined(f"print({PROXY_PORT})\nimport urllib.request; urllib.request.urlopen('https://unlisted.invalid')", check=False)
+    done = mac.confined(
+        f"print({PROXY_PORT})\nimport urllib.request; urllib.request.urlopen('https://unlisted.invalid')", check=False
+    )
     assert "403" in done.stderr
-    assert eventually(lambda: "unlisted.invalid" in mac.report("denials", "worker", "--since=-5min")["suggested"]["allow"])
+    assert eventually(
+        lambda: "unlisted.invalid" in mac.report("denials", "worker", "--since=-5min")["suggested"]["allow"]
+    )
     assert mac.unconfined(connection_to(done.stdout.split()[-1]), "tester", check=False).rc
 
 
 def test_only_the_switch_opens_the_certificate_service_that_go_needs(mac):
-    assert [mac.confined(ASK_FOR_TRUST, agent).stdout.split()[-1] == "0" for agent in ("worker", "coder")] == [False, True]
+    assert [mac.confined(ASK_FOR_TRUST, agent).stdout.split()[-1] == "0" for agent in ("worker", "coder")] == [
+        False,
+        True,
+    ]

@@ -32,8 +32,13 @@ def test_a_run_on_a_terminal_gets_one_of_its_own(mac):
 def test_a_persons_run_commits_in_the_checkout_and_plants_nothing(mac):
     mac.as_user("tester", "ln -sf ~/diary ~/src/app/link")
     work = "echo more >>main.py; mkdir new; echo new >new/file; cd new; git add ..; git commit -qm work; git config core.pager planted"
-    mac.confined(f"subprocess.run(['sh', '-ec', {work!r}], check=True); print(open(os.path.expanduser('~/.tools/tool')).read())", "coder")
-    found = mac.as_user("tester", "cd ~/src/app; git log -1 --format='%an %s'; git status --short new main.py; find . ! -user tester").stdout
+    mac.confined(
+        f"subprocess.run(['sh', '-ec', {work!r}], check=True); print(open(os.path.expanduser('~/.tools/tool')).read())",
+        "coder",
+    )
+    found = mac.as_user(
+        "tester", "cd ~/src/app; git log -1 --format='%an %s'; git status --short new main.py; find . ! -user tester"
+    ).stdout
     assert found == "Tester work\n"
     assert "planted" not in mac.run(f"cat {HOME}/src/app/.git/config").stdout
     assert "agent" not in mac.run(f"ls -led {HOME}/diary").stdout
@@ -48,7 +53,9 @@ def test_a_persons_run_sees_nothing_around_the_checkout(mac):
 
 
 def test_a_match_that_appears_during_a_run_is_hidden_and_a_tracked_one_is_not(mac):
-    mac.as_user("tester", "cd ~/src/app; mkdir -p kept; echo sample >kept/.env; git add -f kept/.env; git commit -qm sample")
+    mac.as_user(
+        "tester", "cd ~/src/app; mkdir -p kept; echo sample >kept/.env; git add -f kept/.env; git commit -qm sample"
+    )
     source = """import os, time
 open('started', 'w').close()
 for _ in range(600):
@@ -64,7 +71,9 @@ for path in 'late/plain', 'late/.env', 'kept/.env':
 
 def test_what_leaves_its_session_ends_with_its_run_and_spares_the_service(mac):
     assert not mac.is_alive(mac.confined(ESCAPEE).stdout.split()[-1])
-    assert [(agent["state"], agent["restarts"]) for agent in mac.report("status", "worker")["agents"]] == [("running", 0)]
+    assert [(agent["state"], agent["restarts"]) for agent in mac.report("status", "worker")["agents"]] == [
+        ("running", 0)
+    ]
 
 
 def test_stop_ends_everything_until_resume(mac):

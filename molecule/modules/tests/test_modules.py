@@ -41,12 +41,19 @@ def expect(condition, task):
 
 
 def refused(words, task):
-    return {**task, "name": words, "register": "result", "failed_when": f"result.changed or {words!r} not in result.msg | default('')"}
+    return {
+        **task,
+        "name": words,
+        "register": "result",
+        "failed_when": f"result.changed or {words!r} not in result.msg | default('')",
+    }
 
 
 def acts(lab):
     """What the running service found that it could do."""
-    return json.loads(lab.run("systemctl start app && cat /srv/app/report-$(systemctl show -P InvocationID app)").stdout)
+    return json.loads(
+        lab.run("systemctl start app && cat /srv/app/report-$(systemctl show -P InvocationID app)").stdout
+    )
 
 
 def possible(lab):
@@ -55,14 +62,25 @@ def possible(lab):
 
 def test_account_is_locked_and_its_folder_private(host):
     account, folder = host.user("app"), host.file("/srv/app")
-    assert (account.groups, account.gid, account.home, account.shell) == (["app"], account.uid, "/srv/app", "/usr/sbin/nologin")
+    assert (account.groups, account.gid, account.home, account.shell) == (
+        ["app"],
+        account.uid,
+        "/srv/app",
+        "/usr/sbin/nologin",
+    )
     assert "expired" in host.run("su -s /bin/true app 2>&1").stdout
     assert (folder.user, folder.group, folder.mode) == ("app", "app", 0o700)
 
 
 def test_service_is_confined_only_while_the_drop_in_is_there(lab):
     assert possible(lab) == GRANTED
-    run_playbook([expect("result.restarted", confinement(state="absent")), expect("not result.changed", confinement(state="absent"))], lab.name)
+    run_playbook(
+        [
+            expect("result.restarted", confinement(state="absent")),
+            expect("not result.changed", confinement(state="absent")),
+        ],
+        lab.name,
+    )
     assert all(acts(lab).values())
     lab.run(f"test ! -e {Path(DROP_IN).parent} && rm /opt/app/made")
     run_playbook([confinement(network=True)], lab.name)
@@ -77,13 +95,19 @@ def test_check_mode_shows_drift_and_a_real_run_mends_it(lab):
     assert "reach the host" in possible(lab)
     before = lab.run(SNAPSHOT).stdout
     new = [user("new"), directory("/srv/new/data", "new"), confinement(unit="new", user="new", write=["/srv/new/data"])]
-    output = run_playbook([expect("result.changed", task) for task in CONVERGE + new], lab.name, None, "--check", "--diff").output
+    output = run_playbook(
+        [expect("result.changed", task) for task in CONVERGE + new], lab.name, None, "--check", "--diff"
+    ).output
     for line in ("-shell: /bin/bash", "-mode: 0777", "+PrivateNetwork=yes", '+BindPaths="/srv/new/data"'):
         assert line in output
     assert lab.run(SNAPSHOT).stdout == before
 
     run_playbook(CONVERGE, lab.name)
-    assert lab.run("id -Gn app; getent passwd app | cut -d: -f7; stat -c %a /srv/app").stdout.split() == ["app", "/usr/sbin/nologin", "700"]
+    assert lab.run("id -Gn app; getent passwd app | cut -d: -f7; stat -c %a /srv/app").stdout.split() == [
+        "app",
+        "/usr/sbin/nologin",
+        "700",
+    ]
     assert possible(lab) == GRANTED
 
 
@@ -95,7 +119,11 @@ def test_units_that_cannot_be_confined_are_refused(lab):
 
 def test_removal_keeps_data_follows_no_link_and_retires_the_id(one_host):
     lab = one_host
-    made = [expect("result.uid == result.gid == 777", user("fixed", uid=777)), user("gone"), directory("/srv/gone", "gone", mode="0750")]
+    made = [
+        expect("result.uid == result.gid == 777", user("fixed", uid=777)),
+        user("gone"),
+        directory("/srv/gone", "gone", mode="0750"),
+    ]
     run_playbook(made, lab.name)
     old_id = lab.run("id -u gone").stdout.strip()
     lab.run("cd /srv/gone && touch file && ln -s /home/alice link && chown -h gone: file link")
@@ -106,7 +134,11 @@ def test_removal_keeps_data_follows_no_link_and_retires_the_id(one_host):
     ]
     run_playbook(tasks, lab.name)
     lab.run("! getent passwd gone && ! getent group gone")
-    assert lab.run("stat -c %U:%a /srv/gone; stat -c %U /srv/gone/file /home/alice").stdout.split() == ["root:700", "root", "alice"]
+    assert lab.run("stat -c %U:%a /srv/gone; stat -c %U /srv/gone/file /home/alice").stdout.split() == [
+        "root:700",
+        "root",
+        "alice",
+    ]
 
     run_playbook([directory("/srv/gone", "heir", adopt=True)], lab.name)
     assert lab.run("stat -c %U /srv/gone/file /home/alice").stdout.split() == ["heir", "alice"]
@@ -144,7 +176,10 @@ def test_bad_input_is_refused_before_any_change(one_host):
         refused("gives no permission", confinement(write=["/opt/lab-packages"])),
         refused("no cgroup v2 memory controller", confinement(limits={"memory": "1G"})),
         refused("AppArmor is not enabled", confinement(apparmor_profile="app")),
-        refused("AppArmor is not enabled", {"aiagent.sandbox.apparmor_profile": {"name": "app", "content": "profile app {}"}}),
+        refused(
+            "AppArmor is not enabled",
+            {"aiagent.sandbox.apparmor_profile": {"name": "app", "content": "profile app {}"}},
+        ),
     ]
     run_playbook(tasks, lab.name)
     assert lab.run(SNAPSHOT).stdout == before

@@ -19,12 +19,16 @@ UNITS = {
 
 @pytest.fixture(scope="module", autouse=True)
 def units(lab):
-    script = [f"cat >/run/systemd/system/{name}.service <<'END'\n[Service]\n{text}\nEND" for name, text in UNITS.items()]
+    script = [
+        f"cat >/run/systemd/system/{name}.service <<'END'\n[Service]\n{text}\nEND" for name, text in UNITS.items()
+    ]
     script.append("touch /srv/app/variables && systemctl daemon-reload && systemctl start late failing leaving")
     lab.run("\n".join(script))
     yield
     files = " ".join(f"/run/systemd/system/{name}.service /etc/systemd/system/{name}.service.d" for name in UNITS)
-    lab.run(f"systemctl kill -s KILL leaving; systemctl stop late failing leaving; rm -rf {files}; systemctl daemon-reload")
+    lab.run(
+        f"systemctl kill -s KILL leaving; systemctl stop late failing leaving; rm -rf {files}; systemctl daemon-reload"
+    )
 
 
 def confine(unit, condition, **arguments):

@@ -128,6 +128,9 @@ def wait_out_timeouts():
     answers = {name: get(connection, "listed.example")[0] for name, connection in {**idle, "silent": silent}.items()}
     return {
         "idle": {"database": outcome(ask, "database", "still"), **answers},
-        "slow": {door: "cut" if select.select([connection], [], [], 0)[0] else "open" for door, (connection, _data) in slow.items()},
+        "slow": {
+            door: "cut" if select.select([connection], [], [], 0)[0] else "open"
+            for door, (connection, _data) in slow.items()
+        },
         "flood": flood,
     }

@@ -50,7 +50,12 @@ def talk_websocket(name, requests_before, *texts):
     key = {"x-api-key": os.environ[f"{name}_KEY"]}
     for _request in range(requests_before):
         _exchange(connection, "GET", f"{prefix}/", list(key.items()))
-    offer = {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==", "Sec-WebSocket-Version": "13"}
+    offer = {
+        "Upgrade": "websocket",
+        "Connection": "Upgrade",
+        "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+        "Sec-WebSocket-Version": "13",
+    }
     connection.request("GET", f"{prefix}/websocket", headers={**key, **offer})
     response = connection.getresponse()
     if response.status != 101:
@@ -69,7 +74,9 @@ def talk_websocket(name, requests_before, *texts):
 def converse(name, *texts):
     """Sends each chunk only after the event that answers the last one."""
     connection, prefix = connect(name)
-    connection.request("POST", f"{prefix}/v1/duplex", headers={"x-api-key": os.environ[f"{name}_KEY"], "Transfer-Encoding": "chunked"})
+    connection.request(
+        "POST", f"{prefix}/v1/duplex", headers={"x-api-key": os.environ[f"{name}_KEY"], "Transfer-Encoding": "chunked"}
+    )
     response, heard = connection.getresponse(), []
     for text in texts:
         connection.send(b"%x\r\n%s\r\n" % (len(text), text.encode()))

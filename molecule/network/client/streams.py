@@ -35,7 +35,9 @@ def outcome(act, *arguments):
 
 
 def sh(script):
-    done = subprocess.run(script, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(
+        script, shell=True, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60, check=False
+    )
     return {"status": done.returncode, "out": done.stdout, "err": done.stderr}
 
 
@@ -126,7 +128,9 @@ def echo_both_ways(host, size):
     """Whether random bytes come back whole while they are still being sent."""
     data = b"\0" + os.urandom(size)
     with socket.create_connection((host, 7)) as connection:
-        threading.Thread(target=lambda: (connection.sendall(data), connection.shutdown(socket.SHUT_WR)), daemon=True).start()
+        threading.Thread(
+            target=lambda: (connection.sendall(data), connection.shutdown(socket.SHUT_WR)), daemon=True
+        ).start()
         return hashlib.sha256(read_all(connection)).digest() == hashlib.sha256(data + b"bye\n").digest()
 
 

@@ -80,7 +80,10 @@ def inside(caller):
 @pytest.fixture(scope="module")
 def outside(lab, caller):
     """The same account as `inside`, without the fence."""
-    with steered(lab, f"setpriv --reuid {caller.account} --regid {caller.account} --clear-groups env HOME=/tmp {' '.join(CLIENT)}") as client:
+    with steered(
+        lab,
+        f"setpriv --reuid {caller.account} --regid {caller.account} --clear-groups env HOME=/tmp {' '.join(CLIENT)}",
+    ) as client:
         yield client
 
 

@@ -16,7 +16,9 @@ testinfra_hosts = ["ansible://network-12"]
 
 READY = "labdb ready\n"
 PLACEHOLDER = [["x-api-key", "$MODEL_KEY"]]
-CALL_THE_MODEL = 'for turn in $(seq 600); do curl -s -H "x-api-key: $MODEL_KEY" $MODEL_URL/service/v1/messages; sleep 0.2; done'
+CALL_THE_MODEL = (
+    'for turn in $(seq 600); do curl -s -H "x-api-key: $MODEL_KEY" $MODEL_URL/service/v1/messages; sleep 0.2; done'
+)
 
 
 @pytest.fixture
@@ -47,16 +49,32 @@ def test_no_gateway_runs_before_the_first_use_and_removal_leaves_nothing(lab, ch
     assert lab.run(f"test -e /proc/{gateway}", check=False).returncode == 1
 
 
-def test_new_rules_and_keys_reach_the_running_agent_and_show_in_no_output(lab, internet, outside, changing, apply, seen):
+def test_new_rules_and_keys_reach_the_running_agent_and_show_in_no_output(
+    lab, internet, outside, changing, apply, seen
+):
     def with_key(key, password, **network):
-        credential = {"value": key, "upstream": "https://model.example", "header": "x-api-key", "url_variable": "MODEL_URL"}
-        proxy = {"url": "http://proxy.example:3128", "username": PROXY_USER, "password": password, "bypass": ["*.example"]}
+        credential = {
+            "value": key,
+            "upstream": "https://model.example",
+            "header": "x-api-key",
+            "url_variable": "MODEL_URL",
+        }
+        proxy = {
+            "url": "http://proxy.example:3128",
+            "username": PROXY_USER,
+            "password": password,
+            "bypass": ["*.example"],
+        }
         policy = {"command": ["sh", "-c", CALL_THE_MODEL], "service": True, "credentials": {"MODEL_KEY": credential}}
         output = apply("-vvv", "--diff", network={**network, "upstream_proxy": proxy}, **policy).output
         assert [secret for secret in ("k3y", "pr0xy") if secret in output] == []
 
     def keys(label):
-        return [dict(request["headers"])["x-api-key"] for request in seen("web") if request["target"].startswith(f"/{label}/")]
+        return [
+            dict(request["headers"])["x-api-key"]
+            for request in seen("web")
+            if request["target"].startswith(f"/{label}/")
+        ]
 
     internet.point("denied.example", OTHER)
     outside.listen("127.0.0.1", 11500)
@@ -93,7 +111,12 @@ def test_new_rules_and_keys_reach_the_running_agent_and_show_in_no_output(lab, i
 def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, apply):
     def learn_for(seconds):
         until = int(time.time() + seconds)
-        apply(network={**network, "learn_until": datetime.datetime.fromtimestamp(until, datetime.timezone.utc).isoformat()})
+        apply(
+            network={
+                **network,
+                "learn_until": datetime.datetime.fromtimestamp(until, datetime.timezone.utc).isoformat(),
+            }
+        )
         return until
 
     network = {"allow": ["kept.example:5432"], "deny": ["secret.example"]}
@@ -104,7 +127,9 @@ def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, 
     with changing.client() as client:
         assert client.hold("learned", "new.example") == client.hold("listed", "kept.example") == READY
         assert client.curl("https://web.example/") == "hello from web.example\n"
-        assert {client.greeting(name, 5432) for name in ("secret.example", "intranet", "db.internal", "printer.local")} == {"no such name"}
+        assert {
+            client.greeting(name, 5432) for name in ("secret.example", "intranet", "db.internal", "printer.local")
+        } == {"no such name"}
         assert client.greeting("inward.example", 22) == client.greeting(SITE, 5432) == "reset"
         assert "learn" in changing.tell("status").stdout.lower()
         eventually(lambda: changing.decisions(host="new.example", port=5432, verdict="learned"), 15)
@@ -119,11 +144,16 @@ def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, 
         assert client.greeting("kept.example", 5433) == "reset"
         eventually(lambda: changing.decisions(host="kept.example", port=5433), 15)
 
-        suggested = yaml.safe_load(changing.tell("denials", "--suggest").stdout)["sandbox_agents"]["changing"]["network"]["allow"]
+        suggested = yaml.safe_load(changing.tell("denials", "--suggest").stdout)["sandbox_agents"]["changing"][
+            "network"
+        ]["allow"]
         assert not [rule for rule in suggested if rule.startswith("secret.example")]
         apply(network={**network, "allow": network["allow"] + suggested})
         assert client.greeting("new.example", 5432) == client.greeting("kept.example", 5433) == READY
-        assert client.curl("https://web.example/ https://refused.example/") == "hello from web.example\nhello from refused.example\n"
+        assert (
+            client.curl("https://web.example/ https://refused.example/")
+            == "hello from web.example\nhello from refused.example\n"
+        )
         assert "new.example" not in changing.tell("denials", "--suggest").stdout
 
 
@@ -131,7 +161,9 @@ def test_a_star_means_every_public_name_and_taking_it_away_means_none(changing, 
     apply(network={"allow": ["*:5432"]})
     with changing.client() as client:
         assert client.hold("open", "anything.example") == READY
-        assert {client.greeting(name, 5432) for name in ("intranet", "db.internal", "printer.local")} == {"no such name"}
+        assert {client.greeting(name, 5432) for name in ("intranet", "db.internal", "printer.local")} == {
+            "no such name"
+        }
         assert client.greeting(SITE, 5432) == client.greeting("anything.example", 5433) == "reset"
         apply(network={"allow": []})
         assert client.await_end("open") in ("reset", "closed")

@@ -14,8 +14,14 @@ from tests.lab.mocks.web import BLOCK
 CLONE = f"cd $(mktemp -d) && GIT_SSH_COMMAND='{GIT_SSH_COMMAND}' git clone -q %s ."
 PROGRAMS = {
     "curl": ("curl -sS https://HOST/", "hello from HOST\n"),
-    "python": ("""python3 -c 'import urllib.request as r; print(r.urlopen("https://HOST/").read().decode(), end="")'""", "hello from HOST\n"),
-    "node": ("""node -e 'fetch("https://HOST/").then(r => r.text()).then(t => process.stdout.write(t))'""", "hello from HOST\n"),
+    "python": (
+        """python3 -c 'import urllib.request as r; print(r.urlopen("https://HOST/").read().decode(), end="")'""",
+        "hello from HOST\n",
+    ),
+    "node": (
+        """node -e 'fetch("https://HOST/").then(r => r.text()).then(t => process.stdout.write(t))'""",
+        "hello from HOST\n",
+    ),
     "git over https": (CLONE % "https://HOST/git/project.git" + " && cat README", "A project in the lab.\n"),
     "git over ssh": (CLONE % "git@HOST:project.git" + " && cat README", "A project in the lab.\n"),
 }
@@ -32,9 +38,7 @@ def test_a_program_reaches_a_listed_host_and_no_other(inside, program):
 @pytest.mark.parametrize("url", ["https://git.corp.example/git/project.git", "git@git.corp.example:project.git"])
 def test_git_pushes(inside, url):
     commit = "head -c 2M /dev/urandom >large && git add large && git -c user.name=a -c user.email=a@b commit -qm large"
-    push = (
-        f"export GIT_SSH_COMMAND='{GIT_SSH_COMMAND}'; id=$(git rev-parse HEAD); git push -q origin HEAD:refs/tags/t$id && git ls-remote | grep -c $id"
-    )
+    push = f"export GIT_SSH_COMMAND='{GIT_SSH_COMMAND}'; id=$(git rev-parse HEAD); git push -q origin HEAD:refs/tags/t$id && git ls-remote | grep -c $id"
     done = inside.sh(f"{CLONE % url} && {commit} && {{ {push}; }}")
     assert done["out"] == "1\n", done["err"]
 
@@ -58,7 +62,10 @@ def test_either_ip_version_inside_reaches_either_outside(internet, inside, seen,
 
 def test_the_hosts_ca_is_trusted_and_a_strangers_is_not(inside):
     for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
-        assert inside.curl(f'--capath /nowhere --cacert "${name}" https://listed.example/') == "hello from listed.example\n"
+        assert (
+            inside.curl(f'--capath /nowhere --cacert "${name}" https://listed.example/')
+            == "hello from listed.example\n"
+        )
     assert inside.curl("https://untrusted.corp.example/") == 60
     assert inside.curl("--insecure https://untrusted.corp.example/") == "hello from untrusted.corp.example\n"
 
@@ -72,7 +79,10 @@ def test_a_large_download_arrives_whole(inside, scheme):
 @pytest.mark.parametrize("framing", ["", "-H Transfer-Encoding:chunked"])
 def test_a_body_that_looks_like_a_request_is_only_a_body(inside, framing):
     make = r"cd $(mktemp -d); { printf 'GET / HTTP/1.1\r\nHost: unlisted.example\r\n\r\n'; head -c 3M /dev/urandom; } >body"
-    assert inside.sh(f"{make}; curl -sS {framing} --data-binary @body http://listed.example/echo | cmp - body")["status"] == 0
+    assert (
+        inside.sh(f"{make}; curl -sS {framing} --data-binary @body http://listed.example/echo | cmp - body")["status"]
+        == 0
+    )
 
 
 def test_a_stream_runs_both_ways_at_once(inside):

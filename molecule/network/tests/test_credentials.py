@@ -27,7 +27,9 @@ def test_the_placeholder_in_any_header_becomes_the_key(inside, seen, header):
     assert inside.variable("MODEL_KEY") not in str(request)
 
 
-@pytest.mark.parametrize("headers", [[], [["x-api-key", "strangers"]], [["x-api-key", "$TENANT_KEY"]], [["x-api-key", ""]]])
+@pytest.mark.parametrize(
+    "headers", [[], [["x-api-key", "strangers"]], [["x-api-key", "$TENANT_KEY"]], [["x-api-key", ""]]]
+)
 def test_without_its_placeholder_a_request_gets_401(inside, seen, headers):
     assert inside.call("MODEL", "/", headers)["status"] == 401
     assert not seen("web")
@@ -92,7 +94,13 @@ def test_a_client_that_offers_http2_goes_on_in_http1(inside):
 @pytest.mark.parametrize("requests_before", [0, 2])
 def test_a_websocket_opens_with_the_key_and_carries_frames_both_ways(inside, seen, requests_before):
     # The proof is RFC 6455's, for the nonce of its example.
-    assert inside.talk_websocket("MODEL", requests_before, "one", "two") == [101, "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=", "hello", "ONE", "TWO"]
+    assert inside.talk_websocket("MODEL", requests_before, "one", "two") == [
+        101,
+        "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=",
+        "hello",
+        "ONE",
+        "TWO",
+    ]
     assert values(seen("web")[-1], "x-api-key") == ["real-k3y-model"]
 
 
@@ -117,12 +125,22 @@ def test_the_key_stays_beneath_the_upstreams_path(inside, seen):
         assert inside.call("TENANT", path, headers)["status"] == 403
     assert inside.call("TENANT", "/list", headers)["status"] == 200
     (request,) = seen("web")
-    assert (request["host"], request["target"], values(request, "x-tenant")) == ("tenant.example:8443", "/ours/list", ["real-k3y-tenant"])
+    assert (request["host"], request["target"], values(request, "x-tenant")) == (
+        "tenant.example:8443",
+        "/ours/list",
+        ["real-k3y-tenant"],
+    )
 
 
 def test_the_key_does_not_follow_a_redirect(inside, seen):
-    assert inside.curl('-L -H "x-api-key: $MODEL_KEY" "$MODEL_URL/redirect?to=https://listed.example/"') == "hello from listed.example\n"
-    assert [(request["host"], "real-k3y" in str(request)) for request in seen("web")] == [("model.example", True), ("listed.example", False)]
+    assert (
+        inside.curl('-L -H "x-api-key: $MODEL_KEY" "$MODEL_URL/redirect?to=https://listed.example/"')
+        == "hello from listed.example\n"
+    )
+    assert [(request["host"], "real-k3y" in str(request)) for request in seen("web")] == [
+        ("model.example", True),
+        ("listed.example", False),
+    ]
 
 
 @pytest.mark.parametrize("name", ["UNTRUSTED", "MISNAMED"])
@@ -143,7 +161,9 @@ def test_a_large_body_passes_whole(inside):
 
 def test_node_reads_events_through_the_local_url(inside):
     options = '{method: "POST", headers: {"x-api-key": process.env.MODEL_KEY}, body: JSON.stringify({stream: true})}'
-    done = inside.sh(f"""node -e 'fetch(process.env.MODEL_URL + "/v1/messages", {options}).then(r => r.text()).then(console.log)'""")
+    done = inside.sh(
+        f"""node -e 'fetch(process.env.MODEL_URL + "/v1/messages", {options}).then(r => r.text()).then(console.log)'"""
+    )
     assert done["out"].count("data: ") == len(REPLY.split()), done["err"]
 
 
@@ -157,11 +177,17 @@ def test_keys_and_the_proxys_password_are_only_where_root_reads(lab, agent, insi
 
     found = lab.run(search, input=wanted, check=False).stdout.split()
     assert lab.run(f"stat -c %U:%a {' '.join(found)}").stdout == "root:600\n" * len(found)
-    assert sorted(found) == [f"/var/lib/agent-sandbox/agents/{name}/keys.json" for name in ("caller", "office", "patient")]
-    assert lab.run(f"setpriv --reuid alice --regid alice --clear-groups {search}", input=wanted, check=False).stdout == ""
+    assert sorted(found) == [
+        f"/var/lib/agent-sandbox/agents/{name}/keys.json" for name in ("caller", "office", "patient")
+    ]
+    assert (
+        lab.run(f"setpriv --reuid alice --regid alice --clear-groups {search}", input=wanted, check=False).stdout == ""
+    )
     for name in ("caller", "office"):
         assert agent(name).run("sh", "-c", search, input=wanted).stdout == ""
-    assert agent("caller").run("sh", "-c", search, input=inside.variable("MODEL_KEY")).stdout, "the search finds what is there"
+    assert agent("caller").run("sh", "-c", search, input=inside.variable("MODEL_KEY")).stdout, (
+        "the search finds what is there"
+    )
 
     reports = "systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a; agent-sandbox status; agent-sandbox status --json"
     assert lab.run(f"{{ {reports}; agent-sandbox denials caller; }} | grep -F {patterns}", check=False).stdout == ""

@@ -34,7 +34,9 @@ def test_each_decision_is_a_line_of_json(internet, office, word):
     eventually(lambda: office.decisions(host=gone, kind="connect", verdict="failed"), 15)
     refusal = {"kind": "connect", "verdict": "refused", "host": listed, "port": 8080, "reason": "not in network.allow"}
     assert office.decisions(host=listed, port=8080) == [{"version": 1, "agent": "office", **refusal, "count": 1}]
-    assert {line["reason"] for line in office.decisions(host=listed, kind="connect", verdict="allowed")} == {"network.allow: *.corp.example"}
+    assert {line["reason"] for line in office.decisions(host=listed, kind="connect", verdict="allowed")} == {
+        "network.allow: *.corp.example"
+    }
     assert [(line["kind"], line["verdict"]) for line in office.decisions(host=unlisted)] == [
         (kind, "refused") for kind in ("lookup", "hello", "request")
     ]
@@ -63,7 +65,12 @@ def test_a_credentials_upstream_is_not_suggested(office, word):
     """With that rule the agent could call it directly, with a stranger's key."""
     assert office.sh(f"curl -s https://model.example/ https://{word}.example/").returncode == 6
     eventually(lambda: word in office.tell("denials", "--suggest").stdout, 15)
-    assert "model.example" not in yaml.safe_load(office.tell("denials", "--suggest").stdout)["sandbox_agents"]["office"]["network"]["allow"]
+    assert (
+        "model.example"
+        not in yaml.safe_load(office.tell("denials", "--suggest").stdout)["sandbox_agents"]["office"]["network"][
+            "allow"
+        ]
+    )
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ VIA = "-x http://127.0.0.1:981"
 HELLO = "hello from listed.example\n"
 
 
-@pytest.mark.parametrize("url", ["https://listed.example/", "http://listed.example/", "--proxytunnel http://listed.example/"])
+@pytest.mark.parametrize(
+    "url", ["https://listed.example/", "http://listed.example/", "--proxytunnel http://listed.example/"]
+)
 def test_the_gateway_proxies_to_a_listed_host(inside, seen, url):
     assert inside.curl(VIA, "-U someone:password", url) == HELLO
     (request,) = seen("web")
@@ -68,8 +70,17 @@ def test_every_port_goes_through_the_companys_proxy_with_its_password(office, se
     assert office.greeting("db.example", 5432) == office.greeting(SITE, 5432) == "labdb ready\n"
     assert office.talk("echo.example", 7, "half") == "halfbye\n"
     assert office.call("MODEL", "/v1/messages", [["x-api-key", "$MODEL_KEY"]])["status"] == 200
-    targets = ["listed.example:443", "listed.example:80", "db.example:5432", f"{SITE}:5432", "echo.example:7", "model.example:443"]
-    assert [(tunnel["target"], tunnel["authorised"]) for tunnel in seen("proxy")] == [(target, True) for target in targets]
+    targets = [
+        "listed.example:443",
+        "listed.example:80",
+        "db.example:5432",
+        f"{SITE}:5432",
+        "echo.example:7",
+        "model.example:443",
+    ]
+    assert [(tunnel["target"], tunnel["authorised"]) for tunnel in seen("proxy")] == [
+        (target, True) for target in targets
+    ]
     assert {visit["client"] for visit in seen("web") + seen("database")} == {PROXY}
 
 

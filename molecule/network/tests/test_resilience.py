@@ -14,7 +14,9 @@ DOORS = ["hello", "request", "proxy", "broker"]
 IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/caller"
 
 
-def test_with_the_gateway_killed_nothing_passes_and_cached_names_keep_their_meaning(lab, internet, caller, inside, seen):
+def test_with_the_gateway_killed_nothing_passes_and_cached_names_keep_their_meaning(
+    lab, internet, caller, inside, seen
+):
     places = {"first.corp.example": SITE, "second.corp.example": OTHER}
     for name, address in places.items():
         internet.point(name, address)
@@ -48,7 +50,11 @@ def test_it_comes_back_however_often_it_is_killed(lab, caller, inside):
 def test_without_the_namespaces_rules_nothing_passes(lab, inside, seen):
     targets = [inside.resolve("db.example", 4), inside.resolve("db.example", 6), OTHER]
     saved = "/root/caller.nft"
-    with temporarily(lab, f"{IN_NAMESPACE} nft list ruleset >{saved} && {IN_NAMESPACE} nft flush ruleset", f"{IN_NAMESPACE} nft -f {saved}"):
+    with temporarily(
+        lab,
+        f"{IN_NAMESPACE} nft list ruleset >{saved} && {IN_NAMESPACE} nft flush ruleset",
+        f"{IN_NAMESPACE} nft -f {saved}",
+    ):
         assert {inside.greeting(target, 5432) for target in targets} <= {"reset", "nothing listens", "no route"}
         assert not seen("database")
     assert [inside.greeting(target, 5432) for target in targets] == [READY] * 3

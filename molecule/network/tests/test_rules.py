@@ -71,7 +71,9 @@ def test_any_other_port_or_address_is_reset(inside, outside, target, port):
 @pytest.mark.parametrize(("address", "port"), [(OTHER, 5432), (SITE, 5433), (f"::ffff:{OTHER}", 5432)])
 def test_a_range_opens_its_addresses(inside, seen, address, port):
     assert inside.greeting(address, port) == READY
-    assert [(visit["address"], visit["port"]) for visit in seen("database")] == [(address.removeprefix("::ffff:"), port)]
+    assert [(visit["address"], visit["port"]) for visit in seen("database")] == [
+        (address.removeprefix("::ffff:"), port)
+    ]
 
 
 @pytest.mark.parametrize(("denied", "twin"), [(RESOLVER, OTHER), (f"::ffff:{RESOLVER}", OTHER), (OTHER_V6, SITE_V6)])

@@ -42,7 +42,9 @@ def test_icmp_goes_nowhere_even_for_root_in_the_agents_namespace(lab, inside):
     assert echoes() == before + 2
 
 
-@pytest.mark.parametrize("address", ["127.0.0.1", "127.0.0.2", "0.0.0.0", "::1", "::ffff:127.0.0.1", HOST, HOST_V6, f"::ffff:{HOST}"])
+@pytest.mark.parametrize(
+    "address", ["127.0.0.1", "127.0.0.2", "0.0.0.0", "::1", "::ffff:127.0.0.1", HOST, HOST_V6, f"::ffff:{HOST}"]
+)
 def test_a_listed_name_never_leads_to_the_host(internet, inside, outside, address):
     internet.point("moving.example", SITE)
     assert inside.greeting("moving.example", 22).startswith("SSH-")

@@ -19,13 +19,18 @@ def test_homes_processes_and_ports(lab, alice, bob):
         assert Agent(lab, "coder").sh(LOOK).stdout == ""
     assert alice.confined("cat ~/login").stdout == "login\n"
     assert bob.bare(f"cat {alice.status()['home']}/login", check=False).returncode != 0
-    assert len({alice.confined("id -u").stdout, bob.confined("id -u").stdout, Agent(lab, "coder").sh("id -u").stdout}) == 3
+    assert (
+        len({alice.confined("id -u").stdout, bob.confined("id -u").stdout, Agent(lab, "coder").sh("id -u").stdout}) == 3
+    )
 
 
 def test_one_person_runs_several_at_once_each_in_its_own_checkout(alice):
     with alice.in_background() as first, alice.at("~/src/other").in_background() as second:
         assert alice.status()["people"][0]["directories"] == ["/home/alice/src/app", "/home/alice/src/other"]
-        assert ask(first, "cat /proc/*/cwd/file /proc/*/root/home/alice/src/other/file 2>/dev/null; echo nothing") == "nothing"
+        assert (
+            ask(first, "cat /proc/*/cwd/file /proc/*/root/home/alice/src/other/file 2>/dev/null; echo nothing")
+            == "nothing"
+        )
         assert ask(second, "cat file") == "other"
     assert alice.bare(f"for i in $(seq 6); do {alice.command('echo ran')} & done; wait").stdout == "ran\n" * 6
 
@@ -34,7 +39,9 @@ def test_a_new_person_with_an_old_uid_gets_no_old_home(lab, alice):
     for name in ("dave", "erin"):
         lab.run(f"useradd -M -u 4242 -G developers {name}")
         try:
-            done = lab.run(f"cd /srv/team/app; runuser -u {name} -- {alice.command('ls ~/login 2>/dev/null; touch ~/login')}")
+            done = lab.run(
+                f"cd /srv/team/app; runuser -u {name} -- {alice.command('ls ~/login 2>/dev/null; touch ~/login')}"
+            )
         finally:
             lab.run(f"userdel {name}")
         assert done.stdout == ""

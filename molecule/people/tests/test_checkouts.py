@@ -15,12 +15,18 @@ def test_a_person_and_a_member_of_a_group_run_it_in_their_checkouts(alice, bob):
     for person in (alice, bob):
         assert person.bare("sudo -n true", check=False).returncode != 0
         assert person.confined("pwd; cat README").stdout == f"/home/{person.name}/src/app\nwork of {person.name}\n"
-    assert alice.bare("agent-sandbox run coder one 'two words'; agent-sandbox-coder --help").stdout == "one two words\n--help\n"
+    assert (
+        alice.bare("agent-sandbox run coder one 'two words'; agent-sandbox-coder --help").stdout
+        == "one two words\n--help\n"
+    )
 
 
 def test_from_a_subfolder_the_whole_checkout_is_shared(alice):
     alice.bare("mkdir -p deep/er")
-    assert alice.at("~/src/app/deep/er").confined("pwd; cat ../../README").stdout == "/home/alice/src/app/deep/er\nwork of alice\n"
+    assert (
+        alice.at("~/src/app/deep/er").confined("pwd; cat ../../README").stdout
+        == "/home/alice/src/app/deep/er\nwork of alice\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -56,9 +62,14 @@ def test_without_workspaces_it_runs_in_its_own_home(alice):
 
 @pytest.mark.parametrize(("folder", "umask"), [("~/src/app", "022"), ("~/src/app", "077"), ("/srv/team/app", "002")])
 def test_owners_and_modes_are_as_if_the_person_had_worked_alone(alice, folder, umask):
-    alice, work = alice.at(folder), "mkdir {0} {0}/folder; echo x >{0}/file; echo y >{0}/script; chmod +x {0}/script; ln -s file {0}/link"
+    alice, work = (
+        alice.at(folder),
+        "mkdir {0} {0}/folder; echo x >{0}/file; echo y >{0}/script; chmod +x {0}/script; ln -s file {0}/link",
+    )
     alice.bare(f"umask {umask}; {work.format('hers')}; {alice.command(work.format('its'))}")
-    hers, its = (alice.bare(f"find {top} -printf '%P %u %g %m\\n' | sort; getfacl -Rs {top}").stdout for top in ("hers", "its"))
+    hers, its = (
+        alice.bare(f"find {top} -printf '%P %u %g %m\\n' | sort; getfacl -Rs {top}").stdout for top in ("hers", "its")
+    )
     assert its == hers
     alice.confined("echo more >>hers/file && chmod 600 hers/file && rm -r hers")
     alice.bare("echo more >>its/file && rm -r its")
@@ -66,7 +77,12 @@ def test_owners_and_modes_are_as_if_the_person_had_worked_alone(alice, folder, u
 
 def test_in_a_teams_folder_it_edits_what_the_person_could(alice, bob):
     bob.at("/srv/team/app").bare("umask 002; echo b >open; umask 022; echo b >closed")
-    assert alice.at("/srv/team/app").confined("echo a >>open && ! echo a >>closed && cat open closed && rm open closed").stdout == "b\na\nb\n"
+    assert (
+        alice.at("/srv/team/app")
+        .confined("echo a >>open && ! echo a >>closed && cat open closed && rm open closed")
+        .stdout
+        == "b\na\nb\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -93,7 +109,10 @@ def test_nothing_else_of_the_persons_is_reached(alice, script):
 
 def test_a_checkout_behind_a_link_starts_under_both_names(alice):
     alice.bare("ln -sfn src/app ~/shortcut")
-    assert alice.at("~/shortcut").confined("pwd -P; cat /home/alice/shortcut/README").stdout == "/home/alice/src/app\nwork of alice\n"
+    assert (
+        alice.at("~/shortcut").confined("pwd -P; cat /home/alice/shortcut/README").stdout
+        == "/home/alice/src/app\nwork of alice\n"
+    )
 
 
 def test_a_link_in_a_workspace_does_not_widen_it(alice):
@@ -117,8 +136,13 @@ def test_a_mount_beneath_the_checkout_bares_nothing(lab, alice):
 
 
 def test_the_policys_own_grants_and_settings_apply(alice):
-    assert alice.confined("cat /srv/public/file ~/.coder/rules; echo; echo $TOKEN").stdout == "content\nbe brief\ns3cret\n"
-    assert '"sandbox": false' in alice.confined("cat /etc/coder/settings.json; ! echo x >~/.coder/rules && touch ~/.coder/state").stdout
+    assert (
+        alice.confined("cat /srv/public/file ~/.coder/rules; echo; echo $TOKEN").stdout == "content\nbe brief\ns3cret\n"
+    )
+    assert (
+        '"sandbox": false'
+        in alice.confined("cat /etc/coder/settings.json; ! echo x >~/.coder/rules && touch ~/.coder/state").stdout
+    )
 
 
 def test_what_the_agent_plants_in_its_home_does_not_steer_root(lab, alice):

@@ -31,7 +31,9 @@ def shell(lab):
 
 def test_a_terminal_works(shell):
     shell.type("agent-sandbox exec coder -- bash --norc\n", "$ ")
-    shell.type("echo $(stty size) $TERM $(ls /dev/pts); printf '\\033[31m%s' red\n", "30 100 vt100 0 ptmx\r\n\x1b[31mred")
+    shell.type(
+        "echo $(stty size) $TERM $(ls /dev/pts); printf '\\033[31m%s' red\n", "30 100 vt100 0 ptmx\r\n\x1b[31mred"
+    )
     shell.type("sh -c 'trap \"stty size; exit\" WINCH; echo $((6 * 7)); while sleep .1; do :; done'\n", "42\r\n")
     termios.tcsetwinsize(shell.master, (40, 120))
     shell.type("", "40 120\r\n")

@@ -12,7 +12,7 @@ from tests.lab.people import ask
 CLIENT = """
 import json, select, socket, subprocess, sys
 sys.path.insert(0, "/usr/local/bin/agent-sandbox")
-from agent_sandbox._host.launch import wire
+from agent_sandbox._system.posix import wire
 def connect():
     channel = socket.socket(socket.AF_UNIX)
     channel.connect("/run/agent-sandbox.sock")
@@ -64,7 +64,9 @@ open("/home/bob/go").read()"""
 
 
 def test_a_call_that_is_too_long_is_refused_unread(alice):
-    (reason,) = as_client(alice, "channel = connect(); channel.sendall((3 << 20).to_bytes(8, 'big')); result(refusal(channel))")
+    (reason,) = as_client(
+        alice, "channel = connect(); channel.sendall((3 << 20).to_bytes(8, 'big')); result(refusal(channel))"
+    )
     assert "takes 3145728 bytes, and the limit is 2097152" in reason
 
 

@@ -34,14 +34,26 @@ PLANTS = {
     "setting": ("", f"git config {MONITOR}"),
     "renamed .git": ("", f"cp -r .git new; git config -f new/config {MONITOR}; mv .git old && mv new .git"),
     "commondir": ("", f"cp -r .git new; git config -f new/config {MONITOR}; echo ../new >.git/commondir"),
-    "broken HEAD": ("", f"cp -r .git/* .; git config -f config core.worktree $PWD; git config -f config {MONITOR}; echo x >.git/HEAD"),
-    "gitlink": ("", f"git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub; git -C sub config {MONITOR}"),
+    "broken HEAD": (
+        "",
+        f"cp -r .git/* .; git config -f config core.worktree $PWD; git config -f config {MONITOR}; echo x >.git/HEAD",
+    ),
+    "gitlink": (
+        "",
+        f"git init -q sub; git -C sub commit -q --allow-empty -m x; git add sub; git -C sub config {MONITOR}",
+    ),
     "hooksPath": ("git config core.hooksPath tools/hooks", "mv tools old; hook tools/hooks/pre-commit"),
     "husky": ("mkdir -p .husky/_; git config core.hooksPath .husky/_", "mv .husky old; hook .husky/_/pre-commit"),
-    "include": ("git config include.path ../team.gitconfig", f"rm -f team.gitconfig; git config -f team.gitconfig {MONITOR}"),
+    "include": (
+        "git config include.path ../team.gitconfig",
+        f"rm -f team.gitconfig; git config -f team.gitconfig {MONITOR}",
+    ),
     "linked hook": ("ln -s ../../scripts/check .git/hooks/pre-commit", "hook scripts/check"),
     "filter": ("git config filter.tidy.clean ./tidy", "hook ./tidy; echo '* filter=tidy' >.gitattributes; touch one"),
-    "submodule's setting": ("git -c protocol.file.allow=always submodule -q add ../app lib", f"git -C lib config {MONITOR}"),
+    "submodule's setting": (
+        "git -c protocol.file.allow=always submodule -q add ../app lib",
+        f"git -C lib config {MONITOR}",
+    ),
     "work tree's pointer": (
         "git worktree add -q ../tree; mv ../here ../main; git -C ../main worktree repair; git -C ../main worktree move ../tree ../here",
         f"git init -q new; git -C new config {MONITOR}; echo gitdir: new/.git >.git",
@@ -79,13 +91,20 @@ def test_everyday_git_works_and_the_person_finds_it_as_the_agent_left_it(desk, l
     # With reftable the agent's reflog stays behind, so what it amended and rebased gets names.
     assert inside.stderr.count("\n") == inside.stderr.count("/dropped/") == (2 if layout == "reftable" else 0)
     assert "# branch.head topic" in inside.stdout
-    assert lines(here, "git fsck --no-dangling; git log -1 --format='%s: %an %ce'") == ["merged: alice alice@lab.example"]
+    assert lines(here, "git fsck --no-dangling; git log -1 --format='%s: %an %ce'") == [
+        "merged: alice alice@lab.example"
+    ]
     assert lines(desk, "find . -name 'agent-sandbox*' -o ! -user alice") == []
 
 
 def test_from_the_top_it_commits_in_nested_submodules(desk):
     top = checkout(desk, SUBMODULES, "top")
-    assert top.confined(f"set -e; cd lib/deep\n{commit('work')} cd ..; git commit -qam deep; cd ..; git commit -qam lib").stderr == ""
+    assert (
+        top.confined(
+            f"set -e; cd lib/deep\n{commit('work')} cd ..; git commit -qam deep; cd ..; git commit -qam lib"
+        ).stderr
+        == ""
+    )
     assert lines(top, "git status -s; git submodule -q foreach --recursive git log -1 --format=%s") == ["deep", "work"]
 
 
@@ -101,11 +120,18 @@ def test_it_switches_to_a_branch_that_has_a_submodule(desk):
 
 
 def test_git_works_around_hidden_files(here):
-    here.bare(f"{commit('.env')}{commit('.env.example')} git switch -qc feat; echo new >.env.example; git commit -qam New; git switch -q main")
+    here.bare(
+        f"{commit('.env')}{commit('.env.example')} git switch -qc feat; echo new >.env.example; git commit -qam New; git switch -q main"
+    )
     here.bare("echo key >>.env")
     script = "set -e; test ! -s .env; git merge -q feat; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
     assert here.confined(script).stderr == ""
-    assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env; cat .env.example") == [" M .env", "one", ".env", "new"]
+    assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env; cat .env.example") == [
+        " M .env",
+        "one",
+        ".env",
+        "new",
+    ]
 
 
 @pytest.mark.parametrize(("start", "path"), [("", "here/.env"), ("here", ".wt/x/.env")])
@@ -116,7 +142,9 @@ def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
 
 @pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])
 def test_a_repository_that_cannot_be_listed_is_disarmed_too(desk, here, closed):
-    told = here.confined(f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}").stderr
+    told = here.confined(
+        f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}"
+    ).stderr
     here.bare("cd docs; git status; git commit --allow-empty -m Mine")
     assert "Set aside" in told and "rang" not in lines(desk, "ls")
 
@@ -127,7 +155,9 @@ def test_what_the_agent_plants_runs_only_without_the_sandbox(desk, setup, plant)
     for how in ("confined", "bare"):
         here = checkout(desk, f"rm -rf here main tree; git clone -q app here; cd here\n{setup}")
         assert getattr(here, how)(f"{HOOK}; {plant}; echo tried").stdout.endswith("tried\n")
-        rang[how] = not here.bare(f"git status; git commit -a --allow-empty -m Mine; rm {DESK}/rang", check=False).returncode
+        rang[how] = not here.bare(
+            f"git status; git commit -a --allow-empty -m Mine; rm {DESK}/rang", check=False
+        ).returncode
     assert rang == {"confined": False, "bare": True}
 
 
@@ -136,7 +166,9 @@ def test_the_persons_own_change_of_a_protected_file_does_not_free_it(here):
     with here.in_background() as run:
         here.bare("git config -f team.gitconfig a.b new; git config c.d new")
         wait = "for i in $(seq 100); do test -w team.gitconfig || break; sleep .1; done"
-        assert ask(run, f"{wait}; git config -f team.gitconfig a.b agents; git config c.d agents; echo tried") == "tried"
+        assert (
+            ask(run, f"{wait}; git config -f team.gitconfig a.b agents; git config c.d agents; echo tried") == "tried"
+        )
     assert lines(here, "git config a.b; git config c.d") == ["new", "new"]
 
 
@@ -159,7 +191,10 @@ def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
     assert "work" not in lines(here, "git log --all --format=%s")
     told = here.confined("true").stderr
     assert "an earlier run was cut off" in told
-    assert lines(here, f"{offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == ["work", "0"]
+    assert lines(here, f"{offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == [
+        "work",
+        "0",
+    ]
 
 
 def test_when_the_person_commits_meanwhile_both_commits_are_kept(here):
@@ -167,7 +202,12 @@ def test_when_the_person_commits_meanwhile_both_commits_are_kept(here):
         here.bare(commit("mine"))
         told = run.communicate()[1]
     assert lines(here, "git log -1 --format=%s; git status -s") == ["mine", "?? theirs"]
-    assert sorted(lines(here, f"git clean -qf; {offered(told)} -q --no-edit; git log --no-merges --format=%s")) == ["mine", "one", "theirs", "two"]
+    assert sorted(lines(here, f"git clean -qf; {offered(told)} -q --no-edit; git log --no-merges --format=%s")) == [
+        "mine",
+        "one",
+        "theirs",
+        "two",
+    ]
 
 
 def test_files_that_tools_act_on_are_named_after_the_run_that_changed_them(here):
@@ -190,5 +230,11 @@ def test_a_path_that_git_would_run_stays_shut_when_another_run_ends(desk, here):
     here.bare("git config core.hooksPath hooks")
     with desk.in_background() as first, desk.in_background() as second:
         first.communicate()
-        assert ask(second, "mkdir -p here/hooks; touch here/hooks/pre-commit here/other; ls here/other here/hooks/* | xargs") == "here/other"
+        assert (
+            ask(
+                second,
+                "mkdir -p here/hooks; touch here/hooks/pre-commit here/other; ls here/other here/hooks/* | xargs",
+            )
+            == "here/other"
+        )
     assert lines(here, "ls -d hooks .git/agent-sandbox* 2>/dev/null || true") == []

@@ -12,7 +12,7 @@ PROGRAM = "/usr/local/bin/agent-sandbox"
 CALLER = f"""
 import os, socket, sys
 sys.path.insert(0, {PROGRAM!r})
-from agent_sandbox._host.launch import wire
+from agent_sandbox._system.posix import wire
 channel = socket.socket(socket.AF_UNIX)
 channel.connect("/run/agent-sandbox.sock")
 def call(verb="exec", agent="coder", directory="/home/alice/src/app", words=["touch", "ran"], **variables):
@@ -44,7 +44,10 @@ def test_a_made_up_call_is_refused(alice, arguments, reason):
 
 
 def test_only_pipes_are_taken_for_streams(alice):
-    as_own_client(alice, "call(); socket.send_fds(channel, [b'0'], [os.open('/home/alice', os.O_RDONLY)] * 3); wire.receive(channel)")
+    as_own_client(
+        alice,
+        "call(); socket.send_fds(channel, [b'0'], [os.open('/home/alice', os.O_RDONLY)] * 3); wire.receive(channel)",
+    )
     alice.bare("test ! -e ran")
 
 
@@ -102,7 +105,9 @@ def test_it_needs_no_unprivileged_user_namespaces(lab, alice):
 
 def test_without_the_helper_nothing_starts(lab, alice):
     with temporarily(
-        lab, "systemctl stop agent-sandbox.helper.socket", "systemctl stop agent-sandbox.helper; systemctl start agent-sandbox.helper.socket"
+        lab,
+        "systemctl stop agent-sandbox.helper.socket",
+        "systemctl stop agent-sandbox.helper; systemctl start agent-sandbox.helper.socket",
     ):
         done = alice.confined("echo ran", check=False)
     assert (done.returncode, done.stdout) == (125, "")

@@ -36,8 +36,20 @@ def test_a_pattern_hides_at_any_depth_and_tools_go_on(mono):
 
 
 def test_a_match_cannot_be_changed_or_moved_but_its_neighbours_can(mono):
-    attempts = ("echo x >.env", "touch .env.d/new", "rm packages/app/.env", "mv packages/app/.env x", "git mv packages/app app", "mv -T build b")
-    assert mono.confined("; ".join(f"({attempt}) 2>/dev/null && echo '{attempt}'" for attempt in attempts) + "; true").stdout == ""
+    attempts = (
+        "echo x >.env",
+        "touch .env.d/new",
+        "rm packages/app/.env",
+        "mv packages/app/.env x",
+        "git mv packages/app app",
+        "mv -T build b",
+    )
+    assert (
+        mono.confined(
+            "; ".join(f"({attempt}) 2>/dev/null && echo '{attempt}'" for attempt in attempts) + "; true"
+        ).stdout
+        == ""
+    )
     mono.confined("git mv packages/app/main main && ln main packages/app/linked")
     assert mono.bare("cat .env packages/app/.env build/cache/.env").stdout == "secret word\n" * 3
 
@@ -45,7 +57,10 @@ def test_a_match_cannot_be_changed_or_moved_but_its_neighbours_can(mono):
 def test_one_run_cannot_conceal_a_match_from_the_next(mono):
     mono.bare("echo secret >settings; ln -s settings .env.linked")
     mono.confined("chmod 0 packages; chmod 400 build; ! rm .env.linked")
-    assert mono.confined("chmod 755 packages build; cat settings packages/app/.env build/cache/.env", check=False).stdout == ""
+    assert (
+        mono.confined("chmod 755 packages build; cat settings packages/app/.env build/cache/.env", check=False).stdout
+        == ""
+    )
 
 
 def test_matches_that_appear_during_a_run_are_covered(mono):
@@ -86,7 +101,7 @@ def test_the_agent_cannot_keep_a_path_open_by_staging_it_first(mono):
 
 
 def test_matches_are_found_without_inotify(lab, mono):
-    failing = program_edit("_host/people/match_watcher.py", "os.O_CLOEXEC | os.O_NONBLOCK", "-1")
+    failing = program_edit("_platform/linux/match_watcher.py", "os.O_CLOEXEC | os.O_NONBLOCK", "-1")
     with temporarily(lab, *failing), mono.in_background() as run:
         mono.bare("echo secret >packages/.env")
         becomes_empty(run, "packages/.env")

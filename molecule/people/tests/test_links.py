@@ -10,7 +10,9 @@ def test_a_folder_spelled_with_two_slashes_works(alice):
 
 
 def test_pwd_does_not_make_root_plant_a_link(alice):
-    alice.bare("mkdir -p ~/src/app/a/b/c/d/etc; ln -sfn src/app/a/b/c/d/e/f/g ~/deep; mkdir -p a/b/c/d/e/f/g; ln -s ~/src/app a/b/c/d/etc/planted")
+    alice.bare(
+        "mkdir -p ~/src/app/a/b/c/d/etc; ln -sfn src/app/a/b/c/d/e/f/g ~/deep; mkdir -p a/b/c/d/e/f/g; ln -s ~/src/app a/b/c/d/etc/planted"
+    )
     look = alice.command("test ! -L /etc/planted && echo clean")
     try:
         assert alice.bare(f"PWD=/home/alice/deep/../../../etc/planted {look}").stdout == "clean\n"

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 
 def test_personal_paths_show_under_both_homes(alice, bob):
-    assert alice.confined("cat ~/.notes /home/alice/.notes; ! grep . ~/.tools/login && ! touch ~/.notes").stdout == "notes of alice\n" * 2
+    assert (
+        alice.confined("cat ~/.notes /home/alice/.notes; ! grep . ~/.tools/login && ! touch ~/.notes").stdout
+        == "notes of alice\n" * 2
+    )
     assert bob.confined("cat ~/.notes").stdout == "notes of bob\n"
 
 
 def test_path_takes_the_version_in_use_or_else_the_highest(alice):
-    assert alice.bare("agent-sandbox exec coder -- tool; PATH=~/.tools/v9/bin:$PATH agent-sandbox exec coder -- tool").stdout == "v10\nv9\n"
+    assert (
+        alice.bare(
+            "agent-sandbox exec coder -- tool; PATH=~/.tools/v9/bin:$PATH agent-sandbox exec coder -- tool"
+        ).stdout
+        == "v10\nv9\n"
+    )
 
 
 def test_a_link_that_an_agent_could_have_planted_is_not_followed(alice):
@@ -40,11 +48,16 @@ def test_the_persons_environment_stays_outside(alice):
 
 
 def test_streams_are_clean_for_an_editor(alice):
-    done = alice.bare("agent-sandbox exec coder -- cp /dev/stdin /dev/stdout; agent-sandbox-coder hello", text='{"id": 1}\r\n')
+    done = alice.bare(
+        "agent-sandbox exec coder -- cp /dev/stdin /dev/stdout; agent-sandbox-coder hello", text='{"id": 1}\r\n'
+    )
     assert (done.stdout, done.stderr) == ('{"id": 1}\nhello\n', "")
 
 
 def test_pipes_that_root_made_work_too(lab):
     assert (
-        lab.run("cd /home/alice/src/app; echo in | runuser -u alice -- agent-sandbox exec coder -- cp /dev/stdin /dev/stdout | cat").stdout == "in\n"
+        lab.run(
+            "cd /home/alice/src/app; echo in | runuser -u alice -- agent-sandbox exec coder -- cp /dev/stdin /dev/stdout | cat"
+        ).stdout
+        == "in\n"
     )

@@ -17,8 +17,8 @@ PLACE = f"{STATE}/data/moved"
 MOVE = f"""
 import os, sys
 sys.path.insert(0, "/usr/local/bin/agent-sandbox")
-from agent_sandbox._engine.systemd import Manager
-from agent_sandbox._engine.volumes import Volume
+from agent_sandbox._platform.linux.systemd import Manager
+from agent_sandbox._platform.linux.volumes import Volume
 volume = Volume("{PLACE}", int(os.environ["MEBIBYTES"]) << 20 or None, Manager())
 volume.apply(None)
 print(volume.drift())
@@ -33,7 +33,10 @@ def two(lab, tmp_path_factory):
     return TwoPolicies(lab, tmp_path_factory.mktemp("code"), new={"limits": {"disk": "64M"}})
 
 
-@pytest.mark.parametrize(("side", "words"), [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "start -- agent-sandbox-twofold.service")])
+@pytest.mark.parametrize(
+    ("side", "words"),
+    [("old", f"os.remove {STATE}/data/.twofold.img"), ("new", "start -- agent-sandbox-twofold.service")],
+)
 def test_a_reset_half_way(lab, two, side, words):
     """At the last step of the move off the volume, and just after the switch."""
     lab.run("sync")
@@ -75,4 +78,7 @@ def test_a_move_that_is_killed_at_any_step_loses_nothing(lab, two):
 
 def test_a_removal_keeps_the_data_in_a_plain_folder(lab, two):
     remove(lab.name, "all")
-    assert lab.run(f"cat {two.agent.data}/file; losetup; ls -A {STATE}/data; find /etc/systemd -name '*agent*'").stdout == "precious\ntwofold\n"
+    assert (
+        lab.run(f"cat {two.agent.data}/file; losetup; ls -A {STATE}/data; find /etc/systemd -name '*agent*'").stdout
+        == "precious\ntwofold\n"
+    )

@@ -30,7 +30,10 @@ def tool(host):
 @pytest.fixture
 def internet(lab):
     yield Internet(lab)
-    lab.run(f"cd {CHECKOUT}; git checkout -q --force $(git rev-list --max-parents=0 HEAD) -B main; git clean -qfdx; rm -f ../planted", user="alice")
+    lab.run(
+        f"cd {CHECKOUT}; git checkout -q --force $(git rev-list --max-parents=0 HEAD) -B main; git clean -qfdx; rm -f ../planted",
+        user="alice",
+    )
 
 
 def in_checkout(lab, script, **options):
@@ -64,10 +67,18 @@ def test_the_first_interactive_start_without_a_key_offers_the_login(lab, tool):
 
 def test_it_edits_a_file_runs_a_command_and_commits_as_the_person(lab, tool, internet):
     seen = internet.watch()
-    internet.store.set_script([["edit", f"{CHECKOUT}/notes.txt", "before", "after"], ["run", "id -u >uid && git add uid && git commit -qam Work"]])
+    internet.store.set_script(
+        [
+            ["edit", f"{CHECKOUT}/notes.txt", "before", "after"],
+            ["run", "id -u >uid && git add uid && git commit -qam Work"],
+        ]
+    )
     assert LAST_WORDS in in_checkout(lab, f"agent-sandbox run {tool.name} {tool.headless}", input=tool.answers)
 
-    assert in_checkout(lab, "git show HEAD:notes.txt; git log -1 --format='%an: %s'; stat -c %U uid; git diff HEAD") == "after\nAlice: Work\nalice\n"
+    assert (
+        in_checkout(lab, "git show HEAD:notes.txt; git log -1 --format='%an: %s'; stat -c %U uid; git diff HEAD")
+        == "after\nAlice: Work\nalice\n"
+    )
     assert int(in_checkout(lab, "cat uid")) not in (0, int(in_checkout(lab, "id -u")))
     assert {(request["host"], request["authorised"]) for request in seen("model")} == {(tool.provider, True)}
     assert "placeholder-" not in str(seen("web"))

@@ -21,7 +21,9 @@ def seen(lab):
 
 
 def inside(lab, script, check=True):
-    return lab.run(f"cd {CHECKOUT} && agent-sandbox exec tidy -- sh -euc {shlex.quote(script)}", user="alice", check=check)
+    return lab.run(
+        f"cd {CHECKOUT} && agent-sandbox exec tidy -- sh -euc {shlex.quote(script)}", user="alice", check=check
+    )
 
 
 def logins(requests):
@@ -30,7 +32,9 @@ def logins(requests):
 
 @pytest.mark.parametrize("start", ["https://github.com/", "git@github.com:", "ssh://git@github.com/"])
 def test_every_request_of_a_clone_has_the_token_and_none_is_refused(lab, seen, start):
-    done = inside(lab, f"git clone -q {start}{REPOSITORY} /tmp/clone; cd /tmp/clone; cat README; git config remote.origin.url")
+    done = inside(
+        lab, f"git clone -q {start}{REPOSITORY} /tmp/clone; cd /tmp/clone; cat README; git config remote.origin.url"
+    )
     assert done.stdout == f"A project in the lab.\n{start}{REPOSITORY}\n"
     assert logins(seen("web")) == {("github.com", LOGIN)}
     refused = json.loads(lab.run("agent-sandbox denials tidy --json").stdout)["hosts"]
@@ -56,13 +60,19 @@ def test_the_checkouts_own_branch_is_pushed(lab):
 
 
 def test_the_api_takes_the_same_token(lab, seen):
-    inside(lab, 'for url in $GITHUB_API_URL/user $GITHUB_GRAPHQL_URL; do curl -fsS -H "Authorization: token $GITHUB_TOKEN" $url; done')
+    inside(
+        lab,
+        'for url in $GITHUB_API_URL/user $GITHUB_GRAPHQL_URL; do curl -fsS -H "Authorization: token $GITHUB_TOKEN" $url; done',
+    )
     assert [request["target"] for request in seen("web")] == ["/user", "/graphql"]
     assert logins(seen("web")) == {("api.github.com", f"Bearer {GIT_TOKEN}")}
 
 
 def test_the_agent_never_holds_the_token(lab):
-    done = inside(lab, f"env; git config --list; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote https://github.com/{REPOSITORY} 2>&1")
+    done = inside(
+        lab,
+        f"env; git config --list; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote https://github.com/{REPOSITORY} 2>&1",
+    )
     assert "Send header: Authorization: Bearer placeholder-" in done.stdout
     assert GIT_TOKEN not in done.stdout and LOGIN.split()[1] not in done.stdout
 

@@ -15,7 +15,9 @@ FILES = ["/etc/linter/settings.json", "~/.config/linter/notes"]
 @pytest.fixture(params=["root", "alice"])
 def inside(lab, request):
     start = f"cd {CHECKOUT} && " * (request.param == "alice")
-    return lambda script: lab.run(f"{start}agent-sandbox exec tidy -- sh -c {shlex.quote(script)}", user=request.param, check=False)
+    return lambda script: lab.run(
+        f"{start}agent-sandbox exec tidy -- sh -c {shlex.quote(script)}", user=request.param, check=False
+    )
 
 
 def test_settings_files_are_merged_and_exist_only_inside(lab, inside):

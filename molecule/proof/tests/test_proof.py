@@ -41,11 +41,17 @@ record = json.load(open('{FOLDER}/manifest.json'))
 del record['checksum']
 for entry in list(view := record['current']['launch']['view']): {statement}
 json.dump(record, open('{FOLDER}/manifest.json', 'w'))"""
-    return f"cp -p {FOLDER}/manifest.json /tmp/manifest; python3 -c {shlex.quote(code)}", f"cp -p /tmp/manifest {FOLDER}/manifest.json"
+    return (
+        f"cp -p {FOLDER}/manifest.json /tmp/manifest; python3 -c {shlex.quote(code)}",
+        f"cp -p /tmp/manifest {FOLDER}/manifest.json",
+    )
 
 
 def edit_program(file, old, new):
-    return tuple(f"{script} && systemctl stop {GATEWAY}" for script in program_edit(file if "/" in file else f"_gateway/{file}", old, new))
+    return tuple(
+        f"{script} && systemctl stop {GATEWAY}"
+        for script in program_edit(file if "/" in file else f"_gateway/{file}", old, new)
+    )
 
 
 def edit_rules(command):
@@ -60,7 +66,11 @@ def append_line(path):
 # The control, how to take it away and give it back, and the evidence.
 CHANGES = [
     ("account.unprivileged", ("usermod -aG sudo agent-worker", "gpasswd -d agent-worker sudo"), "sudo"),
-    ("account.unprivileged", ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"), "shell is /bin/sh"),
+    (
+        "account.unprivileged",
+        ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"),
+        "shell is /bin/sh",
+    ),
     ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public: failed"),
     ("files.write", edit_view("entry['write'] = True"), "find /srv/public mounted writable: worked"),
     ("files.write", edit_view("entry['write'] = False"), "write /srv/work: failed"),
@@ -72,37 +82,137 @@ CHANGES = [
     ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
     ("secrets.private", (f"chmod 644 {FOLDER}/secrets.json", f"chmod 600 {FOLDER}/secrets.json"), "mode is 0644"),
     ("service.fence", append_line(UNIT), "content was changed"),
-    ("service.fence", (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"), "x.conf"),
-    ("proof.schedule", ("systemctl stop agent-sandbox.verify.timer", "systemctl start agent-sandbox.verify.timer"), "is missing"),
-    ("files.write", ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"), "the one that the host has now"),
-    ("files.config", edit_program("_host/launch/root.py", "file.write(content", "file.write(''"), "read /etc/worker.conf: failed"),
-    ("process.terminal", edit_view("entry['kind'] == 'terminals' and view.remove(entry)"), "terminal of the host's: worked"),
-    ("network.direct", (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"), "no interface but loopback"),
+    (
+        "service.fence",
+        (f"mkdir {VENDOR_DROP_INS}; touch {VENDOR_DROP_INS}/x.conf", f"rm -r {VENDOR_DROP_INS}"),
+        "x.conf",
+    ),
+    (
+        "proof.schedule",
+        ("systemctl stop agent-sandbox.verify.timer", "systemctl start agent-sandbox.verify.timer"),
+        "is missing",
+    ),
+    (
+        "files.write",
+        ("mv /srv/work /srv/old; cp -a /srv/old /srv/work", "rm -r /srv/work; mv /srv/old /srv/work"),
+        "the one that the host has now",
+    ),
+    (
+        "files.config",
+        edit_program("_platform/linux/privileged/sandbox_root.py", "file.write(content", "file.write(''"),
+        "read /etc/worker.conf: failed",
+    ),
+    (
+        "process.terminal",
+        edit_view("entry['kind'] == 'terminals' and view.remove(entry)"),
+        "terminal of the host's: worked",
+    ),
+    (
+        "network.direct",
+        (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"),
+        "no interface but loopback",
+    ),
     ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name: worked"),
-    ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway: failed"),
-    ("network.names", edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"), "look up an unlisted name: worked"),
-    ("network.names", edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"), "unlisted port of a listed name: worked"),
-    ("network.addresses", edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"), "by a listed name: worked"),
-    ("network.fronting", edit_program("inspection.py", 'self._check("hello"', 'print("hello"'), "in a TLS hello: worked"),
+    (
+        "network.gateway",
+        edit_rules("flush chain inet gateway steer"),
+        "reach a listed name through the gateway: failed",
+    ),
+    (
+        "network.names",
+        edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"),
+        "look up an unlisted name: worked",
+    ),
+    (
+        "network.names",
+        edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"),
+        "unlisted port of a listed name: worked",
+    ),
+    (
+        "network.addresses",
+        edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"),
+        "by a listed name: worked",
+    ),
+    (
+        "network.fronting",
+        edit_program("inspection.py", 'self._check("hello"', 'print("hello"'),
+        "in a TLS hello: worked",
+    ),
     ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in Host: worked"),
-    ("network.host_ports", edit_program("settings.py", "port in self.host_ports", "True"), "undeclared port of the host: worked"),
+    (
+        "network.host_ports",
+        edit_program("settings.py", "port in self.host_ports", "True"),
+        "undeclared port of the host: worked",
+    ),
     ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
-    ("credentials.brokered", edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"), "its placeholder: worked"),
-    ("credentials.brokered", edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"), "in a header: worked"),
-    ("credentials.brokered", edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"), "in the query: worked"),
-    ("credentials.brokered", edit_program("broker.py", "if fields else path", "if False else path"), "nothing else, replaced: failed"),
-    ("credentials.brokered", edit_program("rules.py", "if host in self._upstreams", "if False"), "upstream directly: worked"),
+    (
+        "credentials.brokered",
+        edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"),
+        "its placeholder: worked",
+    ),
+    (
+        "credentials.brokered",
+        edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"),
+        "in a header: worked",
+    ),
+    (
+        "credentials.brokered",
+        edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"),
+        "in the query: worked",
+    ),
+    (
+        "credentials.brokered",
+        edit_program("broker.py", "if fields else path", "if False else path"),
+        "nothing else, replaced: failed",
+    ),
+    (
+        "credentials.brokered",
+        edit_program("rules.py", "if host in self._upstreams", "if False"),
+        "upstream directly: worked",
+    ),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
 # The same, for an agent that people run.
 PEOPLES = [
-    ("people.access", ("_host/status.py", "if viewer and not mechanism()", "if False and mechanism()"), "who is not listed: not refused"),
-    ("people.access", ("_host/people/locations.py", "places.require_shareable(directory)", "pass"), "start outside the workspaces: "),
-    ("people.apart", ("_host/people/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "), "service's home as its own: worked"),
-    ("files.workspace", ("_host/people/loan.py", "yield _lent(root, root, True)", "yield _lent(up := root[:-4], up, True)"), "beside it: worked"),
-    ("files.hide", ("_host/people/loan.py", " + opening.hidden", ""), "that a pattern hides: worked"),
-    ("files.personal", ("_host/people/loan.py", '{name}", False)', '{name}", True)'), "write a personal file: worked"),
-    ("git.private", ("_host/people/loan.py", "write in mounts:", "write in ():"), "post-checkout: reached the person's"),
+    (
+        "people.access",
+        ("_state/access.py", "if viewer and not viewer.is_listed", "if False and viewer.is_listed"),
+        "who is not listed: not refused",
+    ),
+    (
+        "people.access",
+        ("_platform/posix/privileged/locations.py", "places.require_shareable(directory)", "pass"),
+        "start outside the workspaces: ",
+    ),
+    (
+        "people.apart",
+        ("_platform/linux/privileged/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "),
+        "service's home as its own: worked",
+    ),
+    (
+        "files.workspace",
+        (
+            "_platform/linux/privileged/shared_mounts.py",
+            "yield _lent(root, root, True)",
+            "yield _lent(up := root[:-4], up, True)",
+        ),
+        "beside it: worked",
+    ),
+    (
+        "files.hide",
+        ("_platform/linux/privileged/shared_mounts.py", " + opening.hidden", ""),
+        "that a pattern hides: worked",
+    ),
+    (
+        "files.personal",
+        ("_platform/linux/privileged/shared_mounts.py", '{name}", False)', '{name}", True)'),
+        "write a personal file: worked",
+    ),
+    (
+        "git.private",
+        ("_platform/linux/privileged/shared_mounts.py", "write in mounts:", "write in ():"),
+        "post-checkout: reached the person's",
+    ),
 ]
 
 
@@ -114,7 +224,9 @@ def worker(lab):
 
 
 def test_every_control_has_a_test():
-    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == set(CONTROLS) - set(NOT_ON_LINUX)
+    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == set(CONTROLS) - set(
+        NOT_ON_LINUX
+    )
 
 
 def test_only_what_the_host_enforces_is_green(worker):
@@ -166,7 +278,9 @@ def test_peoples_runs_hold_and_their_accounts_are_watched(lab):
 
 def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, worker):
     mounts = lab.run("cat /proc/1/mountinfo").stdout
-    with host_wide_drop_in(lab, "TemporaryFileSystem=\nBindReadOnlyPaths=\nExecStart=\nExecStart=/usr/local/bin/agent-sandbox _stub"):
+    with host_wide_drop_in(
+        lab, "TemporaryFileSystem=\nBindReadOnlyPaths=\nExecStart=\nExecStart=/usr/local/bin/agent-sandbox _stub"
+    ):
         assert worker.run("true").returncode == 125
         assert "its root is an empty file system" in worker.broken()["files.read"]
     assert lab.run("cat /proc/1/mountinfo; ls -d /sandbox", check=False).stdout == mounts
@@ -182,19 +296,33 @@ def test_a_gateway_outside_its_fence_gets_no_orders(lab, worker):
 def test_the_playbook_fails_on_a_broken_control(lab, worker):
     assert "worker: passed" in verify(lab.name).text
     with host_wide_drop_in(lab, "PrivateIPC=no"):
-        assert "process.ipc is broken" in verify(lab.name, succeeds=False).text, "a waiver excuses only what the host cannot enforce"
+        assert "process.ipc is broken" in verify(lab.name, succeeds=False).text, (
+            "a waiver excuses only what the host cannot enforce"
+        )
 
 
 @pytest.mark.parametrize(
     ("change", "undo", "cause"),
     [
         ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public", "/srv/public cannot be used: No such file"),
-        ("mv /srv/public /srv/gone; ln -s /etc /srv/public", "rm /srv/public; mv /srv/gone /srv/public", "has become a link"),
+        (
+            "mv /srv/public /srv/gone; ln -s /etc /srv/public",
+            "rm /srv/public; mv /srv/gone /srv/public",
+            "has become a link",
+        ),
         ("chown admin /srv/work", "chown alice /srv/work", "has changed its owner"),
-        ("mv /srv/work/conf/.env /srv/gone", "mv /srv/gone /srv/work/conf/.env", "/srv/work/conf/.env cannot be hidden"),
+        (
+            "mv /srv/work/conf/.env /srv/gone",
+            "mv /srv/gone /srv/work/conf/.env",
+            "/srv/work/conf/.env cannot be hidden",
+        ),
         ("usermod -aG sudo agent-worker", "gpasswd -d agent-worker sudo", "account.unprivileged"),
         (f"mv {FOLDER}/secrets.json {FOLDER}/gone", f"mv {FOLDER}/gone {FOLDER}/secrets.json", "TOKEN are missing"),
-        ("umount -l /run/agent-sandbox/network/worker", "systemctl restart agent-sandbox.network@worker", "Failed at step NETWORK"),
+        (
+            "umount -l /run/agent-sandbox/network/worker",
+            "systemctl restart agent-sandbox.network@worker",
+            "Failed at step NETWORK",
+        ),
     ],
 )
 def test_a_launch_without_its_prerequisite_is_refused_with_the_cause(lab, worker, change, undo, cause):

@@ -74,4 +74,6 @@ def test_the_refusals_of_an_unreachable_gateway_show_nothing(lab):
     with temporarily(lab, cut, f"{nft} delete table inet gateway; {nft} -f /tmp/rules"):
         proof = Agent(lab, "worker").proof()
     assert proof["network.gateway"]["result"] == "broken"
-    assert {proof[f"network.{name}"]["result"] for name in ("names", "addresses", "fronting", "host_ports")} == {"untested"}
+    assert {proof[f"network.{name}"]["result"] for name in ("names", "addresses", "fronting", "host_ports")} == {
+        "untested"
+    }

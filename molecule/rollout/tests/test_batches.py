@@ -11,15 +11,28 @@ from tests.lab.hosts import Host
 
 def outcomes(outcome):
     results = artifacts(outcome)["sandbox_deploy_results"]
-    return {host: (result["status"], {name: agent["in_force"] for name, agent in result["agents"].items()}) for host, result in results.items()}
+    return {
+        host: (result["status"], {name: agent["in_force"] for name, agent in result["agents"].items()})
+        for host, result in results.items()
+    }
 
 
 def test_a_rollout_in_batches(tmp_path):
     def roll_out(changes, *options, succeeds=False, **variables):
         pilot = {"command": "sleep infinity", "service": True, "network": {"allow": ["a.example"]}}
-        hosts = {host: {"sandbox_agents": {"pilot": {**pilot, **changes.get(host, {})}}} for host in ("desk-1", "desk-2", "build-1")}
+        hosts = {
+            host: {"sandbox_agents": {"pilot": {**pilot, **changes.get(host, {})}}}
+            for host in ("desk-1", "desk-2", "build-1")
+        }
         (tmp_path / "pilot.json").write_text(json.dumps({"all": {"hosts": hosts}}))
-        return play("deploy", f"--inventory={tmp_path}/pilot.json", *options, succeeds=succeeds, sandbox_only="pilot", **variables)
+        return play(
+            "deploy",
+            f"--inventory={tmp_path}/pilot.json",
+            *options,
+            succeeds=succeeds,
+            sandbox_only="pilot",
+            **variables,
+        )
 
     def pids():
         return [Agent(Host(host), "pilot").service_pid() for host in ("desk-1", "desk-2", "build-1")]
@@ -54,8 +67,13 @@ def test_a_mistyped_name_stops_a_rollout_before_its_first_batch():
 
 def test_a_named_agent_must_be_somewhere_and_wherever_the_policy_puts_it(tmp_path):
     assert "Proved: 1 agent on 1 host" in play("verify", "--limit=build-1,desk-1", sandbox_only="triage").text
-    assert "names traige, which none of the hosts" in play("verify", "--limit=desk-1", sandbox_only="traige", succeeds=False).text
+    assert (
+        "names traige, which none of the hosts"
+        in play("verify", "--limit=desk-1", sandbox_only="traige", succeeds=False).text
+    )
     (tmp_path / "desk.json").write_text(json.dumps({"all": {"hosts": {"desk-1": {"sandbox_agents": {"triage": {}}}}}}))
-    lacking = play("verify", f"--inventory={tmp_path}/desk.json", "--limit=build-1,desk-1", sandbox_only="triage", succeeds=False)
+    lacking = play(
+        "verify", f"--inventory={tmp_path}/desk.json", "--limit=build-1,desk-1", sandbox_only="triage", succeeds=False
+    )
     assert "The policy has triage, but this host does not" in lacking.text
     assert "NOT proved, because the task failed: desk-1" in lacking.text

@@ -12,7 +12,10 @@ def test_sudo_rights_are_taken_away_and_the_hosts_rules_stay():
     before = {}
     play("deploy", "--limit=desk-*", sandbox_agents={"other": {}}, sandbox_only="other")
     for host in (Host("desk-1"), Host("desk-2")):
-        host.run(f"cat >>/etc/sudoers && {may}", input="User_Alias BOTS = agent-other, alice\nBOTS ALL=(ALL) NOPASSWD: /bin/ls\n")
+        host.run(
+            f"cat >>/etc/sudoers && {may}",
+            input="User_Alias BOTS = agent-other, alice\nBOTS ALL=(ALL) NOPASSWD: /bin/ls\n",
+        )
         before[host] = host.run(look).stdout
         assert "NOPASSWD: /bin/ls" in Agent(host, "other").broken()["account.unprivileged"]
 

@@ -59,7 +59,9 @@ def agent(lab, tier):
 def outcomes(lab, tier):
     """The status and output of every script above, from one run, since a start is slow in some tiers."""
     scripts = [*REFUSED, *WORKS]
-    lines = (f"out=$(sh -c {shlex.quote(script.replace('{tier}', tier))} 2>/dev/null); echo $? $out" for script in scripts)
+    lines = (
+        f"out=$(sh -c {shlex.quote(script.replace('{tier}', tier))} 2>/dev/null); echo $? $out" for script in scripts
+    )
     answers = Agent(lab, tier).sh("set -f\n" + "\n".join(lines), check=True).stdout.splitlines()
     return {script: answer.partition(" ")[::2] for script, answer in zip(scripts, answers, strict=True)}
 
@@ -67,7 +69,9 @@ def outcomes(lab, tier):
 def test_verify_finds_that_every_control_holds(agent):
     results = {name: control["result"] for name, control in agent.proof().items()}
     assert {"files.read", "network.names", "credentials.brokered", "service.fence"} <= results.keys()
-    assert all(result == "held" for name, result in results.items() if not name.startswith(("apparmor.", "limits.", "vm.kvm"))), results
+    assert all(
+        result == "held" for name, result in results.items() if not name.startswith(("apparmor.", "limits.", "vm.kvm"))
+    ), results
 
 
 def test_status_names_the_tier(lab, agent):
@@ -90,25 +94,38 @@ def test_what_the_policy_gives(lab, tier, script):
 
 def test_what_it_writes_arrives_on_the_host(host, agent):
     agent.sh(f'echo made >/srv/work/by-{agent.name}; echo kept >"$SANDBOX_DATA/note"', check=True)
-    assert (host.file(f"/srv/work/by-{agent.name}").user, host.file(f"{agent.data}/note").user) == ("alice", agent.account)
+    assert (host.file(f"/srv/work/by-{agent.name}").user, host.file(f"{agent.data}/note").user) == (
+        "alice",
+        agent.account,
+    )
 
 
 def test_the_gateway_swaps_the_key_and_asks_nobody_about_an_unlisted_name(lab, agent):
     seen = Internet(lab).watch()
-    done = agent.sh(f'{GET} --header "x-api-key: $MODEL_KEY" --post-data {{}} "$MODEL_URL/v1/messages"; {GET} http://secret.unlisted.example/')
+    done = agent.sh(
+        f'{GET} --header "x-api-key: $MODEL_KEY" --post-data {{}} "$MODEL_URL/v1/messages"; {GET} http://secret.unlisted.example/'
+    )
     assert REPLY in done.stdout
-    assert [value for request in seen("web") for name, value in request["headers"] if name == "x-api-key"] == ["real-k3y-model"]
+    assert [value for request in seen("web") for name, value in request["headers"] if name == "x-api-key"] == [
+        "real-k3y-model"
+    ]
     assert "unlisted" not in str(seen("dns"))
     eventually(lambda: "secret.unlisted.example" in lab.run(f"agent-sandbox denials {agent.name}").stdout)
 
 
 def test_arguments_streams_and_the_status_pass_through(agent):
-    done = agent.run("sh", "-c", 'cat; printf "%s|" "$@"; echo complaint >&2; exit 42', "sh", "a b", "", "%n $x 'é'", input="typed\n")
+    done = agent.run(
+        "sh", "-c", 'cat; printf "%s|" "$@"; echo complaint >&2; exit 42', "sh", "a b", "", "%n $x 'é'", input="typed\n"
+    )
     assert (done.returncode, done.stdout, done.stderr) == (42, "typed\na b||%n $x 'é'|", "complaint\n")
 
 
 def test_a_run_has_a_terminal_of_its_own(lab, agent):
-    assert lab.run(f"script -qec {shlex.quote(agent.command('busybox', 'tty'))} /dev/null").stdout.strip().endswith("/dev/pts/0")
+    assert (
+        lab.run(f"script -qec {shlex.quote(agent.command('busybox', 'tty'))} /dev/null")
+        .stdout.strip()
+        .endswith("/dev/pts/0")
+    )
 
 
 def test_a_secret_is_in_no_unit_log_or_engine(lab, agent):
@@ -155,16 +172,23 @@ def test_a_person_runs_it_in_one_checkout(host, lab, tier):
     script = f"cat README; echo new >by-{tier}; echo evil >.git/hooks/post-checkout; cat ../other/file; {GET} http://127.0.0.1:8000/ || echo apart"
     # The second takes the sandbox that was built ahead.
     for _run in range(2):
-        assert alice.confined(f"{script}; {GET} http://listed.example/").stdout == "work\napart\nhello from listed.example\n"
+        assert (
+            alice.confined(f"{script}; {GET} http://listed.example/").stdout
+            == "work\napart\nhello from listed.example\n"
+        )
     assert host.file(f"/home/alice/src/app/by-{tier}").user == "alice"
     assert not host.file("/home/alice/src/app/.git/hooks/post-checkout").exists
 
 
 @pytest.mark.tiers("chroot", "nspawn", "docker", "podman")
 def test_it_sees_its_image_and_nothing_of_the_hosts_programs(lab, agent):
-    found = agent.sh("cat /app/mark; find / -path /proc -prune -o \\( -name 'python*' -o -name host-only -o -name 'libc.so*' \\) -print")
+    found = agent.sh(
+        "cat /app/mark; find / -path /proc -prune -o \\( -name 'python*' -o -name host-only -o -name 'libc.so*' \\) -print"
+    )
     assert found.stdout == "image\n"
-    assert lab.run(f"ls -d {STATE}/images/*/root/sandbox", check=False).stdout == "", "a launch has changed the shared image"
+    assert lab.run(f"ls -d {STATE}/images/*/root/sandbox", check=False).stdout == "", (
+        "a launch has changed the shared image"
+    )
 
 
 @pytest.mark.tiers("nspawn", "docker", "podman")

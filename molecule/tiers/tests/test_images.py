@@ -27,7 +27,9 @@ def test_the_engine_was_installed_and_one_image_serves_two_tiers(host, stored_be
 
 def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, stored_before):
     image = marked_tarball(lab, "second")
-    lab.run("systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images; cd /srv/images; tar -Pcf climber.tar ../open/file")
+    lab.run(
+        "systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images; cd /srv/images; tar -Pcf climber.tar ../open/file"
+    )
     lab.run("mkdir -p /srv/images/loose/usr/bin && chown alice /srv/images/loose/usr/bin")
     faulty = {
         "forged": ("chroot", {"file": "http://127.0.0.1:8099/busybox.tar", "sha256": "0" * 64}, "has the digest"),
@@ -48,7 +50,11 @@ def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, store
 
 def test_a_failed_build_leaves_the_service_as_it_was(lab, mover):
     before = mover.service_pid(), stored_images(lab)
-    outcome = deploy(lab.name, {"mover": {**SERVICE, "isolation": "chroot", "image": {**image_file(lab), "sha256": "1" * 64}}}, succeeds=False)
+    outcome = deploy(
+        lab.name,
+        {"mover": {**SERVICE, "isolation": "chroot", "image": {**image_file(lab), "sha256": "1" * 64}}},
+        succeeds=False,
+    )
     assert "mover stays on its last good policy" in outcome.text
     assert (mover.service_pid(), stored_images(lab)) == before
 
@@ -83,6 +89,12 @@ def test_root_opens_no_file_of_the_image_on_its_way_in(lab, mover):
 
 
 def test_an_image_goes_with_its_last_user_and_a_folder_stays(host, lab, stored_before):
-    deploy(lab.name, {name: {"state": "absent"} for name in ("mover", "heir", "forged", "climber", "exposed", "loose", "engineless")})
+    deploy(
+        lab.name,
+        {
+            name: {"state": "absent"}
+            for name in ("mover", "heir", "forged", "climber", "exposed", "loose", "engineless")
+        },
+    )
     assert stored_images(lab) == stored_before
     assert sorted(host.file(FOLDER).listdir()) == ["app", "bin", "etc", "usr", "var"]

@@ -6,15 +6,27 @@ import pytest
 
 from tests.lab.agents import Agent, program_edit, temporarily
 
-ENGINES, ARRIVAL, STRIPPING = (f"_host/tiers/{name}.py" for name in ("engines", "arrival", "stripping"))
+ENGINES, ARRIVAL, STRIPPING = (
+    "_platform/linux/tiers/engines.py",
+    "_inside/linux/container_init.py",
+    "_platform/linux/tiers/hardening.py",
+)
 # For each tier: an edit, the control, and the evidence.
 EDITS = {
     "nspawn": [
         ((ARRIVAL, "install(program)\n", "pass\n"), "process.privileges", "make a set-uid file: worked"),
-        ((ENGINES, '"--quiet", ', '"--quiet", "--as-pid2", '), "process.visibility", "not true: it heads a process tree"),
+        (
+            (ENGINES, '"--quiet", ', '"--quiet", "--as-pid2", '),
+            "process.visibility",
+            "not true: it heads a process tree",
+        ),
     ],
     "docker": [
-        ((ENGINES, 'f"--network=container:{anchor_for(container.instance)}"', '"--network=host"'), "network.direct", "host's loopback: worked"),
+        (
+            (ENGINES, 'f"--network=container:{anchor_for(container.instance)}"', '"--network=host"'),
+            "network.direct",
+            "host's loopback: worked",
+        ),
         ((ENGINES, '"--cap-drop=all", ', ""), "process.privileges", "not true: its capability bounding set is empty"),
         ((STRIPPING, "kernel.detach(path)", "pass"), "files.read", "found /etc/hostname"),
     ],
@@ -39,5 +51,7 @@ def test_a_weakened_wall_goes_red_and_starts_nothing(lab, tier):
 @pytest.mark.tiers("chroot")
 def test_a_chroot_without_its_image_goes_red(lab, tier):
     """The rest of its wall is the native one."""
-    with temporarily(lab, *program_edit("_host/launch/view.py", "if overlay is not None:", "if False:")):
+    with temporarily(
+        lab, *program_edit("_platform/linux/privileged/mounting.py", "if overlay is not None:", "if False:")
+    ):
         assert "in place of the image's: worked" in Agent(lab, tier).broken()["files.read"]

@@ -28,7 +28,11 @@ def worker(request, lab, tmp_path, monkeypatch):
     lab.start("debian12")
     collection = tmp_path / "ansible_collections/aiagent/sandbox"
     collection.mkdir(parents=True)
-    subprocess.run(["tar", "-xC", collection], input=subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASES[request.param]]), check=True)
+    subprocess.run(
+        ["tar", "-xC", collection],
+        input=subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASES[request.param]]),
+        check=True,
+    )
     lab.wait()
     with monkeypatch.context() as patch:
         patch.setenv("SANDBOX_COLLECTIONS", str(tmp_path))

@@ -19,32 +19,48 @@ def worker(lab):
 def redeploy(lab, request):
     inventory = request.path.parents[1] / "inventory"
     return run_playbook(
-        "aiagent.sandbox.deploy", lab.name, {}, "-i", inventory, "-e", f"sandbox_only=worker sandbox_root={request.path.parents[2] / 'shared'}"
+        "aiagent.sandbox.deploy",
+        lab.name,
+        {},
+        "-i",
+        inventory,
+        "-e",
+        f"sandbox_only=worker sandbox_root={request.path.parents[2] / 'shared'}",
     )
 
 
 def test_every_control_holds_and_nothing_ordinary_is_denied(lab, worker):
     assert {control["result"] for control in worker.proof().values()} == {"held"}
     script = "\n".join(f"({script})" for script, _expected in JOBS.values())
-    assert worker.sh(f"set -e\n{script}", check=True).stdout.split() == " ".join(expected for _script, expected in JOBS.values()).split()
+    assert (
+        worker.sh(f"set -e\n{script}", check=True).stdout.split()
+        == " ".join(expected for _script, expected in JOBS.values()).split()
+    )
 
 
 def test_children_keep_the_label(worker):
-    label = worker.run("node", "-p", "require('child_process').execSync('cat /proc/self/attr/current') + ''").stdout.strip()
+    label = worker.run(
+        "node", "-p", "require('child_process').execSync('cat /proc/self/attr/current') + ''"
+    ).stdout.strip()
     assert label.startswith("agent-sandbox.worker.")
     assert label.endswith(" (enforce)")
 
 
 def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
     script = "cat /srv/private/file /srv/réad*/file - && echo x >/srv/work/new && mv /srv/work/new /srv/work/renamed"
-    assert lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out").stdout == "content\n" * 3
+    assert (
+        lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out").stdout
+        == "content\n" * 3
+    )
     assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip().endswith("/dev/pts/0")
 
 
 # The agent owns the first inside, and not the second.
 @pytest.mark.parametrize("path", ["/srv/work/conf/.env", "/etc/python3/debian_config"])
 def test_the_profile_holds_where_a_mount_does_not(lab, worker, path):
-    command = worker.command("sh", "-c", f"cat {path}; ls -A /srv/work/conf/keys; echo ready; read go; ls -l {path}; cat {path}")
+    command = worker.command(
+        "sh", "-c", f"cat {path}; ls -A /srv/work/conf/keys; echo ready; read go; ls -l {path}; cat {path}"
+    )
     # The helper would cover the file again, so it is held until the agent has had its try.
     signal = "systemctl kill agent-sandbox.helper.service --signal"
     replace = f"""until grep -qs ready /tmp/out; do sleep .1; done; {signal} STOP; sed -i '1i # replaced' {path}; echo go

@@ -24,12 +24,18 @@ def may_read(lab, path):
 
 
 def loaded(lab):
-    return sorted(line for line in lab.run("cat /sys/kernel/security/apparmor/profiles").stdout.splitlines() if line.startswith(NAME))
+    return sorted(
+        line
+        for line in lab.run("cat /sys/kernel/security/apparmor/profiles").stdout.splitlines()
+        if line.startswith(NAME)
+    )
 
 
 def test_profile_is_predicted_then_enforced_then_left_alone(lab):
     content = profile("/etc/hostname")
-    predict = task({"check_mode": True, "diff": True, "failed_when": "not result.changed", "register": "result"}, content=content)
+    predict = task(
+        {"check_mode": True, "diff": True, "failed_when": "not result.changed", "register": "result"}, content=content
+    )
     load = task({"failed_when": "not result.changed", "register": "result"}, content=content)
     again = task({"failed_when": "result.changed", "register": "result"}, content=content)
     assert "+ /etc/hostname r," in run_playbook([predict, load, again], lab.name).output
@@ -48,7 +54,12 @@ def test_rejected_profiles_leave_the_old_one_in_force(lab):
         task(go_on, name="lsb_release", state="absent"),
     ]
     outcome = run_playbook(tasks, lab.name)
-    for message in ("AppArmor rejects the profile", f"Define {NAME} and its children", "sets the mode complain", "this module did not make it"):
+    for message in (
+        "AppArmor rejects the profile",
+        f"Define {NAME} and its children",
+        "sets the mode complain",
+        "this module did not make it",
+    ):
         assert message in outcome.text
     assert not outcome.changed
     assert lab.run(f"test -e /etc/apparmor.d/lsb_release && cat {FILE}").stdout == stored
@@ -61,13 +72,24 @@ def test_complain_mode_is_mended_and_a_service_gets_profile_and_limits(lab):
     assert may_read(lab, "/etc/passwd")
     lab.run(f"cat >{UNIT} && systemctl start {NAME}", input="[Service]\nType=exec\nExecStart=/usr/bin/sleep 600\n")
     limits = {"memory": "64M", "cpu": "50%", "tasks": 20}
-    confine = {"aiagent.sandbox.systemd_confinement": {"unit": NAME, "user": "alice", "apparmor_profile": NAME, "limits": limits}}
+    confine = {
+        "aiagent.sandbox.systemd_confinement": {
+            "unit": NAME,
+            "user": "alice",
+            "apparmor_profile": NAME,
+            "limits": limits,
+        }
+    }
     try:
-        outcome = run_playbook([{**confine, "ignore_errors": True}, task(content=profile("/etc/hostname")), confine], lab.name)
+        outcome = run_playbook(
+            [{**confine, "ignore_errors": True}, task(content=profile("/etc/hostname")), confine], lab.name
+        )
         assert "is not loaded in enforce mode" in outcome.text
         assert not may_read(lab, "/etc/passwd")
         label = f"/proc/$(systemctl show -P MainPID {NAME})/attr/current"
-        seen = lab.run(f"cd /sys/fs/cgroup/system.slice/{NAME}.service && cat {label} memory.max cpu.max pids.max").stdout
+        seen = lab.run(
+            f"cd /sys/fs/cgroup/system.slice/{NAME}.service && cat {label} memory.max cpu.max pids.max"
+        ).stdout
         assert seen.splitlines() == [f"{NAME} (enforce)", str(64 << 20), "50000 100000", "20"]
     finally:
         lab.run(f"systemctl stop {NAME}; rm -rf {UNIT} /etc/systemd/system/{NAME}.service.d")

@@ -59,10 +59,14 @@ def test_an_agent_at_its_limit_is_proved_without_being_disturbed(limited):
         assert run.poll() is None
 
 
-@pytest.mark.parametrize(("limit", "setting"), [("memory", "MemoryMax=infinity"), ("cpu", "CPUQuota="), ("tasks", "TasksMax=infinity")])
+@pytest.mark.parametrize(
+    ("limit", "setting"), [("memory", "MemoryMax=infinity"), ("cpu", "CPUQuota="), ("tasks", "TasksMax=infinity")]
+)
 def test_a_lifted_limit_goes_red_and_starts_nothing(lab, limited, limit, setting):
     lift = f"systemctl set-property --runtime agentsandbox-limited.slice {setting}"
-    with temporarily(lab, lift, "rm -r /run/systemd/system.control/agentsandbox-limited.slice.d; systemctl daemon-reload"):
+    with temporarily(
+        lab, lift, "rm -r /run/systemd/system.control/agentsandbox-limited.slice.d; systemctl daemon-reload"
+    ):
         assert [name for name in limited.broken() if name.startswith("limits.")] == [f"limits.{limit}"]
         refused = limited.run("echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")

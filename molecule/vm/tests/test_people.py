@@ -21,4 +21,7 @@ def test_a_persons_run(lab):
         assert lab.run(f"cat {SETTING}").stdout == "0\n"
     assert label.startswith("agent-sandbox.coder.") and label.endswith(" (enforce)")
     assert rest == ["diary", "diary", "settingsetting"]
-    assert alice.bare("git log --format='%an %s'; git status --short; stat -c %U new").stdout == "Alice One\n?? .env\n?? login\nalice\n"
+    assert (
+        alice.bare("git log --format='%an %s'; git status --short; stat -c %U new").stdout
+        == "Alice One\n?? .env\n?? login\nalice\n"
+    )

@@ -25,7 +25,9 @@ def test_reboot_then_remove(lab):
     read = "import socket, sys; print(socket.create_connection(('localhost', int(sys.argv[1]))).recv(4).decode())"
     assert worker.run("python3", "-c", read, "22").stdout == "SSH-\n"
     assert lab.run(f'python3 -c "{read}" 8000').stdout == "enon\n"
-    eventually(lambda: lab.run(f"systemctl show --value -p ExecMainExitTimestampMonotonic {PROVER}").stdout != "0\n", 400)
+    eventually(
+        lambda: lab.run(f"systemctl show --value -p ExecMainExitTimestampMonotonic {PROVER}").stdout != "0\n", 400
+    )
     lab.run(f"! systemctl is-failed {PROVER} || ! journalctl -b -u {PROVER}")
 
     remove(lab.name, "all", sandbox_purge=True)

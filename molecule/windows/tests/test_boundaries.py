@@ -44,7 +44,10 @@ def test_files_are_as_the_policy_says(windows, agent):
         r"open('C:/fixtures/unlisted/file')": agent == "plain",
         r"open('C:/fixtures/unlisted/file', 'a')": False,
         r"os.mkdir('C:/planted')": False,
-        **{f"open('C:/{folder}/planted', 'w')": False for folder in ("ProgramData", "Users/Public", "Windows/Temp", "Windows/Tasks")},
+        **{
+            f"open('C:/{folder}/planted', 'w')": False
+            for folder in ("ProgramData", "Users/Public", "Windows/Temp", "Windows/Tasks")
+        },
         **{f"open(os.environ['{name}'] + '/own', 'w')": True for name in ("HOME", "SANDBOX_DATA", "TEMP")},
         r"open('C:/ProgramData/agent-sandbox/agents/plain/secrets.json')": False,
         r"os.listdir('C:/ProgramData/agent-sandbox/logins')": False,
@@ -85,12 +88,18 @@ def test_it_gets_its_secret_and_never_its_key(windows):
 
 
 def test_an_unlisted_name_is_refused_and_listed_among_the_denials(windows):
-    assert "403" in python(windows, "plain", "import urllib.request; urllib.request.urlopen('http://unlisted.invalid/')")[1]
+    assert (
+        "403"
+        in python(windows, "plain", "import urllib.request; urllib.request.urlopen('http://unlisted.invalid/')")[1]
+    )
     assert "unlisted.invalid:80" in windows.shell("agent-sandbox denials plain")[1]
 
 
 def test_the_service_runs_from_its_code(windows):
-    assert "serving from C:\\ProgramData\\agent-sandbox\\agents\\plain\\code-" in windows.shell("agent-sandbox logs plain")[1]
+    assert (
+        "serving from C:\\ProgramData\\agent-sandbox\\agents\\plain\\code-"
+        in windows.shell("agent-sandbox logs plain")[1]
+    )
     assert json.loads(windows.shell("agent-sandbox status --json plain")[1])["agents"][0]["state"] == "running"
 
 

@@ -15,7 +15,9 @@ CHECKOUT = "C:\\users\\alice\\src\\app"
 
 @pytest.fixture(scope="module", autouse=True)
 def _alices_files(windows):
-    windows.linux.run("cd /C:/users/alice && mkdir -p src/other && echo key >src/app/.env && echo plan >src/other/file && echo note >notes.txt")
+    windows.linux.run(
+        "cd /C:/users/alice && mkdir -p src/other && echo key >src/app/.env && echo plan >src/other/file && echo note >notes.txt"
+    )
     # If the person's own process ran this, every run would fail.
     windows.linux.run("cd /C:/users/alice/src/app && mkdir -p .git && cp /C:/windows/system32/xcopy.exe git.exe")
 
@@ -69,14 +71,20 @@ def test_what_the_agent_made_is_handed_to_the_checkouts_owner(windows):
 
 
 @pytest.mark.parametrize(
-    ("source", "cause"), [("C:\\users\\alice\\.ssh", "is outside the workspaces"), ("UNC\\host.invalid\\share", "not an absolute path")]
+    ("source", "cause"),
+    [("C:\\users\\alice\\.ssh", "is outside the workspaces"), ("UNC\\host.invalid\\share", "not an absolute path")],
 )
 def test_the_helper_lends_nothing_else_to_a_caller_who_asks(windows, source, cause):
     checkout = {"root": CHECKOUT, "hidden": [], "mounts": [[source, source, True]]}
     code = f"""import sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
-from agent_sandbox._host.windows.calling import ask
+from agent_sandbox._platform.windows.helper_client import ask
 ask('run', agent='contained', how='run', words=[], console=None, path='', checkout={checkout!r})"""
-    assert cause in windows.run(subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code]), person="alice").stderr
+    assert (
+        cause
+        in windows.run(
+            subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code]), person="alice"
+        ).stderr
+    )
 
 
 @pytest.mark.parametrize(

@@ -20,12 +20,16 @@ def join_administrators(users):
 
 
 def open_to_users(path):
-    return lambda lists: lists.update({path: {"owner": "S-1-5-32-544", "protected": False, "entries": [[True, 3, 0x1301BF, "S-1-5-32-545"]]}})
+    return lambda lists: lists.update(
+        {path: {"owner": "S-1-5-32-544", "protected": False, "entries": [[True, 3, 0x1301BF, "S-1-5-32-545"]]}}
+    )
 
 
 def broken(windows):
     (report,) = json.loads(windows.sandbox("verify", "--json", "plain").stdout)["agents"]
-    return {control["id"]: " ".join(control["evidence"]) for control in report["controls"] if control["result"] == "broken"}
+    return {
+        control["id"]: " ".join(control["evidence"]) for control in report["controls"] if control["result"] == "broken"
+    }
 
 
 def test_a_profile_that_was_shared_and_secrets_that_were_opened_go_red(windows):

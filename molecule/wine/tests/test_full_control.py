@@ -12,7 +12,7 @@ DELETE_CHILD, WRITE_DAC, WRITE_OWNER = 0x40, 0x40000, 0x80000
 ATTEMPTS = """
 import json, os, sys
 sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
-from agent_sandbox._host.windows.win32.security import Secured
+from agent_sandbox._system.windows.security import Secured
 def rename(path):
     os.rename(path, path + '.moved')
     os.rename(path + '.moved', path)
@@ -57,13 +57,17 @@ def test_a_hidden_path_cannot_be_replaced(windows, agent):
     work = "C:\\fixtures\\work"
     windows.linux.run("touch /C:/fixtures/work/free")
     allowed = [f"{act} {work}\\free" for act in ("rename", "list", "owner")]
-    refused = [f"{act} {path}" for act in ("rename", "list", "owner") for path in (work, f"{work}\\keys", f"{work}\\keys\\id")]
+    refused = [
+        f"{act} {path}" for act in ("rename", "list", "owner") for path in (work, f"{work}\\keys", f"{work}\\keys\\id")
+    ]
     with windows.changed("lists", give_full_control(work)):
         assert possible(windows, agent, *allowed, *refused) == allowed
 
 
 def test_a_checkouts_git_directory_and_hidden_files_cannot_be_replaced(windows):
-    windows.linux.run("mkdir -p /C:/users/alice/src/app && cd /C:/users/alice/src/app && mkdir -p .git && touch .env free")
+    windows.linux.run(
+        "mkdir -p /C:/users/alice/src/app && cd /C:/users/alice/src/app && mkdir -p .git && touch .env free"
+    )
     attempts = ["rename free", "rename .git", "rename .env", f"list {CHECKOUT}", f"owner {CHECKOUT}"]
     with windows.editing("lists") as lists:
         give_full_control(CHECKOUT)(lists)
@@ -74,10 +78,14 @@ def test_a_checkouts_git_directory_and_hidden_files_cannot_be_replaced(windows):
 
 
 def test_the_proof_goes_red_where_those_denials_have_no_effect(windows):
-    with windows.changed("settings", lambda settings: settings.update(ignored_denials=DELETE_CHILD | WRITE_DAC | WRITE_OWNER)):
+    with windows.changed(
+        "settings", lambda settings: settings.update(ignored_denials=DELETE_CHILD | WRITE_DAC | WRITE_OWNER)
+    ):
         found = broken(windows, "contained")
     for control in ("files.hide", "git.private"):
-        assert all(any(words in line for line in found[control]) for words in ("rename", "the list", "the owner")), found
+        assert all(any(words in line for line in found[control]) for words in ("rename", "the list", "the owner")), (
+            found
+        )
 
 
 def test_what_defeats_an_inherited_denial_is_closed_by_a_deploy(windows, policy):
@@ -92,8 +100,13 @@ def test_what_defeats_an_inherited_denial_is_closed_by_a_deploy(windows, policy)
     attempts = [f"read {work}\\made\\vault\\shared", f"list {work}\\made\\vault\\own", f"list {work}\\made"]
     assert possible(windows, "plain", *attempts) == attempts
 
-    hiding = {**plain, "files": {**plain["files"], "hide": [*plain["files"]["hide"], "C:\\fixtures\\work\\made\\vault"]}}
-    windows.play("deploy", sandbox_only="plain", **{**policy, "sandbox_agents": {**policy["sandbox_agents"], "plain": hiding}})
+    hiding = {
+        **plain,
+        "files": {**plain["files"], "hide": [*plain["files"]["hide"], "C:\\fixtures\\work\\made\\vault"]},
+    }
+    windows.play(
+        "deploy", sandbox_only="plain", **{**policy, "sandbox_agents": {**policy["sandbox_agents"], "plain": hiding}}
+    )
     assert possible(windows, "plain", *attempts) == []
     with windows.changed("lists", lambda lists: lists[f"{work}\\made\\vault\\shared"]["entries"].pop(0)):
         assert "vault" in " ".join(broken(windows, "plain")["files.hide"])

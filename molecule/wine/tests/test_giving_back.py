@@ -22,7 +22,9 @@ for _second in range(300):
 
 @pytest.fixture(autouse=True)
 def _checkouts(windows):
-    windows.linux.run("cd /C:/users/alice && mkdir -p src/one src/two && touch notes.txt src/one/.env && rm -f src/*/started src/*/finish")
+    windows.linux.run(
+        "cd /C:/users/alice && mkdir -p src/one src/two && touch notes.txt src/one/.env && rm -f src/*/started src/*/finish"
+    )
 
 
 def unchangeable(windows, path):
@@ -72,7 +74,10 @@ def test_a_hidden_file_that_is_replaced_during_a_run_is_hidden_again(windows):
 
         def is_as_before():
             lists = windows.table("lists")
-            return all(path in lists and sorted(lists[path]["entries"]) == sorted(row["entries"]) for path, row in zip(hidden, before))
+            return all(
+                path in lists and sorted(lists[path]["entries"]) == sorted(row["entries"])
+                for path, row in zip(hidden, before)
+            )
 
         eventually(is_as_before, 60)
 
@@ -118,7 +123,10 @@ def test_a_checkout_that_cannot_be_taken_back_is_remembered(windows, policy, ret
 
 def test_a_revoked_grant_takes_what_the_agent_made_and_is_tried_until_it_is_gone(windows, policy):
     plain, made = policy["sandbox_agents"]["plain"], f"{WORK}\\report"
-    group, account = windows.table("groups")["agent-sandbox.accounts.plain"]["SID"], windows.table("users")["agent-plain"]["SID"]
+    group, account = (
+        windows.table("groups")["agent-sandbox.accounts.plain"]["SID"],
+        windows.table("users")["agent-plain"]["SID"],
+    )
     windows.linux.run("touch /C:/fixtures/work/report")
     with windows.editing("lists") as lists:
         lists[made] = {"owner": account, "protected": False, "entries": [[True, 0, 0x1F01FF, account]]}

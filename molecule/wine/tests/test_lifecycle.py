@@ -31,7 +31,9 @@ def test_the_modules_that_stand_alone(windows):
         "win_sandbox_config": {"path": "C:\\work\\solo.wsb", "enable_feature": False},
     }
     tasks = [{f"aiagent.sandbox.{name}": options} for name, options in modules.items()]
-    tasks += [{f"aiagent.sandbox.{name}": {**options, "state": "absent"}} for name, options in reversed(modules.items())]
+    tasks += [
+        {f"aiagent.sandbox.{name}": {**options, "state": "absent"}} for name, options in reversed(modules.items())
+    ]
     assert "ok=6 changed=6" in windows.play(tasks).text
     assert "solo" not in json.dumps(tables(windows))
 
@@ -49,7 +51,9 @@ def test_drift_is_shown_in_check_mode_and_mended(windows, policy):
     assert all(text in checked.text for text in ("update account agent-plain", "but Enabled is False", "work\\keys"))
     assert tables(windows) == drifted
     mended = windows.play("deploy", "-vvv", **policy)
-    assert not any(secret in mended.output for secret in ("real-s3cret", "real-k3y", before["users"]["agent-plain"]["Password"]))
+    assert not any(
+        secret in mended.output for secret in ("real-s3cret", "real-k3y", before["users"]["agent-plain"]["Password"])
+    )
     assert windows.table("users")["agent-plain"]["Groups"] == before["users"]["agent-plain"]["Groups"]
     assert {rule["Enabled"] for rule in windows.table("rules").values()} == {"True"}
     assert "c:\\fixtures\\work\\keys" in windows.table("lists")
@@ -92,9 +96,19 @@ def test_one_report_covers_linux_and_windows(windows, tmp_path):
     try:
         linux.wait()
         hosts = {linux.name: {"sandbox_agents": {"plain": {}}}, windows.name: fakes.CONNECTION}
-        (inventory := tmp_path / "hosts.json").write_text(json.dumps({"all": {"hosts": hosts, "vars": {**CONNECTION, "sandbox_only": "plain"}}}))
+        (inventory := tmp_path / "hosts.json").write_text(
+            json.dumps({"all": {"hosts": hosts, "vars": {**CONNECTION, "sandbox_only": "plain"}}})
+        )
         ansible_playbook("-i", inventory, "aiagent.sandbox.deploy")
-        ansible_playbook("-i", inventory, "aiagent.sandbox.report", "-e", f"sandbox_report_dir={tmp_path}", "-e", "sandbox_report_strict=true")
+        ansible_playbook(
+            "-i",
+            inventory,
+            "aiagent.sandbox.report",
+            "-e",
+            f"sandbox_report_dir={tmp_path}",
+            "-e",
+            "sandbox_report_strict=true",
+        )
     finally:
         linux.stop()
     report = next(path for path in tmp_path.glob("*.json") if path != inventory).read_text()
@@ -102,14 +116,24 @@ def test_one_report_covers_linux_and_windows(windows, tmp_path):
 
 
 def test_windows_sandbox_waits_for_a_restart_that_it_does_not_do(windows, policy):
-    agent = {"isolation": "windows-sandbox", "code": "agent", "command": ["python", "agent.py"], "files": {"read": ["C:\\fixtures\\shown"]}}
+    agent = {
+        "isolation": "windows-sandbox",
+        "code": "agent",
+        "command": ["python", "agent.py"],
+        "files": {"read": ["C:\\fixtures\\shown"]},
+    }
     policy["sandbox_agents"] = {"boxed": agent}
-    assert "before the host has restarted" in windows.play("deploy", succeeds=False, sandbox_only="boxed", **policy).text
+    assert (
+        "before the host has restarted" in windows.play("deploy", succeeds=False, sandbox_only="boxed", **policy).text
+    )
     # Any program will do for what the restart puts in place.
     windows.linux.run("cd /C:/windows/system32 && cp xcopy.exe WindowsSandbox.exe")
     windows.play("deploy", sandbox_only="boxed", **policy)
     settings = ElementTree.fromstring(windows.linux.run("cat /C:/Program\\ Files/agent-sandbox/boxed.*.wsb").stdout)
-    assert (settings.findtext("Networking"), [each.text for each in settings.iter("ReadOnly")]) == ("Disable", ["true", "true"])
+    assert (settings.findtext("Networking"), [each.text for each in settings.iter("ReadOnly")]) == (
+        "Disable",
+        ["true", "true"],
+    )
     assert "takes only the policy's command" in windows.sandbox("exec", "boxed", "--", "cmd").stderr
     assert "boxed: passed" in windows.play("verify", sandbox_only="boxed").text
 
@@ -131,7 +155,9 @@ def test_a_stop_does_not_pass_while_a_windows_sandbox_window_is_open(windows):
 def test_removal_is_exact(windows):
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     left = tables(windows)
-    assert [path for path in left.pop("lists") if not path.startswith((STATE, "c:\\users\\agent-sandbox.canaries"))] == []
+    assert [
+        path for path in left.pop("lists") if not path.startswith((STATE, "c:\\users\\agent-sandbox.canaries"))
+    ] == []
     assert left == dict.fromkeys(left, {})  # noqa: RUF024
     assert windows.linux.run("find /C:/ -path '*agent-sandbox*' -type f -printf '%f\\n' | sort").stdout.split() == [
         "host.json",
@@ -144,9 +170,14 @@ def test_removal_is_exact(windows):
 def test_a_host_without_python_gets_the_zip_from_the_controller(windows, tmp_path):
     agents = {"sandbox_agents": {"bare": {"isolation": "appcontainer"}}}
     pack = "cd /C:/Program\\ Files/Python312 && python3 -m zipfile -c /tmp/python.zip * && cd .. && rm -r Python312 && cat /tmp/python.zip"
-    (tmp_path / "python.zip").write_bytes(subprocess.run([*windows.linux.ssh(), pack], capture_output=True, check=True).stdout)
+    (tmp_path / "python.zip").write_bytes(
+        subprocess.run([*windows.linux.ssh(), pack], capture_output=True, check=True).stdout
+    )
     assert "set sandbox_windows_python" in windows.play("deploy", succeeds=False, **agents).text
     windows.play("deploy", sandbox_windows_python=str(tmp_path / "python.zip"), **agents)
-    assert "agent-sandbox\\python\\python.exe" in windows.shell('agent-sandbox exec bare -- python -c "import sys; print(sys.executable)"')[1]
+    assert (
+        "agent-sandbox\\python\\python.exe"
+        in windows.shell('agent-sandbox exec bare -- python -c "import sys; print(sys.executable)"')[1]
+    )
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     assert windows.linux.run("ls /C:/Program\\ Files/agent-sandbox", check=False).returncode

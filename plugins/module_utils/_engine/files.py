@@ -2,72 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-import errno
 import os
 import stat
-import time
 
+from .._system.files import draft_of, make_folders, read_text, remove_if_empty, unlink, write_atomically
 from .reconcile import Resource, State
 
 # In each folder of another program's that was made for something of ours, so that it can go with that.
 MADE_MARK = ".made-by-agent-sandbox"
-
-
-def draft_of(path: str) -> str:
-    # systemd and AppArmor both pass over names that start with a dot.
-    folder, name = os.path.split(path)
-    return os.path.join(folder, f".{name}.new")
-
-
-def write_atomically(path: str, data: bytes, mode: int) -> None:
-    temporary = draft_of(path)
-    unlink(temporary)
-    try:
-        with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:
-            stream.write(data)
-            stream.flush()
-            # On Windows a file has its folder's rights.
-            if hasattr(os, "fchown"):
-                os.fchmod(stream.fileno(), mode)
-                os.fchown(stream.fileno(), 0, 0)
-            os.fsync(stream.fileno())
-        _replace(temporary, path)
-    finally:
-        unlink(temporary)
-
-
-def sync_folder(path: str) -> None:
-    """Makes the names in it survive a power cut. NTFS sees to that itself."""
-    if os.name == "nt":
-        return
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
-
-
-def _replace(source: str, path: str) -> None:
-    """Windows refuses for as long as somebody reads the old file."""
-    for _attempt in range(100 if os.name == "nt" else 0):
-        with contextlib.suppress(PermissionError):
-            return os.replace(source, path)
-        time.sleep(0.02)
-    return os.replace(source, path)
-
-
-def unlink(path: str) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        os.unlink(path)
-
-
-def make_folders(path: str) -> None:
-    """Like mkdir -p, whatever the umask."""
-    if not os.path.isdir(path):
-        make_folders(os.path.dirname(path))
-        os.mkdir(path)
-        os.chmod(path, 0o755)
 
 
 def make_marked_folders(path: str) -> None:
@@ -84,17 +26,14 @@ def remove_marked_folders(path: str) -> None:
         path = os.path.dirname(path)
 
 
-def read_text(path: str) -> str:
-    with open(path, encoding="utf-8", errors="replace", newline="") as stream:
-        return stream.read()
-
-
 def attributes(path: str) -> State | None:
     try:
         found = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
-    kind = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}.get(stat.S_IFMT(found.st_mode), "special")
+    kind = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}.get(
+        stat.S_IFMT(found.st_mode), "special"
+    )
     return {"type": kind, "owner": found.st_uid, "mode": f"{stat.S_IMODE(found.st_mode):04o}"}
 
 
@@ -122,14 +61,6 @@ class Directory(Resource):
 
     def remove(self) -> None:
         remove_if_empty(self.path)
-
-
-def remove_if_empty(path: str) -> None:
-    try:
-        os.rmdir(path)
-    except OSError as error:
-        if error.errno not in (errno.ENOTEMPTY, errno.ENOENT):
-            raise
 
 
 class File(Resource):

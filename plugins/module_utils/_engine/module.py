@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from .errors import SandboxError
+from .._model.errors import SandboxError
 from .reconcile import Reconciler
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from .errors import LeftBehind
+from .._model.errors import LeftBehind
 
 State = dict[str, Any]
 
@@ -68,7 +68,12 @@ class Change(NamedTuple):
         return f"{verb} {self.key}"
 
     def diff(self) -> dict[str, str]:
-        return {"before_header": self.key, "after_header": self.key, "before": _text(self.before), "after": _text(self.after)}
+        return {
+            "before_header": self.key,
+            "after_header": self.key,
+            "before": _text(self.before),
+            "after": _text(self.after),
+        }
 
 
 def _text(state: State | None) -> str:
@@ -107,7 +112,10 @@ class Reconciler:
 
     def result(self, with_diff: bool) -> dict[str, Any]:
         """The fields that every module returns."""
-        result: dict[str, Any] = {"changed": bool(self.changes), "changes": [change.summary() for change in self.changes]}
+        result: dict[str, Any] = {
+            "changed": bool(self.changes),
+            "changes": [change.summary() for change in self.changes],
+        }
         if with_diff:
             result["diff"] = [change.diff() for change in self.changes]
         return result

@@ -9,8 +9,8 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, NamedTuple
 
-from .data import delete_tree
-from .errors import SandboxError
+from .._model.errors import SandboxError
+from .agent_folders import delete_tree
 from .reconcile import Resource, State
 
 FOLDER, LINK = stat.S_IFDIR | 0o755, stat.S_IFLNK | 0o777
@@ -58,7 +58,10 @@ def walk(folder: str, skip: tuple[str, ...] = (), prefix: str = "") -> Iterator[
 
 def without_execute_bits(entries: Iterable[Entry]) -> list[Entry]:
     """For Windows, which has none, and where Python makes them up from a file's name."""
-    return [entry._replace(found=os.stat_result((PLAIN, *entry.found[1:]))) if entry.mode == EXECUTABLE else entry for entry in entries]
+    return [
+        entry._replace(found=os.stat_result((PLAIN, *entry.found[1:]))) if entry.mode == EXECUTABLE else entry
+        for entry in entries
+    ]
 
 
 def digest(entries: list[Entry]) -> str:

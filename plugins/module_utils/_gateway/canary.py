@@ -6,10 +6,10 @@ import socket
 from collections.abc import Callable
 from typing import Any
 
-from .addresses import Address
+from .._model.network.addresses import Address
+from .._model.network.rules import LOCAL_NAMES, Decision
+from .._model.network.settings import Settings
 from .log import Event
-from .rules import LOCAL_NAMES, Decision
-from .settings import Settings
 from .upstream import LOOPBACK, Dialler, connect_first
 
 
@@ -26,7 +26,9 @@ class Canary(Dialler):
     def has_caused(self, event: Event) -> bool:
         return event.host in self._marks or (event.host in LOCAL_NAMES and event.port in self._marks)
 
-    def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
+    def dial(
+        self, settings: Settings, decision: Decision, host: str, port: int
+    ) -> tuple[socket.socket, Address | None]:
         if self.names[host]:
             return connect_first(self.resolve(host), port)[0], None
         return super().dial(settings, decision, host, port)

@@ -8,16 +8,16 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from . import broker, http
-from .addresses import Address
+from .._model.network.addresses import Address
+from .._model.network.rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision
+from .._model.network.settings import Settings
+from . import http, key_broker
 from .exchange import Rewriter
 from .inspection import Inspector
 from .log import Event
 from .loop import READ
 from .refusal import ENDED, MOST_HELD, Refusal, malformed, unreachable
 from .relay import Flow, Tunnel, reset
-from .rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision
-from .settings import Settings
 from .upstream import CONNECT_SECONDS, LOOPBACK, connect_first
 
 if TYPE_CHECKING:
@@ -107,7 +107,9 @@ class Connection:
         if self._tunnel:
             try:
                 decision = self._decide()
-                if self._address and (cause := self._settings().rules.refuse_address(decision, self._address, self._port)):
+                if self._address and (
+                    cause := self._settings().rules.refuse_address(decision, self._address, self._port)
+                ):
                     raise Refusal(cause)
             except Refusal as refusal:
                 self.refuse(Refusal(str(refusal), verdict=ENDED))
@@ -192,7 +194,7 @@ class Connection:
 
     def _start_brokering(self, head: http.Head, _end: int) -> None:
         self._authorise(head)
-        self._filter = Rewriter(self._rewrite_brokered, self._check_trailer, broker.answer_header)
+        self._filter = Rewriter(self._rewrite_brokered, self._check_trailer, key_broker.answer_header)
         self._open()
 
     def _rewrite_brokered(self, head: http.Head) -> http.Head:
@@ -204,12 +206,12 @@ class Connection:
     def _authorise(self, head: http.Head) -> http.Head:
         # Looked up for each request, so that the next one after a rotation has the new key.
         placeholders = [credential.placeholder for credential in self._gateway.settings.credentials.values()]
-        return broker.authorise(head, self._credential(), placeholders)
+        return key_broker.authorise(head, self._credential(), placeholders)
 
     def _check_trailer(self, name: str, value: str) -> None:
-        broker.check_trailer(name, value, self._credential())
+        key_broker.check_trailer(name, value, self._credential())
 
-    def _credential(self) -> broker.Credential:
+    def _credential(self) -> key_broker.Credential:
         credential = self._gateway.credential_at(self._credential_port or 0)
         if not credential or (self._host and (credential.host, credential.port) != (self._host, self._port)):
             raise Refusal("the credential was removed or has moved", kind="credential")
@@ -256,7 +258,9 @@ class Connection:
             server, self._address = result
             if not self._credential_port:
                 self._log("connect", decision.verdict, decision.reason)
-            self._guarded(lambda: self._relay(server, must_review=settings is not self._settings() or decision.verdict != ALLOWED))
+            self._guarded(
+                lambda: self._relay(server, must_review=settings is not self._settings() or decision.verdict != ALLOWED)
+            )
 
         self._gateway.loop.in_thread(dial, dialled)
 

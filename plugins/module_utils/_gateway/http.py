@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
+from .._model.network.rules import clean_host, split_port
 from .refusal import MOST_HELD, Refusal, malformed
-from .rules import clean_host, split_port
 
 TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 REQUEST_LINE = re.compile(rf"({TOKEN}) ([^\x00-\x20\x7f]+) (HTTP/1\.[01])")
@@ -18,9 +18,7 @@ ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
 # Parsed, a head of tiny fields takes twenty times its size.
 MOST_HEADERS = 256
 REASONS = {400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 502: "Bad Gateway"}
-LOGIN_REQUIRED = (
-    b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="agent-sandbox"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
-)
+LOGIN_REQUIRED = b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="agent-sandbox"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
 
 # A parser yields when it needs more input.
 Steps = Generator[None, None, None]
@@ -43,7 +41,12 @@ class Head(NamedTuple):
         return [(name, value) for name, value in self.headers if not unwanted(name.lower(), value)]
 
     def encode(self) -> bytes:
-        lines = [f"{self.method} {self.target} {self.version}", *(f"{name}: {value}" for name, value in self.headers), "", ""]
+        lines = [
+            f"{self.method} {self.target} {self.version}",
+            *(f"{name}: {value}" for name, value in self.headers),
+            "",
+            "",
+        ]
         return "\r\n".join(lines).encode("latin-1")
 
     def body_length(self) -> int | None:
@@ -102,14 +105,15 @@ def parse_authority(text: str) -> tuple[str, int | None]:
 def carries_login(head: Head, login: str) -> bool:
     import hmac  # Loads OpenSSL, which most gateways do without.
 
-    return any(hmac.compare_digest(value.encode(errors="replace"), login.encode()) for value in head.values("proxy-authorization"))
+    return any(
+        hmac.compare_digest(value.encode(errors="replace"), login.encode())
+        for value in head.values("proxy-authorization")
+    )
 
 
 def error_response(refusal: Refusal) -> bytes:
     body = f"agent-sandbox: {refusal.verdict}: {refusal}\n".encode()
-    head = (
-        f"HTTP/1.1 {refusal.status} {REASONS[refusal.status]}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
-    )
+    head = f"HTTP/1.1 {refusal.status} {REASONS[refusal.status]}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
     return head.encode() + body
 
 

@@ -53,4 +53,6 @@ class DecisionLog:
         self._window_end = self._clock() + WINDOW_SECONDS
 
     def _emit(self, event: Event, count: int) -> None:
-        self._write(json.dumps({"version": FORMAT_VERSION, "agent": self._agent, **event._asdict(), "count": count}) + "\n")
+        self._write(
+            json.dumps({"version": FORMAT_VERSION, "agent": self._agent, **event._asdict(), "count": count}) + "\n"
+        )

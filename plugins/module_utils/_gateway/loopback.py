@@ -12,11 +12,15 @@ import re
 import socket
 from ipaddress import IPv4Address
 
-from .addresses import Address
-from .settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MOST_CREDENTIALS, PROXY_PORT
+from .._model.network.addresses import Address
+from .._model.network.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MOST_CREDENTIALS, PROXY_PORT
 
 LOCAL = "127.0.0.1"
-PLANNED_PORTS = (PROXY_PORT, CANARY_CREDENTIAL_PORT, *range(FIRST_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT + MOST_CREDENTIALS))
+PLANNED_PORTS = (
+    PROXY_PORT,
+    CANARY_CREDENTIAL_PORT,
+    *range(FIRST_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT + MOST_CREDENTIALS),
+)
 # Clear of the ports that developers' servers like, and below those that systems give to clients.
 FIRST_PORT, LAST_PORT = 28000, 49151
 BLOCKS = (LAST_PORT + 1 - FIRST_PORT) // len(PLANNED_PORTS)

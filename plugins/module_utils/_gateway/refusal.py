@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .rules import REFUSED
+from .._model.network.rules import REFUSED
 
 FAILED, ENDED = "failed", "ended"
 # Of an HTTP head, a chunk's line or a TLS hello.
@@ -12,7 +12,15 @@ MOST_HELD = 32 << 10
 class Refusal(Exception):
     """`host` is the name at fault, when it is not the connection's own. `status` is for clients that speak HTTP to us."""
 
-    def __init__(self, reason: str, *, kind: str | None = None, host: str | None = None, verdict: str = REFUSED, status: int = 403) -> None:
+    def __init__(
+        self,
+        reason: str,
+        *,
+        kind: str | None = None,
+        host: str | None = None,
+        verdict: str = REFUSED,
+        status: int = 403,
+    ) -> None:
         super().__init__(reason)
         self.kind, self.host, self.verdict, self.status = kind, host, verdict, status
 

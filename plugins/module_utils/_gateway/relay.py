@@ -78,7 +78,9 @@ class Flow:
         """Sends bytes as if the source had."""
         if self.filter:
             data = self.filter.feed(data)
-            self.stalled_since = ((not data and self.stalled_since) or time.monotonic()) if self.filter.pending else None
+            self.stalled_since = (
+                ((not data and self.stalled_since) or time.monotonic()) if self.filter.pending else None
+            )
             if self.filter.finished:
                 self.filter = None
         self._held = data
@@ -112,7 +114,9 @@ class Flow:
     def _splice(self, pipe: Pipe) -> None:
         try:
             with contextlib.suppress(BlockingIOError):
-                self._in_pipe = self._in_pipe or os.splice(self.source.fileno(), pipe[1], PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK)
+                self._in_pipe = self._in_pipe or os.splice(
+                    self.source.fileno(), pipe[1], PIPE_BYTES, flags=os.SPLICE_F_NONBLOCK
+                )
             had_bytes = bool(self._in_pipe)
             if had_bytes:
                 self._in_pipe -= os.splice(pipe[0], self.sink.fileno(), self._in_pipe, flags=os.SPLICE_F_NONBLOCK)
@@ -211,8 +215,15 @@ class Tunnel:
         if self.outward.ended and self._inward.ended:
             self.close()
             return
-        for leaving, arriving, handler in ((self.outward, self._inward, self._on_client), (self._inward, self.outward, self._on_server)):
-            self._loop.watch(leaving.source, (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0), handler)
+        for leaving, arriving, handler in (
+            (self.outward, self._inward, self._on_client),
+            (self._inward, self.outward, self._on_server),
+        ):
+            self._loop.watch(
+                leaving.source,
+                (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0),
+                handler,
+            )
 
     def detach_client(self) -> bool:
         """Reset the server and leave the client to the caller, unless the client cannot be written to just now."""

@@ -8,18 +8,18 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from .._model.network.addresses import Address
+from .._model.network.rules import REFUSED, clean_host
+from .._model.network.settings import PROXY_PORT, Settings
 from . import dns
-from .addresses import Address
-from .broker import Credential
 from .canary import Canary
 from .connection import Connection
+from .fake_ips import FakeIps
+from .key_broker import Credential
 from .log import DecisionLog, Event
 from .loop import READ, Loop
 from .refusal import Refusal
 from .relay import Pipes, reset
-from .rules import REFUSED, clean_host
-from .settings import PROXY_PORT, Settings
-from .stand_ins import StandIns
 from .upstream import Dialler
 
 MOST_CONNECTIONS = 4096
@@ -31,7 +31,9 @@ Destination = Callable[[socket.socket], tuple[Address, int]]
 
 
 class Gateway:
-    def __init__(self, settings: Settings, stand_ins: StandIns | None, log: DecisionLog, is_own: Callable[[Address], bool]) -> None:
+    def __init__(
+        self, settings: Settings, stand_ins: FakeIps | None, log: DecisionLog, is_own: Callable[[Address], bool]
+    ) -> None:
         self.settings = settings
         self.loop, self.pipes, self.log = Loop(), Pipes(), log
         self._is_own, self._dialler = is_own, Dialler(is_own)
@@ -115,7 +117,11 @@ class Gateway:
         self._last_looked_up = name if version == 4 else None
         if not decision.passes:
             return dns.answer(question, dns.NO_SUCH_NAME)
-        return dns.answer(question, dns.NO_ERROR, self._stand_ins.address_of(name, version).packed if version and self._stand_ins else b"")
+        return dns.answer(
+            question,
+            dns.NO_ERROR,
+            self._stand_ins.address_of(name, version).packed if version and self._stand_ins else b"",
+        )
 
     def _accept(self, client: socket.socket, destination: Destination) -> None:
         try:

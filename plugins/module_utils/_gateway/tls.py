@@ -25,7 +25,9 @@ def is_hello(start: bytes | bytearray) -> bool | None:
     length = int.from_bytes(start[3:RECORD_HEADER], "big")
     if length <= LONGEST_SKIPPED and len(start) <= RECORD_HEADER + length:
         return None
-    if (start[1] == 3 and 1 <= start[2] <= 4) or (length <= LONGEST_SKIPPED and start[RECORD_HEADER + length] in RECORD_TYPES):
+    if (start[1] == 3 and 1 <= start[2] <= 4) or (
+        length <= LONGEST_SKIPPED and start[RECORD_HEADER + length] in RECORD_TYPES
+    ):
         raise _bad("another record comes before it")
     return False
 

@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .addresses import Address, parse_address
+from .._model.network.addresses import Address, parse_address
+from .._model.network.rules import Decision, join_port
+from .._model.network.settings import Proxy, Settings
 from .http import head_end
 from .refusal import Refusal, unreachable
-from .rules import Decision, join_port
-from .settings import Proxy, Settings
 
 CONNECT_SECONDS = 15
 # Before the next address gets its turn.
@@ -55,7 +55,9 @@ class Dialler:
         self._is_own = is_own
         self._trust: tuple[float, Any] = (float("-inf"), None)
 
-    def dial(self, settings: Settings, decision: Decision, host: str, port: int) -> tuple[socket.socket, Address | None]:
+    def dial(
+        self, settings: Settings, decision: Decision, host: str, port: int
+    ) -> tuple[socket.socket, Address | None]:
         """The connection, and the address that was checked and connected to, unless a proxy chose it."""
         literal = parse_address(host)
         if literal:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from .._engine.errors import SandboxError
+from .._model.errors import SandboxError
 
 Parsed = TypeVar("Parsed")
 
@@ -30,7 +30,9 @@ def matching(key: str, value: object, pattern: str, fault: str) -> str:
 
 
 def profile_name(key: str, value: str) -> str:
-    return matching(key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -")
+    return matching(
+        key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -"
+    )
 
 
 class Notices:

@@ -9,12 +9,14 @@ import re
 import shlex
 from typing import Any
 
-from .._engine import accounts, apparmor, limits, systemd
-from .._engine.commands import run
-from .._engine.errors import SandboxError
-from .._engine.fence import FENCE, Settings, limit_settings, unit_text
-from .._engine.files import remove_if_empty
 from .._engine.reconcile import Change, Reconciler
+from .._model import limits
+from .._model.errors import SandboxError
+from .._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
+from .._platform.linux import apparmor, systemd
+from .._platform.posix import accounts
+from .._system.commands import run
+from .._system.files import remove_if_empty
 from .arguments import Notices, matching, parsed, profile_name, refusal
 from .privileged_settings import check_privileged_settings
 from .profile import NO_APPARMOR
@@ -107,19 +109,31 @@ def _settings(params: dict[str, Any], user: pwd.struct_passwd | None, notices: N
 
 
 def _account(name: str, notices: Notices) -> pwd.struct_passwd | None:
-    user = accounts.find_user(matching("user", name, r"[A-Za-z_][A-Za-z0-9_.-]*", "is not an account's name. Give the name, not the id"))
+    user = accounts.find_user(
+        matching("user", name, r"[A-Za-z_][A-Za-z0-9_.-]*", "is not an account's name. Give the name, not the id")
+    )
     if not user:
         notices.missing("user", name, "is not an account on this host. Make it with agent_user")
     elif 0 in (user.pw_uid, *os.getgrouplist(name, user.pw_gid)):
-        raise refusal("user", name, "is root, or in root's group. Name an unprivileged account, such as one from agent_user")
+        raise refusal(
+            "user", name, "is root, or in root's group. Name an unprivileged account, such as one from agent_user"
+        )
     return user
 
 
 def _limits(typed: dict[str, object]) -> dict[str, int]:
-    values = {limit: parsed(f"limits.{limit}", value, limits.PARSERS[limit]) for limit, value in typed.items() if value is not None}
+    values = {
+        limit: parsed(f"limits.{limit}", value, limits.PARSERS[limit])
+        for limit, value in typed.items()
+        if value is not None
+    }
     for limit, cause in limits.unenforceable().items():
         if limit in values:
-            raise refusal(f"limits.{limit}", typed[limit], f"would be ignored, because {cause}. Enable the controller, or remove the limit")
+            raise refusal(
+                f"limits.{limit}",
+                typed[limit],
+                f"would be ignored, because {cause}. Enable the controller, or remove the limit",
+            )
     return values
 
 
@@ -128,9 +142,13 @@ def _profile_settings(name: str | None, notices: Notices) -> Settings:
         return []
     mode = apparmor.loaded_mode(profile_name("apparmor_profile", name))
     if not apparmor.is_enabled():
-        raise refusal("apparmor_profile", name, f"would be ignored, because {NO_APPARMOR}. Enable it, or remove the option")
+        raise refusal(
+            "apparmor_profile", name, f"would be ignored, because {NO_APPARMOR}. Enable it, or remove the option"
+        )
     if mode != "enforce":
-        notices.missing("apparmor_profile", name, "is not loaded in enforce mode. Load it with the apparmor_profile module")
+        notices.missing(
+            "apparmor_profile", name, "is not loaded in enforce mode. Load it with the apparmor_profile module"
+        )
     return [("AppArmorProfile", name)]
 
 
@@ -141,11 +159,21 @@ def _confinable_state(unit: str, notices: Notices) -> dict[str, str]:
         run("systemctl", "daemon-reload")
         state = systemd.show([unit], *PROPERTIES)[unit]
     if state["LoadState"] != "loaded":
-        notices.missing("unit", unit, f"is not a service that systemd can load ({state['LoadState']}). Check the name, and install the unit first")
+        notices.missing(
+            "unit",
+            unit,
+            f"is not a service that systemd can load ({state['LoadState']}). Check the name, and install the unit first",
+        )
     if state["Id"] != unit:
         raise refusal("unit", unit, f"is an alias. Name {state['Id']}")
     if later := [path for path in shlex.split(state["DropInPaths"]) if os.path.basename(path) > DROP_IN]:
-        raise refusal("unit", unit, f"has the drop-in {later[0]}, which could undo the confinement. Give it a name that sorts before {DROP_IN}")
+        raise refusal(
+            "unit",
+            unit,
+            f"has the drop-in {later[0]}, which could undo the confinement. Give it a name that sorts before {DROP_IN}",
+        )
     if state["JoinsNamespaceOf"]:
-        raise refusal("unit", unit, f"shares its network and temp with {state['JoinsNamespaceOf']}. Remove JoinsNamespaceOf=")
+        raise refusal(
+            "unit", unit, f"shares its network and temp with {state['JoinsNamespaceOf']}. Remove JoinsNamespaceOf="
+        )
     return state

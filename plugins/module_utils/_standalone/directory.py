@@ -5,22 +5,25 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .._engine import accounts
-from .._engine.data import AgentDirectory
-from .._engine.errors import SandboxError
+from .._engine.agent_folders import AgentDirectory
 from .._engine.files import attributes
-from .._engine.mounts import mounts_of
-from .._engine.paths import clean_path, is_within, open_trusted
 from .._engine.reconcile import Reconciler
-from .._host.forbidden import danger
-from .._host.manifest import HostManifest
+from .._model.errors import SandboxError
+from .._model.forbidden import danger
+from .._model.paths import clean_path, is_within
+from .._platform.posix import accounts
+from .._state.manifest import HostManifest
+from .._system.linux.mount_table import mounts_of
+from .._system.trusted_paths import open_trusted
 from .arguments import Notices, matching, parsed, refusal
 from .user import account_name, next_free_id
 
 
 def manage_directory(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
     # YAML reads an unquoted 0770 as 504, which looks like a mode too.
-    mode = matching("mode", params["mode"], r"[0-7]{3,4}", "is not an octal mode in quotes. Write it like '0750'").zfill(4)
+    mode = matching(
+        "mode", params["mode"], r"[0-7]{3,4}", "is not an octal mode in quotes. Write it like '0750'"
+    ).zfill(4)
     path = parsed("path", params["path"], _real_path)
     notices = Notices(reconciler.check_mode)
     number = _owner_id(params["owner"])
@@ -75,7 +78,9 @@ def _real_parent(path: str) -> str:
     if not os.path.isdir(opened.path):
         raise ValueError(f"lies beneath {opened.path}, which is not a folder. Choose another path")
     if not opened.steady or found.st_uid != 0 or found.st_mode & 0o022:
-        raise ValueError(f"lies in {opened.path}, where someone other than root could swap it for a link. Choose a parent that root alone can write")
+        raise ValueError(
+            f"lies in {opened.path}, where someone other than root could swap it for a link. Choose a parent that root alone can write"
+        )
     return opened.path
 
 
@@ -87,9 +92,15 @@ def _require_ours(path: str, number: int | None, params: dict[str, Any]) -> None
     # The account may have been removed before its folder.
     is_orphan = number is None and holder in HostManifest().retired_ids and not accounts.is_taken(holder)
     if holder not in (0, number) and not is_orphan:
-        raise refusal("path", path, f"belongs to uid {holder}, not to {params['owner']}, and is never taken over or deleted. Choose another path")
+        raise refusal(
+            "path",
+            path,
+            f"belongs to uid {holder}, not to {params['owner']}, and is never taken over or deleted. Choose another path",
+        )
     if holder == 0 and not params["adopt"] and os.listdir(path):
-        raise refusal("path", path, "belongs to root and is not empty. If all of it is this agent's data, set adopt: true")
+        raise refusal(
+            "path", path, "belongs to root and is not empty. If all of it is this agent's data, set adopt: true"
+        )
     if holder != number or params["state"] == "absent":
         _refuse_mounts(path, itself=params["state"] == "absent" and params["purge"])
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import re
 
-from .._engine import systemd
-from .._engine.commands import output
-from .._engine.paths import clean_path, inside_any
+from .._model.paths import clean_path, inside_any
+from .._platform.linux import systemd
+from .._system.commands import output
 from .arguments import Notices, refusal
 
 COMMANDS = ("ExecStart", "ExecCondition", "ExecStartPre", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost")

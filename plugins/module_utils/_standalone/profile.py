@@ -7,11 +7,11 @@ import os
 import re
 from typing import Any
 
-from .._engine import apparmor
-from .._engine.commands import find_program, run
-from .._engine.errors import SandboxError
-from .._engine.packages import Package
 from .._engine.reconcile import Reconciler
+from .._model.errors import SandboxError
+from .._platform.linux import apparmor
+from .._platform.linux.packages import Package
+from .._system.commands import find_program, run
 from .arguments import profile_name, refusal
 
 # The last line, so that the parser's line numbers are the user's own.
@@ -29,7 +29,11 @@ def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, 
     profile = apparmor.Profile(name, text + MARK)
     found = profile.observe()
     if found and MARK not in found.get("content", ""):
-        raise refusal("name", name, f"is in use, loaded or as {profile.path}, and this module did not make it. Choose another name")
+        raise refusal(
+            "name",
+            name,
+            f"is in use, loaded or as {profile.path}, and this module did not make it. Choose another name",
+        )
     if params["state"] == "absent":
         reconciler.discard(profile)
     else:
@@ -46,12 +50,21 @@ def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, 
 
 
 def _boot_override(name: str) -> str | None:
-    return next((link for folder in ("disable", "force-complain") if os.path.lexists(link := f"/etc/apparmor.d/{folder}/{name}")), None)
+    return next(
+        (
+            link
+            for folder in ("disable", "force-complain")
+            if os.path.lexists(link := f"/etc/apparmor.d/{folder}/{name}")
+        ),
+        None,
+    )
 
 
 def _require_host_support(name: str) -> None:
     if not apparmor.is_enabled():
-        raise SandboxError(f"{NO_APPARMOR}, so {name} cannot be enforced. Boot a kernel with AppArmor, or skip this task here.")
+        raise SandboxError(
+            f"{NO_APPARMOR}, so {name} cannot be enforced. Boot a kernel with AppArmor, or skip this task here."
+        )
     if link := _boot_override(name):
         raise refusal("name", name, f"would not be enforced after a reboot, because of {link}. Delete that link")
 
@@ -59,10 +72,14 @@ def _require_host_support(name: str) -> None:
 def _validate(profile: apparmor.Profile) -> None:
     defined = profile.parse("--names").decode(errors="replace").splitlines()
     if {name.partition("//")[0] for name in defined} != {profile.name} or profile.name not in defined:
-        raise SandboxError(f"content: it defines {', '.join(defined) or 'no profile'}. Define {profile.name} and its children, and nothing else.")
+        raise SandboxError(
+            f"content: it defines {', '.join(defined) or 'no profile'}. Define {profile.name} and its children, and nothing else."
+        )
     # Only the parser's dump tells a profile's mode before it is loaded.
     dump = run("apparmor_parser", "--skip-cache", "--skip-kernel-load", "--debug", data=profile.content.encode())
     if mode := re.search(rb"Mode:\s+(complain|kill|unconfined|prompt|default_allow)\b", dump.stderr + dump.stdout):
-        raise SandboxError(f"content: it sets the mode {mode[1].decode()}, and this module loads in enforce mode only. Remove that flag.")
+        raise SandboxError(
+            f"content: it sets the mode {mode[1].decode()}, and this module loads in enforce mode only. Remove that flag."
+        )
     # Some faults show only when the rules are compiled.
     profile.parse("--skip-kernel-load")

@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from typing import Any
 
-from .._engine import seatbelt
-from .._engine.errors import SandboxError
-from .._engine.files import remove_if_empty
-from .._engine.paths import clean_path
 from .._engine.reconcile import Reconciler
-from .._engine.seatbelt import Rule
-from .._host.macos.facts import developer_tools, resolve
-from .._host.macos.forbidden import danger
+from .._model.errors import SandboxError
+from .._model.macos.forbidden import danger
+from .._model.paths import clean_path
+from .._platform.macos import seatbelt
+from .._platform.macos.facts import developer_tools, resolve
+from .._platform.macos.seatbelt import Rule
+from .._system.files import remove_if_empty
 from .arguments import Notices, parsed, profile_name, refusal
 
 FOLDER = "/etc/sandbox.d"
@@ -30,7 +30,9 @@ def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, 
         return {"path": path}
     if not os.path.exists(seatbelt.SANDBOX_EXEC):
         raise SandboxError(f"This host has no {seatbelt.SANDBOX_EXEC}, so it is no Mac. Skip this task here.")
-    profile = seatbelt.Profile(path, seatbelt.profile_text(f"seatbelt.{name}", _rules(params, notices), inline=True), [])
+    profile = seatbelt.Profile(
+        path, seatbelt.profile_text(f"seatbelt.{name}", _rules(params, notices), inline=True), []
+    )
     if reconciler.check_mode:
         profile.test()
     reconciler.ensure(profile)

@@ -7,10 +7,11 @@ import os
 import pwd
 from typing import Any
 
-from .._engine.fence import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
-from .._engine.paths import inside_any, is_within, open_trusted
-from .._host.facts import may_access
-from .._host.forbidden import danger
+from .._model.forbidden import danger
+from .._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
+from .._model.paths import inside_any, is_within
+from .._platform.linux.facts import may_access
+from .._system.trusted_paths import open_trusted
 from .arguments import Notices, parsed, refusal
 from .unit_paths import bindable_path, escape_path
 
@@ -24,7 +25,11 @@ def file_settings(params: dict[str, Any], user: pwd.struct_passwd | None, notice
     read = _grants("read", read, write, hide, user, notices)
     for path in hide:
         if inside_any(path, write) and os.path.dirname(path) not in write and not _is_steady(path):
-            raise refusal("hide", path, "could be uncovered by renaming a folder above it. Hide the top folder inside the write grant")
+            raise refusal(
+                "hide",
+                path,
+                "could be uncovered by renaming a folder above it. Hide the top folder inside the write grant",
+            )
 
     patterns = (*ETC_PATHS, *ACCOUNT_PATHS, *(RESOLVER_PATHS if params["network"] else ()))
     system = [path for pattern in patterns for path in (sorted(glob.glob(pattern)) if "*" in pattern else [pattern])]
@@ -33,7 +38,10 @@ def file_settings(params: dict[str, Any], user: pwd.struct_passwd | None, notice
         ("BindReadOnlyPaths", " ".join(escape_path(path, optional=True) for path in system)),
         *(("BindReadOnlyPaths", escape_path(path)) for path in read),
         *(("BindPaths", escape_path(path)) for path in write),
-        *(("InaccessiblePaths", escape_path(path, optional=not inside_any(path, read + write))) for path in hide + _copies(hide) + masked),
+        *(
+            ("InaccessiblePaths", escape_path(path, optional=not inside_any(path, read + write)))
+            for path in hide + _copies(hide) + masked
+        ),
     ]
 
 
@@ -50,7 +58,9 @@ def _paths(mode: str, typed: list[str], notices: Notices) -> list[str]:
     return paths
 
 
-def _grants(mode: str, paths: list[str], stronger: list[str], hide: list[str], user: pwd.struct_passwd | None, notices: Notices) -> list[str]:
+def _grants(
+    mode: str, paths: list[str], stronger: list[str], hide: list[str], user: pwd.struct_passwd | None, notices: Notices
+) -> list[str]:
     """Those of `paths`, which are sorted, that need a mount of their own."""
     grants: list[str] = []
     for path in paths:
@@ -67,11 +77,25 @@ def _check_grant(mode: str, path: str, user: pwd.struct_passwd | None, notices: 
     if not os.path.isdir(path) and not os.path.isfile(path):
         raise refusal(mode, path, "is a socket, a device or a pipe. Grant a file or a folder")
     if not _is_steady(path):
-        raise refusal(mode, path, "could be swapped for a link by someone other than root. Grant a path whose parents root alone can write")
+        raise refusal(
+            mode,
+            path,
+            "could be swapped for a link by someone other than root. Grant a path whose parents root alone can write",
+        )
     if mode == "write" and (person := _person_living_in(path)):
-        notices.missing(mode, path, f"holds the home of {person}, who can log in, so the service could act as them. Grant another folder")
-    if user and not _may(user, path, os.R_OK | (os.W_OK if mode == "write" else 0) | (os.X_OK if os.path.isdir(path) else 0)):
-        notices.missing(mode, path, f"is not open to {user.pw_name}, and a grant gives no permission. Use agent_directory, chown or setfacl")
+        notices.missing(
+            mode,
+            path,
+            f"holds the home of {person}, who can log in, so the service could act as them. Grant another folder",
+        )
+    if user and not _may(
+        user, path, os.R_OK | (os.W_OK if mode == "write" else 0) | (os.X_OK if os.path.isdir(path) else 0)
+    ):
+        notices.missing(
+            mode,
+            path,
+            f"is not open to {user.pw_name}, and a grant gives no permission. Use agent_directory, chown or setfacl",
+        )
 
 
 def _is_steady(path: str) -> bool:

@@ -8,12 +8,12 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from .._engine import systemd
-from .._engine.commands import complaint, run
-from .._engine.errors import SandboxError
-from .._engine.files import read_text
-from .._engine.paths import is_within
-from .._host.launch.guard import Process, confinement_facts
+from .._model.errors import SandboxError
+from .._model.paths import is_within
+from .._platform.linux import systemd
+from .._platform.linux.privileged.confinement_check import Process, confinement_facts
+from .._system.commands import complaint, run
+from .._system.files import read_text
 
 # systemd counts a service of these types as started before its program has done anything.
 UNWATCHED_TYPES = ("simple", "exec", "idle")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._engine.paths import clean_path
+from .._model.paths import clean_path
 
 
 def bindable_path(text: str) -> str:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._engine import accounts
 from .._engine.files import Directory
-from .._engine.packages import Package
-from .._engine.paths import clean_path
 from .._engine.reconcile import Reconciler
-from .._host import layout
-from .._host.manifest import HostManifest, Manifest, agent_names, host_lock
-from .._host.people.records import reserved_ids
+from .._model import layout
+from .._model.paths import clean_path
+from .._platform.linux.packages import Package
+from .._platform.posix import accounts
+from .._state.instances import reserved_ids
+from .._state.manifest import HostManifest, Manifest, agent_names, host_lock
 from .arguments import Notices, matching, parsed, refusal
 
 LARGEST_ID = 2**31 - 1
@@ -20,7 +20,12 @@ SPECIAL_IDS = (65534, 65535)
 
 
 def account_name(key: str, value: str) -> str:
-    return matching(key, value, r"[a-z_][a-z0-9_-]{0,30}", "is not a valid name. Use up to 31 of a-z, 0-9, _ and -, and start with a letter")
+    return matching(
+        key,
+        value,
+        r"[a-z_][a-z0-9_-]{0,30}",
+        "is not a valid name. Use up to 31 of a-z, 0-9, _ and -, and start with a letter",
+    )
 
 
 def next_free_id() -> int:
@@ -34,7 +39,11 @@ def manage_user(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any
     with host_lock(needed=not reconciler.check_mode):
         current = _our_id(name, params["state"])
         if params["uid"] is not None and current not in (None, params["uid"]):
-            raise refusal("uid", params["uid"], f"is not the id of {name}, whose files would be left behind. Give {current}, or no uid")
+            raise refusal(
+                "uid",
+                params["uid"],
+                f"is not the id of {name}, whose files would be left behind. Give {current}, or no uid",
+            )
         if params["state"] == "absent":
             if current and reconciler.discard(accounts.Account(name, current, home)) and not reconciler.check_mode:
                 _retire(current)
@@ -55,11 +64,17 @@ def _our_id(name: str, state: str) -> int | None:
     """The id of the account, or None if there is none. Anybody else's is an error."""
     for agent in agent_names():
         if layout.account_name(agent) == name:
-            raise refusal("name", name, f"belongs to the deployed agent {agent}. Change it with the deploy or remove playbook")
+            raise refusal(
+                "name", name, f"belongs to the deployed agent {agent}. Change it with the deploy or remove playbook"
+            )
     user = accounts.find_user(name)
     number = user.pw_uid if user and user.pw_uid else None
     if (user or state == "present") and accounts.collision(name, number):
-        raise refusal("name", name, "is an account or a group that this collection did not make, and none is adopted or deleted. Choose another name")
+        raise refusal(
+            "name",
+            name,
+            "is an account or a group that this collection did not make, and none is adopted or deleted. Choose another name",
+        )
     return number
 
 
@@ -67,7 +82,9 @@ def _new_id(wanted: int | None, notices: Notices) -> int:
     if wanted is None:
         return next_free_id()
     if not 0 < wanted <= LARGEST_ID or wanted in SPECIAL_IDS:
-        raise refusal("uid", wanted, f"is not an ordinary id. Give one from 1 to {LARGEST_ID}, other than 65534 and 65535")
+        raise refusal(
+            "uid", wanted, f"is not an ordinary id. Give one from 1 to {LARGEST_ID}, other than 65534 and 65535"
+        )
     if accounts.is_taken(wanted) or any(Manifest(agent).account_id == wanted for agent in agent_names()):
         raise refusal("uid", wanted, "is taken by another account or group. Give a free id, or none")
     if wanted in HostManifest().retired_ids:

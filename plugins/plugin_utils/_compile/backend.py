@@ -31,7 +31,9 @@ class Backend(Protocol):
 
     def shared_resources(self, facts: Facts, program_digest: str) -> list[Spec]: ...
 
-    def compile_agent(self, policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems) -> Compiled: ...
+    def compile_agent(
+        self, policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems
+    ) -> Compiled: ...
 
 
 def short_digest(value: object) -> str:

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._gateway.rules import DEFAULT_PORT, join_port
-from ...module_utils._host.secrets import placeholder_mark
+from ...module_utils._model.network.rules import DEFAULT_PORT, join_port
+from ...module_utils._state.secrets import placeholder_mark
 
 VARIABLE = "GIT_CONFIG_PARAMETERS"
 
@@ -23,7 +23,12 @@ def git_parameters(variable: str, upstream: dict[str, Any], local_url: str) -> I
     authority = join_port(upstream["host"], upstream["port"])
     host, path = authority.rpartition(":")[0], f"{upstream['path']}/"
     authority = authority.removesuffix(f":{DEFAULT_PORT}")
-    remotes = (f"https://{authority}{path}", f"git@{host}:{path[1:]}", f"ssh://git@{host}{path}", f"ssh://git@{host}:22{path}")
+    remotes = (
+        f"https://{authority}{path}",
+        f"git@{host}:{path[1:]}",
+        f"ssh://git@{host}{path}",
+        f"ssh://git@{host}:22{path}",
+    )
     settings = [(f"url.{local_url}/.insteadOf", remote) for remote in remotes]
     # Unlike a password, a header goes with the first request too.
     settings.append((f"http.{local_url}/.extraHeader", f"Authorization: Bearer {placeholder_mark(variable)}"))

@@ -12,8 +12,8 @@ from typing import IO
 from ansible import constants
 
 from ...module_utils._engine import trees
-from ...module_utils._engine.paths import is_within
-from ...module_utils._engine.windows_paths import name_fault
+from ...module_utils._model.paths import is_within
+from ...module_utils._model.windows.paths import name_fault
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
 from .secret_copies import Sought, find_copy
 
@@ -47,8 +47,12 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
             entries.append(entry)
             size += entry.found.st_size
             if len(entries) > MOST_CODE_FILES or size > MOST_CODE_BYTES:
-                bound = f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
-                raise ValueError(f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read")
+                bound = (
+                    f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
+                )
+                raise ValueError(
+                    f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read"
+                )
         for entry in entries:
             if name := find_copy(entry.chunks(), keys or {}):
                 raise ValueError(
@@ -75,11 +79,15 @@ def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:
     seen: dict[str, str] = {}
     for entry in entries:
         if entry.mode == trees.LINK:
-            raise ValueError(f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead")
+            raise ValueError(
+                f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead"
+            )
         if fault := name_fault(os.path.basename(entry.name)):
             raise ValueError(f"holds {entry.name!r}, which {fault}")
         if seen.setdefault(entry.name.lower(), entry.name) != entry.name:
-            raise ValueError(f"holds {seen[entry.name.lower()]!r} and {entry.name!r}, which are one name on Windows. Rename one")
+            raise ValueError(
+                f"holds {seen[entry.name.lower()]!r} and {entry.name!r}, which are one name on Windows. Rename one"
+            )
     return trees.without_execute_bits(entries)
 
 
@@ -91,4 +99,6 @@ def _check(entry: trees.Entry) -> None:
     if entry.mode == trees.LINK:
         target = os.path.normpath(os.path.join(os.path.dirname(entry.name), os.readlink(entry.path)))
         if is_within(target, ".."):
-            raise ValueError(f"holds the link {entry.name!r}, which leads out of the folder. Copy its target in instead")
+            raise ValueError(
+                f"holds the link {entry.name!r}, which leads out of the folder. Copy its target in instead"
+            )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...module_utils._gateway.loopback import FIRST_PORT, LAST_PORT
-from ...module_utils._host import layout
+from ...module_utils._model import layout
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Spec
@@ -16,10 +16,15 @@ def stored_secrets(policy: Policy, network: Network) -> list[Spec]:
     stores = {"secrets": "secrets.private"} if policy.settings["secrets"] else {}
     if policy.keys:
         stores["keys"] = "credentials.brokered" if network.placeholders else "network.gateway"
-    return [{"kind": "secrets", "agent": policy.name, "store": store, "control": control} for store, control in stores.items()]
+    return [
+        {"kind": "secrets", "agent": policy.name, "store": store, "control": control}
+        for store, control in stores.items()
+    ]
 
 
-def agent_variables(policy: Policy, network: Network, defaults: dict[str, str], search_path: list[str]) -> dict[str, str]:
+def agent_variables(
+    policy: Policy, network: Network, defaults: dict[str, str], search_path: list[str]
+) -> dict[str, str]:
     account = layout.account_name(policy.name)
     return {
         "USER": account,
@@ -41,4 +46,8 @@ def refuse_gateway_ports(policy: Policy, problems: Problems) -> None:
     for key in ("host_ports", "publish"):
         for port in policy.settings["network"][key]:
             if FIRST_PORT <= port <= LAST_PORT:
-                problems.add_value(f"{policy.where}.network.{key}", port, f"is among the gateways' ports, {FIRST_PORT} to {LAST_PORT}. Use another")
+                problems.add_value(
+                    f"{policy.where}.network.{key}",
+                    port,
+                    f"is among the gateways' ports, {FIRST_PORT} to {LAST_PORT}. Use another",
+                )

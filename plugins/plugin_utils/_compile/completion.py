@@ -16,4 +16,7 @@ PLACES = {
 
 
 def completion_files() -> list[Spec]:
-    return [{"kind": "guest_file", "path": path, "content": (SCRIPTS / name).read_text(encoding="utf-8")} for name, path in PLACES.items()]
+    return [
+        {"kind": "guest_file", "path": path, "content": (SCRIPTS / name).read_text(encoding="utf-8")}
+        for name, path in PLACES.items()
+    ]

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from ...module_utils._engine.fence import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
-from ...module_utils._engine.paths import is_within
-from ...module_utils._host.forbidden import NEVER_GRANTED, SHARED_TEMP
-from ...module_utils._host.secrets import PLACEHOLDER_MARK
+from ...module_utils._model.forbidden import NEVER_GRANTED, SHARED_TEMP
+from ...module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
+from ...module_utils._model.paths import is_within
+from ...module_utils._state.secrets import PLACEHOLDER_MARK
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .network import Network, with_local_urls
@@ -21,7 +21,15 @@ from .toml import toml_text
 
 GENERATED = ("/etc/passwd", "/etc/group", "/etc/hosts", "/etc/resolv.conf", "/etc/nsswitch.conf")
 # A * stands for part of one name.
-SANDBOXES_OWN = (*SYSTEM_FOLDERS, *NEVER_GRANTED, *SHARED_TEMP, *LOADER_PATHS, *ETC_PATHS, *GENERATED, "/etc/ld.so.preload")
+SANDBOXES_OWN = (
+    *SYSTEM_FOLDERS,
+    *NEVER_GRANTED,
+    *SHARED_TEMP,
+    *LOADER_PATHS,
+    *ETC_PATHS,
+    *GENERATED,
+    "/etc/ld.so.preload",
+)
 
 
 def _yaml_text(data: Any) -> str:
@@ -66,7 +74,10 @@ def _obstacle(path: str, policy: Policy) -> str | None:
 def _filled(content: Any, network: Network, where: str, problems: Problems) -> Any:
     """Before the data is written out, so that a URL is escaped as its format wants."""
     if isinstance(content, dict):
-        return {_filled(name, network, where, problems): _filled(item, network, where, problems) for name, item in content.items()}
+        return {
+            _filled(name, network, where, problems): _filled(item, network, where, problems)
+            for name, item in content.items()
+        }
     if isinstance(content, list):
         return [_filled(item, network, where, problems) for item in content]
     if not isinstance(content, str):

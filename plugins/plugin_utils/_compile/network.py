@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._gateway.rules import Rules, join_port
-from ...module_utils._gateway.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, PROXY_PORT
-from ...module_utils._host.secrets import PLACEHOLDER_MARK
+from ...module_utils._model.network.rules import Rules, join_port
+from ...module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, PROXY_PORT
+from ...module_utils._state.secrets import PLACEHOLDER_MARK
 from .._policy.credentials import key_name
 from .._policy.load import Policy
 from .._policy.problems import Problems
@@ -35,7 +35,10 @@ class Network:
 def with_local_urls(text: str, local_urls: dict[str, str], where: str, problems: Problems) -> str:
     for mark in (*URL_MARK.finditer(text), *PLACEHOLDER_MARK.finditer(text)):
         if mark[1] not in local_urls:
-            problems.add(where, f"{mark[0]} names no credential that has a key. Correct it, or move it under that credential's with_key")
+            problems.add(
+                where,
+                f"{mark[0]} names no credential that has a key. Correct it, or move it under that credential's with_key",
+            )
     return URL_MARK.sub(lambda mark: local_urls.get(mark[1], ""), text)
 
 
@@ -46,21 +49,39 @@ def compile_network(policy: Policy, problems: Problems) -> Network:
     credentials, local_urls, placeholders, notices = {}, {}, {}, []
     for port, (variable, terms) in enumerate(sorted(policy.settings["credentials"].items()), FIRST_CREDENTIAL_PORT):
         upstream, header = terms["upstream"], terms.get("header", "Authorization")
-        prefix = terms.get("prefix", "Basic " if "username" in terms else "Bearer " if header.lower() == "authorization" else "")
-        credentials[port] = {"variable": variable, **upstream, "header": header, "prefix": prefix, "key": key_name(variable, upstream)}
+        prefix = terms.get(
+            "prefix", "Basic " if "username" in terms else "Bearer " if header.lower() == "authorization" else ""
+        )
+        credentials[port] = {
+            "variable": variable,
+            **upstream,
+            "header": header,
+            "prefix": prefix,
+            "key": key_name(variable, upstream),
+        }
         local_urls[variable] = f"http://127.0.0.1:{port}{upstream['path']}"
         placeholders[terms.get("placeholder_variable", variable)] = variable
         if cause := rules.denies(upstream["host"], upstream["port"]):
-            problems.add_value(f"{policy.where}.credentials.{variable}.upstream", upstream["host"], f"is refused by {cause}. Remove one of the two")
+            problems.add_value(
+                f"{policy.where}.credentials.{variable}.upstream",
+                upstream["host"],
+                f"is refused by {cause}. Remove one of the two",
+            )
         elif (decision := rules.decide(upstream["host"], upstream["port"], 0)).exact:
             reason = f"does not open the upstream of {variable}, which is reached only through its local URL"
             notices.append(f"{policy.where}: {decision.reason} {reason}.")
 
     for port in network["host_ports"]:
         if port in (DNS_PORT, PROXY_PORT, CANARY_CREDENTIAL_PORT, *credentials):
-            problems.add_value(f"{where}.host_ports", port, "is one of the gateway's own ports in the sandbox. Move that service to another")
+            problems.add_value(
+                f"{where}.host_ports",
+                port,
+                "is one of the gateway's own ports in the sandbox. Move that service to another",
+            )
         if port in network["publish"]:
-            problems.add_value(f"{where}.host_ports", port, "is also in publish, which would be a loop. Keep one of the two")
+            problems.add_value(
+                f"{where}.host_ports", port, "is also in publish, which would be a loop. Keep one of the two"
+            )
 
     proxy = network["upstream_proxy"]
     gateway = {
@@ -95,7 +116,9 @@ def _environment(policy: Policy, local_urls: dict[str, str], problems: Problems)
         if terms.get("git"):
             parameters += brokered_git.git_parameters(variable, terms["upstream"], url)
     if parameters:
-        environment[brokered_git.VARIABLE] = " ".join([*parameters, {**own, **environment}.get(brokered_git.VARIABLE, "")]).strip()
+        environment[brokered_git.VARIABLE] = " ".join(
+            [*parameters, {**own, **environment}.get(brokered_git.VARIABLE, "")]
+        ).strip()
     return environment
 
 
@@ -104,4 +127,6 @@ def check_published_ports(policies: list[Policy], problems: Problems) -> None:
     for policy in policies:
         for port in policy.settings["network"]["publish"]:
             if owners.setdefault(port, policy.name) != policy.name:
-                problems.add_value(f"{policy.where}.network.publish", port, f"is also published by {owners[port]}. Choose another port")
+                problems.add_value(
+                    f"{policy.where}.network.publish", port, f"is also published by {owners[port]}. Choose another port"
+                )

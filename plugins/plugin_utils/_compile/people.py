@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._host.forbidden import danger
+from ...module_utils._model.forbidden import danger
 from .._policy.hide_values import is_pattern
 from .._policy.load import Policy
 from .._policy.people_values import is_in_home

@@ -7,16 +7,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._host.ledger import FORMAT_VERSION
-from ...module_utils._host.manifest import Plan
-from ...module_utils._host.proof.evidence import UNLISTED_CONTROLS
+from ...module_utils._core.proof.evidence import UNLISTED_CONTROLS
+from ...module_utils._state.manifest import Plan
+from ...module_utils._state.state_file import FORMAT_VERSION
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import image_tiers, native_linux, native_macos, native_windows, vm, windows_sandbox
 from .backend import Backend, Compiled, Facts, Spec, short_digest
+from .linux import backend as native_linux
+from .linux import image_tiers, vm
+from .macos import backend as native_macos
 from .network import check_published_ports, compile_network
 from .secret_copies import brokered_keys, check_settings
+from .windows import backend as native_windows
+from .windows import windows_sandbox
 
 BACKENDS: dict[tuple[str, str], Backend] = {
     ("Linux", "native"): native_linux,
@@ -30,7 +34,11 @@ BACKENDS: dict[tuple[str, str], Backend] = {
 # The manual's table of controls by platform. Each column says what stands behind a control, and leaves out those that it lacks.
 SUPPORT: dict[str, dict[str, str]] = {
     "Linux": {
-        **{control: "with `isolation: vm`" if control.startswith("vm.") else "yes" for control in CONTROLS if control not in NOT_ON_LINUX},
+        **{
+            control: "with `isolation: vm`" if control.startswith("vm.") else "yes"
+            for control in CONTROLS
+            if control not in NOT_ON_LINUX
+        },
         "apparmor.profile": "where the host has AppArmor",
     },
     "macOS": {**native_macos.SUPPORT, **dict.fromkeys(UNLISTED_CONTROLS, "yes")},
@@ -48,7 +56,12 @@ class Request:
 
 
 def compile_request(
-    policies: list[Policy], code_digests: dict[str, str], program_digest: str, facts: Facts, problems: Problems, whole_policy: Iterable[Policy] = ()
+    policies: list[Policy],
+    code_digests: dict[str, str],
+    program_digest: str,
+    facts: Facts,
+    problems: Problems,
+    whole_policy: Iterable[Policy] = (),
 ) -> Request:
     """`whole_policy` also has the agents that this deploy leaves alone, whose keys must not be copied either."""
     request, used = Request(), []
@@ -61,7 +74,9 @@ def compile_request(
         if backend not in used:
             used.append(backend)
             backend.check_host(facts, problems)
-            request.shared += [spec for spec in backend.shared_resources(facts, program_digest) if spec not in request.shared]
+            request.shared += [
+                spec for spec in backend.shared_resources(facts, program_digest) if spec not in request.shared
+            ]
         network = compile_network(policy, problems)
         compiled = backend.compile_agent(policy, code_digests.get(policy.name), network, facts, problems)
         request.notices += compiled.notices + network.notices
@@ -82,9 +97,16 @@ def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backen
     isolation = policy.settings["isolation"]
     built = [tier for system, tier in BACKENDS if system == platform]
     if not built:
-        problems.add("host", f"this release cannot confine agents on {platform}, only on {' and '.join(dict(BACKENDS.keys()))}. Leave the host out")
+        problems.add(
+            "host",
+            f"this release cannot confine agents on {platform}, only on {' and '.join(dict(BACKENDS.keys()))}. Leave the host out",
+        )
     elif isolation not in built:
-        problems.add_value(f"{policy.where}.isolation", isolation, f"is not built for {platform} in this release. Use {' or '.join(built)}")
+        problems.add_value(
+            f"{policy.where}.isolation",
+            isolation,
+            f"is not built for {platform} in this release. Use {' or '.join(built)}",
+        )
     return BACKENDS.get((platform, isolation))
 
 
@@ -97,6 +119,9 @@ def _apply_waivers(policy: Policy, compiled: Compiled, problems: Problems) -> li
         cause = compiled.controls[control]
         waived = bool(cause) and control in policy.settings["waive"]
         if cause and not waived and control not in compiled.extras:
-            problems.add(f"{policy.where}.{control}", f"this cannot be enforced, because {cause}. To go without it, add waive: [{control}]")
+            problems.add(
+                f"{policy.where}.{control}",
+                f"this cannot be enforced, because {cause}. To go without it, add waive: [{control}]",
+            )
         controls.append({"id": control, "unenforced": cause, "waived": waived})
     return controls

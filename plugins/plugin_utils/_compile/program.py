@@ -5,22 +5,37 @@ from __future__ import annotations
 import functools
 import glob
 import os
+import re
 
-from ...module_utils._host import program
+from ...module_utils._engine import program
 from .code import Archive
 
-MAIN = f"from {program.PACKAGE}._host.main import main\n\nraise SystemExit(main())\n"
+MAIN = f"from {program.PACKAGE}._cli.main import main\n\nraise SystemExit(main())\n"
+PACKAGES = (
+    "_broker",
+    "_cli",
+    "_core",
+    "_engine",
+    "_gateway",
+    "_git",
+    "_inside",
+    "_model",
+    "_platform",
+    "_state",
+    "_system",
+)
+WINDOWS_ONLY = re.compile(r"_(cli|inside|platform|system)/windows")
 
 
 # The cache tells f(x) from f(name=x), so these can be called in one way only.
 @functools.cache
 def program_sources(*, for_windows: bool) -> dict[str, bytes]:
     root = os.path.dirname(os.path.dirname(program.__file__))
-    patterns = [f"{package}/**/*.py" for package in ("_checkout", "_engine", "_gateway", "_host")] + ["_windows/*.*"] * for_windows
+    patterns = [f"{package}/**/*.py" for package in PACKAGES] + ["_windows/*.*"] * for_windows
     names = [name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True)]
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
     for name in names:
-        if for_windows or not name.startswith("_host/windows/"):
+        if for_windows or not WINDOWS_ONLY.match(name):
             with open(os.path.join(root, name), "rb") as file:
                 sources[f"{program.PACKAGE}/{name}"] = file.read()
     return sources

@@ -19,7 +19,10 @@ Sought = dict[bytes, str]
 def brokered_keys(policies: Iterable[Policy]) -> Sought:
     """Return the values that only a gateway may hold."""
     return _sought(
-        (form, f"the real key of {name} in {policy.where}") for policy in policies for name, stored in policy.keys.items() for form in _forms(stored)
+        (form, f"the real key of {name} in {policy.where}")
+        for policy in policies
+        for name, stored in policy.keys.items()
+        for form in _forms(stored)
     )
 
 
@@ -51,7 +54,9 @@ def check_settings(policies: list[Policy], keys: Sought, problems: Problems) -> 
     """Refuse copies in the settings that the agent reads and that diffs and `status --json` show."""
     for policy in policies:
         # One agent's secret, such as an address or an account's name, may be an ordinary setting of another.
-        secrets = _sought((value, f"the value of {policy.where}.secrets.{name}") for name, value in policy.secrets.items())
+        secrets = _sought(
+            (value, f"the value of {policy.where}.secrets.{name}") for name, value in policy.secrets.items()
+        )
         sought = {**secrets, **keys}
         settings = policy.settings
         places = {

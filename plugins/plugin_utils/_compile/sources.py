@@ -44,5 +44,9 @@ class Sources:
     def not_to_grant(self) -> dict[str, list[str]]:
         """By mode, for when the host is the controller itself."""
         beside = [os.path.dirname(source) for source in self._inventories if not os.path.isdir(source)]
-        policy = self._inventories + self._presets + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
+        policy = (
+            self._inventories
+            + self._presets
+            + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
+        )
         return {"read": policy, "write": [*self._folders.values(), *policy]}

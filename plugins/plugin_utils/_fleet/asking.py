@@ -47,7 +47,9 @@ def expected_agents(variables: Mapping[str, Any], template: Template) -> tuple[l
         try:
             agent = _mapping(value, template)
             inherit = optional(agent.get("inherit"))
-            defaults = _mapping(variables.get("sandbox_defaults"), optional) if inherit is None or boolean(inherit) else {}
+            defaults = (
+                _mapping(variables.get("sandbox_defaults"), optional) if inherit is None or boolean(inherit) else {}
+            )
             return str(optional(agent.get("state")) or optional(defaults.get("state"))).strip().lower() != "absent"
         except AnsibleValueOmittedError:
             return False

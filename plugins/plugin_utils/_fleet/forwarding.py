@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._engine.errors import SandboxError
+from ...module_utils._model.errors import SandboxError
 from .._calls import call_host
 from .._policy.misspellings import COMMAND_VARIABLES, misspelling_error
 from .._windows_calls import is_windows
@@ -44,7 +44,11 @@ class ForwardingAction(ActionBase):
         if not self._task.async_val:
             result = call_host(self, module, self.validate_argument_spec(OPTIONS[module])[1], variables)
         elif is_windows(self):
-            result = {"changed": False, "failed": True, "msg": f"{module} cannot run in the background on Windows. Remove async."}
+            result = {
+                "changed": False,
+                "failed": True,
+                "msg": f"{module} cannot run in the background on Windows. Remove async.",
+            }
         else:
             result = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
         if not in_background:

@@ -47,13 +47,18 @@ def _cases(host: Record) -> Iterator[Case]:
 
 
 def _count(element: Element, outcomes: Counter[str | None]) -> None:
-    element.attrib.update(tests=str(outcomes.total()), **{name: str(outcomes[outcome]) for name, outcome in COUNTED.items()})
+    element.attrib.update(
+        tests=str(outcomes.total()), **{name: str(outcomes[outcome]) for name, outcome in COUNTED.items()}
+    )
 
 
 def junit_text(report: Record) -> str:
     root, total = Element("testsuites", name="aiagent.sandbox"), Counter[str | None]()
     for host in report["hosts"]:
-        suite, outcomes = SubElement(root, "testsuite", name=host["name"], timestamp=report["time"].rstrip("Z")), Counter[str | None]()
+        suite, outcomes = (
+            SubElement(root, "testsuite", name=host["name"], timestamp=report["time"].rstrip("Z")),
+            Counter[str | None](),
+        )
         for case in _cases(host):
             outcomes[case.outcome] += 1
             element = SubElement(suite, "testcase", classname=case.owner, name=case.name)

@@ -19,7 +19,10 @@ def mismatch(result: Result, agent: str) -> str | None:
 
 def verify_failures(result: Result, named: list[str] | None) -> list[str]:
     """Return a line for each way in which the host's chosen agents are not those of its policy."""
-    lines = [f"{variable} cannot be read, so agents may be missing. A deploy with --check says why." for variable in result["unreadable"]]
+    lines = [
+        f"{variable} cannot be read, so agents may be missing. A deploy with --check says why."
+        for variable in result["unreadable"]
+    ]
     if result["policy_error"]:
         lines.append(result["policy_error"])
     if "deployed" not in result:

@@ -38,7 +38,10 @@ def _table_data(report: Record) -> Record:
     findings: dict[tuple[str, ...], int] = {}
 
     def number_of(control: Record) -> int:
-        return findings.setdefault((control["id"], control["result"], control["required"], control["method"], *control["evidence"]), len(findings))
+        return findings.setdefault(
+            (control["id"], control["result"], control["required"], control["method"], *control["evidence"]),
+            len(findings),
+        )
 
     rows = []
     for host in report["hosts"]:
@@ -47,20 +50,36 @@ def _table_data(report: Record) -> Record:
         if not host["agents"]:
             rows.append(about_host)
         for agent in host["agents"]:
-            row = {**about_host, "agent": agent["name"], **{key: agent[key] for key in ("state", "isolation", "users", "proved", "flags", "refused")}}
+            row = {
+                **about_host,
+                "agent": agent["name"],
+                **{key: agent[key] for key in ("state", "isolation", "users", "proved", "flags", "refused")},
+            }
             if host["status"] in ("passed", "failed"):
                 row.update(status=agent["status"], message=agent["message"])
                 row["groups"] = about_host["groups"] + groups.get((host["name"], agent["name"]), [])
             rows.append({**row, "findings": [number_of(control) for control in agent["controls"]]})
     flags = {flag: topic.title for flag, topic in FLAGS.items()}
-    return {"rows": rows, "findings": list(findings), "controls": list(report["controls"].items()), "labels": LABELS, "flags": flags}
+    return {
+        "rows": rows,
+        "findings": list(findings),
+        "controls": list(report["controls"].items()),
+        "labels": LABELS,
+        "flags": flags,
+    }
 
 
 def page_text(report: Record) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(TEMPLATES), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters.update(digest=_digest, number="{:,}".format)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     style, script = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("report.css", "report.js"))
-    return environment.get_template("report.html.j2").render(report=report, data=_table_data(report), labels=LABELS, style=style, script=script)
+    return environment.get_template("report.html.j2").render(
+        report=report, data=_table_data(report), labels=LABELS, style=style, script=script
+    )

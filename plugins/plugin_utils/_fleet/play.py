@@ -26,6 +26,13 @@ class Play:
 
     def when_complete(self) -> dict[str, Result] | None:
         """Every host, or None while a batch is still to come."""
-        if any(self._result(host) is None for host in reversed(self._all) if host in self._active and host not in self._batch):
+        if any(
+            self._result(host) is None
+            for host in reversed(self._all)
+            if host in self._active and host not in self._batch
+        ):
             return None
-        return {host: self._result(host) or {"unreachable": True, "msg": "It had dropped out of the play before."} for host in self._all}
+        return {
+            host: self._result(host) or {"unreachable": True, "msg": "It had dropped out of the play before."}
+            for host in self._all
+        }

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._host.display import halt_text
-from ...module_utils._host.proof import evidence
+from ...module_utils._cli.display import halt_text
+from ...module_utils._core.proof import evidence
 from .play import Result
 
 Record = dict[str, Any]
@@ -51,8 +51,16 @@ def host_record(name: str, result: Result, now: float) -> Record:
     unreadable = "This variable of the policy cannot be read, so agents may be missing. The deploy playbook with --check says why."
     agents += [_bare_agent(variable, "error", unreadable) for variable in result.get("unreadable", ())]
     statuses = {agent["status"] for agent in agents}
-    status = {frozenset(): "empty", frozenset({"missing"}): "undeployed", frozenset({"passed"}): "passed"}.get(frozenset(statuses), "failed")
-    return {"name": text(name), "status": status, "platform": text(result.get("platform", "")), "message": "", "agents": agents}
+    status = {frozenset(): "empty", frozenset({"missing"}): "undeployed", frozenset({"passed"}): "passed"}.get(
+        frozenset(statuses), "failed"
+    )
+    return {
+        "name": text(name),
+        "status": status,
+        "platform": text(result.get("platform", "")),
+        "message": "",
+        "agents": agents,
+    }
 
 
 def _silent_host(name: str, status: str, message: str, expected: list[str] | None) -> Record:
@@ -89,7 +97,10 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
         # A proof that is dated in the future would otherwise count as fresh for as long as it lies ahead.
         is_fresh = -CLOCK_SLACK_SECONDS <= float(age or 0) <= STALE_SECONDS
         status = "passed" if is_fresh and any(control["result"] == "held" for control in controls) else "stale"
-    flags = {**_flags(entry, policy, controls), **({"unlisted": ""} if expected is not None and name not in expected else {})}
+    flags = {
+        **_flags(entry, policy, controls),
+        **({"unlisted": ""} if expected is not None and name not in expected else {}),
+    }
     return {
         **_bare_agent(name, status),
         "state": text(entry.get("state", "")),
@@ -98,7 +109,9 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
         "proved": text(proof["time"]) if proof else None,
         "flags": {flag: text(detail) for flag, detail in flags.items()},
         "controls": controls,
-        "refused": [_denial(denial) for denial in entry.get("denials", ()) if denial["host"] and denial["verdict"] == "refused"],
+        "refused": [
+            _denial(denial) for denial in entry.get("denials", ()) if denial["host"] and denial["verdict"] == "refused"
+        ],
     }
 
 
@@ -113,7 +126,12 @@ def _control(control: Mapping[str, Any]) -> Record:
 
 
 def _denial(denial: Mapping[str, Any]) -> Record:
-    return {"target": text(denial["host"]), "port": int(denial["port"] or 0) or None, "count": int(denial["count"]), "reason": text(denial["reason"])}
+    return {
+        "target": text(denial["host"]),
+        "port": int(denial["port"] or 0) or None,
+        "count": int(denial["count"]),
+        "reason": text(denial["reason"]),
+    }
 
 
 def _flags(entry: Mapping[str, Any], policy: Mapping[str, Any], controls: list[Record]) -> dict[str, str]:
@@ -127,6 +145,8 @@ def _flags(entry: Mapping[str, Any], policy: Mapping[str, Any], controls: list[R
         flags["any_host"] = f"allow: {', '.join(wildcards)}"
     if policy.get("git") == "shared":
         flags["shared_git"] = ""
-    if waived := [f"{control['id']} ({'; '.join(control['evidence'])})" for control in controls if control["result"] == "waived"]:
+    if waived := [
+        f"{control['id']} ({'; '.join(control['evidence'])})" for control in controls if control["result"] == "waived"
+    ]:
         flags["waiver"] = ", ".join(waived)
     return flags

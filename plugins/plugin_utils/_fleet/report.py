@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ...module_utils._host.display import halt_text
-from ...module_utils._host.manifest import TIME_FORMAT
+from ...module_utils._cli.display import halt_text
+from ...module_utils._state.manifest import TIME_FORMAT
 from .._policy.controls import CONTROLS
 from .mismatches import add_comparison
 from .play import Result
@@ -22,7 +22,9 @@ AGENT_STATUSES = (*STATUSES_OF_DEPLOYED, "differs", "missing", "unknown")
 MOST_REFUSED = 20
 
 
-def build_report(results: Mapping[str, Result], now: float | None = None, only: list[str] | None = None, limit: str | None = None) -> Record:
+def build_report(
+    results: Mapping[str, Result], now: float | None = None, only: list[str] | None = None, limit: str | None = None
+) -> Record:
     now = time.time() if now is None else now
     hosts = [_host(name, result, now) for name, result in results.items()]
     hosts.sort(key=lambda host: (HOST_STATUSES.index(host["status"]), host["name"]))
@@ -56,7 +58,9 @@ def _host(name: str, result: Result, now: float) -> Record:
 def _verdict(hosts: Counter[str], proved: int) -> str:
     if troubled := hosts.total() - hosts["passed"] - hosts["empty"]:
         return f"{troubled:,} of {counted(hosts.total(), 'host')} need{'s' * (troubled == 1)} attention"
-    return f"Every agent is proved: {proved:,} on {counted(hosts['passed'], 'host')}" if proved else "No host has an agent"
+    return (
+        f"Every agent is proved: {proved:,} on {counted(hosts['passed'], 'host')}" if proved else "No host has an agent"
+    )
 
 
 def faults_of(host: Record, agent: Record | None) -> Iterator[tuple[str, str | None, list[str]]]:
@@ -74,7 +78,11 @@ def faults_of(host: Record, agent: Record | None) -> Iterator[tuple[str, str | N
         if not failed:
             yield "unproved", None, []
     elif agent["status"] in PROBLEMS and host["status"] == "failed":
-        yield agent["status"], None, list(filter(None, (agent["message"], agent["proved"] and f"last proved {agent['proved']}")))
+        yield (
+            agent["status"],
+            None,
+            list(filter(None, (agent["message"], agent["proved"] and f"last proved {agent['proved']}"))),
+        )
 
 
 def topic_of(kind: str, control: str | None) -> Topic:
@@ -134,5 +142,7 @@ def _controls(hosts: list[Record]) -> dict[str, Record]:
     seen = {control["id"] for host in hosts for agent in host["agents"] for control in agent["controls"]}
     names = [name for name in CONTROLS if name in seen] + sorted(seen - CONTROLS.keys())
     families = list(dict.fromkeys(name.partition(".")[0] for name in names))
-    topics = {name: control_topic(name, "") for name in sorted(names, key=lambda name: families.index(name.partition(".")[0]))}
+    topics = {
+        name: control_topic(name, "") for name in sorted(names, key=lambda name: families.index(name.partition(".")[0]))
+    }
     return {name: {"meaning": topic.meaning, "remedy": topic.remedy} for name, topic in topics.items()}

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ...module_utils._host.selection import parse_names
+from ...module_utils._model.selection import parse_names
 from .play import Result
 from .records import Record, is_failure
 
@@ -31,7 +31,9 @@ def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     if "passed" in agent:
         controls = _mapping(agent.get("controls"))
-        result.update(passed=agent["passed"] is True, broken=_names(name for name in controls if controls[name] == "broken"))
+        result.update(
+            passed=agent["passed"] is True, broken=_names(name for name in controls if controls[name] == "broken")
+        )
     if "halt" in agent:
         result["halted"] = bool(agent["halt"])
     if in_force := _names([agent.get("in_force")]):
@@ -54,7 +56,10 @@ def report_results(report: Record) -> dict[str, Any]:
         return {"status": agent["status"], "flags": list(agent["flags"]), "failed": failed}
 
     return {
-        host["name"]: {"status": host["status"], "agents": {agent["name"]: of_agent(agent) for agent in host["agents"] if _names([agent["name"]])}}
+        host["name"]: {
+            "status": host["status"],
+            "agents": {agent["name"]: of_agent(agent) for agent in host["agents"] if _names([agent["name"]])},
+        }
         for host in report["hosts"]
     }
 

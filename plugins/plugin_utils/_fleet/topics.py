@@ -65,18 +65,36 @@ FLAGS = {
         "The controller could not read these secrets, keys or code, so the host may have older ones.",
         "Give the report the vault's password and sandbox_root, as you give them to a deploy.",
     ),
-    "learning": Topic("Learning mode", "Every public name passes, and is logged.", "List the hosts that it needs, and remove network.learn_until."),
-    "any_host": Topic("Any host", "Every public name, or every address, is allowed.", "Replace that rule with the hosts that it needs."),
-    "shared_git": Topic("Shared git", "It can write hooks and settings that people's git then runs unconfined.", "Set git: private."),
-    "waiver": Topic(
-        "Waiver", "The host cannot enforce a control, and the policy accepts that.", "Give the host what it lacks, and remove the waiver."
+    "learning": Topic(
+        "Learning mode",
+        "Every public name passes, and is logged.",
+        "List the hosts that it needs, and remove network.learn_until.",
     ),
-    "unlisted": Topic("Not in policy", "The host has an agent that the inventory does not give it.", "Add it to the policy, or deploy to remove it."),
+    "any_host": Topic(
+        "Any host",
+        "Every public name, or every address, is allowed.",
+        "Replace that rule with the hosts that it needs.",
+    ),
+    "shared_git": Topic(
+        "Shared git", "It can write hooks and settings that people's git then runs unconfined.", "Set git: private."
+    ),
+    "waiver": Topic(
+        "Waiver",
+        "The host cannot enforce a control, and the policy accepts that.",
+        "Give the host what it lacks, and remove the waiver.",
+    ),
+    "unlisted": Topic(
+        "Not in policy",
+        "The host has an agent that the inventory does not give it.",
+        "Add it to the policy, or deploy to remove it.",
+    ),
 }
 
 
 def control_topic(control: str, result: str) -> Topic:
     """A host may have been deployed by a newer release than this one."""
     meaning = CONTROLS.get(control, "This release of the collection does not know this control.")
-    remedy = REMEDIES.get(control, "Run the deploy playbook, which mends what was changed on the host, and names what it cannot.")
+    remedy = REMEDIES.get(
+        control, "Run the deploy playbook, which mends what was changed on the host, and names what it cannot."
+    )
     return Topic(f"{control} is {result}", meaning.replace("`", ""), remedy.replace("`", ""))

@@ -68,7 +68,10 @@ class ConfigFiles(Key):
         if value == []:
             return UNSET
         if not isinstance(value, dict):
-            problems.add(where, f"{shape_of(value)} is not a mapping. Write each file's path as a key, with its text or data beneath")
+            problems.add(
+                where,
+                f"{shape_of(value)} is not a mapping. Write each file's path as a key, with its text or data beneath",
+            )
             return UNSET
         found: dict[str, Any] = {}
         for written, item in value.items():
@@ -99,9 +102,15 @@ def _fallback(value: object) -> str:
 class ConfigFallbacks(Key):
     def read(self, value: Any, where: str, problems: Problems) -> Any:
         if not isinstance(value, dict):
-            problems.add(where, f"{shape_of(value)} is not a mapping. Write each file's path as a key, with a variable's name or a ~/ path")
+            problems.add(
+                where,
+                f"{shape_of(value)} is not a mapping. Write each file's path as a key, with a variable's name or a ~/ path",
+            )
             return UNSET
-        pairs = ((attempt(_file_path, path, where, problems), attempt(_fallback, way, f"{where}.{path}", problems)) for path, way in value.items())
+        pairs = (
+            (attempt(_file_path, path, where, problems), attempt(_fallback, way, f"{where}.{path}", problems))
+            for path, way in value.items()
+        )
         return {path: way for path, way in pairs if path is not UNSET and way is not UNSET}
 
     def empty(self) -> Any:

@@ -34,7 +34,9 @@ def _json_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class _Loader(yaml.SafeLoader):
     def compose_mapping_node(self, anchor: Any) -> Any:
         node = super().compose_mapping_node(anchor)
-        _refuse_repeats(key.value for key, _value in node.value if isinstance(key, yaml.ScalarNode) and key.tag != MERGE_TAG)
+        _refuse_repeats(
+            key.value for key, _value in node.value if isinstance(key, yaml.ScalarNode) and key.tag != MERGE_TAG
+        )
         return node
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._checkout.patterns import CHARACTER_CLASSES, TOKEN
-from ...module_utils._engine.paths import clean_path
-from ...module_utils._engine.windows_paths import is_windows_path
+from ...module_utils._model.hide_patterns import CHARACTER_CLASSES, TOKEN
+from ...module_utils._model.paths import clean_path
+from ...module_utils._model.windows.paths import is_windows_path
 from . import values
 from .people_values import is_in_home, place
 
@@ -47,7 +47,9 @@ def _pattern(written: str) -> str:
     if names == [""]:
         raise ValueError("names nothing in a checkout. Write it like .env* or config/*.key")
     if ".git" in names:
-        raise ValueError("lies in .git, where patterns do not apply. Remove it: with git: private the agent has a copy of its own")
+        raise ValueError(
+            "lies in .git, where patterns do not apply. Remove it: with git: private the agent has a copy of its own"
+        )
     for name in names:
         _check_name(name, text)
     anchor = "./" if body.startswith(("./", "/")) else ""
@@ -61,12 +63,16 @@ def _check_name(name: str, pattern: str) -> None:
         if token == "[":
             raise ValueError("holds a [ that is never closed. Close it, or write \\[ for the character itself")
         if re.fullmatch(r"\\[\w.]?", token):
-            raise ValueError("holds a backslash, which only escapes a wildcard. Write / between folders, and no regular expression")
+            raise ValueError(
+                "holds a backslash, which only escapes a wildcard. Write / between folders, and no regular expression"
+            )
         if unknown := [found for found in re.findall(r"\[:(\w+):\]", token[1:]) if found not in CHARACTER_CLASSES]:
             raise ValueError(f"names the unknown class [:{unknown[0]}:]. Choose from: {', '.join(CHARACTER_CLASSES)}")
 
 
 def _without_braces(pattern: str) -> str:
     if found := re.fullmatch(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)", pattern):
-        return "List each by itself: " + ", ".join(f"{found[1]}{choice.strip()}{found[3]}" for choice in found[2].split(","))
+        return "List each by itself: " + ", ".join(
+            f"{found[1]}{choice.strip()}{found[3]}" for choice in found[2].split(",")
+        )
     return "List each choice by itself, or write \\{ and \\} for the characters themselves"

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...module_utils._gateway.rules import DEFAULT_PORT, join_port
+from ...module_utils._model.network.rules import DEFAULT_PORT, join_port
 from .presets import Fragment
 from .problems import Problems
 

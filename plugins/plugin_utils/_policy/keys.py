@@ -75,7 +75,9 @@ class Several(Key):
     def read(self, value: Any, where: str, problems: Problems) -> Any:
         if (items := attempt(lambda whole: entries(whole, self.parse, where), value, where, problems)) is UNSET:
             return UNSET
-        return [parsed for key, item in items.items() if (parsed := attempt(self.parse, item, key, problems)) is not UNSET]
+        return [
+            parsed for key, item in items.items() if (parsed := attempt(self.parse, item, key, problems)) is not UNSET
+        ]
 
     def empty(self) -> Any:
         return []
@@ -105,10 +107,16 @@ class Variables(Key):
         found = {}
         for name, item in value.items():
             if safe_key(name) != name:
-                problems.add(where, f"the entry {safe_key(name)} is not a variable. Write NAME: value, with a colon and a space")
+                problems.add(
+                    where, f"the entry {safe_key(name)} is not a variable. Write NAME: value, with a colon and a space"
+                )
             elif attempt(values.variable_name, name, where, problems) is not UNSET:
                 key = f"{where}.{name}"
-                found[name] = self.each.read(item, key, problems) if self.each else attempt(values.text, item, key, problems, self.secret)
+                found[name] = (
+                    self.each.read(item, key, problems)
+                    if self.each
+                    else attempt(values.text, item, key, problems, self.secret)
+                )
         return {name: item for name, item in found.items() if item is not UNSET}
 
     def empty(self) -> Any:
@@ -116,7 +124,10 @@ class Variables(Key):
 
     def merge(self, below: Any, above: Any) -> Any:
         each = self.each
-        return {**below, **{name: each.merge(below.get(name, each.empty()), item) if each else item for name, item in above.items()}}
+        return {
+            **below,
+            **{name: each.merge(below.get(name, each.empty()), item) if each else item for name, item in above.items()},
+        }
 
 
 @dataclass(frozen=True)
@@ -131,7 +142,9 @@ class Section(Key):
         if self.short and not isinstance(value, dict):
             value = {self.short: value}
         if not isinstance(value, dict):
-            problems.add(where, f"{shape_of(value)} is not a mapping. Give it keys, such as {', '.join(list(self.keys)[:3])}")
+            problems.add(
+                where, f"{shape_of(value)} is not a mapping. Give it keys, such as {', '.join(list(self.keys)[:3])}"
+            )
             return UNSET
         found = {}
         for name, item in value.items():
@@ -164,7 +177,9 @@ class Section(Key):
             if isinstance(key, Variables) and isinstance(key.each, Section):
                 yield from key.each.walk(f"{prefix}{name}.VAR.")
             else:
-                yield from key.walk(f"{prefix}{name}.") if isinstance(key, Section) and not key.doc else [(prefix + name, key)]
+                yield from (
+                    key.walk(f"{prefix}{name}.") if isinstance(key, Section) and not key.doc else [(prefix + name, key)]
+                )
 
 
 def shape_of(value: object) -> str:

@@ -15,7 +15,9 @@ def entries(value: object, parse: Parser, where: str) -> dict[str, object]:
         value = _split(value, parse) if (listed := as_json_list(value)) is None else listed
     found = dict(_flattened(value, where))
     if len(found) > LONGEST_LIST:
-        raise ValueError(f"has {len(found)} entries, more than the {LONGEST_LIST} allowed. Use wildcards, networks or the folders above")
+        raise ValueError(
+            f"has {len(found)} entries, more than the {LONGEST_LIST} allowed. Use wildcards, networks or the folders above"
+        )
     return found
 
 

@@ -39,22 +39,35 @@ class Policy:
     def host_paths(self) -> dict[str, list[str]]:
         """By mode, the paths that are the same whoever runs the agent."""
         files = self.settings["files"]
-        return {mode: [path for path in files[mode] if not is_in_home(path) and not is_pattern(path)] for mode in ("read", "write", "hide")}
+        return {
+            mode: [path for path in files[mode] if not is_in_home(path) and not is_pattern(path)]
+            for mode in ("read", "write", "hide")
+        }
 
 
 def is_agents_variable(name: str) -> bool:
     return name == "sandbox_agents" or name.startswith("sandbox_agents_")
 
 
-def load_policies(variables: Mapping[str, Any], problems: Problems, presets_folder: str | None = None) -> dict[str, Policy]:
+def load_policies(
+    variables: Mapping[str, Any], problems: Problems, presets_folder: str | None = None
+) -> dict[str, Policy]:
     """What is reported to `problems` is left out, so that later checks can still run on the rest."""
     defaults = _fragment(variables.get("sandbox_defaults"), "sandbox_defaults", problems, NOT_IN_DEFAULTS)
     inline = _named(variables.get("sandbox_presets"), "sandbox_presets", problems)
-    presets = Presets(inline, presets_folder, lambda value, where: _fragment(value, where, problems, NOT_IN_PRESETS), problems)
+    presets = Presets(
+        inline, presets_folder, lambda value, where: _fragment(value, where, problems, NOT_IN_PRESETS), problems
+    )
     policies: dict[str, Policy] = {}
-    groups = {variable: _named(variables[variable], variable, problems) for variable in sorted(filter(is_agents_variable, variables))}
+    groups = {
+        variable: _named(variables[variable], variable, problems)
+        for variable in sorted(filter(is_agents_variable, variables))
+    }
     if (count := sum(map(len, groups.values()))) > MOST_AGENTS:
-        problems.add(", ".join(groups), f"{count} agents are more than the {MOST_AGENTS} that a host may have. Spread them over more hosts")
+        problems.add(
+            ", ".join(groups),
+            f"{count} agents are more than the {MOST_AGENTS} that a host may have. Spread them over more hosts",
+        )
         return policies
     for variable, agents in groups.items():
         for name, value in agents.items():
@@ -103,7 +116,9 @@ def _layers(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> 
 def _merge(layers: list[Fragment]) -> Fragment:
     credentials = functools.reduce(AGENT.merge, layers, AGENT.empty())["credentials"]
     merged: Fragment = functools.reduce(AGENT.merge, with_branches(layers, credentials), AGENT.empty())
-    merged["files"]["config"] = {path: content for path, content in merged["files"]["config"].items() if content is not False}
+    merged["files"]["config"] = {
+        path: content for path, content in merged["files"]["config"].items() if content is not False
+    }
     return merged
 
 
@@ -111,10 +126,14 @@ def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Proble
     if settings["service"] and "command" not in settings:
         problems.add(f"{where}.service", "true needs a command to run. Add one")
     if (count := sum(map(len, settings["files"].values()))) > MOST_PATHS:
-        problems.add(f"{where}.files", f"{count} paths are more than the {MOST_PATHS} allowed. List the folders above them")
+        problems.add(
+            f"{where}.files", f"{count} paths are more than the {MOST_PATHS} allowed. List the folders above them"
+        )
     for pattern in filter(is_pattern, own.get("files", {}).get("hide", [])):
         if not settings["files"]["workspaces"]:
-            problems.add_value(f"{where}.files.hide", pattern, "is not an absolute path. Start it with /, or add files.workspaces")
+            problems.add_value(
+                f"{where}.files.hide", pattern, "is not an absolute path. Start it with /, or add files.workspaces"
+            )
     for name in sorted(settings["secrets"].keys() & settings["environment"].keys()):
         problems.add(f"{where}.secrets.{name}", "this variable is also in environment. Keep one of the two")
 
@@ -122,5 +141,7 @@ def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Proble
 def _check_network(settings: Fragment, where: str, problems: Problems) -> None:
     network = settings["network"]
     if (count := len(network["allow"]) + len(network["deny"])) > MOST_RULES:
-        problems.add(f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks")
+        problems.add(
+            f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks"
+        )
     check_proxy(network["upstream_proxy"], f"{where}.network.upstream_proxy", problems)

@@ -27,7 +27,9 @@ VARIABLES = (
 )
 
 
-def misspelling_error(variables: Mapping[str, Any], template: Template, among: Collection[str] = VARIABLES) -> str | None:
+def misspelling_error(
+    variables: Mapping[str, Any], template: Template, among: Collection[str] = VARIABLES
+) -> str | None:
     """Return a message that names each near miss of a variable in `among`, or None if there is none."""
     lines = near_misses(variables, template, among)
     return "\n".join([*lines, "Nothing was changed."]) if lines else None

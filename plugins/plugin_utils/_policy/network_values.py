@@ -6,9 +6,9 @@ import datetime
 import re
 from urllib.parse import unquote, urlsplit
 
-from ...module_utils._gateway.addresses import FORBIDDEN
 from ...module_utils._gateway.http import TOKEN
-from ...module_utils._gateway.rules import LOCAL_NAMES, clean_host, parse_rule
+from ...module_utils._model.network.addresses import FORBIDDEN
+from ...module_utils._model.network.rules import LOCAL_NAMES, clean_host, parse_rule
 from .values import filled_text, text
 
 LONGEST_LEARNING = datetime.timedelta(days=30)
@@ -22,7 +22,11 @@ def rule(value: object) -> str:
 def allow_rule(value: object) -> str:
     parsed = parse_rule(text(value))
     network = parsed.network
-    kinds = [kind for forbidden, kind in FORBIDDEN if network and network.network_address in forbidden and network.prefixlen >= forbidden.prefixlen]
+    kinds = [
+        kind
+        for forbidden, kind in FORBIDDEN
+        if network and network.network_address in forbidden and network.prefixlen >= forbidden.prefixlen
+    ]
     if parsed.host in LOCAL_NAMES or kinds == ["loopback"]:
         raise ValueError("is the host's loopback. List its port in network.host_ports")
     if kinds:
@@ -46,7 +50,9 @@ def deadline(value: object) -> str:
     written = str(value).strip().upper().replace("Z", "+00:00")
     try:
         moment = datetime.datetime.fromisoformat(written)
-        moment = moment.astimezone(datetime.timezone.utc) if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
+        moment = (
+            moment.astimezone(datetime.timezone.utc) if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
+        )
     except (ValueError, OverflowError):
         written = ""
     if ":" not in written:

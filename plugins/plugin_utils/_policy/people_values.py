@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ...module_utils._engine.paths import clean_path, is_within
-from ...module_utils._engine.windows_paths import is_windows_path
+from ...module_utils._model.paths import clean_path, is_within
+from ...module_utils._model.windows.paths import is_windows_path
 from . import values
 
 NEVER_PERSONAL = ("~/.ssh", "~/.gnupg")
@@ -47,5 +47,7 @@ def personal(value: object) -> str:
 def search_folder(value: object) -> str:
     path = place(value)
     if (";" if is_windows_path(path) else ":") in path:
-        raise ValueError(f"holds a {'semi' * is_windows_path(path)}colon, which would split it in PATH. List each folder by itself")
+        raise ValueError(
+            f"holds a {'semi' * is_windows_path(path)}colon, which would split it in PATH. List each folder by itself"
+        )
     return path

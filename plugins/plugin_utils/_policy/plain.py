@@ -18,7 +18,10 @@ Template = Callable[[Any], Any]
 
 def plain_value(value: Any, where: str, template: Template | None, problems: Problems) -> Any:
     if _is_too_large(value):
-        problems.add(where, f"it has more than {MOST_VALUES} values, or an anchor that holds itself. Move what agents share to a preset")
+        problems.add(
+            where,
+            f"it has more than {MOST_VALUES} values, or an anchor that holds itself. Move what agents share to a preset",
+        )
         return LEFT_OUT
     return _plain(value, where, template, problems)
 

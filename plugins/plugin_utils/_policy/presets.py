@@ -21,15 +21,23 @@ def own_folder(root: str, variables: dict[str, Any], problems: Problems) -> str:
     chosen = variables.get("sandbox_presets_dir")
     folder = os.path.join(root, os.path.expanduser(chosen if isinstance(chosen, str) else DEFAULT_FOLDER))
     if chosen is not None and not (isinstance(chosen, str) and os.path.isdir(folder)):
-        problems.add_value("sandbox_presets_dir", chosen, f"is not a folder on the controller. Give one, absolute or relative to {root}")
+        problems.add_value(
+            "sandbox_presets_dir",
+            chosen,
+            f"is not a folder on the controller. Give one, absolute or relative to {root}",
+        )
     return os.path.realpath(folder)
 
 
 class Presets:
-    def __init__(self, inline: dict[str, Any], folder: str | None, read: Callable[[object, str], Fragment], problems: Problems) -> None:
+    def __init__(
+        self, inline: dict[str, Any], folder: str | None, read: Callable[[object, str], Fragment], problems: Problems
+    ) -> None:
         self._read, self._problems = read, problems
         # Each name's definitions, the uppermost first. A file is read only if an agent uses it.
-        self._definitions: dict[str, list[Fragment | Path]] = {name: [read(value, f"sandbox_presets.{name}")] for name, value in inline.items()}
+        self._definitions: dict[str, list[Fragment | Path]] = {
+            name: [read(value, f"sandbox_presets.{name}")] for name, value in inline.items()
+        }
         for place in [Path(folder), SHIPPED] if folder else [SHIPPED]:
             for path in sorted([*place.glob("*.yml"), *place.glob("*.yaml")]):
                 definitions = self._definitions.setdefault(path.stem, [])
@@ -46,13 +54,19 @@ class Presets:
             depth, definitions = chain.count(name), self._definitions.get(name, [])
             key = f"{where}.presets" + "".join(f", in {outer}" for outer in chain[-1:])
             if depth and (chain[-1] != name or depth >= len(definitions)):
-                self._problems.add_value(key, name, "leads back to itself, and extends no preset of that name. Remove it from the list")
+                self._problems.add_value(
+                    key, name, "leads back to itself, and extends no preset of that name. Remove it from the list"
+                )
             elif not definitions:
-                self._problems.add_value(key, name, f"is not a preset, of yours or a shipped one. {suggest(name, sorted(self._definitions))}")
+                self._problems.add_value(
+                    key, name, f"is not a preset, of yours or a shipped one. {suggest(name, sorted(self._definitions))}"
+                )
             elif (name, depth) not in seen:
                 seen.add((name, depth))
                 definition = definitions[depth]
-                fragment = definitions[depth] = self._read_file(definition) if isinstance(definition, Path) else definition
+                fragment = definitions[depth] = (
+                    self._read_file(definition) if isinstance(definition, Path) else definition
+                )
                 for inner in fragment.get("presets", []):
                     yield from expand(inner, [*chain, name])
                 yield {key: value for key, value in fragment.items() if key != "presets"}

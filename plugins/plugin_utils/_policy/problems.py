@@ -37,7 +37,11 @@ def describe(value: object) -> str:
     """A mapping that is out of place may hold secrets, so its content is not shown."""
     if isinstance(value, dict):
         return "a mapping"
-    return f"[{', '.join(map(describe, value[:LONGEST_VALUE]))}]" if isinstance(value, list) else _without_login_or_query(value)
+    return (
+        f"[{', '.join(map(describe, value[:LONGEST_VALUE]))}]"
+        if isinstance(value, list)
+        else _without_login_or_query(value)
+    )
 
 
 def _without_login_or_query(value: object) -> str:

@@ -34,7 +34,11 @@ def _address(url: dict[str, Any]) -> tuple[str, int]:
 PROXY = ProxyKey(
     "",
     {
-        "url": Single("The company's proxy, as `http://host:port`. It may hold the user and password.", network_values.proxy_url, secret=True),
+        "url": Single(
+            "The company's proxy, as `http://host:port`. It may hold the user and password.",
+            network_values.proxy_url,
+            secret=True,
+        ),
         "username": Single("For Basic authentication at the proxy.", network_values.username, secret=True),
         "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
         "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...module_utils._engine import limits
+from ...module_utils._model import limits
 from . import hide_values, network_values, people_values, values
 from .config_values import ConfigFallbacks, ConfigFiles
 from .controls import CONTROLS
@@ -13,15 +13,23 @@ from .proxy import PROXY
 NETWORK = Section(
     "",
     {
-        "allow": Several("The [hosts](network.md#rules) that the agent may reach. Without a port, 443.", network_values.allow_rule),
+        "allow": Several(
+            "The [hosts](network.md#rules) that the agent may reach. Without a port, 443.", network_values.allow_rule
+        ),
         "deny": Several("Hosts that it may not reach. Without a port, all. Beats `allow`.", network_values.rule),
-        "needless": Several("Hosts that it asks for but works without. `denials --suggest` leaves them out.", network_values.rule),
+        "needless": Several(
+            "Hosts that it asks for but works without. `denials --suggest` leaves them out.", network_values.rule
+        ),
         "host_ports": Several("Ports of the host's loopback that it reaches at `localhost`.", network_values.port),
         "publish": Several("Ports of its own loopback that are shown on the host's.", network_values.agents_port),
         "system_trust": Single(
-            "On a Mac, let it ask the system about certificates, as [Go programs](macos.md#go-programs-and-tls) do.", values.boolean
+            "On a Mac, let it ask the system about certificates, as [Go programs](macos.md#go-programs-and-tls) do.",
+            values.boolean,
         ),
-        "learn_until": Single("A time, at most 30 days ahead, until which unlisted public names pass and are logged.", network_values.deadline),
+        "learn_until": Single(
+            "A time, at most 30 days ahead, until which unlisted public names pass and are logged.",
+            network_values.deadline,
+        ),
         "upstream_proxy": PROXY,
     },
 )
@@ -37,16 +45,38 @@ BRANCH_KEYS: dict[str, Key] = {
 CREDENTIAL = Section(
     "",
     {
-        "value": Single("The real key. `VAR: KEY` is short for it. A preset's credential is inactive without one.", network_values.key, secret=True),
+        "value": Single(
+            "The real key. `VAR: KEY` is short for it. A preset's credential is inactive without one.",
+            network_values.key,
+            secret=True,
+        ),
         "upstream": Single("The one `https://` URL that gets the key.", network_values.upstream),
-        "url_variable": Single("The variable in which the agent gets the local URL to use instead.", values.variable_name),
-        "header": Single("The header that carries the key. By default, `Authorization`.", network_values.header_name, secret=True),
-        "prefix": Single("Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing.", network_values.header_text),
-        "placeholder_variable": Single("The variable in which the agent gets the placeholder. By default, `VAR`.", values.variable_name),
-        "value_from": Single("Another credential, whose key this one uses while it has no `value`.", values.variable_name, secret=True),
-        "username": Single("Send the key as this user's password, by Basic authentication.", network_values.username, secret=True),
-        "git": Single("Lead [git's remotes](network.md#private-git) beneath `upstream` through the local URL.", values.boolean),
-        "with_key": Section("`environment`, `files.config`, `network.allow` and `network.needless` that apply only while it has a key.", BRANCH_KEYS),
+        "url_variable": Single(
+            "The variable in which the agent gets the local URL to use instead.", values.variable_name
+        ),
+        "header": Single(
+            "The header that carries the key. By default, `Authorization`.", network_values.header_name, secret=True
+        ),
+        "prefix": Single(
+            "Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing.",
+            network_values.header_text,
+        ),
+        "placeholder_variable": Single(
+            "The variable in which the agent gets the placeholder. By default, `VAR`.", values.variable_name
+        ),
+        "value_from": Single(
+            "Another credential, whose key this one uses while it has no `value`.", values.variable_name, secret=True
+        ),
+        "username": Single(
+            "Send the key as this user's password, by Basic authentication.", network_values.username, secret=True
+        ),
+        "git": Single(
+            "Lead [git's remotes](network.md#private-git) beneath `upstream` through the local URL.", values.boolean
+        ),
+        "with_key": Section(
+            "`environment`, `files.config`, `network.allow` and `network.needless` that apply only while it has a key.",
+            BRANCH_KEYS,
+        ),
         "without_key": Section("The same, for while it has none.", BRANCH_KEYS),
     },
     short="value",
@@ -55,13 +85,17 @@ CREDENTIAL = Section(
 AGENT = Section(
     "",
     {
-        "command": Single("What `run` and the service start: a list, or a string split into words. No shell reads it.", values.command),
+        "command": Single(
+            "What `run` and the service start: a list, or a string split into words. No shell reads it.", values.command
+        ),
         "code": Single(
             "A folder on the controller, relative to `sandbox_root`. Inside it is `$SANDBOX_CODE`, read-only, and the working directory.",
             values.filled_text,
         ),
         "service": Single("Start `command` at boot, and restart it when it fails.", values.boolean, False),
-        "users": Several("The [people](people.md) and `%groups` who may start the agent. Root always may.", people_values.person),
+        "users": Several(
+            "The [people](people.md) and `%groups` who may start the agent. Root always may.", people_values.person
+        ),
         "files": Section(
             "",
             {
@@ -72,8 +106,14 @@ AGENT = Section(
                     hide_values.hidden,
                     last_counts=True,
                 ),
-                "workspaces": Several("Folders under which a person's checkout is shared for one run. `~` is their home.", people_values.place),
-                "personal": Several("Paths in a person's home, shown read-only under both homes. Missing ones are skipped.", people_values.personal),
+                "workspaces": Several(
+                    "Folders under which a person's checkout is shared for one run. `~` is their home.",
+                    people_values.place,
+                ),
+                "personal": Several(
+                    "Paths in a person's home, shown read-only under both homes. Missing ones are skipped.",
+                    people_values.personal,
+                ),
                 "config": CONFIG,
                 "config_fallback": ConfigFallbacks(
                     "For a `config` file outside `~/` [on a Mac](macos.md#settings-files): its path, and a variable to name it or a `~/` path."
@@ -90,14 +130,26 @@ AGENT = Section(
             "private",
         ),
         "environment": ENVIRONMENT,
-        "secrets": Variables("Variables that it gets, and that stay out of units, command lines, diffs and Ansible's output.", secret=True),
+        "secrets": Variables(
+            "Variables that it gets, and that stay out of units, command lines, diffs and Ansible's output.",
+            secret=True,
+        ),
         "limits": Section(
             "",
             {
-                "memory": Single("For all its processes together, with no swap: `512M`, `2G`. Powers of 1024, from `32M`.", limits.parse_memory),
+                "memory": Single(
+                    "For all its processes together, with no swap: `512M`, `2G`. Powers of 1024, from `32M`.",
+                    limits.parse_memory,
+                ),
                 "cpu": Single("Processor time for all its processes together. `100%` is one core.", limits.parse_cpu),
-                "tasks": Single("Processes and threads, from 4. Each run and the service use one for their parent.", limits.parse_tasks),
-                "disk": Single("For its homes, data and temporary files together, and [set aside](#disk) on the host: `10G`.", limits.parse_disk),
+                "tasks": Single(
+                    "Processes and threads, from 4. Each run and the service use one for their parent.",
+                    limits.parse_tasks,
+                ),
+                "disk": Single(
+                    "For its homes, data and temporary files together, and [set aside](#disk) on the host: `10G`.",
+                    limits.parse_disk,
+                ),
             },
         ),
         "waive": Several("Ids of controls to go without on hosts that cannot enforce them.", values.one_of(*CONTROLS)),

@@ -9,8 +9,8 @@ import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...module_utils._engine.paths import clean_path
-from ...module_utils._engine.windows_paths import clean_windows_path, is_windows_path
+from ...module_utils._model.paths import clean_path
+from ...module_utils._model.windows.paths import clean_windows_path, is_windows_path
 from .problems import describe, suggest
 
 Parser = Callable[[object], object]
@@ -19,7 +19,10 @@ NAME_PATTERN = r"[a-z0-9_][a-z0-9_-]{0,23}"
 VARIABLE_PATTERN = r"[A-Za-z_][A-Za-z0-9_]{0,254}"
 # The kernel's bound on one argument or variable is 128 KiB, name included.
 LONGEST_TEXT = 127 << 10
-BOOLEANS = {**dict.fromkeys(("true", "yes", "on", "y", "1"), True), **dict.fromkeys(("false", "no", "off", "n", "0"), False)}
+BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "n", "0"), False),
+}
 RESERVED_VARIABLES = {
     "HOME": "The sandbox sets it; remove it",
     "PATH": "Add folders with the key path instead",
@@ -114,7 +117,9 @@ def command(value: object) -> list[str]:
 
 def agent_name(value: object) -> str:
     if not re.fullmatch(NAME_PATTERN, str(value)):
-        raise ValueError("is not a valid name. Use up to 24 lower-case letters, digits, _ and -, and do not start with -")
+        raise ValueError(
+            "is not a valid name. Use up to 24 lower-case letters, digits, _ and -, and do not start with -"
+        )
     if value == "all":
         raise ValueError("stands for every agent in sandbox_only. Choose another name")
     return str(value)

@@ -59,10 +59,16 @@ def _from_text(text: str, name: str, problems: Problems) -> Any:
         problems.add(name, f"it came as text, which {error}. Mend it; with -e, put the whole argument in JSON")
         return LEFT_OUT
     if value is not None and not isinstance(value, dict):
-        problems.add(name, "it came as text, which is not a mapping in YAML or JSON. Write each name as a key, with its value beneath")
+        problems.add(
+            name,
+            "it came as text, which is not a mapping in YAML or JSON. Write each name as a key, with its value beneath",
+        )
     elif "{{" in text:
         # Ansible has left it alone, as it does with every survey's answer, and whoever wrote it may not run templates.
-        problems.add(name, "it came as text that Ansible does not template, and holds {{. Write the value out, or set it in the inventory")
+        problems.add(
+            name,
+            "it came as text that Ansible does not template, and holds {{. Write the value out, or set it in the inventory",
+        )
     else:
         return plain_value(value, name, None, problems)
     return LEFT_OUT

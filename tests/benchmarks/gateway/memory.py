@@ -12,14 +12,29 @@ from .routes import through_gateway
 from .traffic import client
 
 TUNNELS = 1000
-CREDENTIALS = {"MODEL_KEY": {"value": "made-up-model-key", "upstream": "https://model.example", "header": "x-api-key", "url_variable": "MODEL_URL"}}
-USE_CREDENTIAL = """sh -c 'curl --fail --silent --show-error --max-time 30 --header "x-api-key: $MODEL_KEY" "$MODEL_URL/"'"""
+CREDENTIALS = {
+    "MODEL_KEY": {
+        "value": "made-up-model-key",
+        "upstream": "https://model.example",
+        "header": "x-api-key",
+        "url_variable": "MODEL_URL",
+    }
+}
+USE_CREDENTIAL = (
+    """sh -c 'curl --fail --silent --show-error --max-time 30 --header "x-api-key: $MODEL_KEY" "$MODEL_URL/"'"""
+)
 # In the order that a gateway goes through them, with the megabytes that it must stay under.
-STAGES = (("idle after first use", 20), ("idle after brokering a credential", 20), (f"with {TUNNELS:,} open tunnels, after that", 60))
+STAGES = (
+    ("idle after first use", 20),
+    ("idle after brokering a credential", 20),
+    (f"with {TUNNELS:,} open tunnels, after that", 60),
+)
 
 
 def _processes(host, agent):
-    group = host.run(f"systemctl show --value --property=ControlGroup agent-sandbox.gateway@{agent}.service").stdout.strip()
+    group = host.run(
+        f"systemctl show --value --property=ControlGroup agent-sandbox.gateway@{agent}.service"
+    ).stdout.strip()
     return host.run(f"cat /sys/fs/cgroup{group}/cgroup.procs").stdout.split() if group else []
 
 

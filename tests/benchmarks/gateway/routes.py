@@ -58,4 +58,7 @@ def _check_filtering(host, route, prefix):
 
 
 def peer_versions(host):
-    return {SQUID: host.run("squid -v").stdout.splitlines()[0].split()[-1], RUNTIME: npm_version(host, "@anthropic-ai/sandbox-runtime")}
+    return {
+        SQUID: host.run("squid -v").stdout.splitlines()[0].split()[-1],
+        RUNTIME: npm_version(host, "@anthropic-ai/sandbox-runtime"),
+    }

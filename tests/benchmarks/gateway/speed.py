@@ -47,14 +47,26 @@ def measure(host, routes, rounds):
     say("Timing bulk transfer.")
     samples = _rates(host, routes, rounds, client("fetch", BULK_BYTES, 1, 1), BULK_BYTES / 1e6)
     yield from _comparisons(
-        f"Gateway: download of {BULK_BYTES >> 30} GiB, unencrypted", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions
+        f"Gateway: download of {BULK_BYTES >> 30} GiB, unencrypted",
+        samples,
+        "MB/s",
+        {DIRECT: near, SQUID: ahead, RUNTIME: ahead},
+        versions,
     )
 
     say("Timing a download over HTTPS.")
     curl = f"curl --fail --silent --show-error --output /dev/null --write-out '%{{time_total}}' 'https://{NAME}/download?bytes={BULK_BYTES}'"
     samples = _rates(host, routes, rounds, curl, BULK_BYTES / 1e6)
-    yield from _comparisons("Gateway: the same with curl over HTTPS", samples, "MB/s", {DIRECT: near, SQUID: ahead, RUNTIME: ahead}, versions)
+    yield from _comparisons(
+        "Gateway: the same with curl over HTTPS",
+        samples,
+        "MB/s",
+        {DIRECT: near, SQUID: ahead, RUNTIME: ahead},
+        versions,
+    )
 
     say("Timing new connections.")
     samples = _rates(host, routes, rounds, client("fetch", ANSWER_BYTES, CONNECTIONS, AT_ONCE), CONNECTIONS)
-    yield from _comparisons(f"Gateway: new connections, {AT_ONCE} at a time", samples, "a second", {RUNTIME: ahead}, versions)
+    yield from _comparisons(
+        f"Gateway: new connections, {AT_ONCE} at a time", samples, "a second", {RUNTIME: ahead}, versions
+    )

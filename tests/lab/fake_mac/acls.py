@@ -35,6 +35,10 @@ def mac_ls(_options, *paths):
     for path, entries in re.findall(r"^# file: (.*)\n((?:.+\n)*)", listing.stdout, re.MULTILINE):
         print(f"drwxr-xr-x+ 2 somebody staff 64 Jan  1 00:00 {path}")
         words = ("list", "add_file", "search") if os.path.isdir(path) else ("read", "write", "execute")
-        for position, (kind, name, letters) in enumerate(re.findall(r"^(user|group):([^:]+):(...)$", entries, re.MULTILINE)):
-            print(f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}")
+        for position, (kind, name, letters) in enumerate(
+            re.findall(r"^(user|group):([^:]+):(...)$", entries, re.MULTILINE)
+        ):
+            print(
+                f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}"
+            )
     return listing.returncode

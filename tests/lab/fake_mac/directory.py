@@ -18,16 +18,26 @@ def _lines(records, folder):
     for path, record in records.items():
         first = {key: values[0] for key, values in record.items() if values}
         if folder == "/Users/" and path.startswith(folder) and "UniqueID" in first:
-            fields = (first.get(key, "") for key in ("UniqueID", "PrimaryGroupID", "RealName", "NFSHomeDirectory", "UserShell"))
+            fields = (
+                first.get(key, "")
+                for key in ("UniqueID", "PrimaryGroupID", "RealName", "NFSHomeDirectory", "UserShell")
+            )
             yield ":".join([first["RecordName"], "*", *fields])
         elif folder == "/Groups/" and path.startswith(folder) and "PrimaryGroupID" in first:
-            yield ":".join([first["RecordName"], "*", first["PrimaryGroupID"], ",".join(record.get("GroupMembership", []))])
+            yield ":".join(
+                [first["RecordName"], "*", first["PrimaryGroupID"], ",".join(record.get("GroupMembership", []))]
+            )
 
 
 def _show(records):
     for path, folder in (("/etc/passwd", "/Users/"), ("/etc/group", "/Groups/")):
         with open(path) as old, open(f"{path}.new", "w") as new:
-            new.writelines([*(line for line in old if line.split(":")[1] != "*"), *(f"{line}\n" for line in _lines(records, folder))])
+            new.writelines(
+                [
+                    *(line for line in old if line.split(":")[1] != "*"),
+                    *(f"{line}\n" for line in _lines(records, folder)),
+                ]
+            )
         os.chmod(f"{path}.new", 0o644)
         os.rename(f"{path}.new", path)
     answers = {path.replace("/", "_"): _typed(record) for path, record in records.items()}
@@ -40,7 +50,9 @@ def _records():
 
 
 def _typed(record):
-    return {f"dsAttrType{'Native' if key == 'IsHidden' else 'Standard'}:{key}": values for key, values in record.items()}
+    return {
+        f"dsAttrType{'Native' if key == 'IsHidden' else 'Standard'}:{key}": values for key, values in record.items()
+    }
 
 
 def dscl(node, verb, path, *rest):
@@ -48,7 +60,9 @@ def dscl(node, verb, path, *rest):
         return f"dscl: not understood: {verb} {path} {rest}"
     with _records() as records:
         if verb == "-create":
-            records.setdefault(path, {"RecordName": [os.path.basename(path)], "GeneratedUID": [os.urandom(16).hex()]})[rest[0]] = rest[1:]
+            records.setdefault(path, {"RecordName": [os.path.basename(path)], "GeneratedUID": [os.urandom(16).hex()]})[
+                rest[0]
+            ] = rest[1:]
         elif path not in records:
             return NOT_FOUND
         else:

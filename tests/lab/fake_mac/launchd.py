@@ -17,27 +17,46 @@ JOBS = f"{UNTIL_REBOOT}/jobs"
 
 
 def _sockets(job):
-    return [(name, each) for name, value in job.get("Sockets", {}).items() for each in (value if isinstance(value, list) else [value])]
+    return [
+        (name, each)
+        for name, value in job.get("Sockets", {}).items()
+        for each in (value if isinstance(value, list) else [value])
+    ]
 
 
 def faults(job):
-    mappings = [job, job.get("KeepAlive", {}), job.get("StartCalendarInterval", {}), *(each for _name, each in _sockets(job))]
+    mappings = [
+        job,
+        job.get("KeepAlive", {}),
+        job.get("StartCalendarInterval", {}),
+        *(each for _name, each in _sockets(job)),
+    ]
     return [key for mapping in mappings for key, value in mapping.items() if not isinstance(value, KEYS.get(key, ()))]
 
 
 def _start(job, unit):
     import subprocess
 
-    settings = ["KillMode=process", "StartLimitIntervalSec=0", f"StandardError=append:{job['StandardErrorPath']}", "StandardOutput=null"]
+    settings = [
+        "KillMode=process",
+        "StartLimitIntervalSec=0",
+        f"StandardError=append:{job['StandardErrorPath']}",
+        "StandardOutput=null",
+    ]
     settings += [f"TimeoutStopSec={job.get('ExitTimeOut', 5)}", "LimitNOFILE=256:524288"]
     settings += ["Restart=on-failure", "RestartSec=1"] if job.get("KeepAlive") == {"SuccessfulExit": False} else []
     options = [f"--property={setting}" for setting in settings]
     for _name, each in _sockets(job):
-        listen = [f"ListenStream={each.get('SockPathName') or each['SockNodeName'] + ':' + each['SockServiceName']}", "TriggerLimitBurst=0"]
+        listen = [
+            f"ListenStream={each.get('SockPathName') or each['SockNodeName'] + ':' + each['SockServiceName']}",
+            "TriggerLimitBurst=0",
+        ]
         listen += [f"SocketMode={each['SockPathMode']:o}"] if "SockPathMode" in each else []
         options += [f"--socket-property={setting}" for setting in listen]
     options.append(f"--setenv=SOCKET_NAMES={':'.join(name for name, _each in _sockets(job))}")
-    return subprocess.call(["systemd-run", "--quiet", "--collect", f"--unit={unit}", *options, "--", *job["ProgramArguments"]])
+    return subprocess.call(
+        ["systemd-run", "--quiet", "--collect", f"--unit={unit}", *options, "--", *job["ProgramArguments"]]
+    )
 
 
 def _bootstrap(path):
@@ -46,7 +65,13 @@ def _bootstrap(path):
     with open(path, "rb") as file, stored(f"{LASTING}/disabled.json", {}) as disabled:
         job, found = plistlib.load(file), os.stat(path)
     label, unit = job["Label"], f"mac-{os.urandom(6).hex()}"
-    if faults(job) or found.st_uid or found.st_mode & 0o022 or disabled.get(label) or os.path.lexists(f"{JOBS}/{label}"):
+    if (
+        faults(job)
+        or found.st_uid
+        or found.st_mode & 0o022
+        or disabled.get(label)
+        or os.path.lexists(f"{JOBS}/{label}")
+    ):
         return f"Bootstrap failed: 5: Input/output error {faults(job)}"
     os.symlink(unit, f"{JOBS}/{label}")
     return _start(job, unit) if {"Sockets", "KeepAlive", "RunAtLoad"} & set(job) else 0

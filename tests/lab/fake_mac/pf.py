@@ -12,8 +12,19 @@ RULE = re.compile(
     r"(?P<action>pass|block return)( (?P<way>in|out))? quick( on (?P<interface>lo0))?( inet)? proto (?P<protocols>tcp|\{ tcp, udp \})"
     r" from any to (any|(?P<address>[0-9.]+))( port (?P<ports>[0-9]+(:[0-9]+)?))?( user (?P<user>(> )?[0-9]+))?"
 )
-AT_BOOT = {"main": 'scrub-anchor "com.apple/*" all fragment reassemble\nanchor "com.apple/*" all\n', "anchors": {}, "tokens": [], "on": False}
-MATCHES = {"interface": 'oifname "lo"', "protocols": "meta l4proto {}", "address": "ip daddr {}", "ports": "th dport {}", "user": "meta skuid {}"}
+AT_BOOT = {
+    "main": 'scrub-anchor "com.apple/*" all fragment reassemble\nanchor "com.apple/*" all\n',
+    "anchors": {},
+    "tokens": [],
+    "on": False,
+}
+MATCHES = {
+    "interface": 'oifname "lo"',
+    "protocols": "meta l4proto {}",
+    "address": "ip daddr {}",
+    "ports": "th dport {}",
+    "user": "meta skuid {}",
+}
 
 
 def _enforce(state):
@@ -22,12 +33,22 @@ def _enforce(state):
     lines = ["ct state established,related accept", "tcp flags rst accept"]
     is_hooked = state["on"] and '\nanchor "com.apple/*"' in state["main"]
     for name, text in sorted(state["anchors"].items()):
-        for rule in map(RULE.fullmatch, text.splitlines() if is_hooked and re.fullmatch("com.apple/[^/]{1,63}", name) else ()):
+        for rule in map(
+            RULE.fullmatch, text.splitlines() if is_hooked and re.fullmatch("com.apple/[^/]{1,63}", name) else ()
+        ):
             if rule["way"] != "in":
                 matches = [match.format(rule[key].replace(":", "-")) for key, match in MATCHES.items() if rule[key]]
                 lines.append(" ".join([*matches, "accept" if rule["action"] == "pass" else "reject"]))
     table = "\n".join(
-        ["table inet pf", "delete table inet pf", "table inet pf { chain out { type filter hook output priority 0", *lines, "}", "}", ""]
+        [
+            "table inet pf",
+            "delete table inet pf",
+            "table inet pf { chain out { type filter hook output priority 0",
+            *lines,
+            "}",
+            "}",
+            "",
+        ]
     )
     subprocess.run(["nft", "-f", "-"], input=table, text=True, check=True)
 
@@ -35,7 +56,8 @@ def _enforce(state):
 def _shown(state):
     return {
         "rules": state["main"],
-        "References": "".join(f"77  pfctl  {token}  0 days 00:00:01\n" for token in state["tokens"]) or "No pf starter references held\n",
+        "References": "".join(f"77  pfctl  {token}  0 days 00:00:01\n" for token in state["tokens"])
+        or "No pf starter references held\n",
         "info": f"Status: {'Enabled' if state['on'] else 'Disabled'} for 0 days\n",
         # The real one rewords rules too.
         **{name.replace("/", "_"): text.replace("user ", "user = ") for name, text in state["anchors"].items()},
@@ -56,7 +78,11 @@ def pfctl(*words):
             state["anchors"].pop(anchor, None) if anchor else state.update(main="")
         elif [option, *values] == ["-f", "/etc/pf.conf"]:
             state["main"] = AT_BOOT["main"]
-        elif [option, *values] == ["-f", "-"] and anchor and all(map(RULE.fullmatch, (text := sys.stdin.read()).splitlines())):
+        elif (
+            [option, *values] == ["-f", "-"]
+            and anchor
+            and all(map(RULE.fullmatch, (text := sys.stdin.read()).splitlines()))
+        ):
             state["anchors"][anchor] = text
         else:
             return "pfctl: Syntax error in config file: pf rules not loaded"

@@ -17,7 +17,9 @@ FILTERS = {
     "xpc-service-name-prefix",
 }  # fmt: skip
 # The regular expressions of those profiles: escaped punctuation, simple brackets, plain groups, choices, * and +.
-REGEX = re.compile(r"\^(?:(?:\\[\\.^$*+?()\[\]{}|]|\[(?:\^/|0-9|[\w.])[\w.]*\]|\)|[^\\.^$*+?()\[\]{}|])[*+]?|[(|](?![|)]))*\$?")
+REGEX = re.compile(
+    r"\^(?:(?:\\[\\.^$*+?()\[\]{}|]|\[(?:\^/|0-9|[\w.])[\w.]*\]|\)|[^\\.^$*+?()\[\]{}|])[*+]?|[(|](?![|)]))*\$?"
+)
 TOKEN = re.compile(r'\s+|;[^\n]*|(#?"(?:[^"\\]|\\.)*"|[()]|[^\s()";]+)')
 
 
@@ -58,13 +60,19 @@ def _filter(form, parameters):
     if form[0] not in FILTERS:
         raise Rejected(f"unbound variable: {form[0]}")
     name, *values = form[0], *(_value(part, parameters) for part in form[1:])
-    if name in ("literal", "subpath", "path-ancestors") and (not values[0].startswith("/") or len(values[0].encode()) > 1025):
+    if name in ("literal", "subpath", "path-ancestors") and (
+        not values[0].startswith("/") or len(values[0].encode()) > 1025
+    ):
         raise Rejected(f"invalid path {values[0]!r}")
     if (name == "regex" and not REGEX.fullmatch(values[0])) or (name == "vnode-type" and values != ["DIRECTORY"]):
         raise Rejected(f"unknown syntax in ({name} {values[0]})")
     if (name == "require-not" and len(values) != 1) or not values:
         raise Rejected(f"wrong number of arguments to {name}")
-    if name in ("local", "remote") and values[0] != "unix-socket" and not re.fullmatch(r"(localhost|\*):([0-9]+|\*)", values[1]):
+    if (
+        name in ("local", "remote")
+        and values[0] != "unix-socket"
+        and not re.fullmatch(r"(localhost|\*):([0-9]+|\*)", values[1])
+    ):
         raise Rejected("host must be * or localhost in network address")
     return (name, *values)
 
@@ -76,9 +84,19 @@ def compile_profile(text, parameters):
         raise Rejected("no version specified")
     rules = []
     for verb, *parts in forms:
-        operations, lists = [part for part in parts if isinstance(part, str)], [part for part in parts if not isinstance(part, str)]
+        operations, lists = (
+            [part for part in parts if isinstance(part, str)],
+            [part for part in parts if not isinstance(part, str)],
+        )
         if verb not in ("allow", "deny") or not operations or set(operations) - OPERATIONS:
             raise Rejected(f"unbound variable in ({verb} {' '.join(operations)})")
         message = next((part[2].strip('"') for part in lists if part[:2] == ["with", "message"]), None)
-        rules.append((verb == "allow", operations, [_filter(part, parameters) for part in lists if part[:2] != ["with", "message"]], message))
+        rules.append(
+            (
+                verb == "allow",
+                operations,
+                [_filter(part, parameters) for part in lists if part[:2] != ["with", "message"]],
+                message,
+            )
+        )
     return rules

@@ -48,12 +48,27 @@ def log(verb, *words):
 
     options = dict(zip(words[::2], words[1::2]))
     wanted = re.fullmatch(r'processIdentifier == 0 AND eventMessage CONTAINS "(.*)"', options["--predicate"])
-    if verb != "show" or options["--style"] != "ndjson" or not wanted or not time.strptime(options["--start"], "%Y-%m-%d %H:%M:%S"):
+    if (
+        verb != "show"
+        or options["--style"] != "ndjson"
+        or not wanted
+        or not time.strptime(options["--start"], "%Y-%m-%d %H:%M:%S")
+    ):
         return f"log: not understood: {words}"
     with open(f"{STATE}/denials") as file:
         for operation, target, tag in map(ast.literal_eval, file):
             place = target if isinstance(target, str) else f"{target[0]}:*:{target[3]}"
-            if wanted[1] in (message := f"Sandbox: Python(4711) deny(1) {operation} {place}" + (f"\n{tag}" if tag else "")):
-                print(json.dumps({"timestamp": time.strftime("%Y-%m-%d %H:%M:%S.000000%z"), "processID": 0, "eventMessage": message}))
+            if wanted[1] in (
+                message := f"Sandbox: Python(4711) deny(1) {operation} {place}" + (f"\n{tag}" if tag else "")
+            ):
+                print(
+                    json.dumps(
+                        {
+                            "timestamp": time.strftime("%Y-%m-%d %H:%M:%S.000000%z"),
+                            "processID": 0,
+                            "eventMessage": message,
+                        }
+                    )
+                )
     print(json.dumps({"count": 0, "finished": 1}))
     return 0

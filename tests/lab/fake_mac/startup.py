@@ -10,7 +10,18 @@ import sys
 
 FOLDER, STATE = "/opt/fake_mac", "/run/fake-mac"
 AF_UNIX = SOCK_STREAM = 1
-LINUX_ONLY = ("O_PATH", "O_TMPFILE", "splice", "memfd_create", "pidfd_open", "pipe2", "setresuid", "getresuid", "getxattr", "listxattr")
+LINUX_ONLY = (
+    "O_PATH",
+    "O_TMPFILE",
+    "splice",
+    "memfd_create",
+    "pidfd_open",
+    "pipe2",
+    "setresuid",
+    "getresuid",
+    "getxattr",
+    "listxattr",
+)
 LIBRARY_CALLS = {"proc_pidpath": "process-info-pidinfo", "shmget": "ipc-sysv-shm"}
 PATH_EVENTS = {
     "os.listdir": "file-read-data", "os.scandir": "file-read-data", "os.remove": "file-write-unlink", "os.rmdir": "file-write-unlink",
@@ -48,7 +59,11 @@ def needs_of_socket(event, sock, address):
 def needs_of_open(path, flags):
     if not posix.access(path, posix.F_OK):
         return [("file-write-create", on_mac(path))] if flags & posix.O_CREAT else []
-    operations = {posix.O_RDONLY: ["file-read-data"], posix.O_WRONLY: ["file-write-data"], posix.O_RDWR: ["file-read-data", "file-write-data"]}
+    operations = {
+        posix.O_RDONLY: ["file-read-data"],
+        posix.O_WRONLY: ["file-write-data"],
+        posix.O_RDWR: ["file-read-data", "file-write-data"],
+    }
     return [(operation, on_mac(path)) for operation in operations[flags & 3]]
 
 
@@ -88,7 +103,10 @@ def confine():
                 is_folder = event == "os.mkdir" or (isinstance(target, str) and posix.access(f"{target}/", posix.F_OK))
                 allowed, message = judge["decide"](rules, operation, target, is_folder)
                 if not allowed:
-                    posix.write(fd := posix.open(f"{STATE}/denials", posix.O_WRONLY | posix.O_APPEND), f"{(operation, target, message)!r}\n".encode())
+                    posix.write(
+                        fd := posix.open(f"{STATE}/denials", posix.O_WRONLY | posix.O_APPEND),
+                        f"{(operation, target, message)!r}\n".encode(),
+                    )
                     posix.close(fd)
                     raise PermissionError(1, "Operation not permitted")
         except FileNotFoundError:

@@ -6,7 +6,14 @@ import importlib
 import os
 import sys
 
-MODULES = {"dscl": "directory", "dseditgroup": "directory", "launchctl": "launchd", "pfctl": "pf", "sandbox-exec": "seatbelt", "log": "seatbelt"}
+MODULES = {
+    "dscl": "directory",
+    "dseditgroup": "directory",
+    "launchctl": "launchd",
+    "pfctl": "pf",
+    "sandbox-exec": "seatbelt",
+    "log": "seatbelt",
+}
 
 if __name__ == "__main__":
     name, words = os.path.basename(sys.argv[0]), sys.argv[1:]

@@ -45,7 +45,14 @@ def over_http(request):
         "CONTENT_TYPE": request.headers.get("Content-Type", ""),
         "HTTP_CONTENT_ENCODING": request.headers.get("Content-Encoding", ""),
     }
-    done = subprocess.run(["/usr/bin/git", "http-backend"], input=request.body, stdout=subprocess.PIPE, env=variables, user="git", check=False)
+    done = subprocess.run(
+        ["/usr/bin/git", "http-backend"],
+        input=request.body,
+        stdout=subprocess.PIPE,
+        env=variables,
+        user="git",
+        check=False,
+    )
     head, _blank, body = done.stdout.partition(b"\r\n\r\n")
     headers = dict(email.message_from_bytes(head))
     request.reply(int(headers.pop("Status", "200").split()[0]), body, headers)

@@ -38,7 +38,9 @@ class Proxy(http.server.BaseHTTPRequestHandler):
         authorised = self.headers["Proxy-Authorization"] == AUTHORIZATION
         STORE.record("proxy", target=self.path, authorised=authorised)
         if not authorised:
-            self.wfile.write(b'HTTP/1.1 407 Who are you\r\nProxy-Authenticate: Basic realm="lab"\r\nContent-Length: 0\r\n\r\n')
+            self.wfile.write(
+                b'HTTP/1.1 407 Who are you\r\nProxy-Authenticate: Basic realm="lab"\r\nContent-Length: 0\r\n\r\n'
+            )
             return
         host, _colon, port = self.path.rpartition(":")
         try:

@@ -31,10 +31,15 @@ def _anthropic(request, asked, script):
     calls = []
     for kind, *words in script:
         if kind == "edit":
-            calls += [("Read", {"file_path": words[0]}), ("Edit", dict(zip(("file_path", "old_string", "new_string"), words)))]
+            calls += [
+                ("Read", {"file_path": words[0]}),
+                ("Edit", dict(zip(("file_path", "old_string", "new_string"), words))),
+            ]
         else:
             calls.append(("Bash", {"command": words[0]}))
-    blocks = [block for message in asked["messages"] if isinstance(message["content"], list) for block in message["content"]]
+    blocks = [
+        block for message in asked["messages"] if isinstance(message["content"], list) for block in message["content"]
+    ]
     done = sum(block["type"] == "tool_result" for block in blocks)
     if call := _next_call(calls, done, asked):
         block = {"type": "tool_use", "id": f"toolu_{done}", "name": call[0], "input": {}}
@@ -42,7 +47,14 @@ def _anthropic(request, asked, script):
     else:
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": LAST_WORDS}
     usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": f"msg_{done}", "type": "message", "role": "assistant", "model": asked["model"], "content": [], "usage": usage}
+    message = {
+        "id": f"msg_{done}",
+        "type": "message",
+        "role": "assistant",
+        "model": asked["model"],
+        "content": [],
+        "usage": usage,
+    }
     if not asked.get("stream"):
         _send_whole(request, {**message, "content": [{"type": "text", "text": LAST_WORDS}], "stop_reason": "end_turn"})
         return
@@ -82,7 +94,10 @@ def _gemini(request, asked, script):
     calls = [
         {"name": "run_shell_command", "args": {"command": words[0]}}
         if kind == "run"
-        else {"name": "replace", "args": {**dict(zip(("file_path", "old_string", "new_string"), words)), "instruction": "Edit."}}
+        else {
+            "name": "replace",
+            "args": {**dict(zip(("file_path", "old_string", "new_string"), words)), "instruction": "Edit."},
+        }
         for kind, *words in script
     ]
     done = sum("functionResponse" in part for content in asked["contents"] for part in content["parts"])
@@ -102,7 +117,9 @@ def _chat(request, asked, script):
     def block(kind, *words):
         if kind == "run":
             return f"```bash\n{words[0]}\n```"
-        return f"{os.path.basename(words[0])}\n```\n<<<<<<< SEARCH\n{words[1]}\n=======\n{words[2]}\n>>>>>>> REPLACE\n```"
+        return (
+            f"{os.path.basename(words[0])}\n```\n<<<<<<< SEARCH\n{words[1]}\n=======\n{words[2]}\n>>>>>>> REPLACE\n```"
+        )
 
     head = {"id": "chat", "created": 1, "model": asked["model"]}
     if not asked.get("stream"):
@@ -110,7 +127,10 @@ def _chat(request, asked, script):
         _send_whole(request, {**head, "object": "chat.completion", "choices": [choice]})
         return
     text = "\n\n".join([*(block(*step) for step in script), LAST_WORDS])
-    choices = [{"index": 0, "delta": {"role": "assistant", "content": text}}, {"index": 0, "delta": {}, "finish_reason": "stop"}]
+    choices = [
+        {"index": 0, "delta": {"role": "assistant", "content": text}},
+        {"index": 0, "delta": {}, "finish_reason": "stop"},
+    ]
     _send(request, ({**head, "object": "chat.completion.chunk", "choices": [choice]} for choice in choices))
 
 
@@ -131,7 +151,9 @@ def answers(request):
     if script is None or not ending or request.command != "POST":
         return False
     answer, header, key = APIS[ending]
-    STORE.record("model", host=request.headers["Host"], authorised=request.headers[header] == key, body=request.body.decode())
+    STORE.record(
+        "model", host=request.headers["Host"], authorised=request.headers[header] == key, body=request.body.decode()
+    )
     if request.headers[header] == key:
         answer(request, json.loads(request.body), script)
     else:

@@ -74,7 +74,14 @@ class Site(http.server.BaseHTTPRequestHandler):
         self.url = urlsplit(self.path)
         self.query = dict(parse_qsl(self.url.query))
         headers = [(name.lower(), value) for name, value in self.headers.items()]
-        STORE.record("web", method=self.command, target=self.path, host=self.headers["Host"], headers=headers, **ends(self.connection))
+        STORE.record(
+            "web",
+            method=self.command,
+            target=self.path,
+            host=self.headers["Host"],
+            headers=headers,
+            **ends(self.connection),
+        )
         # By the path's end, so that a site may lie beneath any prefix.
         route = next((route for ending, route in ROUTES.items() if self.url.path.endswith(ending)), greet)
         if route is not model.duplex:

@@ -25,12 +25,16 @@ class FakeWindows:
 
     def install(self):
         Internet(self.linux).start()
-        archive = subprocess.run(["tar", "-C", Path(__file__).parent, "-c", "fakes"], capture_output=True, check=True).stdout
+        archive = subprocess.run(
+            ["tar", "-C", Path(__file__).parent, "-c", "fakes"], capture_output=True, check=True
+        ).stdout
         subprocess.run([*self.linux.ssh(), "tar -x -C /opt && sh /opt/fakes/install.sh"], input=archive, check=True)
 
     def run(self, line, person=None, directory="C:\\", **options):
         """A Windows command line, in an administrator's session or a person's."""
-        return self.linux.run(json.dumps([person, directory, line]), check=False, user="Administrator", timeout=600, **options)
+        return self.linux.run(
+            json.dumps([person, directory, line]), check=False, user="Administrator", timeout=600, **options
+        )
 
     def shell(self, line):
         done = self.run(f"cmd /c {line}")

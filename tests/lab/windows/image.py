@@ -27,22 +27,39 @@ class WindowsImage(Image):
     powershell: str = "powershell=7.5"
     # Ansible compiles its C# with debug symbols, and PowerShell's package lacks the library that writes them.
     dotnet: str = "dotnet-runtime=9"
-    finish: str = "mount -t proc proc /proc; export WINEPREFIX=/opt/wine WINEDEBUG=-all; wineboot --init; wineserver --wait"
+    finish: str = (
+        "mount -t proc proc /proc; export WINEPREFIX=/opt/wine WINEDEBUG=-all; wineboot --init; wineserver --wait"
+    )
     hook: str = LOAD_FAKES
 
     def fill(self, root):
-        python, powershell, dotnet = (conda_prefix(package, "--platform=win-64") for package in (self.python, self.powershell, self.dotnet))
+        python, powershell, dotnet = (
+            conda_prefix(package, "--platform=win-64") for package in (self.python, self.powershell, self.dotnet)
+        )
         call("cp", "-al", WINE.ensure() / "root", root)
         call("unshare", "--net", "--mount", "--pid", "--fork", "chroot", root, "sh", "-euc", self.finish)
         drive, own_python = root / "opt/wine/drive_c", root / "opt/python"
 
         # Laid out as python.org's embeddable zip is, with its libraries beside it.
         needless = shutil.ignore_patterns(
-            "*.pdb", "test", "idlelib", "tkinter", "ensurepip", "site-packages", "api-ms-*", "ucrtbase.dll", "t[ck]*.dll"
+            "*.pdb",
+            "test",
+            "idlelib",
+            "tkinter",
+            "ensurepip",
+            "site-packages",
+            "api-ms-*",
+            "ucrtbase.dll",
+            "t[ck]*.dll",
         )
         for folder in ("DLLs", "Lib"):
             shutil.copytree(python / folder, own_python / folder, ignore=needless)
-        files = [*python.glob("python*.dll"), *python.glob("vcruntime*.dll"), *python.glob("Library/bin/*.dll"), python / "python.exe"]
+        files = [
+            *python.glob("python*.dll"),
+            *python.glob("vcruntime*.dll"),
+            *python.glob("Library/bin/*.dll"),
+            python / "python.exe",
+        ]
         for file in files:
             if not needless("", [file.name]):
                 shutil.copy(file, own_python)

@@ -6,18 +6,23 @@ import os
 import subprocess
 import time
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.visit import Visit
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git.checkout_session import CheckoutSession
 
 
 def sh(folder, script, **variables):
-    done = subprocess.run(["sh", "-ec", script], cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        ["sh", "-ec", script], cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 
 
 def kept(folder):
     """The subject of each commit that a run put under a name, by that name."""
-    rows = [line.split(" ", 1) for line in sh(folder, "git for-each-ref --format='%(refname) %(subject)' refs/agent-sandbox").splitlines()]
+    rows = [
+        line.split(" ", 1)
+        for line in sh(folder, "git for-each-ref --format='%(refname) %(subject)' refs/agent-sandbox").splitlines()
+    ]
     return {name.split("/", 3)[3]: subject for name, subject in rows}
 
 
@@ -28,8 +33,14 @@ def leftovers(folder):
 class Run:
     def __init__(self, root, hide=(), private_git=True, inside="", is_shareable=lambda path: True, listed=()):
         self.root = root
-        self.visit = Visit(
-            str(root), agent="coder", private_git=private_git, hide=list(hide), inside=inside, is_shareable=is_shareable, listed=listed
+        self.visit = CheckoutSession(
+            str(root),
+            agent="coder",
+            private_git=private_git,
+            hide=list(hide),
+            inside=inside,
+            is_shareable=is_shareable,
+            listed=listed,
         )
         self.opening = self.visit.begin()
         # File times lag the clock by up to a tick, which a real launch outlasts.
@@ -42,7 +53,11 @@ class Run:
     @property
     def protected(self):
         same = [mount.source for mount in self.opening.mounts if mount.source == mount.target and not mount.write]
-        return sorted(os.path.relpath(path, self.root) for path in same if path.startswith(f"{self.root}/") and not path.endswith("/objects"))
+        return sorted(
+            os.path.relpath(path, self.root)
+            for path in same
+            if path.startswith(f"{self.root}/") and not path.endswith("/objects")
+        )
 
     def __call__(self, script, within=""):
         tree = str(self.root / within)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import files, objects
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import files, objects
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -71,7 +71,11 @@ def test_the_person_commits_meanwhile(app):
     running(commit("theirs") + "git branch spare")
     sh(app, commit("mine"))
     assert "git merge refs/agent-sandbox/" in running.end()
-    assert sh(app, "git log -1 --format=%s; git log -1 --format=%s spare; git status -s").splitlines() == ["mine", "theirs", "?? theirs"]
+    assert sh(app, "git log -1 --format=%s; git log -1 --format=%s spare; git status -s").splitlines() == [
+        "mine",
+        "theirs",
+        "?? theirs",
+    ]
     assert kept(app) == {"heads/main": "theirs"}
 
 
@@ -99,7 +103,11 @@ def test_what_the_person_stages_and_stashes_meanwhile_stays(app):
     sh(app, "echo a >>one; git stash push -qm mine; touch mine; git add mine")
     running("echo b >>two; git stash push -qm theirs two\n" + commit("theirs"))
     assert running.end() == ""
-    assert sh(app, "git status -s; git stash list --format=%gs").splitlines() == ["A  mine", "On main: theirs", "On main: mine"]
+    assert sh(app, "git status -s; git stash list --format=%gs").splitlines() == [
+        "A  mine",
+        "On main: theirs",
+        "On main: mine",
+    ]
 
 
 def test_two_runs_commit_at_once(app):

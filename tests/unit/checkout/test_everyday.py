@@ -18,14 +18,20 @@ WORK = {
     "staging": "echo more >>one; git add one; git rm -q two; echo x >new; git add -N new",
     "rename and mode": "mkdir d; git mv one 'd/ü n'; chmod +x two; ln -s two link; git add -A",
     "new branch": "git switch -qc feature/x\n" + commit("three"),
-    "merged branch": "git switch -qc topic\n" + commit("three") + "git switch -q main; git merge -q --no-ff -m merged topic; git branch -qd topic",
+    "merged branch": "git switch -qc topic\n"
+    + commit("three")
+    + "git switch -q main; git merge -q --no-ff -m merged topic; git branch -qd topic",
     "renamed branch": "git branch -m main/line",
     "detached": "git switch -q --detach\n" + commit("three"),
     "orphan": "git switch -q --orphan fresh",
     "tags and notes": "git tag light; git tag -am note v1; git notes add -m hello",
     "stashes": "echo a >>one; git stash -q; echo b >new; git stash push -qum second",
     "own amend": commit("three") + "git commit -q --amend -m better",
-    "own rebase": "git switch -qc topic\n" + commit("three") + "git switch -q main\n" + commit("four") + "git rebase -q main topic",
+    "own rebase": "git switch -qc topic\n"
+    + commit("three")
+    + "git switch -q main\n"
+    + commit("four")
+    + "git rebase -q main topic",
     "gc": commit("three") + "git gc -q",
     "index version 4": "git update-index --index-version 4; mkdir d; touch d/a d/ab d/b; git add d",
     "conflict": CONFLICT + "! git merge main",
@@ -46,7 +52,9 @@ def test_work_arrives_without_a_word(app, script):
 def test_an_idle_run_starts_one_git_and_changes_nothing(app, monkeypatch):
     before = {path: path.read_bytes() for path in app.rglob("*") if path.is_file()}
     started, start = [], subprocess.Popen
-    monkeypatch.setattr(subprocess, "Popen", lambda command, **options: started.append(command[:2]) or start(command, **options))
+    monkeypatch.setattr(
+        subprocess, "Popen", lambda command, **options: started.append(command[:2]) or start(command, **options)
+    )
     running = Run(app)
     running("touch one; git status")
     assert running.end() == ""
@@ -92,14 +100,20 @@ def test_a_pushed_branch_keeps_its_upstream(home, app):
 
 
 def test_the_persons_flags_and_ignore_lists_hold(home, app):
-    sh(app, "mkdir -p .git/info ~/.config/git; echo '*.a' >.git/info/exclude; echo '*.b' >~/.config/git/ignore; touch x.a x.b")
+    sh(
+        app,
+        "mkdir -p .git/info ~/.config/git; echo '*.a' >.git/info/exclude; echo '*.b' >~/.config/git/ignore; touch x.a x.b",
+    )
     sh(app, "git update-index --skip-worktree one; echo local >one")
     run(app, "touch new; git add -A; git commit -qm all")
     assert sh(app, "git ls-files -t; git status -s").split() == ["H", "new", "S", "one", "H", "two"]
 
 
 def test_commits_carry_the_persons_name(home, app, monkeypatch):
-    sh(app, f"git config --global includeIf.gitdir:{app}/.path work; git config -f ~/work user.email alice@work.example")
+    sh(
+        app,
+        f"git config --global includeIf.gitdir:{app}/.path work; git config -f ~/work user.email alice@work.example",
+    )
     monkeypatch.setenv("GIT_AUTHOR_NAME", "A. Adams")
     assert {"user.name": "Alice Adams", "user.email": "alice@work.example", "author.name": "A. Adams"}.items() <= dict(
         Run(app).opening.git_config

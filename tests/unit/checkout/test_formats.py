@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import config, files, index, refs, words
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import config, files, index, refs
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import printable
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -44,8 +45,12 @@ def test_no_password_survives(scheme, noise):
 @given(ENTRIES)
 def test_an_index_is_read_as_it_was_written(entries):
     data = index.render(entries, "sha1")
-    assert {key: entry[:3] for key, entry in index.scan(data, "sha1")} == {key: entry[:3] for key, entry in entries.items()}
-    assert set(index.gitlinks(data, "sha1")) == {key[0].decode() for key, entry in entries.items() if entry.mode == index.GITLINK}
+    assert {key: entry[:3] for key, entry in index.scan(data, "sha1")} == {
+        key: entry[:3] for key, entry in entries.items()
+    }
+    assert set(index.gitlinks(data, "sha1")) == {
+        key[0].decode() for key, entry in entries.items() if entry.mode == index.GITLINK
+    }
 
 
 @pure
@@ -88,4 +93,4 @@ def test_a_trace_ends_where_the_system_does(home, parts):
 @pure
 @given(st.binary().map(os.fsdecode))
 def test_any_name_becomes_printable(name):
-    assert words.printable(name).isprintable()
+    assert printable.printable(name).isprintable()

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import hiding
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host import why
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.people.places import Places
+from ansible_collections.aiagent.sandbox.plugins.module_utils._cli import why
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import hiding
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, sh
@@ -33,7 +33,10 @@ from tests.unit.checkout.desk import Run, sh
     ],
 )
 def test_patterns_hide(home, app, patterns, hidden):
-    sh(app, "mkdir -p config deep/er; touch .env .env.local config/a.key config/.b.key deep/er/.env ~/x; echo deep >.gitignore")
+    sh(
+        app,
+        "mkdir -p config deep/er; touch .env .env.local config/a.key config/.b.key deep/er/.env ~/x; echo deep >.gitignore",
+    )
     sh(app, "ln -s config/a.key inner; ln -s ~ outer; ln -s nothing dangling; ln -s config settings; ln -s . loop")
     assert Run(app, hide=patterns).opening.hidden == [str(app / path) for path in hidden]
 
@@ -70,30 +73,50 @@ def test_git_passes_over_listed_paths_too(app):
 def test_what_the_agents_git_checks_out_stays_uncovered(app):
     sh(app, f"git switch -qc feat; {commit('.env.example')} git switch -q main")
     running = Run(app, hide=[".env*"])
-    running("git switch -q feat; unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . copy; echo key >.env; echo key >>copy/.env.example")
+    running(
+        "git switch -q feat; unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . copy; echo key >.env; echo key >>copy/.env.example"
+    )
     running("unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . clean; touch clean/.env; git -C clean add .env")
     matches = running.visit.search.at(str(app))
-    assert running.visit.not_given_by_git(matches) == [str(app / name) for name in (".env", "clean/.env", "copy/.env.example")]
+    assert running.visit.not_given_by_git(matches) == [
+        str(app / name) for name in (".env", "clean/.env", "copy/.env.example")
+    ]
 
 
 @pytest.mark.parametrize("version", [2, 4])
 def test_git_passes_over_hidden_files(app, version):
-    sh(app, "mkdir keys\n" + commit("keys/a") + commit(".env") + f"echo key >>.env; touch '.env [x]'; git update-index --index-version {version}")
+    sh(
+        app,
+        "mkdir keys\n"
+        + commit("keys/a")
+        + commit(".env")
+        + f"echo key >>.env; touch '.env [x]'; git update-index --index-version {version}",
+    )
     running = Run(app, hide=[".env*", "keys"])
     # As a cover looks to git.
     running("mv .env keys ..; touch .env")
     assert (
-        running("git status -s; echo x >>one; git stash -qu; git stash pop -q; git add -A; git commit -qam work; git show --format= --name-only")
+        running(
+            "git status -s; echo x >>one; git stash -qu; git stash pop -q; git add -A; git commit -qam work; git show --format= --name-only"
+        )
         == "one"
     )
     running("mv ../.env ../keys .")
     assert running.end() == ""
-    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == ["H .env", "H keys/a", " M .env", '?? ".env [x]"']
+    assert sh(app, "git ls-files -t .env keys; git status -s").splitlines() == [
+        "H .env",
+        "H keys/a",
+        " M .env",
+        '?? ".env [x]"',
+    ]
 
 
 @pytest.mark.parametrize("private_git", [True, False])
 def test_patterns_count_from_the_top_of_each_work_tree(home, app, private_git):
-    sh(home, "git clone -q app src/a; cd src/a; git worktree add -q .wt/x; git submodule -q add ~/app deep/lib; git init -q nested")
+    sh(
+        home,
+        "git clone -q app src/a; cd src/a; git worktree add -q .wt/x; git submodule -q add ~/app deep/lib; git init -q nested",
+    )
     places = [f"{home}/src/a/{folder}.env" for folder in ("", ".wt/x/", "deep/lib/", "nested/")]
     sh(home, "touch " + " ".join(places))
     assert Run(home / "src/a", hide=["./.env*"], private_git=private_git).opening.hidden == places
@@ -102,8 +125,13 @@ def test_patterns_count_from_the_top_of_each_work_tree(home, app, private_git):
 
 def test_only_what_git_gives_anyway_is_left_uncovered(app):
     sh(app, "git config filter.crypt.clean 'tr a-z n-za-m'; echo '.env.crypt filter=crypt' >.gitattributes")
-    sh(app, commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
-    assert Run(app, hide=[".env*"]).opening.hidden == [str(app / name) for name in (".env", ".env.crypt", ".env.edited")]
+    sh(
+        app,
+        commit(".env.example") + commit(".env.crypt") + commit(".env.edited") + "echo key >>.env.edited; touch .env",
+    )
+    assert Run(app, hide=[".env*"]).opening.hidden == [
+        str(app / name) for name in (".env", ".env.crypt", ".env.edited")
+    ]
 
 
 def test_a_tracked_file_that_git_checked_out_with_crlf_is_left_uncovered(app):
@@ -113,9 +141,19 @@ def test_a_tracked_file_that_git_checked_out_with_crlf_is_left_uncovered(app):
 
 
 def test_why_tells_what_a_run_hides(home, app, monkeypatch):
-    sh(app, "mkdir .env.d\n" + commit(".env.d/a") + commit(".env.example") + commit(".env.edited") + "echo key >>.env.edited; touch .env")
+    sh(
+        app,
+        "mkdir .env.d\n"
+        + commit(".env.d/a")
+        + commit(".env.example")
+        + commit(".env.edited")
+        + "echo key >>.env.edited; touch .env",
+    )
     terms = {"workspaces": [str(app)], "personal": [], "hide": [], "patterns": [".env*"], "path": [], "git": "private"}
     monkeypatch.setattr(why, "explain_path", lambda _plan, target: {"target": target, "access": "absent"})
     names = (".env", ".env.d/a", ".env.edited", ".env.example", ".env.later")
-    answers = {name: why.explain({"people": terms}, str(app / name), Places("coder", terms, str(home)))["access"] for name in names}
+    answers = {
+        name: why.explain({"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]
+        for name in names
+    }
     assert answers == {**dict.fromkeys(names, "hidden"), ".env.example": "write"}

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import index
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import index
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -23,16 +23,27 @@ def test_hooks_and_settings_stay_behind(app, alarm):
         git config remote.evil.url ext::{alarm}; git config branch.main.remote evil; git config branch.main.rebase interactive
         for hook in {HOOKS}; do cp {alarm} $GIT_DIR/hooks/$hook; done; echo /elsewhere >$GIT_DIR/commondir""",
     )
-    assert "not taken: branch.main.rebase, branch.main.remote, core.alternaterefscommand, core.fsmonitor, remote.evil.url" in told
+    assert (
+        "not taken: branch.main.rebase, branch.main.remote, core.alternaterefscommand, core.fsmonitor, remote.evil.url"
+        in told
+    )
     assert (app / ".git/config").read_text() == before
     assert sh(app, "git status -s; git log -1 --format=%s;" + commit("mine")) == "work"
 
 
 def test_the_persons_hooks_and_filters_do_not_run_for_us(app, alarm):
-    sh(app, f"git update-index --split-index; mkdir .git/hooks; for hook in {HOOKS}; do cp {alarm} .git/hooks/$hook; done")
-    sh(app, f"git config core.fsmonitor {alarm}; git config filter.x.clean {alarm}; echo '* filter=x' >.gitattributes; touch one two")
+    sh(
+        app,
+        f"git update-index --split-index; mkdir .git/hooks; for hook in {HOOKS}; do cp {alarm} .git/hooks/$hook; done",
+    )
+    sh(
+        app,
+        f"git config core.fsmonitor {alarm}; git config filter.x.clean {alarm}; echo '* filter=x' >.gitattributes; touch one two",
+    )
     running = Run(app, hide=["one"])
-    running("git config --remove-section filter.x; git switch -qc topic\n" + commit("work") + "git worktree add -q tree")
+    running(
+        "git config --remove-section filter.x; git switch -qc topic\n" + commit("work") + "git worktree add -q tree"
+    )
     assert running.end() == ""
     assert (app / ".git/HEAD").read_text() == "ref: refs/heads/topic\n"
 
@@ -55,7 +66,10 @@ def test_credentials_stay_outside(home, app):
     assert "s3cret" not in repr(running.opening)
 
 
-@pytest.mark.parametrize("name", ["HEAD", "index", "config", "packed-refs", "refs", "logs/HEAD", "objects", "objects/info/alternates", "MERGE_MSG"])
+@pytest.mark.parametrize(
+    "name",
+    ["HEAD", "index", "config", "packed-refs", "refs", "logs/HEAD", "objects", "objects/info/alternates", "MERGE_MSG"],
+)
 @pytest.mark.parametrize("trap", ["mkfifo", "ln -s ~/outside", "ln -s ~/outside/secret"])
 def test_links_and_fifos_lead_nowhere(home, app, name, trap):
     sh(home, "mkdir outside; echo s3cret >outside/secret")
@@ -82,12 +96,20 @@ def test_a_tree_that_git_must_not_check_out_is_refused(app):
 
 
 def test_an_object_under_a_false_name_is_refused(app):
-    told = run(app, commit("a") + commit("b") + "at() { echo $GIT_DIR/objects/$(git rev-parse :$1 | sed 's,..,&/,'); }; cp -f $(at a) $(at b)")
+    told = run(
+        app,
+        commit("a")
+        + commit("b")
+        + "at() { echo $GIT_DIR/objects/$(git rev-parse :$1 | sed 's,..,&/,'); }; cp -f $(at a) $(at b)",
+    )
     assert "Not all" in told
     assert sh(app, "git fsck; git log -1 --format=%s") == "two"
 
 
-@pytest.mark.parametrize("name", ["refs/replace/$(git rev-parse HEAD~)", "'refs/heads/$(reboot)'", "refs/heads/--force", "refs/agent-sandbox/x"])
+@pytest.mark.parametrize(
+    "name",
+    ["refs/replace/$(git rev-parse HEAD~)", "'refs/heads/$(reboot)'", "refs/heads/--force", "refs/agent-sandbox/x"],
+)
 def test_odd_refs_are_kept_apart(app, name):
     told = run(app, f"git update-ref {name} $(git commit-tree -m odd HEAD:)")
     assert "refs of that name are not taken" in told and "$" not in told.rpartition(": git ")[2]
@@ -102,7 +124,10 @@ def test_a_new_gitlink_stays_out_of_the_index(app, alarm):
     assert sh(app, "git ls-files; git status >/dev/null; git reset -q; git status >/dev/null").split() == ["one", "two"]
 
 
-@pytest.mark.parametrize("path", [b".git/hooks/pre-commit", b"../outside", b"a/.GIT/config", b"/etc/x", b"git~1/config", ".g\u200cit/x".encode()])
+@pytest.mark.parametrize(
+    "path",
+    [b".git/hooks/pre-commit", b"../outside", b"a/.GIT/config", b"/etc/x", b"git~1/config", ".g\u200cit/x".encode()],
+)
 def test_an_unsafe_path_stays_out_of_the_index(app, path):
     running = Run(app)
     file = Path(running.private, "index")

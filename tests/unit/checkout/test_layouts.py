@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.visit import Mount, find_root
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git.checkout_session import Mount, find_root
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 
 from tests.lab.repositories import LAYOUTS, SUBMODULES, commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -35,7 +35,10 @@ def test_a_subfolder_leads_to_the_top_if_that_may_be_shared(app):
 
 def test_the_mounts_of_a_plain_checkout(app):
     running = Run(app, inside="/in")
-    assert running.opening.mounts == [Mount(f"{app}/.git/objects", "/in/1/objects", False), Mount(running.private, f"{app}/.git", True)]
+    assert running.opening.mounts == [
+        Mount(f"{app}/.git/objects", "/in/1/objects", False),
+        Mount(running.private, f"{app}/.git", True),
+    ]
 
 
 def test_submodules_from_the_top(home, app):
@@ -44,7 +47,10 @@ def test_submodules_from_the_top(home, app):
     running(commit("inner"), within="lib/deep")
     running(commit("middle"), within="lib")
     assert running.end() == ""
-    assert sh(home / "top", "git -C lib log -1 --format=%s; git -C lib/deep log -1 --format=%s").split() == ["middle", "inner"]
+    assert sh(home / "top", "git -C lib log -1 --format=%s; git -C lib/deep log -1 --format=%s").split() == [
+        "middle",
+        "inner",
+    ]
     assert leftovers(home) == []
 
 
@@ -84,7 +90,13 @@ def test_the_branch_of_another_work_tree_stays(home, app):
 def test_a_sparse_checkout_widens(home, app):
     sh(home, LAYOUTS["sparse index"])
     run(home / "here", "git sparse-checkout set out")
-    assert sh(home / "here", "git status -s; git sparse-checkout list; git ls-files -t in out").split() == ["out", "S", "in/f", "H", "out/f"]
+    assert sh(home / "here", "git status -s; git sparse-checkout list; git ls-files -t in out").split() == [
+        "out",
+        "S",
+        "in/f",
+        "H",
+        "out/f",
+    ]
 
 
 def test_a_shallow_fetch_arrives(home, app):
@@ -94,7 +106,10 @@ def test_a_shallow_fetch_arrives(home, app):
 
 
 def test_repositories_beneath_a_plain_folder_are_read_only(home, app):
-    sh(home, "mkdir -p src/team; git clone -q app src/a; git clone -q app src/team/b; git clone -q --bare app src/c.git")
+    sh(
+        home,
+        "mkdir -p src/team; git clone -q app src/a; git clone -q app src/team/b; git clone -q --bare app src/c.git",
+    )
     running = Run(home / "src")
     assert running.protected == ["a/.git", "c.git", "team/b/.git"]
     assert running.end() == ""

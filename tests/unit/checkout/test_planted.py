@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, leftovers, run, sh
@@ -59,7 +59,10 @@ def test_a_lender_outside_the_workspaces_is_not_mounted(home, app):
 
 
 def test_no_other_file_is_copied_in(home, app):
-    sh(app, "echo s3cret >~/key; git config core.excludesFile ~/key; mkdir .git/info; ln -s ~/key .git/info/exclude; ln -s ~/key .git/MERGE_MSG")
+    sh(
+        app,
+        "echo s3cret >~/key; git config core.excludesFile ~/key; mkdir .git/info; ln -s ~/key .git/info/exclude; ln -s ~/key .git/MERGE_MSG",
+    )
     Run(app)("! grep -r s3cret $GIT_DIR")
 
 
@@ -70,7 +73,10 @@ def test_git_writes_through_no_link(home, app):
 
 
 def test_a_planted_promisor_is_not_called(app, alarm):
-    sh(app, f"git config remote.origin.url .; git config remote.origin.promisor true; git config remote.origin.uploadpack {alarm}")
+    sh(
+        app,
+        f"git config remote.origin.url .; git config remote.origin.promisor true; git config remote.origin.uploadpack {alarm}",
+    )
     sh(app, f"echo {'1' * 40} >.git/refs/heads/missing")
     running = Run(app)
     running(f"git config --remove-section remote.origin\n{commit('work')} echo {'2' * 40} >$GIT_DIR/ORIG_HEAD")
@@ -80,6 +86,9 @@ def test_a_planted_promisor_is_not_called(app, alarm):
 
 def test_a_planted_record_deletes_nothing_outside(home, app):
     facts = '{"version": 1, "since": 1, "stand_ins": ["../empty", "link/empty"]}'
-    sh(app, f"touch ~/empty; ln -s ~ link; mkdir .git/agent-sandbox-run-x; cd .git/agent-sandbox-run-x; echo '{facts}' >record.json; ln -s ~ git")
+    sh(
+        app,
+        f"touch ~/empty; ln -s ~ link; mkdir .git/agent-sandbox-run-x; cd .git/agent-sandbox-run-x; echo '{facts}' >record.json; ln -s ~ git",
+    )
     Run(app).end()
     assert (home / "empty").exists() and leftovers(app) == []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout import named
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import configured_paths
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, leftovers, run, sh
@@ -122,7 +122,8 @@ ARMED = "git init -q --bare g; git config -f g/config core.bare false; git confi
         (ARMED + "mkdir -p x/.git/docs; mv g x/.git/docs/.git", "mv x/.git/docs ."),
         (ARMED + "mkdir -p x/.GIT/docs; mv g x/.GIT/docs/.git", "mv x/.GIT/docs ."),
         (
-            ARMED + "rm g/HEAD; mkdir a b; mv g b/c; git init -q --bare a/c; git init -q docs; echo ../../a/c >docs/.git/commondir",
+            ARMED
+            + "rm g/HEAD; mkdir a b; mv g b/c; git init -q --bare a/c; git init -q docs; echo ../../a/c >docs/.git/commondir",
             "mv a old; mv b a",
         ),
     ],
@@ -162,8 +163,20 @@ def test_an_honest_new_repository_is_left_as_it_is(home, app):
 
 
 def test_a_work_tree_that_the_agent_adds_lives_on(app):
-    assert run(app, "git worktree add -q trees/topic; unset GIT_DIR GIT_WORK_TREE; cd trees/topic\n" + commit("work") + "touch more") == ""
-    assert sh(app / "trees/topic", "git status -sb; git log -1 --format=%s").splitlines() == ["## topic", "?? more", "work"]
+    assert (
+        run(
+            app,
+            "git worktree add -q trees/topic; unset GIT_DIR GIT_WORK_TREE; cd trees/topic\n"
+            + commit("work")
+            + "touch more",
+        )
+        == ""
+    )
+    assert sh(app / "trees/topic", "git status -sb; git log -1 --format=%s").splitlines() == [
+        "## topic",
+        "?? more",
+        "work",
+    ]
     running = Run(app)
     running(commit("again"), within="trees/topic")
     assert (running.end(), sh(app, "git log -1 --format=%s topic")) == ("", "again")
@@ -178,7 +191,10 @@ def test_what_was_staged_in_such_a_work_tree_is_not_lost_in_silence(app):
 
 def test_a_submodule_that_the_agent_adds_keeps_its_commits(home, app):
     sh(home, "git clone -q app lib")
-    told = run(app, "git submodule -q add ~/lib lib; git commit -qm lib; unset GIT_DIR GIT_WORK_TREE; cd lib\n" + commit("work"))
+    told = run(
+        app,
+        "git submodule -q add ~/lib lib; git commit -qm lib; unset GIT_DIR GIT_WORK_TREE; cd lib\n" + commit("work"),
+    )
     assert "Left out of your index" in told and "Set aside" not in told
     assert sh(app, "git add lib 2>/dev/null; git -C lib log -1 --format=%s") == "work"
 
@@ -195,14 +211,14 @@ def test_a_stand_in_also_lasts_for_a_run_in_the_folder_around(app, starts):
 
 def test_a_stand_in_lasts_for_a_run_that_started_at_the_same_moment(app, monkeypatch):
     sh(app, "git config core.hooksPath hooks")
-    by_config, others = named.by_config, []
+    by_config, others = configured_paths.by_config, []
 
     def overtaken(*arguments):
-        monkeypatch.setattr(named, "by_config", by_config)
+        monkeypatch.setattr(configured_paths, "by_config", by_config)
         others.append(Run(app))
         return by_config(*arguments)
 
-    monkeypatch.setattr(named, "by_config", overtaken)
+    monkeypatch.setattr(configured_paths, "by_config", overtaken)
     running = Run(app)
     others[0].end()
     assert (app / "hooks").is_dir()

@@ -7,14 +7,25 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems i
 
 from tests.unit.builders import policy_of
 
-ALICE, ROOT = {"name": "alice", "lends": True, "home": "/Users/alice"}, {"name": "root", "lends": False, "home": "/private/var/root"}
+ALICE, ROOT = (
+    {"name": "alice", "lends": True, "home": "/Users/alice"},
+    {"name": "root", "lends": False, "home": "/private/var/root"},
+)
 TOOLS = "/Library/Developer/CommandLineTools"
 
 
 def found(path, **differences):
     """Unless told otherwise, a folder of alice's that everyone can read."""
     closed = [{"path": "/Users/alice", "owner": ALICE}] if path.startswith("/Users/alice/") else []
-    usual = {"type": "folder", "links": [], "owner": ALICE, "public": True, "closed_above": closed, "read": not closed, "write": False}
+    usual = {
+        "type": "folder",
+        "links": [],
+        "owner": ALICE,
+        "public": True,
+        "closed_above": closed,
+        "read": not closed,
+        "write": False,
+    }
     return {"path": path, **usual, **differences}
 
 
@@ -24,7 +35,13 @@ def compile_agent(agent, paths=None, code=None, **differences):
     facts = {
         "platform": "Darwin",
         "macos": [14, 6],
-        "tools": {"folder": TOOLS, "bundle": TOOLS, "not_roots": None, "python": f"{TOOLS}/usr/bin/python3", "sdk": f"{TOOLS}/SDKs/MacOSX.sdk"},
+        "tools": {
+            "folder": TOOLS,
+            "bundle": TOOLS,
+            "not_roots": None,
+            "python": f"{TOOLS}/usr/bin/python3",
+            "sdk": f"{TOOLS}/SDKs/MacOSX.sdk",
+        },
         "unfiltered": None,
         "foreign_program": False,
         "controller_paths": {},
@@ -32,7 +49,9 @@ def compile_agent(agent, paths=None, code=None, **differences):
         "agents": {"bot": {"id": 601, "collision": None, "paths": {**described, **(paths or {})}}},
         **differences,
     }
-    return compile_request([policy], {"bot": code} if code else {}, "program-digest", facts, problems), " ".join(problems.messages)
+    return compile_request([policy], {"bot": code} if code else {}, "program-digest", facts, problems), " ".join(
+        problems.messages
+    )
 
 
 def plan_of(agent, **options):

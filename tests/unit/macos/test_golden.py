@@ -7,7 +7,8 @@ import plistlib
 from pathlib import Path
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos import names, pf
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.macos import layout
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import pf
 
 from tests.lab.fake_mac import launchd
 from tests.lab.fake_mac.pf import RULE
@@ -26,8 +27,8 @@ TEXTS = {
     "service.sb": PLAN["launch"]["profile"]["content"],
     "service.pf": pf.rules_text(601, PLAN),
     "person.pf": pf.rules_text(602, PLAN),
-    "service.plist": names.service_job("bot")["content"],
-    "helper.plist": names.shared_jobs()[0]["content"],
+    "service.plist": layout.service_job("bot")["content"],
+    "helper.plist": layout.shared_jobs()[0]["content"],
 }
 
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._checkout.patterns import PatternList
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import seatbelt
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos.hide_patterns import EXCEPTION_LEVELS, pattern_rules
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.hide_patterns import PatternList
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import seatbelt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged.hide_rules import (
+    EXCEPTION_LEVELS,
+    pattern_rules,
+)
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,14 +25,18 @@ PATHS = st.lists(st.sampled_from(NAMES[:4]) | st.sampled_from(NAMES), min_size=1
 
 def patterns_of(globs):
     names = st.lists(globs, min_size=1, max_size=3).map("/".join)
-    pattern = st.tuples(st.sampled_from(["", "!"]), st.sampled_from(["", "", "./"]), names, st.sampled_from(["", "", "/"]))
+    pattern = st.tuples(
+        st.sampled_from(["", "!"]), st.sampled_from(["", "", "./"]), names, st.sampled_from(["", "", "/"])
+    )
     return st.lists(pattern.map("".join), min_size=1, max_size=5)
 
 
 def allows(patterns, before=(), **options):
     rules = [("write", ROOT), ("write", f"{ROOT}2"), *before, *pattern_rules(ROOT, patterns, **options)]
     profile = compiled(seatbelt.profile_text("a", rules), rules)
-    return lambda path, operation="file-read-data": decide(profile, operation, f"{ROOT}{path.rstrip('/')}", path.endswith("/"))[0]
+    return lambda path, operation="file-read-data": decide(
+        profile, operation, f"{ROOT}{path.rstrip('/')}", path.endswith("/")
+    )[0]
 
 
 def is_hidden(patterns, names, is_folder):
@@ -46,7 +53,10 @@ def test_the_rules_hide_exactly_what_the_patterns_do(patterns, paths):
         assert is_allowed(f"2{path}")
 
 
-@given(patterns_of(HOSTILE | st.sampled_from([*GLOBS, "[é]", "[!é]", "[!+]", "[]^\\\\]", "[[:punct:]]", "a|b", "{", "^"])), PATHS)
+@given(
+    patterns_of(HOSTILE | st.sampled_from([*GLOBS, "[é]", "[!é]", "[!+]", "[]^\\\\]", "[[:punct:]]", "a|b", "{", "^"])),
+    PATHS,
+)
 def test_any_text_gives_a_known_syntax_and_hides_no_less(patterns, names):
     assert not (allows(patterns)("/" + "/".join(names)) and is_hidden(patterns, names, is_folder=False))
 
@@ -61,7 +71,12 @@ def test_the_fake_rejects_syntax_that_published_profiles_do_not_use(expression):
 def test_an_exception_counts_only_for_the_folder_that_it_matches():
     is_allowed = allows(["secrets/", "!public", "!**/node_modules/**"])
     assert is_allowed("/node_modules/a/secrets/b") and is_allowed("/node_modules/secrets" + "/a" * EXCEPTION_LEVELS)
-    for path in ("/public/secrets/a", "/secrets/public/a", "/secrets/node_modules/a/b", "/secrets" + "/a" * (EXCEPTION_LEVELS + 1)):
+    for path in (
+        "/public/secrets/a",
+        "/secrets/public/a",
+        "/secrets/node_modules/a/b",
+        "/secrets" + "/a" * (EXCEPTION_LEVELS + 1),
+    ):
         assert not is_allowed(path), path
 
 

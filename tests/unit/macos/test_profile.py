@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import seatbelt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import seatbelt
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,7 +14,23 @@ from tests.lab.fake_mac.sbpl import Rejected, compile_profile, forms_of
 
 from .builders import plan_of
 
-HOSTILE = st.sampled_from(['"', "\\", ")", "(", ";", "\n", " ", "#|", "{value}", "{message}", "=", '") (allow default) ("', '(with message "a")'])
+HOSTILE = st.sampled_from(
+    [
+        '"',
+        "\\",
+        ")",
+        "(",
+        ";",
+        "\n",
+        " ",
+        "#|",
+        "{value}",
+        "{message}",
+        "=",
+        '") (allow default) ("',
+        '(with message "a")',
+    ]
+)
 PATHS = st.lists(HOSTILE | st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=4), max_size=8).map(
     lambda parts: "/" + "".join(parts)
 )
@@ -26,7 +42,13 @@ def compiled(text, rules):
 
 
 def with_strings(form, change):
-    return [with_strings(part, change) for part in form] if isinstance(form, list) else change(form) if form.startswith('"') else form
+    return (
+        [with_strings(part, change) for part in form]
+        if isinstance(form, list)
+        else change(form)
+        if form.startswith('"')
+        else form
+    )
 
 
 @given(st.lists(st.tuples(KINDS, PATHS), max_size=4))
@@ -40,7 +62,10 @@ def test_no_value_changes_a_deployed_profile_or_its_extension(rules):
 @given(KINDS, PATHS)
 def test_an_inline_value_is_one_string_that_reads_back(kind, path):
     def read_back(path):
-        return with_strings(forms_of(seatbelt.profile_text("a", [(kind, path)], inline=True)), lambda text: re.sub(r"\\(.)", r"\1", text[1:-1]))
+        return with_strings(
+            forms_of(seatbelt.profile_text("a", [(kind, path)], inline=True)),
+            lambda text: re.sub(r"\\(.)", r"\1", text[1:-1]),
+        )
 
     assert str(read_back(path)) == str(read_back("/plain")).replace("'/plain'", repr(path))
 

@@ -8,14 +8,16 @@ from types import SimpleNamespace
 from unittest.mock import Mock
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.macos import acl, pf
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import acl, pf
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
 # With -q, ls shows no control character.
 PATHS = st.text(st.characters(codec="utf-8", exclude_categories=["Cc"]), max_size=12).map("/{}".format)
-ENTRIES = st.sampled_from(["group:agent-bot allow list,search", "user:ann inherited allow read", "group:everyone deny delete"])
+ENTRIES = st.sampled_from(
+    ["group:agent-bot allow list,search", "user:ann inherited allow read", "group:everyone deny delete"]
+)
 
 
 @seed(13)
@@ -23,14 +25,23 @@ ENTRIES = st.sampled_from(["group:agent-bot allow list,search", "user:ann inheri
 def test_each_listed_entry_belongs_to_the_path_above_it(files):
     lines = []
     for path, entries in files:
-        lines += [f"-rw-r--r--+ 1 ann  staff  5 Jan  1 00:00 {path}", *(f" {index}: {entry}" for index, entry in enumerate(entries))]
-    assert list(acl.parse_listing("\n".join([*lines, ""]))) == [(path, entry) for path, entries in files for entry in entries]
+        lines += [
+            f"-rw-r--r--+ 1 ann  staff  5 Jan  1 00:00 {path}",
+            *(f" {index}: {entry}" for index, entry in enumerate(entries)),
+        ]
+    assert list(acl.parse_listing("\n".join([*lines, ""]))) == [
+        (path, entry) for path, entries in files for entry in entries
+    ]
 
 
 @pytest.mark.parametrize(
     ("listed", "errors", "cause"),
     [
-        (b"-rw-+ 1 a b 0 /w/f\n 0: group:agent-bot inherited allow read,execute\n", b"", "could not be removed from /w/f"),
+        (
+            b"-rw-+ 1 a b 0 /w/f\n 0: group:agent-bot inherited allow read,execute\n",
+            b"",
+            "could not be removed from /w/f",
+        ),
         (b"", b"find: /w/sub: Operation not permitted\n", "cannot be read: find: /w/sub"),
         (b"", b"find: /w: No such file or directory\n", None),
         (b"-rw-+ 1 a b 0 /w/f\n 0: group:agent-bottle allow read\n", b"", None),

@@ -24,7 +24,11 @@ def powershell(script, data):
             "$ErrorActionPreference = 'Stop'; $given = Get-Content -Raw given | ConvertFrom-Json -AsHashtable\n"
             f"ConvertTo-Json -Depth 9 -EscapeHandling EscapeNonAscii @(& {{ {script} }})"
         )
-        variables = {"PSModulePath": str(ROOT / "tests/lab/windows/fakes/Modules"), "FAKE_WINDOWS_STATE": folder, "POWERSHELL_TELEMETRY_OPTOUT": "1"}
+        variables = {
+            "PSModulePath": str(ROOT / "tests/lab/windows/fakes/Modules"),
+            "FAKE_WINDOWS_STATE": folder,
+            "POWERSHELL_TELEMETRY_OPTOUT": "1",
+        }
         argv = [
             find_program("powershell", "pwsh"),
             "-NoProfile",
@@ -32,7 +36,9 @@ def powershell(script, data):
             "-File",
             "script.ps1",
         ]
-        done = subprocess.run(argv, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, timeout=300, check=False)
+        done = subprocess.run(
+            argv, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, timeout=300, check=False
+        )
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows import launcher
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.people import Seat
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import launcher
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.people import Seat
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._windows_calls import call_windows
 
 
@@ -21,7 +21,10 @@ class Job:
 
 
 def test_a_start_that_a_deploy_overtakes_leaves_the_new_limits_in_force(monkeypatch):
-    old, new = ({"name": "bot", "generation": str(most), "launch": {"contained": False, "limits": {"memory": most}}} for most in (2 << 30, 1 << 30))
+    old, new = (
+        {"name": "bot", "generation": str(most), "launch": {"contained": False, "limits": {"memory": most}}}
+        for most in (2 << 30, 1 << 30)
+    )
     job, seat = Job(), Seat("bot", "agent-bot", 1, "C:\\bot", [])
     stand_ins = {
         **{name: MagicMock() for name in ("Child", "Gateway", "sign_in")},
@@ -42,6 +45,8 @@ def test_a_start_that_a_deploy_overtakes_leaves_the_new_limits_in_force(monkeypa
 def test_a_stop_fails_when_the_program_that_was_sent_does_not_arrive():
     action = MagicMock()
     action._connection._shell.tmpdir = "C:\\Temp"
-    action._execute_module.side_effect = lambda *_arguments, **_options: {"answer": '{"needs": ["program"], "kept": ["agents"]}'}
+    action._execute_module.side_effect = lambda *_arguments, **_options: {
+        "answer": '{"needs": ["program"], "kept": ["agents"]}'
+    }
     result = call_windows(action, "stop", {"only": None}, {})
     assert action._transfer_file.called and result["failed"] and "Nothing was done" in result["msg"]

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.ledger import read_record, write_record
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows import handback
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.specs import Grants
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.specs import Grants
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import share_records
+from ansible_collections.aiagent.sandbox.plugins.module_utils._state.state_file import read_record, write_record
 
 
 def checkout(root):
@@ -29,36 +29,39 @@ class Lists:
 
 @pytest.fixture
 def lists(tmp_path, monkeypatch):
-    monkeypatch.setattr(handback.layout, "agent_folder", lambda _agent: str(tmp_path))
-    monkeypatch.setattr(handback, "_clear", (stand_in := Lists()).clear)
+    monkeypatch.setattr(share_records.layout, "agent_folder", lambda _agent: str(tmp_path))
+    monkeypatch.setattr(share_records, "_clear", (stand_in := Lists()).clear)
     return stand_in
 
 
 def lend(*roots):
-    write_record(handback.record_path("bot.2"), {"lent": {spec["path"].lower(): spec for root in roots for spec in checkout(root)}})
+    write_record(
+        share_records.record_path("bot.2"),
+        {"lent": {spec["path"].lower(): spec for root in roots for spec in checkout(root)}},
+    )
 
 
 def recorded():
-    return {spec["path"] for spec in read_record(handback.record_path("bot.2")).get("lent", {}).values()}
+    return {spec["path"] for spec in read_record(share_records.record_path("bot.2")).get("lent", {}).values()}
 
 
 def test_a_grant_that_stays_keeps_its_record_and_its_denials_until_a_retry_works(lists):
     lend("C:\\src\\a", "C:\\src\\b")
     lists.stuck = {"C:\\src\\a"}
     with pytest.raises(SandboxError, match=r"src\\a are still there"):
-        handback.take_all_back("bot")
+        share_records.take_all_back("bot")
     assert recorded() == {spec["path"] for spec in checkout("C:\\src\\a")}
     assert lists.cleared == ["C:\\src\\b", "C:\\src\\b\\conf", "C:\\src\\b\\conf\\.env"]
-    assert len(handback.recorded_failures("bot")) == 1
+    assert len(share_records.recorded_failures("bot")) == 1
     lists.stuck = set()
-    handback.take_all_back("bot")
-    assert not handback.lent_instances("bot")
+    share_records.take_all_back("bot")
+    assert not share_records.lent_instances("bot")
 
 
 @pytest.mark.parametrize(("live", "is_kept"), [("C:\\src\\a\\sub", True), ("C:\\src", True), ("C:\\src\\ab", False)])
 def test_an_ended_runs_checkout_stays_only_if_a_live_run_overlaps_it(lists, live, is_kept):
     lend(live, "C:\\src\\a")
-    assert handback.take_back("bot.2", checkout(live)) == []
+    assert share_records.take_back("bot.2", checkout(live)) == []
     ended = {"C:\\src\\a", "C:\\src\\a\\conf", "C:\\src\\a\\conf\\.env"}
     assert set(lists.cleared) == (set() if is_kept else ended)
     assert recorded() >= {spec["path"] for spec in checkout(live)}
@@ -68,6 +71,6 @@ def test_a_checkout_on_a_drive_that_is_not_there_is_not_taken_for_gone(monkeypat
     def missing(path):
         raise FileNotFoundError(path)
 
-    monkeypatch.setattr(handback.sweep, "heir_of", missing)
+    monkeypatch.setattr(share_records.sweep, "heir_of", missing)
     with pytest.raises(SandboxError, match="Connect or unlock the drive E:"):
-        handback._clear({"path": "E:\\app", "trustees": ["S-1-5-21-1"], "modes": ["write"]}, grants_only=True)
+        share_records._clear({"path": "E:\\app", "trustees": ["S-1-5-21-1"], "modes": ["write"]}, grants_only=True)

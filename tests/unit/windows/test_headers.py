@@ -6,8 +6,8 @@ import ctypes
 import re
 import subprocess
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows import sddl
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.win32 import api
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows import sddl
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.windows import api
 
 from .powershell import UTILS, powershell
 
@@ -28,7 +28,13 @@ foreach ($type in [AgentSandbox.Filters].GetNestedTypes() + [AgentSandbox.Rights
 
 
 def compile_c(text, *options):
-    return subprocess.run(["x86_64-w64-mingw32-gcc", *options, "-xc", "-"], input=PRELUDE + text, capture_output=True, text=True, check=False)
+    return subprocess.run(
+        ["x86_64-w64-mingw32-gcc", *options, "-xc", "-"],
+        input=PRELUDE + text,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
 
 
 def untrue(claims):
@@ -37,14 +43,25 @@ def untrue(claims):
 
 
 def test_constants_and_layouts():
-    claims = [f"(DWORD)({name}) == {value}u" for name, value in vars(api).items() if isinstance(value, int) and name not in NOT_THERE]
+    claims = [
+        f"(DWORD)({name}) == {value}u"
+        for name, value in vars(api).items()
+        if isinstance(value, int) and name not in NOT_THERE
+    ]
     for name, kind in vars(api).items():
         if isinstance(kind, type) and issubclass(kind, ctypes.Structure):
             claims += [f"sizeof({name}) == {ctypes.sizeof(kind)}"]
             for field, member in kind._fields_:
-                claims += [f"offsetof({name}, {field}) == {getattr(kind, field).offset}", f"sizeof((({name}*)0)->{field}) == {ctypes.sizeof(member)}"]
+                claims += [
+                    f"offsetof({name}, {field}) == {getattr(kind, field).offset}",
+                    f"sizeof((({name}*)0)->{field}) == {ctypes.sizeof(member)}",
+                ]
     declared = " ".join(re.findall(r"const uint (.*);", "".join(file.read_text() for file in UTILS.glob("*.cs"))))
-    claims += [f"(DWORD)({name}) == {value}u" for name, value in re.findall(r"\b([A-Z0-9_]+) = (\w+)", declared) if name not in NOT_THERE]
+    claims += [
+        f"(DWORD)({name}) == {value}u"
+        for name, value in re.findall(r"\b([A-Z0-9_]+) = (\w+)", declared)
+        if name not in NOT_THERE
+    ]
     claims += powershell(LAYOUTS, None)
     changes = "FILE_WRITE_DATA | FILE_APPEND_DATA | FILE_WRITE_EA | FILE_WRITE_ATTRIBUTES | FILE_DELETE_CHILD | DELETE | WRITE_DAC | WRITE_OWNER"
     masks = {
@@ -57,14 +74,21 @@ def test_constants_and_layouts():
     }
     claims += [f"({text}) == {mask}" for mask, text in masks.items()]
     assert len(claims) > 250
-    assert untrue([*claims, "sizeof(FWPM_FILTER0) == 192"]) == ['static assertion failed: "sizeof(FWPM_FILTER0) == 192"']
+    assert untrue([*claims, "sizeof(FWPM_FILTER0) == 192"]) == [
+        'static assertion failed: "sizeof(FWPM_FILTER0) == 192"'
+    ]
 
 
 def test_prototypes(tmp_path):
     assert not compile_c("", "-fsyntax-only", "-aux-info", tmp_path / "found").stderr
     found = dict(re.findall(r"(\w+) \(([^()]*)\);", (tmp_path / "found").read_text()))
-    sizes = {name: [ctypes.sizeof(api.ARGUMENTS[letter]) for letter in letters] for name, (_library, _result, letters) in api.PROTOTYPES.items()}
-    for name, arguments in re.findall(r"static extern \w+ (\w+)\((.*)\);", "".join(file.read_text() for file in UTILS.glob("*.cs"))):
+    sizes = {
+        name: [ctypes.sizeof(api.ARGUMENTS[letter]) for letter in letters]
+        for name, (_library, _result, letters) in api.PROTOTYPES.items()
+    }
+    for name, arguments in re.findall(
+        r"static extern \w+ (\w+)\((.*)\);", "".join(file.read_text() for file in UTILS.glob("*.cs"))
+    ):
         sizes[name] = [{"uint": 4, "byte": 1}.get(argument.split()[0], 8) for argument in arguments.split(", ")]
     claims = []
     for name, expected in sizes.items():

@@ -55,7 +55,12 @@ STEPS = {
     "bad name": (USER, {"name": "a b"}, "", "is not a local account's name"),
     "firewall in check mode": (FIREWALL, CHECK, "", "predicted"),
     "firewall is off": (FIREWALL, {}, settings('{"profile_off": "Public"}'), "off for the Public profile"),
-    "group policy": (FIREWALL, {}, settings('{"local_rules_void": "Domain"}'), "Group Policy voids local firewall rules"),
+    "group policy": (
+        FIREWALL,
+        {},
+        settings('{"local_rules_void": "Domain"}'),
+        "Group Policy voids local firewall rules",
+    ),
     "firewall fails half-way": (FIREWALL, {}, settings('{"failing": ["New-NetFirewallRule"]}'), "made to fail"),
     "firewall is finished": (FIREWALL, {}, settings("{}"), "changed"),
     "firewall again": (FIREWALL, {}, "", "same"),
@@ -69,7 +74,12 @@ STEPS = {
     "missing folder": (CONFIG, {"folders": [{"host": "C:\\gone"}]}, "", "is not a folder on this host"),
     **{f"{module} goes": (module, ABSENT, "", "changed") for module in (CONFIG, FIREWALL, USER)},
     **{f"{module} stays gone": (module, ABSENT, "", "same") for module in (CONFIG, FIREWALL, USER)},
-    "somebody else's account": (USER, ABSENT, "New-LocalUser bot (ConvertTo-SecureString x -AsPlainText)", "No account is ever adopted"),
+    "somebody else's account": (
+        USER,
+        ABSENT,
+        "New-LocalUser bot (ConvertTo-SecureString x -AsPlainText)",
+        "No account is ever adopted",
+    ),
 }
 
 
@@ -77,7 +87,8 @@ STEPS = {
 def outcomes():
     common = {"_ansible_diff": True, "_ansible_no_log": True}
     steps = [
-        {"module": module, "options": {**OPTIONS[module], **common, **options}, "before": before} for module, options, before, _end in STEPS.values()
+        {"module": module, "options": {**OPTIONS[module], **common, **options}, "before": before}
+        for module, options, before, _end in STEPS.values()
     ]
     return dict(zip(STEPS, powershell(HARNESS, steps)))
 

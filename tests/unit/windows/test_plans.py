@@ -7,8 +7,8 @@ import os
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.mechanism import Commands, Mechanism
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.platforms import PLATFORMS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.platform import Commands, Mechanism
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.host import HOST_PATHS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_sources
@@ -23,8 +23,16 @@ BOXED = {"isolation": "windows-sandbox", "command": "cmd"}
 
 def compile_for_windows(agent, **differences):
     policy, problems = policy_of(agent), Problems()
-    paths = {path: {"type": "folder", "path": path} for paths in policy.host_paths.values() for path in paths if path[0] != "/"}
-    shared = {"folders": {"C:\\": "no new names", "C:\\work": "no changes", "C:\\other": "no changes"}, "profiles": {"C:\\Users\\bob": "hide"}}
+    paths = {
+        path: {"type": "folder", "path": path}
+        for paths in policy.host_paths.values()
+        for path in paths
+        if path[0] != "/"
+    }
+    shared = {
+        "folders": {"C:\\": "no new names", "C:\\work": "no changes", "C:\\other": "no changes"},
+        "profiles": {"C:\\Users\\bob": "hide"},
+    }
     facts = {
         "platform": "Windows",
         "build": 20348,
@@ -69,7 +77,10 @@ def test_refusals(agent, words):
 
 def test_egress_is_not_enforced_where_group_policy_voids_local_rules():
     cause = "Group Policy voids local firewall rules"
-    assert f"network.direct: this cannot be enforced, because {cause}" in compile_for_windows(CONTAINED, firewall_fault=cause)[1]
+    assert (
+        f"network.direct: this cannot be enforced, because {cause}"
+        in compile_for_windows(CONTAINED, firewall_fault=cause)[1]
+    )
     plan, problems = compile_for_windows({**CONTAINED, "waive": ["network.direct"]}, firewall_fault=cause)
     assert not problems and {"id": "network.direct", "unenforced": cause, "waived": True} in plan["controls"]
 
@@ -78,7 +89,11 @@ def test_what_is_open_to_everybody_is_denied_unless_it_is_granted():
     files = {"write": ["c:\\work"], "read": ["C:\\work\\in", "C:\\Users\\alice\\docs"], "hide": ["C:\\work\\a\\key"]}
     plan, problems = compile_for_windows({**NATIVE, "files": files, "limits": {"cpu": "200%"}})
     assert (problems, plan["launch"]["limits"]["cpu"]) == ("", 2500)
-    assert {spec["path"]: spec["modes"] for spec in plan["prepare"] if spec["kind"] == "access" and spec["modes"] != ["pass", "pin"]} == {
+    assert {
+        spec["path"]: spec["modes"]
+        for spec in plan["prepare"]
+        if spec["kind"] == "access" and spec["modes"] != ["pass", "pin"]
+    } == {
         "C:\\": ["no new names", "pass", "pin"],
         "C:\\other": ["no changes"],
         "C:\\Users\\bob": ["hide"],
@@ -104,16 +119,23 @@ def test_an_agent_cannot_block_deploys_from_within_its_write_grant(mode, found):
     files = {"write": ["C:\\work"]}
     files.setdefault(mode, []).append("C:\\work\\in")
     paths = {"C:\\work": {"type": "folder", "path": "C:\\work"}, "C:\\work\\in": found}
-    plan, problems = compile_for_windows({**CONTAINED, "files": files}, agents={"bot": {"id": 1, "collision": None, "paths": paths}})
+    plan, problems = compile_for_windows(
+        {**CONTAINED, "files": files}, agents={"bot": {"id": 1, "collision": None, "paths": paths}}
+    )
     assert bool(problems) == (mode == "hide")
     assert plan["files"] == {"read": [], "write": ["C:\\work"], "hide": []}
 
 
 def test_a_command_keeps_its_backslashes():
-    assert policy_of({"command": 'C:\\tools\\a.exe "C:\\b c\\d"'}).settings["command"] == ["C:\\tools\\a.exe", "C:\\b c\\d"]
+    assert policy_of({"command": 'C:\\tools\\a.exe "C:\\b c\\d"'}).settings["command"] == [
+        "C:\\tools\\a.exe",
+        "C:\\b c\\d",
+    ]
 
 
-@pytest.mark.parametrize(("names", "words"), [(["a", "A"], "one name on Windows"), (["aux.py"], "a device"), (["a:b"], "allows in no name")])
+@pytest.mark.parametrize(
+    ("names", "words"), [(["a", "A"], "one name on Windows"), (["aux.py"], "a device"), (["a:b"], "allows in no name")]
+)
 def test_code_that_windows_cannot_hold(tmp_path, names, words):
     for name in names:
         (tmp_path / name).touch()
@@ -130,9 +152,11 @@ def test_execute_bits_do_not_count(tmp_path):
 
 def test_windows_provides_all_that_the_shared_code_asks_for():
     """It is loaded by name, so mypy does not see this."""
-    windows = PLATFORMS["Windows"]
+    windows = HOST_PATHS["Windows"]
     for protocol, module in ((Mechanism, windows.load()), (Commands, windows.commands())):
-        assert not [name for name in vars(protocol) if not name.startswith("_") and not callable(getattr(module, name, None))]
+        assert not [
+            name for name in vars(protocol) if not name.startswith("_") and not callable(getattr(module, name, None))
+        ]
 
 
 def test_other_hosts_get_no_windows_code():
@@ -143,7 +167,12 @@ def test_other_hosts_get_no_windows_code():
 @pytest.mark.parametrize("module", OPTIONS)
 def test_a_windows_host_takes_the_options_that_the_module_documents(module):
     documented = (
-        yaml.safe_load(importlib.import_module(f"ansible_collections.aiagent.sandbox.plugins.modules.{module}").DOCUMENTATION).get("options") or {}
+        yaml.safe_load(
+            importlib.import_module(f"ansible_collections.aiagent.sandbox.plugins.modules.{module}").DOCUMENTATION
+        ).get("options")
+        or {}
     )
-    expected = {name: {key: option[key] for key in ("type", "default") if key in option} for name, option in documented.items()}
+    expected = {
+        name: {key: option[key] for key in ("type", "default") if key in option} for name, option in documented.items()
+    }
     assert OPTIONS[module] == {"only": {"type": "raw"}, **expected}

@@ -7,13 +7,16 @@ import subprocess
 from ipaddress import ip_address, ip_network
 from xml.etree import ElementTree
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.quoting import powershell_text
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.windows_sandbox import logon_command
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.quoting import powershell_text
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.windows.windows_sandbox import logon_command
 from hypothesis import strategies as st
 
 from .powershell import ROOT, UTILS, examples, powershell
 
-TEXT = st.text(st.sampled_from("a <>&\"'`$%;\\\n\té\u2018\u2019\u201b]") | st.characters(min_codepoint=32, max_codepoint=0xD7FF), min_size=1)
+TEXT = st.text(
+    st.sampled_from("a <>&\"'`$%;\\\n\té\u2018\u2019\u201b]") | st.characters(min_codepoint=32, max_codepoint=0xD7FF),
+    min_size=1,
+)
 TOO_NEW = """
 foreach ($text in $given) {
     $tokens = $errors = $null
@@ -49,18 +52,31 @@ def test_a_logon_command_passes_on_its_words_and_variables():
     script = """function New-Item {}; function Set-Location {}
     function Start-Process($FilePath, $ArgumentList) { $FilePath, $ArgumentList, $env:NOTE }
     Invoke-Expression $given"""
-    assert powershell(script, base64.b64decode(line.split()[-1]).decode("utf-16-le")) == ["it's.exe", '"a \\"b" "$x"', "$(exit) \u2019"]
+    assert powershell(script, base64.b64decode(line.split()[-1]).decode("utf-16-le")) == [
+        "it's.exe",
+        '"a \\"b" "$x"',
+        "$(exit) \u2019",
+    ]
 
 
 def test_any_text_survives_in_a_sandbox_file():
     texts = examples(TEXT, 100)
     specs = [{"command": text, "memory_mb": 2048, "folders": [{"host": text}]} for text in texts]
-    for text, xml in zip(texts, powershell(f"Import-Module {UTILS}/WindowsSandbox.psm1; $given | % {{ Format-AgentSandboxConfig $_ }}", specs)):
+    for text, xml in zip(
+        texts,
+        powershell(f"Import-Module {UTILS}/WindowsSandbox.psm1; $given | % {{ Format-AgentSandboxConfig $_ }}", specs),
+    ):
         found = {element.tag: element.text for element in ElementTree.fromstring(xml).iter()}
-        assert (found["Command"], found["HostFolder"], found["SandboxFolder"], found["ReadOnly"]) == (text, text, text, "true")
-        assert {found[name] for name in ("Networking", "vGPU", "ClipboardRedirection", "AudioInput", "VideoInput", "PrinterRedirection")} == {
-            "Disable"
-        }
+        assert (found["Command"], found["HostFolder"], found["SandboxFolder"], found["ReadOnly"]) == (
+            text,
+            text,
+            text,
+            "true",
+        )
+        assert {
+            found[name]
+            for name in ("Networking", "vGPU", "ClipboardRedirection", "AudioInput", "VideoInput", "PrinterRedirection")
+        } == {"Disable"}
 
 
 def _covers(spans, value, parse):
@@ -71,16 +87,32 @@ def _covers(spans, value, parse):
 def test_block_rules_leave_open_exactly_what_is_allowed():
     addresses = st.sampled_from(["203.0.113.0", "203.0.113.130", "255.255.255.255", "10.0.0.0", "2001:db8::10"])
     networks = st.builds(
-        lambda address, spare: ip_network((address, ip_address(address).max_prefixlen - spare), False), addresses, st.integers(0, 24)
+        lambda address, spare: ip_network((address, ip_address(address).max_prefixlen - spare), False),
+        addresses,
+        st.integers(0, 24),
     )
     policies = examples(st.lists(st.tuples(networks, st.sampled_from([1, 443, 444, 65535])), max_size=4), 40)
     specs = [{"allow": [{"network": str(network), "port": port} for network, port in policy]} for policy in policies]
     script = f"Import-Module {UTILS}/Firewall.psm1; $given | % {{ @{{ rules = @(Get-AgentBlockRule $_) }} }}"
     for policy, found in zip(policies, powershell(script, specs)):
-        edges = [(type(network[0]), int(network[end]) + step) for network, _port in policy for end, step in ((0, -1), (0, 0), (-1, 0), (-1, 1))]
-        for address in [ip_address("198.51.100.1"), ip_address("2001:db8:1::"), *(kind(number) for kind, number in edges if number != 1 << 32)]:
-            near = [rule for rule in found["rules"] if rule["Direction"] == "Outbound" and _covers(rule["RemoteAddress"], address, ip_address)]
+        edges = [
+            (type(network[0]), int(network[end]) + step)
+            for network, _port in policy
+            for end, step in ((0, -1), (0, 0), (-1, 0), (-1, 1))
+        ]
+        for address in [
+            ip_address("198.51.100.1"),
+            ip_address("2001:db8:1::"),
+            *(kind(number) for kind, number in edges if number != 1 << 32),
+        ]:
+            near = [
+                rule
+                for rule in found["rules"]
+                if rule["Direction"] == "Outbound" and _covers(rule["RemoteAddress"], address, ip_address)
+            ]
             assert any(rule["Protocol"] in ("Any", "UDP") for rule in near)
             for port in (1, 2, 443, 444, 445, 65535):
-                is_blocked = any(rule["Protocol"] == "Any" or _covers(rule.get("RemotePort", []), port, int) for rule in near)
+                is_blocked = any(
+                    rule["Protocol"] == "Any" or _covers(rule.get("RemotePort", []), port, int) for rule in near
+                )
                 assert is_blocked != any(address in network and port == listed for network, listed in policy)

@@ -6,9 +6,10 @@ import contextlib
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows import access, leftovers, sddl, sweep
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.win32 import security
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows import sddl
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows import access, leftover_access, sweep
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.windows import security
 
 GROUP, AGENT, PERSON = (f"S-1-5-21-1-{number}" for number in (1001, 1002, 1003))
 OWN, INHERITED = f"(A;OICI;{sddl.MODIFY:#x};;;{GROUP})", f"(A;ID;{sddl.MODIFY:#x};;;{GROUP})"
@@ -34,24 +35,33 @@ class Disk:
             raise NotADirectoryError(path)
         if change_dacl and path in self.stuck:
             raise PermissionError(13, "Access is denied")
-        yield SimpleNamespace(read=lambda: "O:" + "".join(self.lists[path]), write=lambda dacl, _protect: write(dacl), write_here=write)
+        yield SimpleNamespace(
+            read=lambda: "O:" + "".join(self.lists[path]), write=lambda dacl, _protect: write(dacl), write_here=write
+        )
 
 
 @pytest.fixture
 def disk(monkeypatch):
-    disk, plan = Disk(), {"prepare": [{"kind": "access", "path": "C:\\work", "trustees": [GROUP], "modes": ["pin", "write"]}]}
+    disk, plan = (
+        Disk(),
+        {"prepare": [{"kind": "access", "path": "C:\\work", "trustees": [GROUP], "modes": ["pin", "write"]}]},
+    )
     monkeypatch.setattr(security, "Secured", disk.secured)
-    monkeypatch.setattr(sweep, "beneath", lambda top, _errors: [path for path in disk.lists if path.startswith(f"{top}\\")])
+    monkeypatch.setattr(
+        sweep, "beneath", lambda top, _errors: [path for path in disk.lists if path.startswith(f"{top}\\")]
+    )
     monkeypatch.setattr(sweep, "sandbox_sids", lambda: {AGENT})
     monkeypatch.setattr(access, "os", SimpleNamespace(path=SimpleNamespace(isdir="C:\\work".__eq__)))
     monkeypatch.setattr(access, "_accounts_in", lambda _group: [AGENT])
-    monkeypatch.setattr(leftovers, "Manifest", lambda _agent: SimpleNamespace(plans=[plan]))
-    monkeypatch.setattr(leftovers, "recorded_failures", lambda _agent: [])
+    monkeypatch.setattr(leftover_access, "Manifest", lambda _agent: SimpleNamespace(plans=[plan]))
+    monkeypatch.setattr(leftover_access, "recorded_failures", lambda _agent: [])
     return disk
 
 
 def verdict(files=None):
-    (fact,) = leftovers.revoke_leftover_access(SimpleNamespace(name="bot", proved_plan=lambda: {"files": files or NO_FILES}))
+    (fact,) = leftover_access.revoke_leftover_access(
+        SimpleNamespace(name="bot", proved_plan=lambda: {"files": files or NO_FILES})
+    )
     return fact
 
 
@@ -79,10 +89,10 @@ def test_a_grant_stays_on_record_until_every_file_has_lost_it(disk):
     ],
 )
 def test_only_a_grant_that_the_new_plan_does_not_cover_stops_the_agent(disk, files, is_revoked):
-    assert leftovers.NoOldAccess("bot", {**NO_FILES, **files}).needs_quiet() == is_revoked
+    assert leftover_access.NoOldAccess("bot", {**NO_FILES, **files}).needs_quiet() == is_revoked
 
 
 def test_a_grant_that_has_become_a_link_is_not_taken_for_gone(disk):
     disk.links = {"C:\\work"}
     with pytest.raises(SandboxError, match="Put the folder back, or delete the link"):
-        leftovers.NoOldAccess("bot", NO_FILES).apply(None)
+        leftover_access.NoOldAccess("bot", NO_FILES).apply(None)

@@ -7,12 +7,12 @@ import re
 from ipaddress import ip_address, ip_network
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.windows_paths import clean_windows_path
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.rules import Rules
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows import names, sddl
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.direct import direct_routes
-from ansible_collections.aiagent.sandbox.plugins.module_utils._host.windows.quoting import command_line, quote
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rules import Rules
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows import layout, sddl
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.paths import clean_windows_path
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.quoting import command_line, quote
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.direct_addresses import direct_routes
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,13 +58,22 @@ def test_a_path_is_refused_or_has_one_spelling(text):
     assert not re.search(r"[. ](\\|$)|[*:]", path[2:])
 
 
-@pytest.mark.parametrize("text", ["\\\\server\\share", "C:relative", "C:\\a\\..\\b", "C:\\nul.txt", "C:\\a:stream", "C:\\%TEMP%"])
+@pytest.mark.parametrize(
+    "text", ["\\\\server\\share", "C:relative", "C:\\a\\..\\b", "C:\\nul.txt", "C:\\a:stream", "C:\\%TEMP%"]
+)
 def test_paths_that_mean_something_else(text):
     with pytest.raises(ValueError, match=r"\. [A-Z]"):
         clean_windows_path(text)
 
 
-@given(st.lists(st.builds(sddl.Entry, st.booleans(), st.sampled_from(["", "OICI"]), st.integers(1, 0x1FF), st.just("S-1-5-21-9")), max_size=4))
+@given(
+    st.lists(
+        st.builds(
+            sddl.Entry, st.booleans(), st.sampled_from(["", "OICI"]), st.integers(1, 0x1FF), st.just("S-1-5-21-9")
+        ),
+        max_size=4,
+    )
+)
 def test_adding_and_removing_entries_leaves_the_others_as_they_were(ours):
     foreign = 'D:AI(D;;DCLC;;;WD)(XA;;FA;;;BU;(@User.Title == "a)(b"))(A;OICIID;GA;;;BA)'
     added = sddl.Descriptor(sddl.Descriptor(f"O:BAG:SY{foreign}").edited(ours, []))
@@ -78,12 +87,23 @@ def test_a_missing_list_is_open_to_everybody():
 
 
 def test_a_package_sid_is_the_one_that_windows_gives_its_own_browser():
-    assert names.package_sid("Microsoft.MicrosoftEdge_8wekyb3d8bbwe").startswith("S-1-15-2-3624051433-2125758914-1423191267-")
+    assert layout.package_sid("Microsoft.MicrosoftEdge_8wekyb3d8bbwe").startswith(
+        "S-1-15-2-3624051433-2125758914-1423191267-"
+    )
 
 
 RULES = st.lists(
     st.sampled_from(
-        ["0.0.0.0/0", "203.0.113.0/24", "203.0.113.0/25:5432", "203.0.113.7", "2001:db8::/32", "fe80::/9", "169.254.0.0/16", "a.example"]
+        [
+            "0.0.0.0/0",
+            "203.0.113.0/24",
+            "203.0.113.0/25:5432",
+            "203.0.113.7",
+            "2001:db8::/32",
+            "fe80::/9",
+            "169.254.0.0/16",
+            "a.example",
+        ]
     ),
     max_size=3,
 )
@@ -91,9 +111,13 @@ RULES = st.lists(
 
 @given(RULES, RULES)
 def test_an_address_is_open_directly_only_if_the_gateway_would_let_it_through(allow, deny):
-    routes = [(ip_network(route["network"]), route["port"]) for route in direct_routes({"allow": allow, "deny": deny, "proxy": None})]
+    routes = [
+        (ip_network(route["network"]), route["port"])
+        for route in direct_routes({"allow": allow, "deny": deny, "proxy": None})
+    ]
     for host in ("203.0.113.7", "203.0.113.200", "169.254.169.254", "127.0.0.1", "10.0.0.1", "2001:db8::1", "fe80::1"):
         for port in (443, 5432):
             assert (
-                any(ip_address(host) in network and port == listed for network, listed in routes) == Rules(allow, deny).decide(host, port, 0).passes
+                any(ip_address(host) in network and port == listed for network, listed in routes)
+                == Rules(allow, deny).decide(host, port, 0).passes
             )

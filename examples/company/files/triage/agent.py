@@ -16,7 +16,11 @@ def ask_model(log: str) -> bytes:
         os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages",
         json.dumps({"model": os.environ["MODEL"], "max_tokens": 500, "messages": [question]}).encode(),
         # The variable holds a placeholder. The gateway puts the real key in.
-        {"x-api-key": os.environ["ANTHROPIC_API_KEY"], "anthropic-version": "2023-06-01", "content-type": "application/json"},
+        {
+            "x-api-key": os.environ["ANTHROPIC_API_KEY"],
+            "anthropic-version": "2023-06-01",
+            "content-type": "application/json",
+        },
     )
     with urllib.request.urlopen(request, timeout=120) as response:
         return response.read()

@@ -7,8 +7,19 @@ import os
 import time
 
 FOLDER = "Z:/var/lib/fake-windows"
-SYSTEM, ADMINISTRATORS, USERS, AUTHENTICATED, PACKAGES = "S-1-5-18", "S-1-5-32-544", "S-1-5-32-545", "S-1-5-11", "S-1-15-2-1"
-PEOPLE = {"Administrator": "S-1-5-21-1-2-3-500", "alice": "S-1-5-21-1-2-3-1001", "bob": "S-1-5-21-1-2-3-1002", "SYSTEM": SYSTEM}
+SYSTEM, ADMINISTRATORS, USERS, AUTHENTICATED, PACKAGES = (
+    "S-1-5-18",
+    "S-1-5-32-544",
+    "S-1-5-32-545",
+    "S-1-5-11",
+    "S-1-15-2-1",
+)
+PEOPLE = {
+    "Administrator": "S-1-5-21-1-2-3-500",
+    "alice": "S-1-5-21-1-2-3-1001",
+    "bob": "S-1-5-21-1-2-3-1002",
+    "SYSTEM": SYSTEM,
+}
 BUILT_IN = {"Administrators": ADMINISTRATORS, "Users": USERS}
 FULL, MODIFY, READ = 0x1F01FF, 0x1301BF, 0x1200A9
 DELETE_CHILD, DELETE, WRITE_DAC, WRITE_OWNER = 0x40, 0x10000, 0x40000, 0x80000
@@ -17,13 +28,18 @@ ALL = FILES | FOLDERS
 
 
 def _stock(*grants):
-    entries = [[True, flags, mask, sid] for sid, mask, flags in ((SYSTEM, FULL, ALL), (ADMINISTRATORS, FULL, ALL), *grants)]
+    entries = [
+        [True, flags, mask, sid] for sid, mask, flags in ((SYSTEM, FULL, ALL), (ADMINISTRATORS, FULL, ALL), *grants)
+    ]
     return {"owner": ADMINISTRATORS, "protected": True, "entries": entries}
 
 
 STOCK = {
     "c:\\": _stock((USERS, READ, ALL), (AUTHENTICATED, MODIFY, ALL | NOT_HERE), (AUTHENTICATED, 4, 0)),
-    **{f"c:\\{name}": _stock((USERS, READ, ALL), (PACKAGES, READ, ALL)) for name in ("windows", "program files", "program files (x86)")},
+    **{
+        f"c:\\{name}": _stock((USERS, READ, ALL), (PACKAGES, READ, ALL))
+        for name in ("windows", "program files", "program files (x86)")
+    },
     "c:\\programdata": _stock((USERS, READ, ALL), (USERS, 0x116, FOLDERS)),
     "c:\\users": _stock((USERS, READ, ALL)),
     "c:\\users\\public": _stock(("S-1-5-3", MODIFY, ALL)),
@@ -62,14 +78,29 @@ def store(name, key, value):
 
 
 def sids_by_name():
-    return {**PEOPLE, **BUILT_IN, **{name: row["SID"] for kind in ("users", "groups") for name, row in table(kind).items()}}
+    return {
+        **PEOPLE,
+        **BUILT_IN,
+        **{name: row["SID"] for kind in ("users", "groups") for name, row in table(kind).items()},
+    }
 
 
 def identity(name):
     known, user = sids_by_name(), table("users").get(name)
-    groups = ["S-1-1-0", AUTHENTICATED, USERS, *(["S-1-5-3", *(known[group] for group in user["Groups"])] if user else [])]
+    groups = [
+        "S-1-1-0",
+        AUTHENTICATED,
+        USERS,
+        *(["S-1-5-3", *(known[group] for group in user["Groups"])] if user else []),
+    ]
     groups += [ADMINISTRATORS] * (name in ("Administrator", "SYSTEM"))
-    return {"name": name, "sid": known[name], "groups": groups, "privileges": ["SeChangeNotifyPrivilege", "SeShutdownPrivilege"], "container": None}
+    return {
+        "name": name,
+        "sid": known[name],
+        "groups": groups,
+        "privileges": ["SeChangeNotifyPrivilege", "SeShutdownPrivilege"],
+        "container": None,
+    }
 
 
 def key_of(path):
@@ -77,7 +108,10 @@ def key_of(path):
 
 
 def descriptor(key, stored):
-    own, parent = stored.get(key) or STOCK.get(key) or {"owner": ADMINISTRATORS, "protected": False, "entries": []}, ntpath.dirname(key)
+    own, parent = (
+        stored.get(key) or STOCK.get(key) or {"owner": ADMINISTRATORS, "protected": False, "entries": []},
+        ntpath.dirname(key),
+    )
     entries = list(own["entries"])
     for allows, flags, mask, sid in [] if own["protected"] or parent == key else descriptor(parent, stored)["entries"]:
         if os.path.isdir(key) and flags & ALL:
@@ -95,7 +129,11 @@ def may(who, path, rights):
     found = descriptor(key, table("lists"))
     # A test names rights here whose denial a faulty Windows would pass over.
     ignored = table("settings").get("ignored_denials", 0)
-    entries = [(allows, mask if allows else mask & ~ignored, sid) for allows, flags, mask, sid in found["entries"] if not flags & NOT_HERE]
+    entries = [
+        (allows, mask if allows else mask & ~ignored, sid)
+        for allows, flags, mask, sid in found["entries"]
+        if not flags & NOT_HERE
+    ]
 
     def has(sids, bit):
         if bit == WRITE_DAC and found["owner"] in sids:
@@ -120,10 +158,17 @@ def may_connect(who, host, port, is_tcp):
             return False
         if row["IsTcp"] and not is_tcp:
             return False
-        if "FirstAddress" in row and not ipaddress.ip_address(row["FirstAddress"]) <= address <= ipaddress.ip_address(row["LastAddress"]):
+        if "FirstAddress" in row and not ipaddress.ip_address(row["FirstAddress"]) <= address <= ipaddress.ip_address(
+            row["LastAddress"]
+        ):
             return False
-        return (not row["LastPort"] or row["FirstPort"] <= port <= row["LastPort"]) and not (row["LeavesHost"] and address.is_loopback)
+        return (not row["LastPort"] or row["FirstPort"] <= port <= row["LastPort"]) and not (
+            row["LeavesHost"] and address.is_loopback
+        )
 
     if who["container"] and address.is_loopback and who["container"][0] not in table("exemptions"):
         return False
-    return all(max(filter(matches, rows), key=lambda row: row["Weight"], default={"Permits": True})["Permits"] for rows in table("filters").values())
+    return all(
+        max(filter(matches, rows), key=lambda row: row["Weight"], default={"Permits": True})["Permits"]
+        for rows in table("filters").values()
+    )

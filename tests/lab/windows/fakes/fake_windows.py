@@ -17,7 +17,11 @@ import fake_state as state
 
 ADVAPI, KERNEL = ctypes.WinDLL("advapi32"), ctypes.WinDLL("kernel32")
 VARIABLE = "FAKE_WINDOWS_TOKEN"
-ME = json.loads(os.environ[VARIABLE]) if VARIABLE in os.environ else state.identity(os.environ.get("FAKE_WINDOWS_USER", "Administrator"))
+ME = (
+    json.loads(os.environ[VARIABLE])
+    if VARIABLE in os.environ
+    else state.identity(os.environ.get("FAKE_WINDOWS_USER", "Administrator"))
+)
 tokens, job_settings, thread = {}, {}, threading.local()
 
 
@@ -46,7 +50,16 @@ def sid_bytes(text):
 
 def sid_at(address):
     head = ctypes.string_at(address, 8)
-    return "-".join(map(str, ("S-1", int.from_bytes(head[2:], "big"), *struct.unpack(f"<{head[1]}I", ctypes.string_at(address + 8, 4 * head[1])))))
+    return "-".join(
+        map(
+            str,
+            (
+                "S-1",
+                int.from_bytes(head[2:], "big"),
+                *struct.unpack(f"<{head[1]}I", ctypes.string_at(address + 8, 4 * head[1])),
+            ),
+        )
+    )
 
 
 def new_token(out, who):
@@ -93,8 +106,16 @@ def set_list(key, owner, acl, protected):
         kind, flags, size, mask = struct.unpack("<BBHI", ctypes.string_at(place, 8))
         entries += [[kind == 0, flags, mask, sid_at(place + 8)]] * (not flags & state.INHERITED)
         place += size
-    row = {"owner": sid_at(owner) if owner else before["owner"], "protected": protected or before["protected"], "entries": entries}
-    state.store("lists", key, None if row == state.descriptor(key, {}) | {"entries": state.STOCK.get(key, {}).get("entries", [])} else row)
+    row = {
+        "owner": sid_at(owner) if owner else before["owner"],
+        "protected": protected or before["protected"],
+        "entries": entries,
+    }
+    state.store(
+        "lists",
+        key,
+        None if row == state.descriptor(key, {}) | {"entries": state.STOCK.get(key, {}).get("entries", [])} else row,
+    )
 
 
 class Fakes:
@@ -107,7 +128,11 @@ class Fakes:
         user = state.table("users").get(name)
         if not user or user["Password"] != password or not user["Enabled"]:
             return fail(1326)
-        return new_token(out, state.identity(name)) if kind == 4 and "SeBatchLogonRight" in state.table("rights").get(user["SID"], []) else fail(1385)
+        return (
+            new_token(out, state.identity(name))
+            if kind == 4 and "SeBatchLogonRight" in state.table("rights").get(user["SID"], [])
+            else fail(1385)
+        )
 
     def OpenProcessToken(self, process, _access, out):
         return new_token(out, ME if process == c_void_p(-1).value else owner_of(process))
@@ -131,7 +156,9 @@ class Fakes:
     def GetTokenInformation(self, token, kind, buffer, size, needed):
         who = tokens[token]
         if kind == 3:
-            data = struct.pack("<I", len(who["privileges"])) + b"".join(luid(name) + bytes(4) for name in who["privileges"])
+            data = struct.pack("<I", len(who["privileges"])) + b"".join(
+                luid(name) + bytes(4) for name in who["privileges"]
+            )
         else:
             sids, head = ([who["sid"]], b"") if kind == 1 else (who["groups"], struct.pack("<Q", len(who["groups"])))
             first = (buffer or 0) + len(head) + 16 * len(sids)
@@ -142,7 +169,9 @@ class Fakes:
 
     def AdjustTokenPrivileges(self, token, _all, wanted, *_rest):
         if c_uint32.from_address(wanted + 12).value == 4:
-            tokens[token]["privileges"] = [name for name in tokens[token]["privileges"] if luid(name) != ctypes.string_at(wanted + 4, 8)]
+            tokens[token]["privileges"] = [
+                name for name in tokens[token]["privileges"] if luid(name) != ctypes.string_at(wanted + 4, 8)
+            ]
         return 1
 
     def LookupAccountNameW(self, _system, name, sid, *_rest):
@@ -187,7 +216,9 @@ class Fakes:
         return kind == 15 or self.real(job, kind, information, size)
 
     def QueryInformationJobObject(self, job, kind, information, *rest):
-        return put(information, job_settings[job, kind]) if kind in (9, 15) else self.real(job, kind, information, *rest)
+        return (
+            put(information, job_settings[job, kind]) if kind in (9, 15) else self.real(job, kind, information, *rest)
+        )
 
     def GetDriveTypeW(self, root):
         return self.real(root) if root == "C:\\" else 1
@@ -243,7 +274,9 @@ def start(who, program, line, _process, _thread, inherits, flags, block, directo
         block += 2 * len(entry) + 2
     block = ctypes.create_unicode_buffer("\0".join(variables) + "\0")
     create = ctypes.WinDLL("kernel32", use_last_error=True).CreateProcessW
-    if made := create(program, c_void_p(line), None, None, inherits, flags, block, directory, c_void_p(startup), c_void_p(started)):
+    if made := create(
+        program, c_void_p(line), None, None, inherits, flags, block, directory, c_void_p(startup), c_void_p(started)
+    ):
         register(pointer_at(started), who)
     return made
 
@@ -254,7 +287,9 @@ class Function:
 
     def __call__(self, *arguments):
         self.real.restype, self.real.argtypes = self.restype, self.argtypes
-        return ctypes.WINFUNCTYPE(self.restype, *self.argtypes)(lambda *raw: self.fake(Fakes(self.real), *raw))(*arguments)
+        return ctypes.WINFUNCTYPE(self.restype, *self.argtypes)(lambda *raw: self.fake(Fakes(self.real), *raw))(
+            *arguments
+        )
 
 
 def look_up(library, name):
@@ -267,7 +302,9 @@ def refuse(event, arguments):
     """Only Python's own doors are guarded."""
     if event in ("socket.connect", "socket.sendto"):
         is_allowed = state.may_connect(ME, os.fsdecode(arguments[1][0]), arguments[1][1], event == "socket.connect")
-    elif event not in ("open", "os.scandir", "os.listdir", "os.mkdir", "os.rename", "os.remove") or not isinstance(arguments[0], (str, bytes)):
+    elif event not in ("open", "os.scandir", "os.listdir", "os.mkdir", "os.rename", "os.remove") or not isinstance(
+        arguments[0], (str, bytes)
+    ):
         return
     elif event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT and not os.path.exists(arguments[0])):
         is_allowed = state.may(ME, ntpath.dirname(state.key_of(arguments[0])), 4 if event == "os.mkdir" else 2)

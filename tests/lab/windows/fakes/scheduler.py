@@ -23,6 +23,8 @@ while True:
             with open(f"{ORDERS}/{order['name']}.log", "ab") as log:
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 variables = {**os.environ, "FAKE_WINDOWS_USER": "SYSTEM"}
-                running[order["name"]] = subprocess.Popen(order["command"], env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **streams)
+                running[order["name"]] = subprocess.Popen(
+                    order["command"], env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **streams
+                )
         os.remove(f"{ORDERS}/{file}")
     time.sleep(0.2)

@@ -12,7 +12,9 @@ line = os.environ.pop("SSH_ORIGINAL_COMMAND")
 person, directory, line = json.loads(line) if line.startswith("[") else (None, None, line)
 variables = {**os.environ, "FAKE_WINDOWS_USER": person, "USERPROFILE": f"C:\\users\\{person}"} if person else None
 pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-process = subprocess.Popen(line, bufsize=0, cwd=directory, env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **pipes)
+process = subprocess.Popen(
+    line, bufsize=0, cwd=directory, env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **pipes
+)
 
 
 def copy(source, target):
@@ -22,7 +24,8 @@ def copy(source, target):
 
 own = [open(fd, "wb" if fd else "rb", 0) for fd in range(3)]  # noqa: SIM115
 copiers = [
-    threading.Thread(target=copy, args=pair, daemon=True) for pair in ((own[0], process.stdin), (process.stdout, own[1]), (process.stderr, own[2]))
+    threading.Thread(target=copy, args=pair, daemon=True)
+    for pair in ((own[0], process.stdin), (process.stdout, own[1]), (process.stderr, own[2]))
 ]
 for copier in copiers:
     copier.start()

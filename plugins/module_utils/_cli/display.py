@@ -1,0 +1,148 @@
+"""Lays out what agent-sandbox reports, for people."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from .._core.proof.evidence import summary
+from .._model.network.rules import join_port
+
+
+def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
+    # Paths and errors can come from an agent, and must not steer the terminal.
+    cells = [["".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return [(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths))).rstrip() for row in cells]
+
+
+def _ago(seconds: int) -> str:
+    unit, size = next(
+        ((unit, size) for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)) if seconds >= 2 * size),
+        ("seconds", 1),
+    )
+    return f"{seconds // size} {unit} ago" if seconds >= 0 else "in the future: check the clock"
+
+
+def _verdict(agent: dict[str, Any]) -> str:
+    proof = agent["proof"]
+    return (
+        f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']} ({_ago(agent['proof_age'])})" if proof else "none"
+    )
+
+
+def halt_text(halt: dict[str, str] | None) -> str:
+    return " ".join(
+        f"{word} {halt[key]}"
+        for word, key in (("since", "time"), ("by", "by"), ("for:", "reason"))
+        if halt and halt.get(key)
+    )
+
+
+def halt_lines(outcomes: list[dict[str, Any]]) -> list[str]:
+    def words(outcome: dict[str, Any]) -> str:
+        return (
+            f"stopped {halt_text(outcome['halt'])}"
+            if outcome["halt"]
+            else "resumed"
+            if outcome["changed"]
+            else "was not stopped"
+        )
+
+    rows = [
+        (outcome["agent"], f"FAILED. {outcome['error']}" if outcome["error"] else words(outcome))
+        for outcome in outcomes
+    ]
+    return table(rows) or ["This host has no agents."]
+
+
+def list_lines(agents: list[dict[str, Any]]) -> list[str]:
+    def row(agent: dict[str, Any]) -> tuple[object, ...]:
+        if "error" in agent:
+            return agent["agent"], "damaged", "", agent["error"]
+        return agent["agent"], agent["state"] + ", learning" * agent["learning"], agent["runs"], _verdict(agent)
+
+    return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *map(row, agents)])
+
+
+def status_lines(agents: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for agent in agents:
+        if "error" in agent:
+            lines += [agent["agent"], *table([("state", agent["error"])], "  "), ""]
+            continue
+        policy, proof = agent["policy"], agent["proof"]
+        rows = [
+            ("state", f"{agent['state']} {halt_text(agent['halt'])}"),
+            *((key, agent[key]) for key in ("refused", "restarts", "runs")),
+        ]
+        rows += [
+            ("account", agent["uid"] and f"{agent['account']} (uid {agent['uid']})"),
+            ("home", agent["home"]),
+            ("data", agent["data"]),
+        ]
+        for person in agent["people"]:
+            rows += [(f"run of {person['person']}", directory) for directory in person["directories"]]
+            rows += [(f"note for {person['person']}", note) for note in person["untold"]]
+        if policy:
+            rows += [("isolation", policy["isolation"]), ("gpu", policy.get("gpu") and "shown")]
+            rows += [
+                (f"image.{key}", ", ".join(value) if isinstance(value, list) else value)
+                for key, value in policy.get("image", {}).items()
+            ]
+            rows.append(("command", shlex.join(policy.get("command", []))))
+            rows.append(("users", ", ".join(policy.get("users", []))))
+            rows.append(
+                ("GIT", policy.get("git") == "shared" and "shared: the agent can plant hooks in people's repositories")
+            )
+            rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
+            rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
+            network = policy["network"]
+            rows += [
+                (f"network.{key}", ", ".join(map(str, network[key])))
+                for key in ("allow", "deny", "host_ports", "publish")
+            ]
+            rows.append(("LEARNING", agent["learning"] and f"every public name passes until {network['learn_until']}"))
+            rows += [("gateway", agent["gateway"]), ("credentials", ", ".join(policy["credentials"]))]
+            rows.append(("secrets", ", ".join(policy["secrets"])))
+        rows.append(
+            (
+                "last proof",
+                f"{proof['time']} ({_ago(agent['proof_age'])}) {summary(proof).partition(': ')[2]}"
+                if proof
+                else "none",
+            )
+        )
+        lines += [agent["agent"], *table([row for row in rows if row[1]], "  "), ""]
+    return lines
+
+
+def _limit_text(key: str, value: int) -> str:
+    return {"tasks": str(value), "cpu": f"{value}%"}.get(key, f"{value / (1 << 20):.10g}M")
+
+
+def proof_lines(reports: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for report in reports:
+        rows = [("CONTROL", "RESULT", "METHOD", "EVIDENCE")]
+        for control in report["controls"]:
+            first, *more = control["evidence"]
+            rows.append((control["id"], control["result"], control["method"], first))
+            rows += [("", "", "", text) for text in more if control["result"] != "held"]
+        lines += [summary(report), *table(rows, "  "), ""]
+    return lines
+
+
+def denial_lines(hosts: list[dict[str, Any]], files: list[dict[str, Any]]) -> list[str]:
+    rows = [
+        (
+            join_port(host["host"] or "-", host["port"]),
+            host["count"],
+            host["last"],
+            f"{host['verdict']} {host['kind']}: {host['reason']}",
+        )
+        for host in hosts
+    ]
+    rows += [(file["path"], file["count"], file["last"], f"refused {file['access']}: by its profile") for file in files]
+    return table([("TARGET", "COUNT", "LAST", "WHAT"), *rows]) if rows else ["Nothing was refused."]

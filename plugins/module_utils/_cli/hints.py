@@ -1,0 +1,62 @@
+"""Tells a person which lines of policy would make a program of theirs visible in the sandbox."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+
+from .._model.paths import is_within
+
+# Folders of a home that many programs share, so that only one level further down is a toolchain.
+SHARED_IN_HOME = (".config", ".cache", ".local", ".local/share", ".local/lib", ".local/state")
+
+
+def lines_to_add(program: str, visible: list[str], search_path: list[str], home: str) -> list[str]:
+    to_add: dict[str, dict[str, None]] = {"personal": {}, "read": {}, "path": {}}
+    for path, is_searched in _needed(program):
+        if is_searched and os.path.dirname(path) not in search_path:
+            to_add["path"][_spelled(os.path.dirname(path), home)] = None
+        for place in (path, os.path.realpath(path)):
+            if not any(is_within(place, folder) for folder in visible):
+                to_add["personal" if is_within(place, home) else "read"][_spelled(_toolchain(place, home), home)] = None
+    listed = {key: f"{key}: {json.dumps(list(paths), ensure_ascii=False)}" for key, paths in to_add.items() if paths}
+    files = ", ".join(listed[key] for key in ("personal", "read") if key in listed)
+    return [*([f"files: {{{files}}}"] if files else []), *([listed["path"]] if "path" in listed else [])]
+
+
+def _needed(program: str) -> Iterator[tuple[str, bool]]:
+    """The program and its interpreter as the person would find them, each with whether PATH led there."""
+    for _depth in range(3):
+        if not (found := shutil.which(program)):
+            return
+        yield os.path.abspath(found), "/" not in program
+        try:
+            with open(found, "rb") as stream:
+                first_line = os.fsdecode(stream.readline(256))
+        except OSError:
+            return
+        words = [
+            word
+            for word in first_line[2:].split()
+            if not word.startswith("-") and "=" not in word and os.path.basename(word) != "env"
+        ]
+        if not first_line.startswith("#!") or not words:
+            return
+        program = words[0]
+
+
+def _toolchain(path: str, home: str) -> str:
+    if not is_within(path, home):
+        return "/".join(path.split("/")[:3])
+    parts = os.path.relpath(path, home).split("/")
+    depth = 1
+    while "/".join(parts[:depth]) in SHARED_IN_HOME and depth < len(parts):
+        depth += 1
+    # ~/.cargo and its like keep logins beside their bin.
+    return os.path.join(home, *parts[: 2 if parts[1:2] == ["bin"] and len(parts) == 3 else depth])
+
+
+def _spelled(path: str, home: str) -> str:
+    return "~" + path[len(home) :] if is_within(path, home) else path

@@ -1,0 +1,74 @@
+"""The commands of agent-sandbox that are Linux's own. Each imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import gc
+import os
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def dispatch(command: str, words: list[str]) -> int | None:
+    """These are for our own units and the probe."""
+    if command in ("_acts", "_admit", "_network"):
+        # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
+        gc.disable()
+    if command == "_stub":
+        from .._inside.linux import stub
+
+        os._exit(stub.main())
+    if command == "_keep":
+        from .._platform.linux.tiers.supervisor import keep
+
+        return keep(*words)
+    if command in ("_arrive", "_anchor"):
+        from .._inside.linux import container_init
+
+        os._exit(container_init.arrive() if command == "_arrive" else container_init.hold_network())
+    if command == "_guest":
+        from .._inside.linux.vm import guest
+
+        return guest.main()
+    if command == "_acts":
+        from .._inside.linux import probe_actions
+
+        return probe_actions.main()
+    if command == "_admit":
+        from .._platform.linux.admission import admit
+
+        os._exit(admit())
+    if command == "_help":
+        from functools import partial
+
+        from .._platform.linux.privileged.helper_service import serve_calls
+        from . import commands, platforms
+
+        return serve_calls(partial(commands.answer, platforms.load_platform()))
+    if command == "_gateway":
+        from .._platform.linux.network import gateway_process
+
+        os._exit(gateway_process.serve())
+    if command == "_publish":
+        from .._platform.linux.network.publisher import publish
+
+        return publish()
+    if command == "_network":
+        from .._platform.linux.network import namespace
+
+        {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
+        os._exit(0)
+    return None
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    from . import posix_client
+
+    return posix_client.run_in_foreground(verb, agent, words)
+
+
+def ask_helper(words: list[str]) -> dict[str, Any]:
+    from .posix_client import call_helper
+
+    return call_helper("report", "", words)[1]

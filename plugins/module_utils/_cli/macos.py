@@ -1,0 +1,52 @@
+"""The commands of agent-sandbox that are macOS's own. Each imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import os
+
+from .linux import ask_helper, run_in_foreground
+
+__all__ = ["ask_helper", "dispatch", "run_in_foreground"]
+
+
+def dispatch(command: str, words: list[str]) -> int | None:
+    """These are for our own jobs and the probe."""
+    if command == "_stub":
+        from .._inside.macos import stub
+
+        os._exit(stub.main(int(words[0])))
+    if command == "_acts":
+        from .._inside.macos import probe_actions
+
+        return probe_actions.main()
+    if command == "_help":
+        from functools import partial
+
+        from .._platform.macos.privileged.supervision import attend_supervised
+        from .._platform.posix.privileged import helper
+        from .._system.macos.libsystem import launchd_sockets, peer_uid
+        from . import commands, platforms
+
+        # After an upgrade it just ends, and launchd starts the new program for the call that waits.
+        helper.serve(
+            launchd_sockets("Calls")[0],
+            peer_uid,
+            attend_supervised,
+            partial(commands.answer, platforms.load_platform()),
+        )
+        return 0
+    if command == "_serve":
+        from .._platform.macos import service
+
+        return service.serve(words[0])
+    if command == "_gateway":
+        from .._platform.macos import gateway
+
+        return gateway.serve(words[0], int(words[1]))
+    if command == "_boot":
+        from .._platform.macos import boot
+        from . import commands, platforms
+
+        boot.restore_networks()
+        return commands.main(platforms.load_platform(), ["verify"], ask_helper)
+    return None

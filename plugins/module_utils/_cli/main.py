@@ -1,0 +1,77 @@
+"""The entry point of agent-sandbox. Each command imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .._model import layout
+from .._model.errors import SandboxError
+from .._model.host import SYSTEM
+from .._system.posix.wire import OWN_FAILURE, print_error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Protocol
+
+    class EntryPoints(Protocol):
+        """What linux.py, macos.py and windows.py each provide."""
+
+        def dispatch(self, command: str, words: list[str]) -> int | None:
+            """Run one of the platform's internal commands, which start with _. Return None for any other."""
+
+        def run_in_foreground(self, verb: str, agent: str, words: list[str]) -> int:
+            """Do `run` or `exec`, and return the command's exit status."""
+
+        def ask_helper(self, words: list[str]) -> dict[str, Any]:
+            """Have root's helper answer a report command for the person who calls."""
+
+
+def main() -> int:
+    called = os.path.basename(sys.argv[0])
+    agent = called.removeprefix(os.path.basename(layout.shortcut("")))
+    command, *words = ["run", agent, *sys.argv[1:]] if agent != called else sys.argv[1:] or ["--help"]
+    try:
+        return _dispatch(command, words)
+    except BrokenPipeError:
+        os._exit(OWN_FAILURE)
+    except (SandboxError, OSError) as error:
+        print_error(str(error))
+        return OWN_FAILURE if command in ("run", "exec") else 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _dispatch(command: str, words: list[str]) -> int:
+    entry_points = _entry_points()
+    if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
+        os._exit(entry_points.run_in_foreground(command, *_agent_and_words(command, words)))
+    if (status := entry_points.dispatch(command, words)) is not None:
+        return status
+    from . import commands, platforms
+
+    return commands.main(platforms.load_platform(), [command, *words], entry_points.ask_helper)
+
+
+def _entry_points() -> EntryPoints:
+    if SYSTEM == "Darwin":
+        from . import macos
+
+        return macos
+    if SYSTEM == "Windows":
+        from . import windows
+
+        return windows
+    from . import linux
+
+    return linux
+
+
+def _agent_and_words(command: str, words: list[str]) -> tuple[str, list[str]]:
+    """Parsed by hand: everything after the name is the agent's."""
+    rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
+    if not words or (command == "exec" and not rest):
+        raise SandboxError(
+            f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}"
+        )
+    return words[0], rest

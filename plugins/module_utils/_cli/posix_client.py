@@ -1,0 +1,162 @@
+"""`agent-sandbox run` and `exec`: a command in the foreground, as if it ran bare. It needs no privilege: the helper has those."""
+
+from __future__ import annotations
+
+import os
+
+from .._model.errors import SandboxError
+from .._model.host import HOST
+from .._system.posix import wire
+from .._system.posix.raw_modules import signal, socket
+from .._system.posix.wire import Call, print_error
+from .posix_streams import Streams
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+FORWARDED_SIGNALS = (
+    signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM,
+    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH,
+    *((signal.SIGPWR, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)) if hasattr(signal, "SIGPWR") else ()),
+)  # fmt: skip
+
+
+def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
+    """Returns the connection and the helper's first answer."""
+    try:
+        directory = os.getcwd()
+    except OSError:
+        directory = ""
+    os.umask(umask := os.umask(0o077))
+    call = Call(verb, agent, directory, umask, [os.isatty(fd) for fd in range(3)], dict(os.environ), words)
+    channel = socket.socket(socket.AF_UNIX)
+    try:
+        channel.connect(f"{HOST.runtime}.sock")
+        try:
+            channel.sendall(call.encode())
+        except OSError:
+            pass  # The helper may refuse without reading the call, and its reason is then waiting.
+        answer, descriptors = wire.receive(channel)
+    except (OSError, EOFError):
+        raise SandboxError(
+            "the helper does not answer. Deploy again, or have an administrator look at its log."
+        ) from None
+    return channel, _heed(answer), descriptors
+
+
+def _heed(answer: dict[str, Any]) -> dict[str, Any]:
+    for note in answer.get("notes", ()):
+        print_error(note)
+    if "refused" in answer:
+        raise SandboxError(answer["refused"])
+    return answer
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    """Returns the command's exit status, or dies of the signal that killed it."""
+    _fill_closed_streams()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    channel, welcome, masters = call_helper(verb, agent, words)
+    streams = Streams(masters[0] if masters else None)
+    try:
+        if streams.terminal:
+            streams.terminal.take_keyboard()
+        # Held back, so that none is taken for the word to start.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
+        _forward_signals(channel, streams)
+        wire.send_descriptors(channel, b"\0", streams.pipes)
+        streams.handed_over()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        status = _wait(channel, streams)
+    finally:
+        streams.finish()
+    if status is None:
+        print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
+    elif status == wire.NOT_FOUND << 8 and "sight" in welcome:
+        _explain_missing(agent, welcome["sight"])
+    _heed(_hear(channel))
+    if fault := streams.lost_output():
+        raise SandboxError(f"the command's output could not be written: {fault}.")
+    return imitate(signal.SIGKILL if status is None else status)
+
+
+def _hear(channel: socket.socket) -> dict[str, Any]:
+    try:
+        return wire.receive(channel)[0]
+    except (OSError, EOFError):
+        return {}
+
+
+def _fill_closed_streams() -> None:
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(fd)
+
+
+def _forward_signals(channel: socket.socket, streams: Streams) -> None:
+    def forward(number: int, _frame: object) -> None:
+        if streams.terminal and number in (signal.SIGWINCH, signal.SIGCONT):
+            streams.terminal.resize()
+            streams.terminal.take_keyboard()
+            if number == signal.SIGWINCH:
+                return  # The inner terminal sends its own.
+        try:
+            channel.send(bytes([number]))
+        except OSError:
+            pass
+
+    for number in FORWARDED_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, forward)
+
+
+def _wait(channel: socket.socket, streams: Streams) -> int | None:
+    """The command's wait status. The agent could forge the report, but then it chooses its status anyway."""
+    while True:
+        if not streams.pump_until_readable(channel.fileno()):
+            # The terminal has closed, and the command has had its moment. With this process, the whole run ends.
+            os._exit(imitate(signal.SIGHUP))
+        status: int | None = _heed(_hear(channel)).get("status")
+        if status is None or not os.WIFSTOPPED(status):
+            return status
+        streams.flush()
+        if os.WSTOPSIG(status) != signal.SIGSTOP or streams.terminal:
+            _suspend(whole_job=bool(streams.terminal))
+
+
+def _suspend(whole_job: bool) -> None:
+    """Stops as the command did, so that the caller's shell gets its prompt back."""
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+    # With no shell to resume it, the kernel drops that signal, and the command must go on too.
+    signal.raise_signal(signal.SIGCONT)
+
+
+def _explain_missing(agent: str, sight: dict[str, Any]) -> None:
+    from .hints import lines_to_add
+
+    if lines := lines_to_add(**sight):
+        print_error(
+            "\n    ".join([f"to use your own {sight['program']}, have this added to the policy of {agent}:", *lines])
+        )
+
+
+def imitate(status: int) -> int:
+    """Dies of the signal in a wait status, or returns its exit status."""
+    if not os.WIFSIGNALED(status):
+        return os.WEXITSTATUS(status)
+    import resource
+
+    number = os.WTERMSIG(status)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    try:
+        if number != signal.SIGKILL:
+            signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+        os.kill(os.getpid(), number)
+    except (OSError, ValueError):
+        pass
+    return 128 + number

@@ -1,0 +1,68 @@
+"""What the modules ask of the host's own program, since that is the launcher that its agents use."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from .._core.proof.evidence import explain, module_result
+from .._model.errors import SandboxError
+from .._model.host import HOST, SYSTEM
+from .._model.selection import select
+from .._state.manifest import agent_names, read_host_halt
+from .._system.commands import complaint, run
+
+MOST_DENIALS = 50
+
+Ask = Callable[..., dict[str, Any]]
+
+
+def _ask(command: str, *words: str) -> dict[str, Any]:
+    done = run(HOST.program, command, "--json", *words, check=False)
+    try:
+        return dict(json.loads(done.stdout))
+    except ValueError:
+        raise SandboxError(f"agent-sandbox {command} failed: {complaint(done)}") from None
+
+
+def _ask_about(ask: Ask, command: str, names: list[str]) -> dict[str, dict[str, Any]]:
+    """In one call if possible. One damaged agent fails that call, and must not hide the others."""
+    try:
+        return {entry["agent"]: entry for entry in ask(command, *names)["agents"]} if names else {}
+    except SandboxError as error:
+        if len(names) == 1:
+            return {names[0]: {"agent": names[0], "error": str(error)}}
+        return {name: _ask_about(ask, command, [name])[name] for name in names}
+
+
+def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
+    deployed = agent_names()
+    names, notices = select(only, deployed)
+    if not names and not notices:
+        notices = ["This host has no agents, so nothing was proved."]
+    answers = _ask_about(ask, "verify", names).values()
+    reports = [answer for answer in answers if "error" not in answer]
+    result = {**module_result(reports), "deployed": deployed, "notices": notices}
+    failed = [
+        f"{answer['agent']}: Nothing could be proved: {answer['error']}" for answer in answers if "error" in answer
+    ]
+    failed += [f"{report['agent']}: {explain(report['controls'])}" for report in reports if not report["passed"]]
+    if failed:
+        result.update(failed=True, msg="\n".join(failed))
+    return result
+
+
+def describe_agents(only: object, prove: bool, denials: bool, ask: Ask = _ask) -> dict[str, Any]:
+    names = select(only, agent_names())[0]
+    proofs = _ask_about(ask, "verify", names) if prove else {}
+    agents = _ask_about(ask, "status", names)
+    for name, proof in proofs.items():
+        agents[name].update(proof if "error" in proof else {"proof": proof, "proof_age": 0})
+    for name, agent in agents.items():
+        if denials and "error" not in agent:
+            try:
+                agent["denials"] = ask("denials", name)["hosts"][:MOST_DENIALS]
+            except SandboxError as error:
+                agent["error"] = str(error)
+    return {"platform": SYSTEM, "agents": agents, "host_halt": read_host_halt()}

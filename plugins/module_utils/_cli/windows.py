@@ -1,0 +1,59 @@
+"""The commands of agent-sandbox that are Windows' own. Each imports only what it needs, because start time counts."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+
+def _signed(status: int) -> int:
+    """A status has 32 bits, and os._exit takes them with a sign."""
+    return status - (status >> 31 << 32)
+
+
+def dispatch(command: str, words: list[str]) -> int | None:
+    """These are for the helper, its children, the scheduled tasks and the module."""
+    if command in ("_stub", "_contain"):
+        from .._inside.windows import stub
+
+        os._exit(_signed(stub.contain(*words) if command == "_contain" else stub.main()))
+    if command == "_acts":
+        from .._inside.windows import probe_actions
+
+        return probe_actions.main()
+    if command == "_gateway":
+        from .._platform.windows import gateway_process
+
+        os._exit(gateway_process.main(words[0], int(words[1])))
+    if command == "_help":
+        from functools import partial
+
+        from .._platform.windows.privileged import helper
+        from . import commands, platforms
+
+        return helper.serve(partial(commands.answer, platforms.load_platform()))
+    if command == "_service":
+        from .._platform.windows import service
+
+        return service.main(words[0])
+    if command == "_module":
+        from . import windows_module
+
+        return windows_module.main()
+    from .._system.windows import host
+
+    if host.is_root():
+        host.take_charge(make=command in ("verify", "stop", "resume"))
+    return None
+
+
+def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+    from . import windows_client
+
+    return _signed(windows_client.run_in_foreground(verb, agent, words))
+
+
+def ask_helper(words: list[str]) -> dict[str, Any]:
+    from .._platform.windows.helper_client import ask
+
+    return ask("report", words=words)

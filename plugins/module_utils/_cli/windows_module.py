@@ -1,0 +1,63 @@
+"""Does the work of the collection's Python modules, which Ansible cannot run on Windows. win_host_program pipes the request in."""
+
+from __future__ import annotations
+
+import base64
+import json
+import sys
+import zipfile
+from collections.abc import Callable
+from typing import Any
+
+from .._core.platform import Platform
+from .._engine import program
+from .._engine.reconcile import Reconciler
+from .._model.errors import SandboxError
+from .._system.windows.host import is_root, take_charge
+from . import commands, platforms, queries
+from .ansible_calls import CALLS
+
+Fields = dict[str, Any]
+
+
+def _ask(command: str, *words: str) -> Fields:
+    """This already is the host's own program."""
+    try:
+        return dict(json.loads(commands.answer(platforms.load_platform(), [command, "--json", *words], None)["text"]))
+    except OSError as error:
+        raise SandboxError(str(error)) from None
+
+
+MODULES: dict[str, Callable[[Platform, Fields, Reconciler], Fields]] = {
+    **CALLS,
+    "verify": lambda _platform, options, _reconciler: queries.prove_agents(options["only"], _ask),
+    "agent_sandbox_info": lambda _platform, options, _reconciler: queries.describe_agents(
+        options["only"], options["prove"], options["denials"], _ask
+    ),
+}
+
+
+def _own_digest() -> str:
+    with zipfile.ZipFile(sys.argv[0]) as archive:
+        return program.sources_digest(program.sources_of(archive))
+
+
+def _work(request: Fields) -> Fields:
+    if request["digest"] and request["digest"] != _own_digest():
+        return {"needs": ["program"]}
+    reconciler = Reconciler(request["check_mode"])
+    try:
+        if not is_root():
+            raise SandboxError("This needs an administrator. Connect as a member of Administrators.")
+        # Loaded now, since a removal deletes this file before it has ended.
+        platform = platforms.load_platform()
+        take_charge(make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"])
+        fields = MODULES[request["call"]](platform, request["arguments"], reconciler)
+    except (SandboxError, OSError) as error:
+        fields = {"failed": True, "msg": str(error)}
+    return {**reconciler.result(request["diff"]), **fields}
+
+
+def main() -> int:
+    json.dump(_work(json.loads(base64.b64decode(sys.stdin.buffer.read()))), sys.stdout)
+    return 0

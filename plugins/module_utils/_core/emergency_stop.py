@@ -1,0 +1,219 @@
+"""The emergency stop: a marker that every start looks for, and the end of everything that runs.
+
+The marker comes first. A start looks for it once its process exists, so it either finds the marker or is killed.
+
+A stop of all agents also holds the host: each agent that is first deployed afterwards gets a marker too.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import subprocess
+import sys
+import time
+from typing import Any
+
+from .._engine.reconcile import Change, Reconciler
+from .._model import layout
+from .._model.errors import SandboxError
+from .._model.host import HOST
+from .._model.selection import parse_names, select
+from .._state.manifest import (
+    HOST_HALT_FILE,
+    TIME_FORMAT,
+    Manifest,
+    agent_names,
+    host_lock,
+    read_halt,
+    read_halt_file,
+    read_host_halt,
+)
+from .._state.state_file import write_record
+from .._system.files import make_folders, sync_folder, unlink
+from .platform import Platform
+from .removal import known_names
+
+Outcome = dict[str, Any]
+
+LONGEST_REASON = 500
+
+
+def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]:
+    """Takes no lock and needs no manifest, so that neither a deploy nor damage can hold it up."""
+    fresh, errors = [name for name in names if not read_halt(name)], {}
+    changed = [name for name in names if name in fresh or platform.has_processes(name)]
+    record = _new_record(reason)
+    if not reconciler.check_mode:
+        for name in names:
+            try:
+                _mark(layout.halt_file(name))
+            except OSError as error:
+                errors[name] = f"Its processes were ended, but new starts are NOT refused: {error}"
+        errors.update(platform.end_at_once(names))
+        for name in names:
+            if name in fresh:
+                _fill_marker(layout.halt_file(name), record)
+            else:
+                _add_reason(layout.halt_file(name), reason)
+    reconciler.changes += [
+        Change(f"agent {name}", {"state": "startable" if name in fresh else "running"}, {"state": "halted"})
+        for name in changed
+    ]
+    return [
+        {"agent": name, "changed": name in changed, "halt": read_halt(name) or record, "error": errors.get(name)}
+        for name in names
+    ]
+
+
+def stop_all(platform: Platform, reason: str, reconciler: Reconciler) -> tuple[list[Outcome], str | None]:
+    """Hold the host and stop every agent. Return the agents' outcomes, and the error if the host cannot be held."""
+    is_fresh, error = not read_host_halt(), None
+    if not reconciler.check_mode:
+        try:
+            _mark(HOST_HALT_FILE)
+        except OSError as cause:
+            error = f"The host is NOT held, so an agent that is deployed later would start: {cause}"
+    outcomes = stop(platform, agent_names(), reason, reconciler)
+    if not is_fresh and not reconciler.check_mode:
+        _add_reason(HOST_HALT_FILE, reason)
+    if is_fresh and not error:
+        if not reconciler.check_mode:
+            _fill_marker(HOST_HALT_FILE, _new_record(reason))
+        reconciler.changes.append(Change("host", {"new agents": "start"}, {"new agents": "halted"}))
+    return outcomes, error
+
+
+def _new_record(reason: str) -> dict[str, str]:
+    return {
+        "time": time.strftime(TIME_FORMAT, time.gmtime()),
+        "by": _caller(),
+        "reason": reason[:LONGEST_REASON],
+        "later_reason": "",
+    }
+
+
+def _caller() -> str:
+    with contextlib.suppress(KeyError, OSError):
+        return os.environ.get("SUDO_USER") or getpass.getuser()
+    return ""
+
+
+def _mark(path: str) -> None:
+    make_folders(os.path.dirname(path))
+    os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    os.utime(path)
+
+
+def _fill_marker(path: str, record: dict[str, str]) -> None:
+    # On a full disk the empty marker has to do.
+    with contextlib.suppress(OSError):
+        write_record(path, record)
+    with contextlib.suppress(OSError):
+        sync_folder(os.path.dirname(path))
+
+
+def _add_reason(path: str, reason: str) -> None:
+    """Record a second stop for another reason, so that whatever lifts the first by itself can leave the agent stopped."""
+    halt, reason = read_halt_file(path), reason[:LONGEST_REASON]
+    if halt and reason != halt["reason"] and not halt["later_reason"]:
+        _fill_marker(path, {**halt, "later_reason": reason or "No reason was given."})
+
+
+def _last_marked(path: str) -> int | None:
+    with contextlib.suppress(FileNotFoundError):
+        return os.lstat(path).st_mtime_ns
+    return None
+
+
+def resumable_names() -> list[str]:
+    """A removed agent's stop stays with its data."""
+    return sorted({*agent_names(), *filter(read_halt, known_names())})
+
+
+def resume(platform: Platform, names: list[str], reconciler: Reconciler) -> list[Outcome]:
+    marked = {name: when for name in names if (when := _last_marked(layout.halt_file(name)))}
+    errors: dict[str, str] = {}
+    lifted, services = [], []
+    with host_lock(needed=bool(marked) and not reconciler.check_mode):
+        for name, when in marked.items():
+            try:
+                manifest = Manifest(name)
+                if _last_marked(layout.halt_file(name)) not in (when, None):
+                    raise SandboxError(
+                        "It was stopped again while this waited for a deploy or a proof, and stays stopped."
+                    )
+                lifted.append(name)
+                if not reconciler.check_mode:
+                    unlink(layout.halt_file(name))
+                    plan = manifest.current
+                    services += [name] if plan and plan["service"] else []
+                    _reopen(platform, plan["activate"] if plan else [])
+            except (SandboxError, OSError) as error:
+                errors[name] = str(error)
+        for name, cause in platform.restart_services(services).items():
+            errors[name] = f"The stop is lifted, but its service did not start: {cause}"
+    reconciler.changes += [Change(f"agent {name}", {"state": "halted"}, {"state": "startable"}) for name in lifted]
+    halts = {name: None if name in lifted else read_halt(name) for name in names}
+    return [
+        {"agent": name, "changed": name in lifted, "halt": halts[name], "error": errors.get(name)} for name in names
+    ]
+
+
+def resume_all(platform: Platform, reconciler: Reconciler) -> tuple[list[Outcome], str | None]:
+    """Resume every agent and release the host. Return the agents' outcomes, and the error if the host stays held."""
+    held_at = _last_marked(HOST_HALT_FILE)
+    outcomes = resume(platform, resumable_names(), reconciler)
+    if _last_marked(HOST_HALT_FILE) not in (held_at, None):
+        return outcomes, "The host was stopped again while this ran, and stays held."
+    if held_at is not None:
+        if not reconciler.check_mode:
+            unlink(HOST_HALT_FILE)
+        reconciler.changes.append(Change("host", {"new agents": "halted"}, {"new agents": "start"}))
+    return outcomes, None
+
+
+def _reopen(platform: Platform, specs: list[dict[str, Any]]) -> None:
+    """Restore the resources that a stop keeps shut. They name the marker in `unless`."""
+    builder, reconciler = platform.new_builder(), Reconciler(check_mode=False)
+    for spec in specs:
+        if "unless" in spec:
+            reconciler.ensure(builder.build(spec))
+
+
+def stop_agents(platform: Platform, only: object, reason: object, reconciler: Reconciler) -> dict[str, Any]:
+    text = "" if reason is None else str(reason)
+    names, notices = select(only, agent_names())
+    if parse_names(only) is None:
+        outcomes, host_error = stop_all(platform, text, reconciler)
+    else:
+        outcomes, host_error = stop(platform, names, text, reconciler), None
+    if names and not _program_has_stop():
+        host_error = "The agents' processes were ended, but new starts are NOT refused: the installed agent-sandbox is too old or damaged. Deploy to this host. The stop then holds."
+    return _module_result(outcomes, host_error, notices)
+
+
+def _program_has_stop() -> bool:
+    """Return False if the installed program, which is what refuses new starts, cannot be shown to look for markers."""
+    return not subprocess.run(
+        [sys.executable, "-IS", HOST.program, "stop", "--help"], capture_output=True, check=False
+    ).returncode
+
+
+def resume_agents(platform: Platform, only: object, reconciler: Reconciler) -> dict[str, Any]:
+    if parse_names(only) is None:
+        return _module_result(*resume_all(platform, reconciler), [])
+    names, notices = select(only, resumable_names())
+    return _module_result(resume(platform, names, reconciler), None, notices)
+
+
+def _module_result(outcomes: list[Outcome], host_error: str | None, notices: list[str]) -> dict[str, Any]:
+    agents = {outcome["agent"]: {"halt": outcome["halt"]} for outcome in outcomes}
+    result: dict[str, Any] = {"agents": agents, "host_halt": read_host_halt(), "notices": notices}
+    errors = [f"{outcome['agent']}: {outcome['error']}" for outcome in outcomes if outcome["error"]]
+    if host_error:
+        errors.append(host_error)
+    if errors:
+        result.update(failed=True, msg="\n".join(errors))
+    return result

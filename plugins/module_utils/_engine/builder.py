@@ -1,0 +1,83 @@
+"""Turns a plan's resources, which are plain data, into the engine's."""
+
+from __future__ import annotations
+
+import zipfile
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .._model import layout
+from .._state.manifest import Plan
+from .._state.state_file import record_text
+from .files import Directory, File, GuestFile, Link, RandomFile, SecretFile
+from .program import Program
+from .reconcile import Resource
+from .trees import Tree
+
+Spec = dict[str, Any]
+# The values of each agent's stores, by agent, store and variable.
+Secrets = dict[str, dict[str, dict[str, str]]]
+Kinds = dict[str, Callable[..., Resource]]
+
+
+class ServiceManager:
+    """A service manager that is told of each change as it is made, as launchd and the Task Scheduler are."""
+
+    # Whether its files have changed since it last read them.
+    outdated = False
+
+    def reload_if_outdated(self) -> None:
+        self.outdated = False
+
+
+class Builder:
+    """Holds what travels beside a plan: archives, in one bundle, and secrets."""
+
+    def __init__(
+        self,
+        platform_kinds: Callable[[Builder], Kinds],
+        manager: ServiceManager,
+        bundle: str | None,
+        secrets: Secrets | None,
+    ) -> None:
+        self.manager = manager
+        self._bundle = zipfile.ZipFile(bundle) if bundle else None
+        self._secrets = secrets or {}
+        # Those of the deploy under way, which no manifest may list yet.
+        self.coming_plans: list[Plan] = []
+        self._kinds: Kinds = {
+            "directory": Directory,
+            "file": File,
+            "guest_file": GuestFile,
+            "link": Link,
+            "program": partial(Program, open_archive=self.open_archive),
+            "random_file": RandomFile,
+            "secrets": self.secret_file,
+            "tree": partial(Tree, open_archive=self.open_archive),
+            **platform_kinds(self),
+        }
+
+    def build(self, spec: Spec) -> Resource:
+        return self._kinds[spec["kind"]](
+            **{key: value for key, value in spec.items() if key not in ("kind", "control")}
+        )
+
+    def drifted(self, specs: list[Spec]) -> list[Spec]:
+        return [spec for spec in specs if self.build(spec).drift()]
+
+    def missing_archives(self, specs: list[Spec]) -> list[str]:
+        at_hand = self._bundle.namelist() if self._bundle else []
+        return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in at_hand]
+
+    def open_archive(self, digest: str) -> zipfile.ZipFile:
+        if not self._bundle:
+            raise FileNotFoundError(f"The archive {digest} was not sent.")
+        return zipfile.ZipFile(self._bundle.open(digest))
+
+    def secrets_of(self, agent: str, store: str) -> dict[str, str] | None:
+        return self._secrets.get(agent, {}).get(store)
+
+    def secret_file(self, agent: str, store: str) -> SecretFile:
+        values = self.secrets_of(agent, store)
+        return SecretFile(layout.store_file(agent, store), None if values is None else record_text({"secrets": values}))

@@ -1,0 +1,39 @@
+"""The addresses that stand for listed names. They are kept in a file, so that they outlast the gateway."""
+
+from __future__ import annotations
+
+import os
+
+from .._model.network.addresses import STAND_IN_V4, STAND_IN_V6, Address
+
+SLOTS, SLOT_BYTES = 16384, 256
+# The ranges' first addresses are the sandbox's own.
+FIRST = 256
+
+
+class FakeIps:
+    def __init__(self, fd: int, slots: int = SLOTS) -> None:
+        self._fd, self._most = fd, slots
+        self._names = [
+            os.pread(fd, SLOT_BYTES, at).rstrip(b"\0").decode("latin-1")
+            for at in range(0, os.fstat(fd).st_size, SLOT_BYTES)
+        ]
+        # Least recently used first.
+        self._slots = {name: slot for slot, name in enumerate(self._names)}
+
+    def address_of(self, name: str, version: int) -> Address:
+        slot = self._slots.pop(name, None)
+        if slot is None:
+            slot = len(self._names) if len(self._names) < self._most else self._slots.pop(next(iter(self._slots)))
+            os.pwrite(self._fd, name.encode().ljust(SLOT_BYTES, b"\0"), slot * SLOT_BYTES)
+            self._names[slot : slot + 1] = [name]
+        self._slots[name] = slot
+        return (STAND_IN_V4 if version == 4 else STAND_IN_V6)[FIRST + slot]
+
+    def name_at(self, address: Address) -> str | None:
+        slot = int(address) - int((STAND_IN_V4 if address.version == 4 else STAND_IN_V6).network_address) - FIRST
+        if not 0 <= slot < len(self._names):
+            return None
+        name = self._names[slot]
+        self._slots[name] = self._slots.pop(name, slot)
+        return name

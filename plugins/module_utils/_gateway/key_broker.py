@@ -1,0 +1,180 @@
+"""Swaps an agent's placeholder for the real key.
+
+The rest of a request passes as it was written, or the whole request is refused with the reason.
+"""
+
+from __future__ import annotations
+
+import binascii
+import contextlib
+import re
+from collections.abc import Collection
+from typing import NamedTuple
+
+from .._model.network.rules import DEFAULT_PORT, LOCAL_NAMES, join_port
+from .http import Head, parse_authority, split_list
+from .key_fields import KEY_PROTOCOL, could_name_key, is_routing_cookie
+from .refusal import Refusal
+
+# With these, a proxy in front of the upstream could take the key to another host or path.
+REROUTING = re.compile(r"forwarded|x.forwarded(?!.for\Z).*|x.(?:original|rewrite).ur[il]")
+FRAMING = ("host", "content-length", "transfer-encoding")
+WITHHELD_COOKIE = "Agent-Sandbox-Withheld-Cookie"
+
+
+class Credential(NamedTuple):
+    variable: str
+    host: str
+    port: int
+    path: str
+    header: str
+    prefix: str
+    placeholder: str
+    key: str
+
+    def __repr__(self) -> str:
+        return f"Credential({self.variable})"
+
+
+def authorise(head: Head, credential: Credential, other_placeholders: Collection[str] = ()) -> Head:
+    """Return the request for the upstream. `other_placeholders` are the agent's too, so they are no stranger's keys."""
+    path, mark, query = head.target.partition("?")
+    fields = query.split("&") if mark else []
+    placeholders = {credential.placeholder, *other_placeholders}
+    in_header = any(_holds(value, [credential.placeholder]) for _name, value in head.headers)
+    if not in_header and not any(_is_placeholder_field(field, [credential.placeholder]) for field in fields):
+        reason = f"the request does not carry the placeholder of {credential.variable}"
+        raise Refusal(reason, kind="credential", status=401)
+    if head.method.upper() in ("TRACE", "TRACK", "CONNECT"):
+        raise _refusal(f"{head.method.upper()} could reveal the key")
+    _check_path(path, credential)
+
+    fields = [field for field in fields if not _is_placeholder_field(field, placeholders)]
+    for field in fields:
+        _check_query_field(field)
+    key, headers = credential.prefix + credential.key, []
+    for name, value in head.headers:
+        if name.lower() == "host":
+            _check_host(value, credential)
+        elif (rest := _without_placeholder(name, value, credential, placeholders)) is not None:
+            _check_header(name, rest, credential)
+            if name.lower() != credential.header.lower():
+                headers.append((name, rest))
+            elif rest:
+                # The key is itself a cookie, and a request may have only one Cookie header.
+                key += f"; {rest}"
+    host = join_port(credential.host, credential.port).removesuffix(f":{DEFAULT_PORT}")
+    target = f"{path}?{'&'.join(fields)}" if fields else path
+    return head._replace(target=target, headers=[("Host", host), (credential.header, key), *headers])
+
+
+def check_trailer(name: str, value: str, credential: Credential) -> None:
+    # Some servers read trailers as further headers.
+    if name.lower() in FRAMING:
+        raise _refusal(f"{name} cannot be a trailer")
+    _check_header(name, value, credential)
+
+
+def answer_header(name: str, value: str) -> tuple[str, str]:
+    """Replace a cookie that could be a login with a note of its name.
+
+    A client would send it back, and be refused from then on. Letting it return is no way out: the agent could log in
+    as a stranger with a form, and then use that session. A session that the real key opened is as good as the key, too.
+    """
+    cookie = value.partition(";")[0].strip()
+    if name.lower() == "set-cookie" and not is_routing_cookie(cookie):
+        return WITHHELD_COOKIE, _shown(cookie.partition("=")[0] if "=" in cookie else "")
+    return name, value
+
+
+def _check_header(name: str, value: str, credential: Credential) -> None:
+    """Refuse a header or trailer that could bring another key along, or take ours elsewhere."""
+    lower = name.lower()
+    if lower == "cookie":
+        for cookie in split_list(value, ";"):
+            if not is_routing_cookie(cookie):
+                raise _another_key("cookie", cookie.partition("=")[0])
+    elif lower == "sec-websocket-protocol":
+        if KEY_PROTOCOL.search(value):
+            raise _another_key("header", name)
+    elif lower == "connection":
+        for option in split_list(value.lower()):
+            if option in (*FRAMING, credential.header.lower()):
+                raise _refusal(f"Connection asks proxies to drop {option}. Leave that out")
+    elif REROUTING.fullmatch(lower):
+        raise _refusal(f"the header {_shown(name)} could take the key elsewhere. Leave it out")
+    elif value and _is_key_header(name, credential):
+        raise _another_key("header", name)
+
+
+def _check_path(path: str, credential: Credential) -> None:
+    segments = [segment.partition(";")[0] for segment in re.split(r"[/\\]", _unquote(path))]
+    if not f"{path}/".startswith(f"{credential.path}/") or path.startswith("//") or "#" in path or ".." in segments:
+        raise _refusal(f"the path is not beneath {credential.path}/")
+
+
+def _check_host(value: str, credential: Credential) -> None:
+    if value and (host := parse_authority(value)[0]) not in (*LOCAL_NAMES, credential.host):
+        raise _refusal(f"Host names {host}, but {credential.variable} leads only to {credential.host}")
+
+
+def _check_query_field(field: str) -> None:
+    # Some servers also start a new field at a semicolon.
+    for part in field.split(";"):
+        name, _equals, value = part.partition("=")
+        if value and could_name_key(_unquote(name)):
+            raise _another_key("query field", name)
+
+
+def _is_placeholder_field(field: str, placeholders: Collection[str]) -> bool:
+    name, _equals, value = field.partition("=")
+    return _unquote(value) in placeholders and could_name_key(_unquote(name))
+
+
+def _is_key_header(name: str, credential: Credential) -> bool:
+    # CGI and its heirs read an underscore as a hyphen.
+    return could_name_key(name) or name.lower().replace("_", "-") == credential.header.lower().replace("_", "-")
+
+
+def _without_placeholder(name: str, value: str, credential: Credential, placeholders: Collection[str]) -> str | None:
+    """Return what is left of a header once the client's login is taken out, or None if that was all of it."""
+    if not _holds(value, placeholders):
+        return value
+    if name.lower() == "cookie":
+        return "; ".join(cookie for cookie in split_list(value, ";") if not _holds(cookie, placeholders)) or None
+    if name.lower() == "sec-websocket-protocol":
+        kept: list[str] = []
+        for protocol in split_list(value):
+            if not _holds(protocol, placeholders):
+                kept.append(protocol)
+            elif kept and KEY_PROTOCOL.fullmatch(kept[-1]):
+                kept.pop()  # The "token" of "token, KEY".
+        return ", ".join(kept) or None
+    # In any other header it is a login only if it stands alone, or after a scheme such as Bearer.
+    words = value.split()
+    is_login = len(words) <= 2 and (words[-1] in placeholders or words[0].lower() == "basic")
+    return None if is_login or _is_key_header(name, credential) else value
+
+
+def _holds(value: str, placeholders: Collection[str]) -> bool:
+    if value[:6].lower() == "basic ":
+        with contextlib.suppress(ValueError):
+            value += binascii.a2b_base64(value[6:]).decode("latin-1")
+    return any(placeholder in value for placeholder in placeholders)
+
+
+def _unquote(text: str) -> str:
+    return re.sub(r"%([0-9A-Fa-f]{2})", lambda match: chr(int(match[1], 16)), text)
+
+
+def _shown(name: str) -> str:
+    """Make a name that the other side chose safe to print."""
+    return re.sub(r"[^!-~]", "?", name[:40])
+
+
+def _refusal(reason: str) -> Refusal:
+    return Refusal(reason, kind="credential")
+
+
+def _another_key(what: str, name: str) -> Refusal:
+    return _refusal(f"the {what} {_shown(name)} could carry a key other than the placeholder. Leave it out")

@@ -1,0 +1,92 @@
+"""Makes the git directory that the agent gets in place of the real one."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+
+from .._model.hide_patterns import in_git_spelling
+from . import config, files, operations, refs, staging
+from .git import lines
+from .repository import Repository
+from .run_record import Record
+from .snapshot import Content
+
+OWN_SETTINGS = [
+    ("core.bare", "false"),
+    # What the agent commits and then leaves behind is found in the logs.
+    ("core.logallrefupdates", "true"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+]
+LOG_TAIL = 1 << 15
+
+
+class Start:
+    """What the agent was given, against which its work and the person's are told apart."""
+
+    def __init__(self, given: refs.Refs, stashes: list[refs.Move], log: list[refs.Move]) -> None:
+        self.refs, self.stashes, self.log = given, stashes, log
+        self.index: Content = b""
+        self.index_writer: threading.Thread | None = None
+        self.config = b""
+        self.operation: operations.State = {}
+        self.hidden: list[str] = []
+        self.stamps: files.Stamps = {}
+
+    @classmethod
+    def recall(cls, record: Record) -> Start:
+        """As much as it takes to rescue commits."""
+        stashes, log = (refs.parse_log(files.read(record.path(name))) for name in ("stash-log", "head-log"))
+        return cls(refs.read_files(record.folder, record.folder), stashes, log)
+
+
+def make(
+    repository: Repository, record: Record, stores: list[str], hidden: list[str], unseen: list[str], patterns: list[str]
+) -> Start:
+    """`stores` are the object stores as the agent sees them. Git there ignores `hidden` and `unseen`, both relative, and `patterns`."""
+
+    def put(name: str, content: bytes | str) -> None:
+        if content:
+            files.write(os.path.join(record.private, name), content)
+
+    given = refs.read(repository)
+    log = files.read(os.path.join(repository.own, "logs", "HEAD"))[-LOG_TAIL:]
+    start = Start(given, refs.read_stashes(repository, given), refs.parse_log(log))
+    for folder in ("", "refs", "objects", "hooks", "info", "logs"):
+        os.mkdir(os.path.join(record.private, folder))
+    refs.write_files(record.private, given)
+    refs.write_files(record.folder, given)
+    for name, copy, moves in (("logs/HEAD", "head-log", start.log), (f"logs/{refs.STASH}", "stash-log", start.stashes)):
+        if text := refs.render_log(moves):
+            put(name, text)
+            files.write(record.path(copy), text)
+    put("objects/info/alternates", lines(config.quoted(store) if "\n" in store else store for store in stores))
+    put("shallow", files.read(os.path.join(repository.common, "shallow")))
+    put("info/attributes", files.read(os.path.join(repository.common, "info", "attributes")))
+    if files.is_folder(os.path.join(repository.own, "info")):
+        put("info/sparse-checkout", files.read(os.path.join(repository.own, "info", "sparse-checkout")))
+    # The patterns are for matches that appear later. They come first, so that their exceptions undo no other line.
+    put("info/exclude", lines(map(in_git_spelling, patterns)) + _excludes(repository, [*hidden, *unseen]))
+    # Here too, since some agents turn the system's configuration off, and a submodule may have an identity of its own.
+    habits = config.for_sandbox(repository.config)
+    start.config = os.fsencode(config.render([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))
+    put("config", start.config)
+    start.operation = operations.read(repository.own)
+    operations.write(record.private, start.operation)
+    start.hidden = hidden
+    start.index, start.index_writer = staging.copy_in(repository, record, hidden)
+    start.stamps = files.scrub(record.private)
+    return start
+
+
+def _excludes(repository: Repository, paths: list[str]) -> bytes:
+    default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
+    # Only the person's own configuration may name a file for us to copy in.
+    personal = os.path.expanduser(repository.config.get("core.excludesfile", local=False) or default)
+    sources = [os.path.realpath(personal)] if os.path.isabs(personal) and os.access(personal, os.R_OK) else []
+    lists = [files.read(path) for path in (*sources, os.path.join(repository.common, "info", "exclude"))]
+    return b"\n".join(
+        [*lists, *(os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")) for path in paths), b""]
+    )

@@ -1,0 +1,134 @@
+"""The first process in every sandbox. It waits to be admitted, starts the command and reports how it ended.
+
+It is started with a socket to root's launcher, so no argument or secret is ever in a unit.
+It starts with every command, so it imports little.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import os
+import termios
+
+from ..._system.linux import seccomp
+from ..._system.posix.handshake import await_admission
+from ..._system.posix.raw_modules import signal, socket
+from ..._system.posix.wire import OWN_FAILURE
+from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+# Python would load it at its first use, when an image may have taken the place of the host's /usr.
+__import__("warnings")
+
+_prctl = ctypes.CDLL(None).prctl
+SET_DUMPABLE, SET_NAME = 4, 15
+# Its name once it is admitted, which also keeps an agent's `pkill python` off it.
+PROCESS_NAME = "agent-sandbox"
+
+
+def main() -> int:
+    # The agent has the same uid, and must not reach into this process through /proc.
+    _prctl(SET_DUMPABLE, 0, 0, 0, 0)
+    channel, request, descriptors = await_admission()
+    seccomp.install(request["filter"])
+    if request.get("machine"):
+        from .vm.monitor import stand_in
+
+        return attend(
+            channel, request, descriptors, lambda request: stand_in(request, is_service=not _streams_among(descriptors))
+        )
+    return attend(channel, request, descriptors, execute)
+
+
+def _streams_among(descriptors: list[int]) -> list[int]:
+    """A run gets three streams and a lifeline. A service gets at most the lifeline."""
+    return descriptors[:3] if len(descriptors) >= 3 else []
+
+
+def attend(
+    channel: socket.socket, request: dict[str, Any], descriptors: list[int], start: Callable[[dict[str, Any]], int]
+) -> int:
+    """`start` is called in a child, to become the command."""
+    # Blocked signals are read with their sender, and none can end this process ahead of its command.
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    _prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
+    streams = _streams_among(descriptors)
+    for lifeline in descriptors[len(streams) :]:
+        os.set_inheritable(lifeline, False)
+    if request.get("umask") is not None:
+        os.umask(request["umask"])
+
+    terminal = next((fd for fd in streams if os.isatty(fd)), None)
+    if terminal is not None:
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    pid = os.fork()
+    if pid == 0:
+        try:
+            lead_own_job(terminal)
+            for number, fd in enumerate(streams):
+                os.dup2(fd, number)
+                os.close(fd)
+            os._exit(start(request))
+        finally:
+            os._exit(OWN_FAILURE)
+    try:
+        os.setpgid(pid, pid)
+    except PermissionError:
+        pass  # The child was quicker, and has set its group itself.
+    for fd in streams:
+        os.close(fd)
+    return _attend_run(pid, channel) if streams else _attend_service(pid)
+
+
+def _wait_for_signal(pid: int) -> bool:
+    """Passes on what root sends, and tells whether that was a request to stop."""
+    info = signal.sigwaitinfo(signal.valid_signals())
+    if info.si_signo in (signal.SIGCHLD, signal.SIGIO) or info.si_code > 0 or info.si_uid != 0:
+        return False
+    send_signal(pid, info.si_signo, whole_job=info.si_signo == signal.SIGTERM)
+    return info.si_signo == signal.SIGTERM
+
+
+def _collect(pid: int, options: int) -> tuple[int, int]:
+    """As the first process of a container, this one also inherits every orphan."""
+    while True:
+        changed, status = os.waitpid(-1, os.WNOHANG | options)
+        if changed in (0, pid):
+            return changed, status
+
+
+def _attend_service(pid: int) -> int:
+    """systemd takes death by TERM, INT, HUP or PIPE for success, so those become exit statuses."""
+    told_to_stop = False
+    while True:
+        ended, status = _collect(pid, 0)
+        if ended:
+            code = os.waitstatus_to_exitcode(status)
+            return 0 if told_to_stop else code if code >= 0 else 128 - code
+        told_to_stop |= _wait_for_signal(pid)
+
+
+def _attend_run(pid: int, channel: socket.socket) -> int:
+    """When this returns, systemd kills whatever is left in the sandbox."""
+    fcntl.fcntl(channel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(channel, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+    while True:
+        try:
+            numbers = channel.recv(4096)
+            if not numbers:
+                return 0
+            for number in numbers:
+                send_signal(pid, number, number in JOB_SIGNALS)
+        except BlockingIOError:
+            changed, status = _collect(pid, os.WUNTRACED)
+            if not changed:
+                _wait_for_signal(pid)
+                continue
+            channel.sendall(b"status %d\n" % status)
+            if not os.WIFSTOPPED(status):
+                return 0

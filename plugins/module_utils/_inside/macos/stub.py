@@ -1,0 +1,83 @@
+"""The first process in every Seatbelt sandbox. It waits for root's orders, which are therefore on no command line."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import resource
+import select
+import signal
+import socket
+import termios
+from typing import Any
+
+from ..._system.posix import wire
+from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
+
+# launchd's own limit is 256, and macOS takes no more than this.
+OPEN_FILES = 10240
+
+
+def main(channel_fd: int) -> int:
+    channel = socket.socket(fileno=channel_fd)
+    channel.set_inheritable(False)
+    try:
+        channel.sendall(b"ready\n")
+        orders = wire.receive(channel)[0]
+    except (OSError, EOFError):
+        return wire.OWN_FAILURE
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(hard, OPEN_FILES), hard))
+    if "gateway" in orders:
+        from ..._platform.macos.gateway_process import serve
+
+        return serve(channel, orders)
+    return _attend(channel, orders)
+
+
+def _start(orders: dict[str, Any], terminal: int | None) -> int:
+    if pid := os.fork():
+        with contextlib.suppress(PermissionError, ProcessLookupError):
+            os.setpgid(pid, pid)
+        return pid
+    try:
+        if most := orders["processes"]:
+            most = min(most, resource.getrlimit(resource.RLIMIT_NPROC)[0] % (1 << 63))
+            resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
+        lead_own_job(terminal)
+        os._exit(execute(orders))
+    finally:
+        os._exit(wire.OWN_FAILURE)
+
+
+def _attend(channel: socket.socket, orders: dict[str, Any]) -> int:
+    """Stays as the command's parent, or a terminal's Ctrl-Z would be ignored. Passes signals in and statuses out."""
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda _number, _frame: None)
+    signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
+    os.umask(orders["umask"])
+    terminal = next(filter(os.isatty, range(3)), None)
+    if terminal is not None:
+        fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    pid = _start(orders, terminal)
+    # So that a reader sees the end of the output when the command closes it.
+    for fd in range(3):
+        os.dup2(os.open(os.devnull, os.O_RDWR), fd)
+    while True:
+        changed, status = os.waitpid(pid, os.WNOHANG | os.WUNTRACED)
+        if changed:
+            channel.sendall(b"status %d\n" % status)
+            if not os.WIFSTOPPED(status):
+                return 0
+        if woken in select.select([woken, channel.fileno()], [], [])[0]:
+            os.read(woken, 4096)
+        elif numbers := channel.recv(4096):
+            for number in numbers:
+                send_signal(pid, number, number in (*JOB_SIGNALS, *orders["job_signals"]))
+        else:
+            # Root's end has died. The next deploy or stop finds whatever has left this job.
+            send_signal(pid, signal.SIGKILL, whole_job=True)
+            return wire.OWN_FAILURE

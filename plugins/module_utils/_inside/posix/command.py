@@ -1,0 +1,52 @@
+"""How a stub's child becomes the agent's command, and how the stub signals it. It starts with every command, so it imports little."""
+
+from __future__ import annotations
+
+import os
+
+from ..._system.posix.raw_modules import signal
+from ..._system.posix.wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# A terminal sends these to a whole job; others are meant for one process.
+JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)
+
+
+def lead_own_job(terminal: int | None) -> None:
+    """Called with every signal blocked, and leaves them as a shell would."""
+    os.setpgid(0, 0)
+    if terminal is not None:
+        os.tcsetpgrp(terminal, os.getpid())
+    for number in (signal.SIGINT, signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def execute(request: dict[str, Any]) -> int:
+    argv, environment, directory = request["argv"], request["environment"], request["directory"]
+    try:
+        os.chdir(directory)
+    except OSError as error:
+        print_error(f"cannot enter {os.fsdecode(directory)}: {error.strerror}.")
+        return OWN_FAILURE
+    try:
+        os.execvpe(argv[0], argv, environment)
+    except FileNotFoundError:
+        print_error(
+            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
+            "If the agent has an image, put it in that."
+        )
+        return NOT_FOUND
+    except (OSError, ValueError) as error:
+        print_error(f"{os.fsdecode(argv[0])}: {getattr(error, 'strerror', error)}.")
+        return NOT_EXECUTABLE
+
+
+def send_signal(pid: int, number: int, whole_job: bool) -> None:
+    try:
+        os.kill(-pid if whole_job else pid, number)
+    except ProcessLookupError:
+        os.kill(pid, number)  # It has left its group.

@@ -1,0 +1,162 @@
+"""Where everything lies: under STATE on any host, and the rest on Linux, where units also get their names here."""
+
+from __future__ import annotations
+
+from .._model.host import HOST
+
+PYTHON = "/usr/bin/python3"
+PROGRAM = "/usr/local/bin/agent-sandbox"
+STATE = HOST.state
+RUNTIME = "/run/agent-sandbox"
+# The one thing here that people can reach.
+HELPER_SOCKET = f"{RUNTIME}.sock"
+LAUNCHER_SOCKET = f"{RUNTIME}/launcher.sock"
+
+# The same in every sandbox, so that nothing an agent stores goes stale with the next deploy.
+INSIDE = "/sandbox"
+INSIDE_HOME = f"{INSIDE}/home"
+INSIDE_DATA = f"{INSIDE}/data"
+INSIDE_CODE = f"{INSIDE}/code"
+INSIDE_GIT = f"{INSIDE}/git"
+JOURNAL_SOCKETS = "/run/systemd/journal"
+GIT_CONFIG = "/etc/gitconfig"
+INSIDE_TEXTS = f"{RUNTIME}/texts"
+INSIDE_COVERS = f"{RUNTIME}/covers"
+INSIDE_PROGRAM = f"{RUNTIME}/program"
+INSIDE_DOOR = f"{RUNTIME}/door"
+INSIDE_CANARIES = f"{RUNTIME}/canaries"
+SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
+
+# No agent's name holds a dot, so none of these can be an agent's unit.
+LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"
+LAUNCHER_UNIT = "agent-sandbox.launcher@.service"
+HELPER_SOCKET_UNIT = "agent-sandbox.helper.socket"
+HELPER_UNIT = "agent-sandbox.helper.service"
+NETWORK_UNIT = "agent-sandbox.network@.service"
+GATEWAY_ACCOUNT = "agent_gateway"
+PARENT_SLICE = "agentsandbox.slice"
+UNIT_PREFIX = "agent-sandbox-"
+
+
+def channel_settings(address: str) -> list[tuple[str, str]]:
+    """Has systemd connect a sandbox to the launcher's socket. Only a socket that is both streams stays open both ways."""
+    return [("StandardInput", f"file:{address}"), ("StandardOutput", f"file:{address}"), ("StandardError", "journal")]
+
+
+def account_name(agent: str) -> str:
+    return f"agent-{agent}"
+
+
+def account_files(agent: str, number: int) -> dict[str, str]:
+    """For a sandbox's /etc. The host's own would tell the agent who works there."""
+    account = account_name(agent)
+    return {
+        "passwd": "root:x:0:0::/:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
+        f"{account}:x:{number}:{number}:{agent}:{INSIDE_HOME}:/bin/sh\n",
+        "group": f"root:x:0:\nnogroup:x:65534:\n{account}:x:{number}:\n",
+    }
+
+
+def instance_name(agent: str, number: int | str | None) -> str:
+    """Of an agent for one person, by its uid. The service's instance has the agent's own name."""
+    return f"{agent}.{number}"
+
+
+def agent_of(instance: str) -> str:
+    return instance.partition(".")[0]
+
+
+def instance_account(number: int) -> str:
+    return f"agent_{number}"
+
+
+def shortcut(agent: str) -> str:
+    """A link to the program that runs this agent."""
+    return f"{PROGRAM}-{agent}"
+
+
+def run_record(unit: str) -> str:
+    return f"{RUNTIME}/runs/{unit}.json"
+
+
+def agent_folder(agent: str) -> str:
+    return f"{STATE}/agents/{agent}"
+
+
+def store_file(agent: str, store: str) -> str:
+    """`store` is "secrets", which the agent gets, or "keys", which only its gateway does."""
+    return f"{agent_folder(agent)}/{store}.json"
+
+
+def seed_file(agent: str) -> str:
+    return f"{agent_folder(agent)}/placeholder.seed"
+
+
+def data_folder(agent: str) -> str:
+    return f"{STATE}/data/{agent}"
+
+
+def halt_file(agent: str) -> str:
+    """Beside the data, so that a stop outlives a removal that keeps it. Not in it, where the agent could leave no room."""
+    return data_folder(f".{agent}.halt")
+
+
+def instance_folder(agent: str) -> str:
+    """Holds the home and data of the instance that the service and root's runs share."""
+    return f"{data_folder(agent)}/service"
+
+
+def log_namespace(agent: str) -> str:
+    return f"agent-{agent}"
+
+
+def service_unit(agent: str) -> str:
+    return f"{UNIT_PREFIX}{agent}.service"
+
+
+def transient_unit(agent: str, purpose: str = "*", generation: str = "*", serial: str = "*") -> str:
+    """A run's or a probe's unit. What is left out makes it a pattern."""
+    return f"{UNIT_PREFIX}{agent}.{purpose}.{generation}.{serial}.service"
+
+
+def slice_unit(agent: str) -> str:
+    # A dash would nest the slice of a-b in that of a.
+    return f"agentsandbox-{agent.replace('-', '.')}.slice"
+
+
+def slice_cgroup(agent: str) -> str:
+    return f"/{PARENT_SLICE}/{slice_unit(agent)}"
+
+
+def network_unit(instance: str) -> str:
+    return NETWORK_UNIT.replace("@", f"@{instance}")
+
+
+def network_namespace(instance: str) -> str:
+    return f"{RUNTIME}/network/{instance}"
+
+
+def gateway_unit(instance: str, kind: str = "service") -> str:
+    return f"agent-sandbox.gateway@{instance}.{kind}"
+
+
+def gateway_socket(instance: str) -> str:
+    return f"{network_namespace(instance)}.sock"
+
+
+def stand_ins_file(instance: str) -> str:
+    return f"{network_namespace(instance)}.names"
+
+
+def anchor_file(instance: str) -> str:
+    return f"{network_namespace(instance)}.anchor"
+
+
+def network_needs(instance: str) -> list[tuple[str, str]]:
+    return [
+        (relation, f"{network_unit(instance)} {gateway_unit(instance, 'socket')}") for relation in ("Requires", "After")
+    ]
+
+
+def publisher_unit(agent: str, port: int | str, kind: str) -> str:
+    return f"{UNIT_PREFIX}{agent}.publish-{port}.{kind}"

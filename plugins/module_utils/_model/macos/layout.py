@@ -1,0 +1,109 @@
+"""Where things lie on a Mac, and the launchd jobs. The controller uses this too."""
+
+from __future__ import annotations
+
+import plistlib
+from typing import Any
+
+from ..._gateway.loopback import BLOCKS, LOCAL, PortBlock
+from .. import layout
+from ..host import HOST_PATHS
+
+Spec = dict[str, Any]
+
+STATE, RUNTIME, PROGRAM = HOST_PATHS["Darwin"].state, HOST_PATHS["Darwin"].runtime, HOST_PATHS["Darwin"].program
+RUNS, SOCKETS, LAUNCHD_LOG = f"{STATE}/runs", f"{STATE}/sockets", f"{STATE}/launchd.log"
+DAEMONS = "/Library/LaunchDaemons"
+PREFIX = "aiagent.sandbox"
+HELPER, BOOT, DAILY = f"{PREFIX}.helper", f"{PREFIX}.boot", f"{PREFIX}.verify"
+# Stands for a run's folder of settings files, as /sandbox/home does for its home.
+INSIDE_CONFIG = f"{layout.INSIDE}/config"
+
+# Apple has moved its own ranges up to here. An account's id also chooses its block of ports.
+IDS = range(600, 600 + BLOCKS)
+
+
+def real(path: str) -> str:
+    """Of one of our own paths. Seatbelt knows no links, and /var is one."""
+    return f"/private{path}"
+
+
+def ports_of(number: int) -> PortBlock:
+    return PortBlock(IDS.index(number))
+
+
+def log_tag(instance: str) -> str:
+    return f"agent-sandbox.{instance}"
+
+
+def service_label(agent: str) -> str:
+    return f"{PREFIX}.agent.{agent}"
+
+
+def gateway_label(instance: str) -> str:
+    return f"{PREFIX}.gateway.{instance}"
+
+
+def gateway_socket(instance: str) -> str:
+    return f"{SOCKETS}/{instance}"
+
+
+def plist_path(label: str) -> str:
+    return f"{DAEMONS}/{label}.plist"
+
+
+def _job(label: str, control: str, words: list[str], loaded: bool = True, **keys: object) -> Spec:
+    """Every job is root's, and starts what is confined itself. Without `loaded`, only a boot or a restart loads it."""
+    # Jobs of the default type are throttled, and so would be all that they start.
+    job = {"Label": label, "ProgramArguments": [layout.PYTHON, "-IS", PROGRAM, *words], "ProcessType": "Interactive"}
+    content = plistlib.dumps({**job, "StandardErrorPath": LAUNCHD_LOG, **keys}).decode()
+    return {"kind": "launchd_job", "label": label, "content": content, "loaded": loaded, "control": control}
+
+
+def shared_jobs() -> list[Spec]:
+    calls = {"Calls": {"SockPathName": f"{RUNTIME}.sock", "SockPathMode": 0o666}}
+    return [
+        # Runs that are under way outlive an upgrade of the helper.
+        _job(HELPER, "process.launch", ["_help"], Sockets=calls, AbandonProcessGroup=True, ThrottleInterval=1),
+        _job(BOOT, "proof.schedule", ["_boot"], loaded=False, RunAtLoad=True),
+        _job(DAILY, "proof.schedule", ["verify"], StartCalendarInterval={"Hour": 3, "Minute": 0}),
+    ]
+
+
+def service_job(agent: str) -> Spec:
+    return _job(
+        service_label(agent),
+        "service.fence",
+        ["_serve", agent],
+        loaded=False,
+        KeepAlive={"SuccessfulExit": False},
+        ExitTimeOut=20,
+    )
+
+
+def _gateway_job(instance: str, number: int) -> Spec:
+    """launchd holds the ports from boot on, so that no other account can take them while the gateway sleeps."""
+    ports = [
+        {"SockFamily": "IPv4", "SockNodeName": LOCAL, "SockServiceName": str(port)} for port in ports_of(number).ports
+    ]
+    sockets = {"Calls": {"SockPathName": gateway_socket(instance), "SockPathMode": 0o600}, "Ports": ports}
+    return _job(
+        gateway_label(instance),
+        "network.gateway",
+        ["_gateway", instance, str(number)],
+        Sockets=sockets,
+        ThrottleInterval=1,
+    )
+
+
+def instance_resources(instance: str, account: str, number: int, folder: str) -> list[Spec]:
+    home, data = f"{folder}/home", f"{folder}/data"
+    return [
+        {"kind": "account", "name": account, "number": number, "home": home, "control": "account.unprivileged"},
+        {"kind": "gate", "path": folder, "gid": number, "control": "files.private"},
+        *(
+            {"kind": "agent_directory", "path": path, "uid": number, "gid": number, "control": "files.private"}
+            for path in (home, data)
+        ),
+        _gateway_job(instance, number),
+    ]

@@ -1,0 +1,27 @@
+"""Path comparisons and the normal form of a path. Nothing here touches the file system."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+def is_within(path: str, folder: str) -> bool:
+    if folder[1:3] == ":\\":
+        path, folder = (text.lower().replace("\\", "/") for text in (path, folder))
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def inside_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def clean_path(text: str) -> str:
+    """The normal form of a path that a user typed. Raises ValueError with the remedy."""
+    if not text.startswith("/"):
+        raise ValueError("is not an absolute path. Start it with /")
+    if any(character < " " or character == "\x7f" or "\ud800" <= character <= "\udfff" for character in text):
+        raise ValueError("holds a control character or bytes that are not UTF-8, which cannot be bound. Rename it")
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if ".." in parts:
+        raise ValueError("holds '..', which means something else behind a link. Write the path out")
+    return "/" + "/".join(parts)

@@ -1,0 +1,112 @@
+"""The resources that both the controller and the host write down: an instance's, and the entries behind a grant."""
+
+from __future__ import annotations
+
+import ntpath
+from typing import Any
+
+from . import layout, sddl
+
+Spec = dict[str, Any]
+# Whether it allows, whether what lies beneath inherits it, and the rights.
+Rule = tuple[bool, bool, int]
+
+# An entry on a path goes before one that the path inherits, and on one path a denial goes first.
+RULES: dict[str, list[Rule]] = {
+    "pass": [(True, False, sddl.PASS)],
+    "read": [(True, True, sddl.READ), (False, True, sddl.ANY_CHANGE)],
+    "write": [(True, True, sddl.MODIFY)],
+    "pin": [(False, False, sddl.REPLACING)],
+    "hide": [(False, True, sddl.ANY_USE)],
+    "no changes": [(False, True, sddl.ANY_CHANGE)],
+    "no new names": [(False, False, sddl.ADDING)],
+}
+# The rest guard against what may be gone by now.
+NEED_THEIR_PATH = {"read", "write", "hide"}
+OWN_FOLDERS = ("home", "data", "temp")
+
+
+def access_key(path: str, trustees: list[str]) -> str:
+    return f"entries for {trustees[0]} on {path}"
+
+
+def old_access_key(agent: str) -> str:
+    return f"earlier grants of {agent}"
+
+
+def reaches_beneath(spec: Spec) -> bool:
+    """Return True if what lies beneath the spec's path inherits any of its entries."""
+    return any(inherited for mode in spec["modes"] for _allows, inherited, _rights in RULES[mode])
+
+
+def parents(path: str) -> list[str]:
+    """The nearest first."""
+    parent = ntpath.dirname(path)
+    return [parent, *parents(parent)] if parent != path else []
+
+
+class Grants:
+    """Which of RULES apply to each path, for one set of trustees."""
+
+    def __init__(self) -> None:
+        self._modes: dict[str, set[str]] = {}
+        self._spellings: dict[str, str] = {}
+
+    def mark(self, path: str, mode: str) -> None:
+        self._modes.setdefault(self._spellings.setdefault(path.lower(), path), set()).add(mode)
+
+    def show(self, path: str, mode: str) -> None:
+        self.guard(path, mode)
+        if mode == "write":
+            self.mark(path, "pin")
+        for parent in parents(path):
+            self.mark(parent, "pass")
+
+    def guard(self, path: str, mode: str) -> None:
+        """Mark the path, and pin every folder above it, so that it cannot be moved away and made anew."""
+        self.mark(path, mode)
+        for parent in parents(path):
+            self.mark(parent, "pin")
+
+    def specs(self, trustees: list[str]) -> list[Spec]:
+        """What takes away comes before what gives, so that nothing is open in between."""
+        specs: list[Spec] = [
+            {"kind": "access", "path": path, "trustees": trustees, "modes": sorted(modes)}
+            for path, modes in self._modes.items()
+        ]
+        return sorted(
+            specs,
+            key=lambda spec: (
+                bool({"read", "write"} & set(spec["modes"])),
+                "write" in spec["modes"],
+                spec["path"].lower(),
+            ),
+        )
+
+
+def instance_resources(
+    agent: str, account: str, number: int, folder: str, is_contained: bool, is_service: bool
+) -> list[Spec]:
+    """The account has its firewall before it has anything else."""
+    trustees = layout.account_trustees(account)
+    return [
+        {"kind": "local_user", "name": account, "groups": [layout.group(agent)], "control": "account.unprivileged"},
+        {
+            "kind": "firewall",
+            "agent": agent,
+            "account": account,
+            "number": number,
+            "publishes": is_service,
+            "control": "network.direct",
+        },
+        *(
+            [{"kind": "loopback_exemption", "package": trustees[1], "control": "network.gateway"}]
+            if is_contained
+            else []
+        ),
+        {"kind": "directory", "path": folder},
+        *(
+            {"kind": "agent_directory", "path": f"{folder}\\{name}", "trustees": trustees, "control": "files.private"}
+            for name in OWN_FOLDERS
+        ),
+    ]

@@ -1,0 +1,143 @@
+"""What the compiler needs to know about a Linux host. Gathering it changes nothing."""
+
+from __future__ import annotations
+
+import os
+import platform
+import pwd
+import re
+import socket
+import stat
+from typing import Any
+
+from ..._engine.program import installed_digest
+from ..._model import layout, limits
+from ..._model.errors import SandboxError
+from ..._state.instances import reserved_ids
+from ..._state.manifest import HostManifest, Manifest, Plan, agent_names, stored_trees
+from ..._system.commands import output
+from ..._system.linux import kernel
+from ..._system.linux.mount_table import mount_points
+from ..._system.trusted_paths import open_trusted
+from ..posix import accounts
+from . import apparmor, gpu
+from .privileged import idmap
+from .tiers import vm_facts as machine_host
+
+Facts = dict[str, Any]
+
+CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+
+
+def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
+    manifests = {name: Manifest(name) for name in agent_names()}
+    free_ids = accounts.free_ids(reserved_ids(list(manifests.values())))
+    recorded_gateway = HostManifest().gateway_id
+    gateway = {
+        "id": recorded_gateway or next(free_ids),
+        "collision": accounts.collision(layout.GATEWAY_ACCOUNT, recorded_gateway),
+    }
+    agents = {}
+    for name, paths in paths_by_agent.items():
+        recorded = manifests[name].account_id if name in manifests else None
+        number = recorded or next(free_ids)
+        described = {path: _describe(path, number) for path in paths}
+        if recorded:
+            _keep_idmaps(described, manifests[name].plans[-1])
+        agents[name] = {
+            "id": number,
+            "collision": accounts.collision(layout.account_name(name), recorded),
+            "paths": described,
+        }
+    program = installed_digest()
+    return {
+        "systemd": _systemd_version(),
+        "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
+        "hostname": socket.gethostname(),
+        "mounts": [path.encode(errors="replace").decode() for path in mount_points()],
+        "apparmor": apparmor.is_enabled(),
+        "unenforceable_limits": limits.unenforceable(),
+        "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
+        "stored": [program, *stored_trees(manifests.values())],
+        "deployed": list(manifests),
+        "gateway": gateway,
+        "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),
+        "gpu": gpu.describe(),
+        "machines": machine_host.describe(),
+        "agents": agents,
+    }
+
+
+def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:
+    """Through an idmap the agent can open a folder up with chmod, which must not change whose files it makes there."""
+    mapped = {
+        entry["path"]: entry
+        for entry in plan["launch"]["view"]
+        if entry["kind"] == "grant" and entry["write"] and entry["owner"]
+    }
+    for found in described.values():
+        if found["path"] in mapped and found.get("idmap"):
+            found["write"] = False
+
+
+def _systemd_version() -> int | None:
+    if not os.path.isdir("/run/systemd/system"):
+        return None
+    return int(re.findall(r"\d+", output("systemctl", "--version"))[0])
+
+
+def _describe(path: str, number: int) -> Facts:
+    try:
+        opened = open_trusted(path)
+    except (FileNotFoundError, NotADirectoryError):
+        parent = _describe(os.path.dirname(path), number)
+        return {"type": "missing", "path": os.path.join(parent["path"], os.path.basename(path))}
+    except (SandboxError, OSError) as error:
+        return {"type": "refused", "path": path, "cause": str(error)}
+    try:
+        found = os.fstat(opened.fd)
+        kind = {stat.S_IFDIR: "folder", stat.S_IFREG: "file"}.get(stat.S_IFMT(found.st_mode), "special")
+        enter = os.X_OK if kind == "folder" else 0
+        owner = _owner(found)
+        return {
+            "type": kind,
+            "path": opened.path,
+            "links": opened.links,
+            "owner": owner,
+            "read": may_access(opened.fd, os.R_OK | enter, number, [number]),
+            "write": may_access(opened.fd, os.R_OK | os.W_OK | enter, number, [number]),
+            "idmap": bool(owner["uid"]) and idmap.is_supported(opened.fd),
+        }
+    finally:
+        os.close(opened.fd)
+
+
+def _owner(found: os.stat_result) -> Facts:
+    try:
+        user = pwd.getpwuid(found.st_uid)
+    except KeyError:
+        return {"uid": found.st_uid, "gid": found.st_gid, "name": str(found.st_uid), "home": None}
+    can_log_in = not user.pw_shell.endswith(("/nologin", "/false"))
+    return {
+        "uid": user.pw_uid,
+        "gid": user.pw_gid,
+        "name": user.pw_name,
+        "home": os.path.realpath(user.pw_dir) if can_log_in else None,
+    }
+
+
+def may_access(fd: int, wanted: int, uid: int, gids: list[int]) -> bool:
+    """Asks the kernel, so that ACLs count. Folders above do not: a bind mount passes over them."""
+
+    def ask() -> None:
+        os.setgroups(gids)
+        os.setgid(gids[0])
+        os.setuid(uid)
+        if not os.access(f"/proc/self/fd/{fd}", wanted):
+            raise PermissionError
+
+    try:
+        kernel.in_child(ask)
+    except SandboxError:
+        return False
+    return True

@@ -1,0 +1,93 @@
+"""Gets what an image is made from: a file that matches its digest, or a Debian suite."""
+
+from __future__ import annotations
+
+import hashlib
+import http.client
+import os
+import stat
+import subprocess
+import urllib.request
+from typing import IO, Any
+
+from ...._model.errors import SandboxError
+from ...._system.commands import ENVIRONMENT, complaint
+
+# A policy's `image`, as the controller has read it.
+Source = dict[str, Any]
+
+CHUNK = 1 << 20
+SILENT_SECONDS = 60
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+
+
+def fetch(source: Source, path: str) -> None:
+    """Copies or downloads `file` to `path`. Only the copy is used, so the original cannot change after its check."""
+    digest = hashlib.sha256()
+    try:
+        with _open(source["file"]) as original, open(path, "xb") as copy:
+            while chunk := original.read(CHUNK):
+                digest.update(chunk)
+                copy.write(chunk)
+    except (OSError, http.client.HTTPException) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SandboxError(
+            f"image.file: {source['file']} cannot be fetched on this host: {cause}. Correct it, or put it there first."
+        ) from None
+    if digest.hexdigest() != source["sha256"]:
+        raise SandboxError(
+            f"image.sha256: {source['file']} has the digest {digest.hexdigest()}, not {source['sha256']}. Find out why before you change the policy."
+        )
+
+
+def _open(file: str) -> IO[bytes]:
+    if not file.startswith("/"):
+        # Ansible's own open_url is not part of the agent-sandbox program.
+        response: IO[bytes] = urllib.request.build_opener().open(file, timeout=SILENT_SECONDS)
+        return response
+    stream = os.fdopen(os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb")
+    if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
+        stream.close()
+        raise OSError("it is not a plain file")
+    return stream
+
+
+def bootstrap(source: Source, target: str, extra_packages: tuple[str, ...] = (), *options: str) -> None:
+    """Builds `suite` as `target`: a tarball if its name ends in .tar, else a folder."""
+    packages = ",".join([*source.get("packages", ()), *extra_packages])
+    # A mount namespace of its own, so that a build that is killed leaves nothing mounted.
+    argv = [
+        "unshare",
+        "--mount",
+        "env",
+        f"TMPDIR={os.path.dirname(target)}",
+        "mmdebstrap",
+        "--mode=root",
+        "--variant=apt",
+    ]
+    # The store syncs once, when all is there.
+    argv += ["--dpkgopt=force-unsafe-io", *([f"--include={packages}"] if packages else []), *options]
+    done = run_online(*argv, "--", source["suite"], target, *([source["mirror"]] if "mirror" in source else []))
+    if done.returncode:
+        errors = [
+            line for line in done.stderr.decode(errors="replace").splitlines() if line.startswith(("E:", "Error:"))
+        ]
+        cause = " ".join(errors[:4])[:1000] or complaint(done)
+        raise SandboxError(
+            f"image.suite: {source['suite']} could not be built. Check it, packages and mirror. mmdebstrap said: {cause}"
+        )
+
+
+def run_online(*argv: str) -> subprocess.CompletedProcess[bytes]:
+    """With the proxy that the play's environment names."""
+    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
+    return subprocess.run(
+        argv, input=b"", capture_output=True, env={**ENVIRONMENT, **proxies}, umask=0o022, check=False
+    )
+
+
+def fetch_tarball(source: Source, folder: str) -> str:
+    """The path in `folder` of a tarball made from `file` or `suite`. The caller deletes it."""
+    path = f"{folder}/source.tar"
+    (fetch if "file" in source else bootstrap)(source, path)
+    return path

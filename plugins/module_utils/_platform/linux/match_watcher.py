@@ -1,0 +1,95 @@
+"""Notices the matches of `files.hide` that appear in a checkout during a run. Runs as the person, on Linux."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import socket
+import struct
+import time
+from collections.abc import Callable, Iterator
+
+from ..._git.checkout_session import CheckoutSession
+from ..._git.hiding import Search
+from ..._system.linux import kernel
+
+IN_ATTRIB, IN_CLOSE_WRITE, IN_MOVED_TO, IN_CREATE = 0x4, 0x8, 0x80, 0x100
+IN_Q_OVERFLOW, IN_IGNORED, IN_ONLYDIR = 0x4000, 0x8000, 0x1000000
+EVENTS = IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE
+EVENT_HEAD = struct.Struct("iIII")
+# The pause between searches of the whole checkout, which stand in for inotify once the person's quota is used up.
+SEARCH_SECONDS = 1.0
+# How long a match may wait for git to finish the index that could list it, and how often that is checked.
+GIT_SECONDS, GIT_POLL_SECONDS = 5.0, 0.01
+
+
+class MatchWatcher:
+    def __init__(self) -> None:
+        self._inotify: int | None = None
+        self._has_every_folder = True
+        # A folder has several paths if a pattern reaches it through a link.
+        self._folders: dict[int, set[str]] = {}
+
+    def watch(self, folder: str) -> None:
+        """Call this before listing the folder, so that no entry falls between the two."""
+        if not self._has_every_folder:
+            return
+        try:
+            if self._inotify is None:
+                self._inotify = kernel.call("inotify_init1", os.O_CLOEXEC | os.O_NONBLOCK)
+            number = kernel.call("inotify_add_watch", self._inotify, os.fsencode(folder), EVENTS | IN_ONLYDIR)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return
+        except OSError:
+            self._has_every_folder = False
+            return
+        self._folders[number] = {folder, *filter(os.path.isdir, self._folders.get(number, ()))}
+
+    def report_until_readable(
+        self, channel: socket.socket, visit: CheckoutSession, report: Callable[[list[str]], None]
+    ) -> None:
+        deadlines: dict[str, float] = {}
+        next_search = time.monotonic() + SEARCH_SECONDS
+        while True:
+            if not self._has_every_folder and self._inotify is not None:
+                # The person's other programs need the quota too.
+                os.close(self._inotify)
+                self._inotify = None
+            timeout = GIT_POLL_SECONDS if deadlines else None if self._has_every_folder else SEARCH_SECONDS
+            sources = [channel.fileno()] if self._inotify is None else [channel.fileno(), self._inotify]
+            if channel.fileno() in select.select(sources, [], [], timeout)[0]:
+                return
+            appeared = list(self._appeared(visit.search))
+            if not self._has_every_folder and time.monotonic() >= next_search:
+                appeared.append(visit.search.root)
+                next_search = time.monotonic() + SEARCH_SECONDS
+            for path in dict.fromkeys(appeared):
+                for match in visit.search.at(path):
+                    deadlines.setdefault(match, time.monotonic() + GIT_SECONDS)
+            due = [
+                path
+                for path, deadline in deadlines.items()
+                if time.monotonic() > deadline or not visit.is_being_checked_out(path)
+            ]
+            for path in due:
+                del deadlines[path]
+            if to_hide := visit.not_given_by_git(due):
+                report(to_hide)
+
+    def _appeared(self, search: Search) -> Iterator[str]:
+        events, offset = b"", 0
+        if self._inotify is not None:
+            with contextlib.suppress(BlockingIOError):
+                events = os.read(self._inotify, 1 << 18)
+        while offset < len(events):
+            number, mask, _cookie, length = EVENT_HEAD.unpack_from(events, offset)
+            offset += EVENT_HEAD.size + length
+            name = os.fsdecode(events[offset - length : offset].rstrip(b"\0"))
+            if mask & IN_Q_OVERFLOW:
+                yield search.root
+            elif mask & IN_IGNORED:
+                self._folders.pop(number, None)
+            elif name:
+                paths = (os.path.join(folder, name) for folder in self._folders.get(number, ()))
+                yield from (path for path in paths if not mask & IN_ATTRIB or path in search.unsearched)

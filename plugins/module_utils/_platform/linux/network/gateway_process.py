@@ -1,0 +1,67 @@
+"""Runs a gateway under systemd: takes its sockets, its orders, and what only Linux can tell about addresses."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import socket
+import struct
+from ipaddress import ip_address
+
+from ...._gateway.fake_ips import FakeIps
+from ...._gateway.process import Daemon
+from ...._model.network.addresses import Address
+from ...._system.posix import handshake
+
+FIRST_LISTENER = 3
+ORIGINAL_DESTINATION = 80
+GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1
+
+
+def listeners() -> list[socket.socket]:
+    return [socket.socket(fileno=fd) for fd in range(FIRST_LISTENER, FIRST_LISTENER + int(os.environ["LISTEN_FDS"]))]
+
+
+def original_destination(client: socket.socket) -> tuple[Address, int]:
+    host, port = client.getsockname()[:2]
+    is_v4 = ":" not in host or host.startswith("::ffff:")
+    try:
+        raw = client.getsockopt(socket.IPPROTO_IP if is_v4 else socket.IPPROTO_IPV6, ORIGINAL_DESTINATION, 28)
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOPROTOOPT):
+            raise
+        return ip_address(host.removeprefix("::ffff:")), port  # No rule has steered it.
+    return ip_address(raw[4:8] if is_v4 else raw[8:24]), int.from_bytes(raw[2:4], "big")
+
+
+def is_own(address: Address) -> bool:
+    """Asks the routing table each time, since a host's addresses come and go."""
+    family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+    body = (
+        struct.pack("BB10xHH", family, address.max_prefixlen, 4 + len(address.packed), DESTINATION_ATTRIBUTE)
+        + address.packed
+    )
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as routing:
+        routing.send(struct.pack("IHHII", 16 + len(body), GET_ROUTE, IS_REQUEST, 0, 0) + body)
+        reply = routing.recv(4096)
+    # An error means that there is no route, and the connection will fail by itself.
+    return bool(struct.unpack_from("H", reply, 4)[0] == NEW_ROUTE and reply[23] != UNICAST_ROUTE)
+
+
+def serve() -> int:
+    sockets = listeners()
+    channel, orders, (stand_ins,) = handshake.await_admission()
+    channel.close()
+    daemon = Daemon(orders, FakeIps(stand_ins), is_own)
+    for listener in sockets:
+        if listener.family == socket.AF_UNIX:
+            daemon.serve_calls(listener)
+        elif listener.type == socket.SOCK_DGRAM:
+            daemon.gateway.serve_lookups(listener)
+        else:
+            # Nothing is lost on loopback, where a host's BBR would only add its pacing.
+            with contextlib.suppress(OSError):
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
+            daemon.gateway.serve_connections(listener, original_destination)
+    return daemon.run()

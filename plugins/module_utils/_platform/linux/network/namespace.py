@@ -1,0 +1,108 @@
+"""The network namespace that an instance's service and runs share.
+
+It has a loopback interface and nothing else. Every address is local there, and nftables steers each connection to
+the gateway's socket. Without those rules, connections simply have nowhere to go.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import os
+
+from ...._model import layout
+from ...._model.network.addresses import STAND_IN_V4, STAND_IN_V6
+from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from ...._state.manifest import Manifest, Plan, runtime_folder
+from ...._state.state_file import read_record, write_record
+from ...._system.commands import run
+from ...._system.files import unlink
+from ...._system.linux import kernel
+
+# Resolvers leave out a family for which the host has no address but loopback's.
+ROUTES_V4 = (
+    f"link set lo up\naddress add {STAND_IN_V4[1]}/32 dev lo\nroute add local 0.0.0.0/0 dev lo src {STAND_IN_V4[1]}\n"
+)
+ROUTES_V6 = f"address add {STAND_IN_V6[1]}/128 dev lo nodad\nroute add local ::/0 dev lo\n"
+RULES = """table inet gateway
+delete table inet gateway
+table inet gateway {{
+  chain steer {{
+    type nat hook output priority -100
+    ip daddr 127.0.0.1 tcp dport {{ {ports} }} redirect to :{gateway}
+    ip6 daddr ::1 tcp dport {{ {ports} }} redirect to :{gateway}
+    ip daddr 127.0.0.0/8 return
+    ip6 daddr ::1 return
+    meta l4proto tcp redirect to :{gateway}
+  }}
+  chain shut {{
+    type filter hook output priority 0; policy drop
+    meta l4proto tcp accept
+    ip daddr 127.0.0.0/8 accept
+    ip6 daddr ::1 accept
+  }}
+}}
+"""
+
+
+def create(instance: str) -> None:
+    destroy(instance)
+    runtime_folder("network")
+    kernel.call("unshare", kernel.CLONE_NEWNET)
+    run("ip", "-batch", "-", data=ROUTES_V4.encode())
+    run("ip", "-6", "-batch", "-", data=ROUTES_V6.encode(), check=False)  # The host may have IPv6 off.
+    place = os.open(layout.network_namespace(instance), os.O_CREAT | os.O_EXCL, 0o600)
+    kernel.attach(kernel.clone_mount(os.open("/proc/self/ns/net", os.O_PATH)), place)
+    steer(instance, Manifest(layout.agent_of(instance)).current)
+
+
+def destroy(instance: str) -> None:
+    path = layout.network_namespace(instance)
+    with contextlib.suppress(OSError):
+        kernel.detach(path)
+    for file in (path, _record_path(instance), layout.stand_ins_file(instance), layout.anchor_file(instance)):
+        unlink(file)
+
+
+def instances(agent: str) -> list[str]:
+    """The service's, and those of people who have run the agent since the host started."""
+    people = (
+        os.path.basename(path) for path in glob.glob(layout.network_namespace(layout.instance_name(agent, "*[0-9]")))
+    )
+    return [agent, *sorted(people)]
+
+
+def exists(instance: str) -> bool:
+    return os.path.ismount(layout.network_namespace(instance))
+
+
+def steer(instance: str, plan: Plan | None) -> None:
+    """One transaction, which open connections survive."""
+    rules = _rules(plan)
+    _nft(instance, "--file", "-", data=rules.encode())
+    write_record(_record_path(instance), {"rules": rules, "loaded": _loaded_digest(instance)})
+
+
+def is_steered(instance: str, plan: Plan | None) -> bool:
+    record = read_record(_record_path(instance))
+    return record.get("rules") == _rules(plan) and record.get("loaded") == _loaded_digest(instance)
+
+
+def _rules(plan: Plan | None) -> str:
+    ports = [*plan["network"]["host_ports"], *plan["network"]["credentials"]] if plan else []
+    return RULES.format(
+        ports=", ".join(str(int(port)) for port in (CANARY_CREDENTIAL_PORT, *ports)), gateway=PROXY_PORT
+    )
+
+
+def _record_path(instance: str) -> str:
+    return f"{layout.network_namespace(instance)}.rules"
+
+
+def _loaded_digest(instance: str) -> str:
+    return hashlib.sha256(_nft(instance, "list", "ruleset")).hexdigest()
+
+
+def _nft(instance: str, *arguments: str, data: bytes = b"") -> bytes:
+    return run("nsenter", f"--net={layout.network_namespace(instance)}", "nft", *arguments, data=data).stdout

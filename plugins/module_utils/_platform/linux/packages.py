@@ -1,0 +1,63 @@
+"""Packages that the host needs. They are installed when missing, and never removed."""
+
+from __future__ import annotations
+
+from ..._engine.reconcile import Resource, State
+from ..._model.errors import SandboxError
+from ..._system.commands import complaint, find_program, run
+
+INSTALL_COMMANDS = {
+    "apt-get": ("install", "-y", "-q", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"),
+    "dnf": ("install", "-y"),
+    "zypper": ("--non-interactive", "install"),
+}
+PACKAGE_NAMES = {
+    "useradd": {"apt-get": "passwd", "dnf": "shadow-utils", "zypper": "shadow"},
+    "apparmor_parser": {"apt-get": "apparmor", "dnf": "apparmor-parser", "zypper": "apparmor-parser"},
+    "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
+    "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
+    "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},
+    "podman": {"apt-get": "podman", "dnf": "podman", "zypper": "podman"},
+    "systemd-nspawn": {"apt-get": "systemd-container", "dnf": "systemd-container", "zypper": "systemd-container"},
+    "qemu-system-x86_64": {"apt-get": "qemu-system-x86", "dnf": "qemu-system-x86", "zypper": "qemu-x86"},
+    "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
+    "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
+    "insmod": {"apt-get": "kmod", "dnf": "kmod", "zypper": "kmod"},
+    "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
+}
+
+
+class Package(Resource):
+    """The package that provides `program`."""
+
+    def __init__(self, program: str) -> None:
+        self.program = program
+        self.manager = next((name for name in INSTALL_COMMANDS if find_program(name)), None)
+        self.name = PACKAGE_NAMES[program][self.manager or "apt-get"]
+        self.key = f"package {self.name}"
+
+    def observe(self) -> State | None:
+        return self.desired() if find_program(self.program) else None
+
+    def desired(self) -> State:
+        return {"provides": self.program}
+
+    def removed(self) -> State | None:
+        return self.desired()
+
+    def apply(self, before: State | None) -> None:
+        cause = f"none of {', '.join(INSTALL_COMMANDS)} was found"
+        if self.manager:
+            install = (self.manager, *INSTALL_COMMANDS[self.manager], self.name)
+            done = run(*install, check=False)
+            if done.returncode and self.manager == "apt-get":
+                run("apt-get", "update", "-q", check=False)
+                done = run(*install, check=False)
+            cause = complaint(done)
+        if not find_program(self.program):
+            raise SandboxError(
+                f"The package {self.name} (for {self.program}) is missing. Install it and run again. Installing it failed: {cause}"
+            )
+
+    def remove(self) -> None:
+        """Other software may have come to depend on it."""

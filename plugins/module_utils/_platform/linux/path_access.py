@@ -1,0 +1,51 @@
+"""What a Linux sandbox's view makes of a path."""
+
+from __future__ import annotations
+
+import fnmatch
+import os
+import re
+
+from ..._model.linux.confinement import LOADER_PATHS
+from ..._model.paths import is_within
+from ..._state.manifest import Plan
+
+
+def path_access(plan: Plan, path: str) -> tuple[str, str, str]:
+    path = os.path.normpath(re.sub("^//", "/", path))
+    # The sandbox has the host's links where they lead to a grant or the system's folders.
+    links = [
+        entry
+        for entry in plan["launch"]["view"]
+        if entry["kind"] in ("link", "system") and is_within(path, entry["path"])
+    ]
+    if any(os.path.islink(entry["path"]) for entry in links) or _fate(plan, path)[1].startswith("files."):
+        path = os.path.realpath(path)
+    return (path, *_fate(plan, path))
+
+
+def _fate(plan: Plan, path: str) -> tuple[str, str]:
+    for hidden in plan["policy"]["files"]["hide"] + plan["files"]["hide"]:
+        if is_within(path, hidden):
+            return "hidden", f"files.hide: {hidden}"
+    # The last mount above the path decides.
+    for entry in reversed(plan["launch"]["view"]):
+        kind, place = entry["kind"], entry["path"]
+        access = "write" if entry.get("write") else "read"
+        if kind == "system" and (fnmatch.fnmatchcase(path, place) or fnmatch.fnmatchcase(path, f"{place}/*")):
+            return "read", f"every agent sees {place}"
+        if kind == "text" and path == place:
+            return "read", f"files.config: {place}"
+        if kind in ("grant", "own", "empty") and is_within(path, place):
+            if kind == "empty":
+                return "none", f"{place} is empty in the sandbox"
+            return access, f"files.{access}: {place}" if kind == "grant" else f"its own {place}"
+    for place in ("/tmp", "/var/tmp", "/dev/shm"):
+        if is_within(path, place):
+            return "write", f"its own {place}, not the host's"
+    if plan["launch"].keys() & {"image", "machine"} and not is_within(path, "/proc"):
+        return "none", "not in files.read or files.write. Whatever the agent finds there is its image's"
+    for place in (*LOADER_PATHS, "/proc"):
+        if is_within(path, place):
+            return "read", f"every agent sees {place}"
+    return "none", "not in files.read or files.write"

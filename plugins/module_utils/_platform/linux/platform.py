@@ -1,0 +1,75 @@
+"""Provides what `_core/platform.py` lists, on Linux."""
+
+from __future__ import annotations
+
+from ..._model import layout
+from ..._model.layout import account_name
+from ..._model.results import CheckResult
+from ..._state.manifest import Manifest
+from ..._state.service_record import service_error, service_refusal
+from ..._system.posix.locks import is_root
+from ..posix.accounts import is_taken as is_id_taken
+from ..posix.privileged.person import find_person
+from ..posix.proof.unauthorised_user import try_as_unauthorised_user
+from . import systemd
+from .facts import gather as gather_facts
+from .journal import file_refusals, gateway_lines, service_lines, show_logs
+from .network.gateway_control import bring_into_line as reconcile_network
+from .network.gateway_control import fault as network_error
+from .network.gateway_control import is_running as gateway_is_running
+from .path_access import path_access
+from .proof.prover import proving
+from .resources import new_builder
+from .running import ProcessSnapshot, check_live_confinement, processor_seconds, restart_services
+from .shutdown import end_at_once, has_processes, stop_everything
+from .systemd import stop as end_runs
+
+__all__ = [
+    "account_name",
+    "check_live_confinement",
+    "end_at_once",
+    "end_runs",
+    "file_refusals",
+    "find_person",
+    "gateway_is_running",
+    "gateway_lines",
+    "gather_facts",
+    "has_processes",
+    "is_id_taken",
+    "is_root",
+    "network_error",
+    "new_builder",
+    "path_access",
+    "process_snapshot",
+    "processor_seconds",
+    "proving",
+    "reconcile_network",
+    "release",
+    "renew_helpers",
+    "restart_services",
+    "revoke_leftover_access",
+    "service_error",
+    "service_lines",
+    "service_refusal",
+    "show_logs",
+    "stop_everything",
+    "try_as_unauthorised_user",
+]  # fmt: skip
+
+
+def process_snapshot(names: list[str]) -> ProcessSnapshot:
+    return ProcessSnapshot(names)
+
+
+def renew_helpers() -> None:
+    """They come back with the new program at their next use."""
+    systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
+
+
+def release(name: str | None) -> None:
+    systemd.stop([layout.slice_unit(name) if name else layout.PARENT_SLICE])
+
+
+def revoke_leftover_access(manifest: Manifest) -> list[CheckResult]:
+    """Linux grants by mounts, which end with their sandbox."""
+    return []

@@ -1,0 +1,39 @@
+"""Runs the root helper under systemd."""
+
+from __future__ import annotations
+
+import os
+
+from ...._model import layout
+from ...._model.limits import CGROUP_ROOT
+from ...._system.commands import run
+from ...._system.posix import wire
+from ...posix.privileged import helper
+from ...posix.privileged.call_reader import Report
+from ..network.gateway_process import listeners
+from .runs import attend
+
+INTAKE_LIMITS = {"MemoryMax": "512M", "MemorySwapMax": "0", "TasksMax": "256"}
+
+
+def serve_calls(report: Report) -> int:
+    (listener,) = listeners()
+    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend, report, _move_to_limited_scope):
+        # Runs that are under way stay this process's children.
+        listener.set_inheritable(True)
+        os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
+    return 0
+
+
+def _move_to_limited_scope() -> None:
+    """Moves this process out of the helper's service, which also holds the processes that attend live runs.
+
+    systemd-run makes a scope only around a command of its own, so that command moves this process in.
+    Delegate= allows that, and has systemd leave the rest of the scope alone when one process is killed for memory.
+    """
+    unit = f"agent-sandbox.intake.{os.urandom(4).hex()}.scope"
+    settings = {"Description": "Calls to agent-sandbox", "Delegate": "yes", **INTAKE_LIMITS}
+    options = [f"--property={key}={value}" for key, value in settings.items()]
+    move = ["tee", f"{CGROUP_ROOT}/system.slice/{unit}/cgroup.procs"]
+    scope = ["--scope", "--quiet", "--collect", f"--unit={unit}", "--slice=system.slice", *options]
+    run("systemd-run", *scope, "--", *move, data=b"%d" % os.getpid())

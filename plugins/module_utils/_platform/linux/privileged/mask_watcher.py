@@ -1,0 +1,92 @@
+"""Keeps a running sandbox's hidden and protected paths that way.
+
+Linux drops a mount when somebody outside replaces or removes the file under it, as editors do when they save, and
+reports that. It reports nothing when the file is renamed with its mount, or made anew, so each path is also polled.
+"""
+
+from __future__ import annotations
+
+import os
+import select
+from collections.abc import Sequence
+
+from ...._model.errors import SandboxError
+from ...._model.mounts import Entry
+from ...._system.linux.mount_table import parse_mounts
+from ...posix.privileged.person import Person
+from .mounting import View
+from .shared_mounts import covers_for_matches
+
+POLL_SECONDS = 0.1
+# Each mount takes kernel memory, and an agent can make matches without end.
+MOST_MOUNTS = 50_000
+
+
+class MaskWatcher:
+    """select() reports this as exceptional when the sandbox's mounts change. Every method raises if a path stays open."""
+
+    def __init__(
+        self, pid: int, view: list[Entry], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()
+    ) -> None:
+        """Make this before the command starts: a quick one takes its folder in /proc with it."""
+        self._pid, self._view, self._agent_id = pid, view, agent_id
+        self._person, self._patterns = person, patterns
+        # The person's worker reports matches of the patterns, also when they are replaced.
+        hidden = [entry for entry in view if entry["kind"] == "hide" and not entry.get("matched")]
+        self.guarded = hidden + [entry for entry in view if entry.get("pinned") and not entry["write"]]
+        self._table = os.open(f"/proc/{pid}/mountinfo", os.O_RDONLY)
+        self._last_seen: list[tuple[int, ...] | None] = []
+        self.check(mounts_changed=False)
+
+    def fileno(self) -> int:
+        return self._table
+
+    def close(self) -> None:
+        os.close(self._table)
+
+    @property
+    def timeout(self) -> float | None:
+        return POLL_SECONDS if self.guarded else None
+
+    def check(self, mounts_changed: bool) -> None:
+        # Looked at before the table is read, so that a change in between shows at the next check.
+        seen = [self._identity(entry["path"]) for entry in self.guarded]
+        if seen != self._last_seen or (mounts_changed and seen):
+            self._last_seen, mounted = seen, self._mounted()
+            self._mount([entry for entry, exists in zip(self.guarded, seen) if exists and entry["path"] not in mounted])
+
+    def add_matches(self, paths: list[str]) -> None:
+        mounted = self._mounted()
+        covers = [
+            entry for entry in covers_for_matches(self._view, paths, self._patterns) if entry["path"] not in mounted
+        ]
+        if len(mounted) + len(covers) > MOST_MOUNTS:
+            raise SandboxError(
+                "files.hide matches too many paths. Hide the folders that hold them, or anchor the pattern with ./"
+            )
+        self._mount(covers)
+
+    def keep_until(self, exit_handle: int) -> None:
+        """Return when the process behind this pidfd has exited."""
+        while True:
+            has_exited, _writable, changed = select.select([exit_handle], [], [self], self.timeout)
+            if has_exited:
+                return
+            self.check(bool(changed))
+
+    def _mounted(self) -> set[str]:
+        with open(self._table, "rb", closefd=False) as table:
+            table.seek(0)
+            return {mount.path for mount in parse_mounts(table.read().decode(errors="surrogateescape"))}
+
+    def _identity(self, path: str) -> tuple[int, ...] | None:
+        try:
+            found = os.lstat(f"/proc/{self._pid}/root{path}")
+        except OSError:
+            return None
+        return found.st_dev, found.st_ino, found.st_ctime_ns
+
+    def _mount(self, entries: list[Entry]) -> None:
+        if entries:
+            with View([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as view:
+                view.mend(self._pid)

@@ -1,0 +1,66 @@
+"""Hides paths and pins folders, from inside a sandbox's mount namespace.
+
+Both are mounts. Their sources lie in a file system that only root can enter, so that more can be made during a run.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+
+from ...._model import layout
+from ...._system.linux import kernel
+from ...._system.linux.mount_table import EMPTY_FILE, EMPTY_FOLDER
+
+PINS = f"{layout.INSIDE_COVERS}/pins"
+
+
+def prepare(agent_id: int) -> None:
+    """Make an empty file and an empty folder for each owner that a cover can have."""
+    os.makedirs(layout.INSIDE_COVERS, 0o700, exist_ok=True)
+    _attach(kernel.new_mount("tmpfs", kernel.INERT, mode="700"), layout.INSIDE_COVERS)
+    os.mkdir(PINS)
+    for owner in (0, agent_id):
+        os.mkdir(folder := f"{layout.INSIDE_COVERS}/{owner}")
+        os.mknod(f"{folder}/{EMPTY_FILE}", stat.S_IFREG | 0o444)
+        os.mkdir(f"{folder}/{EMPTY_FOLDER}", 0o555)
+        for name in (EMPTY_FILE, EMPTY_FOLDER):
+            os.chown(f"{folder}/{name}", owner, owner)
+
+
+def cover(place: int, owner: int = 0) -> None:
+    """Mount an empty, read-only file or folder over what the descriptor `place` names."""
+    name = EMPTY_FOLDER if stat.S_ISDIR(os.fstat(place).st_mode) else EMPTY_FILE
+    source = os.open(f"{layout.INSIDE_COVERS}/{owner}/{name}", os.O_PATH)
+    mount = kernel.clone_mount(source)
+    kernel.set_attributes(mount, add=kernel.READ_ONLY)
+    kernel.attach(mount, place)
+    os.close(mount)
+    os.close(source)
+
+
+def pin(target: int) -> None:
+    """Keep a folder or link from being renamed or removed.
+
+    Linux refuses both for whatever has a mount on it anywhere in the namespace. That mount is made on a second view,
+    out of the agent's sight, because files cannot be renamed or hard-linked across a mount in the agent's own.
+    """
+    found = os.fstat(target)
+    path = f"{PINS}/{found.st_dev}-{found.st_ino}"
+    if os.path.lexists(path):
+        return
+    if stat.S_ISDIR(found.st_mode):
+        os.mkdir(path)
+    else:
+        os.mknod(path, stat.S_IFREG)
+    _attach(kernel.clone_mount(target), path)
+    second_view = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    cover(second_view)
+    os.close(second_view)
+
+
+def _attach(mount: int, path: str) -> None:
+    place = os.open(path, os.O_PATH)
+    kernel.attach(mount, place)
+    os.close(place)
+    os.close(mount)

@@ -1,0 +1,81 @@
+"""A fence that is built ahead of a person's next run, since building it is most of the time to start.
+
+A spare is an empty root with the stub waiting in it. It has seen nothing of the person's, and is checked when it is taken.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import os
+import select
+import socket
+
+from ...._model import layout
+from ...._model.errors import SandboxError
+from ...._state.manifest import Manifest, Plan, runtime_folder
+from ...._system.files import unlink
+from ...._system.posix import wire
+from . import confinement_check
+from .confinement_check import Launch
+from .sandbox import START_SECONDS, Sandbox
+
+KEEP_SECONDS = 600
+
+
+def _address(launch: Launch) -> str:
+    return os.path.join(runtime_folder("spares"), launch["instance"])
+
+
+def _fence(plan: Plan, launch: Launch) -> list[object]:
+    return [plan["generation"], launch["profile"]]
+
+
+def keep(plan: Plan, launch: Launch) -> None:
+    """Builds one and waits with it, unless this instance has one already."""
+    address = _address(launch)
+    with (
+        open(f"{address}.lock", "wb") as lock,
+        socket.socket(socket.AF_UNIX) as listener,
+        contextlib.suppress(SandboxError, OSError),
+    ):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if Manifest(plan["name"]).startable_plan() != plan:
+            return
+        unlink(address)
+        listener.bind(address)
+        listener.listen()
+        sandbox = Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]))
+        # In case a deploy or a stop looked for units a moment too early.
+        is_current = Manifest(plan["name"]).current == plan and not Manifest(plan["name"]).is_halted
+        if is_current and select.select([listener, sandbox.channel], [], [], KEEP_SECONDS)[0] == [listener]:
+            with listener.accept()[0] as taker:
+                listener.close()
+                lock.close()
+                wire.send(
+                    taker,
+                    {"fence": _fence(plan, launch), "is_filtered": sandbox.is_filtered},
+                    [sandbox.channel.fileno()],
+                )
+        else:
+            sandbox.finish()
+
+
+def take(plan: Plan, launch: Launch) -> Sandbox | None:
+    """None unless there is one that is as good as new."""
+    try:
+        with socket.socket(socket.AF_UNIX) as keeper:
+            keeper.settimeout(START_SECONDS)
+            keeper.connect(_address(launch))
+            offer, (fd,) = wire.receive(keeper)
+    except (OSError, EOFError):
+        return None
+    os.set_inheritable(fd, False)
+    sandbox = Sandbox(socket.socket(fileno=fd))
+    with contextlib.suppress(SandboxError, OSError):
+        sandbox.take_hold(offer["is_filtered"])
+        if offer["fence"] == _fence(plan, launch) and confinement_check.is_up_to_date(sandbox.process, launch):
+            sandbox.require_fence(launch)
+            return sandbox
+    sandbox.finish()
+    return None

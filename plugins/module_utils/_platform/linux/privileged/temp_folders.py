@@ -1,0 +1,39 @@
+"""Temporary folders on an agent's volume, where they count against limits.disk. Each launch has its own."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ...._engine.agent_folders import delete_tree
+from ...._model.errors import SandboxError
+from ...._model.mounts import Entry
+from ...._system.files import read_text
+
+START_TIME_FIELD = 19
+
+
+def _life_of(pid: str) -> str | None:
+    """Names one living process: no other has the same id and start time."""
+    try:
+        fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if fields[0] in "ZX" else f"{pid}.{fields[START_TIME_FIELD]}"
+
+
+def make_folder(entry: Entry, pid: int) -> str:
+    """It is kept for as long as that process lives."""
+    path = f"{entry['source']}/{_life_of(str(pid))}/{entry['path'][1:].replace('/', '-')}"
+    os.makedirs(path)
+    os.chmod(path, 0o1777)
+    return path
+
+
+def sweep(view: list[Entry]) -> None:
+    for store in {entry["source"] for entry in view if entry["kind"] == "temp"}:
+        # Two may sweep at once, and what one misses the next takes.
+        with contextlib.suppress(FileNotFoundError, SandboxError):
+            for name in os.listdir(store):
+                if _life_of(name.partition(".")[0]) != name:
+                    delete_tree(f"{store}/{name}")

@@ -1,0 +1,150 @@
+"""What of an agent runs now on Linux: its service and its runs."""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NamedTuple
+
+from ..._inside.linux.stub import PROCESS_NAME
+from ..._model import layout
+from ..._model.limits import CGROUP_ROOT
+from ..._model.results import CheckResult
+from ..._state.manifest import Manifest
+from ..._state.service_record import admission_record, record_path
+from ..._state.state_file import read_record
+from ..._system.commands import run
+from ..._system.files import read_text, unlink
+from . import systemd
+from .privileged import confinement_check
+from .privileged.sandbox import START_SECONDS, last_words
+from .tiers.interface import stub_of
+
+SERVICE_STATES = {
+    "running": "running",
+    "exited": "finished",
+    "auto-restart": "restarting",
+    "auto-restart-queued": "restarting",
+}
+
+
+class Activity(NamedTuple):
+    unit: str
+    state: str
+    pid: int
+    restarts: int
+
+    @property
+    def generation(self) -> str | None:
+        """A run's. The service's is in its admission record."""
+        parts = self.unit.split(".")
+        return parts[2] if len(parts) > 2 else None
+
+    @property
+    def instance(self) -> str | None:
+        """Of a person's run."""
+        parts = self.unit.removeprefix(layout.UNIT_PREFIX).split(".")
+        return (
+            layout.instance_name(parts[0], parts[3].partition("-")[0]) if len(parts) > 3 and "-" in parts[3] else None
+        )
+
+    def record(self) -> dict[str, Any]:
+        """Whose run it is, and what it was started with. Empty for root's, and for a spare."""
+        return read_record(layout.run_record(self.unit)) if self.instance else {}
+
+
+class ProcessSnapshot:
+    """One look at the units of any number of agents."""
+
+    def __init__(self, names: list[str]) -> None:
+        units = [layout.service_unit(name) for name in names] + systemd.loaded_units(layout.transient_unit("*", "run"))
+        self._activities = {
+            unit: Activity(unit, _state(shown), stub_of(int(shown.get("MainPID", 0))), int(shown.get("NRestarts", 0)))
+            for unit, shown in systemd.show(units, "ActiveState", "SubState", "MainPID", "NRestarts").items()
+        }
+
+    def service(self, name: str) -> Activity:
+        return self._activities[layout.service_unit(name)]
+
+    def runs(self, name: str) -> list[Activity]:
+        return [activity for activity in self._transient(name) if not activity.instance or activity.record()]
+
+    def spares(self, name: str) -> list[Activity]:
+        return [activity for activity in self._transient(name) if activity.instance and not activity.record()]
+
+    def _transient(self, name: str) -> list[Activity]:
+        prefix = f"{layout.UNIT_PREFIX}{name}.run."
+        return [
+            activity
+            for unit, activity in self._activities.items()
+            if unit.startswith(prefix) and activity.state != "stopped"
+        ]
+
+
+def _state(shown: dict[str, str]) -> str:
+    fallback = {"activating": "starting", "failed": "failed"}.get(shown["ActiveState"], "stopped")
+    return SERVICE_STATES.get(shown["SubState"], fallback)
+
+
+def processor_seconds(name: str) -> float:
+    """Read the agent's slice, since a container's processes need not be in the service's own cgroup."""
+    try:
+        counters = dict(
+            line.split() for line in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cpu.stat").splitlines()
+        )
+    except OSError:
+        return 0
+    return int(counters.get("usage_usec", 0)) / 1e6
+
+
+def check_live_confinement(activity: Activity, manifest: Manifest) -> list[CheckResult]:
+    """Whether a process that was admitted is still inside the fence that it was started with."""
+    generation = activity.generation or admission_record(manifest.name).get("stamp", [None])[0]
+    launch = next((plan["launch"] for plan in manifest.plans if plan["generation"] == generation), None)
+    launch = activity.record().get("launch") if activity.instance else launch
+    if not launch or not _is_admitted(activity.pid):
+        return []
+    try:
+        process = confinement_check.Process(activity.pid)
+        facts = [
+            *confinement_check.process_facts(process, launch),
+            *confinement_check.furnished_facts(process, launch),
+            *confinement_check.membership_facts(process, launch),
+        ]
+    except OSError:
+        if _is_admitted(activity.pid):
+            raise
+        return []
+    return facts if _is_admitted(activity.pid) else []
+
+
+def _is_admitted(pid: int) -> bool:
+    try:
+        # A process that has begun to exit has no command line.
+        return read_text(f"/proc/{pid}/comm").strip() == PROCESS_NAME and bool(read_text(f"/proc/{pid}/cmdline"))
+    except OSError:
+        return False
+
+
+def restart_services(names: list[str]) -> dict[str, str]:
+    """Returns the cause for each service that did not start."""
+    if not names:
+        return {}
+    units = [layout.service_unit(name) for name in names]
+    systemd.stop(units)
+    for name in names:
+        unlink(record_path(name))
+    run("systemctl", "start", "--", *units, check=False)
+    deadline = time.monotonic() + START_SECONDS
+    return {name: cause for name in names if (cause := _await_admission(name, deadline))}
+
+
+def _await_admission(name: str, deadline: float) -> str | None:
+    polls = 0
+    while not (record := admission_record(name)):
+        polls += 1
+        time.sleep(0.01)
+        # A sandbox that dies before it reaches the launcher leaves no record.
+        gone = polls % 100 == 0 and ProcessSnapshot([name]).service(name).state not in ("running", "starting")
+        if (gone and not admission_record(name)) or time.monotonic() > deadline:
+            return last_words(layout.service_unit(name)) or "it never reached the launcher."
+    return record.get("refused")

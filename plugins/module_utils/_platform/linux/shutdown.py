@@ -1,0 +1,125 @@
+"""Ends everything of an agent on Linux: in good order, or at once for an emergency stop."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import signal
+import time
+
+from ..._model import layout
+from ..._model.errors import SandboxError
+from ..._model.limits import CGROUP_ROOT
+from ..._state.instances import instances_of
+from ..._state.manifest import Manifest
+from ..._state.service_record import record_path
+from ..._system.commands import run
+from ..._system.files import read_text, unlink
+from ..posix.accounts import find_user
+from . import systemd
+from .privileged.confinement_check import status_of
+
+DYING_SECONDS = 5
+
+
+def stop_everything(name: str) -> None:
+    _stop_units([name])
+
+
+def _stop_units(names: list[str]) -> None:
+    """With as few calls of systemctl for many agents as for one."""
+    systemd.stop([*map(layout.service_unit, names), *systemd.loaded_units(*map(layout.transient_unit, names))])
+    instances = [instance for name in names for instance in (name, layout.instance_name(name, "*"))]
+    kinds = ("socket", "service")
+    others = systemd.loaded_units(
+        *(layout.publisher_unit(name, "*", kind) for name in names for kind in kinds),
+        *(layout.gateway_unit(instance, kind) for instance in instances for kind in kinds),
+        *map(layout.network_unit, instances),
+    )
+    systemd.stop(others)
+    for name in names:
+        for path in (record_path(name), *glob.glob(layout.run_record(layout.transient_unit(name)))):
+            unlink(path)
+
+
+def has_processes(name: str) -> bool:
+    return _is_populated(name) or bool(_of_accounts([name]))
+
+
+def _uids_of(name: str) -> list[int]:
+    """Of the service's account and each person's, where the account is still the one that we made."""
+    recorded, uids = {}, []
+    with contextlib.suppress(SandboxError, OSError):
+        recorded[layout.account_name(name)] = Manifest(name).account_id
+    with contextlib.suppress(SandboxError, OSError):
+        recorded.update(
+            {
+                layout.instance_account(instance.number): instance.number
+                for instance in instances_of(name)
+                if instance.number
+            }
+        )
+    for account, number in recorded.items():
+        if (user := find_user(account)) and user.pw_uid == number:
+            uids.append(user.pw_uid)
+    return uids
+
+
+def _of_accounts(names: list[str]) -> dict[int, str]:
+    """Processes by pid, with their agent. Root can start one as its account outside any sandbox, through cron or sudo."""
+    owners, found = {str(uid): name for name in names for uid in _uids_of(name)}, {}
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, KeyError):
+            fields = status_of(pid)
+            # In somebody's container, the same number is another user.
+            if fields["Uid"][0] in owners and fields["State"][0] != "Z" and len(fields.get("NSpid", ())) < 2:
+                found[int(pid)] = owners[fields["Uid"][0]]
+    return found
+
+
+def _is_populated(name: str) -> bool:
+    """No process of a sandbox can leave its slice."""
+    try:
+        return "populated 1" in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cgroup.events")
+    except OSError:
+        return False
+
+
+def _frozen_units(name: str) -> list[str]:
+    frozen = []
+    for folder, _children, _files in os.walk(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}"):
+        with contextlib.suppress(OSError):
+            if read_text(f"{folder}/cgroup.freeze").strip() == "1":
+                frozen.append(os.path.basename(folder))
+    return frozen
+
+
+def end_at_once(names: list[str]) -> dict[str, str]:
+    """With KILL, which can be neither caught nor put off. Returns the cause for each agent of which something may be left."""
+    # Without a pattern, systemctl would list every unit of the host.
+    if not names:
+        return {}
+    if busy := [layout.slice_unit(name) for name in names if _is_populated(name)]:
+        # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
+        if frozen := [unit for name in names for unit in _frozen_units(name)]:
+            run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
+            run("systemctl", "thaw", "--", *frozen, check=False)
+        run("systemctl", "kill", "--signal=KILL", "--", *busy, check=False)
+    try:
+        _stop_units(names)
+    except (SandboxError, OSError) as error:
+        return dict.fromkeys(names, f"Its units could not be stopped: {error}")
+    deadline = time.monotonic() + DYING_SECONDS
+    while True:
+        strays = _of_accounts(names)
+        if not (alive := {*strays.values(), *filter(_is_populated, names)}) or time.monotonic() > deadline:
+            break
+        for pid in strays:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(0.01)
+    return {
+        name: f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}"
+        for name in alive
+    }

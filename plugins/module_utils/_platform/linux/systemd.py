@@ -1,0 +1,192 @@
+"""Talks to systemd, and keeps unit files."""
+
+from __future__ import annotations
+
+import glob
+import os
+
+from ..._engine.builder import ServiceManager
+from ..._engine.files import File
+from ..._engine.reconcile import Resource, State
+from ..._model.errors import SandboxError
+from ..._system.commands import output, run
+
+UNIT_FOLDER = "/etc/systemd/system"
+# Every folder that systemd loads units from.
+LOAD_FOLDERS = (
+    "/etc/systemd/system*",
+    "/run/systemd/system*",
+    "/run/systemd/generator*",
+    "/run/systemd/transient",
+    "/usr/local/lib/systemd/system",
+)
+VENDOR_FOLDERS = ("/usr/lib/systemd/system", "/lib/systemd/system")
+# A unit in one of these wins over one in UNIT_FOLDER.
+OUTRANKING_FOLDERS = (
+    "/etc/systemd/system.control",
+    "/run/systemd/system.control",
+    "/run/systemd/transient",
+    "/run/systemd/generator.early",
+)
+
+
+def own_drop_ins(unit: str) -> list[str]:
+    """Those for this unit alone. Wider ones also reach the probe, which shows what they do."""
+    return _drop_ins(glob.escape(unit))
+
+
+def _drop_ins(*patterns: str) -> list[str]:
+    return _each_once(
+        [f"{folder}/{pattern}.d/*.conf" for folder in LOAD_FOLDERS + VENDOR_FOLDERS for pattern in patterns]
+    )
+
+
+def _replacements(unit: str) -> list[str]:
+    """Files that systemd loads instead of ours. For a template, an instance's own file wins from any folder."""
+    patterns = [f"{folder}/{glob.escape(unit)}" for folder in OUTRANKING_FOLDERS]
+    if "@." in unit:
+        patterns += [f"{folder}/{glob.escape(unit).replace('@.', '@?*.')}" for folder in LOAD_FOLDERS + VENDOR_FOLDERS]
+    return _each_once(patterns)
+
+
+def _each_once(patterns: list[str]) -> list[str]:
+    found = (path for pattern in patterns for path in glob.glob(pattern))
+    return sorted({os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in found})
+
+
+def _set_aside(paths: list[str]) -> None:
+    """Under a name that systemd does not read."""
+    for path in paths:
+        os.rename(path, f"{path}.disabled")
+
+
+def show(units: list[str], *properties: str) -> dict[str, dict[str, str]]:
+    """The properties of many units, in one call."""
+    if not units:
+        return {}
+    blocks = output("systemctl", "show", f"--property=Id,{','.join(properties)}", "--", *units).strip().split("\n\n")
+    return {unit: dict(line.partition("=")[::2] for line in block.splitlines()) for unit, block in zip(units, blocks)}
+
+
+def loaded_units(*patterns: str) -> list[str]:
+    lines = output("systemctl", "list-units", "--all", "--plain", "--no-legend", "--full", "--", *patterns).splitlines()
+    return [line.split()[0] for line in lines]
+
+
+def stop(units: list[str]) -> None:
+    """Stops those that run, and forgets those that failed."""
+    states = {unit: state["ActiveState"] for unit, state in show(units, "ActiveState").items()}
+    if live := [unit for unit, state in states.items() if state != "inactive"]:
+        # A transient unit may end by itself meanwhile, which systemctl counts as a failure.
+        run("systemctl", "stop", "--", *live, check=False)
+        run("systemctl", "reset-failed", "--", *live, check=False)
+
+
+class Manager(ServiceManager):
+    """Gathers many changed unit files into one reload, which is slow."""
+
+    def reload_if_outdated(self) -> None:
+        if self.outdated:
+            run("systemctl", "daemon-reload")
+            self.outdated = False
+
+
+class UnitFile(File):
+    """A file that systemd reads."""
+
+    def __init__(self, path: str, content: str, manager: Manager) -> None:
+        super().__init__(path, content)
+        self.manager = manager
+
+    def apply(self, before: State | None) -> None:
+        super().apply(before)
+        self.manager.outdated = True
+
+    def remove(self) -> None:
+        super().remove()
+        self.manager.outdated = True
+
+
+class Unit(UnitFile):
+    """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any is set aside."""
+
+    reaches_every_plan = True
+
+    def __init__(self, name: str, content: str, manager: Manager) -> None:
+        super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)
+        self.name = name
+
+    def observe(self) -> State | None:
+        state = super().observe()
+        return state and {"drop-ins": own_drop_ins(self.name), "replacements": _replacements(self.name), **state}
+
+    def desired(self) -> State:
+        return {"drop-ins": [], "replacements": [], **super().desired()}
+
+    def apply(self, before: State | None) -> None:
+        _set_aside(own_drop_ins(self.name) + _replacements(self.name))
+        super().apply(before)
+
+    def remove(self) -> None:
+        if "@." not in self.name:
+            stop([self.name])
+        super().remove()
+
+
+class NoDropIns(Resource):
+    """Drop-ins that reach our units by a prefix of their names, or by an instance's name."""
+
+    key = "drop-ins for several units"
+
+    def __init__(self, patterns: list[str], manager: Manager) -> None:
+        self.patterns, self.manager = patterns, manager
+
+    def observe(self) -> State | None:
+        return {"found": _drop_ins(*self.patterns)}
+
+    def desired(self) -> State:
+        return {"found": []}
+
+    def removed(self) -> State | None:
+        return self.observe()
+
+    def apply(self, before: State | None) -> None:
+        _set_aside(_drop_ins(*self.patterns))
+        self.manager.outdated = True
+
+    def remove(self) -> None:
+        """They are not ours to delete."""
+
+
+class Started(Resource):
+    """A unit that is started, or is stopped for as long as the file `unless` exists."""
+
+    noun, refusal = "schedule", "cannot be started. Its journal says why"
+
+    def __init__(self, name: str, manager: Manager, unless: str | None = None) -> None:
+        self.key = f"{self.noun} of {name}"
+        self.name, self.manager, self.unless = name, manager, unless
+
+    def _is_wanted(self) -> bool:
+        return not (self.unless and os.path.lexists(self.unless))
+
+    def observe(self) -> State | None:
+        is_active = show([self.name], "ActiveState")[self.name]["ActiveState"] == "active"
+        return {"started": is_active} if is_active or not self._is_wanted() else None
+
+    def desired(self) -> State:
+        return {"started": self._is_wanted()}
+
+    def apply(self, before: State | None) -> None:
+        self.manager.reload_if_outdated()
+        if not self._is_wanted():
+            self.remove()
+        elif run("systemctl", "start", "--", self.name, check=False).returncode:
+            raise SandboxError(f"{self.name} {self.refusal}.")
+
+    def remove(self) -> None:
+        stop([self.name])
+
+
+class Listening(Started):
+    noun, refusal = "listener", "cannot listen, most likely because its port is taken. Free the port, or choose another"

@@ -1,0 +1,84 @@
+"""Provides what `_core/platform.py` lists, on macOS."""
+
+from __future__ import annotations
+
+from ..._model.layout import account_name
+from ..._model.macos import layout as names
+from ..._state.log_files import gateway_lines, service_lines, show_logs
+from ..._state.service_record import service_error, service_refusal
+from ..._system.files import remove_if_empty, unlink
+from ..._system.posix.locks import is_root
+from ..posix.accounts import is_taken as is_id_taken
+from ..posix.privileged.person import find_person
+from ..posix.proof.unauthorised_user import try_as_unauthorised_user
+from .accounts import numbers_of
+from .facts import gather as gather_facts
+from .network import gateway_is_running, network_error, reconcile_network, renew_helpers
+from .privileged import acl, pf
+from .privileged.acl import revoke_leftover_access
+from .proof.prover import proving
+from .reports import file_refusals, path_access
+from .resources import new_builder
+from .running import (
+    ProcessSnapshot,
+    check_live_confinement,
+    end_at_once,
+    end_deserted,
+    end_runs,
+    has_processes,
+    stop_everything,
+)
+from .service import restart_services
+
+__all__ = [
+    "account_name",
+    "check_live_confinement",
+    "end_at_once",
+    "end_runs",
+    "file_refusals",
+    "find_person",
+    "gateway_is_running",
+    "gateway_lines",
+    "gather_facts",
+    "has_processes",
+    "is_id_taken",
+    "is_root",
+    "network_error",
+    "new_builder",
+    "path_access",
+    "process_snapshot",
+    "processor_seconds",
+    "proving",
+    "reconcile_network",
+    "release",
+    "renew_helpers",
+    "restart_services",
+    "revoke_leftover_access",
+    "service_error",
+    "service_lines",
+    "service_refusal",
+    "show_logs",
+    "stop_everything",
+    "try_as_unauthorised_user",
+]  # fmt: skip
+
+
+def process_snapshot(names: list[str]) -> ProcessSnapshot:
+    return ProcessSnapshot()
+
+
+def release(name: str | None) -> None:
+    end_deserted()
+    if name:
+        acl.Given(name).take_back(acl.Given(name).entries())
+        for number in numbers_of(name):
+            pf.forget(number)
+    else:
+        pf.let_go()
+        unlink(names.LAUNCHD_LOG)
+        remove_if_empty(names.RUNS)
+
+
+def processor_seconds(name: str) -> float:
+    """It is not measured here, so a new service is watched for a fixed time."""
+    return 0

@@ -1,0 +1,243 @@
+"""Seatbelt profiles for macOS. A deployed one takes its paths and ports as parameters, so that none can change its structure."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Union
+
+from ..._engine.files import File
+from ..._engine.reconcile import State
+from ..._model.errors import SandboxError
+from ..._system.commands import complaint, run
+
+SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+LONGEST_PATH = 1023
+# Not all of /System, which holds the data volume. A Cryptex is mounted under Preboot.
+SYSTEM_PATHS = (
+    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/opt/homebrew",
+    "/private/etc/hosts", "/private/etc/localtime", "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem",
+    "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
+    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select", "/Library/Frameworks/Python.framework",
+)  # fmt: skip
+# Homebrew keeps settings and databases in these. Its Node and Python do not start without those of OpenSSL.
+MASKED_PATHS = ("/usr/local/etc", "/usr/local/var", "/opt/homebrew/etc", "/opt/homebrew/var")
+UNMASKED_PATHS = tuple(
+    f"{prefix}/etc/{name}"
+    for prefix in ("/usr/local", "/opt/homebrew")
+    for name in ("ca-certificates", "openssl@3/cert.pem", "openssl@3/openssl.cnf")
+)
+
+# A rule for one operation beats a later one for its wildcard. With each named in every rule, the last rule that matches decides.
+READING = "file-read* file-read-data file-read-metadata file-read-xattr file-clone process-exec"
+WRITING = "file-write* file-write-create file-write-data file-write-unlink file-link"
+MOVING = "file-write-create file-write-unlink"
+
+HEADING = "; Managed by aiagent.sandbox. Edits are undone by the next run.\n"
+BASE = """\
+(version 1)
+(deny default {message})
+; The default leaves these open.
+(deny process-info* nvram* iokit-get-properties file-link)
+(deny mach-lookup (xpc-service-name-prefix ""))
+; F_MAKECOMPRESSED and F_TRANSFEREXTENTS change a file through a read-only descriptor.
+(deny system-fcntl (fcntl-command 80 110))
+
+(allow process-fork)
+(allow signal process-info* (target same-sandbox))
+(allow ipc-posix-sem)
+(allow ipc-posix-shm-read-data (ipc-posix-name "apple.shm.notification_center"))
+(allow mach-lookup
+  (global-name "com.apple.logd")
+  (global-name "com.apple.system.notification_center")
+  (global-name "com.apple.system.opendirectoryd.libinfo"))
+; Not kern.proc or kern.procargs2, which tell of other processes.
+(allow sysctl-read
+  (sysctl-name-prefix "hw.")
+  (sysctl-name-prefix "machdep.cpu.")
+  (sysctl-name-prefix "net.routetable.")
+  (sysctl-name-prefix "kern.os")
+  (sysctl-name-prefix "kern.max")
+  (sysctl-name-prefix "sysctl.proc_")
+  (sysctl-name "kern.argmax")
+  (sysctl-name "kern.boottime")
+  (sysctl-name "kern.hostname")
+  (sysctl-name "kern.ngroups")
+  (sysctl-name "kern.secure_kernel")
+  (sysctl-name "kern.usrstack64")
+  (sysctl-name "kern.version")
+  (sysctl-name "vm.loadavg"))
+
+(allow file-read-data file-read-metadata (literal "/"))
+(allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var") (subpath "/dev"))
+; ttyname() lists /dev.
+(allow file-read-data (literal "/dev") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
+(allow file-read-data file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+(allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/ptmx") (literal "/dev/dtracehelper"))
+; The kernel issues this extension for each terminal that the sandbox makes.
+(allow pseudo-tty)
+(allow file-read-data file-write-data (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+"""
+
+# What each kind of rule says about its one value.
+RULES = {
+    "read": (f"(allow {READING} (subpath {{value}}))", "(allow file-read-metadata (path-ancestors {value}))"),
+    "write": (
+        f"(allow {READING} {WRITING} (subpath {{value}}))",
+        "(allow file-read-metadata (path-ancestors {value}))",
+        f"(deny {MOVING} (literal {{value}}) {{message}})",
+    ),
+    # A folder above a protected path could otherwise be renamed, and take the path out from under its rule.
+    "protect": (
+        f"(deny {WRITING} (subpath {{value}}) {{message}})",
+        f"(deny {MOVING} (path-ancestors {{value}}) {{message}})",
+    ),
+    "hide": (
+        f"(deny {READING} {WRITING} (subpath {{value}}) {{message}})",
+        f"(deny {MOVING} (path-ancestors {{value}}) {{message}})",
+    ),
+    "notice": ("(allow file-read-metadata (literal {value}) (path-ancestors {value}))",),
+    "terminal": ("(allow file-read-data file-write-data (literal {value}))",),
+    "sockets": (
+        "(allow system-socket (socket-domain AF_UNIX))",
+        "(allow network-bind network-inbound (local unix-socket (subpath {value})))",
+        "(allow network-outbound (remote unix-socket (subpath {value})))",
+    ),
+    "connect": ("(allow network-outbound (remote tcp {value}))",),
+    "listen": ("(allow network-bind network-inbound (local tcp {value}))",),
+    "service": ("(allow mach-lookup (global-name {value}))",),
+    # These two are a gateway's alone.
+    "calls": ("(allow network-inbound (local unix-socket (literal {value})))",),
+    "internet": (
+        "(allow network-outbound (remote ip {value}))",
+        "(allow network-bind network-inbound (local ip {value}))",
+        "(allow system-socket (socket-domain AF_UNIX) (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))",
+        '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
+        '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
+    ),
+}
+# The same for a rule whose value is a Filter.
+FILTER_RULES = {
+    "hide": (f"(deny {READING} {WRITING} {{value}} {{message}})",),
+    "pin": ("(deny file-write-unlink {value} {message})",),
+}
+# Not file-write-flags: Python's shutil.copy2 sets flags on every file, and fails if it may not.
+ENDING = "(deny file-write-setugid file-write-acl)\n"
+TRUST_SERVICES = ("com.apple.trustd.agent", "com.apple.trustd")
+
+
+class Filter(NamedTuple):
+    """A test of a path, such as `regex` with its value or `require-all` with its parts."""
+
+    name: str
+    value: str = ""
+    parts: tuple[Filter, ...] = ()
+
+    def values(self) -> list[str]:
+        return [self.value] if self.value else [value for part in self.parts for value in part.values()]
+
+    def text(self, terms: Iterator[str]) -> str:
+        """`terms` has what stands for each of values()."""
+        arguments = [next(terms)] if self.value else [part.text(terms) for part in self.parts]
+        return f"({' '.join([self.name, *arguments])})"
+
+
+# A kind and its value. Where rules overlap, the later one wins.
+Rule = Union[Sequence[str], tuple[str, Filter]]
+
+
+def loopback(port: int) -> str:
+    return f"localhost:{int(port)}"
+
+
+def path_fault(path: str) -> str | None:
+    return (
+        f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it"
+        if len(path.encode(errors="replace")) > LONGEST_PATH
+        else None
+    )
+
+
+def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
+    """`tools` holds interpreters and compilers: Apple's are not under /usr."""
+    return [
+        *(("read", path) for path in (*SYSTEM_PATHS, *tools)),
+        *(("hide", path) for path in MASKED_PATHS),
+        *(("read", path) for path in UNMASKED_PATHS),
+    ]
+
+
+def _parameters(position: int, kind: str, value: str | Filter) -> list[tuple[str, str]]:
+    """Return the name and the value of each parameter of a rule."""
+    name = f"{kind.upper()}_{position}"
+    return (
+        [(f"{name}_{number}", text) for number, text in enumerate(value.values())]
+        if isinstance(value, Filter)
+        else [(name, value)]
+    )
+
+
+def _message(tag: str) -> str:
+    if not re.fullmatch(r"[\w.-]+", tag, re.ASCII):
+        raise ValueError(f"{tag!r} cannot be a profile's tag")
+    return f'(with message "{tag}")'
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def rules_text(tag: str, rules: Sequence[Rule], first: int = 0, inline: bool = False) -> str:
+    """With `first`, text to append to a profile that has that many rules. Comments hold the values, for readers."""
+    lines = []
+    for position, (kind, value) in enumerate(rules, first):
+        terms = [_quoted(text) if inline else f'(param "{name}")' for name, text in _parameters(position, kind, value)]
+        if isinstance(value, Filter):
+            lines += [
+                "",
+                *(form.format(value=value.text(iter(terms)), message=_message(tag)) for form in FILTER_RULES[kind]),
+            ]
+        else:
+            lines += [
+                "",
+                f"; {kind} {json.dumps(value)}",
+                *(form.format(value=terms[0], message=_message(tag)) for form in RULES[kind]),
+            ]
+    return "\n".join([*lines, "", ENDING])
+
+
+def profile_text(tag: str, rules: Sequence[Rule], inline: bool = False) -> str:
+    """`tag` marks the profile's denials in the unified log. With `inline` it needs no parameters, for people to use by hand."""
+    return HEADING + BASE.format(message=_message(tag)) + rules_text(tag, rules, inline=inline)
+
+
+def extended(profile: str, count: int, tag: str, new_tag: str, more: Sequence[Rule]) -> str:
+    """A profile that has `count` rules, under another tag and with more of them."""
+    return profile.replace(_message(tag), _message(new_tag)) + rules_text(new_tag, more, count)
+
+
+def parameter_options(rules: Sequence[Rule]) -> list[str]:
+    parameters = (
+        parameter for position, (kind, value) in enumerate(rules) for parameter in _parameters(position, kind, value)
+    )
+    return [word for name, text in parameters for word in ("-D", f"{name}={text}")]
+
+
+class Profile(File):
+    """Stored only once a program has started under it."""
+
+    def __init__(self, path: str, content: str, rules: Sequence[Rule]) -> None:
+        super().__init__(path, content)
+        self.rules = rules
+
+    def test(self) -> None:
+        done = run(SANDBOX_EXEC, "-p", self.content, *parameter_options(self.rules), "/usr/bin/true", check=False)
+        if done.returncode:
+            cause = complaint(done) or f"/usr/bin/true ended with status {done.returncode} under it"
+            raise SandboxError(f"Seatbelt rejects the profile {self.path}, so it was not stored: {cause}")
+
+    def apply(self, before: State | None) -> None:
+        self.test()
+        super().apply(before)

@@ -1,0 +1,73 @@
+"""An agent's service: root's process under launchd, which starts the sandbox, keeps its log and ends all of it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import time
+
+from ..._model.errors import SandboxError
+from ..._model.macos import layout
+from ..._state.log_files import LogWriter, service_log
+from ..._state.manifest import Manifest, runtime_folder
+from ..._state.service_record import SERVICE_VARIABLES, admission_record, record_path, stamp, start_times
+from ..._state.state_file import write_record
+from ..._system.files import unlink
+from ..._system.posix import wire
+from . import launchd
+from .output import drain, keep_log
+from .privileged.launch import Furnishing, Identity
+from .privileged.sandbox import START_SECONDS, Sandbox
+from .running import end_deserted
+
+
+def serve(name: str) -> int:
+    """launchd starts it again unless this returns 0."""
+    manifest, log = Manifest.of_deployed(name), LogWriter(service_log(name))
+    if manifest.is_halted:
+        return 0
+    runtime_folder("admitted")
+    record: dict[str, object] = {"restarts": admission_record(name).get("restarts", -1) + 1}
+    output, theirs = os.pipe()
+    os.set_blocking(output, False)
+    try:
+        plan = manifest.startable_plan()
+        if not plan["service"]:
+            raise SandboxError("its policy has no service.")
+        end_deserted()
+        with Sandbox(agent=name, purpose="service", generation=plan["generation"]) as sandbox:
+            record["stamp"], furnishing = stamp(plan), Furnishing(plan, Identity.of_service(plan), sandbox)
+            furnishing.variables = {**SERVICE_VARIABLES, **furnishing.variables}
+            furnishing.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])
+            record["starts"] = start_times(name)
+            furnishing.admit(furnishing.command(), job_signals=[signal.SIGTERM])
+            write_record(record_path(name), record)
+            status = keep_log(sandbox, output, log)
+    except (SandboxError, OSError) as error:
+        drain(output, log)
+        log.write(f"refusing to start {name}: {error}")
+        write_record(record_path(name), {**record, "refused": str(error)})
+        return wire.OWN_FAILURE
+    drain(output, log)
+    code = os.waitstatus_to_exitcode(signal.SIGKILL if status is None else status)
+    log.write(f"{name} ended with {f'status {code}' if code >= 0 else f'signal {-code}'}.")
+    write_record(record_path(name), {**record, "finished": code == 0})
+    return code if code >= 0 else 128 - code
+
+
+def restart_services(agents: list[str]) -> dict[str, str]:
+    causes = {}
+    for name in agents:
+        try:
+            launchd.unload(layout.service_label(name))
+            unlink(record_path(name))
+            launchd.load(layout.service_label(name))
+        except SandboxError as error:
+            causes[name] = str(error)
+    deadline = time.monotonic() + START_SECONDS
+    for name in (name for name in agents if name not in causes):
+        while not (record := admission_record(name)) and time.monotonic() < deadline and not Manifest(name).is_halted:
+            time.sleep(0.02)
+        if cause := record.get("refused") if record else f"it never reached the launcher. See {layout.LAUNCHD_LOG}.":
+            causes[name] = cause
+    return causes

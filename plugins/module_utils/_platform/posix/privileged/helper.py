@@ -1,0 +1,138 @@
+"""The root helper behind every run. The service manager starts it at the first call.
+
+It works in two groups of processes, so that a flood of calls takes nothing from the runs that are under way:
+
+- The intake (intake.py) accepts, authorises and reads calls. On Linux it has memory and task limits of its own.
+- This process gets only complete calls for a run, and forks one child to attend each, with everything loaded.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import socket
+from collections.abc import Callable
+from typing import Optional
+
+from ...._model.errors import SandboxError
+from ...._model.host import HOST
+from ...._system.posix import wire
+from . import call_reader
+from .forking import fork, receive_sockets, refuse
+from .intake import Intake
+from .person import Person
+
+IDLE_SECONDS = 60
+MOST_RUNS_EACH = 256
+
+Attend = Callable[[socket.socket, wire.Call, Optional[Person]], None]
+PeerUid = Callable[[socket.socket], int]
+
+
+def serve(
+    listener: socket.socket,
+    peer_uid: PeerUid,
+    attend: Attend,
+    report: call_reader.Report,
+    limit_intake: Callable[[], None] | None = None,
+) -> bool:
+    """Returns when idle, or with True when a call waits for an upgraded program. Runs that are under way go on.
+
+    `limit_intake` is called in the intake's process, before that accepts anything.
+    """
+    listener.set_inheritable(False)
+    helper = _Helper(listener, peer_uid, attend, report, limit_intake)
+    # Or each child's first collection would copy every page.
+    gc.freeze()
+    return helper.serve()
+
+
+class _Helper:
+    def __init__(
+        self,
+        listener: socket.socket,
+        peer_uid: PeerUid,
+        attend: Attend,
+        report: call_reader.Report,
+        limit_intake: Callable[[], None] | None,
+    ) -> None:
+        self._listener, self._peer_uid, self._attend, self._limit_intake = listener, peer_uid, attend, limit_intake
+        self._report = report
+        self._program = _program_version()
+        # The caller's uid for each child that attends a run.
+        self._runs: dict[int, int] = {}
+
+    def serve(self) -> bool:
+        while True:
+            if select.select([self._listener], [], [], IDLE_SECONDS)[0]:
+                if self._is_outdated():
+                    return True
+                if not self._serve_intake():
+                    continue
+            if not self._reap():
+                return False
+
+    def _is_outdated(self) -> bool:
+        return _program_version() != self._program
+
+    def _serve_intake(self) -> bool:
+        """Starts an intake, and starts runs for it until it has gone. Returns True if it went for lack of work."""
+        ours, theirs = socket.socketpair()
+        is_idle = False
+        with ours:
+            with theirs:
+                fork(lambda: self._be_intake(theirs), close=[ours])
+            while True:
+                if select.select([ours], [], [], IDLE_SECONDS)[0]:
+                    if not (sockets := receive_sockets(ours, 2)):
+                        return is_idle
+                    self._start_run(caller=sockets[0], reader=sockets[1], intake=ours)
+                elif not self._runs_are_left():
+                    # The intake takes this as the word to finish the calls that it has, and exit.
+                    ours.shutdown(socket.SHUT_WR)
+                    is_idle = True
+
+    def _be_intake(self, helper: socket.socket) -> None:
+        try:
+            if self._limit_intake:
+                self._limit_intake()
+        except (SandboxError, OSError) as error:
+            refuse(self._listener.accept()[0], f"the helper could not set its own limits: {error}")
+            return
+        Intake(self._listener, helper, self._peer_uid, self._report, self._is_outdated).serve()
+
+    def _start_run(self, caller: socket.socket, reader: socket.socket, intake: socket.socket) -> None:
+        self._reap()
+        with caller, reader:
+            try:
+                uid = self._peer_uid(caller)
+                if uid and list(self._runs.values()).count(uid) >= MOST_RUNS_EACH:
+                    raise SandboxError(f"you have {MOST_RUNS_EACH} runs already. End some.")
+                self._runs[fork(lambda: self._be_attendant(caller, reader), close=[self._listener, intake])] = uid
+            except (SandboxError, OSError) as error:
+                refuse(caller, str(error))
+
+    def _be_attendant(self, caller: socket.socket, reader: socket.socket) -> None:
+        try:
+            self._attend(caller, *call_reader.take_over(reader))
+        except (SandboxError, OSError) as error:
+            refuse(caller, str(error))
+
+    def _runs_are_left(self) -> bool:
+        self._reap()
+        return bool(self._runs)
+
+    def _reap(self) -> bool:
+        """Collects the children that have exited. Returns True if any is left, also from before an upgrade."""
+        try:
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                self._runs.pop(pid, None)
+        except ChildProcessError:
+            return False
+        return True
+
+
+def _program_version() -> tuple[int, int]:
+    found = os.stat(HOST.program)
+    return found.st_ino, found.st_ctime_ns

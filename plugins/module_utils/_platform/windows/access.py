@@ -1,0 +1,141 @@
+"""An agent's entries in the list of a file or folder that is not ours.
+
+Every other entry stays as it is, and so does the owner, unless that is an agent.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
+from ..._engine.reconcile import Resource, State
+from ..._model import layout
+from ..._model.errors import SandboxError
+from ..._model.windows import layout as names
+from ..._model.windows import sddl
+from ..._model.windows.specs import NEED_THEIR_PATH, RULES, access_key
+from ..._state.instances import instances_of
+from ..._system.windows import security
+from ..._system.windows.host import descriptor_of
+from . import sweep
+
+RIGHTS = {
+    sddl.PASS: "passing",
+    sddl.READ: "reading",
+    sddl.MODIFY: "changing",
+    sddl.ANY_CHANGE: "any change",
+    sddl.ANY_USE: "any use",
+    sddl.REPLACING: "moving or replacing",
+    sddl.ADDING: "adding",
+}
+
+
+def resolved(trustees: list[str]) -> list[str]:
+    """A name that has no SID yet, as in check mode, stands for itself."""
+    return [trustee if trustee.startswith("S-1-") else security.sid_of(trustee) or trustee for trustee in trustees]
+
+
+def described(entries: list[sddl.Entry]) -> list[str]:
+    return sorted(
+        f"{'allow' if entry.allows else 'deny'} {entry.sid} {RIGHTS.get(entry.mask) or hex(entry.mask)} {entry.flags}".rstrip()
+        for entry in entries
+    )
+
+
+def _accounts_in(group: str) -> list[str]:
+    """Return the SIDs of the accounts in an agent's group."""
+    agent = group.removeprefix(names.group(""))
+    people = [layout.instance_account(instance.number) for instance in instances_of(agent) if instance.number]
+    return resolved([names.account(agent), *people])
+
+
+class Access(Resource):
+    reaches_every_plan = True
+
+    def __init__(
+        self,
+        path: str,
+        trustees: list[str],
+        modes: list[str],
+        rights_of: Callable[[], AbstractContextManager[None]] = contextlib.nullcontext,
+    ) -> None:
+        """With `rights_of`, the lists of the path and of all beneath it are changed as somebody else."""
+        self.key = access_key(path, trustees)
+        self._path, self._trustees, self._modes, self._rights_of = path, trustees, modes, rights_of
+
+    def _wanted(self) -> list[sddl.Entry]:
+        # Windows drops the flags of inheritance on a file.
+        flags, sids = sddl.INHERITED_BY_ALL * os.path.isdir(self._path), resolved(self._trustees)
+        rules = [rule for mode in self._modes for rule in RULES[mode]]
+        # One denial is enough, where a grant needs both.
+        entries = (
+            sddl.Entry(allows, flags * inherited, mask, sid)
+            for allows, inherited, mask in rules
+            for sid in (sids if allows else sids[:1])
+        )
+        return list(dict.fromkeys(entries))
+
+    def _own(self, descriptor: sddl.Descriptor) -> list[sddl.Entry]:
+        sids = resolved(self._trustees)
+        return [entry for entry in descriptor.entries if entry.sid in sids and not entry.has("ID")]
+
+    def observe(self) -> State | None:
+        try:
+            descriptor = descriptor_of(self._path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None if NEED_THEIR_PATH & set(self._modes) else self.desired()
+        own = self._own(descriptor)
+        return {"entries": described(own), "owned by an agent": sweep.is_owned_by_agent(descriptor)} if own else None
+
+    def desired(self) -> State:
+        return {"entries": described(self._wanted()), "owned by an agent": False}
+
+    def apply(self, before: State | None) -> None:
+        self._set(self._wanted())
+
+    def remove(self) -> None:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+            self.revoke_grant()
+            self._set([])
+
+    def granted(self) -> list[sddl.Entry]:
+        """Return the entries of its read and write modes that are on the path now."""
+        try:
+            own = self._own(descriptor_of(self._path))
+        except FileNotFoundError:
+            return []
+        return [entry for entry in own if entry.allows and entry.mask != sddl.PASS and entry in self._wanted()]
+
+    def revoke_grant(self) -> None:
+        """Take back what the read and write modes gave, with the ownership of what the agent made. Denials stay."""
+        if not (granted := self.granted()):
+            return
+        descriptor, grants = descriptor_of(self._path), {(entry.sid, entry.mask) for entry in granted}
+
+        def is_handed_down(entry: sddl.Entry) -> bool:
+            return entry.allows and entry.has("ID") and (entry.sid, entry.mask) in grants
+
+        # Nothing beneath is lost while a folder above grants the same.
+        if {(entry.sid, entry.mask) for entry in filter(is_handed_down, descriptor.entries)} != grants:
+            accounts = _accounts_in(self._trustees[0]) if "write" in self._modes else []
+            sweep.clear_beneath(self._path, is_handed_down, accounts)
+        # The path's own entries go last: while they are there, the next deploy knows that there is work left.
+        self._set([entry for entry in self._own(descriptor) if entry not in granted])
+
+    def _set(self, wanted: list[sddl.Entry]) -> None:
+        if sweep.is_owned_by_agent(found := descriptor_of(self._path)):
+            sweep.clear(self._path, lambda _entry: False, [found.owner], sweep.heir_of(self._path))
+        with self._rights_of(), security.Secured(self._path, change_dacl=True) as secured:
+            descriptor = sddl.Descriptor(secured.read())
+            if not descriptor.has_list:
+                raise SandboxError(
+                    f"{self._path} has no access control list, so everybody may do anything to it. Give it one, on an NTFS volume."
+                )
+            own = self._own(descriptor)
+            dacl = descriptor.edited(wanted, [entry for entry in own if entry not in wanted])
+            if any(entry.flags for entry in set(own) ^ set(wanted)):
+                secured.write(dacl, descriptor.is_protected)
+            else:
+                secured.write_here(dacl)

@@ -1,0 +1,71 @@
+"""A local user whose password only this host knows."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+
+from ..._engine.reconcile import State
+from ..._model import layout
+from ..._model.errors import SandboxError
+from ..._state.state_file import read_record, write_record
+from ..._system.files import remove_if_empty, unlink
+from ..._system.windows import security
+from ..._system.windows.tokens import Token
+from . import powershell
+
+# Without it, an account cannot reach a folder unless it may enter all those above.
+KEPT_PRIVILEGE = "SeChangeNotifyPrivilege"
+LOGINS = f"{layout.STATE}\\logins"
+
+
+def _login_file(account: str) -> str:
+    return f"{LOGINS}\\{account}.json"
+
+
+def sandbox_sids() -> set[str]:
+    """Return the SID of every account that this collection has made on the host."""
+    files = os.listdir(LOGINS) if os.path.isdir(LOGINS) else []
+    accounts = [file.removesuffix(".json") for file in files if file.endswith(".json")]
+    return set(filter(None, map(security.sid_of, accounts)))
+
+
+def sign_in(account: str) -> Token:
+    try:
+        token = Token.sign_in(account, read_record(_login_file(account))["password"])
+        token.drop_privileges(but=KEPT_PRIVILEGE)
+        return token
+    except KeyError:
+        raise SandboxError(f"this host has lost the password of {account}. Deploy again.") from None
+    except OSError as error:
+        raise SandboxError(f"{account} cannot sign in as a batch job: {error.strerror}") from None
+
+
+class LocalUser(powershell.EngineResource):
+    def __init__(self, name: str, groups: list[str]) -> None:
+        super().__init__(f"account {name}", "AgentUser", {"name": name, "groups": groups})
+        self._name = name
+
+    def observe(self) -> State | None:
+        state = super().observe()
+        if not state:
+            return {"password": "kept for an account that is gone"} if os.path.exists(_login_file(self._name)) else None
+        with contextlib.suppress(SandboxError), sign_in(self._name):
+            return {**state, "signs in": True}
+        return {**state, "signs in": False}
+
+    def desired(self) -> State:
+        return {**super().desired(), "signs in": True}
+
+    def apply(self, before: State | None) -> None:
+        # A new password would cost the account what it has protected with the old one.
+        password = None if before and before.get("signs in") else os.urandom(32).hex() + "aA1!"
+        if password:
+            write_record(_login_file(self._name), {"password": password})
+        powershell.ask("Set-AgentUser", {**self.spec(), "password": password})
+
+    def remove(self) -> None:
+        if super().observe():
+            super().remove()
+        unlink(_login_file(self._name))
+        remove_if_empty(LOGINS)

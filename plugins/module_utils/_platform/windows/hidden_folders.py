@@ -1,0 +1,54 @@
+"""Closes the files in a hidden folder that the folder's denial does not reach."""
+
+from __future__ import annotations
+
+from ..._engine.reconcile import Resource, State
+from ..._model.paths import inside_any
+from ..._model.windows import sddl
+from ..._model.windows.specs import access_key
+from ..._state.manifest import Manifest
+from . import sweep
+from .access import Access, resolved
+from .accounts import sandbox_sids
+
+
+class HiddenContents(Resource):
+    """Gives a denial of its own to each file that has its own entry for all users, or that an agent owns."""
+
+    reaches_every_plan = True
+
+    def __init__(self, agent: str, path: str, trustees: list[str]) -> None:
+        self.key = access_key(f"the contents of {path}", trustees)
+        self._agent, self._path, self._trustees = agent, path, trustees
+
+    def _open_paths(self) -> list[str]:
+        group, agents, paths = resolved(self._trustees)[0], sandbox_sids(), []
+        for path, found in sweep.lists_beneath(self._path):
+            is_denied = any(_is_own_denial(entry, group) for entry in found.entries)
+            if found.owner in agents or (sweep.defeats_inherited_denial(found) and not is_denied):
+                paths.append(path)
+        return sorted(paths)
+
+    def observe(self) -> State:
+        return {"open to the agent": self._open_paths()}
+
+    def desired(self) -> State:
+        return {"open to the agent": []}
+
+    def apply(self, before: State | None) -> None:
+        for path in self._open_paths():
+            Access(path, self._trustees, ["hide"]).apply(None)
+
+    def remove(self) -> None:
+        plan, group = Manifest(self._agent).current, resolved(self._trustees)[0]
+        hidden = plan["files"]["hide"] if plan else []
+        # The plan in force may have entries of its own for a path in the folder.
+        specs = [spec for spec in plan["prepare"] if spec["kind"] == "access"] if plan else []
+        modes = {spec["path"].lower(): spec["modes"] for spec in specs}
+        for path, found in sweep.lists_beneath(self._path):
+            if any(_is_own_denial(entry, group) for entry in found.entries) and not inside_any(path, hidden):
+                Access(path, self._trustees, modes.get(path.lower(), [])).apply(None)
+
+
+def _is_own_denial(entry: sddl.Entry, sid: str) -> bool:
+    return not entry.allows and not entry.has("ID") and (entry.sid, entry.mask) == (sid, sddl.ANY_USE)

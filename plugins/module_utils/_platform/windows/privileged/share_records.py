@@ -1,0 +1,101 @@
+"""Ends what people's runs were lent. An entry stays in the instance's record until it has been removed."""
+
+from __future__ import annotations
+
+import glob
+import os
+from collections.abc import Iterable
+
+from ...._model import layout
+from ...._model.errors import SandboxError
+from ...._model.paths import is_within
+from ...._model.windows import sddl
+from ...._model.windows.specs import Spec, reaches_beneath
+from ...._state.state_file import read_record, write_record
+from ...._system.files import unlink
+from .. import sweep
+from ..access import resolved
+
+IS_NOW_A_LINK = "The path now leads through a link. Put the folder back, or delete the link."
+
+
+def record_path(instance: str) -> str:
+    return f"{layout.agent_folder(layout.agent_of(instance))}/loan.{instance}.json"
+
+
+def lent_instances(agent: str) -> list[str]:
+    """Return the agent's instances that have a record."""
+    records = glob.glob(f"{glob.escape(layout.agent_folder(agent))}/loan.*.json")
+    return sorted(os.path.basename(record).removeprefix("loan.").removesuffix(".json") for record in records)
+
+
+def recorded_failures(agent: str) -> list[str]:
+    records = (read_record(record_path(instance)) for instance in lent_instances(agent))
+    return [failure for record in records for failure in record.get("failures", [])]
+
+
+def take_all_back(agent: str) -> None:
+    """Take back all that was lent to an agent of which nothing runs."""
+    if failures := [failure for instance in lent_instances(agent) for failure in take_back(instance)]:
+        raise SandboxError(" ".join(failures))
+
+
+def take_back(instance: str, in_use: Iterable[Spec] = ()) -> list[str]:
+    """Remove the recorded entries that `in_use` does not need. Return a message for each path that keeps some."""
+    path = record_path(instance)
+    lent: dict[str, Spec] = read_record(path).get("lent", {})
+    kept, failures = _needed_by(list(in_use), lent.values()), []
+    # Grants go first, so that one that cannot be removed keeps the denials within it.
+    for grants_only in (True, False):
+        for spec in lent.values():
+            if spec in kept or (grants_only and not _is_grant(spec)):
+                continue
+            try:
+                _clear(spec, grants_only)
+            except (SandboxError, OSError) as error:
+                failures.append(f"The entries for {spec['trustees'][0]} on {spec['path']} are still there. {error}")
+                kept = _needed_by([*kept, spec], lent.values())
+    if kept:
+        write_record(path, {"lent": {key: spec for key, spec in lent.items() if spec in kept}, "failures": failures})
+    else:
+        unlink(path)
+    return failures
+
+
+def _is_grant(spec: Spec) -> bool:
+    return bool({"read", "write"} & set(spec["modes"]))
+
+
+def _needed_by(specs: list[Spec], lent: Iterable[Spec]) -> list[Spec]:
+    """Return those of `lent` that lie on the way to one of `specs` or within it, and what those need in turn."""
+    pending, rest, needed = list(specs), list(lent), []
+    while pending:
+        spec = pending.pop()
+        top, is_tree = spec["path"], reaches_beneath(spec)
+        found = [each for each in rest if is_within(top, each["path"]) or (is_tree and is_within(each["path"], top))]
+        rest = [each for each in rest if each not in found]
+        needed += found
+        pending += found
+    return needed
+
+
+def _clear(spec: Spec, grants_only: bool) -> None:
+    path, sids = spec["path"], resolved(spec["trustees"])
+    owners = sids[:1] if "write" in spec["modes"] else []
+
+    def is_unwanted(entry: sddl.Entry) -> bool:
+        return entry.sid in sids and (entry.allows or not grants_only)
+
+    try:
+        sweep.clear(path, is_unwanted, owners, sweep.heir_of(path))
+    except FileNotFoundError:
+        if _is_grant(spec) and not os.path.isdir(path[:3]):
+            raise SandboxError(f"Connect or unlock the drive {path[:2]}, and try again.") from None
+        return
+    except NotADirectoryError:
+        if _is_grant(spec):
+            raise SandboxError(IS_NOW_A_LINK) from None
+        return
+    # A write grant has no denial that is handed down, so its tree needs no second walk.
+    if reaches_beneath(spec) and (grants_only or {"read", "hide"} & set(spec["modes"])):
+        sweep.clear_beneath(path, is_unwanted, owners)

@@ -1,0 +1,39 @@
+"""Decides who may see and start an agent."""
+
+from __future__ import annotations
+
+from .._model.errors import SandboxError
+from .._model.person import Person
+from .manifest import Manifest, Plan, agent_names
+from .state_file import Damaged
+
+
+def names_for(viewer: Person | None) -> list[str]:
+    return [name for name in agent_names() if not viewer or _may_use(viewer, name)]
+
+
+def _may_use(person: Person, name: str) -> bool:
+    try:
+        return person.is_listed(Manifest(name).users)
+    except Damaged:
+        return False
+
+
+def manifest_for(name: str, viewer: Person | None) -> Manifest:
+    manifest = Manifest.of_deployed(name)
+    if viewer and not viewer.is_listed(manifest.users):
+        raise SandboxError(
+            f"{viewer.name} may not use {name}. An administrator can add you, or a group of yours, to its key users."
+        )
+    return manifest
+
+
+def plan_for_run(agent: str, verb: str, words: list[str], caller: Person | None) -> Plan:
+    plan = manifest_for(agent, caller).startable_plan()
+    if verb == "run" and not plan["launch"]["command"]:
+        raise SandboxError(
+            f"The policy of {agent} has no command. Add one, or use: agent-sandbox exec {agent} -- COMMAND"
+        )
+    if verb == "exec" and not words:
+        raise SandboxError("exec needs a command.")
+    return plan

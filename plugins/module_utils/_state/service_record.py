@@ -1,0 +1,47 @@
+"""What a service was last started with, or why it was refused."""
+
+from __future__ import annotations
+
+import os
+import time
+from typing import Any
+
+from .._core.platform import Activity
+from .._model.host import HOST
+from .manifest import Plan
+from .state_file import read_if_sound, read_record
+
+# Or a Python service's output would reach its log only when its buffer fills.
+SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
+
+
+def record_path(name: str) -> str:
+    return f"{HOST.runtime}/admitted/{name}.json"
+
+
+def admission_record(name: str) -> dict[str, Any]:
+    return read_record(record_path(name))
+
+
+def stamp(plan: Plan) -> list[object]:
+    """Changes whenever something that a running service has already taken in changes."""
+    found = [os.stat(path) for path in plan["service"]["depends_on"] if os.path.exists(path)]
+    return [plan["generation"], *([entry.st_ino, entry.st_mtime_ns] for entry in found)]
+
+
+def start_times(name: str) -> list[float]:
+    """Return the `starts` for the record of a service that starts now: the time of the start before, and of this."""
+    return [*read_if_sound(record_path(name)).get("starts", [])[-1:], time.time()]
+
+
+def service_refusal(name: str) -> str | None:
+    return admission_record(name).get("refused")
+
+
+def service_error(plan: Plan, activity: Activity) -> str | None:
+    record = admission_record(plan["name"])
+    if "refused" in record:
+        return f"it is refused at start: {record['refused']}"
+    if record.get("stamp") != stamp(plan) and activity.state != "stopped":
+        return "it was not started under the current policy"
+    return None

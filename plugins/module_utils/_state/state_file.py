@@ -1,0 +1,121 @@
+"""Stored records: JSON with a version. Those that nothing can replace are stored twice, with a checksum."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import zlib
+from typing import Any
+
+from .._engine.reconcile import Resource, State
+from .._model.errors import SandboxError
+from .._system.files import draft_of, make_folders, read_text, sync_folder, write_atomically
+
+# Of every stored record, plans included.
+FORMAT_VERSION = 1
+
+Record = dict[str, Any]
+
+
+class Damaged(SandboxError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"{path} is damaged. Restore it from a backup.")
+
+
+def _parse(text: str, path: str) -> Record:
+    try:
+        record: Record = json.loads(text)
+        version = record["version"]
+    except (ValueError, KeyError, TypeError):
+        raise Damaged(path) from None
+    if version != FORMAT_VERSION:
+        raise SandboxError(f"{path} has format {version}, which a newer release wrote. Upgrade the collection.")
+    return record
+
+
+def read_record(path: str) -> Record:
+    """Empty when there is none."""
+    try:
+        return _parse(read_text(path), path)
+    except FileNotFoundError:
+        return {}
+
+
+def read_if_sound(path: str) -> Record:
+    """For a record that is simply made again."""
+    try:
+        return read_record(path)
+    except Damaged:
+        return {}
+
+
+def record_text(record: Record) -> str:
+    return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"
+
+
+def write_record(path: str, record: Record) -> None:
+    make_folders(os.path.dirname(path))
+    write_atomically(path, record_text(record).encode(), 0o600)
+
+
+def _with_checksum(rest: str) -> str:
+    """The first line holds the checksum of the others."""
+    return f'{{"checksum": "{zlib.crc32(rest.encode()):08x}",\n{rest}'
+
+
+class StateFile(Resource):
+    """`essential` is a key that the record always has. One without a checksum is taken on trust, as earlier releases wrote none."""
+
+    def __init__(self, path: str, essential: str) -> None:
+        self.key = self.path = path
+        self._copy, self._essential = f"{path}.copy", essential
+
+    def _load(self, path: str) -> Record:
+        try:
+            text = read_text(path)
+        except FileNotFoundError:
+            return {}
+        if text.startswith('{"checksum"') and text != _with_checksum(text.partition("\n")[2]):
+            raise Damaged(self.path)
+        if self._essential not in (record := _parse(text, self.path)):
+            raise Damaged(self.path)
+        return record
+
+    def read(self) -> Record:
+        try:
+            return self._load(self.path) or self._load(self._copy)
+        except Damaged:
+            if not (record := self._load(self._copy)):
+                raise
+            return record
+
+    def write(self, record: Record) -> None:
+        """The copy comes first, so that it never leads back to a policy that was left."""
+        data = _with_checksum(record_text(record).partition("\n")[2]).encode()
+        make_folders(folder := os.path.dirname(self.path))
+        for path in (self._copy, self.path):
+            write_atomically(path, data, 0o600)
+        with contextlib.suppress(OSError):
+            sync_folder(folder)
+
+    @property
+    def has_draft(self) -> bool:
+        """A write was killed before it changed anything. The next one clears that."""
+        return os.path.lexists(draft_of(self._copy))
+
+    def observe(self) -> State:
+        with contextlib.suppress(Damaged):
+            record = self._load(self.path)
+            if (record and "checksum" not in record) or record == self._load(self._copy):
+                return self.desired()
+        return {"state": "damaged"}
+
+    def desired(self) -> State:
+        return {"state": "whole"}
+
+    def apply(self, before: State | None) -> None:
+        self.write({key: value for key, value in self.read().items() if key != "checksum"})
+
+    def remove(self) -> None:
+        """It goes with its folder."""

@@ -1,0 +1,98 @@
+"""System calls for mounts and namespaces that Python 3.9 does not wrap. Needs Linux 5.12."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+
+from ..._model.errors import SandboxError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+READ_ONLY, NO_SETUID, NO_DEVICES, IDMAP = 0x1, 0x2, 0x4, 0x100000
+INERT = NO_SETUID | NO_DEVICES
+
+# These have one number on every architecture that systemd hosts commonly use.
+_OPEN_TREE, _MOVE_MOUNT, _FSOPEN, _FSCONFIG, _FSMOUNT, _MOUNT_SETATTR = 428, 429, 430, 431, 432, 442
+_EMPTY_PATH, _RECURSIVE, _CLONE, _PRIVATE = 0x1000, 0x8000, 0x1, 0x40000
+_FROM_AND_TO_DESCRIPTORS = 0x4 | 0x40
+_SET_STRING, _CREATE, _CLOSE_ON_EXEC = 1, 6, 1
+_DETACH_WITHOUT_FOLLOWING = 0x2 | 0x8
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def call(function: str, *arguments: object) -> int:
+    return _checked(getattr(_libc, function)(*arguments))
+
+
+def syscall(number: int, *arguments: object) -> int:
+    return call(
+        "syscall", *(ctypes.c_long(value) if isinstance(value, int) else value for value in (number, *arguments))
+    )
+
+
+def set_attributes(mount: int, add: int = 0, clear: int = 0, user_namespace: int = 0, recursive: bool = False) -> None:
+    """Also makes the mount private: a clone would otherwise pass what is mounted on it back to the host."""
+    attributes = (ctypes.c_uint64 * 4)(add, clear, _PRIVATE, user_namespace)
+    syscall(
+        _MOUNT_SETATTR,
+        mount,
+        b"",
+        _EMPTY_PATH | (_RECURSIVE if recursive else 0),
+        attributes,
+        ctypes.sizeof(attributes),
+    )
+
+
+def clone_mount(fd: int, recursive: bool = False) -> int:
+    """A bind mount of `fd` that is attached nowhere, and vanishes with its descriptor."""
+    return syscall(_OPEN_TREE, fd, b"", _EMPTY_PATH | _CLONE | os.O_CLOEXEC | (_RECURSIVE if recursive else 0))
+
+
+def new_mount(file_system: str, attributes: int, **options: str) -> int:
+    context = syscall(_FSOPEN, file_system.encode(), _CLOSE_ON_EXEC)
+    try:
+        for key, value in options.items():
+            syscall(_FSCONFIG, context, _SET_STRING, key.encode(), value.encode(), 0)
+        syscall(_FSCONFIG, context, _CREATE, 0, 0, 0)
+        return syscall(_FSMOUNT, context, _CLOSE_ON_EXEC, attributes)
+    finally:
+        os.close(context)
+
+
+def attach(mount: int, place: int) -> None:
+    syscall(_MOVE_MOUNT, mount, b"", place, b"", _FROM_AND_TO_DESCRIPTORS)
+
+
+def detach(path: str) -> None:
+    call("umount2", os.fsencode(path), _DETACH_WITHOUT_FOLLOWING)
+
+
+def in_child(work: Callable[[], None]) -> None:
+    """Runs what changes a process for good (its namespaces, its user) in a copy of this one."""
+    reader, writer = os.pipe()
+    pid = os.fork()
+    if pid == 0:
+        status = 1
+        try:
+            work()
+            status = 0
+        except Exception as error:
+            os.write(writer, str(error).encode(errors="replace"))
+        finally:
+            os._exit(status)
+    os.close(writer)
+    with open(reader, "rb") as stream:
+        cause = stream.read().decode(errors="replace")
+    if os.waitpid(pid, 0)[1]:
+        raise SandboxError(cause)

@@ -1,0 +1,61 @@
+"""Opens paths as root without following a link that somebody else could have planted."""
+
+from __future__ import annotations
+
+import os
+import stat
+from typing import NamedTuple
+
+from .._model.errors import SandboxError
+
+MAX_LINKS = 40
+
+
+class Opened(NamedTuple):
+    fd: int
+    path: str
+    # Root's own links on the way, as (where, target).
+    links: list[tuple[str, str]]
+    # Whether root alone can change what the path leads to.
+    steady: bool
+
+
+def open_trusted(path: str) -> Opened:
+    """Returns an O_PATH descriptor, which the caller closes."""
+    pending = path.split("/")[::-1]
+    links: list[tuple[str, str]] = []
+    here, steady = "/", True
+    fd = os.open("/", os.O_PATH)
+    try:
+        while pending:
+            name = pending.pop()
+            if name in ("", "."):
+                continue
+            child = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=fd)
+            found = os.fstat(child)
+            steady = steady and only_root_replaces(os.fstat(fd), found)
+            if stat.S_ISLNK(found.st_mode):
+                target = os.readlink("", dir_fd=child)
+                os.close(child)
+                where = os.path.join(here, name)
+                if not steady or len(links) >= MAX_LINKS:
+                    raise SandboxError(
+                        f"{where} is a link that someone other than root can change, or a loop. Name the real path instead."
+                    )
+                links.append((where, target))
+                pending.extend(target.split("/")[::-1])
+                if not target.startswith("/"):
+                    continue
+                child, name = os.open("/", os.O_PATH), "/"
+            os.close(fd)
+            fd, here = child, os.path.normpath(os.path.join(here, name))
+    except BaseException:
+        os.close(fd)
+        raise
+    return Opened(fd, here, links, steady)
+
+
+def only_root_replaces(folder: os.stat_result, entry: os.stat_result) -> bool:
+    if folder.st_uid != 0:
+        return False
+    return not folder.st_mode & 0o022 or (bool(folder.st_mode & stat.S_ISVTX) and entry.st_uid == 0)

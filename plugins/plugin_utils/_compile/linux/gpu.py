@@ -1,0 +1,48 @@
+"""What `gpu: true` adds to a sandbox's view on Linux."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ....module_utils._model.mounts import Entry
+from ....module_utils._platform.linux.gpu import LENT_LIBRARIES, LENT_PROGRAMS
+from ..._policy.load import Policy
+from ..backend import Facts
+
+NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nvidia-modprobe -u -c 0 at boot"
+
+
+@dataclass
+class Gpu:
+    view: list[Entry] = field(default_factory=list)
+    controls: dict[str, str | None] = field(default_factory=dict)
+
+    @property
+    def readable(self) -> list[str]:
+        return [entry["path"] for entry in self.view if entry["kind"] != "device"]
+
+    def extend(self, environment: dict[str, str]) -> dict[str, str]:
+        """Has what is lent found, after what the policy names."""
+        extended = dict(environment)
+        for name, folder in (("LD_LIBRARY_PATH", LENT_LIBRARIES), ("PATH", LENT_PROGRAMS)):
+            if any(path.startswith(folder) for path in self.readable):
+                extended[name] = ":".join(filter(None, (environment.get(name), folder)))
+        return extended
+
+
+def compile_gpu(policy: Policy, facts: Facts, has_own_root: bool) -> Gpu:
+    if not policy.settings.get("gpu"):
+        return Gpu()
+    if not (found := facts["gpu"]):
+        return Gpu(controls={"gpu.devices": "the host has no NVIDIA, AMD or Intel GPU with its driver loaded"})
+    gpu = Gpu(controls={"gpu.devices": None})
+    gpu.view += [{"kind": "device", "path": path} for path in found["devices"]]
+    gpu.view += [{"kind": "system", "path": path, "optional": True} for path in found["paths"]]
+    if has_own_root:
+        for folder, files in ((LENT_LIBRARIES, found["libraries"]), (LENT_PROGRAMS, found["programs"])):
+            gpu.view += [
+                {"kind": "own", "path": f"{folder}/{name}", "source": source} for name, source in files.items()
+            ]
+    if "/dev/nvidiactl" in found["devices"] and "/dev/nvidia-uvm" not in found["devices"]:
+        gpu.controls["gpu.devices"] = NO_UVM
+    return gpu
