@@ -11,7 +11,7 @@ from typing import Any
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.errors import SandboxError, failed_result
 from ..module_utils._model.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive
@@ -37,14 +37,14 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
-        if error := misspelling_error(self._variables, self._templar.template):
-            return {"changed": False, "failed": True, "msg": error}
+        if mistake := misspelling_error(self._variables, self._templar.template):
+            return {"changed": False, "failed": True, "msg": mistake}
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
         try:
             return self._deploy(options["only"], options["root"] or self._variables.get("inventory_dir") or os.getcwd())
         except SandboxError as error:
-            return {"changed": False, "failed": True, "msg": str(error)}
+            return {"changed": False, **failed_result(error)}
         finally:
             self._remove_tmp_path(self._connection._shell.tmpdir)
 

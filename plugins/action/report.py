@@ -7,7 +7,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.errors import SandboxError, failed_result
 from ..module_utils._model.selection import parse_names
 from ..plugin_utils._fleet.formats import PAGE, write_report
 from ..plugin_utils._fleet.play import Play
@@ -36,7 +36,7 @@ class ActionModule(ActionBase):
         try:
             only = parse_names(options["only"])
         except SandboxError as error:
-            return {"changed": False, "failed": True, "msg": str(error)}
+            return {"changed": False, **failed_result(error)}
         report, folder = (
             build_report(results, only=only, limit=(task_vars or {}).get("ansible_limit")),
             os.path.abspath(options["dest"]),

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._model.errors import SandboxError
+from ..module_utils._model.errors import SandboxError, failed_result
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.results import known_agents, roll_call, unknown_names
 
@@ -30,4 +30,4 @@ class ActionModule(ActionBase):
             # The last key has Ansible print the result, as it does for debug.
             return {"changed": False, **roll_call(results, options["only"], verb), "_ansible_verbose_always": True}
         except SandboxError as error:
-            return {"changed": False, "failed": True, "msg": str(error)}
+            return {"changed": False, **failed_result(error)}

@@ -96,7 +96,7 @@ platform:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cli.queries import describe_agents
+from ..module_utils._cli.installed_program import describe_agents
 from ..module_utils._engine.module import run_module
 
 

@@ -72,7 +72,7 @@ summary:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cli.queries import prove_agents
+from ..module_utils._cli.installed_program import prove_agents
 from ..module_utils._engine.module import run_module
 
 

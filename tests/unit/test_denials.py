@@ -6,9 +6,11 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core import denials
+from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.suggestions import suggestion_lines, suggestions
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rules import PRIVATE, UNLISTED
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import journal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import platform
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged import journal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._status import denials
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -54,7 +56,7 @@ def test_refusals_are_grouped_and_summed_and_other_lines_skipped(monkeypatch):
         for second, message in enumerate(messages)
     ]
     monkeypatch.setattr(journal, "output_lines", lambda *_words: entries)
-    groups = [(group["host"], group["count"], group["last"]) for group in denials.refused_hosts("bot", "-7d")]
+    groups = [(group["host"], group["count"], group["last"]) for group in denials.refused_hosts(platform, "bot", "-7d")]
     assert groups == [("b.example", 10, "1970-01-01T00:00:02Z"), ("a.example", 5, "1970-01-01T00:00:00Z")]
 
 
@@ -74,7 +76,7 @@ def test_refusals_are_grouped_and_summed_and_other_lines_skipped(monkeypatch):
     ids=["lookup", "learned", "ports", "private", "since allowed", "denied", "never reachable", "fronted", "brokered"],
 )
 def test_which_hosts_are_suggested(hosts, expected):
-    assert denials.suggestions(PLAN, hosts, [])["allow"] == expected
+    assert suggestions(platform, PLAN, hosts, [])["allow"] == expected
 
 
 def test_needless_hosts_are_named_apart():
@@ -86,20 +88,20 @@ def test_needless_hosts_are_named_apart():
         denial("203.0.113.9", 80),
         denial("new.example"),
     ]
-    found = denials.suggestions(plan, hosts, [])
+    found = suggestions(platform, plan, hosts, [])
     assert found["allow"] == ["new.example"]
-    assert denials.suggestion_lines("bot", found)[-1].endswith(
+    assert suggestion_lines("bot", found)[-1].endswith(
         "works without: 203.0.113.9:80, a.stats.example, b.stats.example:22, half.example"
     )
-    assert denials.suggestions(plan, [denial("half.example", 22)], [])["allow"] == ["half.example:22"]
+    assert suggestions(platform, plan, [denial("half.example", 22)], [])["allow"] == ["half.example:22"]
     del plan["policy"]["network"]["needless"]
-    assert len(denials.suggestions(plan, hosts, [])["allow"]) == 5
+    assert len(suggestions(platform, plan, hosts, [])["allow"]) == 5
 
 
 def test_which_files_are_suggested():
     paths = ["/srv/new", "/srv/a/file", "/srv/a/key", "/srv/{{ 7 * 7 }}", "relative", "/"]
-    found = denials.suggestions(
-        PLAN, [], [{"path": path, "access": access} for path in paths for access in ("read", "write")]
+    found = suggestions(
+        platform, PLAN, [], [{"path": path, "access": access} for path in paths for access in ("read", "write")]
     )
     assert (found["read"], found["write"]) == (["/srv/new"], ["/srv/a/file", "/srv/new"])
 
@@ -130,7 +132,7 @@ def test_other_kernel_lines_are_skipped(line):
 
 @given(st.sampled_from(["bot", "no", "7"]), st.lists(TEXT, min_size=1, max_size=3))
 def test_suggested_yaml_reads_back_as_it_was_meant(name, values):
-    lines = denials.suggestion_lines(name, {"allow": values, "needless": ["a.example"], "read": [], "write": values})
+    lines = suggestion_lines(name, {"allow": values, "needless": ["a.example"], "read": [], "write": values})
     assert all(map(str.isprintable, lines))
     assert yaml.safe_load("\n".join(lines)) == {
         "sandbox_agents": {name: {"network": {"allow": values}, "files": {"write": values}}}
@@ -139,8 +141,8 @@ def test_suggested_yaml_reads_back_as_it_was_meant(name, values):
 
 def test_pasting_a_suggestion_leaves_nothing_to_suggest():
     hosts = [denial("new.example"), denial("2001:db8::1", 22), denial("db.example", 5432)]
-    agent = yaml.safe_load("\n".join(denials.suggestion_lines("bot", denials.suggestions(PLAN, hosts, []))))[
+    agent = yaml.safe_load("\n".join(suggestion_lines("bot", suggestions(platform, PLAN, hosts, []))))[
         "sandbox_agents"
     ]["bot"]
     assert len(policy_of(agent).settings["network"]["allow"]) == 3
-    assert denials.suggestion_lines("bot", denials.suggestions(plan_of(agent), hosts, [])) == ["# Nothing to suggest."]
+    assert suggestion_lines("bot", suggestions(platform, plan_of(agent), hosts, [])) == ["# Nothing to suggest."]

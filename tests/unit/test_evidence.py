@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import Evidence, explain, summary
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import Evidence, explain, summary
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult
 
 

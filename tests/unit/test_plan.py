@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import UNLISTED_CONTROLS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import UNLISTED_CONTROLS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
 
 from .builders import compile_agent, plan_of

@@ -5,11 +5,12 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof import log_excerpt, service
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core import service_watch
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.command_checks import command_checks
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.evidence import Evidence
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.log_excerpt import MASK, excerpt
 from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.probe_actions import find_interpreter
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import Evidence
+from ansible_collections.aiagent.sandbox.plugins.module_utils._status import log_excerpt, service_health
+from ansible_collections.aiagent.sandbox.plugins.module_utils._status.log_excerpt import MASK, excerpt
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.records import host_record
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,7 +40,9 @@ NOW = 1_000_000
 )
 def test_only_a_loop_or_a_standstill_is_a_fault(state, restarts, seconds_since_starts, is_failing):
     starts = [NOW - seconds for seconds in seconds_since_starts]
-    assert bool(service.running_fault(SimpleNamespace(state=state, restarts=restarts), starts, NOW)) == is_failing
+    assert (
+        bool(service_health.running_fault(SimpleNamespace(state=state, restarts=restarts), starts, NOW)) == is_failing
+    )
 
 
 def settle(monkeypatch, states, busy_seconds=0):
@@ -53,21 +56,23 @@ def settle(monkeypatch, states, busy_seconds=0):
         process_snapshot=lambda _names: SimpleNamespace(service=activity),
         processor_seconds=lambda _name: min(sum(clock), busy_seconds),
     )
-    monkeypatch.setattr(service, "admission_record", lambda _name: {})
-    monkeypatch.setattr(service, "time", SimpleNamespace(sleep=clock.append, monotonic=lambda: sum(clock), time=int))
-    return list(service.settle(platform, list(states), 0)), sum(clock)
+    monkeypatch.setattr(service_health, "admission_record", lambda _name: {})
+    monkeypatch.setattr(
+        service_watch, "time", SimpleNamespace(sleep=clock.append, monotonic=lambda: sum(clock), time=int)
+    )
+    return list(service_watch.settle(platform, list(states), 0)), sum(clock)
 
 
 def test_the_settling_time_is_shared_and_spent_only_on_started_services(monkeypatch):
     assert settle(monkeypatch, {}) == ([], 0)
-    assert settle(monkeypatch, {f"bot{n}": ["running"] for n in range(50)}) == ([], service.SETTLE_SECONDS)
+    assert settle(monkeypatch, {f"bot{n}": ["running"] for n in range(50)}) == ([], service_watch.SETTLE_SECONDS)
 
 
 def test_a_busy_service_is_watched_until_it_is_quiet_but_not_for_ever(monkeypatch):
     assert settle(monkeypatch, {"bot": ["running"] * 12 + ["restarting"]}, busy_seconds=3)[0] == ["bot"]
     running = {"bot": ["running"], "other": ["running"]}
-    assert settle(monkeypatch, running, busy_seconds=3) == ([], 3 + service.SETTLE_SECONDS)
-    assert settle(monkeypatch, running, busy_seconds=99) == ([], service.LONGEST_WATCH_SECONDS)
+    assert settle(monkeypatch, running, busy_seconds=3) == ([], 3 + service_watch.SETTLE_SECONDS)
+    assert settle(monkeypatch, running, busy_seconds=99) == ([], service_watch.LONGEST_WATCH_SECONDS)
 
 
 def test_a_crash_is_remembered_and_a_finish_is_none(monkeypatch):

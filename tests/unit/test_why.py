@@ -3,6 +3,7 @@ from __future__ import annotations
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.why import explain
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import platform
 
 from .builders import plan_of
 
@@ -36,17 +37,17 @@ PLAN = plan_of(
     ],
 )
 def test_it_names_the_rule(target, allowed, rule):
-    answer = explain(PLAN, target)
+    answer = explain(platform, PLAN, target)
     assert (answer["allowed"], answer["rule"]) == (allowed, rule)
 
 
 def test_a_link_out_of_a_grant_is_judged_by_where_it_leads(tmp_path):
     (tmp_path / "link").symlink_to("/srv/elsewhere")
-    answer = explain(plan_of({"files": {"read": str(tmp_path)}}), str(tmp_path / "link"))
+    answer = explain(platform, plan_of({"files": {"read": str(tmp_path)}}), str(tmp_path / "link"))
     assert (answer["target"], answer["allowed"]) == ("/srv/elsewhere", False)
 
 
 @pytest.mark.parametrize("target", ["", "*.corp.example", "10.0.0.0/8", "relative/path", "a.example:99999"])
 def test_what_is_not_one_host_or_path_is_an_error(target):
     with pytest.raises(SandboxError):
-        explain(PLAN, target)
+        explain(platform, PLAN, target)

@@ -6,7 +6,7 @@ import contextlib
 import ssl
 import struct
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.key_broker import Credential
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.settings import Credential
 
 CREDENTIAL = Credential("KEY", "api.example", 443, "/v1", "x-api-key", "", "placeholder-0815", "sk-made-up-4711")
 

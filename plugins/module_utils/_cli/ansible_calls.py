@@ -13,7 +13,7 @@ from .._core.removal import known_names, remove_agents
 from .._engine.module import run_module
 from .._engine.reconcile import Reconciler
 from .._model.host import HOST_PATHS, SYSTEM
-from . import queries
+from . import installed_program
 from .platforms import load_platform
 
 Fields = dict[str, Any]
@@ -30,8 +30,8 @@ CALLS: dict[str, Callable[[Platform, Fields, Reconciler], Fields]] = {
     ),
     "names": lambda platform, _options, _reconciler: {"names": known_names()},
     "compare": lambda platform, options, _reconciler: compare(options["wanted"], options["salt"], options["program"]),
-    "verify": lambda platform, options, _reconciler: queries.prove_agents(options["only"]),
-    "agent_sandbox_info": lambda platform, options, _reconciler: queries.describe_agents(
+    "verify": lambda platform, options, _reconciler: installed_program.prove_agents(options["only"]),
+    "agent_sandbox_info": lambda platform, options, _reconciler: installed_program.describe_agents(
         options["only"], options["prove"], options["denials"]
     ),
     "remove": lambda platform, options, reconciler: remove_agents(

@@ -7,22 +7,25 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._core import denials, emergency_stop, status
+from .._core import emergency_stop
 from .._core.platform import Platform
 from .._core.proof.driver import verify
 from .._engine.reconcile import Reconciler
-from .._model.errors import SandboxError
+from .._model.errors import SandboxError, code_of
+from .._model.results import FORMAT_VERSION
 from .._model.user_paths import UserPaths
-from .._state import access
-from .._state.instances import Instance
 from .._state.manifest import Manifest, agent_names, read_host_halt
-from .._state.state_file import FORMAT_VERSION
+from .._status import queries
 from . import display, why
+from .suggestions import suggestion_lines, suggestions
 
 if TYPE_CHECKING:
-    from .._model.person import Person
+    from .._model.errors import ErrorCode
+
+Ask = Callable[[list[str]], dict[str, Any]]
 
 EXAMPLES = """\
 examples:
@@ -93,126 +96,123 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def main(platform: Platform, words: list[str], ask_helper: Callable[[list[str]], dict[str, Any]]) -> int:
-    is_for_people = words == ["_names"] or _parser().parse_args(words).command in FOR_PEOPLE
-    if platform.is_root():
-        answered = answer(platform, words, None)
-    elif is_for_people:
-        answered = ask_helper(words)
-    else:
-        raise SandboxError(
-            "This needs an elevated prompt." if os.name == "nt" else "This needs root. Run it with sudo."
-        )
-    sys.stdout.buffer.write(answered["text"].encode(errors="backslashreplace"))
-    sys.stdout.flush()
-    return 0 if answered["succeeded"] else 1
+class Context(NamedTuple):
+    platform: Platform
+    arguments: argparse.Namespace
+    # Answers one of the queries in _status/queries.py: directly for root, and through the helper for a person.
+    ask: Ask
 
 
-def answer(platform: Platform, words: list[str], viewer: Person | None) -> dict[str, Any]:
-    """For root, or in the helper for `viewer`."""
+def main(platform: Platform, words: list[str], ask_helper: Ask) -> int:
+    ask = partial(queries.answer, platform, viewer=None) if platform.is_root() else ask_helper
     if words == ["_names"]:
-        return {"text": "".join(f"{name}\n" for name in access.names_for(viewer)), "succeeded": True}
-    commands = FOR_PEOPLE if viewer else {**FOR_PEOPLE, **FOR_ROOT}
-    if not words or words[0] not in commands:
-        raise SandboxError("This needs root. Run it with sudo.")
-    arguments = _parser().parse_args(words, argparse.Namespace(viewer=viewer))
-    outcome = commands[arguments.command](platform, arguments)
-    text = (
-        json.dumps({"version": FORMAT_VERSION, **outcome.data}, indent=2)
-        if arguments.json
-        else "\n".join(outcome.lines).rstrip()
-    )
-    return {"text": f"{text}\n", "succeeded": outcome.succeeded}
+        _write(ask(["names"])["names"])
+        return 0
+    arguments = _parser().parse_args(words)
+    try:
+        outcome = _run(Context(platform, arguments, ask))
+    except (SandboxError, OSError) as error:
+        if arguments.json:
+            _write_json({"error": str(error), "error_code": code_of(error)})
+        raise
+    if arguments.json:
+        _write_json(outcome.data)
+    else:
+        _write(["\n".join(outcome.lines).rstrip()])
+    return 0 if outcome.succeeded else 1
 
 
-def _list(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    agents = status.describe(platform, access.names_for(arguments.viewer), arguments.viewer)
-    return _with_host_halt(agents, display.list_lines(agents), _are_sound(agents))
+def data_for(platform: Platform, *words: str) -> dict[str, Any]:
+    """Return what a command would print with --json. The caller is root."""
+    return _run(Context(platform, _parser().parse_args(words), partial(queries.answer, platform, viewer=None))).data
 
 
-def _status(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    agents = status.describe(platform, arguments.names or access.names_for(arguments.viewer), arguments.viewer)
-    return _with_host_halt(agents, display.status_lines(agents), _are_sound(agents))
+def _run(context: Context) -> Outcome:
+    command = context.arguments.command
+    if command in FOR_ROOT and not context.platform.is_root():
+        remedy = "This needs an elevated prompt." if os.name == "nt" else "This needs root. Run it with sudo."
+        raise SandboxError(remedy, "needs-root")
+    return {**FOR_PEOPLE, **FOR_ROOT}[command](context)
 
 
-def _with_host_halt(agents: list[dict[str, Any]], lines: list[str], succeeded: bool) -> Outcome:
-    """Add the stop that holds the whole host, if there is one, to what a command says of its agents."""
-    if host_halt := read_host_halt():
-        note = f"This host is held, so new agents stay stopped until resume --all ({display.halt_text(host_halt) or 'no record of who held it'})."
-        lines = [*lines, *display.table([(note,)])]
-    return Outcome({"agents": agents, "host_halt": host_halt}, lines, succeeded)
+def _write(lines: list[str]) -> None:
+    sys.stdout.buffer.write("".join(f"{line}\n" for line in lines).encode(errors="backslashreplace"))
+    sys.stdout.flush()
 
 
-def _are_sound(agents: list[dict[str, Any]]) -> bool:
-    return not any("error" in agent for agent in agents)
+def _write_json(data: dict[str, Any]) -> None:
+    _write([json.dumps({"version": FORMAT_VERSION, **data}, indent=2)])
 
 
-def _verify(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    reports = verify(platform, arguments.names or agent_names())
+def _list_or_status(context: Context) -> Outcome:
+    is_list = context.arguments.command == "list"
+    data = context.ask(["status"] if is_list else ["status", *context.arguments.names])
+    lines = (display.list_lines if is_list else display.status_lines)(data["agents"])
+    is_sound = not any("error" in agent for agent in data["agents"])
+    return Outcome(data, lines + display.host_halt_lines(data["host_halt"]), is_sound)
+
+
+def _verify(context: Context) -> Outcome:
+    reports = verify(context.platform, context.arguments.names or agent_names())
     return Outcome({"agents": reports}, display.proof_lines(reports), all(report["passed"] for report in reports))
 
 
-def _stop_or_resume(platform: Platform, arguments: argparse.Namespace) -> Outcome:
+def _stop_or_resume(context: Context) -> Outcome:
+    platform, arguments, reconciler = context.platform, context.arguments, Reconciler(check_mode=False)
     if bool(arguments.names) == arguments.all:
-        raise SandboxError(f"Say which agents to {arguments.command}: give either their names or --all.")
-    is_stop, reconciler = arguments.command == "stop", Reconciler(check_mode=False)
+        raise SandboxError(f"Say which agents to {arguments.command}: give either their names or --all.", "usage")
+    is_stop = arguments.command == "stop"
     if arguments.all:
-        outcomes, host_error = (
-            emergency_stop.stop_all(platform, arguments.reason, reconciler)
-            if is_stop
-            else emergency_stop.resume_all(platform, reconciler)
-        )
+        if is_stop:
+            outcomes, host_error = emergency_stop.stop_all(platform, arguments.reason, reconciler)
+        else:
+            outcomes, host_error = emergency_stop.resume_all(platform, reconciler)
         if host_error:
-            outcomes.append({"agent": "all", "changed": False, "halt": None, "error": host_error})
+            outcomes.append(_failed_outcome("all", host_error, "failed"))
     else:
         known = agent_names() if is_stop else emergency_stop.resumable_names()
         wanted = list(dict.fromkeys(arguments.names))
         # One mistyped name must not keep the others running.
         names = [name for name in wanted if name in known]
-        outcomes = (
-            emergency_stop.stop(platform, names, arguments.reason, reconciler)
-            if is_stop
-            else emergency_stop.resume(platform, names, reconciler)
-        )
+        if is_stop:
+            outcomes = emergency_stop.stop(platform, names, arguments.reason, reconciler)
+        else:
+            outcomes = emergency_stop.resume(platform, names, reconciler)
         error = f"This host has no such agent. It has: {', '.join(known) or 'none'}."
-        outcomes += [
-            {"agent": name, "changed": False, "halt": None, "error": error} for name in wanted if name not in known
-        ]
-    return _with_host_halt(outcomes, display.halt_lines(outcomes), not any(outcome["error"] for outcome in outcomes))
+        outcomes += [_failed_outcome(name, error, "agent-unknown") for name in wanted if name not in known]
+    host_halt = read_host_halt()
+    lines = display.halt_lines(outcomes) + display.host_halt_lines(host_halt)
+    return Outcome({"agents": outcomes, "host_halt": host_halt}, lines, not any(each["error"] for each in outcomes))
 
 
-def _denials(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    name, viewer = arguments.name, arguments.viewer
-    plan = access.manifest_for(name, viewer).plans[-1]
-    own = Instance.of(name, viewer.name, viewer.uid).name if viewer else None
-    hosts = denials.refused_hosts(platform, name, arguments.since, own)
-    files = denials.refused_files(platform, own or name, arguments.since) if plan["launch"]["profile"] else []
-    suggested = denials.suggestions(platform, plan, hosts, files)
-    lines = denials.suggestion_lines(name, suggested) if arguments.suggest else display.denial_lines(hosts, files)
+def _failed_outcome(name: str, error: str, code: ErrorCode) -> emergency_stop.Outcome:
+    return {"agent": name, "changed": False, "halt": None, "error": error, "error_code": code}
+
+
+def _denials(context: Context) -> Outcome:
+    name = context.arguments.name
+    answer = context.ask(["denials", name, context.arguments.since])
+    hosts, files = answer["hosts"], answer["files"]
+    suggested = suggestions(context.platform, answer["plan"], hosts, files)
+    lines = suggestion_lines(name, suggested) if context.arguments.suggest else display.denial_lines(hosts, files)
     return Outcome({"agent": name, "hosts": hosts, "files": files, "suggested": suggested}, lines)
 
 
-def _why(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    viewer, plan = arguments.viewer, access.manifest_for(arguments.name, arguments.viewer).proved_plan()
-    if viewer:
-        # Or the answer would tell where links lead that the person cannot read.
-        with viewer.impersonated():
-            found = why.explain(
-                platform, plan, arguments.target, UserPaths(arguments.name, plan["people"], viewer.home)
-            )
-    else:
-        found = why.explain(platform, plan, arguments.target)
-    return Outcome(
-        {"agent": arguments.name, **found},
-        display.table([(found["target"], found["access"], found["rule"])]),
-        found["allowed"],
-    )
+def _why(context: Context) -> Outcome:
+    name = context.arguments.name
+    answer = context.ask(["plan", name])
+    user_paths = answer["home"] and UserPaths(name, answer["plan"]["people"], answer["home"])
+    found = why.explain(context.platform, answer["plan"], context.arguments.target, user_paths)
+    lines = display.table([(found["target"], found["access"], found["rule"])])
+    return Outcome({"agent": name, **found}, lines, found["allowed"])
 
 
-def _show_logs(platform: Platform, arguments: argparse.Namespace) -> Outcome:
-    platform.show_logs(Manifest.of_deployed(arguments.name).name, arguments.lines, arguments.follow, arguments.json)
+def _show_logs(context: Context) -> Outcome:
+    arguments = context.arguments
+    name = Manifest.of_deployed(arguments.name).name
+    context.platform.show_logs(name, arguments.lines, arguments.follow, arguments.json)
     raise SystemExit(0)
 
 
-FOR_PEOPLE = {"list": _list, "status": _status, "denials": _denials, "why": _why}
+FOR_PEOPLE = {"list": _list_or_status, "status": _list_or_status, "denials": _denials, "why": _why}
 FOR_ROOT = {"verify": _verify, "logs": _show_logs, "stop": _stop_or_resume, "resume": _stop_or_resume}

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from .._core.proof.evidence import summary
+from .._model.evidence import summary
 from .._model.network.rules import join_port
 
 
@@ -38,6 +38,13 @@ def halt_text(halt: dict[str, str] | None) -> str:
         for word, key in (("since", "time"), ("by", "by"), ("for:", "reason"))
         if halt and halt.get(key)
     )
+
+
+def host_halt_lines(halt: dict[str, str] | None) -> list[str]:
+    if not halt:
+        return []
+    details = halt_text(halt) or "no record of who held it"
+    return table([(f"This host is held, so new agents stay stopped until resume --all ({details}).",)])
 
 
 def halt_lines(outcomes: list[dict[str, Any]]) -> list[str]:

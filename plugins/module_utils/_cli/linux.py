@@ -42,10 +42,11 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_help":
         from functools import partial
 
+        from .._platform.linux.privileged import inspector
         from .._platform.linux.privileged.helper_service import serve_calls
-        from . import commands, platforms
+        from .._status import queries
 
-        return serve_calls(partial(commands.answer, platforms.load_platform()))
+        return serve_calls(partial(queries.answer, inspector))
     if command == "_gateway":
         from .._platform.linux.network import gateway_process
 

@@ -22,17 +22,18 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_help":
         from functools import partial
 
+        from .._platform.macos.privileged import inspector
         from .._platform.macos.privileged.supervision import attend_supervised
         from .._platform.posix.privileged import helper
+        from .._status import queries
         from .._system.macos.libsystem import launchd_sockets, peer_uid
-        from . import commands, platforms
 
         # After an upgrade it just ends, and launchd starts the new program for the call that waits.
         helper.serve(
             launchd_sockets("Calls")[0],
             peer_uid,
             attend_supervised,
-            partial(commands.answer, platforms.load_platform()),
+            partial(queries.answer, inspector),
         )
         return 0
     if command == "_serve":

@@ -6,7 +6,7 @@ import os
 import sys
 
 from .._model import layout
-from .._model.errors import SandboxError
+from .._model.errors import SandboxError, code_of
 from .._model.host import SYSTEM
 from .._system.posix.wire import OWN_FAILURE, print_error
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
             """Do `run` or `exec`, and return the command's exit status."""
 
         def ask_helper(self, words: list[str]) -> dict[str, Any]:
-            """Have root's helper answer a report command for the person who calls."""
+            """Have root's helper answer a query for the person who calls."""
 
 
 def main() -> int:
@@ -36,7 +36,7 @@ def main() -> int:
     except BrokenPipeError:
         os._exit(OWN_FAILURE)
     except (SandboxError, OSError) as error:
-        print_error(str(error))
+        print_error(str(error) if code_of(error) == "failed" else f"{error} [{code_of(error)}]")
         return OWN_FAILURE if command in ("run", "exec") else 1
     except KeyboardInterrupt:
         return 130
@@ -72,6 +72,7 @@ def _agent_and_words(command: str, words: list[str]) -> tuple[str, list[str]]:
     rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
     if not words or (command == "exec" and not rest):
         raise SandboxError(
-            f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}"
+            f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}",
+            "usage",
         )
     return words[0], rest

@@ -40,7 +40,7 @@ def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket,
         answer, descriptors = wire.receive(channel)
     except (OSError, EOFError):
         raise SandboxError(
-            "the helper does not answer. Deploy again, or have an administrator look at its log."
+            "the helper does not answer. Deploy again, or have an administrator look at its log.", "helper-unreachable"
         ) from None
     return channel, _heed(answer), descriptors
 
@@ -49,7 +49,7 @@ def _heed(answer: dict[str, Any]) -> dict[str, Any]:
     for note in answer.get("notes", ()):
         print_error(note)
     if "refused" in answer:
-        raise SandboxError(answer["refused"])
+        raise SandboxError(answer["refused"], answer["code"])
     return answer
 
 

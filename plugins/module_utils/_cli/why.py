@@ -58,10 +58,10 @@ def explain_host(plan: Plan, target: str) -> Answer:
     try:
         rule = parse_rule(re.sub(r"://(?:[^/?#]*@)?([^/?#]*).*", r"://\1", target))
     except ValueError as error:
-        raise SandboxError(f"{target!r} {error}, or give an absolute path.") from None
+        raise SandboxError(f"{target!r} {error}, or give an absolute path.", "usage") from None
     host, port = clean_host(str(rule._replace(port=None))), rule.port or DEFAULT_PORT
     if not host:
-        raise SandboxError(f"{target!r} stands for many hosts. Ask about one.")
+        raise SandboxError(f"{target!r} stands for many hosts. Ask about one.", "usage")
     network = plan["network"]
     decision = Settings({**network, "credentials": {}, "proxy": None}).decide(host, port, time.time())
     return {

@@ -28,10 +28,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_help":
         from functools import partial
 
-        from .._platform.windows.privileged import helper
-        from . import commands, platforms
+        from .._platform.windows.privileged import helper, inspector
+        from .._status import queries
 
-        return helper.serve(partial(commands.answer, platforms.load_platform()))
+        return helper.serve(partial(queries.answer, inspector))
     if command == "_service":
         from .._platform.windows import service
 

@@ -12,9 +12,9 @@ from typing import Any
 from .._core.platform import Platform
 from .._engine import program
 from .._engine.reconcile import Reconciler
-from .._model.errors import SandboxError
+from .._model.errors import SandboxError, failed_result
 from .._system.windows.host import is_root, take_charge
-from . import commands, platforms, queries
+from . import commands, installed_program, platforms
 from .ansible_calls import CALLS
 
 Fields = dict[str, Any]
@@ -23,15 +23,15 @@ Fields = dict[str, Any]
 def _ask(command: str, *words: str) -> Fields:
     """This already is the host's own program."""
     try:
-        return dict(json.loads(commands.answer(platforms.load_platform(), [command, "--json", *words], None)["text"]))
+        return commands.data_for(platforms.load_platform(), command, *words)
     except OSError as error:
         raise SandboxError(str(error)) from None
 
 
 MODULES: dict[str, Callable[[Platform, Fields, Reconciler], Fields]] = {
     **CALLS,
-    "verify": lambda _platform, options, _reconciler: queries.prove_agents(options["only"], _ask),
-    "agent_sandbox_info": lambda _platform, options, _reconciler: queries.describe_agents(
+    "verify": lambda _platform, options, _reconciler: installed_program.prove_agents(options["only"], _ask),
+    "agent_sandbox_info": lambda _platform, options, _reconciler: installed_program.describe_agents(
         options["only"], options["prove"], options["denials"], _ask
     ),
 }
@@ -48,13 +48,13 @@ def _work(request: Fields) -> Fields:
     reconciler = Reconciler(request["check_mode"])
     try:
         if not is_root():
-            raise SandboxError("This needs an administrator. Connect as a member of Administrators.")
+            raise SandboxError("This needs an administrator. Connect as a member of Administrators.", "needs-root")
         # Loaded now, since a removal deletes this file before it has ended.
         platform = platforms.load_platform()
         take_charge(make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"])
         fields = MODULES[request["call"]](platform, request["arguments"], reconciler)
     except (SandboxError, OSError) as error:
-        fields = {"failed": True, "msg": str(error)}
+        fields = failed_result(error)
     return {**reconciler.result(request["diff"]), **fields}
 
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from .._engine.builder import Builder, Spec
 from .._engine.reconcile import Reconciler
-from .._model.errors import SandboxError
+from .._model.errors import SandboxError, failed_result
+from .._model.evidence import Report, explain, failures, module_result
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
 from .platform import Platform
 from .proof.driver import Inspection, conclude
-from .proof.evidence import Report, explain, failures, module_result
-from .proof.service import settle
 from .removal import remove_each, remove_shared_if_unused
 from .rollout import Rollout
+from .service_watch import settle
 
 # What these are about starts only once the rest is proved.
 PROVED_AFTER_SWITCH = ("service.fence", "network.publish", "people.access")
@@ -28,7 +28,7 @@ def apply_request(
     try:
         result = _apply(platform, request, builder, reconciler)
     except (SandboxError, OSError) as error:
-        result = {"failed": True, "msg": str(error)}
+        result = failed_result(error)
     # Removals come first, and stand whatever fails afterwards.
     remaining = [] if reconciler.check_mode else agent_names()
     return {**result, "removed": [name for name in request["absent"] if name not in remaining]}

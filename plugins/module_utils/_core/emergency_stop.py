@@ -19,10 +19,10 @@ from .._engine.reconcile import Change, Reconciler
 from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
+from .._model.results import TIME_FORMAT
 from .._model.selection import parse_names, select
 from .._state.manifest import (
     HOST_HALT_FILE,
-    TIME_FORMAT,
     Manifest,
     agent_names,
     host_lock,
@@ -62,7 +62,12 @@ def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconcil
         for name in changed
     ]
     return [
-        {"agent": name, "changed": name in changed, "halt": read_halt(name) or record, "error": errors.get(name)}
+        {
+            "agent": name,
+            "changed": name in changed,
+            "halt": read_halt(name) or record,
+            **_error_fields(errors.get(name)),
+        }
         for name in names
     ]
 
@@ -83,6 +88,10 @@ def stop_all(platform: Platform, reason: str, reconciler: Reconciler) -> tuple[l
             _fill_marker(HOST_HALT_FILE, _new_record(reason))
         reconciler.changes.append(Change("host", {"new agents": "start"}, {"new agents": "halted"}))
     return outcomes, error
+
+
+def _error_fields(error: str | None) -> dict[str, str | None]:
+    return {"error": error, "error_code": "failed" if error else None}
 
 
 def _new_record(reason: str) -> dict[str, str]:
@@ -157,7 +166,8 @@ def resume(platform: Platform, names: list[str], reconciler: Reconciler) -> list
     reconciler.changes += [Change(f"agent {name}", {"state": "halted"}, {"state": "startable"}) for name in lifted]
     halts = {name: None if name in lifted else read_halt(name) for name in names}
     return [
-        {"agent": name, "changed": name in lifted, "halt": halts[name], "error": errors.get(name)} for name in names
+        {"agent": name, "changed": name in lifted, "halt": halts[name], **_error_fields(errors.get(name))}
+        for name in names
     ]
 
 

@@ -2,52 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from .._engine.builder import Builder, Secrets
+from .._model.evidence import Evidence
 from .._model.person import Person
 from .._model.results import CheckResult
 from .._state.manifest import Manifest, Plan
-from .proof.evidence import Evidence
-
-
-class Activity(Protocol):
-    """A service or a run."""
-
-    @property
-    def unit(self) -> str:
-        """The platform's name for it."""
-
-    @property
-    def state(self) -> str:
-        """running, starting, restarting, finished, failed or stopped"""
-
-    @property
-    def restarts(self) -> int: ...
-
-    @property
-    def generation(self) -> str | None:
-        """Of a run."""
-
-    @property
-    def instance(self) -> str | None:
-        """Of a person's run."""
-
-    def record(self) -> dict[str, Any]:
-        """Of a person's run: their `uid`, the plan's `people`, and the `launch` with its `directory`. Else empty."""
-
-
-class ProcessSnapshot(Protocol):
-    """One look at what runs, for any number of agents."""
-
-    def service(self, name: str) -> Activity: ...
-
-    def runs(self, name: str) -> Sequence[Activity]: ...
-
-    def spares(self, name: str) -> Sequence[Activity]:
-        """Sandboxes that wait for a person's next run."""
+from .._status.inspector import Inspector
 
 
 class Prover(Protocol):
@@ -55,7 +18,7 @@ class Prover(Protocol):
         """Attempts the plan's checks through the real launcher, and sets `evidence.probed` if they ran."""
 
 
-class Platform(Protocol):
+class Platform(Inspector, Protocol):
     # The host and its accounts.
 
     def is_root(self) -> bool: ...
@@ -63,8 +26,6 @@ class Platform(Protocol):
     def gather_facts(self, paths_by_agent: dict[str, list[str]]) -> dict[str, Any]: ...
 
     def is_id_taken(self, number: int) -> bool: ...
-
-    def account_name(self, agent: str, /) -> str: ...
 
     def new_builder(self, bundle: str | None = None, secrets: Secrets | None = None) -> Builder:
         """Return a builder that knows this platform's kinds of resource. One of them must be `agent_directory`."""
@@ -76,19 +37,11 @@ class Platform(Protocol):
 
     # What runs.
 
-    def process_snapshot(self, names: list[str]) -> ProcessSnapshot: ...
-
     def processor_seconds(self, name: str) -> float:
         """Return the processor time that the agent has used so far, or 0 where the platform does not measure it."""
 
     def check_live_confinement(self, activity: Any, manifest: Manifest) -> list[CheckResult]:
         """Whether one of the census is still inside the fence that it was started with. Empty if it does not run."""
-
-    def service_error(self, plan: Plan, activity: Any) -> str | None:
-        """Why a started service is not what its plan describes."""
-
-    def service_refusal(self, name: str) -> str | None:
-        """Why its last start was refused."""
 
     def restart_services(self, names: list[str]) -> dict[str, str]:
         """Returns the cause for each service that did not start."""
@@ -119,8 +72,6 @@ class Platform(Protocol):
 
     def reconcile_network(self, name: str, plan: Plan | None) -> None: ...
 
-    def gateway_is_running(self, instance: str) -> bool: ...
-
     # The proof.
 
     def proving(self, plans: list[Plan]) -> AbstractContextManager[Prover]:
@@ -132,15 +83,6 @@ class Platform(Protocol):
     # Reports.
 
     def show_logs(self, name: str, lines: int, follow: bool, as_json: bool) -> None: ...
-
-    def service_lines(self, name: str, since: float, count: int) -> list[str]:
-        """Return at most `count` of the last lines that the service has logged since the time `since`."""
-
-    def gateway_lines(self, instances: list[str], since: str) -> Iterator[tuple[str, str]]:
-        """The time and text of each line that these instances' gateways have logged."""
-
-    def file_refusals(self, instance: str, since: str) -> Iterator[tuple[str, dict[str, str]]]:
-        """The time of each, with its `path` and `access`. An agent's name stands for all of its instances."""
 
     def path_access(self, plan: Plan, path: str) -> tuple[str, str, str]:
         """The real path, the agent's access to it (read, write, hidden or none), and the rule behind that."""

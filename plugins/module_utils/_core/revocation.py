@@ -12,7 +12,8 @@ from typing import Any
 from .._model.errors import SandboxError
 from .._model.paths import is_within
 from .._state.manifest import Plan
-from .platform import Activity, Platform
+from .._status.inspector import Activity
+from .platform import Platform
 
 # Given a key's old and new value, which differ, says whether something is lost. None stands for an absent value.
 Rule = Callable[[Any, Any], bool]

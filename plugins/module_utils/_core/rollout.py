@@ -7,13 +7,15 @@ import json
 from .._engine.builder import Builder, Spec
 from .._engine.reconcile import Change, Reconciler
 from .._model.errors import SandboxError
+from .._model.evidence import Evidence
 from .._state.instances import people_resources
 from .._state.manifest import Manifest, Plan
 from .._state.secrets import read_stored
+from .._state.service_record import service_error
 from .._state.state_file import read_if_sound, write_record
-from .platform import Platform, ProcessSnapshot
-from .proof.evidence import Evidence
-from .proof.service import is_failing
+from .._status.inspector import ProcessSnapshot
+from .._status.service_health import is_failing
+from .platform import Platform
 from .revocation import has_lost_its_right, revokes, revokes_from_process
 
 
@@ -109,7 +111,7 @@ class Rollout:
         if (
             self._tainted
             or changing & set(self.plan["service"]["depends_on"])
-            or self._platform.service_error(self.plan, service)
+            or service_error(self.plan, service.state)
         ):
             return "outdated"
         return (

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from .._model.errors import SandboxError
+from .._model.errors import SandboxError, failed_result
 from .reconcile import Reconciler
 
 
@@ -15,10 +15,10 @@ def run_module(module: Any, work: Callable[[Reconciler], dict[str, Any]]) -> Non
     reconciler = Reconciler(module.check_mode)
     try:
         if os.geteuid() != 0:
-            raise SandboxError("This needs root. Set become: true, or connect as root.")
+            raise SandboxError("This needs root. Set become: true, or connect as root.", "needs-root")
         fields = work(reconciler)
     except (SandboxError, OSError) as error:
-        fields = {"failed": True, "msg": str(error)}
+        fields = failed_result(error)
     result = {**reconciler.result(module._diff), **fields}
     for warning in [*result.pop("notices", []), *reconciler.left_behind]:
         module.warn(warning)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._model.network.addresses import Address
 from .._model.network.rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision
-from .._model.network.settings import Settings
+from .._model.network.settings import Credential, Settings
 from . import http, key_broker
 from .exchange import Rewriter
 from .inspection import Inspector
@@ -211,7 +211,7 @@ class Connection:
     def _check_trailer(self, name: str, value: str) -> None:
         key_broker.check_trailer(name, value, self._credential())
 
-    def _credential(self) -> key_broker.Credential:
+    def _credential(self) -> Credential:
         credential = self._gateway.credential_at(self._credential_port or 0)
         if not credential or (self._host and (credential.host, credential.port) != (self._host, self._port)):
             raise Refusal("the credential was removed or has moved", kind="credential")

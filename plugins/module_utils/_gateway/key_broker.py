@@ -9,9 +9,9 @@ import binascii
 import contextlib
 import re
 from collections.abc import Collection
-from typing import NamedTuple
 
 from .._model.network.rules import DEFAULT_PORT, LOCAL_NAMES, join_port
+from .._model.network.settings import Credential
 from .http import Head, parse_authority, split_list
 from .key_fields import KEY_PROTOCOL, could_name_key, is_routing_cookie
 from .refusal import Refusal
@@ -20,20 +20,6 @@ from .refusal import Refusal
 REROUTING = re.compile(r"forwarded|x.forwarded(?!.for\Z).*|x.(?:original|rewrite).ur[il]")
 FRAMING = ("host", "content-length", "transfer-encoding")
 WITHHELD_COOKIE = "Agent-Sandbox-Withheld-Cookie"
-
-
-class Credential(NamedTuple):
-    variable: str
-    host: str
-    port: int
-    path: str
-    header: str
-    prefix: str
-    placeholder: str
-    key: str
-
-    def __repr__(self) -> str:
-        return f"Credential({self.variable})"
 
 
 def authorise(head: Head, credential: Credential, other_placeholders: Collection[str] = ()) -> Head:

@@ -10,12 +10,11 @@ from typing import Any
 
 from .._model.network.addresses import Address
 from .._model.network.rules import REFUSED, clean_host
-from .._model.network.settings import PROXY_PORT, Settings
+from .._model.network.settings import PROXY_PORT, Credential, Settings
 from . import dns
 from .canary import Canary
 from .connection import Connection
 from .fake_ips import FakeIps
-from .key_broker import Credential
 from .log import DecisionLog, Event
 from .loop import READ, Loop
 from .refusal import Refusal

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import socket
 import time
 from collections.abc import Callable
@@ -9,7 +10,10 @@ from typing import Any
 
 from .._model.network.addresses import Address, parse_address
 from .._model.network.rules import Decision, join_port
-from .._model.network.settings import Proxy, Settings
+from .._model.network.settings import (
+    Proxy,
+    Settings,
+)
 from .http import head_end
 from .refusal import Refusal, unreachable
 
@@ -140,3 +144,13 @@ def _through_proxy(proxy: Proxy, host: str, port: int) -> socket.socket:
         server.close()
         raise unreachable(f"the upstream proxy: {error}") from None
     return server
+
+
+def is_own(address: Address) -> bool:
+    """Only an address of this host can be bound. Any doubt counts as yes."""
+    try:
+        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
+            probe.bind((str(address), 0))
+    except OSError as error:
+        return error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
+    return True

@@ -14,3 +14,9 @@ class CheckResult(NamedTuple):
 
     def __str__(self) -> str:
         return self.claim if self.holds else f"not true: {self.claim}"
+
+
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
+# Of every stored record, plans included.
+FORMAT_VERSION = 1

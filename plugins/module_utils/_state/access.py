@@ -23,7 +23,8 @@ def manifest_for(name: str, viewer: Person | None) -> Manifest:
     manifest = Manifest.of_deployed(name)
     if viewer and not viewer.is_listed(manifest.users):
         raise SandboxError(
-            f"{viewer.name} may not use {name}. An administrator can add you, or a group of yours, to its key users."
+            f"{viewer.name} may not use {name}. An administrator can add you, or a group of yours, to its key users.",
+            "not-authorised",
         )
     return manifest
 
@@ -32,8 +33,9 @@ def plan_for_run(agent: str, verb: str, words: list[str], caller: Person | None)
     plan = manifest_for(agent, caller).startable_plan()
     if verb == "run" and not plan["launch"]["command"]:
         raise SandboxError(
-            f"The policy of {agent} has no command. Add one, or use: agent-sandbox exec {agent} -- COMMAND"
+            f"The policy of {agent} has no command. Add one, or use: agent-sandbox exec {agent} -- COMMAND",
+            "no-command",
         )
     if verb == "exec" and not words:
-        raise SandboxError("exec needs a command.")
+        raise SandboxError("exec needs a command.", "usage")
     return plan

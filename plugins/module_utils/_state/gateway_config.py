@@ -7,8 +7,8 @@ import hashlib
 import json
 from typing import Any
 
-from .._gateway.loopback import proxy_login
 from .._model import layout
+from .._model.network.port_block import proxy_login
 from .manifest import Plan
 from .secrets import placeholder, read_stored
 

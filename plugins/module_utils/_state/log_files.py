@@ -15,8 +15,7 @@ from collections.abc import Iterator
 from .._cli.display import table
 from .._model import layout
 from .._model.errors import SandboxError
-from .manifest import TIME_FORMAT
-from .state_file import FORMAT_VERSION
+from .._model.results import FORMAT_VERSION, TIME_FORMAT
 
 # Of the file, and again of the one before it.
 MOST_BYTES = 8 << 20
@@ -55,7 +54,7 @@ def parse_since(text: str, now: float) -> float:
         return max(0, datetime.datetime.fromisoformat(text).timestamp())
     except (ValueError, OverflowError, OSError):
         raise SandboxError(
-            f"--since: {text!r} is not a time. Write it as '2 hours ago' or '2025-01-31 09:00'."
+            f"--since: {text!r} is not a time. Write it as '2 hours ago' or '2025-01-31 09:00'.", "usage"
         ) from None
 
 

@@ -14,8 +14,6 @@ from .._system.files import make_folders, sync_folder
 from .._system.portable import lock
 from .state_file import StateFile, read_record, write_record
 
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
-
 # Exists from a stop of all agents until a resume of all agents.
 HOST_HALT_FILE = f"{layout.STATE}/halt.json"
 
@@ -124,7 +122,9 @@ class Manifest:
     def of_deployed(cls, name: str) -> Manifest:
         names = agent_names()
         if name not in names:
-            raise SandboxError(f"This host has no agent {name!r}. It has: {', '.join(names) or 'none'}.")
+            raise SandboxError(
+                f"This host has no agent {name!r}. It has: {', '.join(names) or 'none'}.", "agent-unknown"
+            )
         return cls(name)
 
     @property
@@ -148,14 +148,16 @@ class Manifest:
         if halt := read_halt(self.name):
             reason = f" The reason: {halt['reason']!r}" if halt["reason"] else ""
             raise SandboxError(
-                f"{self.name} was stopped by an administrator, and starts again only once it is resumed.{reason}"
+                f"{self.name} was stopped by an administrator, and starts again only once it is resumed.{reason}",
+                "agent-halted",
             )
         return self.proved_plan()
 
     def proved_plan(self) -> Plan:
         if not self.current:
             raise SandboxError(
-                f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again."
+                f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again.",
+                "agent-unproved",
             )
         return self.current
 

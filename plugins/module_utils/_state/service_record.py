@@ -6,7 +6,6 @@ import os
 import time
 from typing import Any
 
-from .._core.platform import Activity
 from .._model.host import HOST
 from .manifest import Plan
 from .state_file import read_if_sound, read_record
@@ -38,10 +37,10 @@ def service_refusal(name: str) -> str | None:
     return admission_record(name).get("refused")
 
 
-def service_error(plan: Plan, activity: Activity) -> str | None:
+def service_error(plan: Plan, state: str) -> str | None:
     record = admission_record(plan["name"])
     if "refused" in record:
         return f"it is refused at start: {record['refused']}"
-    if record.get("stamp") != stamp(plan) and activity.state != "stopped":
+    if record.get("stamp") != stamp(plan) and state != "stopped":
         return "it was not started under the current policy"
     return None

@@ -10,17 +10,15 @@ from typing import Any
 
 from .._engine.reconcile import Resource, State
 from .._model.errors import SandboxError
+from .._model.results import FORMAT_VERSION
 from .._system.files import draft_of, make_folders, read_text, sync_folder, write_atomically
-
-# Of every stored record, plans included.
-FORMAT_VERSION = 1
 
 Record = dict[str, Any]
 
 
 class Damaged(SandboxError):
     def __init__(self, path: str) -> None:
-        super().__init__(f"{path} is damaged. Restore it from a backup.")
+        super().__init__(f"{path} is damaged. Restore it from a backup.", "state-damaged")
 
 
 def _parse(text: str, path: str) -> Record:
@@ -30,7 +28,9 @@ def _parse(text: str, path: str) -> Record:
     except (ValueError, KeyError, TypeError):
         raise Damaged(path) from None
     if version != FORMAT_VERSION:
-        raise SandboxError(f"{path} has format {version}, which a newer release wrote. Upgrade the collection.")
+        raise SandboxError(
+            f"{path} has format {version}, which a newer release wrote. Upgrade the collection.", "format-too-new"
+        )
     return record
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ...module_utils._gateway.loopback import FIRST_PORT, LAST_PORT
 from ...module_utils._model import layout
+from ...module_utils._model.network.port_block import FIRST_PORT, LAST_PORT
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Spec

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._core.proof.evidence import UNLISTED_CONTROLS
+from ...module_utils._model.evidence import UNLISTED_CONTROLS
+from ...module_utils._model.results import FORMAT_VERSION
 from ...module_utils._state.manifest import Plan
-from ...module_utils._state.state_file import FORMAT_VERSION
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems

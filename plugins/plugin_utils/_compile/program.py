@@ -22,6 +22,7 @@ PACKAGES = (
     "_model",
     "_platform",
     "_state",
+    "_status",
     "_system",
 )
 WINDOWS_ONLY = re.compile(r"_(cli|inside|platform|system)/windows")

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._model.errors import SandboxError
+from ...module_utils._model.errors import SandboxError, failed_result
 from .._calls import call_host
 from .._policy.misspellings import COMMAND_VARIABLES, misspelling_error
 from .._windows_calls import is_windows
@@ -37,7 +37,7 @@ class ForwardingAction(ActionBase):
         try:
             return self.forward(self.module, variables)
         except SandboxError as error:
-            return {"changed": False, "failed": True, "msg": str(error)}
+            return {"changed": False, **failed_result(error)}
 
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         in_background = bool(self._task.async_val) and not self._connection.has_native_async

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...module_utils._cli.display import halt_text
-from ...module_utils._core.proof import evidence
+from ...module_utils._model import evidence
 from .play import Result
 
 Record = dict[str, Any]

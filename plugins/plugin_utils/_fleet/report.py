@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ...module_utils._cli.display import halt_text
-from ...module_utils._state.manifest import TIME_FORMAT
+from ...module_utils._model.results import TIME_FORMAT
 from .._policy.controls import CONTROLS
 from .mismatches import add_comparison
 from .play import Result

@@ -153,7 +153,7 @@ def test_why_tells_what_a_run_hides(home, app, monkeypatch):
     monkeypatch.setattr(why, "explain_path", lambda _plan, target: {"target": target, "access": "absent"})
     names = (".env", ".env.d/a", ".env.edited", ".env.example", ".env.later")
     answers = {
-        name: why.explain({"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]
+        name: why.explain(None, {"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]
         for name in names
     }
     assert answers == {**dict.fromkeys(names, "hidden"), ".env.example": "write"}

@@ -7,8 +7,8 @@ import os
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.platform import Commands, Mechanism
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.host import HOST_PATHS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.platform import Platform
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows import platform
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_sources
@@ -152,16 +152,14 @@ def test_execute_bits_do_not_count(tmp_path):
 
 def test_windows_provides_all_that_the_shared_code_asks_for():
     """It is loaded by name, so mypy does not see this."""
-    windows = HOST_PATHS["Windows"]
-    for protocol, module in ((Mechanism, windows.load()), (Commands, windows.commands())):
-        assert not [
-            name for name in vars(protocol) if not name.startswith("_") and not callable(getattr(module, name, None))
-        ]
+    names = [name for name in dir(Platform) if not name.startswith("_")]
+    assert "process_snapshot" in names
+    assert [name for name in names if not callable(getattr(platform, name, None))] == []
 
 
 def test_other_hosts_get_no_windows_code():
     assert any(name.endswith("Engine.psm1") for name in program_sources(for_windows=True))
-    assert not any("/windows/" in name or "/_windows/" in name for name in program_sources(for_windows=False))
+    assert not any("_platform/windows/" in name or "/_windows/" in name for name in program_sources(for_windows=False))
 
 
 @pytest.mark.parametrize("module", OPTIONS)

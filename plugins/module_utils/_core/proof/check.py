@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from .evidence import Evidence
+from ..._model.evidence import Evidence
 
 Act = tuple[object, ...]
 

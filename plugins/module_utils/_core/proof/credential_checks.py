@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._gateway.loopback import LOCAL
+from ..._model.network.port_block import LOCAL
 from .canary_site import KEY_TARGET, Site, http_get
 from .check import Check
 

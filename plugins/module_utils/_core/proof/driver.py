@@ -6,13 +6,15 @@ from collections.abc import Iterable
 
 from ..._engine.builder import Spec
 from ..._model.errors import SandboxError
+from ..._model.evidence import Evidence, Report
 from ..._state.instances import people_resources, state_files_of
 from ..._state.manifest import HostManifest, Manifest, Plan, host_lock
 from ..._state.secrets import private_variables, read_stored
+from ..._state.service_record import service_error
 from ..._state.state_file import Damaged, write_record
-from ..platform import Activity, Platform, ProcessSnapshot, Prover
-from .evidence import Evidence, Report
-from .service import judge_service
+from ..._status.inspector import Activity, ProcessSnapshot
+from ..._status.service_health import judge_service
+from ..platform import Platform, Prover
 
 
 class Inspection:
@@ -82,7 +84,7 @@ def conclude(
             "inspected",
             f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs",
         )
-    elif plan["service"] and (fault := platform.service_error(plan, service)):
+    elif plan["service"] and (fault := service_error(plan, service.state)):
         evidence.add("service.fence", False, "inspected", fault)
     if plan["service"]:
         judge_service(platform, evidence, crashed or service, manifest.is_halted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..._gateway.loopback import LOCAL, PortBlock, proxy_login
+from ..._model.network.port_block import LOCAL, PortBlock, proxy_login
 from ..._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from .canary_site import Site, client_hello, http_get
 from .check import Check, refusal_of

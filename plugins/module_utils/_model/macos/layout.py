@@ -5,9 +5,9 @@ from __future__ import annotations
 import plistlib
 from typing import Any
 
-from ..._gateway.loopback import BLOCKS, LOCAL, PortBlock
 from .. import layout
 from ..host import HOST_PATHS
+from ..network.port_block import BLOCKS, LOCAL, PortBlock
 
 Spec = dict[str, Any]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ..._gateway.key_broker import Credential
 from .rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision, Rules, RuleSet
 
 # On the sandbox's loopback. An agent cannot bind ports this low, so none is ever its own.
@@ -42,3 +41,17 @@ class Settings:
                 else Decision(REFUSED, UNDECLARED)
             )
         return self.rules.decide(host, port, now)
+
+
+class Credential(NamedTuple):
+    variable: str
+    host: str
+    port: int
+    path: str
+    header: str
+    prefix: str
+    placeholder: str
+    key: str
+
+    def __repr__(self) -> str:
+        return f"Credential({self.variable})"

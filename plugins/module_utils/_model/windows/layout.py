@@ -6,7 +6,7 @@ import hashlib
 import struct
 from typing import NamedTuple
 
-from ..._gateway.loopback import BLOCKS, PortBlock
+from ..network.port_block import BLOCKS, PortBlock
 
 LONGEST_ACCOUNT = 20
 GATEWAY_ACCOUNT = "agent_gateway"

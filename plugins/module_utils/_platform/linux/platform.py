@@ -6,21 +6,21 @@ from ..._model import layout
 from ..._model.layout import account_name
 from ..._model.results import CheckResult
 from ..._state.manifest import Manifest
-from ..._state.service_record import service_error, service_refusal
 from ..._system.posix.locks import is_root
 from ..posix.accounts import is_taken as is_id_taken
 from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
 from . import systemd
 from .facts import gather as gather_facts
-from .journal import file_refusals, gateway_lines, service_lines, show_logs
 from .network.gateway_control import bring_into_line as reconcile_network
 from .network.gateway_control import fault as network_error
 from .network.gateway_control import is_running as gateway_is_running
 from .path_access import path_access
+from .privileged.journal import file_refusals, gateway_lines, service_lines, show_logs
+from .privileged.running import ProcessSnapshot, check_live_confinement
 from .proof.prover import proving
 from .resources import new_builder
-from .running import ProcessSnapshot, check_live_confinement, processor_seconds, restart_services
+from .services import processor_seconds, restart_services
 from .shutdown import end_at_once, has_processes, stop_everything
 from .systemd import stop as end_runs
 
@@ -48,9 +48,7 @@ __all__ = [
     "renew_helpers",
     "restart_services",
     "revoke_leftover_access",
-    "service_error",
     "service_lines",
-    "service_refusal",
     "show_logs",
     "stop_everything",
     "try_as_unauthorised_user",

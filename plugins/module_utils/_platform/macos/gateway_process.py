@@ -7,8 +7,8 @@ import socket
 from typing import Any
 
 from ..._gateway.loop import READ
-from ..._gateway.loopback import is_own
 from ..._gateway.process import Daemon
+from ..._gateway.upstream import is_own
 from ..._model.macos import layout
 
 

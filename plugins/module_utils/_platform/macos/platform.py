@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..._model.layout import account_name
 from ..._model.macos import layout as names
 from ..._state.log_files import gateway_lines, service_lines, show_logs
-from ..._state.service_record import service_error, service_refusal
 from ..._system.files import remove_if_empty, unlink
 from ..._system.posix.locks import is_root
 from ..posix.accounts import is_taken as is_id_taken
@@ -16,11 +15,11 @@ from .facts import gather as gather_facts
 from .network import gateway_is_running, network_error, reconcile_network, renew_helpers
 from .privileged import acl, pf
 from .privileged.acl import revoke_leftover_access
+from .privileged.inspector import process_snapshot
 from .proof.prover import proving
 from .reports import file_refusals, path_access
 from .resources import new_builder
 from .running import (
-    ProcessSnapshot,
     check_live_confinement,
     end_at_once,
     end_deserted,
@@ -54,17 +53,11 @@ __all__ = [
     "renew_helpers",
     "restart_services",
     "revoke_leftover_access",
-    "service_error",
     "service_lines",
-    "service_refusal",
     "show_logs",
     "stop_everything",
     "try_as_unauthorised_user",
 ]  # fmt: skip
-
-
-def process_snapshot(names: list[str]) -> ProcessSnapshot:
-    return ProcessSnapshot()
 
 
 def release(name: str | None) -> None:

@@ -6,8 +6,9 @@ import socket
 from typing import Any
 
 from ..._gateway.log import DecisionLog
-from ..._gateway.loopback import LOCAL, is_own
 from ..._gateway.server import Gateway
+from ..._gateway.upstream import is_own
+from ..._model.network.port_block import LOCAL
 from ..._model.network.settings import Settings
 from ..._model.windows import layout
 from ..._system.windows import messages

@@ -33,7 +33,8 @@ def _connect() -> Any:
                 return pipes.connect()
             time.sleep(0.1)
     raise SandboxError(
-        f"the helper is not running. An administrator can start the scheduled task {layout.HELPER_TASK}."
+        f"the helper is not running. An administrator can start the scheduled task {layout.HELPER_TASK}.",
+        "helper-unreachable",
     )
 
 
@@ -65,7 +66,7 @@ class Call:
             if message[:1] != messages.ANSWER:
                 sinks[message[:1]](message[1:])
             elif "refused" in (answer := messages.decode(message)):
-                raise SandboxError(answer["refused"])
+                raise SandboxError(answer["refused"], answer.get("code", "failed"))
             else:
                 return dict(answer)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from ..._model.windows import layout
 from ..._model.windows.layout import account as account_name
 from ..._state.log_files import gateway_lines, service_lines, show_logs
-from ..._state.service_record import service_error, service_refusal
 from ..._system.files import remove_if_empty
 from ..._system.windows.host import FOLDERS, is_root
 from .facts import gather as gather_facts
@@ -48,9 +47,7 @@ __all__ = [
     "renew_helpers",
     "restart_services",
     "revoke_leftover_access",
-    "service_error",
     "service_lines",
-    "service_refusal",
     "show_logs",
     "stop_everything",
     "try_as_unauthorised_user",

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import glob
 
-from ..._core.proof.evidence import Evidence
 from ..._model.errors import SandboxError
+from ..._model.evidence import Evidence
 from ..._state.manifest import Plan
 from ..._system.windows.host import FOLDERS
 from . import powershell

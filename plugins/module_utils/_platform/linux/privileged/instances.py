@@ -19,8 +19,8 @@ from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
 from .. import apparmor
 from ..resources import new_builder
-from ..running import ProcessSnapshot
 from .confinement_check import Launch
+from .running import ProcessSnapshot
 
 # Each change of a person's links makes a new profile, and the old ones stay loaded while the person has runs.
 MOST_PROFILES = 32

@@ -9,9 +9,9 @@ from ...._core.proof.canary_site import Site, client_hello, http_get
 from ...._core.proof.check import SECRET_VARIABLE, Check, refusal_of
 from ...._core.proof.command_checks import command_checks
 from ...._core.proof.credential_checks import credential_checks
-from ...._gateway.loopback import LOCAL
 from ...._model import layout
 from ...._model.mounts import devices_in
+from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...._state.manifest import Plan
 from ...posix.proof.canary_files import CONTENT

@@ -7,8 +7,8 @@ import os
 from collections.abc import Iterator
 
 from ...._core.proof.check import Check
-from ...._core.proof.evidence import Evidence
 from ...._model import layout
+from ...._model.evidence import Evidence
 from ...._state.manifest import Plan
 from ...posix.proof.canary_files import PREFIX
 from ...posix.proof.canary_home import CanaryHome

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from ...._core.proof.check import SECRET_VARIABLE, Act, Check
-from ...._core.proof.evidence import Evidence
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
 from ...._state.manifest import Plan
 from ...._system.commands import run
 from ...posix.proof.conversation import attempt_outside, converse

@@ -21,7 +21,7 @@ def attend_supervised(caller: socket.socket, call: Call, person: Person | None) 
         try:
             attend(caller, call, person)
         except (SandboxError, OSError) as error:
-            refuse(caller, str(error))
+            refuse(caller, error)
 
     pid = fork(attend_or_refuse, close=[])
     caller.close()

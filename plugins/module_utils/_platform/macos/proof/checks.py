@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from ...._core.proof.check import SECRET_VARIABLE, Check, refusal_of
 from ...._core.proof.command_checks import command_checks
 from ...._core.proof.loopback_checks import network_checks
-from ...._gateway.loopback import LOCAL
 from ...._model import layout
 from ...._model.macos import layout as names
+from ...._model.network.port_block import LOCAL
 from ...._state.gateway_config import proxy_token
 from ..privileged.launch import Furnishing
 from .canaries import OURS, SHARED_TEMP, Canaries

@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Iterator
 
 from ...._core.proof.check import SECRET_VARIABLE, Act, Check, refusal_of
-from ...._core.proof.evidence import Evidence
-from ...._gateway.loopback import LOCAL
 from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
 from ...._model.macos import layout
+from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
 from ...._state.manifest import Plan
 from ...posix.proof.canary_files import CONTENT, PREFIX

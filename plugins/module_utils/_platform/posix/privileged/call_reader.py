@@ -47,7 +47,7 @@ def _handle(caller: socket.socket, uid: int, intake: socket.socket, helper: sock
     try:
         person = _authorise(uid)
     except (SandboxError, OSError) as error:
-        refuse(caller, str(error))
+        refuse(caller, error)
         return UNAUTHORISED
     signal.alarm(ANSWER_SECONDS)
     intake.sendall(AUTHORISED)
@@ -69,7 +69,9 @@ def _authorise(uid: int) -> Person | None:
     if person.is_listed(sorted(users, key=lambda entry: entry != person.name)):
         return person
     remedy = "An administrator can add you, or a group of yours, to an agent's key users."
-    raise SandboxError(" ".join([f"{person.name} may not use any agent on this host.", remedy, *problems]))
+    raise SandboxError(
+        " ".join([f"{person.name} may not use any agent on this host.", remedy, *problems]), "not-authorised"
+    )
 
 
 def _users_of(agent: str) -> list[str]:
@@ -96,7 +98,7 @@ def _answer(caller: socket.socket, person: Person | None, helper: socket.socket,
             caller.settimeout(CALL_SECONDS)
             wire.send(caller, report(call.words, person))
     except (SandboxError, OSError) as error:
-        refuse(caller, str(error))
+        refuse(caller, error)
     except (ValueError, EOFError, SystemExit):
         pass  # Our own client never sends this. argparse exits on words that it cannot parse.
 

@@ -9,6 +9,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable
 
+from ...._model.errors import code_of
 from ...._system.posix import wire
 
 
@@ -43,8 +44,8 @@ def receive_sockets(channel: socket.socket, count: int) -> list[socket.socket]:
     return [socket.socket(fileno=fd) for fd in descriptors]
 
 
-def refuse(caller: socket.socket, reason: str) -> None:
+def refuse(caller: socket.socket, error: Exception) -> None:
     """Tells the caller why, and closes the socket. It never waits for a caller that does not read."""
     with caller, contextlib.suppress(OSError):
         caller.setblocking(False)
-        wire.send(caller, {"refused": reason})
+        wire.send(caller, {"refused": str(error), "code": code_of(error)})

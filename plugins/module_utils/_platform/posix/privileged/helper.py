@@ -98,7 +98,7 @@ class _Helper:
             if self._limit_intake:
                 self._limit_intake()
         except (SandboxError, OSError) as error:
-            refuse(self._listener.accept()[0], f"the helper could not set its own limits: {error}")
+            refuse(self._listener.accept()[0], SandboxError(f"the helper could not set its own limits: {error}"))
             return
         Intake(self._listener, helper, self._peer_uid, self._report, self._is_outdated).serve()
 
@@ -108,16 +108,16 @@ class _Helper:
             try:
                 uid = self._peer_uid(caller)
                 if uid and list(self._runs.values()).count(uid) >= MOST_RUNS_EACH:
-                    raise SandboxError(f"you have {MOST_RUNS_EACH} runs already. End some.")
+                    raise SandboxError(f"you have {MOST_RUNS_EACH} runs already. End some.", "helper-busy")
                 self._runs[fork(lambda: self._be_attendant(caller, reader), close=[self._listener, intake])] = uid
             except (SandboxError, OSError) as error:
-                refuse(caller, str(error))
+                refuse(caller, error)
 
     def _be_attendant(self, caller: socket.socket, reader: socket.socket) -> None:
         try:
             self._attend(caller, *call_reader.take_over(reader))
         except (SandboxError, OSError) as error:
-            refuse(caller, str(error))
+            refuse(caller, error)
 
     def _runs_are_left(self) -> bool:
         self._reap()

@@ -15,6 +15,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ...._model.errors import SandboxError
 from . import call_reader
 from .forking import fork, refuse, send_sockets
 
@@ -23,7 +24,7 @@ MOST_WAITING, MOST_READERS, MOST_READERS_EACH = 512, 32, 4
 MOST_READERS_FOR_UNKNOWN = 8
 # How long a call may wait for a reader.
 WAIT_SECONDS = 30
-BUSY = "the helper has too many unfinished calls. Try again in a moment."
+BUSY = SandboxError("the helper has too many unfinished calls. Try again in a moment.", "helper-busy")
 
 
 class _Waiting(NamedTuple):
@@ -172,7 +173,9 @@ class Intake:
         if reader.caller:
             refuse(
                 reader.caller,
-                "the host's account database did not answer in time. Try again, or tell an administrator.",
+                SandboxError(
+                    "the host's account database did not answer in time. Try again, or tell an administrator."
+                ),
             )
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:

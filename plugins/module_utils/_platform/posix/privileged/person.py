@@ -49,9 +49,9 @@ def find_person(uid: int) -> Person:
     try:
         user = pwd.getpwuid(uid)
     except KeyError:
-        raise SandboxError(f"This host has no account with your uid, {uid}.") from None
+        raise SandboxError(f"This host has no account with your uid, {uid}.", "not-authorised") from None
     if user.pw_gecos.startswith(MARK):
-        raise SandboxError("An agent's own account may not start or look at agents.")
+        raise SandboxError("An agent's own account may not start or look at agents.", "not-authorised")
     return Person(user.pw_name, uid, user.pw_gid, os.getgrouplist(user.pw_name, user.pw_gid), user.pw_dir)
 
 

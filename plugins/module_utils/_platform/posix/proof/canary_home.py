@@ -7,9 +7,9 @@ import os
 from collections.abc import Iterator
 
 from ...._core.proof.check import Act, Check, refusal_of
-from ...._core.proof.evidence import Evidence
 from ...._inside.probe_actions import MARK
 from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
 from ...._model.user_paths import Terms
 from ...._state.instances import PROBE, instances_of
 from ...._state.manifest import Plan

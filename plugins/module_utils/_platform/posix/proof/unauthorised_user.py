@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import subprocess
 
-from ...._core.proof.evidence import Evidence
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
 from ...._model.host import HOST
 from ...._state.access import manifest_for
 from ...._system.posix.wire import OWN_FAILURE

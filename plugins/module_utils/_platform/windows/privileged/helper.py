@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from ...._engine.program import installed_digest
-from ...._model.errors import SandboxError
+from ...._model.errors import SandboxError, code_of
 from ...._model.windows import layout
 from ...._state import access
 from ...._state.manifest import Plan, agent_names
@@ -121,12 +121,12 @@ class Helper:
                 caller.person = None if is_administrator(token) else person_of(token)
                 verbs = self._for_people if caller.person else {**self._for_people, **self._for_administrators}
                 if request["verb"] not in verbs:
-                    raise SandboxError("This needs an administrator. Run it from an elevated prompt.")
+                    raise SandboxError("This needs an administrator. Run it from an elevated prompt.", "needs-root")
                 with unfinished if caller.person and request["verb"] != "run" else contextlib.nullcontext():
                     answer = verbs[request["verb"]](caller, request)
                 caller.answer(**answer)
             except (SandboxError, OSError) as error:
-                caller.answer(refused=str(error))
+                caller.answer(refused=str(error), code=code_of(error))
             except (Exception, SystemExit) as error:
                 caller.answer(refused=f"the helper could not make sense of that: {error!r}")
             caller.await_leave()
@@ -239,7 +239,7 @@ def _authorise(token: Token) -> int:
     if access.names_for(person := person_of(token)):
         return messages.LONGEST_FROM_PERSON
     remedy = "An administrator can add you, or a group of yours, to an agent's key users."
-    raise SandboxError(f"{person.name} may not use any agent on this host. {remedy}")
+    raise SandboxError(f"{person.name} may not use any agent on this host. {remedy}", "not-authorised")
 
 
 class Allowance:

@@ -43,7 +43,7 @@ class Person(NamedTuple):
 def person_of(token: Token) -> Person:
     sids = [token.user(), *token.groups(enabled_only=False)]
     if {security.sid_of(name) for name in (names.GATEWAY_ACCOUNT, *map(names.group, agent_names()))} & set(sids):
-        raise SandboxError("An agent's own account may not start or look at agents.")
+        raise SandboxError("An agent's own account may not start or look at agents.", "not-authorised")
     return Person(
         security.name_of(sids[0]), int(hashlib.sha256(sids[0].encode()).hexdigest()[:10], 16), sids, token.home(), token
     )

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 
 from ...._core.proof.canary_site import Site
-from ...._gateway.loopback import LOCAL
+from ...._model.network.port_block import LOCAL
 from ...._model.windows import sddl
 from ...._system.windows import security
 from ...._system.windows.host import PASSAGE

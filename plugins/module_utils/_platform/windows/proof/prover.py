@@ -12,10 +12,10 @@ from typing import Any
 
 from ...._core.proof.canary_site import Site
 from ...._core.proof.check import SECRET_VARIABLE, Act, Check, refusal_of
-from ...._core.proof.evidence import Evidence
 from ...._core.proof.loopback_checks import network_checks
-from ...._gateway.loopback import LOCAL
 from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
+from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
 from ...._model.paths import is_within
 from ...._model.results import CheckResult

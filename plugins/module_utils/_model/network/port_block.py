@@ -7,13 +7,12 @@ its agent finds the gateway through proxy variables, with a login that nobody el
 from __future__ import annotations
 
 import binascii
-import errno
 import re
 import socket
 from ipaddress import IPv4Address
 
-from .._model.network.addresses import Address
-from .._model.network.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MOST_CREDENTIALS, PROXY_PORT
+from .addresses import Address
+from .settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MOST_CREDENTIALS, PROXY_PORT
 
 LOCAL = "127.0.0.1"
 PLANNED_PORTS = (
@@ -57,13 +56,3 @@ class PortBlock:
 def proxy_login(token: str) -> str:
     """What a client makes of the proxy variables."""
     return "Basic " + binascii.b2a_base64(f"agent:{token}".encode(), newline=False).decode()
-
-
-def is_own(address: Address) -> bool:
-    """Only an address of this host can be bound. Any doubt counts as yes."""
-    try:
-        with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
-            probe.bind((str(address), 0))
-    except OSError as error:
-        return error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT)
-    return True

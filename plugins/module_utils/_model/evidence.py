@@ -7,9 +7,8 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from ..._model.results import CheckResult
-from ..._state.manifest import TIME_FORMAT, Plan
-from ..._state.state_file import FORMAT_VERSION
+from .._state.manifest import Plan
+from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult
 
 Report = dict[str, Any]
 

@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import time
 from typing import Any, NamedTuple
 
-from ..._inside.linux.stub import PROCESS_NAME
-from ..._model import layout
-from ..._model.limits import CGROUP_ROOT
-from ..._model.results import CheckResult
-from ..._state.manifest import Manifest
-from ..._state.service_record import admission_record, record_path
-from ..._state.state_file import read_record
-from ..._system.commands import run
-from ..._system.files import read_text, unlink
-from . import systemd
-from .privileged import confinement_check
-from .privileged.sandbox import START_SECONDS, last_words
-from .tiers.interface import stub_of
+from ...._inside.linux.stub import PROCESS_NAME
+from ...._model import layout
+from ...._model.results import CheckResult
+from ...._state.manifest import Manifest
+from ...._state.service_record import admission_record
+from ...._state.state_file import read_record
+from ...._system.files import read_text
+from .. import systemd
+from ..tiers.interface import stub_of
+from . import confinement_check
 
 SERVICE_STATES = {
     "running": "running",
@@ -85,17 +81,6 @@ def _state(shown: dict[str, str]) -> str:
     return SERVICE_STATES.get(shown["SubState"], fallback)
 
 
-def processor_seconds(name: str) -> float:
-    """Read the agent's slice, since a container's processes need not be in the service's own cgroup."""
-    try:
-        counters = dict(
-            line.split() for line in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cpu.stat").splitlines()
-        )
-    except OSError:
-        return 0
-    return int(counters.get("usage_usec", 0)) / 1e6
-
-
 def check_live_confinement(activity: Activity, manifest: Manifest) -> list[CheckResult]:
     """Whether a process that was admitted is still inside the fence that it was started with."""
     generation = activity.generation or admission_record(manifest.name).get("stamp", [None])[0]
@@ -123,28 +108,3 @@ def _is_admitted(pid: int) -> bool:
         return read_text(f"/proc/{pid}/comm").strip() == PROCESS_NAME and bool(read_text(f"/proc/{pid}/cmdline"))
     except OSError:
         return False
-
-
-def restart_services(names: list[str]) -> dict[str, str]:
-    """Returns the cause for each service that did not start."""
-    if not names:
-        return {}
-    units = [layout.service_unit(name) for name in names]
-    systemd.stop(units)
-    for name in names:
-        unlink(record_path(name))
-    run("systemctl", "start", "--", *units, check=False)
-    deadline = time.monotonic() + START_SECONDS
-    return {name: cause for name in names if (cause := _await_admission(name, deadline))}
-
-
-def _await_admission(name: str, deadline: float) -> str | None:
-    polls = 0
-    while not (record := admission_record(name)):
-        polls += 1
-        time.sleep(0.01)
-        # A sandbox that dies before it reaches the launcher leaves no record.
-        gone = polls % 100 == 0 and ProcessSnapshot([name]).service(name).state not in ("running", "starting")
-        if (gone and not admission_record(name)) or time.monotonic() > deadline:
-            return last_words(layout.service_unit(name)) or "it never reached the launcher."
-    return record.get("refused")

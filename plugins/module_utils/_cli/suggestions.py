@@ -1,21 +1,16 @@
-"""What an agent was refused, and the policy that would allow it."""
+"""Works out the policy that would allow what an agent was refused, for `denials --suggest`."""
 
 from __future__ import annotations
 
-import json
 import re
 import time
-from collections.abc import Iterator
-from typing import Any
 
-from .._cli.why import explain_path
+from .._core.platform import Platform
 from .._model.forbidden import danger
 from .._model.network.addresses import parse_address
 from .._model.network.rules import (
     DEFAULT_PORT,
-    LEARNED,
     PRIVATE,
-    REFUSED,
     UNLISTED,
     Rules,
     RuleSet,
@@ -23,39 +18,9 @@ from .._model.network.rules import (
     join_port,
 )
 from .._model.paths import clean_path
-from .._state.instances import instances_of
 from .._state.manifest import Plan
-from .platform import Platform
-
-Denial = dict[str, Any]
-
-
-def _grouped(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
-    groups: dict[str, Denial] = {}
-    for when, count, event in events:
-        group = groups.setdefault(repr(event), {**event, "count": 0})
-        group.update(count=group["count"] + count, last=when)
-    return sorted(groups.values(), key=lambda group: -group["count"])
-
-
-def refused_hosts(platform: Platform, name: str, since: str, instance: str | None = None) -> list[Denial]:
-    """Of one instance, or else of all."""
-    instances = [instance] if instance else [name, *(instance.name for instance in instances_of(name))]
-
-    def events() -> Iterator[tuple[str, int, Denial]]:
-        for when, message in platform.gateway_lines(instances, since):
-            try:
-                line = json.loads(message)
-                if line["verdict"] == REFUSED or (line["verdict"] == LEARNED and line["kind"] != "lookup"):
-                    yield when, line["count"], {key: line[key] for key in ("host", "port", "kind", "verdict", "reason")}
-            except (ValueError, KeyError, TypeError):
-                continue
-
-    return _grouped(events())
-
-
-def refused_files(platform: Platform, instance: str, since: str) -> list[Denial]:
-    return _grouped((when, 1, denial) for when, denial in platform.file_refusals(instance, since))
+from .._status.denials import Denial
+from .why import explain_path
 
 
 def suggestions(platform: Platform, plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[str, list[str]]:

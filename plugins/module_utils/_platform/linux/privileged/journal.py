@@ -8,9 +8,9 @@ import re
 import time
 from collections.abc import Iterator
 
-from ..._model import layout
-from ..._state.manifest import TIME_FORMAT
-from ..._system.commands import find_program, output_lines
+from ...._model import layout
+from ...._model.results import TIME_FORMAT
+from ...._system.commands import find_program, output_lines
 
 
 def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:

@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from .._core.proof.evidence import explain, module_result
 from .._model.errors import SandboxError
+from .._model.evidence import explain, module_result
 from .._model.host import HOST, SYSTEM
 from .._model.selection import select
 from .._state.manifest import agent_names, read_host_halt
@@ -21,9 +21,12 @@ Ask = Callable[..., dict[str, Any]]
 def _ask(command: str, *words: str) -> dict[str, Any]:
     done = run(HOST.program, command, "--json", *words, check=False)
     try:
-        return dict(json.loads(done.stdout))
+        answer: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
         raise SandboxError(f"agent-sandbox {command} failed: {complaint(done)}") from None
+    if "error" in answer:
+        raise SandboxError(answer["error"], answer["error_code"])
+    return answer
 
 
 def _ask_about(ask: Ask, command: str, names: list[str]) -> dict[str, dict[str, Any]]:
@@ -32,7 +35,7 @@ def _ask_about(ask: Ask, command: str, names: list[str]) -> dict[str, dict[str, 
         return {entry["agent"]: entry for entry in ask(command, *names)["agents"]} if names else {}
     except SandboxError as error:
         if len(names) == 1:
-            return {names[0]: {"agent": names[0], "error": str(error)}}
+            return {names[0]: {"agent": names[0], "error": str(error), "error_code": error.code}}
         return {name: _ask_about(ask, command, [name])[name] for name in names}
 
 
@@ -49,7 +52,7 @@ def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
     ]
     failed += [f"{report['agent']}: {explain(report['controls'])}" for report in reports if not report["passed"]]
     if failed:
-        result.update(failed=True, msg="\n".join(failed))
+        result.update(failed=True, error_code="proof-failed", msg="\n".join(failed))
     return result
 
 
@@ -64,5 +67,5 @@ def describe_agents(only: object, prove: bool, denials: bool, ask: Ask = _ask) -
             try:
                 agent["denials"] = ask("denials", name)["hosts"][:MOST_DENIALS]
             except SandboxError as error:
-                agent["error"] = str(error)
+                agent.update(error=str(error), error_code=error.code)
     return {"platform": SYSTEM, "agents": agents, "host_halt": read_host_halt()}

@@ -1,0 +1,39 @@
+"""The four questions that a person may ask root. Answers are data: the person's own process lays them out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._model.errors import SandboxError
+from .._model.person import Person
+from .._state.access import manifest_for, names_for
+from .._state.instances import Instance
+from .._state.manifest import read_host_halt
+from . import denials, status
+from .inspector import Inspector
+
+# What `why` and `denials --suggest` need. A plan holds no secret, and these parts only what a run shows anyway.
+SHOWN_OF_PLAN = ("name", "policy", "files", "network", "people", "launch")
+
+
+def answer(inspector: Inspector, query: list[str], viewer: Person | None) -> dict[str, Any]:
+    """Answer `names`, `status [NAME...]`, `plan NAME` or `denials NAME SINCE` with what `viewer` may see."""
+    kind, *arguments = query or [""]
+    if kind == "names":
+        return {"names": names_for(viewer)}
+    if kind == "status":
+        agents = status.describe(inspector, arguments or names_for(viewer), viewer)
+        return {"agents": agents, "host_halt": read_host_halt()}
+    if kind == "plan" and len(arguments) == 1:
+        plan = manifest_for(arguments[0], viewer).proved_plan()
+        return {"plan": {key: plan.get(key) for key in SHOWN_OF_PLAN}, "home": viewer and viewer.home}
+    if kind == "denials" and len(arguments) == 2:
+        name, since = arguments
+        plan = manifest_for(name, viewer).plans[-1]
+        own = Instance.of(name, viewer.name, viewer.uid).name if viewer else None
+        return {
+            "plan": {key: plan.get(key) for key in SHOWN_OF_PLAN},
+            "hosts": denials.refused_hosts(inspector, name, since, own),
+            "files": denials.refused_files(inspector, own or name, since) if plan["launch"]["profile"] else [],
+        }
+    raise SandboxError("The helper does not know this query.", "usage")
