@@ -14,6 +14,6 @@ def test_the_targets_checks_hold_for_a_seed_and_its_beginnings(seed):
 
 
 def test_the_target_notices_a_broker_that_does_nothing(monkeypatch):
-    monkeypatch.setattr(fuzz.broker, "authorise", lambda head, _credential: head)
+    monkeypatch.setattr(fuzz.key_broker, "authorise", lambda head, _credential: head)
     with pytest.raises(AssertionError):
         fuzz.target(fuzz.SEEDS[-1])

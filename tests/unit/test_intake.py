@@ -35,13 +35,18 @@ def connect(tmp_path, monkeypatch):
     monkeypatch.setattr(call_reader, "_authorise", authorise)
     monkeypatch.setattr(call_reader, "LOOKUP_SECONDS", 1)
     monkeypatch.setattr(call_reader, "CALL_SECONDS", 0.3)
-    monkeypatch.setattr(call_reader.cli, "answer", lambda words, _person: {"text": words[0]})
     with contextlib.ExitStack() as stack:
         listener = stack.enter_context(socket.socket(socket.AF_UNIX))
         listener.bind("socket")
         listener.listen(100)
         ours, theirs = map(stack.enter_context, socket.socketpair())
-        server = intake.Intake(listener, theirs, lambda caller: int(caller.getpeername().split("-")[0]), lambda: False)
+        server = intake.Intake(
+            listener,
+            theirs,
+            lambda caller: int(caller.getpeername().split("-")[0]),
+            lambda words, _person: {"text": words[0]},
+            lambda: False,
+        )
         pid = fork(server.serve, close=[ours])
 
         def connect_as(uid, data=b""):

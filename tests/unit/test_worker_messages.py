@@ -133,7 +133,7 @@ def test_a_workspace_that_links_to_the_system_is_dropped(home, target):
 @pytest.fixture
 def start(home, monkeypatch):
     """Starts a real worker process, with this account's rights."""
-    monkeypatch.setattr(checkout_worker, "acting_as", lambda _person: contextlib.nullcontext())
+    monkeypatch.setattr(Person, "impersonated", lambda _person: contextlib.nullcontext())
     monkeypatch.setattr(checkout_worker, "become", lambda _person: None)
 
     def start_in(folder="src/app", git="private"):

@@ -150,7 +150,7 @@ def test_why_tells_what_a_run_hides(home, app, monkeypatch):
         + "echo key >>.env.edited; touch .env",
     )
     terms = {"workspaces": [str(app)], "personal": [], "hide": [], "patterns": [".env*"], "path": [], "git": "private"}
-    monkeypatch.setattr(why, "explain_path", lambda _plan, target: {"target": target, "access": "absent"})
+    monkeypatch.setattr(why, "explain_path", lambda _platform, _plan, target: {"target": target, "access": "absent"})
     names = (".env", ".env.d/a", ".env.edited", ".env.example", ".env.later")
     answers = {
         name: why.explain(None, {"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]

@@ -14,6 +14,7 @@ from .network import gateway_is_running, network_error, reconcile_network
 from .privileged.share_records import take_all_back
 from .proof.prover import proving, try_as_unauthorised_user
 from .reports import file_refusals, path_access
+from .resources import new_builder
 from .running import ProcessSnapshot as process_snapshot
 from .running import (
     check_live_confinement,
@@ -38,6 +39,7 @@ __all__ = [
     "gather_facts",
     "has_processes",
     "is_root",
+    "new_builder",
     "network_error",
     "path_access",
     "process_snapshot",
