@@ -61,7 +61,7 @@ def failed():
 
 
 def test_the_explanation_names_only_what_broke(failed):
-    assert explain(failed["controls"]) == "files.write is broken: not true: it is read-only."
+    assert explain(failed["controls"]) == "files.write is broken: the host does not confirm that it is read-only."
 
 
 def test_without_a_breach_the_explanation_names_what_is_untested():

@@ -8,9 +8,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .._state.manifest import Plan
-from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult
-
-Report = dict[str, Any]
+from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult, ControlResult, Report
 
 MOST_NAMED = 5
 # Every platform checks these alike and none can be waived, so plans do not list them. They count once looked at.
@@ -57,7 +55,7 @@ class Evidence:
         findings = self._findings.get("network.gateway", [])
         return any(finding.method == "attempted" and not finding.holds for finding in findings)
 
-    def _judge(self, control: str, terms: dict[str, Any]) -> Report:
+    def _judge(self, control: str, terms: dict[str, Any]) -> ControlResult:
         findings = self._findings.get(control, [])
         broken = [finding for finding in findings if not finding.holds]
         excuse = None if broken else self._excuses.get(control)
@@ -107,11 +105,11 @@ def age(report: Report, now: float) -> int:
     return int(now) - calendar.timegm(time.strptime(report["time"], TIME_FORMAT))
 
 
-def failures(controls: list[Report]) -> list[Report]:
+def failures(controls: list[ControlResult]) -> list[ControlResult]:
     return [control for control in controls if control["required"] and control["result"] != "held"]
 
 
-def explain(controls: list[Report]) -> str:
+def explain(controls: list[ControlResult]) -> str:
     """The failures in one paragraph. What is untested because of something broken is left out."""
     failed = failures(controls)
     causes = [control for control in failed if control["result"] == "broken"] or failed

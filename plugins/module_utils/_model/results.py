@@ -2,21 +2,49 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, TypedDict
+
+# The version of every stored record, plans included.
+FORMAT_VERSION = 1
+TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+
+Method = Literal["attempted", "inspected"]
+Verdict = Literal["held", "broken", "waived", "untested"]
 
 
 class CheckResult(NamedTuple):
-    """Something read back from the host."""
+    """One thing that was read back from the host.
+
+    Both texts are whole clauses in plain words, with no capital, no full stop and no Python repr: "it has its own
+    /dev" and "it shares the host's /dev". str() gives the one that applies.
+    """
 
     control: str
     holds: bool
     claim: str
+    problem: str = ""
 
     def __str__(self) -> str:
-        return self.claim if self.holds else f"not true: {self.claim}"
+        if self.holds:
+            return self.claim
+        return self.problem or f"the host does not confirm that {self.claim}"
 
 
-TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
+class ControlResult(TypedDict):
+    id: str
+    result: Verdict
+    # False for a control that is waived, or that cannot be tested now. Only a required one can fail a proof.
+    required: bool
+    method: Method
+    evidence: list[str]
 
-# Of every stored record, plans included.
-FORMAT_VERSION = 1
+
+class Report(TypedDict):
+    """One agent's proof, as it is stored and as `verify --json` prints it."""
+
+    version: int
+    agent: str
+    generation: str
+    time: str
+    passed: bool
+    controls: list[ControlResult]
