@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.hints import lines_to_add
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import takes_away
-from ansible_collections.aiagent.sandbox.plugins.module_utils._git.config import render
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.git import render_config
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
 from ansible_collections.aiagent.sandbox.plugins.module_utils._state import instances
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix.wire import LENGTH_BYTES, Call
@@ -49,7 +49,7 @@ def test_anything_else_is_refused_or_is_a_sound_call(fields, slip):
 @settings(max_examples=30)
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), max_size=20))
 def test_a_name_stays_one_value_for_git(name):
-    text = render([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
+    text = render_config([["user.name", name], ["url.https://a.example/.insteadof", "b"]])
     listed = subprocess.run(
         ["git", "config", "--file=-", "--null", "--list"], input=text.encode(), capture_output=True, check=True
     ).stdout

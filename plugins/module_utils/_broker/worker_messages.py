@@ -12,12 +12,12 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Union
 
-from .._git.repo_session import Mount
-from .._git.repository import is_git_directory
 from .._model.errors import SandboxError
+from .._model.git import GitMount
 from .._model.paths import is_within
 from .._model.user_paths import UserPaths
 from .._platform.posix.privileged.locations import is_usable_path
+from .._system.checkouts import is_git_directory
 
 LONGEST_MESSAGE = 4 << 20
 MOST_ITEMS = 10_000
@@ -30,7 +30,7 @@ GIT_KEY = re.compile(r"[A-Za-z0-9-]+(\..*)?\.[A-Za-z][\w-]*", re.ASCII)
 class Opening(NamedTuple):
     """The checkout is ready for the run."""
 
-    mounts: list[Mount]
+    mounts: list[GitMount]
     hidden: list[str]
     git_config: list[tuple[str, str]]
     # Each work tree's private git directory.
@@ -184,10 +184,10 @@ def _repository(scope: Scope, value: object) -> str:
     return path if is_within(scope.root, path) else _path_in_checkout(scope, path)
 
 
-def _mount(scope: Scope, source: object, target: object, write: object) -> Mount:
+def _mount(scope: Scope, source: object, target: object, write: object) -> GitMount:
     if not isinstance(write, bool) or not scope.root:
         raise TypeError
-    mount = Mount(_path(source), _path(target), write)
+    mount = GitMount(_path(source), _path(target), write)
     # With shared git, a linked work tree's real git directory is shown where it is.
     if mount.target != mount.source and not (scope.inside and is_within(mount.target, scope.inside)):
         _path_in_checkout(scope, mount.target)

@@ -9,13 +9,13 @@ from typing import Any
 
 from .._core.platform import Platform
 from .._git import hiding, tracked
-from .._git.checkout_session import find_root
 from .._model.errors import SandboxError
 from .._model.network.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
 from .._model.network.settings import Settings
 from .._model.paths import is_within
 from .._model.user_paths import Terms, UserPaths
 from .._state.manifest import Plan
+from .._system.checkouts import find_root
 
 Answer = dict[str, Any]
 

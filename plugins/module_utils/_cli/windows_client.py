@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from .._git.checkout_session import CheckoutSession, find_root
+from .._git.checkout_session import CheckoutSession
 from .._model.paths import is_within
 from .._model.user_paths import UserPaths
 from .._platform.windows.helper_client import Call, Sink, ask
+from .._system.checkouts import find_root
 from .._system.posix.wire import print_error
 from .._system.windows import console, messages
 from .._system.windows.host import FOLDERS
@@ -47,7 +48,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
             "root": root,
             "directory": directory,
             "git_dir": visit.git_dirs().get(root),
-            "tracked": visit.given_by_git(),
+            "tracked": visit.tracked_matches(),
             **opening._asdict(),
         }
         status = _run({**request, "checkout": checkout})

@@ -9,29 +9,24 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from .._model.errors import SandboxError
+from .._model.git import GitMount
 from .._model.printable import printable
+from .._system.checkouts import enclosing_checkout, is_git_directory
 from . import config, configured_paths, files, git, hiding, index, protection, staging, tracked
 from . import repository as layout
 from .config import Config
 from .configured_paths import Named
 from .placeholders import Claim
-from .repo_session import Loan, Mount
+from .repo_session import RepoSession
 from .repository import Repository
 from .review import Review
 
-__all__ = ["CheckoutSession", "Mount", "Opening", "find_root"]
 
-
-class Opening(NamedTuple):
-    mounts: list[Mount]
+class PreparedCheckout(NamedTuple):
+    mounts: list[GitMount]
     hidden: list[str]
     git_config: list[tuple[str, str]]
     notes: list[str]
-
-
-def find_root(directory: str, is_shareable: Callable[[str], bool]) -> str:
-    top = layout.enclosing_checkout(directory)
-    return top if top and is_shareable(top) else directory
 
 
 class CheckoutSession:
@@ -56,11 +51,11 @@ class CheckoutSession:
         self._inside, self._is_shareable = inside, is_shareable
         self.search = hiding.Search(root, hide, on_folder)
         self._since = 0
-        self._loans: dict[str, Loan] = {}
+        self._loans: dict[str, RepoSession] = {}
         self._hidden: list[str] = []
         self._listed = list(listed)
         # Matches that git holds, and which are therefore not covered.
-        self._given_by_git: set[str] = set()
+        self._tracked_matches: set[str] = set()
         # Those of them that the person's own index lists, with the same in the agent's other work trees.
         # They stay uncovered for the whole run, so that the agent can edit them.
         self._editable: set[str] = set()
@@ -74,7 +69,7 @@ class CheckoutSession:
         self._settings: Config | None = None
         self._review = Review(root, self._protection, self._is_real)
 
-    def begin(self) -> Opening:
+    def begin(self) -> PreparedCheckout:
         self._since = time.time_ns()
         try:
             self._prepare()
@@ -90,28 +85,28 @@ class CheckoutSession:
             raise SandboxError("\n".join(map(printable, [cause, *told]))) from None
         lent = [mount for loan in self._loans.values() for mount in loan.mounts]
         self._indexes.mounted = {mount.target: mount.source for mount in lent}
-        self._hidden = self.not_given_by_git(self._hidden)
+        self._hidden = self.matches_to_mask(self._hidden)
         covered = [*(mount.target for mount in lent if mount.source != mount.target), *self._hidden]
         # What is mounted later lies on top, so a protected folder comes before a private directory in it.
         mounts = [
-            Mount(path, path, False) for path in self._protection.outermost() if not files.is_within(path, *covered)
+            GitMount(path, path, False) for path in self._protection.outermost() if not files.is_within(path, *covered)
         ]
-        return Opening(
+        return PreparedCheckout(
             mounts + lent, self._hidden, config.for_sandbox(self._settings), list(map(printable, self._all_notes()))
         )
 
-    def not_given_by_git(self, matches: list[str]) -> list[str]:
+    def matches_to_mask(self, matches: list[str]) -> list[str]:
         """Return the matches that must be covered."""
         candidates = [path for path in matches if path not in self._editable]
         unmodified = set(self._indexes.unmodified(candidates))
-        self._given_by_git |= unmodified
+        self._tracked_matches |= unmodified
         # The agent writes these indexes, so any other file is judged again whenever it is written.
         self._editable.update(path for path in unmodified if self._indexes.name_in_tree(path) in self._tracked_names)
         return [path for path in candidates if path not in unmodified]
 
-    def given_by_git(self) -> list[str]:
+    def tracked_matches(self) -> list[str]:
         """Return the matches that stay uncovered."""
-        return sorted(self._given_by_git)
+        return sorted(self._tracked_matches)
 
     def is_being_checked_out(self, path: str) -> bool:
         return self._indexes.is_being_written(path)
@@ -131,7 +126,7 @@ class CheckoutSession:
             raise SandboxError(
                 f"{git_dir} is a git directory, in which the agent could plant hooks. Start in one of its work trees."
             )
-        top = layout.enclosing_checkout(root) or root
+        top = enclosing_checkout(root) or root
         # Only a mount can hold a link in place.
         self._hidden = [path for path in self.search.everything() if self._inside or files.is_direct(path)]
         repository = Repository.at(top) if git.is_installed() else None
@@ -157,7 +152,7 @@ class CheckoutSession:
         if not self._private_git:
             return
         if not os.path.lexists(pointer := os.path.join(folder, ".git")):
-            self._protection.add([Named(folder)] * layout.is_git_directory(folder), make=False)
+            self._protection.add([Named(folder)] * is_git_directory(folder), make=False)
             return
         own, common = layout.git_directories(folder)
         self._protection.add(map(Named, (pointer, own, common)), make=False)
@@ -184,7 +179,7 @@ class CheckoutSession:
             self._notes.append(f"You cannot write to {common}, so neither can the agent.")
             self._freeze(tree)
             return
-        loan = self._loans[tree] = Loan(repository, self._agent, self._root, self._is_shareable)
+        loan = self._loans[tree] = RepoSession(repository, self._agent, self._root, self._is_shareable)
         # Shared git must be able to write its own configuration.
         covered = (
             [common]
@@ -197,10 +192,10 @@ class CheckoutSession:
         if matches := [path for path in self._hidden if files.is_within(path, tree) and os.path.isfile(path)]:
             index_data = staging.plain_index(repository, loan.record)
             unmodified = tracked.unmodified(index_data, repository.algorithm, tree, matches)
-            self._given_by_git.update(unmodified)
+            self._tracked_matches.update(unmodified)
             self._editable.update(unmodified)
             self._tracked_names.update(files.relative(path, tree) for path in unmodified)
-            self._hidden = [path for path in self._hidden if path not in self._given_by_git]
+            self._hidden = [path for path in self._hidden if path not in self._tracked_matches]
         if not self._private_git:
             loan.share(self._root)
             return
@@ -226,7 +221,7 @@ class CheckoutSession:
             and not files.is_within(folder, *self._hidden)
         )
 
-    def _lend_within(self, around: Loan, folder: str) -> None:
+    def _lend_within(self, around: RepoSession, folder: str) -> None:
         """A submodule or an inner work tree. The person's `git status` enters each submodule, so none may get a `.git` of the agent's."""
         if not self._is_open(folder):
             return

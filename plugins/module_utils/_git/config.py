@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from . import files
@@ -105,16 +104,3 @@ def without_credentials(url: str) -> str:
     # Over HTTP a user name alone is often a token.
     login = user.partition(":")[0] + "@" if user and "ssh" in start else ""
     return f"{start}://{login}{re.split('[?#]', address)[0]}"
-
-
-def render(pairs: Iterable[tuple[str, str]]) -> str:
-    text = ""
-    for key, value in pairs:
-        section, *middle, name = key.split(".")
-        heading = f"{section} {quoted('.'.join(middle))}" if middle else section
-        text += f"[{heading}]\n\t{name} = {quoted(value)}\n"
-    return text
-
-
-def quoted(text: str) -> str:
-    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 
 from .._model.errors import SandboxError
 from .._system import portable
-from .._system.trusted_paths import MAX_LINKS
 
 LARGEST_FILE = 1 << 29
 ASIDE = ".from-agent"
@@ -42,23 +41,6 @@ def relative(path: str, folder: str) -> str:
 def is_direct(path: str) -> bool:
     """Whether no link lies on the way."""
     return os.path.realpath(path) == os.path.normpath(path)
-
-
-def trace(path: str) -> tuple[str, list[str]]:
-    """Where a path leads, and the links on the way. It stops following them at MAX_LINKS."""
-    drive, rest = os.path.splitdrive(path)
-    here, pending = drive + os.sep, rest.replace(os.sep, "/").split("/")[::-1]
-    links: list[str] = []
-    while pending:
-        step = os.path.normpath(os.path.join(here, pending.pop()))
-        if len(links) < MAX_LINKS and os.path.islink(step):
-            links.append(step)
-            target = os.readlink(step)
-            pending += target.split("/")[::-1]
-            here = os.sep if target.startswith("/") else here
-        else:
-            here = step
-    return here, links
 
 
 def is_folder(path: str) -> bool:

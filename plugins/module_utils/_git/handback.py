@@ -18,7 +18,7 @@ from .objects import Import
 from .private_directory import Start
 from .refs import STASH, Move
 from .repository import Repository
-from .rescue_refs import ContainerSupervisor, tips
+from .rescue_refs import RescueRefs, tips
 from .run_record import Record
 from .staging import Staged
 
@@ -37,7 +37,7 @@ class Handback:
         self._repository, self._record, self._start, self._halt = repository, record, start, halt
         self._touched = {files.relative(path, record.private) for path, _stamp in stamps.items() ^ start.stamps.items()}
         self._left = refs.read_files(record.private, record.private)
-        self._keeper = ContainerSupervisor(record.label)
+        self._keeper = RescueRefs(record.label)
         self._are_keeps_written = False
         self._log = self._new_moves("logs/HEAD")
         stashes = refs.parse_log(self._read(f"logs/{STASH}")) if STASH in self._left else []

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from .._model.errors import SandboxError
 from .._model.hide_patterns import PatternList
 from .._system import portable
-from . import files, repository
+from .._system.checkouts import enclosing_checkout, trace
+from . import files
 
 MOST_MATCHES = 10_000
 # A folder with a longer path is hidden whole, so that no match lies too deep to be opened by its path.
@@ -21,7 +22,7 @@ class Search:
     def __init__(self, root: str, patterns: list[str], on_folder: Callable[[str], None] | None = None) -> None:
         """`on_folder` is called with each folder just before it is listed."""
         self.root, self.patterns = root, patterns
-        self._top = repository.enclosing_checkout(root) or root
+        self._top = enclosing_checkout(root) or root
         self._list = PatternList(patterns, portable.IGNORES_CASE)
         self._on_folder = on_folder
         # The tops of the repositories that the patterns count from, as far as searches have found them.
@@ -118,12 +119,12 @@ class Search:
     def _is_followed(self, link: str) -> bool:
         """Return True for a link that a pattern names as a folder, as `config/*.key` names `config`."""
         is_named = self._list.may_pass_through(os.path.basename(link))
-        return bool(is_named) and os.path.isdir(link) and files.is_within(files.trace(link)[0], self.root)
+        return bool(is_named) and os.path.isdir(link) and files.is_within(trace(link)[0], self.root)
 
     def _to_hide(self, matched: list[str]) -> list[str]:
         if self.root in matched:
             raise SandboxError(f"{self.root} cannot be listed, so files.hide cannot be applied to it.")
-        targets = {files.trace(path)[0] for path in matched if os.path.islink(path)}
+        targets = {trace(path)[0] for path in matched if os.path.islink(path)}
         self._link_targets |= targets
         paths = {*map(_location, matched), *targets}
         within = [

@@ -6,8 +6,10 @@ import os
 import re
 
 from .._model.errors import SandboxError
+from .._model.git import render_config
+from .._system.checkouts import is_git_directory
 from . import config, files
-from .repository import common_directory, git_directories, is_git_directory
+from .repository import common_directory, git_directories
 from .sensitive_files import is_newer
 
 ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage|(commit|tag)\.gpgsign")
@@ -62,7 +64,7 @@ def disarm(git_dir: str) -> list[str]:
     ]
     if harmless != pairs:
         aside.append(files.set_aside(path))
-        files.write(path, config.render(harmless))
+        files.write(path, render_config(harmless))
     return aside
 
 

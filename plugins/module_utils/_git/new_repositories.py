@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 
 from .._model.errors import SandboxError
+from .._system.checkouts import is_git_directory
 from . import files, hook_quarantine, index, refs
 from .objects import scratch_git
-from .repository import Repository, git_directories, is_git_directory, submodule_tree_of, work_tree_of
+from .repository import Repository, git_directories, submodule_tree_of, work_tree_of
 from .run_record import Record
 
 

@@ -8,9 +8,11 @@ import re
 from collections.abc import Collection
 
 from .._model.errors import SandboxError
-from . import config, files, refs
+from .._model.git import render_config
+from .._system.checkouts import is_git_directory
+from . import files, refs
 from .git import Git, lines
-from .repository import Repository, is_git_directory
+from .repository import Repository
 from .run_record import Record
 
 OBJECT_FILE = re.compile(r"[0-9a-f]{2}/[0-9a-f]{38,62}|pack/[\w-]+\.(pack|idx)")
@@ -30,7 +32,7 @@ def scratch_git(
         files.write(os.path.join(folder, "HEAD"), "ref: refs/heads/none\n")
         files.write(os.path.join(folder, "objects", "info", "alternates"), "../../../objects\n")
         shape = [("core.repositoryformatversion", "1"), ("extensions.objectformat", repository.algorithm)]
-        files.write(os.path.join(folder, "config"), config.render(shape))
+        files.write(os.path.join(folder, "config"), render_config(shape))
         os.mkdir(os.path.join(folder, "refs"))
         os.mkdir(os.path.join(folder, "objects", "pack"))
     return Git(folder, settings, GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1", **variables)

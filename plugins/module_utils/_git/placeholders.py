@@ -33,7 +33,7 @@ class Claim:
 
     def extend(self, make: Callable[[], list[str]]) -> None:
         """In one turn, so that a stand-in which `make` finds in place is on record, and stays."""
-        with portable.turn_at(self._repository.common):
+        with portable.lock_folder(self._repository.common):
             self.paths.update(self.of_all_runs(), make())
             if self.paths and os.access(self._repository.common, os.W_OK):
                 self.record = self.record or Record.create(self._repository, self._agent)
@@ -48,7 +48,7 @@ class Claim:
     def end(self) -> None:
         """For a repository that is not lent."""
         if self.paths:
-            with contextlib.suppress(OSError), portable.turn_at(self._repository.common):
+            with contextlib.suppress(OSError), portable.lock_folder(self._repository.common):
                 if self.record:
                     self.record.discard()
                 self.clear_away()

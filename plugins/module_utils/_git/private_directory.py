@@ -6,6 +6,7 @@ import os
 import re
 import threading
 
+from .._model.git import quote_config_value, render_config
 from .._model.hide_patterns import in_git_spelling
 from . import config, files, operations, refs, staging
 from .git import lines
@@ -62,7 +63,7 @@ def make(
         if text := refs.render_log(moves):
             put(name, text)
             files.write(record.path(copy), text)
-    put("objects/info/alternates", lines(config.quoted(store) if "\n" in store else store for store in stores))
+    put("objects/info/alternates", lines(quote_config_value(store) if "\n" in store else store for store in stores))
     put("shallow", files.read(os.path.join(repository.common, "shallow")))
     put("info/attributes", files.read(os.path.join(repository.common, "info", "attributes")))
     if files.is_folder(os.path.join(repository.own, "info")):
@@ -71,7 +72,7 @@ def make(
     put("info/exclude", lines(map(in_git_spelling, patterns)) + _excludes(repository, [*hidden, *unseen]))
     # Here too, since some agents turn the system's configuration off, and a submodule may have an identity of its own.
     habits = config.for_sandbox(repository.config)
-    start.config = os.fsencode(config.render([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))
+    start.config = os.fsencode(render_config([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))
     put("config", start.config)
     start.operation = operations.read(repository.own)
     operations.write(record.private, start.operation)

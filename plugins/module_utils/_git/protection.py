@@ -6,6 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 
+from .._system.checkouts import trace
 from . import files
 from .configured_paths import Named
 
@@ -22,7 +23,7 @@ class Protection:
         """With `make`, what is missing gets a stand-in to mount on. Returns those."""
         made, out_of_reach = [], list(covered)
         for named in wanted:
-            path, links = files.trace(named.path)
+            path, links = trace(named.path)
             for exposed in (*links, path):
                 if not files.is_within(exposed, self._root) or files.is_within(exposed, *out_of_reach):
                     continue

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
+from .._model.git import GitMount
 from .._system import portable
 from . import files, new_repositories, objects, private_directory
 from .handback import Handback
@@ -15,23 +15,16 @@ from .run_record import Record
 from .snapshot import Content
 
 
-class Mount(NamedTuple):
-    source: str
-    # In the checkout, beneath `inside`, or the same as `source`.
-    target: str
-    write: bool
-
-
-class Loan:
+class RepoSession:
     def __init__(self, repository: Repository, agent: str, root: str, is_shareable: Callable[[str], bool]) -> None:
         self.repository, self._is_shareable = repository, is_shareable
         self.notes: list[str] = []
-        self.mounts: list[Mount] = []
+        self.mounts: list[GitMount] = []
         # When the runs began that this one had to rescue.
         self.cut_off: list[int] = []
         self._start: private_directory.Start | None = None
         self.claim = Claim(repository, agent, root)
-        with portable.turn_at(repository.common):
+        with portable.lock_folder(repository.common):
             # Before the rescue, which discards the records that list some.
             self.claim.paths = self.claim.of_all_runs()
             for other in Record.all_of(repository):
@@ -58,15 +51,15 @@ class Loan:
     def share(self, root: str) -> None:
         """The real git directory, live."""
         if not files.is_within(self.repository.common, root):
-            self.mounts.append(Mount(self.repository.common, self.repository.common, True))
-        self.mounts += [Mount(store, store, False) for store in self._lenders() if self._is_shareable(store)]
+            self.mounts.append(GitMount(self.repository.common, self.repository.common, True))
+        self.mounts += [GitMount(store, store, False) for store in self._lenders() if self._is_shareable(store)]
 
     def make_private(self, place: str, hidden: list[str], patterns: list[str], since: int) -> Content:
         """`place` is this loan's folder inside, or empty where nothing is mounted. Returns the index."""
         repository, record = self.repository, self.record
 
         def show(source: str, name: str, write: bool = False) -> str:
-            self.mounts.append(Mount(source, f"{place}/{name}" if place else source, write))
+            self.mounts.append(GitMount(source, f"{place}/{name}" if place else source, write))
             return self.mounts[-1].target
 
         def show_store(store: str, name: str) -> str:
@@ -86,12 +79,12 @@ class Loan:
         if files.is_folder(large := os.path.join(repository.common, "lfs", "objects")):
             show(large, "lfs/objects")
         if repository.own == repository.dot_git:
-            self.mounts.append(Mount(record.private, repository.dot_git, True))
+            self.mounts.append(GitMount(record.private, repository.dot_git, True))
             seen_at = repository.dot_git if place else record.private
         else:
             seen_at = show(record.private, "git", write=True)
             files.write(record.path("pointer"), f"gitdir: {seen_at}\n")
-            self.mounts.append(Mount(record.path("pointer"), repository.dot_git, False))
+            self.mounts.append(GitMount(record.path("pointer"), repository.dot_git, False))
         tree = repository.work_tree
         covered = [files.relative(path, tree) for path in hidden if path != tree and files.is_within(path, tree)]
         unseen = [
@@ -100,7 +93,7 @@ class Loan:
             if files.is_within(path, tree) and os.path.isfile(path)
         ]
         self._start = private_directory.make(repository, record, stores, covered, unseen, patterns)
-        with portable.turn_at(repository.common):
+        with portable.lock_folder(repository.common):
             record.save(since=since, seen_at=seen_at)
         return self._start.index
 
@@ -108,7 +101,7 @@ class Loan:
         if self._start and self._start.index_writer:
             self._start.index_writer.join()
         try:
-            with portable.turn_at(self.repository.common):
+            with portable.lock_folder(self.repository.common):
                 told = self._close(self.record, self._start, "the run was killed" if killed else "")
                 self.claim.clear_away()
         except OSError as error:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 
 from .._model.errors import SandboxError
 from .._system import portable
+from .._system.checkouts import is_git_directory
 from . import files, index
 from .config import Config, parse
 from .git import Git
@@ -30,22 +31,6 @@ USED = (
     "modules",
 )
 LOOK_LIMIT = 1000
-
-
-def enclosing_checkout(directory: str) -> str | None:
-    while not (
-        os.path.isfile(dot_git := os.path.join(directory, ".git")) or os.path.lexists(os.path.join(dot_git, "HEAD"))
-    ):
-        directory, name = os.path.split(directory)
-        if not name:
-            return None
-    return directory
-
-
-def is_git_directory(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, "HEAD")) and all(
-        os.path.isdir(os.path.join(path, name)) for name in ("objects", "refs")
-    )
 
 
 def enclosing_git_directory(directory: str) -> str | None:

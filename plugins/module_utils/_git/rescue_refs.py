@@ -13,7 +13,7 @@ from .refs import STASH, Refs
 MOST_TOLD = 10
 
 
-class ContainerSupervisor:
+class RescueRefs:
     def __init__(self, label: str) -> None:
         self._namespace = f"refs/agent-sandbox/{label}"
         self.refs: Refs = {}

@@ -8,9 +8,10 @@ import shlex
 from collections.abc import Callable
 
 from .._model.printable import listing
+from .._system.checkouts import is_git_directory
 from . import files, git, hook_quarantine, sensitive_files
 from .protection import Protection
-from .repository import is_git_directory, work_tree_of
+from .repository import work_tree_of
 
 
 class Review:

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._model.errors import SandboxError
+from .._model.git import RUN_FOLDER_PREFIX
 from .._system import portable
 from . import files
 from .repository import Repository
 
 VERSION = 1
-PREFIX = "agent-sandbox-run-"
 SET_ASIDE = "agent-sandbox-kept-"
 
 
@@ -25,7 +25,7 @@ class Record:
 
     def __init__(self, repository: Repository, label: str) -> None:
         self.label = label
-        self.folder = os.path.join(repository.common, PREFIX + label)
+        self.folder = os.path.join(repository.common, RUN_FOLDER_PREFIX + label)
         self.private = self.path("git")
         self.facts: dict[str, Any] = {}
         self._lock = -1
@@ -42,9 +42,9 @@ class Record:
     def all_of(cls, repository: Repository) -> Iterator[Record]:
         """Those of this work tree and of work trees that are gone."""
         for name in files.names_in(repository.common):
-            record = cls(repository, name[len(PREFIX) :])
+            record = cls(repository, name[len(RUN_FOLDER_PREFIX) :])
             if (
-                re.fullmatch(PREFIX + r"\w[\w-]*", name, re.ASCII)
+                re.fullmatch(RUN_FOLDER_PREFIX + r"\w[\w-]*", name, re.ASCII)
                 and files.is_folder(record.folder)
                 and os.access(record.folder, os.W_OK)
             ):

@@ -12,6 +12,7 @@ import os
 import re
 
 from .._model.errors import SandboxError
+from .._system.checkouts import enclosing_checkout
 from . import files, index, repository
 from .snapshot import Content
 
@@ -37,7 +38,7 @@ def unmodified(index_data: Content, algorithm: str, tree: str, paths: list[str])
 
 def is_unmodified(path: str, root: str) -> bool:
     """Return True if the person's own index holds this file of the checkout `root`. This runs no git."""
-    tree = repository.enclosing_checkout(os.path.dirname(path))
+    tree = enclosing_checkout(os.path.dirname(path))
     with contextlib.suppress(OSError, SandboxError):
         if tree and files.is_within(tree, root) and os.path.isfile(path):
             own, common = repository.git_directories(tree)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._git.files import trace
+from .._system.checkouts import trace
 from .._system.trusted_paths import MAX_LINKS
 from .errors import SandboxError
 from .forbidden import KEY_FOLDERS, danger, runs_as_owner

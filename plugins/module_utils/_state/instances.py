@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from .._model import layout
-from .._system.portable import turn_at
+from .._system.portable import lock_folder
 from .manifest import HostManifest, Manifest
 from .state_file import StateFile, read_if_sound, write_record
 
@@ -49,11 +49,11 @@ class Instance:
 
     def keep_untold(self, notes: list[str]) -> None:
         """In turn, since one closed window can end several runs at once. An agent that was removed meanwhile keeps none."""
-        with contextlib.suppress(FileNotFoundError), turn_at(layout.agent_folder(self.agent)):
+        with contextlib.suppress(FileNotFoundError), lock_folder(layout.agent_folder(self.agent)):
             self._write_untold([*self.untold(), *notes])
 
     def take_untold(self) -> list[str]:
-        with turn_at(layout.agent_folder(self.agent)):
+        with lock_folder(layout.agent_folder(self.agent)):
             if notes := self.untold():
                 self._write_untold([])
         return notes

@@ -32,7 +32,7 @@ if sys.platform == "win32":
             time.sleep(0.1)
 
     @contextlib.contextmanager
-    def turn_at(folder: str) -> Iterator[None]:
+    def lock_folder(folder: str) -> Iterator[None]:
         """A folder cannot be locked here, which leaves git's own locks."""
         yield
 
@@ -58,7 +58,7 @@ else:
         fcntl.flock(fd, fcntl.LOCK_EX)
 
     @contextlib.contextmanager
-    def turn_at(folder: str) -> Iterator[None]:
+    def lock_folder(folder: str) -> Iterator[None]:
         """Lets runs take turns. Git's own locks still hold, so one that hangs is not waited for for ever."""
         fd = os.open(folder, os.O_RDONLY)
         try:

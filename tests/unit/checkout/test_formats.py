@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 import os
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._git import config, files, index, refs
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import config, index, refs
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model import printable
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.git import render_config
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.checkouts import trace
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -32,7 +34,7 @@ ENTRIES = st.dictionaries(
 @given(st.text(TRICKY, min_size=1), st.text(TRICKY + "\n"))
 def test_git_reads_a_setting_as_it_was_meant(name, value):
     pairs = [(f"branch.{name}.description", value)]
-    assert config.parse(os.fsencode(config.render(pairs))) == pairs
+    assert config.parse(os.fsencode(render_config(pairs))) == pairs
 
 
 @pure
@@ -87,7 +89,7 @@ def test_a_trace_ends_where_the_system_does(home, parts):
         (home / "a/up").symlink_to("..")
         (home / "far").symlink_to(home / "a/up/a")
     path = os.path.join(home, *parts)
-    assert files.trace(path)[0] == os.path.realpath(path)
+    assert trace(path)[0] == os.path.realpath(path)
 
 
 @pure

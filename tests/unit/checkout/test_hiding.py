@@ -78,7 +78,7 @@ def test_what_the_agents_git_checks_out_stays_uncovered(app):
     )
     running("unset GIT_DIR GIT_WORK_TREE; git clone -qb feat . clean; touch clean/.env; git -C clean add .env")
     matches = running.visit.search.at(str(app))
-    assert running.visit.not_given_by_git(matches) == [
+    assert running.visit.matches_to_mask(matches) == [
         str(app / name) for name in (".env", "clean/.env", "copy/.env.example")
     ]
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._git.checkout_session import Mount, find_root
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.git import GitMount
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.checkouts import find_root
 
 from tests.lab.repositories import LAYOUTS, SUBMODULES, commit
 from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
@@ -36,8 +37,8 @@ def test_a_subfolder_leads_to_the_top_if_that_may_be_shared(app):
 def test_the_mounts_of_a_plain_checkout(app):
     running = Run(app, inside="/in")
     assert running.opening.mounts == [
-        Mount(f"{app}/.git/objects", "/in/1/objects", False),
-        Mount(running.private, f"{app}/.git", True),
+        GitMount(f"{app}/.git/objects", "/in/1/objects", False),
+        GitMount(running.private, f"{app}/.git", True),
     ]
 
 
@@ -136,5 +137,5 @@ def test_without_git_the_repository_is_read_only(app, monkeypatch):
 def test_shared_git_shows_the_real_directory_of_a_linked_work_tree(home, app):
     sh(app, "git worktree add -q ../here")
     running = Run(home / "here", private_git=False)
-    assert Mount(f"{app}/.git", f"{app}/.git", True) in running.opening.mounts
+    assert GitMount(f"{app}/.git", f"{app}/.git", True) in running.opening.mounts
     assert (running.end(), leftovers(home)) == ("", [])

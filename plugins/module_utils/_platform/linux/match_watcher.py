@@ -74,7 +74,7 @@ class MatchWatcher:
             ]
             for path in due:
                 del deadlines[path]
-            if to_hide := visit.not_given_by_git(due):
+            if to_hide := visit.matches_to_mask(due):
                 report(to_hide)
 
     def _appeared(self, search: Search) -> Iterator[str]:

@@ -184,7 +184,7 @@ def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope, 
     ready = visit.begin()
     opening = Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes)
     if not scope.inside:
-        opening = opening._replace(tracked=visit.given_by_git(), repositories=sorted(visit.search.repositories))
+        opening = opening._replace(tracked=visit.tracked_matches(), repositories=sorted(visit.search.repositories))
     _send(channel, opening)
     try:
         if watcher:

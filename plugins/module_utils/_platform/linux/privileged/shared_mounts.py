@@ -6,11 +6,10 @@ import os
 from collections.abc import Iterator, Sequence
 
 from ...._broker.worker_messages import Opening
-from ...._git import config
-from ...._git.repo_session import Mount
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.forbidden import danger
+from ...._model.git import GitMount, render_config
 from ...._model.mounts import Entry
 from ...._model.paths import is_within
 from ...posix.privileged.locations import Locations, normalized
@@ -39,7 +38,7 @@ def lent_view(view: list[Entry], person: Person, places: Locations, opening: Ope
 
     # The policy's own settings come last, and so win.
     own = [entry for entry in view if entry["kind"] == "text" and entry["path"] == layout.GIT_CONFIG]
-    settings = config.render(opening.git_config) + "".join(entry["content"] for entry in own)
+    settings = render_config(opening.git_config) + "".join(entry["content"] for entry in own)
     return [
         *(entry for entry in view if entry not in own),
         {"kind": "text", "path": layout.GIT_CONFIG, "content": settings},
@@ -63,7 +62,7 @@ def _lent(source: str, path: str, write: bool) -> Entry:
     return {"kind": "lent", "path": path, "source": source, "write": write}
 
 
-def _checkout(root: str, mounts: list[Mount]) -> Iterator[Entry]:
+def _checkout(root: str, mounts: list[GitMount]) -> Iterator[Entry]:
     yield _lent(root, root, True)
     for source, target, write in mounts:
         yield {**_lent(source, target, write), "pinned": True}

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ...._git.config import render
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.git import render_config
 from ...._model.macos import layout as names
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...._state.gateway_config import proxy_token
@@ -95,7 +95,7 @@ class Furnishing:
     def _write_files(self) -> list[Rule]:
         texts = {path: self.placed(text) for path, text in self._launch["texts"].items()}
         # The policy's own settings come last, and so win.
-        texts[GIT_CONFIG] = render(self.git_settings) + texts.get(GIT_CONFIG, "")
+        texts[GIT_CONFIG] = render_config(self.git_settings) + texts.get(GIT_CONFIG, "")
         protected: list[Rule] = []
         for path, text in texts.items():
             place, relative = path.removeprefix(f"{layout.INSIDE}/").split("/", 1)

@@ -11,9 +11,9 @@ from contextlib import AbstractContextManager
 from ...._broker.worker_messages import Opening
 from ...._engine.builder import Spec
 from ...._engine.reconcile import Reconciler
-from ...._git.run_record import PREFIX as RUN_FOLDER_PREFIX
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.git import RUN_FOLDER_PREFIX
 from ...._model.macos import layout as names
 from ...._model.macos.forbidden import danger
 from ...._model.paths import is_within

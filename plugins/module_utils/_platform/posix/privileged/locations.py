@@ -8,12 +8,11 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ...._git.checkout_session import find_root
-from ...._git.files import trace
 from ...._model.errors import SandboxError
 from ...._model.forbidden import danger
 from ...._model.paths import inside_any
 from ...._model.user_paths import UserPaths
+from ...._system.checkouts import find_root, trace
 
 LONGEST_PATH, DEEPEST_PATH = 4095, 400
 
