@@ -18,7 +18,7 @@ from .._model.network.rules import (
     join_port,
 )
 from .._model.paths import clean_path
-from .._state.manifest import Plan
+from .._model.plan import Plan
 from .._status.denials import Denial
 from .why import explain_path
 

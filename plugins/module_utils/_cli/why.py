@@ -13,8 +13,8 @@ from .._model.errors import SandboxError
 from .._model.network.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
 from .._model.network.settings import Settings
 from .._model.paths import is_within
+from .._model.plan import Plan
 from .._model.user_paths import Terms, UserPaths
-from .._state.manifest import Plan
 from .._system.checkouts import find_root
 
 Answer = dict[str, Any]

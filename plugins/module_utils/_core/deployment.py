@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from .._engine.builder import Builder, Spec
+from .._engine.builder import Builder
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError, failed_result
 from .._model.evidence import Report, explain, failures, module_result
+from .._model.plan import Plan
+from .._model.resources import ResourceSpec
 from .._state.instances import reserved_ids, state_files_of
-from .._state.manifest import HostManifest, Manifest, Plan, agent_names, host_lock, shared_account_id
+from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
 from .platform import Platform
 from .proof.driver import Inspection, conclude
 from .removal import remove_each, remove_shared_if_unused
@@ -88,7 +90,7 @@ def _apply(platform: Platform, request: dict[str, Any], builder: Builder, reconc
     return result
 
 
-def _ids_are_stale(platform: Platform, plans: list[Plan], shared: list[Spec]) -> bool:
+def _ids_are_stale(platform: Platform, plans: list[Plan], shared: list[ResourceSpec]) -> bool:
     """Whether another deploy, or a package, took an id after the facts were gathered."""
     manifests = {name: Manifest(name) for name in agent_names()}
     reserved = reserved_ids(list(manifests.values()))
@@ -104,7 +106,7 @@ def _ids_are_stale(platform: Platform, plans: list[Plan], shared: list[Spec]) ->
 
 
 def _ensure_shared(
-    platform: Platform, specs: list[Spec], drifted: list[Spec], builder: Builder, reconciler: Reconciler
+    platform: Platform, specs: list[ResourceSpec], drifted: list[ResourceSpec], builder: Builder, reconciler: Reconciler
 ) -> None:
     host = HostManifest()
     for spec in drifted:
@@ -119,7 +121,7 @@ def _ensure_shared(
 
 
 def _roll_out(
-    platform: Platform, rollouts: list[Rollout], shared: list[Spec], builder: Builder, reconciler: Reconciler
+    platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpec], builder: Builder, reconciler: Reconciler
 ) -> list[Report]:
     _each(rollouts, Rollout.prepare, Rollout.fall_back)
     if reconciler.check_mode or not rollouts:
@@ -158,7 +160,7 @@ def _roll_out(
     return reports
 
 
-def _prove(platform: Platform, rollouts: list[Rollout], shared: list[Spec]) -> None:
+def _prove(platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpec]) -> None:
     with platform.proving([rollout.plan for rollout in rollouts if not rollout.failure]) as prover:
         of_shared = Inspection(platform, shared)
 

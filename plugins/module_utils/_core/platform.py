@@ -8,8 +8,9 @@ from typing import Any, Protocol
 from .._engine.builder import Builder, Secrets
 from .._model.evidence import Evidence
 from .._model.person import Person
+from .._model.plan import Plan
 from .._model.results import CheckResult
-from .._state.manifest import Manifest, Plan
+from .._state.manifest import Manifest
 from .._status.inspector import Inspector
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from .._model.errors import SandboxError
 from .._model.paths import is_within
-from .._state.manifest import Plan
+from .._model.plan import Plan
 from .._status.inspector import Activity
 from .platform import Platform
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import json
 
-from .._engine.builder import Builder, Spec
+from .._engine.builder import Builder
 from .._engine.reconcile import Change, Reconciler
 from .._model.errors import SandboxError
 from .._model.evidence import Evidence
+from .._model.plan import Plan
+from .._model.resources import ResourceSpec
 from .._state.instances import people_resources
-from .._state.manifest import Manifest, Plan
+from .._state.manifest import Manifest
 from .._state.secrets import read_stored
 from .._state.service_record import service_error
 from .._state.state_file import read_if_sound, write_record
@@ -19,7 +21,7 @@ from .platform import Platform
 from .revocation import has_lost_its_right, revokes, revokes_from_process
 
 
-def discard_plans(plans: list[Plan], keep: list[Spec], builder: Builder, reconciler: Reconciler) -> None:
+def discard_plans(plans: list[Plan], keep: list[ResourceSpec], builder: Builder, reconciler: Reconciler) -> None:
     """A service goes before its profile: a process whose profile is unloaded runs on unconfined."""
     done = {builder.build(spec).key for spec in keep} if plans else set()
     for stage in ("activate", "prepare"):

@@ -5,17 +5,16 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from .._model import layout
-from .._state.manifest import Plan
+from .._model.plan import Plan
+from .._model.resources import ResourceSpec
 from .._state.state_file import record_text
 from .files import Directory, File, GuestFile, Link, RandomFile, SecretFile
 from .program import Program
 from .reconcile import Resource
 from .trees import Tree
 
-Spec = dict[str, Any]
 # The values of each agent's stores, by agent, store and variable.
 Secrets = dict[str, dict[str, dict[str, str]]]
 Kinds = dict[str, Callable[..., Resource]]
@@ -58,15 +57,15 @@ class Builder:
             **platform_kinds(self),
         }
 
-    def build(self, spec: Spec) -> Resource:
+    def build(self, spec: ResourceSpec) -> Resource:
         return self._kinds[spec["kind"]](
             **{key: value for key, value in spec.items() if key not in ("kind", "control")}
         )
 
-    def drifted(self, specs: list[Spec]) -> list[Spec]:
+    def drifted(self, specs: list[ResourceSpec]) -> list[ResourceSpec]:
         return [spec for spec in specs if self.build(spec).drift()]
 
-    def missing_archives(self, specs: list[Spec]) -> list[str]:
+    def missing_archives(self, specs: list[ResourceSpec]) -> list[str]:
         at_hand = self._bundle.namelist() if self._bundle else []
         return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in at_hand]
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from .._state.manifest import Plan
+from .plan import Plan
 from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult, ControlResult, Report
 
 MOST_NAMED = 5

@@ -1,38 +1,61 @@
-"""What a view is made of."""
+"""The mount plan of a Linux sandbox: every path that exists inside it. A launch stores it as `view`."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
-# An entry has a `path` inside and a `kind`:
-#   image      the root: an overlay of the folder `source`, or without one, what an engine has put there
-#   system     the host's own, read-only, if it exists; a link stays a link; `path` is a pattern
-#   own        `source`, one of our files or folders
-#   grant      the host's own, idmapped from `owner` if that is set
-#   lent       `source`, which a person lends for one run; a `pinned` one cannot be moved away
-#   text       a read-only file with `content`
-#   link       a link to `target`
-#   temp       a folder for this launch alone, made under `source`
-#   empty      an empty folder
-#   terminals  pseudo-terminals apart from the host's
-#   device     the host's, as a node of the agent's own, so that it needs none of the host's groups
-#   hide       an empty, read-only cover, which is root's unless `owned_by_agent`; a `matched` path may be a link;
-#              the folders above it are pinned, unless it is `movable`
-Entry = dict[str, Any]
-
+MountKind = Literal[
+    "image",  # The root: an overlay of the folder `source`, or without one, what a container engine has put there.
+    "system",  # The host's own, read-only, if it exists. A link stays a link. `path` is a glob pattern.
+    "own",  # `source`, which is one of this program's files or folders.
+    "grant",  # The host's own, which the policy grants.
+    "lent",  # `source`, which a person shares for one run.
+    "text",  # A read-only file with `content`.
+    "link",  # A symbolic link to `target`.
+    "temp",  # A folder for this launch alone, made under `source`.
+    "empty",  # An empty folder.
+    "terminals",  # Pseudo-terminals, apart from the host's.
+    "device",  # The host's device, as a node that the agent owns, so that it needs none of the host's groups.
+    "hide",  # A mask: an empty, read-only file or folder over what is there.
+]
 # At one depth, what comes later is mounted over what comes earlier.
 KIND_ORDER = ("image", "empty", "temp", "terminals", "device", "system", "link", "grant", "own", "lent", "text")
 
 
-def mount_order(entry: Entry) -> tuple[bool, int, int, str]:
-    is_cover = entry["kind"] == "hide"
-    return is_cover, entry["path"].count("/"), 0 if is_cover else KIND_ORDER.index(entry["kind"]), entry["path"]
+class Owner(TypedDict):
+    uid: int
+    gid: int
 
 
-def devices_in(view: list[Entry]) -> list[str]:
-    return [entry["path"] for entry in view if entry["kind"] == "device"]
+class _Mount(TypedDict):
+    kind: MountKind
+    path: str  # Inside the sandbox.
 
 
-class Piece(NamedTuple):
-    entry: Entry
-    mount: int = -1
+class MountSpec(_Mount, total=False):
+    source: str | None  # None only for an image.
+    content: str
+    target: str
+    write: bool
+    optional: bool  # Skip it if the path is missing.
+    owner: Owner | None  # Of a grant: idmap this owner to the agent.
+    granted_to: int  # Of a grant in a person's instance: the account that the deploy checked its access for.
+    pinned: bool  # Of a person's share: it cannot be moved away.
+    owned_by_agent: bool  # Of a mask, which is otherwise root's.
+    matched: bool  # Of a mask: a pattern found the path, which may be a link.
+    movable: bool  # Of a mask: the folders above it are not pinned.
+
+
+class OpenMount(NamedTuple):
+    entry: MountSpec
+    mount: int = -1  # The descriptor of a detached mount, if the kind needs one.
+
+
+def mount_order(entry: MountSpec) -> tuple[bool, int, int, str]:
+    """Sort parents before children, and masks after everything else."""
+    is_mask = entry["kind"] == "hide"
+    return is_mask, entry["path"].count("/"), 0 if is_mask else KIND_ORDER.index(entry["kind"]), entry["path"]
+
+
+def devices_in(mounts: list[MountSpec]) -> list[str]:
+    return [entry["path"] for entry in mounts if entry["kind"] == "device"]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .._model.errors import SandboxError
 from .._model.person import Person
-from .manifest import Manifest, Plan, agent_names
+from .._model.plan import Plan
+from .manifest import Manifest, agent_names
 from .state_file import Damaged
 
 

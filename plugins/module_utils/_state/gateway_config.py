@@ -9,7 +9,7 @@ from typing import Any
 
 from .._model import layout
 from .._model.network.port_block import proxy_login
-from .manifest import Plan
+from .._model.plan import Plan
 from .secrets import placeholder, read_stored
 
 

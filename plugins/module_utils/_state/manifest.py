@@ -10,14 +10,13 @@ from typing import Any
 from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
+from .._model.plan import Plan
 from .._system.files import make_folders, sync_folder
 from .._system.portable import lock
 from .state_file import StateFile, read_record, write_record
 
 # Exists from a stop of all agents until a resume of all agents.
 HOST_HALT_FILE = f"{layout.STATE}/halt.json"
-
-Plan = dict[str, Any]
 
 
 def read_halt(name: str) -> dict[str, str] | None:

@@ -6,8 +6,8 @@ import re
 
 from .._model import layout
 from .._model.errors import SandboxError
+from .._model.plan import Plan
 from .._system.files import read_text
-from .manifest import Plan
 from .state_file import read_record
 
 # In a plan's variables, this stands for what only the host knows.

@@ -7,7 +7,7 @@ import time
 from typing import Any
 
 from .._model.host import HOST
-from .manifest import Plan
+from .._model.plan import Plan
 from .state_file import read_if_sound, read_record
 
 # Or a Python service's output would reach its log only when its buffer fills.

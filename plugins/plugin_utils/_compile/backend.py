@@ -7,12 +7,12 @@ import json
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from ...module_utils._model.resources import ResourceSpec
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .network import Network
 
 Facts = dict[str, Any]
-Spec = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Compiled:
 class Backend(Protocol):
     def check_host(self, facts: Facts, problems: Problems) -> None: ...
 
-    def shared_resources(self, facts: Facts, program_digest: str) -> list[Spec]: ...
+    def shared_resources(self, facts: Facts, program_digest: str) -> list[ResourceSpec]: ...
 
     def compile_agent(
         self, policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from ...module_utils._model import layout
 from ...module_utils._model.network.port_block import FIRST_PORT, LAST_PORT
+from ...module_utils._model.resources import ResourceSpec
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .backend import Spec
 from .network import Network
 
 SHARED_GIT = "the policy says git: shared, so the agent can plant hooks that people's git runs"
 
 
-def stored_secrets(policy: Policy, network: Network) -> list[Spec]:
+def stored_secrets(policy: Policy, network: Network) -> list[ResourceSpec]:
     stores = {"secrets": "secrets.private"} if policy.settings["secrets"] else {}
     if policy.keys:
         stores["keys"] = "credentials.brokered" if network.placeholders else "network.gateway"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from .backend import Spec
+from ...module_utils._model.resources import ResourceSpec
 
 SCRIPTS = Path(__file__).with_name("completions")
 PLACES = {
@@ -15,7 +15,7 @@ PLACES = {
 }
 
 
-def completion_files() -> list[Spec]:
+def completion_files() -> list[ResourceSpec]:
     return [
         {"kind": "guest_file", "path": path, "content": (SCRIPTS / name).read_text(encoding="utf-8")}
         for name, path in PLACES.items()

@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._model.evidence import UNLISTED_CONTROLS
+from ...module_utils._model.plan import Plan
+from ...module_utils._model.resources import ResourceSpec
 from ...module_utils._model.results import FORMAT_VERSION
-from ...module_utils._state.manifest import Plan
 from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .backend import Backend, Compiled, Facts, Spec, short_digest
+from .backend import Backend, Compiled, Facts, short_digest
 from .linux import backend as native_linux
 from .linux import image_tiers, vm
 from .macos import backend as native_macos
@@ -51,7 +52,7 @@ NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")
 @dataclass
 class Request:
     plans: list[Plan] = field(default_factory=list)
-    shared: list[Spec] = field(default_factory=list)
+    shared: list[ResourceSpec] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ..._model import layout
 from ..._model.paths import is_within
-from ..._state.manifest import Plan
+from ..._model.plan import Plan
 from .check import Check
 
 CHECKED_AT_THE_RUN = "It may come from a person's home or checkout, so it is checked only at their run"

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ..._engine.builder import Spec
 from ..._model.errors import SandboxError
 from ..._model.evidence import Evidence, Report
+from ..._model.plan import Plan
+from ..._model.resources import ResourceSpec
 from ..._state.instances import people_resources, state_files_of
-from ..._state.manifest import HostManifest, Manifest, Plan, host_lock
+from ..._state.manifest import HostManifest, Manifest, host_lock
 from ..._state.secrets import private_variables, read_stored
 from ..._state.service_record import service_error
 from ..._state.state_file import Damaged, write_record
@@ -20,7 +21,7 @@ from ..platform import Platform, Prover
 class Inspection:
     """One look at some resources. What all agents share is looked at once, and counts in the proof of each."""
 
-    def __init__(self, platform: Platform, specs: Iterable[Spec]) -> None:
+    def __init__(self, platform: Platform, specs: Iterable[ResourceSpec]) -> None:
         builder = platform.new_builder()
         resources = [(spec["control"], builder.build(spec)) for spec in specs if "control" in spec]
         self._found = [(control, resource.key, resource.drift()) for control, resource in resources]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import layout
-from ..mounts import Entry
+from ..mounts import MountSpec
 from ..paths import is_within
 from . import vm_layout
 from .confinement import MASKED_PATHS
@@ -12,10 +12,10 @@ from .confinement import MASKED_PATHS
 NOT_PASSED_ON = (*MASKED_PATHS, vm_layout.IMAGE, "/etc/resolv.conf", "/dev/hugepages", layout.JOURNAL_SOCKETS)
 
 
-def guest_view(view: list[Entry]) -> list[Entry]:
+def guest_view(view: list[MountSpec]) -> list[MountSpec]:
     """The fence has done the idmapping and the hiding. The guest repeats the mounts, so that programs find the same answers."""
     shown = [entry["path"] for entry in view if entry["kind"] in ("own", "grant")]
-    entries: list[Entry] = []
+    entries: list[MountSpec] = []
     for entry in view:
         kind, path = entry["kind"], entry["path"]
         if kind in ("system", "device", "temp") or (kind != "grant" and path in NOT_PASSED_ON):

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import plistlib
-from typing import Any
 
 from .. import layout
 from ..host import HOST_PATHS
 from ..network.port_block import BLOCKS, LOCAL, PortBlock
-
-Spec = dict[str, Any]
+from ..resources import ResourceSpec
 
 STATE, RUNTIME, PROGRAM = HOST_PATHS["Darwin"].state, HOST_PATHS["Darwin"].runtime, HOST_PATHS["Darwin"].program
 RUNS, SOCKETS, LAUNCHD_LOG = f"{STATE}/runs", f"{STATE}/sockets", f"{STATE}/launchd.log"
@@ -52,7 +50,7 @@ def plist_path(label: str) -> str:
     return f"{DAEMONS}/{label}.plist"
 
 
-def _job(label: str, control: str, words: list[str], loaded: bool = True, **keys: object) -> Spec:
+def _job(label: str, control: str, words: list[str], loaded: bool = True, **keys: object) -> ResourceSpec:
     """Every job is root's, and starts what is confined itself. Without `loaded`, only a boot or a restart loads it."""
     # Jobs of the default type are throttled, and so would be all that they start.
     job = {"Label": label, "ProgramArguments": [layout.PYTHON, "-IS", PROGRAM, *words], "ProcessType": "Interactive"}
@@ -60,7 +58,7 @@ def _job(label: str, control: str, words: list[str], loaded: bool = True, **keys
     return {"kind": "launchd_job", "label": label, "content": content, "loaded": loaded, "control": control}
 
 
-def shared_jobs() -> list[Spec]:
+def shared_jobs() -> list[ResourceSpec]:
     calls = {"Calls": {"SockPathName": f"{RUNTIME}.sock", "SockPathMode": 0o666}}
     return [
         # Runs that are under way outlive an upgrade of the helper.
@@ -70,7 +68,7 @@ def shared_jobs() -> list[Spec]:
     ]
 
 
-def service_job(agent: str) -> Spec:
+def service_job(agent: str) -> ResourceSpec:
     return _job(
         service_label(agent),
         "service.fence",
@@ -81,7 +79,7 @@ def service_job(agent: str) -> Spec:
     )
 
 
-def _gateway_job(instance: str, number: int) -> Spec:
+def _gateway_job(instance: str, number: int) -> ResourceSpec:
     """launchd holds the ports from boot on, so that no other account can take them while the gateway sleeps."""
     ports = [
         {"SockFamily": "IPv4", "SockNodeName": LOCAL, "SockServiceName": str(port)} for port in ports_of(number).ports
@@ -96,7 +94,7 @@ def _gateway_job(instance: str, number: int) -> Spec:
     )
 
 
-def instance_resources(instance: str, account: str, number: int, folder: str) -> list[Spec]:
+def instance_resources(instance: str, account: str, number: int, folder: str) -> list[ResourceSpec]:
     home, data = f"{folder}/home", f"{folder}/data"
     return [
         {"kind": "account", "name": account, "number": number, "home": home, "control": "account.unprivileged"},

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ntpath
-from typing import Any
 
+from ..resources import ResourceSpec
 from . import layout, sddl
 
-Spec = dict[str, Any]
 # Whether it allows, whether what lies beneath inherits it, and the rights.
 Rule = tuple[bool, bool, int]
 
@@ -34,7 +33,7 @@ def old_access_key(agent: str) -> str:
     return f"earlier grants of {agent}"
 
 
-def reaches_beneath(spec: Spec) -> bool:
+def reaches_beneath(spec: ResourceSpec) -> bool:
     """Return True if what lies beneath the spec's path inherits any of its entries."""
     return any(inherited for mode in spec["modes"] for _allows, inherited, _rights in RULES[mode])
 
@@ -68,9 +67,9 @@ class Grants:
         for parent in parents(path):
             self.mark(parent, "pin")
 
-    def specs(self, trustees: list[str]) -> list[Spec]:
+    def specs(self, trustees: list[str]) -> list[ResourceSpec]:
         """What takes away comes before what gives, so that nothing is open in between."""
-        specs: list[Spec] = [
+        specs: list[ResourceSpec] = [
             {"kind": "access", "path": path, "trustees": trustees, "modes": sorted(modes)}
             for path, modes in self._modes.items()
         ]
@@ -86,7 +85,7 @@ class Grants:
 
 def instance_resources(
     agent: str, account: str, number: int, folder: str, is_contained: bool, is_service: bool
-) -> list[Spec]:
+) -> list[ResourceSpec]:
     """The account has its firewall before it has anything else."""
     trustees = layout.account_trustees(account)
     return [

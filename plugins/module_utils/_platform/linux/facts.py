@@ -13,8 +13,9 @@ from typing import Any
 from ..._engine.program import installed_digest
 from ..._model import layout, limits
 from ..._model.errors import SandboxError
+from ..._model.plan import Plan
 from ..._state.instances import reserved_ids
-from ..._state.manifest import HostManifest, Manifest, Plan, agent_names, stored_trees
+from ..._state.manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..._system.commands import output
 from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points

@@ -8,7 +8,7 @@ import re
 
 from ..._model.linux.confinement import LOADER_PATHS
 from ..._model.paths import is_within
-from ..._state.manifest import Plan
+from ..._model.plan import Plan
 
 
 def path_access(plan: Plan, path: str) -> tuple[str, str, str]:

@@ -10,9 +10,9 @@ from typing import Any
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
+from ..._model.plan import Plan
 from ..._state.gateway_config import loopback_orders
 from ..._state.log_files import gateway_log, read_log
-from ..._state.manifest import Plan
 from ..._system.posix import wire
 from .accounts import numbers_of
 from .privileged import pf

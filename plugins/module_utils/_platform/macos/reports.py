@@ -14,9 +14,9 @@ from ..._model import layout
 from ..._model.macos import layout as names
 from ..._model.macos.forbidden import danger
 from ..._model.paths import is_within
+from ..._model.plan import Plan
 from ..._model.results import TIME_FORMAT
 from ..._state.log_files import parse_since
-from ..._state.manifest import Plan
 from ..._system.commands import output_lines
 from ..._system.macos.libsystem import spelled_as_stored
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..._engine.reconcile import Reconciler
 from ..._model import layout
+from ..._model.plan import Plan
 from ..._model.windows import layout as names
 from ..._state.gateway_config import loopback_orders
 from ..._state.instances import people_resources
-from ..._state.manifest import Plan
 from .helper_client import ask, ask_if_running
 from .resources import new_builder
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ..._model import layout
 from ..._model.paths import is_within
-from ..._state.manifest import Plan
+from ..._model.plan import Plan
 from ..._system.windows import security
 from ..._system.windows.host import FOLDERS
 

@@ -6,7 +6,7 @@ import glob
 
 from ..._model.errors import SandboxError
 from ..._model.evidence import Evidence
-from ..._state.manifest import Plan
+from ..._model.plan import Plan
 from ..._system.windows.host import FOLDERS
 from . import powershell
 from .resources import new_builder

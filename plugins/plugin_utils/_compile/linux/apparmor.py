@@ -10,8 +10,9 @@ import jinja2
 
 from ....module_utils._model import layout
 from ....module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.apparmor import escape, folders_above
-from ..backend import Spec, short_digest
+from ..backend import short_digest
 
 
 @functools.cache
@@ -30,7 +31,7 @@ def resource(
     texts: list[str],
     devices: list[str],
     more_rules: Sequence[str],
-) -> Spec:
+) -> ResourceSpec:
     render = functools.partial(
         _template().render,
         layout=layout,

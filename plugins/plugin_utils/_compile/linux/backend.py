@@ -8,14 +8,15 @@ from typing import Any
 from ....module_utils._model import layout
 from ....module_utils._model.limits import CGROUP_ROOT
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
-from ....module_utils._model.mounts import Entry, devices_in, mount_order
+from ....module_utils._model.mounts import MountSpec, devices_in, mount_order
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.apparmor import hiding_rules
 from ....module_utils._platform.linux.systemd import UNIT_FOLDER
 from ..._policy.controls import CONTROLS, NOT_ON_LINUX
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec, short_digest
+from ..backend import Compiled, Facts, short_digest
 from ..common import SHARED_GIT, agent_variables, stored_secrets
 from ..completion import completion_files
 from ..config_files import config_files
@@ -49,9 +50,9 @@ def check_host(facts: Facts, problems: Problems) -> None:
         problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
 
 
-def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
+def shared_resources(facts: Facts, program_digest: str) -> list[ResourceSpec]:
     programs = ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
-    specs: list[Spec] = [
+    specs: list[ResourceSpec] = [
         *({"kind": "package", "program": program} for program in programs),
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
@@ -189,9 +190,9 @@ def _controls(policy: Policy, network: Network, people: dict[str, Any] | None, f
     }
 
 
-def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[Spec], list[Entry]]:
+def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[ResourceSpec], list[MountSpec]]:
     home, data = (f"{layout.instance_folder(name)}/{folder}" for folder in ("home", "data"))
-    resources: list[Spec] = [
+    resources: list[ResourceSpec] = [
         {
             "kind": "account",
             "name": layout.account_name(name),
@@ -200,7 +201,7 @@ def _account_and_folders(name: str, number: int, code_digest: str | None) -> tup
             "control": "account.unprivileged",
         }
     ]
-    view: list[Entry] = []
+    view: list[MountSpec] = []
     for source, inside in ((home, layout.INSIDE_HOME), (data, layout.INSIDE_DATA)):
         resources.append(
             {"kind": "agent_directory", "path": source, "uid": number, "gid": number, "control": "files.private"}
@@ -215,7 +216,7 @@ def _account_and_folders(name: str, number: int, code_digest: str | None) -> tup
     return resources, view
 
 
-def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], list[Entry]]:
+def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[ResourceSpec], list[MountSpec]]:
     """The host's own would tell the agent which machines people use."""
     own_name = re.sub(r"[^\w.-]", "", hostname, flags=re.ASCII)
     files = {
@@ -226,7 +227,7 @@ def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], l
         "nsswitch.conf": "passwd: files\ngroup: files\nhosts: files dns\nservices: files\nprotocols: files\n",
     }
     folder = f"{layout.agent_folder(name)}/etc-{short_digest(files)}"
-    resources: list[Spec] = [{"kind": "directory", "path": folder}]
+    resources: list[ResourceSpec] = [{"kind": "directory", "path": folder}]
     resources += [
         {"kind": "file", "path": f"{folder}/{file}", "content": text, "control": "process.launch"}
         for file, text in files.items()
@@ -234,7 +235,7 @@ def _generated_etc(name: str, number: int, hostname: str) -> tuple[list[Spec], l
     return resources, [{"kind": "own", "path": f"/etc/{file}", "source": f"{folder}/{file}"} for file in files]
 
 
-def _system_view(name: str) -> list[Entry]:
+def _system_view(name: str) -> list[MountSpec]:
     shown = (*SYSTEM_FOLDERS, *ETC_PATHS, *SYS_PATHS, CGROUP_ROOT + layout.slice_cgroup(name))
     return [
         *({"kind": "empty", "path": path, "optional": True} for path in (*MASKED_PATHS, "/sys", "/dev/hugepages")),

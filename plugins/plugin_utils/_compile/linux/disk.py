@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from ....module_utils._model import layout
 from ....module_utils._model.linux.confinement import Settings, unit_text
-from ....module_utils._model.mounts import Entry
+from ....module_utils._model.mounts import MountSpec
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.volumes import SCRATCH
-from ..backend import Spec
 
 TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 MOST_LOG_BYTES = 64 << 20
 
 
-def resources(agent: str, size: int | None) -> list[Spec]:
+def resources(agent: str, size: int | None) -> list[ResourceSpec]:
     """Without a limit there is a resource too, which moves the data back when one is lifted."""
     volume = {"kind": "volume", "path": layout.data_folder(agent), "size": size}
     if not size:
@@ -29,10 +29,10 @@ def resources(agent: str, size: int | None) -> list[Spec]:
     ]
 
 
-def view(agent: str, size: int | None) -> list[Entry]:
+def view(agent: str, size: int | None) -> list[MountSpec]:
     if not size:
         return []
-    temp: list[Entry] = [
+    temp: list[MountSpec] = [
         {"kind": "temp", "path": path, "source": f"{layout.data_folder(agent)}/{SCRATCH}"} for path in TEMP_FOLDERS
     ]
     return [*temp, {"kind": "empty", "path": layout.JOURNAL_SOCKETS}]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ....module_utils._model.mounts import Entry
+from ....module_utils._model.mounts import MountSpec
 from ....module_utils._platform.linux.gpu import LENT_LIBRARIES, LENT_PROGRAMS
 from ..._policy.load import Policy
 from ..backend import Facts
@@ -14,7 +14,7 @@ NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nv
 
 @dataclass
 class Gpu:
-    view: list[Entry] = field(default_factory=list)
+    view: list[MountSpec] = field(default_factory=list)
     controls: dict[str, str | None] = field(default_factory=dict)
 
     @property

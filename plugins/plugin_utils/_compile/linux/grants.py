@@ -8,7 +8,7 @@ from typing import Any
 from ....module_utils._model import layout
 from ....module_utils._model.forbidden import danger
 from ....module_utils._model.linux.confinement import SYSTEM_FOLDERS
-from ....module_utils._model.mounts import Entry
+from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.paths import inside_any, is_within
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
@@ -23,7 +23,7 @@ class Grants:
     agent_id: int
     # Real paths on the host, less what a stronger rule overrides.
     files: dict[str, list[str]] = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
-    view: list[Entry] = field(default_factory=list)
+    view: list[MountSpec] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
 

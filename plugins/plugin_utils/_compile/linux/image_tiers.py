@@ -6,13 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
-from ....module_utils._model.mounts import Entry
+from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.paths import is_within
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.tiers import host_python, interface
 from ....module_utils._state.image_record import EMPTY, folder_of
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec
+from ..backend import Compiled, Facts
 from ..network import Network
 from . import backend, units
 from .images import image_resources
@@ -37,7 +38,7 @@ class ImageTier:
     def check_host(self, facts: Facts, problems: Problems) -> None:
         backend.check_host(facts, problems)
 
-    def shared_resources(self, facts: Facts, program_digest: str) -> list[Spec]:
+    def shared_resources(self, facts: Facts, program_digest: str) -> list[ResourceSpec]:
         return backend.shared_resources(facts, program_digest)
 
     def compile_agent(
@@ -66,10 +67,10 @@ class ImageTier:
             )
         return backend.compile_agent(policy, code_digest, network, facts, problems, wall)
 
-    def _view(self, image: str, ca_bundle: str | None, native: list[Entry]) -> list[Entry]:
+    def _view(self, image: str, ca_bundle: str | None, native: list[MountSpec]) -> list[MountSpec]:
         """Nothing of the host's system but the CAs that it trusts, a company's among them."""
         granted = [entry["path"] for entry in native if entry["kind"] == "grant"]
-        view: list[Entry] = [{"kind": "image", "path": "/", "source": None if self.engine else f"{image}/root"}]
+        view: list[MountSpec] = [{"kind": "image", "path": "/", "source": None if self.engine else f"{image}/root"}]
         view += [{"kind": "own", "path": ca_bundle, "source": ca_bundle}] if ca_bundle else []
         for entry in native:
             kind, path = entry["kind"], entry["path"]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ....module_utils._model.forbidden import danger
+from ....module_utils._model.resources import ResourceSpec
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Spec
 
 
-def image_resources(policy: Policy, image_format: str, problems: Problems) -> list[Spec]:
+def image_resources(policy: Policy, image_format: str, problems: Problems) -> list[ResourceSpec]:
     """What builds it, and last the image itself."""
     source = dict(policy.settings.get("image", {}))
     if "packages" in source:
@@ -19,7 +19,7 @@ def image_resources(policy: Policy, image_format: str, problems: Problems) -> li
             source["folder"],
             f"{fault.partition('. ')[0]}. Give the image a folder of its own",
         )
-    tools: list[Spec] = [{"kind": "package", "program": "mmdebstrap"}] if "suite" in source else []
+    tools: list[ResourceSpec] = [{"kind": "package", "program": "mmdebstrap"}] if "suite" in source else []
     return [
         *tools,
         {"kind": "image", "agent": policy.name, "form": image_format, "source": source, "control": "process.launch"},

@@ -7,19 +7,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils._model.linux.confinement import Settings
-from ....module_utils._model.mounts import Entry
-from ..backend import Spec
+from ....module_utils._model.mounts import MountSpec
+from ....module_utils._model.resources import ResourceSpec
 from . import units
 
 
 @dataclass(frozen=True)
 class IsolationBackend:
     # Made before the proof: engines and images.
-    resources: list[Spec] = field(default_factory=list)
+    resources: list[ResourceSpec] = field(default_factory=list)
     # Added to the launch spec, and so part of the generation.
     launch: dict[str, Any] = field(default_factory=dict)
     # From the native view.
-    view: Callable[[list[Entry]], list[Entry]] = list
+    view: Callable[[list[MountSpec]], list[MountSpec]] = list
     # From the agent's name and its profile.
     settings: Callable[[str, str | None], Settings] = units.sandbox_settings
     # What the service's unit starts, from the launch spec.

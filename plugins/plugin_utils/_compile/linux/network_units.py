@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._model import layout
 from ....module_utils._model.linux.confinement import Settings
 from ....module_utils._model.network.settings import PROXY_PORT
-from ..backend import Spec
+from ....module_utils._model.resources import ResourceSpec
 from ..network import DNS_PORT
 from .units import HOST_PROGRAM, INSIDE_PROGRAM, at_boot, confined_as, unit, unless_halted
 
@@ -31,7 +31,7 @@ def _relay_settings(command: str) -> Settings:
     ]
 
 
-def shared_units() -> list[Spec]:
+def shared_units() -> list[ResourceSpec]:
     namespace, sockets = layout.network_unit("%i"), layout.gateway_unit("%i", "socket")
     return [
         unit(
@@ -89,7 +89,7 @@ def shared_units() -> list[Spec]:
     ]
 
 
-def publisher_units(agent: str, port: int) -> list[Spec]:
+def publisher_units(agent: str, port: int) -> list[ResourceSpec]:
     socket, service = (layout.publisher_unit(agent, port, kind) for kind in ("socket", "service"))
     description, namespace = ("Description", f"Port {port} of agent {agent}"), layout.network_unit(agent)
     return [

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..backend import Spec
+from ....module_utils._model.resources import ResourceSpec
 from .units import HOST_PROGRAM, at_boot, unit
 
 CONTROL = "proof.schedule"
@@ -13,7 +13,7 @@ SERVICE, DAILY, AFTER_BOOT = (
 )
 
 
-def shared_units() -> list[Spec]:
+def shared_units() -> list[ResourceSpec]:
     return [
         unit(
             SERVICE,

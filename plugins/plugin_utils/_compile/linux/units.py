@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from ....module_utils._model import layout
 from ....module_utils._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.systemd import UNIT_FOLDER
-
-Spec = dict[str, Any]
 
 INSIDE_PROGRAM = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM]
 STUB = [*INSIDE_PROGRAM, "_stub"]
@@ -17,11 +14,11 @@ HOST_PROGRAM = f"{layout.PYTHON} -IS {layout.PROGRAM}"
 DEFAULT_LIMITS = {"memory": ("MemoryMax", "90%"), "tasks": ("TasksMax", "4096")}
 
 
-def unit(name: str, control: str, **sections: Settings) -> Spec:
+def unit(name: str, control: str, **sections: Settings) -> ResourceSpec:
     return {"kind": "unit", "name": name, "content": unit_text(**sections), "control": control}
 
 
-def at_boot(name: str, target: str, control: str) -> Spec:
+def at_boot(name: str, target: str, control: str) -> ResourceSpec:
     return {
         "kind": "link",
         "path": f"{UNIT_FOLDER}/{target}.wants/{name}",
@@ -35,7 +32,7 @@ def unless_halted(agent: str) -> tuple[str, str]:
     return "ConditionPathExists", f"!{layout.halt_file(agent)}"
 
 
-def shared_units() -> list[Spec]:
+def shared_units() -> list[ResourceSpec]:
     return [
         # Those for every unit of the host, in service.d, are the host's own. The probe shows what they do.
         {
@@ -104,7 +101,7 @@ def shared_units() -> list[Spec]:
     ]
 
 
-def slice_unit(agent: str, limits: dict[str, int]) -> Spec:
+def slice_unit(agent: str, limits: dict[str, int]) -> ResourceSpec:
     defaults = [setting for limit, setting in DEFAULT_LIMITS.items() if limit not in limits]
     return unit(
         layout.slice_unit(agent),
@@ -141,7 +138,7 @@ def sandbox_settings(agent: str, profile: str | None) -> Settings:
     ]
 
 
-def service_units(agent: str, command: list[str], settings: Settings) -> list[Spec]:
+def service_units(agent: str, command: list[str], settings: Settings) -> list[ResourceSpec]:
     name = layout.service_unit(agent)
     service = unit(
         name,

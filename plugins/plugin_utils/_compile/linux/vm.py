@@ -9,13 +9,14 @@ from typing import Any
 from ....module_utils._model.linux import qemu, vm_layout
 from ....module_utils._model.linux.confinement import Settings
 from ....module_utils._model.linux.vm_mounts import guest_view
-from ....module_utils._model.mounts import Entry
+from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.apparmor import folders_above
 from ....module_utils._state.image_record import folder_of
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec
+from ..backend import Compiled, Facts
 from ..network import Network
 from . import backend, units
 from .backend import check_host, shared_resources
@@ -40,8 +41,8 @@ def compile_agent(
     without_kvm = facts["machines"]["without_kvm"]
     *tools, image = image_resources(policy, "disk", problems)
     programs = [*PROGRAMS, *(["qemu-img"] if "file" in image["source"] else [])]
-    packages: list[Spec] = [{"kind": "package", "program": program} for program in programs]
-    for_qemu: list[Entry] = [{"kind": "own", "path": vm_layout.IMAGE, "source": folder_of(image)}]
+    packages: list[ResourceSpec] = [{"kind": "package", "program": program} for program in programs]
+    for_qemu: list[MountSpec] = [{"kind": "own", "path": vm_layout.IMAGE, "source": folder_of(image)}]
     for_qemu += [] if without_kvm else [{"kind": "device", "path": vm_layout.KVM}]
     wall = IsolationBackend(
         resources=[*packages, *tools, image],
@@ -110,7 +111,7 @@ def _machine(policy: Policy, network: Network, facts: Facts) -> dict[str, Any]:
     }
 
 
-def _guest_view(view: list[Entry], facts: Facts) -> list[Entry]:
+def _guest_view(view: list[MountSpec], facts: Facts) -> list[MountSpec]:
     """The guest's /sys is its own kernel's."""
     return [
         {"kind": "image", "path": "/", "source": None},

@@ -5,13 +5,14 @@ from __future__ import annotations
 from ....module_utils._model import layout
 from ....module_utils._model.macos import layout as names
 from ....module_utils._model.macos.forbidden import danger
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.macos import seatbelt
 from ....module_utils._platform.macos.seatbelt import Rule
 from ..._policy.controls import CONTROLS
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec, short_digest
+from ..backend import Compiled, Facts, short_digest
 from ..common import SHARED_GIT, agent_variables, refuse_gateway_ports, stored_secrets
 from ..config_fallback import placed_texts
 from ..config_files import config_files
@@ -71,7 +72,7 @@ def check_host(facts: Facts, problems: Problems) -> None:
         problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
 
 
-def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
+def shared_resources(facts: Facts, program_digest: str) -> list[ResourceSpec]:
     return [
         # Agents pass through it to their own folders, which cannot be mounted elsewhere.
         {"kind": "directory", "path": names.STATE, "mode": "0711", "control": "files.private"},
@@ -115,7 +116,7 @@ def compile_agent(
     # Named by its content, so that a new one can be proved beside the one in force.
     profile = {"path": f"{folder}/profile-{short_digest(content)}.sb", "content": content, "rules": rules}
 
-    prepare: list[Spec] = [
+    prepare: list[ResourceSpec] = [
         {"kind": "random_file", "path": layout.seed_file(name), "control": "network.gateway"},
         *names.instance_resources(name, layout.account_name(name), number, layout.instance_folder(name)),
         {"kind": "gate", "path": folder, "gid": number, "control": "files.private"},

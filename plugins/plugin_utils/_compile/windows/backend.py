@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from ....module_utils._model.paths import inside_any
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.specs import Grants, access_key, instance_resources, old_access_key, parents
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec
+from ..backend import Compiled, Facts
 from ..common import SHARED_GIT, refuse_gateway_ports, stored_secrets
 from ..config_fallback import Placed, placed_texts
 from ..config_files import config_files
@@ -82,7 +83,7 @@ def compile_agent(
         "trustees": layout.agent_trustees(name),
         "control": "files.hide",
     }
-    prepare: list[Spec] = [
+    prepare: list[ResourceSpec] = [
         {"kind": "local_group", "name": layout.group(name), "control": "account.unprivileged"},
         *agent_folder,
         {"kind": "random_file", "path": f"{folders.agent(name)}\\placeholder.seed", "control": "network.gateway"},
@@ -185,7 +186,9 @@ def _partly_enforced(policy: Policy, placed: Placed) -> dict[str, str | None]:
     return controls
 
 
-def _entries(name: str, files: dict[str, list[str]], open_to_all: dict[str, dict[str, str]], state: str) -> list[Spec]:
+def _entries(
+    name: str, files: dict[str, list[str]], open_to_all: dict[str, dict[str, str]], state: str
+) -> list[ResourceSpec]:
     grants = Grants()
     for path, mode in {**open_to_all["folders"], **open_to_all["profiles"]}.items():
         is_granted = inside_any(path, files["write"]) or (mode == "hide" and inside_any(path, files["read"]))
@@ -203,7 +206,7 @@ def _entries(name: str, files: dict[str, list[str]], open_to_all: dict[str, dict
         grants.mark(path, "pin")
     profiles = {path.lower() for path in open_to_all["profiles"]}
 
-    def control(spec: Spec) -> str:
+    def control(spec: ResourceSpec) -> str:
         return (
             "files.write"
             if "hide" not in spec["modes"]

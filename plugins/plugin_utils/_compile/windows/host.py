@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.layout import Folders
 from ....module_utils._model.windows.paths import name_fault
 from ....module_utils._model.windows.quoting import quote
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Facts, Spec
+from ..backend import Facts
 
 # Windows 10 1809 and Server 2019, the first with pseudo consoles.
 OLDEST_BUILD = 17763
@@ -36,7 +37,7 @@ def check_host(facts: Facts, problems: Problems) -> None:
         problems.add("host", f"{collision}. No account is ever adopted: rename that one")
 
 
-def task(facts: Facts, name: str, control: str, *words: str, daily: bool = False) -> Spec:
+def task(facts: Facts, name: str, control: str, *words: str, daily: bool = False) -> ResourceSpec:
     arguments = " ".join(map(quote, [*layout.PYTHON_OPTIONS, folders_of(facts).program, *words]))
     return {
         "kind": "task",
@@ -48,7 +49,7 @@ def task(facts: Facts, name: str, control: str, *words: str, daily: bool = False
     }
 
 
-def command_file(facts: Facts, agent: str = "") -> Spec:
+def command_file(facts: Facts, agent: str = "") -> ResourceSpec:
     folders = folders_of(facts)
     # By the variable, since cmd.exe reads a batch file in the console's code page.
     program_files = folders.programs.rpartition("\\")[0]
@@ -57,7 +58,7 @@ def command_file(facts: Facts, agent: str = "") -> Spec:
     return {"kind": "file", "path": folders.command_file(agent), "content": content, "control": "process.launch"}
 
 
-def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
+def shared_resources(facts: Facts, program_digest: str) -> list[ResourceSpec]:
     folders = folders_of(facts)
     return [
         *(
@@ -81,14 +82,14 @@ def shared_resources(facts: Facts, program_digest: str) -> list[Spec]:
 
 def agent_folder(
     policy: Policy, code_digest: str | None, readers: list[str], facts: Facts, problems: Problems
-) -> tuple[list[Spec], str | None]:
+) -> tuple[list[ResourceSpec], str | None]:
     """The resources, and where the code lies."""
     if fault := name_fault(policy.name):
         problems.add(policy.where, f"its folder {fault}")
     if policy.settings.get("image"):
         problems.add(f"{policy.where}.image", "no tier on Windows takes an image. Remove it")
     folder = folders_of(facts).agent(policy.name)
-    resources: list[Spec] = [{"kind": "directory", "path": folder, "control": "files.private"}]
+    resources: list[ResourceSpec] = [{"kind": "directory", "path": folder, "control": "files.private"}]
     if not code_digest:
         return resources, None
     code = f"{folder}\\code-{code_digest[:12]}"

@@ -5,12 +5,13 @@ from __future__ import annotations
 import base64
 
 from ....module_utils._model.paths import inside_any
+from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.quoting import powershell_text, quote
 from ....module_utils._model.windows.specs import parents
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, Spec, short_digest
+from ..backend import Compiled, Facts, short_digest
 from ..network import Network
 from ..people import compile_people
 from . import host
@@ -119,7 +120,7 @@ def compile_agent(
         **dict.fromkeys(("clipboard", "printers", "audio_input", "video_input"), False),
     }
     path = f"{host.folders_of(facts).programs}\\{name}.{short_digest(content)}.wsb"
-    own: list[Spec] = [
+    own: list[ResourceSpec] = [
         # People's accounts from another tier stay in it until the agent is removed.
         {"kind": "local_group", "name": layout.group(name)},
         {"kind": "feature", "control": "process.launch"},

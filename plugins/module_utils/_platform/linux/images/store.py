@@ -7,8 +7,9 @@ from typing import Protocol
 
 from ...._engine.agent_folders import delete_tree
 from ...._engine.reconcile import Resource, State
+from ...._model.plan import Plan
 from ...._state.image_record import IMAGES, RECORD, Details, folder_of
-from ...._state.manifest import Manifest, Plan, agent_names
+from ...._state.manifest import Manifest, agent_names
 from ...._state.state_file import read_record, write_record
 from ...._system.commands import run
 from ...._system.files import make_folders, remove_if_empty

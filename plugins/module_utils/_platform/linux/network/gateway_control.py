@@ -12,8 +12,8 @@ from typing import Any
 
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.plan import Plan
 from ...._state.gateway_config import orders_for
-from ...._state.manifest import Plan
 from ...._system.posix import wire
 from ...._system.posix.locks import is_locked
 from .. import systemd

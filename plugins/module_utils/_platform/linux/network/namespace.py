@@ -14,7 +14,8 @@ import os
 from ...._model import layout
 from ...._model.network.addresses import STAND_IN_V4, STAND_IN_V6
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ...._state.manifest import Manifest, Plan, runtime_folder
+from ...._model.plan import Plan
+from ...._state.manifest import Manifest, runtime_folder
 from ...._state.state_file import read_record, write_record
 from ...._system.commands import run
 from ...._system.files import unlink

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 from ...._model import layout
+from ...._model.launch import LinuxLaunch
 from ...._model.limits import CGROUP_ROOT
 from ...._model.linux.confinement import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.paths import is_within
@@ -15,8 +15,6 @@ from ...._system.files import read_text
 from ...._system.linux.mount_table import mount_points, mounts_of
 from .. import apparmor
 
-Launch = dict[str, Any]
-
 # Besides the system's folders, all that systemd may have mounted in a fresh sandbox.
 OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.JOURNAL_SOCKETS, layout.INSIDE_PROGRAM)
 OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
@@ -24,7 +22,7 @@ OWN_TREES = ("/dev", "/proc", "/sys", "/run/host", "/run/credentials")
 INERT_INTERFACES = {"lo", "erspan0", "gre0", "gretap0", "ip6_vti0", "ip6gre0", "ip6tnl0", "ip_vti0", "sit0", "tunl0"}
 
 
-def instance_of(launch: Launch) -> str:
+def instance_of(launch: LinuxLaunch) -> str:
     return str(launch.get("instance", launch["agent"]))
 
 
@@ -58,7 +56,7 @@ class Process:
     def has_own(self, name: str) -> bool:
         return _identity(f"{self.folder}/{name}") not in (None, _identity(f"/proc/1/{name}"))
 
-    def has_own_root(self, launch: Launch) -> bool:
+    def has_own_root(self, launch: LinuxLaunch) -> bool:
         """An engine chooses the file system of an image. Any other root is an empty one, which an image's overlay may have replaced."""
         kinds = ("tmpfs", "overlay") if "image" in launch else ("tmpfs",)
         is_made = "engine" in launch or any(mount.path == "/" and mount.file_system in kinds for mount in self.mounts)
@@ -71,7 +69,7 @@ class Process:
             return "none"
 
 
-def profile_facts(launch: Launch) -> Iterator[CheckResult]:
+def profile_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if profile := launch["profile"]:
         yield CheckResult(
             "apparmor.profile",
@@ -80,7 +78,7 @@ def profile_facts(launch: Launch) -> Iterator[CheckResult]:
         )
 
 
-def disk_facts(launch: Launch) -> Iterator[CheckResult]:
+def disk_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if size := launch.get("disk"):
         found = os.statvfs(layout.data_folder(launch["agent"]))
         yield CheckResult(
@@ -90,7 +88,7 @@ def disk_facts(launch: Launch) -> Iterator[CheckResult]:
         )
 
 
-def confinement_facts(process: Process, launch: Launch) -> Iterator[CheckResult]:
+def confinement_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     """What holds for agents and gateways alike."""
     status = process.status
     yield CheckResult("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
@@ -134,7 +132,7 @@ def confinement_facts(process: Process, launch: Launch) -> Iterator[CheckResult]
         yield CheckResult("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
 
 
-def process_facts(process: Process, launch: Launch) -> Iterator[CheckResult]:
+def process_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     yield CheckResult(
         "account.unprivileged", process.ids() == {launch["id"]}, f"it runs as {launch['account']}, in no other group"
     )
@@ -168,7 +166,7 @@ def fresh_facts(process: Process) -> Iterator[CheckResult]:
     yield CheckResult("files.read", not foreign, f"nothing is mounted in it that the policy does not grant{found}")
 
 
-def is_up_to_date(process: Process, launch: Launch) -> bool:
+def is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
     """Whether a sandbox that has been waiting still shows the host's present libraries and our present program."""
     pairs = [(layout.INSIDE_PROGRAM, layout.PROGRAM), *((path, path) for path in LOADER_PATHS if "image" not in launch)]
     return all(_identity(f"{process.folder}/root{inside}") == _identity(path) for inside, path in pairs)
@@ -181,7 +179,7 @@ def filter_fact(is_filtered: bool) -> CheckResult:
     )
 
 
-def furnished_facts(process: Process, launch: Launch) -> Iterator[CheckResult]:
+def furnished_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     """When somebody on the host replaces a path, its cover falls off, or its grant goes on showing the old one."""
     covered = {mount.path for mount in process.mounts if mount.is_cover}
     for entry in launch["view"]:
@@ -206,13 +204,13 @@ def furnished_facts(process: Process, launch: Launch) -> Iterator[CheckResult]:
             yield CheckResult(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")
 
 
-def membership_facts(process: Process, launch: Launch) -> Iterator[CheckResult]:
+def membership_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     inside = f"0::{layout.slice_cgroup(launch['agent'])}/" in process.read("cgroup")
     for limit in launch["limits"]:
         yield CheckResult(f"limits.{limit}", inside, "it runs in the agent's slice")
 
 
-def limit_facts(launch: Launch) -> Iterator[CheckResult]:
+def limit_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
     """systemd reports a limit even where the kernel has none, so only the cgroup's own files count."""
     folder = CGROUP_ROOT + layout.slice_cgroup(launch["agent"])
     for limit, wanted in launch["limits"].items():

@@ -7,19 +7,20 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from ...._engine.builder import Spec
 from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.errors import SandboxError
-from ...._model.mounts import Entry
+from ...._model.launch import LinuxLaunch
+from ...._model.mounts import MountSpec
+from ...._model.plan import Plan
+from ...._model.resources import ResourceSpec
 from ...._state.instances import Instance, reserved_ids
-from ...._state.manifest import Manifest, Plan, agent_names
+from ...._state.manifest import Manifest, agent_names
 from ...posix import accounts
 from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
 from .. import apparmor
 from ..resources import new_builder
-from .confinement_check import Launch
 from .running import ProcessSnapshot
 
 # Each change of a person's links makes a new profile, and the old ones stay loaded while the person has runs.
@@ -28,7 +29,7 @@ MOST_PROFILES = 32
 
 def provide(
     plan: Plan, person: Person, places: Locations, lock: Callable[[], AbstractContextManager[object]]
-) -> Launch:
+) -> LinuxLaunch:
     """The plan's launch spec, made over for this person. Takes the lock only if something must be made."""
     instance = Instance.of(plan["name"], person.name, person.uid)
     if not instance.number or not _is_whole(instance, _resources(plan, instance, places)):
@@ -42,7 +43,7 @@ def provide(
     return _launch(plan["launch"], instance, _profile(plan, instance, places))
 
 
-def _resources(plan: Plan, instance: Instance, places: Locations) -> list[Spec]:
+def _resources(plan: Plan, instance: Instance, places: Locations) -> list[ResourceSpec]:
     number = instance.number or 0
     home, data = f"{instance.folder}/home", f"{instance.folder}/data"
     profile = _profile(plan, instance, places)
@@ -62,14 +63,14 @@ def _resources(plan: Plan, instance: Instance, places: Locations) -> list[Spec]:
     ]
 
 
-def _is_whole(instance: Instance, specs: list[Spec]) -> bool:
+def _is_whole(instance: Instance, specs: list[ResourceSpec]) -> bool:
     """Quick, since every run asks. The launcher checks the account from the kernel, and a deploy mends it."""
     is_recorded = all(spec in instance.resources for spec in specs)
     others = [spec for spec in specs if spec["kind"] != "account"]
     return is_recorded and accounts.find_user(specs[0]["name"]) is not None and not new_builder().drifted(others)
 
 
-def _make(instance: Instance, specs: list[Spec]) -> None:
+def _make(instance: Instance, specs: list[ResourceSpec]) -> None:
     """The record comes before what it records."""
     builder, reconciler = new_builder(), Reconciler(check_mode=False)
     outdated = [spec for spec in instance.resources if spec not in specs]
@@ -93,7 +94,7 @@ def _has_runs(instance: Instance) -> bool:
     return any(run.instance == instance.name for run in ProcessSnapshot([]).runs(instance.agent))
 
 
-def _profile(plan: Plan, instance: Instance, places: Locations) -> Spec | None:
+def _profile(plan: Plan, instance: Instance, places: Locations) -> ResourceSpec | None:
     """The agent's profile, with this person's paths added."""
     base = next((spec for spec in plan["prepare"] if spec["kind"] == "apparmor_profile"), None)
     if not base:
@@ -111,13 +112,13 @@ def _profile(plan: Plan, instance: Instance, places: Locations) -> Spec | None:
     return {**base, "name": name, "content": body.replace(f"profile {base['name']} ", f"profile {name} ", 1)}
 
 
-def _launch(launch: Launch, instance: Instance, profile: Spec | None) -> Launch:
+def _launch(launch: LinuxLaunch, instance: Instance, profile: ResourceSpec | None) -> LinuxLaunch:
     number, account = instance.number or 0, layout.instance_account(instance.number or 0)
     own = {"User": account, "Group": account, "NetworkNamespacePath": layout.network_namespace(instance.name)}
     own["AppArmorProfile"] = profile["name"] if profile else ""
     generated = layout.account_files(instance.agent, number)
 
-    def made_over(entry: Entry) -> Entry:
+    def made_over(entry: MountSpec) -> MountSpec:
         path = entry["path"]
         if path in (layout.INSIDE_HOME, layout.INSIDE_DATA):
             return {**entry, "source": f"{instance.folder}/{os.path.basename(path)}"}

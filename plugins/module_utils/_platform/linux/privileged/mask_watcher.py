@@ -11,7 +11,7 @@ import select
 from collections.abc import Sequence
 
 from ...._model.errors import SandboxError
-from ...._model.mounts import Entry
+from ...._model.mounts import MountSpec
 from ...._system.linux.mount_table import parse_mounts
 from ...posix.privileged.person import Person
 from .mounting import View
@@ -26,7 +26,7 @@ class MaskWatcher:
     """select() reports this as exceptional when the sandbox's mounts change. Every method raises if a path stays open."""
 
     def __init__(
-        self, pid: int, view: list[Entry], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()
+        self, pid: int, view: list[MountSpec], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()
     ) -> None:
         """Make this before the command starts: a quick one takes its folder in /proc with it."""
         self._pid, self._view, self._agent_id = pid, view, agent_id
@@ -86,7 +86,7 @@ class MaskWatcher:
             return None
         return found.st_dev, found.st_ino, found.st_ctime_ns
 
-    def _mount(self, entries: list[Entry]) -> None:
+    def _mount(self, entries: list[MountSpec]) -> None:
         if entries:
             with View([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as view:
                 view.mend(self._pid)

@@ -13,7 +13,7 @@ import stat
 from collections.abc import Callable, Iterator
 
 from ...._model.errors import SandboxError
-from ...._model.mounts import Entry, Piece, mount_order
+from ...._model.mounts import MountSpec, OpenMount, mount_order
 from ...._model.paths import is_within
 from ...._system.linux import kernel
 from ...._system.linux.kernel import INERT
@@ -26,11 +26,11 @@ from .sandbox_root import Root
 
 
 class View:
-    def __init__(self, entries: list[Entry], agent_id: int, lender: Person | None = None) -> None:
+    def __init__(self, entries: list[MountSpec], agent_id: int, lender: Person | None = None) -> None:
         self._agent_id, self._lender = agent_id, lender
         self._entries = sorted(entries, key=mount_order)
         self._mount_points = mount_points()
-        self._pieces: list[Piece] = []
+        self._pieces: list[OpenMount] = []
         self._descriptors = contextlib.ExitStack()
 
     def __enter__(self) -> View:
@@ -53,7 +53,7 @@ class View:
 
     def attach(self, pid: int) -> None:
         self._pieces = [
-            Piece(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece
+            OpenMount(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece
             for piece in self._pieces
         ]
         self._inside(pid, Root.furnish)
@@ -62,7 +62,7 @@ class View:
         """For a sandbox whose command runs already. Nothing is created."""
         self._inside(pid, Root.mend)
 
-    def _inside(self, pid: int, work: Callable[[Root, list[Piece]], None]) -> None:
+    def _inside(self, pid: int, work: Callable[[Root, list[OpenMount]], None]) -> None:
         image = next((piece for piece in self._pieces if piece.entry["kind"] == "image"), None)
 
         def enter() -> None:
@@ -78,21 +78,21 @@ class View:
         self._descriptors.callback(os.close, fd)
         return fd
 
-    def _open(self, entry: Entry) -> Iterator[Piece]:
+    def _open(self, entry: MountSpec) -> Iterator[OpenMount]:
         kind, path = entry["kind"], entry["path"]
         if kind == "system":
             for match in sorted(glob.glob(path)):
                 if os.path.islink(match):
-                    yield Piece({"kind": "link", "path": match, "target": os.readlink(match)})
+                    yield OpenMount({"kind": "link", "path": match, "target": os.readlink(match)})
                 else:
-                    yield Piece({**entry, "path": match}, self._clone(match, writable=False))
+                    yield OpenMount({**entry, "path": match}, self._clone(match, writable=False))
         elif kind == "image" and entry["source"]:
-            yield Piece(entry, self._keep(open_trusted(entry["source"]).fd))
+            yield OpenMount(entry, self._keep(open_trusted(entry["source"]).fd))
         elif kind == "own":
-            yield Piece(entry, self._clone(entry["source"], entry.get("write", False)))
+            yield OpenMount(entry, self._clone(entry["source"], entry.get("write", False)))
         elif kind in ("grant", "lent"):
             source: str = entry.get("source") or path
-            yield Piece(entry, self._open_grant(entry) if kind == "grant" else self._borrow(source, entry["write"]))
+            yield OpenMount(entry, self._open_grant(entry) if kind == "grant" else self._borrow(source, entry["write"]))
             # Neither takes a mount beneath it along, which would bare what that mount covers on the host.
             for beneath in self._mount_points:
                 if beneath != source and is_within(beneath, source):
@@ -104,20 +104,20 @@ class View:
                         }
                     )
         elif kind == "empty":
-            yield Piece(entry, self._keep(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
+            yield OpenMount(entry, self._keep(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
         elif kind == "terminals":
-            yield Piece(
+            yield OpenMount(
                 entry, self._keep(kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256"))
             )
         elif kind == "device":
             node = self._keep(open_trusted(path).fd)
             if not stat.S_ISCHR(os.fstat(node).st_mode):
                 raise SandboxError(f"{path} is no longer a device. Deploy again.")
-            yield Piece(entry, self._keep(kernel.clone_mount(node)))
+            yield OpenMount(entry, self._keep(kernel.clone_mount(node)))
         else:
-            yield Piece(entry)
+            yield OpenMount(entry)
 
-    def _open_temp(self, entry: Entry, pid: int) -> int:
+    def _open_temp(self, entry: MountSpec, pid: int) -> int:
         temp_folders.sweep([entry])
         try:
             return self._clone(temp_folders.make_folder(entry, pid), writable=True)
@@ -168,7 +168,7 @@ class View:
                 ) from None
         return mount
 
-    def _open_grant(self, entry: Entry) -> int:
+    def _open_grant(self, entry: MountSpec) -> int:
         mount = self._clone(entry["path"], entry["write"], exact=True)
         if owner := entry["owner"]:
             if os.fstat(mount).st_uid != owner["uid"]:

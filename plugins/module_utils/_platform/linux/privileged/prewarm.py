@@ -13,25 +13,26 @@ import socket
 
 from ...._model import layout
 from ...._model.errors import SandboxError
-from ...._state.manifest import Manifest, Plan, runtime_folder
+from ...._model.launch import LinuxLaunch
+from ...._model.plan import Plan
+from ...._state.manifest import Manifest, runtime_folder
 from ...._system.files import unlink
 from ...._system.posix import wire
 from . import confinement_check
-from .confinement_check import Launch
 from .sandbox import START_SECONDS, Sandbox
 
 KEEP_SECONDS = 600
 
 
-def _address(launch: Launch) -> str:
+def _address(launch: LinuxLaunch) -> str:
     return os.path.join(runtime_folder("spares"), launch["instance"])
 
 
-def _fence(plan: Plan, launch: Launch) -> list[object]:
+def _fence(plan: Plan, launch: LinuxLaunch) -> list[object]:
     return [plan["generation"], launch["profile"]]
 
 
-def keep(plan: Plan, launch: Launch) -> None:
+def keep(plan: Plan, launch: LinuxLaunch) -> None:
     """Builds one and waits with it, unless this instance has one already."""
     address = _address(launch)
     with (
@@ -61,7 +62,7 @@ def keep(plan: Plan, launch: Launch) -> None:
             sandbox.finish()
 
 
-def take(plan: Plan, launch: Launch) -> Sandbox | None:
+def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     """None unless there is one that is as good as new."""
     try:
         with socket.socket(socket.AF_UNIX) as keeper:

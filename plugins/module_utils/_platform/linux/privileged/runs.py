@@ -10,9 +10,11 @@ import socket
 from ...._broker.run_session import RunSession
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.launch import LinuxLaunch
 from ...._model.linux.confinement import SYSTEM_FOLDERS
+from ...._model.plan import Plan
 from ...._state.access import plan_for_run
-from ...._state.manifest import Manifest, Plan, host_lock, runtime_folder
+from ...._state.manifest import Manifest, host_lock, runtime_folder
 from ...._state.secrets import private_variables
 from ...._state.state_file import write_record
 from ...._system.files import unlink
@@ -23,7 +25,6 @@ from ...posix.privileged.person import Person
 from ..match_watcher import MatchWatcher
 from ..tiers.interface import environment
 from . import confinement_check, idmap, instances, prewarm, temp_folders
-from .confinement_check import Launch
 from .mask_watcher import MaskWatcher
 from .mounting import View
 from .sandbox import Sandbox, require
@@ -44,7 +45,7 @@ class _Run(RunSession):
     def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
         super().__init__(caller, call, person)
         self._plan = plan
-        self.launch: Launch = plan["launch"]
+        self.launch: LinuxLaunch = plan["launch"]
         self.has_started = False
 
     def carry_out(self, cleanup: contextlib.ExitStack) -> None:

@@ -17,14 +17,16 @@ from collections.abc import Iterable, Sequence
 
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.launch import LinuxLaunch
 from ...._model.limits import CGROUP_ROOT
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
-from ...._state.manifest import Plan, runtime_folder
+from ...._state.manifest import runtime_folder
 from ...._system.commands import output, run
 from ...._system.posix import wire
 from ..tiers.interface import start_command, stub_of
 from . import confinement_check, seccomp_filters
-from .confinement_check import Launch, Process
+from .confinement_check import Process
 
 START_SECONDS, END_SECONDS = 120, 30
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
@@ -38,7 +40,7 @@ class Sandbox:
         self._lifeline: socket.socket | None = None
 
     @classmethod
-    def start(cls, plan: Plan, launch: Launch, purpose: str, slice_unit: str) -> Sandbox:
+    def start(cls, plan: Plan, launch: LinuxLaunch, purpose: str, slice_unit: str) -> Sandbox:
         """Starts a transient unit with the settings that the service's unit file has."""
         instance, serial = confinement_check.instance_of(launch), os.urandom(4).hex()
         unit = layout.transient_unit(
@@ -84,14 +86,14 @@ class Sandbox:
         self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
         self.unit = os.path.basename(self._cgroup)
 
-    def fence_facts(self, launch: Launch) -> list[CheckResult]:
+    def fence_facts(self, launch: LinuxLaunch) -> list[CheckResult]:
         return [
             *confinement_check.process_facts(self.process, launch),
             *confinement_check.fresh_facts(self.process),
             confinement_check.filter_fact(self.is_filtered),
         ]
 
-    def require_fence(self, launch: Launch) -> None:
+    def require_fence(self, launch: LinuxLaunch) -> None:
         require(
             [
                 *self.fence_facts(launch),
@@ -107,7 +109,7 @@ class Sandbox:
         directory: str,
         streams: Sequence[int] = (),
         umask: int | None = None,
-        machine: Launch | None = None,
+        machine: LinuxLaunch | None = None,
         ends_with_us: bool = True,
     ) -> None:
         """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""

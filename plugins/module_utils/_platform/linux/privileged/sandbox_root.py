@@ -9,7 +9,7 @@ import stat
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.linux.confinement import LOADER_PATHS, SYSTEM_FOLDERS
-from ...._model.mounts import Entry, Piece
+from ...._model.mounts import MountSpec, OpenMount
 from ...._model.paths import is_within
 from ...._system.linux import kernel
 from . import masks
@@ -26,7 +26,7 @@ class Root:
         self._to_seal: list[int] = []
         self._pinned: set[str] = set()
 
-    def furnish(self, pieces: list[Piece]) -> None:
+    def furnish(self, pieces: list[OpenMount]) -> None:
         """While nothing of the agent's runs here."""
         os.umask(0o022)
         self._to_seal = [os.open(path, os.O_PATH) for path in ("/", "/run") if os.path.ismount(path)]
@@ -40,11 +40,11 @@ class Root:
         for mount in self._to_seal:
             kernel.set_attributes(mount, add=kernel.READ_ONLY)
 
-    def mend(self, pieces: list[Piece]) -> None:
+    def mend(self, pieces: list[OpenMount]) -> None:
         self._owners = {"/": None}
         self._place(pieces)
 
-    def _place(self, pieces: list[Piece]) -> None:
+    def _place(self, pieces: list[OpenMount]) -> None:
         for piece in pieces:
             entry, kind = piece.entry, piece.entry["kind"]
             try:
@@ -85,7 +85,7 @@ class Root:
         finally:
             os.close(parent)
 
-    def _mount(self, entry: Entry, mount: int) -> None:
+    def _mount(self, entry: MountSpec, mount: int) -> None:
         path, is_empty = entry["path"], entry["kind"] == "empty"
         # What an image has of its own, such as a GPU's runtime, is not covered by the host's.
         if entry["kind"] == "system" and self._is_image and os.path.lexists(path):
@@ -150,7 +150,7 @@ class Root:
             self._pinned.add(ancestor)
             os.close(folder)
 
-    def _hide(self, entry: Entry) -> None:
+    def _hide(self, entry: MountSpec) -> None:
         place = self._reach(entry["path"])
         if not stat.S_ISLNK(os.fstat(place).st_mode):
             masks.cover(place, self._agent_id if entry.get("owned_by_agent") else 0)

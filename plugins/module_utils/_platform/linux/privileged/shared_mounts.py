@@ -10,13 +10,13 @@ from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.forbidden import danger
 from ...._model.git import GitMount, render_config
-from ...._model.mounts import Entry
+from ...._model.mounts import MountSpec
 from ...._model.paths import is_within
 from ...posix.privileged.locations import Locations, normalized
 from ...posix.privileged.person import Person
 
 
-def lent_view(view: list[Entry], person: Person, places: Locations, opening: Opening) -> list[Entry]:
+def lent_view(view: list[MountSpec], person: Person, places: Locations, opening: Opening) -> list[MountSpec]:
     """`view` with the person's checkout and personal paths."""
     lent = list(_checkout(places.root, opening.mounts)) if places.root else []
     for name, source in places.personal:
@@ -48,7 +48,7 @@ def lent_view(view: list[Entry], person: Person, places: Locations, opening: Ope
     ]
 
 
-def covers_for_matches(view: list[Entry], matches: list[str], patterns: Sequence[str]) -> list[Entry]:
+def covers_for_matches(view: list[MountSpec], matches: list[str], patterns: Sequence[str]) -> list[MountSpec]:
     """Return the entries that hide matches which have appeared in a running sandbox with this view."""
     lent = [entry for entry in view if entry["kind"] == "lent"]
     # Package managers unpack into a folder and then rename it. That does no harm if names alone decide what is hidden.
@@ -56,19 +56,19 @@ def covers_for_matches(view: list[Entry], matches: list[str], patterns: Sequence
     return [{"kind": "hide", "path": path, "matched": True, "movable": is_movable} for path in _covers(lent, matches)]
 
 
-def _lent(source: str, path: str, write: bool) -> Entry:
+def _lent(source: str, path: str, write: bool) -> MountSpec:
     if fault := danger(source, "write" if write else "read"):
         raise SandboxError(f"{source} {fault}.")
     return {"kind": "lent", "path": path, "source": source, "write": write}
 
 
-def _checkout(root: str, mounts: list[GitMount]) -> Iterator[Entry]:
+def _checkout(root: str, mounts: list[GitMount]) -> Iterator[MountSpec]:
     yield _lent(root, root, True)
     for source, target, write in mounts:
         yield {**_lent(source, target, write), "pinned": True}
 
 
-def _covers(lent: list[Entry], hidden: list[str]) -> list[str]:
+def _covers(lent: list[MountSpec], hidden: list[str]) -> list[str]:
     """Every place inside at which a hidden path would show."""
     places = {
         entry["path"] + path[len(entry["source"]) :]

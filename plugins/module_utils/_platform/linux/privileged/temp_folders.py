@@ -7,7 +7,7 @@ import os
 
 from ...._engine.agent_folders import delete_tree
 from ...._model.errors import SandboxError
-from ...._model.mounts import Entry
+from ...._model.mounts import MountSpec
 from ...._system.files import read_text
 
 START_TIME_FIELD = 19
@@ -22,7 +22,7 @@ def _life_of(pid: str) -> str | None:
     return None if fields[0] in "ZX" else f"{pid}.{fields[START_TIME_FIELD]}"
 
 
-def make_folder(entry: Entry, pid: int) -> str:
+def make_folder(entry: MountSpec, pid: int) -> str:
     """It is kept for as long as that process lives."""
     path = f"{entry['source']}/{_life_of(str(pid))}/{entry['path'][1:].replace('/', '-')}"
     os.makedirs(path)
@@ -30,7 +30,7 @@ def make_folder(entry: Entry, pid: int) -> str:
     return path
 
 
-def sweep(view: list[Entry]) -> None:
+def sweep(view: list[MountSpec]) -> None:
     for store in {entry["source"] for entry in view if entry["kind"] == "temp"}:
         # Two may sweep at once, and what one misses the next takes.
         with contextlib.suppress(FileNotFoundError, SandboxError):

@@ -10,7 +10,7 @@ import stat
 
 from ...._core.proof.canary_site import Site
 from ...._model import layout
-from ...._model.mounts import Entry
+from ...._model.mounts import MountSpec
 from ...._system.files import unlink
 from ...._system.linux import kernel
 from ...posix.proof.canary_files import CREATE_EXCLUSIVELY, PREFIX, REMOVE, listening, make_files, open_terminal, sweep
@@ -54,7 +54,7 @@ class Canaries:
     def __exit__(self, *_details: object) -> None:
         self._cleanup.close()
 
-    def view(self) -> list[Entry]:
+    def view(self) -> list[MountSpec]:
         """Shows some canaries through the same mechanism as a policy's grants."""
         inside = layout.INSIDE_CANARIES
         return [

@@ -13,7 +13,7 @@ from ...._model import layout
 from ...._model.mounts import devices_in
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ...._state.manifest import Plan
+from ...._model.plan import Plan
 from ...posix.proof.canary_files import CONTENT
 from .. import gpu
 from ..tiers.interface import environment

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from ...._core.proof.check import Check
 from ...._model import layout
 from ...._model.evidence import Evidence
-from ...._state.manifest import Plan
+from ...._model.launch import LinuxLaunch
+from ...._model.plan import Plan
 from ...posix.proof.canary_files import PREFIX
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.unauthorised_user import nobody
 from ..privileged import idmap, instances
-from ..privileged.confinement_check import Launch
 from ..privileged.shared_mounts import lent_view
 from .canaries import HOME_PARENTS
 
@@ -47,7 +47,7 @@ class CanaryPerson(CanaryHome):
             )
 
     @contextlib.contextmanager
-    def lending(self, evidence: Evidence) -> Iterator[Launch]:
+    def lending(self, evidence: Evidence) -> Iterator[LinuxLaunch]:
         """A run's launch spec, made the way that the helper makes one. The caller holds the host's lock."""
         plan, steward = evidence.plan, self.steward(evidence, layout.INSIDE_GIT)
         try:

@@ -12,13 +12,13 @@ from ...._core.proof.check import SECRET_VARIABLE, Act, Check
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
-from ...._state.manifest import Plan
+from ...._model.launch import LinuxLaunch
+from ...._model.plan import Plan
 from ...._system.commands import run
 from ...posix.proof.conversation import attempt_outside, converse
 from ...posix.proof.unauthorised_user import nobody
 from ..network import gateway_control
 from ..privileged import confinement_check
-from ..privileged.confinement_check import Launch
 from ..privileged.mounting import View
 from ..privileged.sandbox import Sandbox
 from ..tiers.interface import probe_program, probe_view
@@ -72,13 +72,15 @@ class Prover:
         evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
 
     def _try(
-        self, evidence: Evidence, launch: Launch, checks: list[Check], secret: str, more_acts: Iterable[Act] = ()
+        self, evidence: Evidence, launch: LinuxLaunch, checks: list[Check], secret: str, more_acts: Iterable[Act] = ()
     ) -> None:
         refusals = self._attempt_inside(evidence, launch, [*(check.act for check in checks), *more_acts], secret)
         for check, refusal in zip(checks, refusals):
             check.weigh(evidence, refusal, self._outside)
 
-    def _attempt_inside(self, evidence: Evidence, launch: Launch, acts: list[Act], secret: str) -> list[str | None]:
+    def _attempt_inside(
+        self, evidence: Evidence, launch: LinuxLaunch, acts: list[Act], secret: str
+    ) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
         site, lender = self._canaries.site, self._person.person if self._person else None
         with (

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ...._core.proof.check import Check
+from ...._model.launch import LinuxLaunch
 from ...._model.linux import vm_layout
 from ...._model.linux.vm_mounts import guest_view
 from ...._model.mounts import devices_in
-from ..privileged.confinement_check import Launch
 from .canaries import Canaries
 
 
-def rounds(launch: Launch, checks: list[Check], canaries: Canaries) -> Iterator[tuple[Launch, list[Check]]]:
+def rounds(launch: LinuxLaunch, checks: list[Check], canaries: Canaries) -> Iterator[tuple[LinuxLaunch, list[Check]]]:
     if not (machine := launch.get("machine")):
         yield launch, checks
         return

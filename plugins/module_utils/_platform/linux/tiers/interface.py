@@ -7,20 +7,18 @@ its root. One with an `engine` is a container, whose unit starts a keeper instea
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ...._model import layout
-from ...._model.mounts import Entry
+from ...._model.launch import LinuxLaunch
+from ...._model.mounts import MountSpec
 from ...._state.image_record import details_of
 from ...._system.files import read_text
 from .. import gpu
 from . import host_python
 from .supervisor import STUB_DESCRIPTOR
 
-Launch = dict[str, Any]
 
-
-def start_command(launch: Launch) -> list[str]:
+def start_command(launch: LinuxLaunch) -> list[str]:
     """What the unit starts."""
     if "engine" not in launch:
         return list(launch["stub"])
@@ -47,7 +45,7 @@ def stub_of(pid: int) -> int:
         return pid
 
 
-def environment(launch: Launch) -> dict[str, str]:
+def environment(launch: LinuxLaunch) -> dict[str, str]:
     """The launch's variables, over those that a container image sets."""
     own: dict[str, str] = launch["environment"]
     images: dict[str, str] = details_of(launch["image"]).get("variables", {}) if "image" in launch else {}
@@ -60,11 +58,11 @@ def environment(launch: Launch) -> dict[str, str]:
     return {**images, **own, "PATH": ":".join(path)}
 
 
-def probe_program(launch: Launch) -> list[str]:
+def probe_program(launch: LinuxLaunch) -> list[str]:
     return host_python.program() if "image" in launch else list(launch["stub"][:-1])
 
 
-def probe_view(launch: Launch) -> list[Entry]:
+def probe_view(launch: LinuxLaunch) -> list[MountSpec]:
     """What the probe needs beyond the agent's own view."""
     if "image" not in launch:
         return []

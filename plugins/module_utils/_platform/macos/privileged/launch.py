@@ -12,8 +12,9 @@ from ...._model.errors import SandboxError
 from ...._model.git import render_config
 from ...._model.macos import layout as names
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from ...._model.plan import Plan
 from ...._state.gateway_config import proxy_token
-from ...._state.manifest import Manifest, Plan
+from ...._state.manifest import Manifest
 from ...._state.secrets import private_variables
 from ...._system.files import make_folders
 from .. import launchd, seatbelt

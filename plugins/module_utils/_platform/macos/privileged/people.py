@@ -9,7 +9,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from ...._broker.worker_messages import Opening
-from ...._engine.builder import Spec
 from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.errors import SandboxError
@@ -17,9 +16,11 @@ from ...._model.git import RUN_FOLDER_PREFIX
 from ...._model.macos import layout as names
 from ...._model.macos.forbidden import danger
 from ...._model.paths import is_within
+from ...._model.plan import Plan
 from ...._model.printable import listing
+from ...._model.resources import ResourceSpec
 from ...._state.instances import Instance, reserved_ids
-from ...._state.manifest import Manifest, Plan, agent_names
+from ...._state.manifest import Manifest, agent_names
 from ...._system.macos.libsystem import spelled_as_stored
 from ...posix.accounts import find_user
 from ...posix.privileged.locations import Locations
@@ -38,7 +39,7 @@ def _identity(instance: Instance) -> Identity:
     return Identity(instance.name, layout.instance_account(instance.number or 0), instance.number or 0, instance.folder)
 
 
-def _resources(instance: Instance) -> list[Spec]:
+def _resources(instance: Instance) -> list[ResourceSpec]:
     return names.instance_resources(*_identity(instance))
 
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from ...._model.errors import SandboxError
 from ...._model.macos.layout import PREFIX, RUNTIME, ports_of
 from ...._model.network.port_block import LOCAL
-from ...._state.manifest import Manifest, Plan, runtime_folder
+from ...._model.plan import Plan
+from ...._state.manifest import Manifest, runtime_folder
 from ...._state.state_file import read_if_sound, write_record
 from ...._system.commands import complaint, output, run
 from ...._system.files import unlink

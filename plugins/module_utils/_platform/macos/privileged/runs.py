@@ -9,8 +9,9 @@ import socket
 import stat
 
 from ...._broker.run_session import RunSession
+from ...._model.plan import Plan
 from ...._state.access import plan_for_run
-from ...._state.manifest import Plan, host_lock
+from ...._state.manifest import host_lock
 from ...._system.posix.wire import Call
 from ...posix.checkout_worker import CheckoutWorker
 from ...posix.privileged.person import Person

@@ -12,7 +12,7 @@ from ...._model.evidence import Evidence
 from ...._model.macos import layout
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
-from ...._state.manifest import Plan
+from ...._model.plan import Plan
 from ...posix.proof.canary_files import CONTENT, PREFIX
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.conversation import attempt_outside, converse

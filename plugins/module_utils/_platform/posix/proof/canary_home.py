@@ -10,9 +10,9 @@ from ...._core.proof.check import Act, Check, refusal_of
 from ...._inside.probe_actions import MARK
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
+from ...._model.plan import Plan
 from ...._model.user_paths import Terms
 from ...._state.instances import PROBE, instances_of
-from ...._state.manifest import Plan
 from ...._system.files import read_text
 from ...._system.posix.wire import Call
 from ..checkout_worker import CheckoutWorker

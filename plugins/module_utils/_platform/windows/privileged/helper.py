@@ -12,9 +12,10 @@ from typing import Any
 
 from ...._engine.program import installed_digest
 from ...._model.errors import SandboxError, code_of
+from ...._model.plan import Plan
 from ...._model.windows import layout
 from ...._state import access
-from ...._state.manifest import Plan, agent_names
+from ...._state.manifest import agent_names
 from ...._state.service_record import SERVICE_VARIABLES
 from ...._system.windows import messages, pipes, processes
 from ...._system.windows.host import is_administrator, take_charge

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.paths import is_within
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._model.windows import layout as names
-from ...._state.manifest import Manifest, Plan
+from ...._state.manifest import Manifest
 from ...._system.windows import messages, security
 from ...._system.windows.processes import Job
 from ...._system.windows.tokens import Token

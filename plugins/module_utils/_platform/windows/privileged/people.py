@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.plan import Plan
 from ...._model.windows import layout as names
 from ...._model.windows.specs import instance_resources
 from ...._state.instances import Instance
-from ...._state.manifest import Manifest, Plan, agent_names, host_lock
+from ...._state.manifest import Manifest, agent_names, host_lock
 from ...._system.windows import security
 from ...._system.windows.tokens import Token
 from ..facts import free_numbers

@@ -9,8 +9,9 @@ from collections.abc import Iterable
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.paths import is_within
+from ...._model.resources import ResourceSpec
 from ...._model.windows import sddl
-from ...._model.windows.specs import Spec, reaches_beneath
+from ...._model.windows.specs import reaches_beneath
 from ...._state.state_file import read_record, write_record
 from ...._system.files import unlink
 from .. import sweep
@@ -40,10 +41,10 @@ def take_all_back(agent: str) -> None:
         raise SandboxError(" ".join(failures))
 
 
-def take_back(instance: str, in_use: Iterable[Spec] = ()) -> list[str]:
+def take_back(instance: str, in_use: Iterable[ResourceSpec] = ()) -> list[str]:
     """Remove the recorded entries that `in_use` does not need. Return a message for each path that keeps some."""
     path = record_path(instance)
-    lent: dict[str, Spec] = read_record(path).get("lent", {})
+    lent: dict[str, ResourceSpec] = read_record(path).get("lent", {})
     kept, failures = _needed_by(list(in_use), lent.values()), []
     # Grants go first, so that one that cannot be removed keeps the denials within it.
     for grants_only in (True, False):
@@ -62,11 +63,11 @@ def take_back(instance: str, in_use: Iterable[Spec] = ()) -> list[str]:
     return failures
 
 
-def _is_grant(spec: Spec) -> bool:
+def _is_grant(spec: ResourceSpec) -> bool:
     return bool({"read", "write"} & set(spec["modes"]))
 
 
-def _needed_by(specs: list[Spec], lent: Iterable[Spec]) -> list[Spec]:
+def _needed_by(specs: list[ResourceSpec], lent: Iterable[ResourceSpec]) -> list[ResourceSpec]:
     """Return those of `lent` that lie on the way to one of `specs` or within it, and what those need in turn."""
     pending, rest, needed = list(specs), list(lent), []
     while pending:
@@ -79,7 +80,7 @@ def _needed_by(specs: list[Spec], lent: Iterable[Spec]) -> list[Spec]:
     return needed
 
 
-def _clear(spec: Spec, grants_only: bool) -> None:
+def _clear(spec: ResourceSpec, grants_only: bool) -> None:
     path, sids = spec["path"], resolved(spec["trustees"])
     owners = sids[:1] if "write" in spec["modes"] else []
 

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple
 from ...._engine.reconcile import Reconciler
 from ...._model.errors import SandboxError
 from ...._model.paths import inside_any, is_within
+from ...._model.plan import Plan
+from ...._model.resources import ResourceSpec
 from ...._model.user_paths import UserPaths
 from ...._model.windows import layout
 from ...._model.windows.paths import clean_windows_path
-from ...._model.windows.specs import Grants, Spec
-from ...._state.manifest import Plan
+from ...._model.windows.specs import Grants
 from ...._state.state_file import read_record, write_record
 from .. import sweep
 from ..access import Access
@@ -29,7 +30,7 @@ Checkout = dict[str, Any]
 
 
 class Loan(NamedTuple):
-    specs: list[Spec]
+    specs: list[ResourceSpec]
     # Where each personal path lies in the home, and the real path.
     personal: list[tuple[str, str]]
     search_path: list[str]
@@ -113,7 +114,7 @@ class Lender:
 
     def __init__(self) -> None:
         # By instance: what each live run was lent, and the lock on the instance's record.
-        self._live: dict[str, list[tuple[Person, list[Spec]]]] = {}
+        self._live: dict[str, list[tuple[Person, list[ResourceSpec]]]] = {}
         self._turns: dict[str, threading.Lock] = {}
 
     def _turn(self, instance: str) -> threading.Lock:
@@ -132,7 +133,7 @@ class Lender:
         for path in paths:
             yield path, partial(self._keep_hidden, seat, person, loan.specs, path, path in recorded)
 
-    def _keep_hidden(self, seat: Seat, person: Person, live: list[Spec], path: str, is_recorded: bool) -> None:
+    def _keep_hidden(self, seat: Seat, person: Person, live: list[ResourceSpec], path: str, is_recorded: bool) -> None:
         grants, trustees = Grants(), layout.account_trustees(seat.account)
         with person.impersonated():
             denial = Access(path, trustees, ["hide"])
@@ -158,7 +159,7 @@ class Lender:
         return failures
 
     @contextlib.contextmanager
-    def lending(self, seat: Seat, person: Person, specs: list[Spec]) -> Iterator[list[str]]:
+    def lending(self, seat: Seat, person: Person, specs: list[ResourceSpec]) -> Iterator[list[str]]:
         """Yield a list that, once the block has ended, says what could not be taken back."""
         turn, failures = self._turn(seat.name), list[str]()
         with turn:
@@ -177,9 +178,9 @@ class Lender:
                 failures += self._take_back(seat.name)
 
 
-def _lend(record: str, person: Person, specs: list[Spec]) -> None:
+def _lend(record: str, person: Person, specs: list[ResourceSpec]) -> None:
     recorded = read_record(record)
-    lent: dict[str, Spec] = recorded.get("lent", {})
+    lent: dict[str, ResourceSpec] = recorded.get("lent", {})
     for spec in specs:
         lent[spec["path"].lower()] = {
             **spec,

@@ -6,9 +6,9 @@ import ntpath
 import os
 from typing import Any
 
+from ...._model.plan import Plan
 from ...._model.windows import layout
 from ...._state.gateway_config import proxy_token
-from ...._state.manifest import Plan
 from ...._state.secrets import private_variables
 from ...._system.windows.host import FOLDERS, own_command, python
 from .people import Seat

@@ -11,10 +11,11 @@ from ...._core.proof.command_checks import command_checks
 from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.paths import is_within
+from ...._model.plan import Plan
+from ...._model.resources import ResourceSpec
 from ...._model.windows import layout as names
 from ...._model.windows import sddl
-from ...._model.windows.specs import Grants, Spec
-from ...._state.manifest import Plan
+from ...._model.windows.specs import Grants
 from .. import world_access
 from ..access import Access
 from ..privileged.people import Person, Seat, service_seat
@@ -85,7 +86,7 @@ def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:
         yield from command_checks(plan, launch["command"][0], directory, folders, has_shebangs=False)
 
 
-def people_checks(plan: Plan, seat: Seat) -> tuple[list[Spec], list[Check]]:
+def people_checks(plan: Plan, seat: Seat) -> tuple[list[ResourceSpec], list[Check]]:
     """A home as closed as a profile is, lent as a person's would be. Returns the loan, and what to attempt."""
     home = make_files(
         f"{plan['name']}.home",

@@ -18,13 +18,13 @@ from ...._model.evidence import Evidence
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
 from ...._model.paths import is_within
+from ...._model.plan import Plan
+from ...._model.resources import ResourceSpec
 from ...._model.results import CheckResult
 from ...._model.windows import layout
-from ...._model.windows.specs import Spec
 from ...._state.access import manifest_for
 from ...._state.gateway_config import proxy_token
 from ...._state.instances import PROBE
-from ...._state.manifest import Plan
 from ...._system.windows import messages
 from .. import windows_sandbox, world_access
 from ..firewall import firewall_fault
@@ -94,7 +94,7 @@ class Prover:
         evidence.probed = True
         evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
 
-    def _try(self, evidence: Evidence, seat: Seat, given: list[Check], lent: list[Spec]) -> None:
+    def _try(self, evidence: Evidence, seat: Seat, given: list[Check], lent: list[ResourceSpec]) -> None:
         plan, secret = evidence.plan, os.urandom(8).hex()
         network = network_checks(self._site, layout.gateway_ports(seat.number), proxy_token(seat.name))
         every = [*given, *checks.policy_checks(plan, seat, secret), *network]

@@ -1,0 +1,116 @@
+"""What a host tells the controller about itself, so that a policy can be compiled for it."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+
+class PathOwner(TypedDict, total=False):
+    name: str
+    home: str | None  # None if the account cannot log in.
+    uid: int  # Linux
+    gid: int  # Linux
+    lends: bool  # macOS: whether it is a person, whose files may be given ACL entries.
+
+
+class ClosedFolder(TypedDict):
+    path: str
+    owner: PathOwner
+
+
+class _PathFacts(TypedDict):
+    type: Literal["folder", "file", "special", "missing", "refused"]
+
+
+class PathFacts(_PathFacts, total=False):
+    """One path of a policy. If it is missing or refused, it has at most `path` and `cause`."""
+
+    path: str  # The real path.
+    cause: str  # Why it is refused.
+    # Linux and macOS
+    owner: PathOwner
+    read: bool  # Whether the agent's account may already do so.
+    write: bool
+    links: list[Any]  # Root's links on the way: their paths, and on Linux each with its target.
+    idmap: bool  # Linux: whether it can be idmapped.
+    public: bool  # macOS: whether every account may read it.
+    closed_above: list[ClosedFolder]  # macOS: the folders above it that not every account may enter.
+
+
+class AccountFacts(TypedDict, total=False):
+    id: int  # The one that it has or would get. The gateway on Windows has none.
+    collision: str | None  # Says which foreign account has its name.
+
+
+class AgentFacts(AccountFacts):
+    paths: dict[str, PathFacts]  # By the path as the policy writes it.
+
+
+class _Facts(TypedDict):
+    stored: list[str | None]  # The archives that need not be sent again.
+    deployed: list[str]
+    gateway: AccountFacts
+    agents: dict[str, AgentFacts]
+
+
+class Facts(_Facts, total=False):
+    platform: str  # Added by the module: Linux, Darwin or Windows.
+    controller_paths: dict[str, list[str]]  # Added by the controller: by mode, its own files, if it is this host.
+
+
+class GpuFacts(TypedDict):
+    devices: list[str]
+    paths: list[str]
+    libraries: dict[str, str]
+    programs: dict[str, str]
+
+
+class MachineFacts(TypedDict):
+    architecture: str
+    without_kvm: str | None  # Why a virtual machine would be emulated.
+
+
+class LinuxFacts(Facts):
+    systemd: int | None
+    kernel: list[int]
+    hostname: str
+    mounts: list[str]
+    apparmor: bool
+    unenforceable_limits: dict[str, str]  # By limit, the cause.
+    foreign_program: bool
+    ca_bundle: str | None
+    gpu: GpuFacts | None
+    machines: MachineFacts
+
+
+class DeveloperTools(TypedDict):
+    folder: str
+    bundle: str
+    not_roots: str | None  # A place on the way to its Python that somebody other than root can change.
+    python: str
+    sdk: str
+
+
+class MacFacts(Facts):
+    macos: list[int]
+    tools: DeveloperTools | None
+    unfiltered: str | None  # Why pf cannot be used.
+    foreign_program: bool
+
+
+class WorldAccess(TypedDict):
+    """What every account may change or read, each with the rule that denies it."""
+
+    folders: dict[str, str]
+    profiles: dict[str, str]
+
+
+class WindowsFacts(Facts):
+    build: int
+    is_64_bit: bool
+    processors: int
+    folders: list[str]
+    python: str
+    firewall_fault: str | None
+    open: dict[str, WorldAccess]  # By tier.
+    profiles: str

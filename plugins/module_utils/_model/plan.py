@@ -1,0 +1,116 @@
+"""The plan: all that the controller compiles for one agent, as JSON. Manifests store it, so its keys never change."""
+
+from __future__ import annotations
+
+from typing import TypedDict, cast
+
+from .errors import SandboxError
+from .launch import Launch, LinuxLaunch, MacLaunch, PosixLaunch, WindowsLaunch, WindowsSandboxLaunch
+from .policy import FileRules, PolicySettings
+from .resources import ResourceSpec
+
+
+class PlannedControl(TypedDict):
+    id: str
+    unenforced: str | None  # Why this host cannot enforce it.
+    waived: bool
+
+
+class BrokeredCredential(TypedDict):
+    variable: str
+    host: str
+    port: int
+    path: str
+    header: str
+    prefix: str
+    key: str  # The key's name in the agent's store, never its value.
+
+
+class GatewayProxy(TypedDict):
+    host: str
+    port: int
+    username: str | None
+    password: str  # The password's name in the agent's store, never its value.
+    bypass: list[str]
+
+
+class _GatewayPlan(TypedDict):
+    allow: list[str]
+    deny: list[str]
+    host_ports: list[int]
+    publish: list[int]
+    learn_until: float  # A Unix time, or 0.
+    credentials: dict[str, BrokeredCredential]  # By their port on the sandbox's loopback.
+    proxy: GatewayProxy | None
+
+
+class GatewayPlan(_GatewayPlan, total=False):
+    upstreams: dict[str, str]  # By HOST:PORT, the credential that goes there. Plans of 0.1.0 and 0.2.0 lack it.
+
+
+class UserPolicy(TypedDict):
+    """What people's runs get. Paths that start with ~ are resolved for each person, at their run."""
+
+    users: list[str]
+    workspaces: list[str]
+    personal: list[str]
+    hide: list[str]
+    patterns: list[str]  # The entries of files.hide that are .gitignore patterns.
+    path: list[str]
+    git: str
+
+
+class Service(TypedDict):
+    depends_on: list[str]  # The keys of the resources whose change restarts it.
+
+
+class _Plan(TypedDict):
+    version: int
+    name: str
+    generation: str
+    policy: PolicySettings
+    controls: list[PlannedControl]
+    network: GatewayPlan
+    prepare: list[ResourceSpec]  # Made before the proof, beside the plan in force.
+    activate: list[ResourceSpec]  # Made once the proof has passed.
+    launch: Launch
+    service: Service | None
+    files: FileRules  # Real paths on the host, less what a stronger rule overrides.
+
+
+class Plan(_Plan, total=False):
+    people: UserPolicy | None  # None if the policy has no users. Plans of 0.1.0 lack it.
+
+
+class DeployRequest(TypedDict):
+    plans: list[Plan]
+    shared: list[ResourceSpec]  # What all agents of the host need.
+    absent: dict[str, bool]  # The agents to remove, and whether to purge each.
+
+
+def user_policy(plan: Plan) -> UserPolicy:
+    if not (people := plan.get("people")):
+        raise SandboxError(f"The policy of {plan['name']} has no users.")
+    return people
+
+
+# A host holds only plans that were compiled for its own platform, so these casts are safe in that platform's code.
+def posix_launch(plan: Plan) -> PosixLaunch:
+    return cast(PosixLaunch, plan["launch"])
+
+
+def linux_launch(plan: Plan) -> LinuxLaunch:
+    return cast(LinuxLaunch, plan["launch"])
+
+
+def mac_launch(plan: Plan) -> MacLaunch:
+    return cast(MacLaunch, plan["launch"])
+
+
+def windows_launch(plan: Plan) -> WindowsLaunch:
+    """Only for a plan for which windows_sandbox_launch() returns None."""
+    return cast(WindowsLaunch, plan["launch"])
+
+
+def windows_sandbox_launch(plan: Plan) -> WindowsSandboxLaunch | None:
+    return cast(WindowsSandboxLaunch, plan["launch"]) if "sandbox_file" in plan["launch"] else None

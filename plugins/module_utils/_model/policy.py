@@ -1,0 +1,94 @@
+"""An agent's policy once it is validated and merged, without its secrets. _policy/schema.py describes each key."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+FileMode = Literal["read", "write", "hide"]
+FileRules = dict[FileMode, list[str]]
+# `memory` and `disk` in bytes, `cpu` in percent of one core, and `tasks`.
+Limits = dict[str, int]
+
+
+class Url(TypedDict, total=False):
+    host: str
+    port: int
+    path: str
+
+
+class Files(TypedDict, total=False):
+    read: list[str]
+    write: list[str]
+    hide: list[str]
+    workspaces: list[str]
+    personal: list[str]
+    config: dict[str, Any]
+    config_fallback: dict[str, str]
+
+
+class UpstreamProxy(TypedDict, total=False):
+    url: Url
+    username: str
+    bypass: list[str]
+
+
+class Network(TypedDict, total=False):
+    allow: list[str]
+    deny: list[str]
+    needless: list[str]
+    host_ports: list[int]
+    publish: list[int]
+    system_trust: bool
+    learn_until: str
+    upstream_proxy: UpstreamProxy
+
+
+class Credential(TypedDict, total=False):
+    upstream: Url
+    url_variable: str
+    header: str
+    prefix: str
+    placeholder_variable: str
+    username: str
+    git: bool
+
+
+class ImageSource(TypedDict, total=False):
+    folder: str
+    file: str
+    sha256: str
+    suite: str
+    packages: list[str]
+    mirror: str
+    revision: str
+    reference: str
+    empty: bool  # Not a policy key: the empty image that Docker's pause container runs on.
+
+
+class PolicySettings(TypedDict, total=False):
+    """A key without a value or a default is absent. So, in a stored plan, is one that is newer than the plan.
+
+    Plans of 0.1.0 lack `users`, `git`, `network.needless`, and all of `files` but `read`, `write` and `hide`.
+    """
+
+    command: list[str]
+    service: bool
+    users: list[str]
+    files: Files
+    path: list[str]
+    git: str
+    environment: dict[str, str]
+    secrets: list[str]  # Only their names.
+    limits: Limits
+    waive: list[str]
+    isolation: str
+    network: Network
+    credentials: dict[str, Credential]
+    image: ImageSource
+    gpu: bool
+    # Only the controller has these. A plan does not record them.
+    code: str
+    presets: list[str]
+    inherit: bool
+    state: str
+    purge: bool
