@@ -8,7 +8,7 @@ import sys
 from .._model import layout
 from .._model.errors import SandboxError, code_of
 from .._model.host import SYSTEM
-from .._system.posix.wire import OWN_FAILURE, print_error
+from .._system.exits import OWN_FAILURE, print_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

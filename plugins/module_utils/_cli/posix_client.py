@@ -6,9 +6,10 @@ import os
 
 from .._model.errors import SandboxError
 from .._model.host import HOST
+from .._system.exits import NOT_FOUND, print_error
 from .._system.posix import wire
 from .._system.posix.raw_modules import signal, socket
-from .._system.posix.wire import Call, print_error
+from .._system.posix.wire import Call
 from .posix_streams import Streams
 
 TYPE_CHECKING = False
@@ -74,7 +75,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         streams.finish()
     if status is None:
         print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
-    elif status == wire.NOT_FOUND << 8 and "sight" in welcome:
+    elif status == NOT_FOUND << 8 and "sight" in welcome:
         _explain_missing(agent, welcome["sight"])
     _heed(_hear(channel))
     if fault := streams.lost_output():

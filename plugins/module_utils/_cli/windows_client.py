@@ -15,7 +15,7 @@ from .._model.paths import is_within
 from .._model.user_paths import UserPaths
 from .._platform.windows.helper_client import Call, Sink, ask
 from .._system.checkouts import find_root
-from .._system.posix.wire import print_error
+from .._system.exits import print_error
 from .._system.windows import console, messages
 from .._system.windows.host import FOLDERS
 from .._system.windows.processes import KILLED

@@ -39,7 +39,7 @@ def arrive() -> int:
         with open("/proc/self/attr/apparmor/current", "wb", buffering=0) as label:
             label.write(f"changeprofile {orders['profile']}".encode())
     for program in orders["filters"]:
-        install(program)
+        install(bytes.fromhex(program))
     return stub.main()
 
 

@@ -11,10 +11,10 @@ import fcntl
 import os
 import termios
 
+from ..._system.exits import OWN_FAILURE
 from ..._system.linux import seccomp
 from ..._system.posix.handshake import await_admission
 from ..._system.posix.raw_modules import signal, socket
-from ..._system.posix.wire import OWN_FAILURE
 from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
 
 TYPE_CHECKING = False
@@ -35,7 +35,7 @@ def main() -> int:
     # The agent has the same uid, and must not reach into this process through /proc.
     _prctl(SET_DUMPABLE, 0, 0, 0, 0)
     channel, request, descriptors = await_admission()
-    seccomp.install(request["filter"])
+    seccomp.install(bytes.fromhex(request["filter"]))
     if request.get("machine"):
         from .vm.monitor import stand_in
 

@@ -12,6 +12,7 @@ import socket
 import termios
 from typing import Any
 
+from ..._system.exits import OWN_FAILURE
 from ..._system.posix import wire
 from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
 
@@ -26,7 +27,7 @@ def main(channel_fd: int) -> int:
         channel.sendall(b"ready\n")
         orders = wire.receive(channel)[0]
     except (OSError, EOFError):
-        return wire.OWN_FAILURE
+        return OWN_FAILURE
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (OPEN_FILES if hard < 0 else min(hard, OPEN_FILES), hard))
     if "gateway" in orders:
@@ -48,7 +49,7 @@ def _start(orders: dict[str, Any], terminal: int | None) -> int:
         lead_own_job(terminal)
         os._exit(execute(orders))
     finally:
-        os._exit(wire.OWN_FAILURE)
+        os._exit(OWN_FAILURE)
 
 
 def _attend(channel: socket.socket, orders: dict[str, Any]) -> int:
@@ -80,4 +81,4 @@ def _attend(channel: socket.socket, orders: dict[str, Any]) -> int:
         else:
             # Root's end has died. The next deploy or stop finds whatever has left this job.
             send_signal(pid, signal.SIGKILL, whole_job=True)
-            return wire.OWN_FAILURE
+            return OWN_FAILURE

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 
+from ..._system.exits import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
 from ..._system.posix.raw_modules import signal
-from ..._system.posix.wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,23 +25,29 @@ def lead_own_job(terminal: int | None) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
+def as_bytes(text: str) -> bytes:
+    """Encode as UTF-8 whatever the locale is. Lone surrogates stand for bytes that are not UTF-8."""
+    return text.encode(errors="surrogateescape")
+
+
 def execute(request: dict[str, Any]) -> int:
     argv, environment, directory = request["argv"], request["environment"], request["directory"]
     try:
-        os.chdir(directory)
+        os.chdir(as_bytes(directory))
     except OSError as error:
-        print_error(f"cannot enter {os.fsdecode(directory)}: {error.strerror}.")
+        print_error(f"cannot enter {directory}: {error.strerror}.")
         return OWN_FAILURE
     try:
-        os.execvpe(argv[0], argv, environment)
+        variables = {as_bytes(name): as_bytes(value) for name, value in environment.items()}
+        os.execvpe(as_bytes(argv[0]), [as_bytes(word) for word in argv], variables)
     except FileNotFoundError:
         print_error(
-            f"{os.fsdecode(argv[0])}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
+            f"{argv[0]}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
             "If the agent has an image, put it in that."
         )
         return NOT_FOUND
     except (OSError, ValueError) as error:
-        print_error(f"{os.fsdecode(argv[0])}: {getattr(error, 'strerror', error)}.")
+        print_error(f"{argv[0]}: {getattr(error, 'strerror', error)}.")
         return NOT_EXECUTABLE
 
 

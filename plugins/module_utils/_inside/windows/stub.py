@@ -13,7 +13,7 @@ from typing import Any
 from ..._model.errors import SandboxError
 from ..._model.windows import layout, sddl
 from ..._model.windows.quoting import command_line
-from ..._system.posix.wire import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
+from ..._system.exits import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
 from ..._system.windows import messages, processes
 from ..._system.windows.host import FOLDERS, SHELL, own_command
 

@@ -15,6 +15,7 @@ from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
 from ..._state.service_record import SERVICE_VARIABLES, record_path, stamp, start_times
 from ..._state.state_file import write_record
+from ..._system.exits import print_error
 from ..._system.posix import wire
 from ..posix.accounts import find_user
 from .network import gateway_control
@@ -104,4 +105,4 @@ def _keep_covered(name: str, sandbox: Sandbox, covers: MaskWatcher, exit_handle:
         covers.keep_until(exit_handle)
     except (SandboxError, OSError) as error:
         if sandbox.is_alive():
-            wire.print_error(f"ending the service of {name}: {error}")
+            print_error(f"ending the service of {name}: {error}")

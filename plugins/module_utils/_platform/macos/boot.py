@@ -6,7 +6,7 @@ import time
 
 from ..._model.errors import SandboxError
 from ..._state.manifest import Manifest, agent_names, host_lock
-from ..._system.posix.wire import print_error
+from ..._system.exits import print_error
 from .network import reconcile_network
 from .running import end_deserted
 

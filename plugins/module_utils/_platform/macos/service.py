@@ -12,8 +12,8 @@ from ..._state.log_files import LogWriter, service_log
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.service_record import SERVICE_VARIABLES, admission_record, record_path, stamp, start_times
 from ..._state.state_file import write_record
+from ..._system.exits import OWN_FAILURE
 from ..._system.files import unlink
-from ..._system.posix import wire
 from . import launchd
 from .output import drain, keep_log
 from .privileged.launch import Furnishing, Identity
@@ -47,7 +47,7 @@ def serve(name: str) -> int:
         drain(output, log)
         log.write(f"refusing to start {name}: {error}")
         write_record(record_path(name), {**record, "refused": str(error)})
-        return wire.OWN_FAILURE
+        return OWN_FAILURE
     drain(output, log)
     code = os.waitstatus_to_exitcode(signal.SIGKILL if status is None else status)
     log.write(f"{name} ended with {f'status {code}' if code >= 0 else f'signal {-code}'}.")

@@ -7,8 +7,9 @@ import errno
 import os
 import time
 
+from ..exits import OWN_FAILURE, print_error
 from .raw_modules import socket
-from .wire import OWN_FAILURE, print_error, receive
+from .wire import receive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

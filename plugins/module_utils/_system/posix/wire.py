@@ -1,21 +1,22 @@
-"""How our processes talk over Unix sockets. Every command starts by loading this, so it imports little."""
+"""Messages between our processes over Unix sockets: a length, then JSON, with any descriptors attached to the length.
+
+Every run imports this, so it imports little.
+"""
 
 from __future__ import annotations
 
-import marshal
 import os
 import sys
 import time
 
 from ..._model.errors import SandboxError
-from .raw_modules import socket
+from .raw_modules import from_json, socket, to_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import Any
 
-OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
 LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
 # Three streams and a lifeline.
 MOST_DESCRIPTORS = 4
@@ -38,36 +39,35 @@ CALLERS_VARIABLES = ("PATH", "PWD", *TERMINAL_VARIABLES, *GIT_VARIABLES)
 FIELDS_BEFORE_WORDS = 5 + len(CALLERS_VARIABLES)
 
 
-def print_error(message: str) -> None:
-    # Paths and errors can come from an agent, and must not steer the terminal.
-    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
-    try:
-        os.write(2, f"agent-sandbox: {text}\n".encode())
-    except OSError:
-        pass  # The exit status still tells.
-
-
 def send_descriptors(channel: socket.socket, data: bytes, descriptors: Sequence[int]) -> None:
     numbers = b"".join(fd.to_bytes(DESCRIPTOR_BYTES, sys.byteorder) for fd in descriptors)
     channel.sendmsg([data], [(socket.SOL_SOCKET, socket.SCM_RIGHTS, numbers)] if numbers else [])
 
 
-def send(channel: socket.socket, message: dict[str, Any], descriptors: Sequence[int] = ()) -> None:
-    # Version 2 is read alike by every Python, and needs no import. Only root ever sends.
-    data = marshal.dumps(message, 2)
+def send(channel: socket.socket, message: Mapping[str, object], descriptors: Sequence[int] = ()) -> None:
+    data = to_json(message)
     send_descriptors(channel, len(data).to_bytes(LENGTH_BYTES, "big"), descriptors)
     channel.sendall(data)
 
 
-def receive(channel: socket.socket) -> tuple[dict[str, Any], list[int]]:
-    """Raises EOFError if the other side has gone."""
+def receive(channel: socket.socket) -> tuple[Any, list[int]]:
+    """Read a message from root, which is trusted to send the expected type.
+
+    Raise EOFError if the other side has gone, and ConnectionError if what it sent is not JSON.
+    """
     length, attached, _flags, _address = channel.recvmsg(
         LENGTH_BYTES, socket.CMSG_LEN(MOST_DESCRIPTORS * DESCRIPTOR_BYTES)
     )
     descriptors = [
         fd for _level, kind, numbers in attached if kind == socket.SCM_RIGHTS for fd in memoryview(numbers).cast("i")
     ]
-    return marshal.loads(_read(channel, int.from_bytes(length, "big"))), descriptors
+    try:
+        return from_json(_read(channel, int.from_bytes(length, "big"))), descriptors
+    except ValueError:
+        for fd in descriptors:
+            os.close(fd)
+        # A process that 0.2.0 started can outlive the upgrade, and sends another encoding.
+        raise ConnectionError("the other process belongs to another version of agent-sandbox") from None
 
 
 def peer_of(channel: socket.socket) -> tuple[int, int]:
@@ -121,7 +121,7 @@ def _read(channel: socket.socket, count: int, deadline: float | None = None) -> 
 
 
 class Call:
-    """What anybody may send to the helper: words with NULs between them, since marshal is not safe to read from strangers."""
+    """What anybody may send to the helper: words with NULs between them."""
 
     def __init__(
         self,

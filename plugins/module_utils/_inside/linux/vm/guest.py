@@ -22,10 +22,10 @@ from collections.abc import Callable
 
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
+from ...._system.exits import OWN_FAILURE, print_error
 from ...._system.linux import seccomp
 from ...._system.linux.terminals import open_terminal
-from ...._system.posix.wire import OWN_FAILURE, print_error
-from ...posix.command import execute
+from ...posix.command import as_bytes, execute
 from .. import container_init, stub
 from . import guest_files, guest_network
 from .link import LONGEST_NOTE, Link, Note, in_thread
@@ -166,14 +166,7 @@ def _be_stub(channel: socket.socket, orders: Note) -> int:
     _confine(orders)
     channel.sendall(b"ready")
     streams = socket.recv_fds(channel, 1, 3)[1]
-    command = orders["command"]
-    request = {
-        "argv": list(map(_as_bytes, command["argv"])),
-        "environment": {_as_bytes(name): _as_bytes(value) for name, value in command["environment"].items()},
-        "directory": _as_bytes(command["directory"]),
-        "umask": command["umask"],
-    }
-    return stub.attend(channel, request, streams, start)
+    return stub.attend(channel, orders["command"], streams, start)
 
 
 def _confine(orders: Note) -> None:
@@ -191,7 +184,7 @@ def _probe() -> Callable[[Note], int]:
     from .. import probe_actions
 
     def attempt(request: Note) -> int:
-        os.environb.update(request["environment"])
+        os.environb.update({as_bytes(name): as_bytes(value) for name, value in request["environment"].items()})
         with open(0, encoding="utf-8") as sys.stdin, open(1, "w", encoding="utf-8") as sys.stdout:
             try:
                 return probe_actions.main()
@@ -200,7 +193,3 @@ def _probe() -> Callable[[Note], int]:
                 return OWN_FAILURE
 
     return attempt
-
-
-def _as_bytes(text: str) -> bytes:
-    return text.encode("latin-1")

@@ -23,7 +23,7 @@ from ...._cli.posix_client import FORWARDED_SIGNALS, imitate
 from ...._model.errors import SandboxError
 from ...._model.linux import qemu, vm_layout
 from ...._system.commands import ENVIRONMENT
-from ...._system.posix.wire import OWN_FAILURE, print_error
+from ...._system.exits import OWN_FAILURE, print_error
 from .link import Link, Note, in_thread
 
 BOOT_SECONDS = 100
@@ -105,9 +105,9 @@ class _Monitor:
             tty.setraw(self._terminal, termios.TCSANOW)
         os.umask(umask := os.umask(0o077))
         command = {
-            "argv": list(map(_as_text, request["argv"])),
-            "environment": {_as_text(name): _as_text(value) for name, value in request["environment"].items()},
-            "directory": _as_text(request["directory"]),
+            "argv": request["argv"],
+            "environment": request["environment"],
+            "directory": request["directory"],
             "umask": umask,
         }
         self._link.tell(
@@ -171,7 +171,3 @@ def _stream_of(fd: int) -> int:
     if os.isatty(fd):
         return vm_layout.TERMINAL
     return 1 if fd == 2 and os.path.sameopenfile(1, 2) else fd
-
-
-def _as_text(word: bytes) -> str:
-    return word.decode("latin-1")

@@ -114,19 +114,14 @@ class Sandbox:
     ) -> None:
         """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""
 
-        def encoded(text: str | bytes) -> bytes:
-            return text.encode(errors="surrogateescape") if isinstance(text, str) else text
-
-        environment = {encoded(name): encoded(value) for name, value in variables.items()}
-        machine = machine and {**machine, "filters": [program.hex() for program in seccomp_filters.programs()]}
         orders = {
-            "argv": list(map(encoded, argv)),
-            "environment": environment,
-            "directory": encoded(directory),
+            "argv": [word if isinstance(word, str) else word.decode(errors="surrogateescape") for word in argv],
+            "environment": variables,
+            "directory": directory,
             "umask": umask,
-            "machine": machine,
+            "machine": machine and {**machine, "filters": seccomp_filters.programs()},
+            "filter": seccomp_filters.unnamed_file_program(),
         }
-        orders["filter"] = seccomp_filters.unnamed_file_program()
         if ends_with_us:
             with self._tie_lifeline() as far_end:
                 wire.send(self.channel, orders, [*streams, far_end.fileno()])

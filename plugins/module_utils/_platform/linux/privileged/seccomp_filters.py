@@ -8,7 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import errno
-import marshal
+import json
 import os
 import socket
 import stat
@@ -53,21 +53,21 @@ class _Comparison(ctypes.Structure):
     )
 
 
-def programs() -> list[bytes]:
+def programs() -> list[str]:
     """Made once for each boot and version of ours."""
-    cache, version = f"{layout.RUNTIME}/filters", os.stat(layout.PROGRAM).st_ctime_ns
+    cache, version = f"{layout.RUNTIME}/filters.json", os.stat(layout.PROGRAM).st_ctime_ns
     with contextlib.suppress(FileNotFoundError), open(cache, "rb") as file:
-        made_by, made = marshal.load(file)
+        made_by, made = json.load(file)
         if made_by == version:
             return list(made)
     made = build()
     # Under a name of this process's, since keepers start side by side.
-    write_atomically(f"{cache}.{os.getpid()}", marshal.dumps((version, made), 2), 0o600)
+    write_atomically(f"{cache}.{os.getpid()}", json.dumps([version, made]).encode(), 0o600)
     os.rename(f"{cache}.{os.getpid()}", cache)
     return list(made)
 
 
-def unnamed_file_program() -> bytes:
+def unnamed_file_program() -> str:
     """Return the filter that every stub adds, which refuses a set-id mode for a file made with O_TMPFILE.
 
     RestrictSUIDSGID= looks only for O_CREAT. Linked into a grant or a checkout, such a file keeps its bit on the host.
@@ -84,7 +84,7 @@ def _libseccomp() -> ctypes.CDLL:
     return library
 
 
-def build() -> list[bytes]:
+def build() -> list[str]:
     """A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one."""
     library = _libseccomp()
     known = [
@@ -144,8 +144,8 @@ def _refusals() -> Iterator[Rule]:
     yield from (("socket", ERROR | errno.EAFNOSUPPORT, [test]) for test in (*others, (0, EXCEEDS, max(families), 0)))
 
 
-def _compile(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) -> bytes:
-    """For this architecture alone. A call of any other ends the process."""
+def _compile(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) -> str:
+    """Return a BPF program in hexadecimal, for this architecture alone. A call of any other ends the process."""
     context = ctypes.c_void_p(library.seccomp_init(ctypes.c_uint32(otherwise)))
     for name, action, tests in rules:
         number = library.seccomp_syscall_resolve_name(name.encode())
@@ -160,4 +160,4 @@ def _compile(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) -> byt
             raise SandboxError("libseccomp could not write the filter.")
         library.seccomp_release(context)
         file.seek(0)
-        return file.read()
+        return file.read().hex()

@@ -156,9 +156,13 @@ class Furnishing:
         job_signals: Sequence[int] = (),
     ) -> None:
         self.sandbox.release(
-            argv=list(map(os.fsencode, words)), environment={os.fsencode(name): os.fsencode(value) for name, value in variables.items()},
-            directory=os.fsencode(directory), umask=umask, processes=self._launch["processes"], job_signals=list(map(int, job_signals)),
-        )  # fmt: skip
+            argv=list(map(os.fsdecode, words)),
+            environment=variables,
+            directory=directory,
+            umask=umask,
+            processes=self._launch["processes"],
+            job_signals=list(map(int, job_signals)),
+        )
 
     def command(self) -> list[str]:
         return list(map(self.placed, self._launch["command"]))

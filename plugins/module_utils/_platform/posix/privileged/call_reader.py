@@ -109,7 +109,7 @@ def _pass_on(caller: socket.socket, data: bytes, person: Person | None, helper: 
     with ours, contextlib.suppress(ConnectionError):
         with theirs:
             send_sockets(helper, caller, theirs)
-        wire.send(ours, {"call": data, "person": person and tuple(person)})
+        wire.send(ours, {"call": os.fsdecode(data), "person": person and tuple(person)})
         # Waiting for the other end to close keeps one account from queueing up runs faster than they are forked.
         ours.recv(1)
 
@@ -118,4 +118,4 @@ def take_over(reader: socket.socket) -> tuple[Call, Person | None]:
     """Receives a call that a reader passes on, in the process that will attend the run."""
     with reader:
         message = wire.receive(reader)[0]
-    return Call.decode(message["call"]), message["person"] and Person(*message["person"])
+    return Call.decode(os.fsencode(message["call"])), message["person"] and Person(*message["person"])

@@ -10,7 +10,7 @@ from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.host import HOST
 from ...._state.access import manifest_for
-from ...._system.posix.wire import OWN_FAILURE
+from ...._system.exits import OWN_FAILURE
 from ..accounts import find_user
 from ..privileged.person import Person, find_person
 

@@ -1,0 +1,17 @@
+"""The exit statuses that the program keeps for itself, and how it reports an error. Every run imports this."""
+
+from __future__ import annotations
+
+import os
+
+# As with env(1) and `docker run`.
+OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+
+
+def print_error(message: str) -> None:
+    # Paths and errors can come from an agent, and must not steer the terminal.
+    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in message)
+    try:
+        os.write(2, f"agent-sandbox: {text}\n".encode())
+    except OSError:
+        return  # The exit status still tells.
