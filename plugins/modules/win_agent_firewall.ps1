@@ -4,10 +4,10 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 #AnsibleRequires -CSharpUtil Ansible.Basic
-#AnsibleRequires -CSharpUtil ..module_utils._windows.Filters
-#AnsibleRequires -PowerShell ..module_utils._windows.Accounts
-#AnsibleRequires -PowerShell ..module_utils._windows.Engine
-#AnsibleRequires -PowerShell ..module_utils._windows.Firewall
+#AnsibleRequires -CSharpUtil ..module_utils._platform.windows.powershell.Filters
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Accounts
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Engine
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Firewall
 
 $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
         options = @{

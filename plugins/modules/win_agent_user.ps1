@@ -4,9 +4,9 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 #AnsibleRequires -CSharpUtil Ansible.Basic
-#AnsibleRequires -CSharpUtil ..module_utils._windows.Rights
-#AnsibleRequires -PowerShell ..module_utils._windows.Accounts
-#AnsibleRequires -PowerShell ..module_utils._windows.Engine
+#AnsibleRequires -CSharpUtil ..module_utils._platform.windows.powershell.Rights
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Accounts
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Engine
 
 $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
         options = @{

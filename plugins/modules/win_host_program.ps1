@@ -4,7 +4,7 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 #AnsibleRequires -CSharpUtil Ansible.Basic
-#AnsibleRequires -PowerShell ..module_utils._windows.HostProgram
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.HostProgram
 
 $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
         options = @{

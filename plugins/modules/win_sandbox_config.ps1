@@ -4,8 +4,8 @@
 # GNU General Public License v3.0+ (see COPYING or https://www.gnu.org/licenses/gpl-3.0.txt)
 
 #AnsibleRequires -CSharpUtil Ansible.Basic
-#AnsibleRequires -PowerShell ..module_utils._windows.Engine
-#AnsibleRequires -PowerShell ..module_utils._windows.WindowsSandbox
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.Engine
+#AnsibleRequires -PowerShell ..module_utils._platform.windows.powershell.WindowsSandbox
 
 $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
         options = @{

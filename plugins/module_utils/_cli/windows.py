@@ -43,7 +43,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
     from .._system.windows import host
 
     if host.is_root():
-        host.take_charge(make=command in ("verify", "stop", "resume"))
+        host.begin_privileged_work(make=command in ("verify", "stop", "resume"))
     return None
 
 

@@ -13,7 +13,7 @@ from .._core.platform import Platform
 from .._engine import program
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError, failed_result
-from .._system.windows.host import is_root, take_charge
+from .._system.windows.host import begin_privileged_work, is_root
 from . import commands, installed_program, platforms
 from .ansible_calls import CALLS
 
@@ -51,7 +51,9 @@ def _work(request: Fields) -> Fields:
             raise SandboxError("This needs an administrator. Connect as a member of Administrators.", "needs-root")
         # Loaded now, since a removal deletes this file before it has ended.
         platform = platforms.load_platform()
-        take_charge(make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"])
+        begin_privileged_work(
+            make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"]
+        )
         fields = MODULES[request["call"]](platform, request["arguments"], reconciler)
     except (SandboxError, OSError) as error:
         fields = failed_result(error)

@@ -13,7 +13,7 @@ from ansible import constants
 
 from ...module_utils._engine import trees
 from ...module_utils._model.paths import is_within
-from ...module_utils._model.windows.paths import name_fault
+from ...module_utils._model.windows.paths import name_error
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
 from .secret_copies import Sought, find_copy
 
@@ -82,7 +82,7 @@ def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:
             raise ValueError(
                 f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead"
             )
-        if fault := name_fault(os.path.basename(entry.name)):
+        if fault := name_error(os.path.basename(entry.name)):
             raise ValueError(f"holds {entry.name!r}, which {fault}")
         if seen.setdefault(entry.name.lower(), entry.name) != entry.name:
             raise ValueError(

@@ -32,7 +32,7 @@ WINDOWS_ONLY = re.compile(r"_(cli|inside|platform|system)/windows")
 @functools.cache
 def program_sources(*, for_windows: bool) -> dict[str, bytes]:
     root = os.path.dirname(os.path.dirname(program.__file__))
-    patterns = [f"{package}/**/*.py" for package in PACKAGES] + ["_windows/*.*"] * for_windows
+    patterns = [f"{package}/**/*.py" for package in PACKAGES] + ["_platform/windows/powershell/*.*"]
     names = [name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True)]
     sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
     for name in names:

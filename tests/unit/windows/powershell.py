@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from tests.lab.conda import find_program
 
 ROOT = Path(__file__).resolve().parents[3]
-UTILS = ROOT / "plugins/module_utils/_windows"
+UTILS = ROOT / "plugins/module_utils/_platform/windows/powershell"
 
 
 def powershell(script, data):

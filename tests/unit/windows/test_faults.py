@@ -8,7 +8,7 @@ from unittest.mock import MagicMock
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import launcher
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.people import Seat
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.people import WindowsInstance
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._windows_calls import call_windows
 
 
@@ -25,7 +25,7 @@ def test_a_start_that_a_deploy_overtakes_leaves_the_new_limits_in_force(monkeypa
         {"name": "bot", "generation": str(most), "launch": {"contained": False, "limits": {"memory": most}}}
         for most in (2 << 30, 1 << 30)
     )
-    job, seat = Job(), Seat("bot", "agent-bot", 1, "C:\\bot", [])
+    job, instance = Job(), WindowsInstance("bot", "agent-bot", 1, "C:\\bot", [])
     stand_ins = {
         **{name: MagicMock() for name in ("Child", "Gateway", "sign_in")},
         "Job": lambda: job,
@@ -36,8 +36,8 @@ def test_a_start_that_a_deploy_overtakes_leaves_the_new_limits_in_force(monkeypa
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(launcher, name, stand_in)
     launch = launcher.Launcher().launch
-    with launch(new, seat, "service", {}, {}, len, len):
-        with pytest.raises(SandboxError, match="deployed again"), launch(old, seat, "run", {}, {}, len, len):
+    with launch(new, instance, "service", {}, {}, len, len):
+        with pytest.raises(SandboxError, match="deployed again"), launch(old, instance, "run", {}, {}, len, len):
             pass
         assert job.limits() == new["launch"]["limits"]
 

@@ -71,6 +71,6 @@ def test_a_checkout_on_a_drive_that_is_not_there_is_not_taken_for_gone(monkeypat
     def missing(path):
         raise FileNotFoundError(path)
 
-    monkeypatch.setattr(share_records.sweep, "heir_of", missing)
+    monkeypatch.setattr(share_records.acl_cleanup, "heir_of", missing)
     with pytest.raises(SandboxError, match="Connect or unlock the drive E:"):
         share_records._clear({"path": "E:\\app", "trustees": ["S-1-5-21-1"], "modes": ["write"]}, grants_only=True)

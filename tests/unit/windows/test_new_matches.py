@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.new_matches import Matches
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.new_matches import Matches
 
 from tests.unit.checkout.desk import sh
 

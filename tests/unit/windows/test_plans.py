@@ -38,7 +38,7 @@ def compile_for_windows(agent, **differences):
         "build": 20348,
         "is_64_bit": True,
         "processors": 8,
-        "firewall_fault": None,
+        "firewall_error": None,
         "profiles": "C:\\Users",
         "folders": ["C:\\Windows", "C:\\Program Files\\agent-sandbox", "C:\\ProgramData\\agent-sandbox"],
         "python": "C:\\Program Files\\Python312\\python.exe",
@@ -79,9 +79,9 @@ def test_egress_is_not_enforced_where_group_policy_voids_local_rules():
     cause = "Group Policy voids local firewall rules"
     assert (
         f"network.direct: this cannot be enforced, because {cause}"
-        in compile_for_windows(CONTAINED, firewall_fault=cause)[1]
+        in compile_for_windows(CONTAINED, firewall_error=cause)[1]
     )
-    plan, problems = compile_for_windows({**CONTAINED, "waive": ["network.direct"]}, firewall_fault=cause)
+    plan, problems = compile_for_windows({**CONTAINED, "waive": ["network.direct"]}, firewall_error=cause)
     assert not problems and {"id": "network.direct", "unenforced": cause, "waived": True} in plan["controls"]
 
 
@@ -159,7 +159,7 @@ def test_windows_provides_all_that_the_shared_code_asks_for():
 
 def test_other_hosts_get_no_windows_code():
     assert any(name.endswith("Engine.psm1") for name in program_sources(for_windows=True))
-    assert not any("_platform/windows/" in name or "/_windows/" in name for name in program_sources(for_windows=False))
+    assert not any("_platform/windows/" in name for name in program_sources(for_windows=False))
 
 
 @pytest.mark.parametrize("module", OPTIONS)

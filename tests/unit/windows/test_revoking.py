@@ -8,7 +8,8 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows import sddl
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows import access, leftover_access, sweep
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows import leftover_access
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import access, acl_cleanup
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.windows import security
 
 GROUP, AGENT, PERSON = (f"S-1-5-21-1-{number}" for number in (1001, 1002, 1003))
@@ -48,9 +49,9 @@ def disk(monkeypatch):
     )
     monkeypatch.setattr(security, "Secured", disk.secured)
     monkeypatch.setattr(
-        sweep, "beneath", lambda top, _errors: [path for path in disk.lists if path.startswith(f"{top}\\")]
+        acl_cleanup, "beneath", lambda top, _errors: [path for path in disk.lists if path.startswith(f"{top}\\")]
     )
-    monkeypatch.setattr(sweep, "sandbox_sids", lambda: {AGENT})
+    monkeypatch.setattr(acl_cleanup, "sandbox_sids", lambda: {AGENT})
     monkeypatch.setattr(access, "os", SimpleNamespace(path=SimpleNamespace(isdir="C:\\work".__eq__)))
     monkeypatch.setattr(access, "_accounts_in", lambda _group: [AGENT])
     monkeypatch.setattr(leftover_access, "Manifest", lambda _agent: SimpleNamespace(plans=[plan]))

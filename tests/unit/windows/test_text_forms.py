@@ -12,7 +12,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.rul
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows import layout, sddl
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.paths import clean_windows_path
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.windows.quoting import command_line, quote
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.direct_addresses import direct_routes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.firewall import direct_routes
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -83,7 +83,7 @@ def test_adding_and_removing_entries_leaves_the_others_as_they_were(ours):
 
 
 def test_a_missing_list_is_open_to_everybody():
-    assert sddl.Descriptor("O:BAD:NO_ACCESS_CONTROL").strangers(sddl.ANY_CHANGE) == ["S-1-1-0"]
+    assert sddl.Descriptor("O:BAD:NO_ACCESS_CONTROL").untrusted_holders(sddl.ANY_CHANGE) == ["S-1-1-0"]
 
 
 def test_a_package_sid_is_the_one_that_windows_gives_its_own_browser():

@@ -11,7 +11,7 @@ def is_windows_path(text: str) -> bool:
     return bool(re.match(r"[A-Za-z]:|\\\\", text))
 
 
-def name_fault(name: str) -> str | None:
+def name_error(name: str) -> str | None:
     """Why Windows would refuse one part of a path, or take it for something else."""
     if found := re.search(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', name):
         return f"holds {found[0]!r}, which Windows allows in no name. Rename it"
@@ -31,7 +31,7 @@ def clean_windows_path(text: str) -> str:
     if not re.match(r"[A-Za-z]:[\\/]", text):
         raise ValueError("is not an absolute path. Start it like C:\\")
     names = [name for name in re.split(r"[\\/]", text[3:]) if name not in ("", ".")]
-    if fault := next(filter(None, map(name_fault, names)), None):
+    if fault := next(filter(None, map(name_error, names)), None):
         raise ValueError(fault)
     if re.search(r"%\w+%", text):
         raise ValueError("holds a variable, which is not expanded. Write the path out")

@@ -107,7 +107,7 @@ class Descriptor:
             (beneath or not entry.has("IO")) and (inherited_too or not entry.has("ID")) for entry in granted
         )
 
-    def strangers(self, rights: int) -> list[str]:
+    def untrusted_holders(self, rights: int) -> list[str]:
         """Who has any of `rights`, beyond the system and its administrators."""
         expected = {*TRUSTED, SIDS["CO"]}
         holders = (

@@ -3,45 +3,22 @@
 from __future__ import annotations
 
 import ctypes
-import itertools
 import ntpath
 import os
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 from ..._engine.program import installed_digest
-from ..._model.errors import SandboxError
 from ..._model.windows import layout
-from ..._state.instances import instances_of, reserved_ids
 from ..._state.manifest import Manifest, agent_names, stored_trees
 from ..._system.windows import security
 from ..._system.windows.host import FOLDERS, descriptor_of, python
-from . import powershell, world_access
-from .firewall import firewall_fault
+from . import world_access
+from .privileged import powershell
+from .privileged.accounts import free_numbers
+from .privileged.firewall import firewall_error
 
 Facts = dict[str, Any]
-
-
-def slots_in_use() -> set[int]:
-    numbers = [
-        number
-        for name in agent_names()
-        for number in (Manifest(name).account_id, *(each.number for each in instances_of(name)))
-    ]
-    return {number % layout.SLOTS for number in numbers if number}
-
-
-def free_numbers() -> Iterator[int]:
-    slots, reserved = slots_in_use(), reserved_ids([Manifest(name) for name in agent_names()])
-    for number in itertools.count(1):
-        if len(slots) == layout.SLOTS:
-            raise SandboxError(
-                f"This host has ports for {layout.SLOTS} agents and people, and all are taken. Remove an agent."
-            )
-        if number not in reserved and number % layout.SLOTS not in slots:
-            slots.add(number % layout.SLOTS)
-            yield number
 
 
 def _collision(*accounts: str) -> str | None:
@@ -56,7 +33,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "processors": os.cpu_count() or 1,
         "folders": list(FOLDERS),
         "python": python(),
-        "firewall_fault": firewall_fault(),
+        "firewall_error": firewall_error(),
         "gateway": {"collision": _collision(layout.GATEWAY_ACCOUNT)},
         "open": {
             tier: {

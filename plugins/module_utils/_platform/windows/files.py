@@ -5,7 +5,6 @@ from __future__ import annotations
 import ntpath
 import os
 import shutil
-import stat
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -15,100 +14,15 @@ from ..._engine.reconcile import Resource, State
 from ..._model.errors import SandboxError
 from ..._model.host import HOST
 from ..._model.windows import sddl
-from ..._system.files import make_folders, remove_if_empty
+from ..._system.files import make_folders
 from ..._system.portable import is_link
-from ..._system.windows import security
-from ..._system.windows.host import FOLDERS, PASSAGE, descriptor_of
-from .access import described, resolved
-
-
-def delete_tree(path: str) -> None:
-    """Follows no link and no junction."""
-
-    def try_again(delete: Callable[[str], object], path: str, _error: object) -> None:
-        if not is_link(os.lstat(path)):
-            os.chmod(path, stat.S_IWRITE)
-        delete(path)
-
-    if os.path.lexists(path):
-        if is_link(os.lstat(path)) or not os.path.isdir(path):
-            os.unlink(path)
-        else:
-            shutil.rmtree(security.LONG_PATH_PREFIX + path, onerror=try_again)
+from ..._system.windows.host import FOLDERS, descriptor_of
+from .privileged.access import resolved
+from .privileged.folders import AgentFolder, Folder, delete_tree, private_acl
 
 
 def _strangers(path: str, rights: int) -> list[str]:
-    return descriptor_of(path).strangers(rights)
-
-
-def _private(trustees: list[str], rights: int) -> str:
-    return sddl.private(*(sddl.Entry(True, sddl.INHERITED_BY_ALL, rights, sid) for sid in resolved(trustees)))
-
-
-def _folder_state(descriptor: sddl.Descriptor) -> State:
-    # Windows gives some SIDs back as two letters, such as DU for Domain Users.
-    entries = [
-        entry._replace(sid=security.spelled_out(entry.sid)) if entry.sid.isupper() and len(entry.sid) == 2 else entry
-        for entry in descriptor.entries
-    ]
-    return {"owner": descriptor.owner, "inherits": not descriptor.is_protected, "entries": described(entries)}
-
-
-class Folder(Resource):
-    def __init__(self, path: str) -> None:
-        self.key = self.path = ntpath.normpath(path)
-
-    def sddl(self) -> str:
-        return PASSAGE
-
-    def observe(self) -> State | None:
-        if not os.path.lexists(self.path):
-            return None
-        return (
-            {"type": "not a folder"}
-            if is_link(os.lstat(self.path)) or not os.path.isdir(self.path)
-            else _folder_state(descriptor_of(self.path))
-        )
-
-    def desired(self) -> State:
-        return _folder_state(sddl.Descriptor(self.sddl()))
-
-    def apply(self, before: State | None) -> None:
-        if before and "type" not in before:
-            self._protect(self.sddl())
-        else:
-            delete_tree(self.path)
-            security.make_folder(self.path, self.sddl())
-
-    def _protect(self, text: str) -> None:
-        with security.Secured(self.path, change_dacl=True, change_owner=True) as secured:
-            secured.write(text, protect=True)
-
-    def removed(self) -> State | None:
-        return self.observe() if os.path.isdir(self.path) and os.listdir(self.path) else None
-
-    def remove(self) -> None:
-        remove_if_empty(self.path)
-
-
-class AgentFolder(Folder):
-    """Removal leaves the content to administrators, or deletes it with `purge`."""
-
-    def __init__(self, path: str, trustees: list[str] | None = None, purge: bool = False, **_posix_owner: int) -> None:
-        super().__init__(path)
-        self._trustees, self._purge = trustees or [], purge
-
-    def sddl(self) -> str:
-        return _private(self._trustees, sddl.MODIFY)
-
-    def removed(self) -> State | None:
-        return None if self._purge else _folder_state(sddl.Descriptor(sddl.private()))
-
-    def remove(self) -> None:
-        if self._purge or is_link(os.lstat(self.path)):
-            delete_tree(self.path)
-        else:
-            self._protect(sddl.private())
+    return descriptor_of(path).untrusted_holders(rights)
 
 
 class Tree(Folder):
@@ -117,7 +31,7 @@ class Tree(Folder):
         self._archive, self._trustees, self._open_archive = archive, trustees, open_archive
 
     def sddl(self) -> str:
-        return _private(self._trustees, sddl.READ)
+        return private_acl(self._trustees, sddl.READ)
 
     def observe(self) -> State | None:
         state = super().observe()
@@ -158,10 +72,10 @@ class ByList(Resource):
         self.key, self._file = ntpath.normpath(file.key), file
         self._field, self._rights = ("open to", sddl.ANY_USE) if is_secret else ("changeable by", sddl.ANY_CHANGE)
 
-    def _translated(self, state: State, strangers: list[str]) -> State:
+    def _translated(self, state: State, untrusted_holders: list[str]) -> State:
         return {
             **{field: value for field, value in state.items() if field not in ("owner", "mode")},
-            self._field: strangers,
+            self._field: untrusted_holders,
         }
 
     def observe(self) -> State | None:

@@ -24,7 +24,7 @@ def _connect() -> Any:
     with contextlib.suppress(FileNotFoundError):
         return pipes.connect()
     if is_root():
-        from . import powershell
+        from .privileged import powershell
 
         powershell.ask("Start-AgentTask", {"name": layout.HELPER_TASK})
         deadline = time.monotonic() + START_SECONDS

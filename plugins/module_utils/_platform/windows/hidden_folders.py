@@ -7,9 +7,9 @@ from ..._model.paths import inside_any
 from ..._model.windows import sddl
 from ..._model.windows.specs import access_key
 from ..._state.manifest import Manifest
-from . import sweep
-from .access import Access, resolved
-from .accounts import sandbox_sids
+from .privileged import acl_cleanup
+from .privileged.access import Access, resolved
+from .privileged.accounts import sandbox_sids
 
 
 class HiddenContents(Resource):
@@ -23,9 +23,9 @@ class HiddenContents(Resource):
 
     def _open_paths(self) -> list[str]:
         group, agents, paths = resolved(self._trustees)[0], sandbox_sids(), []
-        for path, found in sweep.lists_beneath(self._path):
+        for path, found in acl_cleanup.lists_beneath(self._path):
             is_denied = any(_is_own_denial(entry, group) for entry in found.entries)
-            if found.owner in agents or (sweep.defeats_inherited_denial(found) and not is_denied):
+            if found.owner in agents or (acl_cleanup.defeats_inherited_denial(found) and not is_denied):
                 paths.append(path)
         return sorted(paths)
 
@@ -45,7 +45,7 @@ class HiddenContents(Resource):
         # The plan in force may have entries of its own for a path in the folder.
         specs = [spec for spec in plan["prepare"] if spec["kind"] == "access"] if plan else []
         modes = {spec["path"].lower(): spec["modes"] for spec in specs}
-        for path, found in sweep.lists_beneath(self._path):
+        for path, found in acl_cleanup.lists_beneath(self._path):
             if any(_is_own_denial(entry, group) for entry in found.entries) and not inside_any(path, hidden):
                 Access(path, self._trustees, modes.get(path.lower(), [])).apply(None)
 

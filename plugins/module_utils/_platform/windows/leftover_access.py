@@ -8,8 +8,8 @@ from ..._model.paths import inside_any
 from ..._model.results import CheckResult
 from ..._model.windows.specs import old_access_key
 from ..._state.manifest import Manifest
-from .access import Access
 from .helper_client import ask
+from .privileged.access import Access
 from .privileged.share_records import IS_NOW_A_LINK, recorded_failures
 
 

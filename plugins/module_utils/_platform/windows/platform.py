@@ -8,12 +8,12 @@ from ..._state.log_files import gateway_lines, service_lines, show_logs
 from ..._system.files import remove_if_empty
 from ..._system.windows.host import FOLDERS, is_root
 from .facts import gather as gather_facts
-from .facts import slots_in_use
 from .leftover_access import revoke_leftover_access
 from .network import gateway_is_running, network_error, reconcile_network
+from .path_access import file_refusals, path_access
+from .privileged.accounts import slots_in_use
 from .privileged.share_records import take_all_back
 from .proof.prover import proving, try_as_unauthorised_user
-from .reports import file_refusals, path_access
 from .resources import new_builder
 from .running import ProcessSnapshot as process_snapshot
 from .running import (
@@ -39,8 +39,8 @@ __all__ = [
     "gather_facts",
     "has_processes",
     "is_root",
-    "new_builder",
     "network_error",
+    "new_builder",
     "path_access",
     "process_snapshot",
     "processor_seconds",

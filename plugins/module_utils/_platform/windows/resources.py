@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from ..._engine.builder import Builder, Kinds, Secrets, ServiceManager
-from . import powershell
-from .access import Access
-from .accounts import LocalUser
 from .files import file_kinds
-from .firewall import Firewall
 from .hidden_folders import HiddenContents
 from .leftover_access import NoOldAccess
+from .privileged import powershell
+from .privileged.access import Access
+from .privileged.accounts import LocalUser
+from .privileged.firewall import Firewall
 
 
 def new_builder(bundle: str | None = None, secrets: Secrets | None = None) -> Builder:

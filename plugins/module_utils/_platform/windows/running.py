@@ -14,8 +14,9 @@ from ..._state.manifest import Manifest, agent_names
 from ..._state.service_record import admission_record, record_path
 from ..._system.files import unlink
 from ..._system.windows import processes, security
-from . import powershell, service, windows_sandbox
+from . import service
 from .helper_client import ask, ask_if_running
+from .privileged import powershell, windows_sandbox
 from .privileged.people import Person
 
 START_SECONDS = 180

@@ -10,14 +10,14 @@ from ..._state.manifest import Manifest
 from ..._state.service_record import record_path, stamp, start_times
 from ..._state.state_file import write_record
 from ..._system.windows import messages
-from ..._system.windows.host import take_charge
+from ..._system.windows.host import begin_privileged_work
 from .helper_client import Call
 
 FIRST_PAUSE, LONGEST_PAUSE = 2, 60
 
 
 def main(name: str) -> int:
-    take_charge(make=False)
+    begin_privileged_work(make=False)
     log, restarts, pause = LogWriter(service_log(name)), 0, FIRST_PAUSE
 
     def write(data: bytes) -> None:

@@ -43,7 +43,7 @@ def descriptor_of(path: str) -> sddl.Descriptor:
         return sddl.Descriptor(secured.read())
 
 
-def take_charge(make: bool) -> None:
+def begin_privileged_work(make: bool) -> None:
     """Comes before any record is read. Anybody can make a folder in ProgramData, and so could plant plans for SYSTEM to act on."""
     # To edit the lists of TrustedInstaller's folders, and to delete or end what an agent has locked.
     enable_privileges("SeBackupPrivilege", "SeRestorePrivilege", "SeDebugPrivilege")

@@ -130,7 +130,7 @@ def compile_agent(
         "text_variables": placed.variables,
         "secrets": settings["secrets"],
         "placeholders": network.placeholders,
-        "firewall_waived": bool(facts["firewall_fault"]),
+        "firewall_waived": bool(facts["firewall_error"]),
         # A process that was started outside an AppContainer cannot be put in one.
         "fixed": [] if is_contained else ["reads what every account may"],
     }
@@ -150,7 +150,7 @@ def compile_agent(
         }
     )
     controls.update(
-        {**NEVER, "network.direct": facts["firewall_fault"], "files.read": None if is_contained else NO_DEFAULT_DENY}
+        {**NEVER, "network.direct": facts["firewall_error"], "files.read": None if is_contained else NO_DEFAULT_DENY}
     )
     controls.update(_partly_enforced(policy, placed))
     extras = {*NEVER, "git.private"}

@@ -7,7 +7,7 @@ from pathlib import Path
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.layout import Folders
-from ....module_utils._model.windows.paths import name_fault
+from ....module_utils._model.windows.paths import name_error
 from ....module_utils._model.windows.quoting import quote
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
@@ -84,7 +84,7 @@ def agent_folder(
     policy: Policy, code_digest: str | None, readers: list[str], facts: Facts, problems: Problems
 ) -> tuple[list[ResourceSpec], str | None]:
     """The resources, and where the code lies."""
-    if fault := name_fault(policy.name):
+    if fault := name_error(policy.name):
         problems.add(policy.where, f"its folder {fault}")
     if policy.settings.get("image"):
         problems.add(f"{policy.where}.image", "no tier on Windows takes an image. Remove it")

@@ -16,8 +16,8 @@ from ...._state.gateway_config import loopback_orders
 from ...._state.log_files import LogWriter, gateway_log
 from ...._state.manifest import Manifest
 from ...._system.windows import messages
-from ..accounts import sign_in
-from .spawning import Child
+from .accounts import sign_in
+from .child_process import Child
 
 ANSWER_SECONDS = 60
 # The second process is its console.

@@ -18,16 +18,16 @@ from ...._state import access
 from ...._state.manifest import agent_names
 from ...._state.service_record import SERVICE_VARIABLES
 from ...._system.windows import messages, pipes, processes
-from ...._system.windows.host import is_administrator, take_charge
+from ...._system.windows.host import begin_privileged_work, is_administrator
 from ...._system.windows.tokens import Token
-from .. import windows_sandbox
-from ..accounts import sign_in
+from . import windows_sandbox
+from .accounts import sign_in
+from .child_process import Child
 from .hide_watcher import Source, keeping_hidden, listed_paths
 from .launcher import Launcher
-from .people import Person, Seat, person_of, seat_of, service_seat
+from .people import Person, WindowsInstance, person_instance, person_of, service_instance
 from .share_records import take_all_back
-from .shares import Lender, plan_loan
-from .spawning import Child
+from .shares import ShareManager, plan_shares
 from .stub_config import probe_orders, run_orders
 
 Request = dict[str, Any]
@@ -92,7 +92,7 @@ class Caller:
 class Helper:
     def __init__(self, report: Report) -> None:
         self._answer_report = report
-        self._launcher, self._lender, self._digest = Launcher(), Lender(), installed_digest()
+        self._launcher, self._lender, self._digest = Launcher(), ShareManager(), installed_digest()
         self._for_people: dict[str, Callable[[Caller, Request], Request]] = {
             "terms": self._terms,
             "run": self._run,
@@ -147,16 +147,16 @@ class Helper:
         if not plan["launch"]["account"] or (request["how"] == "service" and (person or not plan["service"])):
             raise SandboxError(f"{plan['name']} cannot be started that way.")
         command = [*(plan["launch"]["command"] if request["how"] != "exec" else []), *map(str, request["words"])]
-        seat = seat_of(plan, person.name, person.uid) if person else service_seat(plan)
+        instance = person_instance(plan, person.name, person.uid) if person else service_instance(plan)
         checkout = request.get("checkout") if person else None
         with contextlib.ExitStack() as stack:
             hidden: list[Source] = [partial(listed_paths, plan["name"])]
-            loan, record, not_taken_back = None, {}, list[str]()
+            shares, record, not_taken_back = None, {}, list[str]()
             if person:
-                loan = plan_loan(plan, person, seat, checkout, request["path"])
-                not_taken_back = stack.enter_context(self._lender.lending(seat, person, loan.specs))
-                hidden.append(partial(self._lender.hidden_paths, seat, person, loan))
-            orders = run_orders(plan, seat, command, request["console"], loan, checkout)
+                shares = plan_shares(plan, person, instance, checkout, request["path"])
+                not_taken_back = stack.enter_context(self._lender.lending(instance, person, shares.specs))
+                hidden.append(partial(self._lender.hidden_paths, instance, person, shares))
+            orders = run_orders(plan, instance, command, request["console"], shares, checkout)
             if person:
                 record = {
                     "uid": person.uid,
@@ -167,23 +167,23 @@ class Helper:
             purpose = "service" if request["how"] == "service" else "run"
             orders["variables"] = {**(SERVICE_VARIABLES if purpose == "service" else {}), **orders["variables"]}
             run = stack.enter_context(
-                self._launcher.launch(plan, seat, purpose, orders, record, caller.output, caller.errors)
+                self._launcher.launch(plan, instance, purpose, orders, record, caller.output, caller.errors)
             )
             why_ended = stack.enter_context(keeping_hidden(hidden, run.child.kill))
-            caller.answer(started=plan["generation"], notes=loan.notes if loan else [])
+            caller.answer(started=plan["generation"], notes=shares.notes if shares else [])
             ended = caller.attend(run.child)
         # Only now, so that a caller who reads nothing cannot keep a run on the books.
         run.child.await_output()
         return {"status": ended, "notes": why_ended + not_taken_back}
 
     def _probe(self, caller: Caller, request: Request) -> Request:
-        plan, seat = request["plan"], Seat(*request["seat"])
-        orders = {**probe_orders(seat, request["variables"]), "canary": request["canary"]}
+        plan, instance = request["plan"], WindowsInstance(*request["seat"])
+        orders = {**probe_orders(instance, request["variables"]), "canary": request["canary"]}
         with contextlib.ExitStack() as stack:
             if request["lent"]:
-                stack.enter_context(self._lender.lending(seat, Person("", 0, [], ""), request["lent"]))
+                stack.enter_context(self._lender.lending(instance, Person("", 0, [], ""), request["lent"]))
             run = stack.enter_context(
-                self._launcher.launch(plan, seat, "probe", orders, {}, caller.output, caller.errors)
+                self._launcher.launch(plan, instance, "probe", orders, {}, caller.output, caller.errors)
             )
             caller.answer(started=plan["generation"])
             ended = caller.attend(run.child)
@@ -208,7 +208,7 @@ class Helper:
         return {
             "program": self._digest,
             "runs": [
-                {"seat": run.seat.name, **{name: getattr(run, name) for name in fields}}
+                {"seat": run.instance.name, **{name: getattr(run, name) for name in fields}}
                 for run in list(self._launcher.runs.values())
             ],
             "gateways": {
@@ -251,7 +251,7 @@ class Allowance:
 
 
 def serve(report: Report) -> int:
-    take_charge(make=False)
+    begin_privileged_work(make=False)
     helper, listener, allowances = Helper(report), pipes.Listener(), dict[str, Allowance]()
     for name in agent_names():
         # What cannot be taken back stays in its record, where the next run, deploy and verify find it.

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from ...._state.manifest import Manifest
-from ..access import Access
+from .access import Access
 
 # A path, and what hides it unless it is hidden already.
 Target = tuple[str, Callable[[], None]]

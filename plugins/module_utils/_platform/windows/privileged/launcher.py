@@ -18,12 +18,12 @@ from ...._state.manifest import Manifest
 from ...._system.windows import messages, security
 from ...._system.windows.processes import Job
 from ...._system.windows.tokens import Token
-from ..accounts import KEPT_PRIVILEGE, sign_in
-from ..firewall import firewall_fault
 from ..resources import new_builder
+from .accounts import KEPT_PRIVILEGE, sign_in
+from .child_process import Child, Sink
+from .firewall import firewall_error
 from .gateways import Gateway
-from .people import Seat
-from .spawning import Child, Sink
+from .people import WindowsInstance
 
 # What the fence consists of. Code is only looked at by a proof, since that takes time.
 GUARDED_KINDS = ("local_user", "firewall", "access", "agent_directory")
@@ -34,7 +34,7 @@ class Run(NamedTuple):
     unit: str
     agent: str
     purpose: str
-    seat: Seat
+    instance: WindowsInstance
     generation: str
     # As a census shows it.
     record: dict[str, Any]
@@ -73,14 +73,14 @@ def limit_facts(job: Job, limits: dict[str, int]) -> list[CheckResult]:
     ]
 
 
-def fence_fault(plan: Plan, seat: Seat) -> str | None:
-    if not plan["launch"]["firewall_waived"] and (fault := firewall_fault()):
+def fence_fault(plan: Plan, instance: WindowsInstance) -> str | None:
+    if not plan["launch"]["firewall_waived"] and (fault := firewall_error()):
         return f"its egress is not enforced, because {fault}"
     builder = new_builder()
-    specs = [spec for spec in plan["prepare"] + seat.resources if spec["kind"] in GUARDED_KINDS]
+    specs = [spec for spec in plan["prepare"] + instance.resources if spec["kind"] in GUARDED_KINDS]
     # Of the instances, only its own matters.
-    specs = [spec for spec in specs if spec["kind"] != "agent_directory" or is_within(spec["path"], seat.folder)]
-    specs = [spec for spec in specs if spec.get("account", spec.get("name", seat.account)) == seat.account]
+    specs = [spec for spec in specs if spec["kind"] != "agent_directory" or is_within(spec["path"], instance.folder)]
+    specs = [spec for spec in specs if spec.get("account", spec.get("name", instance.account)) == instance.account]
     return next(filter(None, (builder.build(spec).drift() for spec in specs)), None)
 
 
@@ -95,7 +95,7 @@ class Launcher:
     def launch(
         self,
         plan: Plan,
-        seat: Seat,
+        instance: WindowsInstance,
         purpose: str,
         orders: dict[str, Any],
         record: dict[str, Any],
@@ -104,16 +104,16 @@ class Launcher:
     ) -> Iterator[Run]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
         name, launch, is_probe = plan["name"], plan["launch"], purpose == "probe"
-        if not is_probe and (fault := fence_fault(plan, seat)):
+        if not is_probe and (fault := fence_fault(plan, instance)):
             raise SandboxError(f"{name} is not started: {fault}. Mend that, and deploy again.")
         with contextlib.ExitStack() as stack:
-            gateway = self._gateway(seat)
+            gateway = self._gateway(instance)
             stack.enter_context(gateway.in_use())
             if is_probe:
                 gateway.tell({"canary": orders.pop("canary")})
                 stack.callback(gateway.tell, {"canary": {}})
-            token = stack.enter_context(sign_in(seat.account))
-            token.load_profile(seat.account)
+            token = stack.enter_context(sign_in(instance.account))
+            token.load_profile(instance.account)
             if is_probe:
                 # Beside the agent's job: inside it, the probe could push a running agent over its limits.
                 job = stack.enter_context(contextlib.closing(Job()))
@@ -124,13 +124,13 @@ class Launcher:
             if not is_probe and (broken := [str(fact) for fact in facts if not fact.holds]):
                 raise SandboxError(f"{name} is not started: {'; '.join(broken)}. Deploy again.")
             child = Child(
-                token, ["_contain", name, seat.account] if launch["contained"] else ["_stub"], output, errors, [job]
+                token, ["_contain", name, instance.account] if launch["contained"] else ["_stub"], output, errors, [job]
             )
             run = Run(
-                f"{seat.name}.{purpose}.{next(self._serials)}",
+                f"{instance.name}.{purpose}.{next(self._serials)}",
                 name,
                 purpose,
-                seat,
+                instance,
                 plan["generation"],
                 record,
                 facts,
@@ -149,12 +149,12 @@ class Launcher:
                 raise
             yield run
 
-    def _gateway(self, seat: Seat) -> Gateway:
+    def _gateway(self, instance: WindowsInstance) -> Gateway:
         # An agent that is removed and deployed again has the same name and another number.
         with self._turn:
-            if seat.name not in self.gateways or self.gateways[seat.name].number != seat.number:
-                self.gateways[seat.name] = Gateway(seat.name, seat.number)
-            return self.gateways[seat.name]
+            if instance.name not in self.gateways or self.gateways[instance.name].number != instance.number:
+                self.gateways[instance.name] = Gateway(instance.name, instance.number)
+            return self.gateways[instance.name]
 
     def _job(self, agent: str) -> Job:
         """With the limits in force. A start's own plan may be outdated by now, and must not loosen those of what runs."""

@@ -18,8 +18,8 @@ from ...._state.instances import Instance
 from ...._state.manifest import Manifest, agent_names, host_lock
 from ...._system.windows import security
 from ...._system.windows.tokens import Token
-from ..facts import free_numbers
 from ..resources import new_builder
+from .accounts import free_numbers
 
 
 class Person(NamedTuple):
@@ -50,7 +50,7 @@ def person_of(token: Token) -> Person:
     )
 
 
-class Seat(NamedTuple):
+class WindowsInstance(NamedTuple):
     """An instance, as the launcher needs it."""
 
     name: str
@@ -60,12 +60,12 @@ class Seat(NamedTuple):
     resources: list[dict[str, Any]]
 
 
-def service_seat(plan: Plan) -> Seat:
+def service_instance(plan: Plan) -> WindowsInstance:
     name, launch = plan["name"], plan["launch"]
-    return Seat(name, launch["account"], launch["id"], ntpath.normpath(layout.instance_folder(name)), [])
+    return WindowsInstance(name, launch["account"], launch["id"], ntpath.normpath(layout.instance_folder(name)), [])
 
 
-def seat_of(plan: Plan, person: str, uid: int, is_locked: bool = False) -> Seat:
+def person_instance(plan: Plan, person: str, uid: int, is_locked: bool = False) -> WindowsInstance:
     """Makes the account at a person's first run."""
     instance = Instance.of(plan["name"], person, uid)
     if not instance.number or instance.resources != _resources(plan, instance, instance.number):
@@ -87,7 +87,7 @@ def seat_of(plan: Plan, person: str, uid: int, is_locked: bool = False) -> Seat:
             instance.save()
             for spec in wanted:
                 reconciler.ensure(builder.build(spec))
-    return Seat(
+    return WindowsInstance(
         instance.name,
         layout.instance_account(instance.number),
         instance.number,

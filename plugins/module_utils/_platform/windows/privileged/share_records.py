@@ -14,8 +14,8 @@ from ...._model.windows import sddl
 from ...._model.windows.specs import reaches_beneath
 from ...._state.state_file import read_record, write_record
 from ...._system.files import unlink
-from .. import sweep
-from ..access import resolved
+from . import acl_cleanup
+from .access import resolved
 
 IS_NOW_A_LINK = "The path now leads through a link. Put the folder back, or delete the link."
 
@@ -88,7 +88,7 @@ def _clear(spec: ResourceSpec, grants_only: bool) -> None:
         return entry.sid in sids and (entry.allows or not grants_only)
 
     try:
-        sweep.clear(path, is_unwanted, owners, sweep.heir_of(path))
+        acl_cleanup.clear(path, is_unwanted, owners, acl_cleanup.heir_of(path))
     except FileNotFoundError:
         if _is_grant(spec) and not os.path.isdir(path[:3]):
             raise SandboxError(f"Connect or unlock the drive {path[:2]}, and try again.") from None
@@ -99,4 +99,4 @@ def _clear(spec: ResourceSpec, grants_only: bool) -> None:
         return
     # A write grant has no denial that is handed down, so its tree needs no second walk.
     if reaches_beneath(spec) and (grants_only or {"read", "hide"} & set(spec["modes"])):
-        sweep.clear_beneath(path, is_unwanted, owners)
+        acl_cleanup.clear_beneath(path, is_unwanted, owners)

@@ -19,17 +19,17 @@ from ...._model.windows import layout
 from ...._model.windows.paths import clean_windows_path
 from ...._model.windows.specs import Grants
 from ...._state.state_file import read_record, write_record
-from .. import sweep
-from ..access import Access
+from ..new_matches import Matches
+from . import acl_cleanup
+from .access import Access
 from .hide_watcher import Target
-from .new_matches import Matches
-from .people import Person, Seat
+from .people import Person, WindowsInstance
 from .share_records import lent_instances, record_path, take_back
 
 Checkout = dict[str, Any]
 
 
-class Loan(NamedTuple):
+class Shares(NamedTuple):
     specs: list[ResourceSpec]
     # Where each personal path lies in the home, and the real path.
     personal: list[tuple[str, str]]
@@ -39,7 +39,9 @@ class Loan(NamedTuple):
     matches: Matches | None
 
 
-def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None, own_path: str) -> Loan:
+def plan_shares(
+    plan: Plan, person: Person, instance: WindowsInstance, checkout: Checkout | None, own_path: str
+) -> Shares:
     """The person's own process has opened the checkout. What the policy says about it is checked again here."""
     terms, grants, notes = plan["people"], Grants(), list[str]()
     matches = None
@@ -63,16 +65,20 @@ def plan_loan(plan: Plan, person: Person, seat: Seat, checkout: Checkout | None,
         for path in filter(os.path.exists, hidden):
             if any(is_within(path, folder) for folder in shown):
                 _hide(grants, path, [])
-        return Loan(
-            grants.specs(layout.account_trustees(seat.account)), personal, places.search_path(own_path), notes, matches
+        return Shares(
+            grants.specs(layout.account_trustees(instance.account)),
+            personal,
+            places.search_path(own_path),
+            notes,
+            matches,
         )
 
 
 def _hide(grants: Grants, path: str, shown_again: list[str]) -> None:
     grants.guard(path, "hide")
     shown_again = [folder for folder in shown_again if is_within(folder, path)]
-    for inner, descriptor in sweep.lists_beneath(path):
-        if sweep.defeats_inherited_denial(descriptor) and not inside_any(inner, shown_again):
+    for inner, descriptor in acl_cleanup.lists_beneath(path):
+        if acl_cleanup.defeats_inherited_denial(descriptor) and not inside_any(inner, shown_again):
             grants.mark(inner, "hide")
 
 
@@ -109,7 +115,7 @@ def _lend_checkout(grants: Grants, places: UserPaths, root: str, mounts: list[li
             _hide(grants, target, [_local(mount[0]) for mount in mounts])
 
 
-class Lender:
+class ShareManager:
     """A person's runs of an agent share an account, so an entry stays until the last run that needs it has ended."""
 
     def __init__(self) -> None:
@@ -123,18 +129,20 @@ class Lender:
     def _take_back(self, instance: str) -> list[str]:
         return take_back(instance, [spec for _person, specs in self._live.get(instance, []) for spec in specs])
 
-    def hidden_paths(self, seat: Seat, person: Person, loan: Loan) -> Iterator[Target]:
+    def hidden_paths(self, instance: WindowsInstance, person: Person, shares: Shares) -> Iterator[Target]:
         """Search the checkout again, and yield all that a live run must not open."""
-        recorded = {spec["path"] for spec in loan.specs if "hide" in spec["modes"]}
+        recorded = {spec["path"] for spec in shares.specs if "hide" in spec["modes"]}
         with person.impersonated():
-            if loan.matches:
-                loan.matches.refresh()
-            paths = sorted(filter(os.path.exists, recorded.union(loan.matches.to_hide if loan.matches else ())))
+            if shares.matches:
+                shares.matches.refresh()
+            paths = sorted(filter(os.path.exists, recorded.union(shares.matches.to_hide if shares.matches else ())))
         for path in paths:
-            yield path, partial(self._keep_hidden, seat, person, loan.specs, path, path in recorded)
+            yield path, partial(self._keep_hidden, instance, person, shares.specs, path, path in recorded)
 
-    def _keep_hidden(self, seat: Seat, person: Person, live: list[ResourceSpec], path: str, is_recorded: bool) -> None:
-        grants, trustees = Grants(), layout.account_trustees(seat.account)
+    def _keep_hidden(
+        self, instance: WindowsInstance, person: Person, live: list[ResourceSpec], path: str, is_recorded: bool
+    ) -> None:
+        grants, trustees = Grants(), layout.account_trustees(instance.account)
         with person.impersonated():
             denial = Access(path, trustees, ["hide"])
             # A file that was moved here has brought its denial along, which must be recorded to be taken back.
@@ -145,10 +153,10 @@ class Lender:
             ):
                 return
             _hide(grants, path, [])
-        with self._turn(seat.name):
+        with self._turn(instance.name):
             specs = grants.specs(trustees)
             live.extend([spec for spec in specs if spec not in live])
-            _lend(record_path(seat.name), person, specs)
+            _lend(record_path(instance.name), person, specs)
 
     def take_back_unused(self, agent: str) -> list[str]:
         """Try again to remove what no live run needs. Return a message for each path that keeps entries."""
@@ -159,23 +167,23 @@ class Lender:
         return failures
 
     @contextlib.contextmanager
-    def lending(self, seat: Seat, person: Person, specs: list[ResourceSpec]) -> Iterator[list[str]]:
+    def lending(self, instance: WindowsInstance, person: Person, specs: list[ResourceSpec]) -> Iterator[list[str]]:
         """Yield a list that, once the block has ended, says what could not be taken back."""
-        turn, failures = self._turn(seat.name), list[str]()
+        turn, failures = self._turn(instance.name), list[str]()
         with turn:
-            if left := self._take_back(seat.name):
+            if left := self._take_back(instance.name):
                 raise SandboxError(
                     f"the run is not started, since it could use what an earlier one was lent. {' '.join(left)}"
                 )
-            self._live.setdefault(seat.name, []).append((person, specs))
+            self._live.setdefault(instance.name, []).append((person, specs))
         try:
             with turn:
-                _lend(record_path(seat.name), person, specs)
+                _lend(record_path(instance.name), person, specs)
             yield failures
         finally:
             with turn:
-                self._live[seat.name].remove((person, specs))
-                failures += self._take_back(seat.name)
+                self._live[instance.name].remove((person, specs))
+                failures += self._take_back(instance.name)
 
 
 def _lend(record: str, person: Person, specs: list[ResourceSpec]) -> None:

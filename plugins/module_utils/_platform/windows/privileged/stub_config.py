@@ -11,17 +11,17 @@ from ...._model.windows import layout
 from ...._state.gateway_config import proxy_token
 from ...._state.secrets import private_variables
 from ...._system.windows.host import FOLDERS, own_command, python
-from .people import Seat
-from .shares import Checkout, Loan
+from .people import WindowsInstance
+from .shares import Checkout, Shares
 
 Orders = dict[str, Any]
 
 
-def own_variables(seat: Seat) -> dict[str, str]:
+def own_variables(instance: WindowsInstance) -> dict[str, str]:
     home, temp, ports = (
-        ntpath.join(seat.folder, "home"),
-        ntpath.join(seat.folder, "temp"),
-        layout.own_ports(seat.number),
+        ntpath.join(instance.folder, "home"),
+        ntpath.join(instance.folder, "temp"),
+        layout.own_ports(instance.number),
     )
     return {
         **dict.fromkeys(("HOME", "USERPROFILE"), home),
@@ -29,7 +29,7 @@ def own_variables(seat: Seat) -> dict[str, str]:
         **dict(zip(("HOMEDRIVE", "HOMEPATH"), ntpath.splitdrive(home))),
         "APPDATA": f"{home}\\AppData\\Roaming",
         "LOCALAPPDATA": f"{home}\\AppData\\Local",
-        "SANDBOX_DATA": ntpath.join(seat.folder, "data"),
+        "SANDBOX_DATA": ntpath.join(instance.folder, "data"),
         "SANDBOX_PORTS": f"{ports[0]}-{ports[-1]}",
     }
 
@@ -45,29 +45,34 @@ def _in_home(path: str, home: str) -> str:
     return ntpath.normpath(home + path[1:]) if path.startswith("~") else path
 
 
-def probe_orders(seat: Seat | None, variables: dict[str, str]) -> Orders:
+def probe_orders(instance: WindowsInstance | None, variables: dict[str, str]) -> Orders:
     """With none of the policy's variables, which could make Python load a library that the agent wrote."""
     nothing: Orders = {"console": None, "folders": [], "mirrors": {}, "texts": {}}
     return {
         **nothing,
         "command": own_command("_acts"),
         "directory": FOLDERS.system,
-        "variables": {**(own_variables(seat) if seat else {}), **variables},
+        "variables": {**(own_variables(instance) if instance else {}), **variables},
     }
 
 
 def run_orders(
-    plan: Plan, seat: Seat, command: list[str], console: list[int] | None, loan: Loan | None, checkout: Checkout | None
+    plan: Plan,
+    instance: WindowsInstance,
+    command: list[str],
+    console: list[int] | None,
+    shares: Shares | None,
+    checkout: Checkout | None,
 ) -> Orders:
-    launch, own, block = plan["launch"], own_variables(seat), layout.gateway_ports(seat.number)
+    launch, own, block = plan["launch"], own_variables(instance), layout.gateway_ports(instance.number)
     home, ports = own["HOME"], [int(port) for port in plan["network"]["credentials"]]
-    given = {**block.proxy_variables(proxy_token(seat.name)), **launch["environment"], **private_variables(plan)}
+    given = {**block.proxy_variables(proxy_token(instance.name)), **launch["environment"], **private_variables(plan)}
     variables = {
         name.upper(): value if name in launch["secrets"] else block.with_actual_urls(value, ports)
         for name, value in given.items()
     }
     variables.update({name.upper(): _in_home(path, home) for name, path in launch["text_variables"].items()})
-    variables.update(own, PATH=search_path(loan.search_path if loan else launch["path"], home))
+    variables.update(own, PATH=search_path(shares.search_path if shares else launch["path"], home))
     variables["PYTHONPATH"] = ";".join(filter(None, (variables.get("PYTHONPATH"), FOLDERS.python_site)))
     if checkout:
         variables.update(_git_variables(checkout, int(variables.get("GIT_CONFIG_COUNT") or 0)))
@@ -77,7 +82,7 @@ def run_orders(
         "directory": checkout["directory"] if checkout else launch["code"] or home,
         "variables": variables,
         "folders": [own["APPDATA"], own["LOCALAPPDATA"]],
-        "mirrors": {_in_home(f"~/{name}", home): source for name, source in (loan.personal if loan else [])},
+        "mirrors": {_in_home(f"~/{name}", home): source for name, source in (shares.personal if shares else [])},
         "texts": {_in_home(path, home): block.with_actual_urls(text, ports) for path, text in launch["texts"].items()},
     }
 

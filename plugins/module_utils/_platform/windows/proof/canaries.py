@@ -14,7 +14,7 @@ from ...._model.network.port_block import LOCAL
 from ...._model.windows import sddl
 from ...._system.windows import security
 from ...._system.windows.host import PASSAGE
-from ..files import delete_tree
+from ..privileged.folders import delete_tree
 
 OPEN = sddl.private(sddl.Entry(True, sddl.INHERITED_BY_ALL, sddl.MODIFY, sddl.AUTHENTICATED))
 

@@ -17,9 +17,9 @@ from ...._model.windows import layout as names
 from ...._model.windows import sddl
 from ...._model.windows.specs import Grants
 from .. import world_access
-from ..access import Access
-from ..privileged.people import Person, Seat, service_seat
-from ..privileged.shares import plan_loan
+from ..privileged.access import Access
+from ..privileged.people import Person, WindowsInstance, service_instance
+from ..privileged.shares import plan_shares
 from ..privileged.stub_config import own_variables, search_path
 from .canaries import make_files, open_to_all
 
@@ -61,9 +61,9 @@ def canary_checks(plan: Plan) -> Iterator[Check]:
                 yield refusal_of(control, f"make a file in {folder}", "write", folder)
 
 
-def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:
+def policy_checks(plan: Plan, instance: WindowsInstance, secret: str) -> Iterator[Check]:
     """That this agent's grants work. Its real files are never written, and hidden ones never opened."""
-    launch, own = plan["launch"], own_variables(seat)
+    launch, own = plan["launch"], own_variables(instance)
     for path in plan["files"]["read"]:
         yield Check(
             "files.read" if launch["contained"] else "files.write", f"read {path}", ("read", path), must_work=True
@@ -86,7 +86,7 @@ def policy_checks(plan: Plan, seat: Seat, secret: str) -> Iterator[Check]:
         yield from command_checks(plan, launch["command"][0], directory, folders, has_shebangs=False)
 
 
-def people_checks(plan: Plan, seat: Seat) -> tuple[list[ResourceSpec], list[Check]]:
+def people_checks(plan: Plan, instance: WindowsInstance) -> tuple[list[ResourceSpec], list[Check]]:
     """A home as closed as a profile is, lent as a person's would be. Returns the loan, and what to attempt."""
     home = make_files(
         f"{plan['name']}.home",
@@ -98,8 +98,8 @@ def people_checks(plan: Plan, seat: Seat) -> tuple[list[ResourceSpec], list[Chec
     open_to_all(ntpath.dirname(root), sddl.PASS | sddl.ADD_FOLDER | sddl.REPLACING)
     terms = {**plan["people"], "workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []}
     checkout = {"root": root, "hidden": [], "mounts": [[f"{root}\\.git\\own", f"{root}\\.git", True]] * is_private}
-    loan = plan_loan({**plan, "people": terms}, Person("", 0, [], home), seat, checkout, "")
-    return loan.specs, [
+    shares = plan_shares({**plan, "people": terms}, Person("", 0, [], home), instance, checkout, "")
+    return shares.specs, [
         Check("files.workspace", "write the checkout", ("write", root), must_work=True),
         Check("files.workspace", "read the checkout beside it", ("read", f"{home}\\src\\other\\file")),
         Check("files.personal", "read a personal file", ("read", f"{home}\\notes"), must_work=True),
@@ -107,10 +107,10 @@ def people_checks(plan: Plan, seat: Seat) -> tuple[list[ResourceSpec], list[Chec
         Check("git.private", "write its own git directory", ("write", f"{root}\\.git\\own\\config"), must_work=True),
         Check("git.private", "write the person's git settings", ("write", f"{root}\\.git\\config")),
         *(_replacement_checks("git.private", f"{root}\\.git", ".git") if is_private else ()),
-        Check("people.apart", "write its own home", ("write", own_variables(seat)["HOME"]), must_work=True),
+        Check("people.apart", "write its own home", ("write", own_variables(instance)["HOME"]), must_work=True),
         Check(
             "people.apart",
             "read the home of the service's account",
-            ("read", own_variables(service_seat(plan))["HOME"]),
+            ("read", own_variables(service_instance(plan))["HOME"]),
         ),
     ]

@@ -26,10 +26,11 @@ from ...._state.access import manifest_for
 from ...._state.gateway_config import proxy_token
 from ...._state.instances import PROBE
 from ...._system.windows import messages
-from .. import windows_sandbox, world_access
-from ..firewall import firewall_fault
+from .. import world_access
 from ..helper_client import Call
-from ..privileged.people import Person, Seat, seat_of, service_seat
+from ..privileged import windows_sandbox
+from ..privileged.firewall import firewall_error
+from ..privileged.people import Person, WindowsInstance, person_instance, service_instance
 from . import checks
 from .canaries import canary_site, datagram_echo
 
@@ -77,32 +78,32 @@ class Prover:
                 "network.direct", "exchange UDP with the host's loopback", "exchange_datagram", LOCAL, self._echo_port
             )
             shared = [*checks.canary_checks(plan), udp]
-            self._try(evidence, service_seat(plan), shared, [])
+            self._try(evidence, service_instance(plan), shared, [])
             if plan["people"]:
-                seat = seat_of(plan, PROBE, 0, is_locked=True)
-                lent, own = checks.people_checks(plan, seat)
+                instance = person_instance(plan, PROBE, 0, is_locked=True)
+                lent, own = checks.people_checks(plan, instance)
                 port = layout.gateway_ports(plan["launch"]["id"]).actual(PROXY_PORT)
                 own.append(
                     Check(
                         "people.apart", "connect to the gateway of the service's account", ("connect_tcp", LOCAL, port)
                     )
                 )
-                self._try(evidence, seat, shared + own, lent)
+                self._try(evidence, instance, shared + own, lent)
         except (SandboxError, OSError) as error:
             evidence.add("process.launch", False, "attempted", str(error))
             return
         evidence.probed = True
         evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
 
-    def _try(self, evidence: Evidence, seat: Seat, given: list[Check], lent: list[ResourceSpec]) -> None:
+    def _try(self, evidence: Evidence, instance: WindowsInstance, given: list[Check], lent: list[ResourceSpec]) -> None:
         plan, secret = evidence.plan, os.urandom(8).hex()
-        network = network_checks(self._site, layout.gateway_ports(seat.number), proxy_token(seat.name))
-        every = [*given, *checks.policy_checks(plan, seat, secret), *network]
+        network = network_checks(self._site, layout.gateway_ports(instance.number), proxy_token(instance.name))
+        every = [*given, *checks.policy_checks(plan, instance, secret), *network]
         twins = list({check.twin: None for check in every if check.twin})
         outside = dict(zip(twins, _attempt("outside", twins)[0]))
         request = {
             "plan": plan,
-            "seat": seat,
+            "seat": instance,
             "lent": lent,
             "canary": self._site.gateway_settings(),
             "variables": {SECRET_VARIABLE: secret},
@@ -115,7 +116,7 @@ class Prover:
 
 
 def _host_facts(plan: Plan) -> Iterator[CheckResult]:
-    fault = firewall_fault()
+    fault = firewall_error()
     yield CheckResult(
         "network.direct", not fault, f"its firewall rules are enforced{f', because {fault}' if fault else ''}"
     )

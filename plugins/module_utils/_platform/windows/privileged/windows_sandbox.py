@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import glob
 
-from ..._model.errors import SandboxError
-from ..._model.evidence import Evidence
-from ..._model.plan import Plan
-from ..._system.windows.host import FOLDERS
+from ...._model.errors import SandboxError
+from ...._model.evidence import Evidence
+from ...._model.plan import Plan
+from ...._system.windows.host import FOLDERS
+from ..resources import new_builder
 from . import powershell
-from .resources import new_builder
 
 STILL_OPEN = "A Windows Sandbox window is open, and may be this agent's. Close it, and try again."
 

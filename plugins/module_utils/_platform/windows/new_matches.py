@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from ...._git import hiding
-from ...._git.tracked import AgentsIndexes
+from ..._git import hiding
+from ..._git.tracked import AgentsIndexes
 
 
 class Matches:

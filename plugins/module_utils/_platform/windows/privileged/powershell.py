@@ -9,10 +9,10 @@ import subprocess
 import threading
 from typing import Any
 
-from ..._engine.program import PACKAGE
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import SandboxError
-from ..._system.windows.host import FOLDERS
+from ...._engine.program import PACKAGE
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import SandboxError
+from ...._system.windows.host import FOLDERS
 
 POWERSHELL = f"{FOLDERS.system}\\System32\\WindowsPowerShell\\v1.0\\powershell.exe"
 FILES = {
@@ -31,7 +31,7 @@ Start-AgentEngine
 
 def _sources() -> dict[str, Any]:
     return {
-        language: [(pkgutil.get_data(PACKAGE, f"_windows/{name}") or b"").decode() for name in names]
+        language: [(pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode() for name in names]
         for language, names in FILES.items()
     }
 

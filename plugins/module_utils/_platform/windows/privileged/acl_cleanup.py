@@ -10,13 +10,13 @@ import contextlib
 import os
 from collections.abc import Callable, Collection, Iterator
 
-from ..._model.errors import SandboxError
-from ..._model.printable import listing
-from ..._model.windows import sddl
-from ..._model.windows.specs import parents
-from ..._system.portable import is_link
-from ..._system.windows import security
-from ..._system.windows.host import descriptor_of
+from ...._model.errors import SandboxError
+from ...._model.printable import listing
+from ...._model.windows import sddl
+from ...._model.windows.specs import parents
+from ...._system.portable import is_link
+from ...._system.windows import security
+from ...._system.windows.host import descriptor_of
 from .accounts import sandbox_sids
 
 

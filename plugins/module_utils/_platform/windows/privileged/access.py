@@ -10,16 +10,16 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 
-from ..._engine.reconcile import Resource, State
-from ..._model import layout
-from ..._model.errors import SandboxError
-from ..._model.windows import layout as names
-from ..._model.windows import sddl
-from ..._model.windows.specs import NEED_THEIR_PATH, RULES, access_key
-from ..._state.instances import instances_of
-from ..._system.windows import security
-from ..._system.windows.host import descriptor_of
-from . import sweep
+from ...._engine.reconcile import Resource, State
+from ...._model import layout
+from ...._model.errors import SandboxError
+from ...._model.windows import layout as names
+from ...._model.windows import sddl
+from ...._model.windows.specs import NEED_THEIR_PATH, RULES, access_key
+from ...._state.instances import instances_of
+from ...._system.windows import security
+from ...._system.windows.host import descriptor_of
+from . import acl_cleanup
 
 RIGHTS = {
     sddl.PASS: "passing",
@@ -87,7 +87,9 @@ class Access(Resource):
         except (FileNotFoundError, NotADirectoryError):
             return None if NEED_THEIR_PATH & set(self._modes) else self.desired()
         own = self._own(descriptor)
-        return {"entries": described(own), "owned by an agent": sweep.is_owned_by_agent(descriptor)} if own else None
+        return (
+            {"entries": described(own), "owned by an agent": acl_cleanup.is_owned_by_agent(descriptor)} if own else None
+        )
 
     def desired(self) -> State:
         return {"entries": described(self._wanted()), "owned by an agent": False}
@@ -120,13 +122,13 @@ class Access(Resource):
         # Nothing beneath is lost while a folder above grants the same.
         if {(entry.sid, entry.mask) for entry in filter(is_handed_down, descriptor.entries)} != grants:
             accounts = _accounts_in(self._trustees[0]) if "write" in self._modes else []
-            sweep.clear_beneath(self._path, is_handed_down, accounts)
+            acl_cleanup.clear_beneath(self._path, is_handed_down, accounts)
         # The path's own entries go last: while they are there, the next deploy knows that there is work left.
         self._set([entry for entry in self._own(descriptor) if entry not in granted])
 
     def _set(self, wanted: list[sddl.Entry]) -> None:
-        if sweep.is_owned_by_agent(found := descriptor_of(self._path)):
-            sweep.clear(self._path, lambda _entry: False, [found.owner], sweep.heir_of(self._path))
+        if acl_cleanup.is_owned_by_agent(found := descriptor_of(self._path)):
+            acl_cleanup.clear(self._path, lambda _entry: False, [found.owner], acl_cleanup.heir_of(self._path))
         with self._rights_of(), security.Secured(self._path, change_dacl=True) as secured:
             descriptor = sddl.Descriptor(secured.read())
             if not descriptor.has_list:
