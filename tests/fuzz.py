@@ -13,7 +13,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway import (
     inspection,
     key_broker,
 )
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MOST_HELD, Refusal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MAX_BUFFERED, Refusal
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network import rules
 
 from tests.unit.wire import CREDENTIAL, passed_by, query, real_hello
@@ -44,7 +44,7 @@ def filtered(stream_filter, data, step):
     """What passed, or None after a refusal."""
     with contextlib.suppress(Refusal):
         passed = passed_by(stream_filter, [data[at : at + step] for at in range(0, len(data), step)])
-        assert len(stream_filter.pending) <= MOST_HELD
+        assert len(stream_filter.pending) <= MAX_BUFFERED
         return passed
     return None
 

@@ -3,7 +3,7 @@ from __future__ import annotations
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.exchange import Rewriter
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.http import Head, parse_head
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MOST_HELD, Refusal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MAX_BUFFERED, Refusal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,7 +57,7 @@ AMBIGUOUS = {
     "a line feed in an extension": CHUNKED + b"1;a\nb\r\n",
     "a chunk that overruns": CHUNKED + b"1\r\nab\r\n",
     "a request as a trailer": CHUNKED + b"0\r\n" + POST,
-    "an endless size": CHUNKED + b"0" * MOST_HELD,
+    "an endless size": CHUNKED + b"0" * MAX_BUFFERED,
 }
 
 

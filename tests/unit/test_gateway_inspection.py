@@ -5,7 +5,7 @@ import ssl
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.inspection import Inspector
-from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MOST_HELD, Refusal
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.refusal import MAX_BUFFERED, Refusal
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -110,7 +110,7 @@ ENDLESS = {
 @pytest.mark.parametrize("what", ENDLESS)
 def test_what_never_ends_is_refused_at_the_limit(what):
     start, more = ENDLESS[what]
-    assert "too long" in str(refused([start, *[more] * (MOST_HELD // 1000 + 1)])[0])
+    assert "too long" in str(refused([start, *[more] * (MAX_BUFFERED // 1000 + 1)])[0])
 
 
 DISGUISES = {
@@ -133,8 +133,8 @@ DISGUISES = {
     "signed version": UNLISTED.replace(b"/1.1", b"/+1.1"),
     "carriage return alone": UNLISTED.replace(b"1.1\r\n", b"1.1\r"),
     "no-break spaces": UNLISTED.replace(b" / ", b"\xa0/\xa0"),
-    "long method": b"A" * (2 * MOST_HELD) + UNLISTED,
-    "long target of another scheme": UNLISTED.replace(b" / ", b" ftp://listed.example/" + b"a" * MOST_HELD + b" "),
+    "long method": b"A" * (2 * MAX_BUFFERED) + UNLISTED,
+    "long target of another scheme": UNLISTED.replace(b" / ", b" ftp://listed.example/" + b"a" * MAX_BUFFERED + b" "),
 }
 
 
@@ -162,7 +162,7 @@ OPENINGS = {
     "WebSocket": LISTED[:-2] + b"Upgrade: websocket\r\n\r\n\x81\x80abcd",
     "a request in a body": LISTED[:-2] + b"Content-Length: %d\r\n\r\n" % len(UNLISTED) + UNLISTED,
     "a word with no line's end": b"ping",
-    "a long line": b"x" * (3 * MOST_HELD) + b"\n",
+    "a long line": b"x" * (3 * MAX_BUFFERED) + b"\n",
 }
 
 

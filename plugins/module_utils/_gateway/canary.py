@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import socket
 from collections.abc import Callable
-from typing import Any
 
 from .._model.network.addresses import Address
 from .._model.network.rules import LOCAL_NAMES, Decision
-from .._model.network.settings import Settings
+from .._model.network.settings import CanarySettings, Settings
 from .log import Event
 from .upstream import LOOPBACK, Dialler, connect_first
 
@@ -16,7 +15,7 @@ from .upstream import LOOPBACK, Dialler, connect_first
 class Canary(Dialler):
     """Its settings and its way of dialling serve its made-up names, and no others."""
 
-    def __init__(self, data: dict[str, Any], is_own: Callable[[Address], bool]) -> None:
+    def __init__(self, data: CanarySettings, is_own: Callable[[Address], bool]) -> None:
         super().__init__(is_own)
         self.settings = Settings(data)
         # They all lead to loopback. With each, whether it is excused for that.

@@ -16,7 +16,7 @@ from .exchange import Rewriter
 from .inspection import Inspector
 from .log import Event
 from .loop import READ
-from .refusal import ENDED, MOST_HELD, Refusal, malformed, unreachable
+from .refusal import ENDED, MAX_BUFFERED, Refusal, malformed, unreachable
 from .relay import Flow, Tunnel, reset
 from .upstream import CONNECT_SECONDS, LOOPBACK, connect_first
 
@@ -137,7 +137,7 @@ class Connection:
         def read() -> None:
             searched = len(self._received)
             try:
-                self._received += self._client.recv(MOST_HELD)
+                self._received += self._client.recv(MAX_BUFFERED)
             except BlockingIOError:
                 return
             end = http.head_end(self._received, searched)

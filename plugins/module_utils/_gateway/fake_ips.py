@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from .._model.network.addresses import STAND_IN_V4, STAND_IN_V6, Address
+from .._model.network.addresses import FAKE_IPS_V4, FAKE_IPS_V6, Address
 
 SLOTS, SLOT_BYTES = 16384, 256
 # The ranges' first addresses are the sandbox's own.
@@ -28,10 +28,10 @@ class FakeIps:
             os.pwrite(self._fd, name.encode().ljust(SLOT_BYTES, b"\0"), slot * SLOT_BYTES)
             self._names[slot : slot + 1] = [name]
         self._slots[name] = slot
-        return (STAND_IN_V4 if version == 4 else STAND_IN_V6)[FIRST + slot]
+        return (FAKE_IPS_V4 if version == 4 else FAKE_IPS_V6)[FIRST + slot]
 
     def name_at(self, address: Address) -> str | None:
-        slot = int(address) - int((STAND_IN_V4 if address.version == 4 else STAND_IN_V6).network_address) - FIRST
+        slot = int(address) - int((FAKE_IPS_V4 if address.version == 4 else FAKE_IPS_V6).network_address) - FIRST
         if not 0 <= slot < len(self._names):
             return None
         name = self._names[slot]

@@ -6,12 +6,11 @@ import re
 from collections.abc import Callable, Generator
 from typing import NamedTuple
 
-from .._model.network.rules import clean_host, split_port
-from .refusal import MOST_HELD, Refusal, malformed
+from .._model.network.rules import HTTP_TOKEN, clean_host, split_port
+from .refusal import MAX_BUFFERED, Refusal, malformed
 
-TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
-REQUEST_LINE = re.compile(rf"({TOKEN}) ([^\x00-\x20\x7f]+) (HTTP/1\.[01])")
-HEADER_LINE = re.compile(rf"({TOKEN}):([^\x00\r\n]*)")
+REQUEST_LINE = re.compile(rf"({HTTP_TOKEN}) ([^\x00-\x20\x7f]+) (HTTP/1\.[01])")
+HEADER_LINE = re.compile(rf"({HTTP_TOKEN}):([^\x00\r\n]*)")
 CHUNK_LINE = re.compile(rb"([0-9A-Fa-f]{1,15})(?:;[^\x00\r\n]*)?\r\n")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
@@ -86,8 +85,8 @@ def parse_head(raw: bytes) -> Head:
 
 
 def head_end(buffer: bytes | bytearray, searched: int = 0) -> int | None:
-    found = BLANK_LINE.search(buffer, max(0, searched - 2), MOST_HELD)
-    if not found and len(buffer) >= MOST_HELD:
+    found = BLANK_LINE.search(buffer, max(0, searched - 2), MAX_BUFFERED)
+    if not found and len(buffer) >= MAX_BUFFERED:
         raise malformed("the request's head is too long")
     return found.end() if found else None
 
@@ -190,8 +189,8 @@ class Filter:
             count -= step
 
     def _await_line(self) -> Generator[None, None, bytes]:
-        while (end := self.pending.find(b"\n", 0, MOST_HELD)) < 0:
-            if len(self.pending) >= MOST_HELD:
+        while (end := self.pending.find(b"\n", 0, MAX_BUFFERED)) < 0:
+            if len(self.pending) >= MAX_BUFFERED:
                 raise malformed("a line is too long")
             yield
         return bytes(self.pending[: end + 1])

@@ -5,12 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Generator
 
+from .._model.network.rules import HTTP_TOKEN
 from . import tls
-from .http import ABSOLUTE_TARGET, TOKEN, Filter, Head, Steps, parse_authority, parse_head
-from .refusal import MOST_HELD, malformed
+from .http import ABSOLUTE_TARGET, Filter, Head, Steps, parse_authority, parse_head
+from .refusal import MAX_BUFFERED, malformed
 
 # Wider than HTTP's grammar, as servers are. What matches must then parse strictly.
-MAY_BE_REQUEST = re.compile(rb"\s*(?:%s(?:\s|\Z)|\Z)" % TOKEN.encode())
+MAY_BE_REQUEST = re.compile(rb"\s*(?:%s(?:\s|\Z)|\Z)" % HTTP_TOKEN.encode())
 IS_REQUEST = re.compile(rb"\sHTTP/[0-9][0-9.]*\s*\Z|\A\s*\S+\s+(?:https?://|\S+\s+HTTP/)", re.IGNORECASE)
 # Servers that split the line as Python does take these for spaces.
 WIDE_SPACES = bytes.maketrans(b"\x1c\x1d\x1e\x1f\x85\xa0", b" " * 6)
@@ -66,7 +67,7 @@ class Inspector(Filter):
             spaced = line.translate(WIDE_SPACES)
             if not MAY_BE_REQUEST.match(spaced):
                 return None
-            if len(line) > MOST_HELD:
+            if len(line) > MAX_BUFFERED:
                 # Longer than any request line that we could check, unless it is not one.
                 if not line.strip() or re.match(rb"\s*\S+\s+(?:[/*]|https?:|\Z)", spaced, re.IGNORECASE):
                     raise malformed("the request's line is too long")

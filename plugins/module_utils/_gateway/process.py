@@ -8,10 +8,9 @@ import signal
 import socket
 import time
 from collections.abc import Callable
-from typing import Any
 
 from .._model.network.addresses import Address
-from .._model.network.settings import Settings
+from .._model.network.settings import GatewayConfig, Settings
 from .._system.posix import wire
 from .fake_ips import FakeIps
 from .log import DecisionLog
@@ -22,11 +21,11 @@ IDLE_SECONDS = 300
 
 
 class Daemon:
-    def __init__(self, orders: dict[str, Any], stand_ins: FakeIps | None, is_own: Callable[[Address], bool]) -> None:
+    def __init__(self, config: GatewayConfig, stand_ins: FakeIps | None, is_own: Callable[[Address], bool]) -> None:
         self.gateway = Gateway(
-            Settings(orders["settings"]), stand_ins, DecisionLog(orders["agent"], _write_line), is_own
+            Settings(config["settings"]), stand_ins, DecisionLog(config["agent"], _write_line), is_own
         )
-        self._stamp: str = orders["stamp"]
+        self._stamp: str = config["stamp"]
         self._callers = 0
         self._was_called = self._told_to_stop = False
 

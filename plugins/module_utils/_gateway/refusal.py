@@ -6,7 +6,7 @@ from .._model.network.rules import REFUSED
 
 FAILED, ENDED = "failed", "ended"
 # Of an HTTP head, a chunk's line or a TLS hello.
-MOST_HELD = 32 << 10
+MAX_BUFFERED = 32 << 10
 
 
 class Refusal(Exception):

@@ -6,11 +6,12 @@ import contextlib
 import socket
 import time
 from collections.abc import Callable
-from typing import Any
+from ipaddress import IPv4Address
 
 from .._model.network.addresses import Address
+from .._model.network.port_block import LOCAL, PortBlock
 from .._model.network.rules import REFUSED, clean_host
-from .._model.network.settings import PROXY_PORT, Credential, Settings
+from .._model.network.settings import PROXY_PORT, CanarySettings, Credential, Settings
 from . import dns
 from .canary import Canary
 from .connection import Connection
@@ -21,7 +22,7 @@ from .refusal import Refusal
 from .relay import Pipes, reset
 from .upstream import Dialler
 
-MOST_CONNECTIONS = 4096
+MAX_CONNECTIONS = 4096
 # From one socket in one turn, so that a flood cannot starve open tunnels.
 BATCH = 32
 TICK_SECONDS, IDLE_TICK_SECONDS = 1, 60
@@ -47,6 +48,11 @@ class Gateway:
 
     def serve_connections(self, listener: socket.socket, destination: Destination) -> None:
         self._serve(listener, lambda: self._accept(listener.accept()[0], destination))
+
+    def serve_port_block(self, listener: socket.socket, block: PortBlock) -> None:
+        """Serve a port of the host's loopback as the sandbox port that it stands for."""
+        destination = IPv4Address(LOCAL), block.planned(listener.getsockname()[1])
+        self.serve_connections(listener, lambda _client: destination)
 
     def serve_lookups(self, listener: socket.socket) -> None:
         def answer() -> None:
@@ -84,7 +90,7 @@ class Gateway:
         for connection in list(self.connections):
             connection.review()
 
-    def show_canary(self, data: dict[str, Any]) -> Canary:
+    def show_canary(self, data: CanarySettings) -> Canary:
         """In place of the last. Empty data shows none."""
         self.canary = Canary(data, self._is_own)
         return self.canary
@@ -131,8 +137,8 @@ class Gateway:
         client.setblocking(False)
         connection = Connection(self, client)
         self.connections.add(connection)
-        if len(self.connections) > MOST_CONNECTIONS:
-            connection.refuse(Refusal(f"more than {MOST_CONNECTIONS} open connections"))
+        if len(self.connections) > MAX_CONNECTIONS:
+            connection.refuse(Refusal(f"more than {MAX_CONNECTIONS} open connections"))
         elif address.is_loopback and port == PROXY_PORT:
             connection.as_proxy()
         elif address.is_loopback and self.credential_at(port):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .refusal import MOST_HELD, Refusal, malformed
+from .refusal import MAX_BUFFERED, Refusal, malformed
 
 RECORD_TYPES, HANDSHAKE, CLIENT_HELLO, SERVER_NAME = range(20, 24), 22, 1, 0
 RECORD_HEADER = 5
@@ -42,7 +42,7 @@ class HelloReader:
         while len(self._message) < 4 or len(self._message) < 4 + int.from_bytes(self._message[1:4], "big"):
             header = received[self._at : self._at + RECORD_HEADER]
             end = self._at + RECORD_HEADER + int.from_bytes(header[3:], "big")
-            if end > MOST_HELD:
+            if end > MAX_BUFFERED:
                 raise _bad("it is too long")
             if end > len(received):
                 return None

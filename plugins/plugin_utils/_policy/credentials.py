@@ -6,7 +6,7 @@ import base64
 from collections.abc import Iterator
 from typing import Any
 
-from ...module_utils._model.network.settings import MOST_CREDENTIALS
+from ...module_utils._model.network.settings import MAX_CREDENTIALS
 from .presets import Fragment
 from .problems import Problems, suggest
 
@@ -47,9 +47,9 @@ def check_credentials(settings: Fragment, own: Fragment, where: str, problems: P
         name for name, terms in own.get("credentials", {}).items() if not terms.keys() & {*BRANCHES, "value_from"}
     ]
     active = {name: terms for name, terms in credentials.items() if _key_of(name, credentials) or name in insisted}
-    if len(active) > MOST_CREDENTIALS:
+    if len(active) > MAX_CREDENTIALS:
         problems.add(
-            f"{where}.credentials", f"{len(active)} are more than the {MOST_CREDENTIALS} allowed. Split the agent"
+            f"{where}.credentials", f"{len(active)} are more than the {MAX_CREDENTIALS} allowed. Split the agent"
         )
     lenders = [name for name, terms in credentials.items() if "value_from" not in terms]
     for name, terms in credentials.items():

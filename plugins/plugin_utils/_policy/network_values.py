@@ -6,9 +6,8 @@ import datetime
 import re
 from urllib.parse import unquote, urlsplit
 
-from ...module_utils._gateway.http import TOKEN
 from ...module_utils._model.network.addresses import FORBIDDEN
-from ...module_utils._model.network.rules import LOCAL_NAMES, clean_host, parse_rule
+from ...module_utils._model.network.rules import HTTP_TOKEN, LOCAL_NAMES, clean_host, parse_rule
 from .values import filled_text, text
 
 LONGEST_LEARNING = datetime.timedelta(days=30)
@@ -97,7 +96,7 @@ def username(value: object) -> str:
 
 
 def header_name(value: object) -> str:
-    if not re.fullmatch(TOKEN, text(value)) or text(value).lower() in FRAMING_HEADERS:
+    if not re.fullmatch(HTTP_TOKEN, text(value)) or text(value).lower() in FRAMING_HEADERS:
         raise ValueError("cannot carry a key. Name a header such as Authorization or x-api-key")
     return text(value)
 

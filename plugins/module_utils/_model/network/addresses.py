@@ -8,7 +8,7 @@ from typing import Union
 Address = Union[IPv4Address, IPv6Address]
 Network = Union[IPv4Network, IPv6Network]
 
-STAND_IN_V4, STAND_IN_V6 = IPv4Network("198.18.0.0/15"), IPv6Network("fd61:6765:6e74::/112")
+FAKE_IPS_V4, FAKE_IPS_V6 = IPv4Network("198.18.0.0/15"), IPv6Network("fd61:6765:6e74::/112")
 
 _FORBIDDEN = {
     "loopback": ("127.0.0.0/8", "0.0.0.0/8", "::/96"),

@@ -1,26 +1,23 @@
-"""A gateway on the host's own loopback, for platforms without network namespaces.
+"""Port numbers for a gateway on the host's own loopback, on platforms without network namespaces.
 
-A plan names the ports that a Linux sandbox has to itself. Here each instance has a block of the host's ports instead, and
-its agent finds the gateway through proxy variables, with a login that nobody else has.
+A plan names the fixed ports that a Linux sandbox has to itself. On these platforms each instance gets a block of the
+host's ports instead, and its agent finds the gateway through proxy variables that hold a secret login.
 """
 
 from __future__ import annotations
 
 import binascii
 import re
-import socket
-from ipaddress import IPv4Address
 
-from .addresses import Address
-from .settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MOST_CREDENTIALS, PROXY_PORT
+from .settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, MAX_CREDENTIALS, PROXY_PORT
 
 LOCAL = "127.0.0.1"
 PLANNED_PORTS = (
     PROXY_PORT,
     CANARY_CREDENTIAL_PORT,
-    *range(FIRST_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT + MOST_CREDENTIALS),
+    *range(FIRST_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT + MAX_CREDENTIALS),
 )
-# Clear of the ports that developers' servers like, and below those that systems give to clients.
+# Above the ports that development servers commonly use, and below the systems' ephemeral ports.
 FIRST_PORT, LAST_PORT = 28000, 49151
 BLOCKS = (LAST_PORT + 1 - FIRST_PORT) // len(PLANNED_PORTS)
 
@@ -35,11 +32,11 @@ class PortBlock:
     def actual(self, planned: int) -> int:
         return self.ports[PLANNED_PORTS.index(planned)]
 
-    def destination(self, client: socket.socket) -> tuple[Address, int]:
-        return IPv4Address(LOCAL), PLANNED_PORTS[self.ports.index(client.getsockname()[1])]
+    def planned(self, actual: int) -> int:
+        return PLANNED_PORTS[self.ports.index(actual)]
 
     def with_actual_urls(self, text: str, credential_ports: list[int]) -> str:
-        """For the plan's variables and settings files."""
+        """Replace the planned ports in the credentials' URLs, in a variable or a config file."""
 
         def actual(url: re.Match[str]) -> str:
             return f"http://{LOCAL}:{self.actual(int(url[1]))}" if int(url[1]) in credential_ports else url[0]
@@ -54,5 +51,5 @@ class PortBlock:
 
 
 def proxy_login(token: str) -> str:
-    """What a client makes of the proxy variables."""
+    """Return the Proxy-Authorization header that a client derives from the proxy variables."""
     return "Basic " + binascii.b2a_base64(f"agent:{token}".encode(), newline=False).decode()

@@ -238,3 +238,6 @@ class Rules:
             return f"{address} is {kind}"
         rule = next(filter(None, (self._deny.find(meaning, port) for meaning in meanings(address))), None)
         return f"network.deny: {rule}" if rule else None
+
+
+HTTP_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"

@@ -1,15 +1,79 @@
-"""What a gateway is told to enforce. It never changes; a new one replaces it."""
+"""What a gateway enforces: the JSON that root sends it, and the parsed form that it looks things up in."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 from .rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision, Rules, RuleSet
 
-# On the sandbox's loopback. An agent cannot bind ports this low, so none is ever its own.
+# Ports on the sandbox's loopback. An agent cannot bind ports this low, so they never clash with its own.
 PROXY_PORT, CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT = 981, 980, 900
-MOST_CREDENTIALS = 32
+MAX_CREDENTIALS = 32
 UNDECLARED = "not in network.host_ports"
+
+
+class CredentialSettings(TypedDict):
+    variable: str
+    host: str
+    port: int
+    path: str
+    header: str
+    prefix: str
+    placeholder: str  # What the agent sends.
+    key: str  # The real key, which the gateway sends instead.
+
+
+class ProxySettings(TypedDict):
+    host: str
+    port: int
+    bypass: list[str]
+    authorization: str | None  # The Proxy-Authorization header. The gateway does not use the next two.
+    username: str | None
+    password: str
+
+
+class GatewaySettings(TypedDict, total=False):
+    """With no keys at all, the gateway refuses everything."""
+
+    allow: list[str]
+    deny: list[str]
+    host_ports: list[int]
+    publish: list[int]  # Served by another process.
+    learn_until: float
+    upstreams: dict[str, str]  # Each credential's variable, by the HOST:PORT of its upstream.
+    credentials: dict[str, CredentialSettings]  # By their port on the sandbox's loopback.
+    proxy: ProxySettings | None
+    # Where other accounts can reach the gateway's ports: the Proxy-Authorization header that its own agent sends.
+    proxy_login: str
+
+
+class CanarySettings(GatewaySettings, total=False):
+    """Extra settings that last for one proof, and apply only to the proof's made-up host names."""
+
+    # The names, which all resolve to loopback. True if the gateway may connect there all the same.
+    canaries: dict[str, bool]
+    # The names and ports that the proof uses. Decisions about them stay out of the agent's log.
+    marks: list[str | int]
+
+
+class GatewayConfig(TypedDict):
+    agent: str
+    settings: GatewaySettings
+    # A hash of `settings`. A running gateway may be of an earlier release, so the key keeps this name.
+    stamp: str
+
+
+class GatewayLogLine(TypedDict):
+    """One line of a gateway's log."""
+
+    version: int
+    agent: str
+    kind: str  # lookup, connect, hello, request or credential.
+    verdict: str  # allowed, learned, refused, failed or ended.
+    host: str | None
+    port: int | None
+    reason: str
+    count: int  # How many identical decisions the line stands for.
 
 
 class Proxy(NamedTuple):
@@ -17,30 +81,6 @@ class Proxy(NamedTuple):
     port: int
     authorization: str | None
     bypass: RuleSet
-
-
-class Settings:
-    def __init__(self, data: dict[str, Any]) -> None:
-        allow, deny = data.get("allow", ()), data.get("deny", ())
-        self.rules = Rules(allow, deny, data.get("learn_until", 0), data.get("upstreams"))
-        self.host_ports = frozenset(data.get("host_ports", ()))
-        # By their port on the sandbox's loopback.
-        self.credentials = {int(port): Credential(**fields) for port, fields in data.get("credentials", {}).items()}
-        # Where other accounts can reach the gateway's port: the Proxy-Authorization that its own agent sends.
-        self.proxy_login: str | None = data.get("proxy_login")
-        proxy = data.get("proxy")
-        self.proxy = (
-            Proxy(proxy["host"], proxy["port"], proxy["authorization"], RuleSet(proxy["bypass"])) if proxy else None
-        )
-
-    def decide(self, host: str, port: int | None, now: float) -> Decision:
-        if host in LOCAL_NAMES:
-            return (
-                Decision(ALLOWED, f"network.host_ports: {port}")
-                if port in self.host_ports
-                else Decision(REFUSED, UNDECLARED)
-            )
-        return self.rules.decide(host, port, now)
 
 
 class Credential(NamedTuple):
@@ -54,4 +94,26 @@ class Credential(NamedTuple):
     key: str
 
     def __repr__(self) -> str:
+        # Keeps the key out of tracebacks and logs.
         return f"Credential({self.variable})"
+
+
+class Settings:
+    """Parsed GatewaySettings. An instance never changes: a new policy makes a new one."""
+
+    def __init__(self, data: GatewaySettings) -> None:
+        allow, deny = data.get("allow", ()), data.get("deny", ())
+        self.rules = Rules(allow, deny, data.get("learn_until", 0), data.get("upstreams"))
+        self.host_ports = frozenset(data.get("host_ports", ()))
+        self.credentials = {int(port): Credential(**fields) for port, fields in data.get("credentials", {}).items()}
+        self.proxy_login = data.get("proxy_login")
+        self.proxy = None
+        if proxy := data.get("proxy"):
+            self.proxy = Proxy(proxy["host"], proxy["port"], proxy["authorization"], RuleSet(proxy["bypass"]))
+
+    def decide(self, host: str, port: int | None, now: float) -> Decision:
+        if host not in LOCAL_NAMES:
+            return self.rules.decide(host, port, now)
+        if port in self.host_ports:
+            return Decision(ALLOWED, f"network.host_ports: {port}")
+        return Decision(REFUSED, UNDECLARED)

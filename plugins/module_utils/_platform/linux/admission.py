@@ -10,7 +10,7 @@ import socket
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.results import CheckResult
-from ..._state.gateway_config import orders_for
+from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
 from ..._state.service_record import SERVICE_VARIABLES, record_path, stamp, start_times
@@ -59,7 +59,7 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
         )
         # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
         stand_ins = gateway_control.open_stand_ins(instance)
-        wire.send(sandbox.channel, orders_for(name, Manifest.of_deployed(name).current), [stand_ins])
+        wire.send(sandbox.channel, gateway_config_for(name, Manifest.of_deployed(name).current), [stand_ins])
     except (SandboxError, OSError) as error:
         sandbox.refuse(f"refusing to start the gateway of {name}: {error}")
 

@@ -8,7 +8,7 @@ import select
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
-from ..._state.gateway_config import loopback_orders
+from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import LogWriter, gateway_log
 from ..._state.manifest import HostManifest, Manifest
 from ..._system.macos.libsystem import launchd_sockets
@@ -41,7 +41,7 @@ def serve(instance: str, number: int) -> int:
                 profile, rules, launch["python"], [account], [os.open(os.devnull, os.O_RDONLY), theirs, theirs], sockets
             )
             sandbox.require_fence()
-            sandbox.release(gateway=loopback_orders(instance, manifest.current), sockets=sockets, number=number)
+            sandbox.release(gateway=loopback_gateway_config(instance, manifest.current), sockets=sockets, number=number)
             keep_log(sandbox, output, log)
     except (SandboxError, OSError) as error:
         log.write(f"refusing to start the gateway of {instance}: {error}")

@@ -19,7 +19,7 @@ def serve(root: socket.socket, orders: dict[str, Any]) -> int:
     )
     daemon.serve_calls(calls)
     for listener in ports:
-        daemon.gateway.serve_connections(listener, layout.ports_of(orders["number"]).destination)
+        daemon.gateway.serve_port_block(listener, layout.ports_of(orders["number"]))
     # Root's end only ever asks it to stop, or dies.
     daemon.gateway.loop.watch(root, READ, lambda _events: signal.raise_signal(signal.SIGTERM))
     return daemon.run()

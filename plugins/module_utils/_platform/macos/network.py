@@ -11,7 +11,7 @@ from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
 from ..._model.plan import Plan
-from ..._state.gateway_config import loopback_orders
+from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import gateway_log, read_log
 from ..._system.posix import wire
 from .accounts import numbers_of
@@ -47,7 +47,7 @@ def telling(instance: str, message: dict[str, Any]) -> Iterator[str]:
 
 def _holds(instance: str, plan: Plan | None, tell: bool) -> bool:
     try:
-        orders = loopback_orders(instance, plan)
+        orders = loopback_gateway_config(instance, plan)
         with telling(instance, orders if tell else {}) as stamp:
             return bool(stamp == orders["stamp"])
     except SandboxError:

@@ -29,7 +29,7 @@ def main(agent: str, number: int) -> int:
             messages.write_all(1, f"it cannot listen on port {port}: {error.strerror}\n".encode())
             return 1
         listener.listen(socket.SOMAXCONN)
-        gateway.serve_connections(listener, block.destination)
+        gateway.serve_port_block(listener, block)
 
     def await_orders() -> None:
         gateway.loop.in_thread(lambda: messages.read(0), obey)

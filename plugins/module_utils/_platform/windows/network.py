@@ -6,7 +6,7 @@ from ..._engine.reconcile import Reconciler
 from ..._model import layout
 from ..._model.plan import Plan
 from ..._model.windows import layout as names
-from ..._state.gateway_config import loopback_orders
+from ..._state.gateway_config import loopback_gateway_config
 from ..._state.instances import people_resources
 from .helper_client import ask, ask_if_running
 from .resources import new_builder
@@ -27,7 +27,9 @@ def gateway_is_running(instance: str) -> bool:
 def network_error(name: str, plan: Plan | None) -> str | None:
     if plan and not ask_if_running("census"):
         return f"the scheduled task {names.HELPER_TASK} is not running"
-    is_outdated = any(stamp != loopback_orders(instance, plan)["stamp"] for instance, stamp in _gateways(name).items())
+    is_outdated = any(
+        stamp != loopback_gateway_config(instance, plan)["stamp"] for instance, stamp in _gateways(name).items()
+    )
     return "the gateway does not enforce the current policy" if is_outdated else None
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.plan import Plan
-from ...._state.gateway_config import orders_for
+from ...._state.gateway_config import gateway_config_for
 from ...._system.posix import wire
 from ...._system.posix.locks import is_locked
 from .. import systemd
@@ -78,7 +78,11 @@ def fault(name: str, plan: Plan | None) -> str | None:
         if namespace.exists(instance) and not namespace.is_steered(instance, plan):
             return "the rules that lead to the gateway are missing or were changed"
         # It may be ending just now, in which case asking starts one with the right orders.
-        if is_running(instance) and not _holds(instance, orders_for(name, plan), tell=False) and is_running(instance):
+        if (
+            is_running(instance)
+            and not _holds(instance, gateway_config_for(name, plan), tell=False)
+            and is_running(instance)
+        ):
             return "the gateway does not enforce the current policy"
     return None
 
@@ -86,7 +90,7 @@ def fault(name: str, plan: Plan | None) -> str | None:
 def bring_into_line(name: str, plan: Plan | None) -> None:
     """Returns once revoked connections have ended."""
     for instance in namespace.instances(name):
-        if is_running(instance) and not _holds(instance, orders_for(name, plan), tell=True):
+        if is_running(instance) and not _holds(instance, gateway_config_for(name, plan), tell=True):
             systemd.stop([layout.gateway_unit(instance)])
         if namespace.exists(instance) and not namespace.is_steered(instance, plan):
             namespace.steer(instance, plan)

@@ -12,7 +12,7 @@ import hashlib
 import os
 
 from ...._model import layout
-from ...._model.network.addresses import STAND_IN_V4, STAND_IN_V6
+from ...._model.network.addresses import FAKE_IPS_V4, FAKE_IPS_V6
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...._model.plan import Plan
 from ...._state.manifest import Manifest, runtime_folder
@@ -23,9 +23,9 @@ from ...._system.linux import kernel
 
 # Resolvers leave out a family for which the host has no address but loopback's.
 ROUTES_V4 = (
-    f"link set lo up\naddress add {STAND_IN_V4[1]}/32 dev lo\nroute add local 0.0.0.0/0 dev lo src {STAND_IN_V4[1]}\n"
+    f"link set lo up\naddress add {FAKE_IPS_V4[1]}/32 dev lo\nroute add local 0.0.0.0/0 dev lo src {FAKE_IPS_V4[1]}\n"
 )
-ROUTES_V6 = f"address add {STAND_IN_V6[1]}/128 dev lo nodad\nroute add local ::/0 dev lo\n"
+ROUTES_V6 = f"address add {FAKE_IPS_V6[1]}/128 dev lo nodad\nroute add local ::/0 dev lo\n"
 RULES = """table inet gateway
 delete table inet gateway
 table inet gateway {{

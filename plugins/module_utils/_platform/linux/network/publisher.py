@@ -7,7 +7,7 @@ from functools import partial
 
 from ...._gateway.loop import READ, Loop
 from ...._gateway.relay import Flow, Pipes, Tunnel, reset
-from ...._gateway.server import MOST_CONNECTIONS
+from ...._gateway.server import MAX_CONNECTIONS
 from ...._gateway.upstream import LOOPBACK, connect_first
 
 # For each listener, the addresses and the port to which it leads.
@@ -48,7 +48,7 @@ class Publisher:
                     self._loop, Flow(client, result[0], self._pipes), Flow(result[0], client, self._pipes), self._closed
                 )
 
-        if self._open >= MOST_CONNECTIONS:
+        if self._open >= MAX_CONNECTIONS:
             reset(client)
             return
         self._open += 1

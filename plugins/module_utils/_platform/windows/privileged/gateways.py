@@ -12,7 +12,7 @@ from typing import Any
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.windows import layout as names
-from ...._state.gateway_config import loopback_orders
+from ...._state.gateway_config import loopback_gateway_config
 from ...._state.log_files import LogWriter, gateway_log
 from ...._state.manifest import Manifest
 from ...._system.windows import messages
@@ -54,7 +54,7 @@ class Gateway:
             if not self._users:
                 return
             try:
-                orders = loopback_orders(self._instance, Manifest(layout.agent_of(self._instance)).current)
+                orders = loopback_gateway_config(self._instance, Manifest(layout.agent_of(self._instance)).current)
                 if not self._child:
                     self._start()
                 if self.stamp != orders["stamp"]:
