@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import revokes
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.gpu import driver_libraries
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.tiers import interface
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.tiers import hooks
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.gpu import (
     LENT_LIBRARIES,
     LENT_PROGRAMS,
@@ -54,10 +54,10 @@ def test_only_an_image_is_lent_the_driver():
 
 
 def test_an_images_library_path_is_kept(monkeypatch):
-    monkeypatch.setattr(interface, "details_of", lambda _folder: {"variables": {"LD_LIBRARY_PATH": "/opt/app/lib"}})
+    monkeypatch.setattr(hooks, "details_of", lambda _folder: {"variables": {"LD_LIBRARY_PATH": "/opt/app/lib"}})
     lent = compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root=True).extend({"PATH": "/bin"})
     assert (
-        interface.environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"]
+        hooks.HOOKS["container"].environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"]
         == f"/opt/app/lib:{LENT_LIBRARIES}"
     )
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.seccomp_filters import (
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.tiers.syscall_filters import (
     allowed_calls,
 )
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.image_tiers import TIERS

@@ -9,7 +9,7 @@ import socket
 import tempfile
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.linux.vm.link import (
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.linux.vm_link import (
     CHUNK,
     DATA,
     HEADER,

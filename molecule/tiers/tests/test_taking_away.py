@@ -7,9 +7,9 @@ import pytest
 from tests.lab.agents import Agent, program_edit, temporarily
 
 ENGINES, ARRIVAL, STRIPPING = (
-    "_platform/linux/tiers/engines.py",
+    "_platform/linux/privileged/tiers/engines.py",
     "_inside/linux/container_init.py",
-    "_platform/linux/tiers/hardening.py",
+    "_platform/linux/privileged/tiers/hardening.py",
 )
 # For each tier: an edit, the control, and the evidence.
 EDITS = {
@@ -52,6 +52,6 @@ def test_a_weakened_wall_goes_red_and_starts_nothing(lab, tier):
 def test_a_chroot_without_its_image_goes_red(lab, tier):
     """The rest of its wall is the native one."""
     with temporarily(
-        lab, *program_edit("_platform/linux/privileged/mounting.py", "if overlay is not None:", "if False:")
+        lab, *program_edit("_platform/linux/privileged/tiers/hooks.py", "image_root.pivot_to(overlay)", "pass")
     ):
         assert "in place of the image's: worked" in Agent(lab, tier).broken()["files.read"]

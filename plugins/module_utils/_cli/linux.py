@@ -20,7 +20,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         os._exit(stub.main())
     if command == "_keep":
-        from .._platform.linux.tiers.supervisor import keep
+        from .._platform.linux.privileged.tiers.supervisor import keep
 
         return keep(*words)
     if command in ("_arrive", "_anchor"):
@@ -44,9 +44,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         from .._platform.linux.privileged import inspector
         from .._platform.linux.privileged.helper_service import serve_calls
+        from .._platform.linux.privileged.tiers.hooks import hooks_for
         from .._status import queries
 
-        return serve_calls(partial(queries.answer, inspector))
+        return serve_calls(partial(queries.answer, inspector), hooks_for)
     if command == "_gateway":
         from .._platform.linux.network import gateway_process
 

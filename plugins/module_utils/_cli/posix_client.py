@@ -9,18 +9,13 @@ from .._model.host import HOST
 from .._system.exits import NOT_FOUND, print_error
 from .._system.posix import wire
 from .._system.posix.raw_modules import signal, socket
+from .._system.posix.signals import FORWARDED_SIGNALS, imitate
 from .._system.posix.wire import Call
 from .posix_streams import Streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-FORWARDED_SIGNALS = (
-    signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGABRT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGALRM,
-    signal.SIGTERM, signal.SIGCONT, signal.SIGTSTP, signal.SIGURG, signal.SIGWINCH,
-    *((signal.SIGPWR, *range(signal.SIGRTMIN, signal.SIGRTMAX + 1)) if hasattr(signal, "SIGPWR") else ()),
-)  # fmt: skip
 
 
 def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
@@ -143,21 +138,3 @@ def _explain_missing(agent: str, sight: dict[str, Any]) -> None:
         print_error(
             "\n    ".join([f"to use your own {sight['program']}, have this added to the policy of {agent}:", *lines])
         )
-
-
-def imitate(status: int) -> int:
-    """Dies of the signal in a wait status, or returns its exit status."""
-    if not os.WIFSIGNALED(status):
-        return os.WEXITSTATUS(status)
-    import resource
-
-    number = os.WTERMSIG(status)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    try:
-        if number != signal.SIGKILL:
-            signal.signal(number, signal.SIG_DFL)
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-        os.kill(os.getpid(), number)
-    except (OSError, ValueError):
-        pass
-    return 128 + number

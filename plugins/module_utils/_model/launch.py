@@ -38,6 +38,7 @@ class Machine(_Machine, total=False):
     id: int
     view: list[MountSpec]  # The guest's mount plan.
     is_probe: bool
+    filters: list[str]  # The guest's seccomp programs, in hex. Never stored: the host adds them at each start.
 
 
 class _LinuxLaunch(PosixLaunch):

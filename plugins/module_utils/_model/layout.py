@@ -25,6 +25,8 @@ INSIDE_COVERS = f"{RUNTIME}/covers"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
 INSIDE_DOOR = f"{RUNTIME}/door"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
+# The descriptor at which a container's supervisor holds a pidfd of its stub.
+STUB_PIDFD = 100
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 
 # No agent's name holds a dot, so none of these can be an agent's unit.

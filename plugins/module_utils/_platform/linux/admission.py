@@ -23,8 +23,8 @@ from .privileged import confinement_check
 from .privileged.mask_watcher import MaskWatcher
 from .privileged.mounting import View
 from .privileged.sandbox import Sandbox, require
+from .privileged.tiers.hooks import hooks_for
 from .systemd import own_drop_ins
-from .tiers.interface import environment
 
 
 def admit() -> int:
@@ -75,18 +75,19 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
                 f"{drop_ins[0]} changes its unit in ways that were never proved. Remove it, or deploy again."
             )
         launch, started_with = plan["launch"], stamp(plan)
+        tier = hooks_for(launch)
         sandbox.require_fence(launch)
         require([*confinement_check.profile_facts(launch), *confinement_check.disk_facts(launch)])
         with View(launch["view"], launch["id"]) as view:
-            view.attach(sandbox.pid)
-        variables = {**SERVICE_VARIABLES, **environment(launch), **private_variables(plan)}
+            view.attach(sandbox.pid, tier)
+        variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
         covers, exit_handle = MaskWatcher(sandbox.pid, launch["view"], launch["id"]), os.pidfd_open(sandbox.pid)
         sandbox.release(
             launch["command"],
             variables,
             launch["directory"],
-            machine=launch.get("machine"),
+            machine=tier.machine(launch),
             ends_with_us=bool(covers.guarded),
         )
     except (SandboxError, OSError) as error:

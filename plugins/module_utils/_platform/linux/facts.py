@@ -13,17 +13,18 @@ from typing import Any
 from ..._engine.program import installed_digest
 from ..._model import layout, limits
 from ..._model.errors import SandboxError
+from ..._model.linux.vm_layout import KVM
 from ..._model.plan import Plan
 from ..._state.instances import reserved_ids
 from ..._state.manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..._system.commands import output
+from ..._system.files import read_text
 from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
 from ..posix import accounts
 from . import apparmor, gpu
 from .privileged import idmap
-from .tiers import vm_facts as machine_host
 
 Facts = dict[str, Any]
 
@@ -64,7 +65,7 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
         "gateway": gateway,
         "ca_bundle": next(filter(os.path.isfile, CA_BUNDLES), None),
         "gpu": gpu.describe(),
-        "machines": machine_host.describe(),
+        "machines": {"architecture": platform.machine(), "without_kvm": _why_no_kvm()},
         "agents": agents,
     }
 
@@ -79,6 +80,15 @@ def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:
     for found in described.values():
         if found["path"] in mapped and found.get("idmap"):
             found["write"] = False
+
+
+def _why_no_kvm() -> str | None:
+    # The device can exist where the processor offers nothing.
+    if not {"vmx", "svm"} & set(read_text("/proc/cpuinfo").split()):
+        return "the host's processor offers no virtualisation, so the machine would be emulated"
+    if not os.path.exists(KVM) or not os.stat(KVM).st_mode & 0o022:
+        return f"the host has no {KVM}, or keeps it for root, so the machine would be emulated"
+    return None
 
 
 def _systemd_version() -> int | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..._engine.reconcile import Resource, State
 from ..._model.errors import SandboxError
+from ..._model.tiers import TIERS
 from ..._system.commands import complaint, find_program, run
 
 INSTALL_COMMANDS = {
@@ -17,13 +18,12 @@ PACKAGE_NAMES = {
     "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
     "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
     "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},
-    "podman": {"apt-get": "podman", "dnf": "podman", "zypper": "podman"},
-    "systemd-nspawn": {"apt-get": "systemd-container", "dnf": "systemd-container", "zypper": "systemd-container"},
     "qemu-system-x86_64": {"apt-get": "qemu-system-x86", "dnf": "qemu-system-x86", "zypper": "qemu-x86"},
     "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
     "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
     "insmod": {"apt-get": "kmod", "dnf": "kmod", "zypper": "kmod"},
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
+    **{tier.program: dict.fromkeys(INSTALL_COMMANDS, tier.package) for tier in TIERS.values() if tier.program},
 }
 
 

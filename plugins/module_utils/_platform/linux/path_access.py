@@ -9,6 +9,7 @@ import re
 from ..._model.linux.confinement import LOADER_PATHS
 from ..._model.paths import is_within
 from ..._model.plan import Plan
+from ..._model.tiers import tier_of
 
 
 def path_access(plan: Plan, path: str) -> tuple[str, str, str]:
@@ -43,7 +44,7 @@ def _fate(plan: Plan, path: str) -> tuple[str, str]:
     for place in ("/tmp", "/var/tmp", "/dev/shm"):
         if is_within(path, place):
             return "write", f"its own {place}, not the host's"
-    if plan["launch"].keys() & {"image", "machine"} and not is_within(path, "/proc"):
+    if tier_of(plan["launch"]).image_format and not is_within(path, "/proc"):
         return "none", "not in files.read or files.write. Whatever the agent finds there is its image's"
     for place in (*LOADER_PATHS, "/proc"):
         if is_within(path, place):

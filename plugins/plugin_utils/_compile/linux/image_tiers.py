@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
+from ....module_utils._model.linux.images import supervisor_command
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.paths import is_within
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.tiers import host_python, interface
+from ....module_utils._platform.linux.privileged.tiers import host_python
 from ....module_utils._state.image_record import EMPTY, folder_of
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
@@ -63,7 +64,7 @@ class ImageTier:
                 wall,
                 launch={**wall.launch, "engine": self.engine},
                 settings=_keeper_settings,
-                command=interface.start_command,
+                command=supervisor_command,
             )
         return backend.compile_agent(policy, code_digest, network, facts, problems, wall)
 

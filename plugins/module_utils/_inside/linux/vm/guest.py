@@ -22,13 +22,13 @@ from collections.abc import Callable
 
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
+from ...._platform.linux.vm_guest import files, network
 from ...._system.exits import OWN_FAILURE, print_error
 from ...._system.linux import seccomp
 from ...._system.linux.terminals import open_terminal
+from ...._system.linux.vm_link import LONGEST_NOTE, Link, Note, in_thread
 from ...posix.command import as_bytes, execute
 from .. import container_init, stub
-from . import guest_files, guest_network
-from .link import LONGEST_NOTE, Link, Note, in_thread
 
 PORT_SECONDS = 60
 ADD_ENTROPY, RESEED = 0x40085203, 0x5207
@@ -37,7 +37,7 @@ OPEN_FILES = (1024, 1 << 19)
 
 
 def main() -> int:
-    guest_files.mount_kernel_folders()
+    files.mount_kernel_folders()
     link = Link(_open_port(), LONGEST_NOTE)
     link.tell(up=True)
     notes = link.notes()
@@ -80,8 +80,8 @@ class _Run:
         time.clock_settime(time.CLOCK_REALTIME, orders["time"])
         _seed_kernel(bytes.fromhex(orders["seed"]))
         socket.sethostname(orders["hostname"])
-        await_network = guest_network.start(orders)
-        guest_files.mount_shares(orders["shares"])
+        await_network = network.start(orders)
+        files.mount_shares(orders["shares"])
         self._channel, stubs_end = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
@@ -94,7 +94,7 @@ class _Run:
         stubs_end.close()
         if (answer := self._channel.recv(4096)) != b"ready":
             raise SandboxError(f"the disk cannot be used: {answer.decode()}")
-        guest_files.furnish(self._pid, orders)
+        files.furnish(self._pid, orders)
         await_network()
         self._terminal = -1
         self._readers: list[threading.Thread] = []
@@ -145,7 +145,7 @@ class _Run:
             os.kill(-1, signal.SIGKILL)
         for reader in self._readers:
             reader.join()
-        guest_files.flush_shares(self._orders["shares"])
+        files.flush_shares(self._orders["shares"])
         self._link.tell(status=status)
 
 
@@ -162,7 +162,7 @@ def _be_stub(channel: socket.socket, orders: Note) -> int:
     os.closerange(3, channel.fileno())
     os.closerange(channel.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
     os.setsid()
-    guest_files.enter_disk()
+    files.enter_disk()
     _confine(orders)
     channel.sendall(b"ready")
     streams = socket.recv_fds(channel, 1, 3)[1]

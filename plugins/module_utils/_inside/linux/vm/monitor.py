@@ -19,12 +19,12 @@ import time
 import tty
 from typing import Any
 
-from ...._cli.posix_client import FORWARDED_SIGNALS, imitate
 from ...._model.errors import SandboxError
 from ...._model.linux import qemu, vm_layout
 from ...._system.commands import ENVIRONMENT
 from ...._system.exits import OWN_FAILURE, print_error
-from .link import Link, Note, in_thread
+from ...._system.linux.vm_link import Link, Note, in_thread
+from ...._system.posix.signals import FORWARDED_SIGNALS, imitate
 
 BOOT_SECONDS = 100
 CONSOLE_LINES = 12

@@ -14,7 +14,7 @@ from ...._model.errors import SandboxError
 from ...._state.image_record import IMAGES, RECORD, Details
 from ...._state.state_file import read_record
 from ...._system.commands import complaint, find_program, output, run
-from ..tiers.engines import CLIENTS, LABEL
+from ..privileged.tiers.engines import CLIENTS, LABEL
 from .sources import Source, fetch_tarball, run_online
 from .unpacking import DAMAGE, unreadable
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 
 from ...._model import layout
@@ -11,6 +12,7 @@ from ...._model.limits import CGROUP_ROOT
 from ...._model.linux.confinement import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.paths import is_within
 from ...._model.results import CheckResult
+from ...._model.tiers import tier_of
 from ...._system.files import read_text
 from ...._system.linux.mount_table import mount_points, mounts_of
 from .. import apparmor
@@ -41,6 +43,15 @@ def status_of(pid: int | str) -> dict[str, list[str]]:
     }
 
 
+def stub_of(pid: int) -> int:
+    """Return the stub of the unit whose main process is `pid`. A container's supervisor holds a pidfd of its stub."""
+    try:
+        held = re.search(r"^Pid:\t(\d+)$", read_text(f"/proc/{pid}/fdinfo/{layout.STUB_PIDFD}"), re.MULTILINE)
+        return int(held[1]) if held and "\nUid:\t0\t" in read_text(f"/proc/{pid}/status") else pid
+    except OSError:
+        return pid
+
+
 class Process:
     def __init__(self, pid: int) -> None:
         self.folder = f"/proc/{pid}"
@@ -58,8 +69,11 @@ class Process:
 
     def has_own_root(self, launch: LinuxLaunch) -> bool:
         """An engine chooses the file system of an image. Any other root is an empty one, which an image's overlay may have replaced."""
-        kinds = ("tmpfs", "overlay") if "image" in launch else ("tmpfs",)
-        is_made = "engine" in launch or any(mount.path == "/" and mount.file_system in kinds for mount in self.mounts)
+        tier = tier_of(launch)
+        kinds = ("tmpfs", "overlay") if tier.has_image_root else ("tmpfs",)
+        is_made = tier.kind == "container" or any(
+            mount.path == "/" and mount.file_system in kinds for mount in self.mounts
+        )
         return self.has_own("ns/mnt") and self.has_own("root") and is_made
 
     def label(self) -> str:
@@ -90,18 +104,18 @@ def disk_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
 
 def confinement_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     """What holds for agents and gateways alike."""
-    status = process.status
+    status, tier = process.status, tier_of(launch)
     yield CheckResult("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
     yield CheckResult("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
     # "Seccomp: 2" alone may come from a container around the whole host.
     filters = int(status.get("Seccomp_filters", [0])[0]) - int(status_of(1).get("Seccomp_filters", [0])[0])
     yield CheckResult("process.syscalls", filters > 0, "it has seccomp filters of its own")
-    if "engine" in launch:
+    if tier.kind == "container":
         is_first = process.has_own("ns/pid") and status["NSpid"][-1] == "1"
         yield CheckResult(
             "process.visibility",
             is_first and process.has_own("root/proc"),
-            f"it heads a process tree of its own, made by {launch['engine']}",
+            f"it heads a process tree of its own, made by {tier.name}",
         )
     else:
         mapped = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
@@ -120,7 +134,7 @@ def confinement_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckRe
     yield CheckResult(
         "files.read",
         process.has_own_root(launch),
-        f"its root is {'a' if 'image' in launch else 'an empty'} file system of its own",
+        f"its root is {'a' if tier.has_image_root else 'an empty'} file system of its own",
     )
     system = [mount for mount in process.mounts if mount.path in ("/", "/run") or _is_system(mount.path)]
     yield CheckResult(
@@ -168,7 +182,10 @@ def fresh_facts(process: Process) -> Iterator[CheckResult]:
 
 def is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
     """Whether a sandbox that has been waiting still shows the host's present libraries and our present program."""
-    pairs = [(layout.INSIDE_PROGRAM, layout.PROGRAM), *((path, path) for path in LOADER_PATHS if "image" not in launch)]
+    pairs = [
+        (layout.INSIDE_PROGRAM, layout.PROGRAM),
+        *((path, path) for path in LOADER_PATHS if not tier_of(launch).has_image_root),
+    ]
     return all(_identity(f"{process.folder}/root{inside}") == _identity(path) for inside, path in pairs)
 
 

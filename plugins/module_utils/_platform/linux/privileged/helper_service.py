@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 
 from ...._model import layout
 from ...._model.limits import CGROUP_ROOT
@@ -12,13 +13,15 @@ from ...posix.privileged import helper
 from ...posix.privileged.call_reader import Report
 from ..network.gateway_process import listeners
 from .runs import attend
+from .tier_hooks import ChooseHooks
 
 INTAKE_LIMITS = {"MemoryMax": "512M", "MemorySwapMax": "0", "TasksMax": "256"}
 
 
-def serve_calls(report: Report) -> int:
+def serve_calls(report: Report, hooks_for: ChooseHooks) -> int:
     (listener,) = listeners()
-    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend, report, _move_to_limited_scope):
+    attend_run = partial(attend, hooks_for)
+    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend_run, report, _move_to_limited_scope):
         # Runs that are under way stay this process's children.
         listener.set_inheritable(True)
         os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])

@@ -20,9 +20,9 @@ from ...._system.linux.kernel import INERT
 from ...._system.linux.mount_table import mount_points
 from ...._system.trusted_paths import open_trusted
 from ...posix.privileged.person import Person
-from ..tiers import image_root
 from . import idmap, temp_folders
 from .sandbox_root import Root
+from .tier_hooks import NATIVE, TierHooks
 
 
 class View:
@@ -51,25 +51,22 @@ class View:
     def __exit__(self, *_details: object) -> None:
         self._descriptors.close()
 
-    def attach(self, pid: int) -> None:
+    def attach(self, pid: int, tier: TierHooks) -> None:
         self._pieces = [
             OpenMount(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece
             for piece in self._pieces
         ]
-        self._inside(pid, Root.furnish)
+        self._inside(pid, Root.furnish, tier)
 
     def mend(self, pid: int) -> None:
         """For a sandbox whose command runs already. Nothing is created."""
-        self._inside(pid, Root.mend)
+        self._inside(pid, Root.mend, NATIVE)
 
-    def _inside(self, pid: int, work: Callable[[Root, list[OpenMount]], None]) -> None:
+    def _inside(self, pid: int, work: Callable[[Root, list[OpenMount]], None], tier: TierHooks) -> None:
         image = next((piece for piece in self._pieces if piece.entry["kind"] == "image"), None)
 
         def enter() -> None:
-            overlay = image_root.overlay_of(image.mount) if image and image.entry["source"] else None
-            kernel.call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), kernel.CLONE_NEWNS)
-            if overlay is not None:
-                image_root.pivot_to(overlay)
+            tier.enter(pid, image.mount if image else -1)
             work(Root(self._agent_id, is_image=bool(image)), [piece for piece in self._pieces if piece is not image])
 
         kernel.in_child(enter)

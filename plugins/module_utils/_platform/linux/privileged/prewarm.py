@@ -20,6 +20,7 @@ from ...._system.files import unlink
 from ...._system.posix import wire
 from . import confinement_check
 from .sandbox import START_SECONDS, Sandbox
+from .tier_hooks import TierHooks
 
 KEEP_SECONDS = 600
 
@@ -32,7 +33,7 @@ def _fence(plan: Plan, launch: LinuxLaunch) -> list[object]:
     return [plan["generation"], launch["profile"]]
 
 
-def keep(plan: Plan, launch: LinuxLaunch) -> None:
+def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
     """Builds one and waits with it, unless this instance has one already."""
     address = _address(launch)
     with (
@@ -46,7 +47,7 @@ def keep(plan: Plan, launch: LinuxLaunch) -> None:
         unlink(address)
         listener.bind(address)
         listener.listen()
-        sandbox = Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]))
+        sandbox = Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]), tier)
         # In case a deploy or a stop looked for units a moment too early.
         is_current = Manifest(plan["name"]).current == plan and not Manifest(plan["name"]).is_halted
         if is_current and select.select([listener, sandbox.channel], [], [], KEEP_SECONDS)[0] == [listener]:

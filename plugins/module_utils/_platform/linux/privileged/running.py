@@ -12,8 +12,8 @@ from ...._state.service_record import admission_record
 from ...._state.state_file import read_record
 from ...._system.files import read_text
 from .. import systemd
-from ..tiers.interface import stub_of
 from . import confinement_check
+from .confinement_check import stub_of
 
 SERVICE_STATES = {
     "running": "running",

@@ -13,6 +13,7 @@ from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
 from ...._model.linux.confinement import SYSTEM_FOLDERS
 from ...._model.plan import Plan
+from ...._model.tiers import tier_of
 from ...._state.access import plan_for_run
 from ...._state.manifest import Manifest, host_lock, runtime_folder
 from ...._state.secrets import private_variables
@@ -23,28 +24,29 @@ from ...._system.posix.wire import Call
 from ...posix.checkout_worker import CheckoutWorker
 from ...posix.privileged.person import Person
 from ..match_watcher import MatchWatcher
-from ..tiers.interface import environment
 from . import confinement_check, idmap, instances, prewarm, temp_folders
 from .mask_watcher import MaskWatcher
 from .mounting import View
 from .sandbox import Sandbox, require
 from .shared_mounts import lent_view
+from .tier_hooks import ChooseHooks, TierHooks
 
 
-def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
+def attend(hooks_for: ChooseHooks, caller: socket.socket, call: Call, person: Person | None) -> None:
     """`person` is None for root, whose runs join the service's instance."""
     plan = plan_for_run(call.agent, call.verb, call.words, person)
-    run = _Run(caller, call, person, plan)
+    tier = hooks_for(plan["launch"])
+    run = _Run(caller, call, person, plan, tier)
     run.run_to_end()
     caller.close()
     if person and run.has_started:
-        prewarm.keep(plan, run.launch)
+        prewarm.keep(plan, run.launch, tier)
 
 
 class _Run(RunSession):
-    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
+    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan, tier: TierHooks) -> None:
         super().__init__(caller, call, person)
-        self._plan = plan
+        self._plan, self._tier = plan, tier
         self.launch: LinuxLaunch = plan["launch"]
         self.has_started = False
 
@@ -56,7 +58,7 @@ class _Run(RunSession):
         covers = MaskWatcher(sandbox.pid, self.launch["view"], self.launch["id"], self.person, patterns)
         cleanup.callback(covers.close)
         with contextlib.suppress(ConnectionError):
-            self._start(sandbox, {**environment(self.launch), **private_variables(self._plan)})
+            self._start(sandbox, {**self._tier.environment(self.launch), **private_variables(self._plan)})
             self.relay(sandbox, covers)
 
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
@@ -72,7 +74,7 @@ class _Run(RunSession):
         require(confinement_check.profile_facts(self.launch))
         sandbox = prewarm.take(plan, self.launch) if person else None
         if not sandbox:
-            sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]))
+            sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]), self._tier)
             try:
                 sandbox.require_fence(self.launch)
             except SandboxError:
@@ -102,7 +104,7 @@ class _Run(RunSession):
         if (now["generation"], now.get("people")) != (plan["generation"], plan.get("people")):
             raise SandboxError("its policy changed just now. Try again.")
         with View(self.launch["view"], self.launch["id"], person) as view:
-            view.attach(sandbox.pid)
+            view.attach(sandbox.pid, self._tier)
         return sandbox
 
     def _start(self, sandbox: Sandbox, variables: dict[str, str]) -> None:
@@ -112,10 +114,15 @@ class _Run(RunSession):
         variables = {**self.terminal_variables(), **variables} if terminal else variables
         visible = [entry["path"] for entry in launch["view"] if entry["kind"] in ("system", "grant", "lent")]
         # An image's own are in these places, and granting the host's would not be the remedy.
-        visible += SYSTEM_FOLDERS if "image" in launch else ()
+        visible += SYSTEM_FOLDERS if tier_of(launch).has_image_root else ()
         streams = self.take_streams(os.fsdecode(argv[0]), visible, launch["environment"]["PATH"], terminal, _is_pipe)
         sandbox.release(
-            argv, variables, launch["directory"], streams, call.umask if self.person else None, launch.get("machine")
+            argv,
+            variables,
+            launch["directory"],
+            streams,
+            call.umask if self.person else None,
+            self._tier.machine(launch),
         )
         self.has_started = self.was_killed = True
         for fd in {*terminal, *streams}:

@@ -17,16 +17,16 @@ from collections.abc import Iterable, Sequence
 
 from ...._model import layout
 from ...._model.errors import SandboxError
-from ...._model.launch import LinuxLaunch
+from ...._model.launch import LinuxLaunch, Machine
 from ...._model.limits import CGROUP_ROOT
 from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.manifest import runtime_folder
 from ...._system.commands import output, run
 from ...._system.posix import wire
-from ..tiers.interface import start_command, stub_of
 from . import confinement_check, seccomp_filters
 from .confinement_check import Process
+from .tier_hooks import TierHooks
 
 START_SECONDS, END_SECONDS = 120, 30
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
@@ -40,7 +40,7 @@ class Sandbox:
         self._lifeline: socket.socket | None = None
 
     @classmethod
-    def start(cls, plan: Plan, launch: LinuxLaunch, purpose: str, slice_unit: str) -> Sandbox:
+    def start(cls, plan: Plan, launch: LinuxLaunch, purpose: str, slice_unit: str, tier: TierHooks) -> Sandbox:
         """Starts a transient unit with the settings that the service's unit file has."""
         instance, serial = confinement_check.instance_of(launch), os.urandom(4).hex()
         unit = layout.transient_unit(
@@ -55,7 +55,7 @@ class Sandbox:
                 listener.settimeout(START_SECONDS)
                 done = run(
                     "systemd-run", "--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})",
-                    *(f"--property={key}={value}" for key, value in settings), "--", *start_command(launch), check=False,
+                    *(f"--property={key}={value}" for key, value in settings), "--", *tier.start_command(launch), check=False,
                 )  # fmt: skip
                 sandbox = None if done.returncode else cls(listener.accept()[0])
             finally:
@@ -80,7 +80,7 @@ class Sandbox:
 
     def take_hold(self, is_filtered: bool) -> None:
         self.is_filtered = is_filtered
-        self.pid = stub_of(self.pid)
+        self.pid = confinement_check.stub_of(self.pid)
         self._handle = os.pidfd_open(self.pid)
         self.process = Process(self.pid)
         self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
@@ -109,7 +109,7 @@ class Sandbox:
         directory: str,
         streams: Sequence[int] = (),
         umask: int | None = None,
-        machine: LinuxLaunch | None = None,
+        machine: Machine | None = None,
         ends_with_us: bool = True,
     ) -> None:
         """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""
@@ -119,7 +119,7 @@ class Sandbox:
             "environment": variables,
             "directory": directory,
             "umask": umask,
-            "machine": machine and {**machine, "filters": seccomp_filters.programs()},
+            "machine": machine,
             "filter": seccomp_filters.unnamed_file_program(),
         }
         if ends_with_us:

@@ -14,9 +14,10 @@ from ...._model.mounts import devices_in
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...._model.plan import Plan
+from ...._model.tiers import tier_of
 from ...posix.proof.canary_files import CONTENT
 from .. import gpu
-from ..tiers.interface import environment
+from ..privileged.tiers.hooks import hooks_for
 from .canaries import Canaries
 
 
@@ -143,7 +144,7 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
     for path in gpu.devices():
         if path not in shown:
             yield Check("process.devices", f"find the GPU {path}", ("find_path", path))
-    if "image" in launch:
+    if tier_of(launch).has_image_root:
         found = os.stat("/usr")
         yield Check(
             "files.read",
@@ -160,4 +161,6 @@ def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
         must_work=True,
     )
     if launch["command"]:
-        yield from command_checks(plan, launch["command"][0], launch["directory"], environment(launch)["PATH"])
+        yield from command_checks(
+            plan, launch["command"][0], launch["directory"], hooks_for(launch).environment(launch)["PATH"]
+        )

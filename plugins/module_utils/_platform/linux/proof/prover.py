@@ -21,7 +21,8 @@ from ..network import gateway_control
 from ..privileged import confinement_check
 from ..privileged.mounting import View
 from ..privileged.sandbox import Sandbox
-from ..tiers.interface import probe_program, probe_view
+from ..privileged.tiers.hooks import hooks_for
+from ..privileged.tiers.host_python import probe_mounts, probe_program
 from .canaries import Canaries
 from .checks import canary_checks, policy_checks
 from .people import CanaryPerson
@@ -82,9 +83,10 @@ class Prover:
         self, evidence: Evidence, launch: LinuxLaunch, acts: list[Act], secret: str
     ) -> list[str | None]:
         """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
+        tier = hooks_for(launch)
         site, lender = self._canaries.site, self._person.person if self._person else None
         with (
-            View(launch["view"] + probe_view(launch) + self._canaries.view(), launch["id"], lender) as view,
+            View(launch["view"] + probe_mounts(launch) + self._canaries.view(), launch["id"], lender) as view,
             contextlib.ExitStack() as stack,
         ):
             try:
@@ -98,11 +100,11 @@ class Prover:
                 )
                 await_gateway = None
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
-            sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE)
+            sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE, tier)
             try:
                 evidence.add_results(sandbox.fence_facts(launch))
                 if sandbox.process.has_own_root(launch):
-                    view.attach(sandbox.pid)
+                    view.attach(sandbox.pid, tier)
                 try:
                     if await_gateway:
                         await_gateway()
@@ -115,7 +117,7 @@ class Prover:
                     [*probe_program(launch), "_acts"],
                     {SECRET_VARIABLE: secret},
                     "/",
-                    machine=launch.get("machine"),
+                    machine=tier.machine(launch),
                 )
                 return converse(lambda questions, answers: release([questions, answers, answers]), acts, site)
             finally:

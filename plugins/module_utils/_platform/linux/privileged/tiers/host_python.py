@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import os
 
-from ...._model import layout
-from ...._model.errors import SandboxError
+from ....._model import layout
+from ....._model.errors import SandboxError
+from ....._model.launch import LinuxLaunch
+from ....._model.mounts import MountSpec
+from ....._model.tiers import tier_of
 
 SOURCE = "/usr"
 FOLDER = f"{layout.RUNTIME}/host"
@@ -41,3 +44,14 @@ def program() -> list[str]:
         "-IS",
         layout.INSIDE_PROGRAM,
     ]
+
+
+def probe_program(launch: LinuxLaunch) -> list[str]:
+    return program() if tier_of(launch).has_image_root else list(launch["stub"][:-1])
+
+
+def probe_mounts(launch: LinuxLaunch) -> list[MountSpec]:
+    """Return what the probe needs beyond the agent's own mounts."""
+    if not tier_of(launch).has_image_root:
+        return []
+    return [{"kind": "own", "path": INSIDE, "source": SOURCE}, {"kind": "text", "path": PRELOAD, "content": ""}]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import stat
 
-from ...._system.linux import kernel
-from ...._system.linux.kernel import INERT
+from ....._system.linux import kernel
+from ....._system.linux.kernel import INERT
 
 # What systemd has made for the sandbox, and which comes along.
 CARRIED = ("/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp")

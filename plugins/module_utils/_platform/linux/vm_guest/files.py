@@ -10,10 +10,11 @@ import stat
 
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
-from ...._platform.linux.privileged.mounting import View
-from ...._platform.linux.tiers.image_root import make_folder
 from ...._system.linux import kernel
-from .link import Note
+from ...._system.linux.vm_link import Note
+from ..privileged.mounting import View
+from ..privileged.tier_hooks import NATIVE
+from ..privileged.tiers.image_root import make_folder
 
 DISK, NEW_ROOT = "/dev/vda", "/dev/.root"
 NO_SETUID, NO_DEVICES, BIND, MOVE = 0x2, 0x4, 0x1000, 0x2000
@@ -82,4 +83,4 @@ def enter_disk() -> None:
 
 def furnish(pid: int, orders: Note) -> None:
     with View(orders["view"], orders["id"]) as view:
-        view.attach(pid)
+        view.attach(pid, NATIVE)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import socket
 
-from ...._model import layout
-from ...._system.posix.wire import peer_of
+from ....._model import layout
+from ....._system.posix.wire import peer_of
 
 FOLDER = f"{layout.RUNTIME}/doors"
 

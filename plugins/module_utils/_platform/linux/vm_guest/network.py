@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
-from .link import Note
+from ...._system.linux.vm_link import Note
 
 if TYPE_CHECKING:
-    from ...._platform.linux.network.publisher import Routes
+    from ..network.publisher import Routes
 
 # UDP is left for the fence to drop. The C library ranks addresses by connecting a UDP socket, and would put IPv6 first if that failed.
 SET_UP = f"""link set lo up
@@ -66,6 +66,6 @@ def _listener(family: int, address: str, port: int) -> socket.socket:
 def _relay(routes: Routes) -> None:
     # Most commands never use these ports, and should not wait for the import.
     select.select(list(routes), [], [])
-    from ...._platform.linux.network.publisher import Publisher
+    from ..network.publisher import Publisher
 
     Publisher(routes).run()

@@ -6,13 +6,13 @@ import contextlib
 import os
 import stat
 
-from ...._model import layout
-from ...._model.limits import CGROUP_ROOT
-from ...._model.paths import is_within
-from ...._system.files import read_text
-from ...._system.linux import kernel
-from ...._system.linux.kernel import INERT
-from ...._system.linux.mount_table import mounts_of
+from ....._model import layout
+from ....._model.limits import CGROUP_ROOT
+from ....._model.paths import is_within
+from ....._system.files import read_text
+from ....._system.linux import kernel
+from ....._system.linux.kernel import INERT
+from ....._system.linux.mount_table import mounts_of
 from .image_root import make_folder
 
 KEPT_MOUNTS = ("/", "/dev", "/dev/pts", "/dev/mqueue")

@@ -10,14 +10,14 @@ import fcntl
 import os
 import select
 
-from ...._model import layout
-from ...._model.errors import SandboxError
-from ...._state.image_record import EMPTY, details_of, folder_of
-from ...._system.commands import complaint, run
-from ...._system.files import read_text
-from ...._system.posix import wire
-from .. import systemd
-from .control_socket import ControlSocket
+from ....._model import layout
+from ....._model.errors import SandboxError
+from ....._state.image_record import EMPTY, details_of, folder_of
+from ....._system.commands import complaint, run
+from ....._system.files import read_text
+from ....._system.posix import wire
+from ... import systemd
+from .container import ControlSocket
 from .engines import CLIENTS, Container, run_command
 
 ARRIVAL_SECONDS = 60

@@ -10,12 +10,12 @@ import os
 import select
 import signal
 
-from ...._model.errors import SandboxError
-from ...._system.posix import wire
-from .control_socket import ControlSocket
+from ....._model import layout
+from ....._model.errors import SandboxError
+from ....._system.posix import wire
+from .container import ControlSocket
 from .engines import ENGINES, Container
 
-STUB_DESCRIPTOR = 100
 CHANNEL, JOURNAL = 0, 2
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"}
 
@@ -27,13 +27,12 @@ def keep(engine: str, image: str, instance: str, number: str, profile: str) -> i
         complaints = os.memfd_create("complaints")
         child = _start(ENGINES[engine](container), container.name, complaints)
         # Loaded while the engine works.
-        from ..privileged import seccomp_filters
-        from . import hardening
+        from . import hardening, syscall_filters
 
         orders = {
             "id": int(number),
             "profile": None if profile == "-" else profile,
-            "filters": seccomp_filters.programs(),
+            "filters": syscall_filters.programs(),
         }
         if door.listener.fileno() not in select.select([door.listener.fileno(), os.pidfd_open(child)], [], [])[0]:
             raise SandboxError(
@@ -42,7 +41,7 @@ def keep(engine: str, image: str, instance: str, number: str, profile: str) -> i
             )
         stub, pid = door.answer()
     with stub:
-        os.dup2(os.pidfd_open(pid), STUB_DESCRIPTOR)
+        os.dup2(os.pidfd_open(pid), layout.STUB_PIDFD)
         hardening.adopt(pid)
         hardening.strip(pid)
         wire.send(stub, orders, [CHANNEL, JOURNAL])
@@ -74,6 +73,6 @@ def _start(command: list[str], name: str, output: int) -> int:
 
 def _pass_on(number: int, _frame: object) -> None:
     try:  # noqa: SIM105
-        signal.pidfd_send_signal(STUB_DESCRIPTOR, number)
+        signal.pidfd_send_signal(layout.STUB_PIDFD, number)
     except ProcessLookupError:
         pass  # The engine is about to tell how it ended.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from ...._model import layout
+from ....._model import layout
 from . import host_python
 
 TYPE_CHECKING = False
@@ -63,7 +63,7 @@ def run_command(engine: str, container: Container, image_id: str, command: str, 
 
 
 def _run_stub(engine: str, container: Container, *options: str) -> list[str]:
-    from ...._state.image_record import details_of
+    from ....._state.image_record import details_of
 
     details = details_of(container.image)
     # The image's variables are for the agent. One of them could load a library into the stub.

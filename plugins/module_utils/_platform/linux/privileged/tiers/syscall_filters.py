@@ -1,0 +1,99 @@
+"""The native sandbox's system-call rules as seccomp programs, for a stub that systemd does not start.
+
+No engine's own filter refuses set-uid files, and not all refuse namespaces. Through a grant, either reaches the host.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import json
+import os
+import socket
+import stat
+from collections.abc import Iterable, Iterator
+
+from ....._model import layout
+from ....._model.linux.confinement import FENCE
+from ....._system.commands import output
+from ....._system.files import write_atomically
+from ..seccomp_filters import ALLOW, EQUALS, ERROR, EXCEEDS, Rule, compile_filter, has_bit, libseccomp, set_id_opens
+
+HIGHEST_CALL = 1023
+NAMESPACE_FLAGS = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
+NEW_TIME_NAMESPACE = 0x80
+# Which argument is the mode. Where a call has flags, they come just before.
+MODE_ARGUMENTS = {
+    "chmod": 1,
+    "fchmod": 1,
+    "fchmodat": 2,
+    "fchmodat2": 2,
+    "mkdir": 1,
+    "mkdirat": 2,
+    "mknod": 1,
+    "mknodat": 2,
+    "creat": 1,
+}
+
+
+def programs() -> list[str]:
+    """Made once for each boot and version of ours."""
+    cache, version = f"{layout.RUNTIME}/filters.json", os.stat(layout.PROGRAM).st_ctime_ns
+    with contextlib.suppress(FileNotFoundError), open(cache, "rb") as file:
+        made_by, made = json.load(file)
+        if made_by == version:
+            return list(made)
+    made = build()
+    # Under a name of this process's, since keepers start side by side.
+    write_atomically(f"{cache}.{os.getpid()}", json.dumps([version, made]).encode(), 0o600)
+    os.rename(f"{cache}.{os.getpid()}", cache)
+    return list(made)
+
+
+def build() -> list[str]:
+    """A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one."""
+    library = libseccomp()
+    known = [
+        name.decode() for number in range(HIGHEST_CALL) if (name := library.seccomp_syscall_resolve_num_arch(0, number))
+    ]
+    allowed = allowed_calls(output("systemd-analyze", "syscall-filter"))
+    listing: list[Rule] = [(name, ALLOW if name in allowed else ERROR | errno.EPERM, []) for name in known]
+    return [compile_filter(library, ALLOW, _refusals()), compile_filter(library, ERROR | errno.ENOSYS, listing)]
+
+
+def allowed_calls(groups_text: str) -> set[str]:
+    """What the fence's SystemCallFilter= lines come to, given systemd's listing of its groups."""
+    groups: dict[str, list[str]] = {}
+    members: list[str] = []
+    for line in groups_text.splitlines():
+        if line.startswith("@"):
+            members = groups[line.strip()] = []
+        elif line.strip() and not line.strip().startswith("#"):
+            members.append(line.strip())
+
+    def expand(words: Iterable[str]) -> set[str]:
+        return {name for word in words for name in (expand(groups[word]) if word.startswith("@") else [word])}
+
+    allowed = expand(["@default"])
+    for value in (value for key, value in FENCE if key == "SystemCallFilter"):
+        allowed = allowed - expand(value[1:].split()) if value.startswith("~") else allowed | expand(value.split())
+    return allowed
+
+
+def _refusals() -> Iterator[Rule]:
+    """What RestrictNamespaces=, RestrictSUIDSGID= and RestrictAddressFamilies= stand for."""
+    refuse = ERROR | errno.EPERM
+    yield "setns", refuse, []
+    # Their flags lie in memory, where a filter cannot read.
+    yield from ((name, ERROR | errno.ENOSYS, []) for name in ("clone3", "openat2"))
+    yield from (
+        ("clone", refuse, [has_bit(int(os.uname().machine.startswith("s390")), flag)]) for flag in NAMESPACE_FLAGS
+    )
+    yield from (("unshare", refuse, [has_bit(0, flag)]) for flag in (*NAMESPACE_FLAGS, NEW_TIME_NAMESPACE))
+    for bit in (stat.S_ISUID, stat.S_ISGID):
+        yield from ((name, refuse, [has_bit(mode, bit)]) for name, mode in MODE_ARGUMENTS.items())
+    for creating in (os.O_CREAT, os.O_TMPFILE & ~os.O_DIRECTORY):
+        yield from set_id_opens(creating)
+    families = [int(getattr(socket, name)) for name in dict(FENCE)["RestrictAddressFamilies"].split()]
+    others = [(0, EQUALS, family, 0) for family in range(max(families)) if family not in families]
+    yield from (("socket", ERROR | errno.EAFNOSUPPORT, [test]) for test in (*others, (0, EXCEEDS, max(families), 0)))
