@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import SUPPORT
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS, Missing
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Single
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
@@ -27,13 +26,20 @@ def _controls():
     return [
         "| Control | What holds |",
         "|---|---|",
-        *(f"| `{name}` | {meaning} |" for name, meaning in CONTROLS.items()),
+        *(f"| `{name}` | {control.meaning} |" for name, control in CONTROLS.items()),
     ]
 
 
+def _support(control, support):
+    if isinstance(support, Missing):
+        return "must be waived" if control.waiver == "required" else "no; always reported"
+    return support or "-"
+
+
 def _platforms():
-    rows = [["Control", *SUPPORT], ["---"] * (1 + len(SUPPORT))]
-    rows += [[f"`{name}`", *(column.get(name, "-") for column in SUPPORT.values())] for name in CONTROLS]
+    rows = [["Control", "Linux", "macOS", "Windows"], ["---"] * 4]
+    for name, control in CONTROLS.items():
+        rows.append([f"`{name}`", *(_support(control, support) for support in control.platforms)])
     return [f"| {' | '.join(row)} |" for row in rows]
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import UNLISTED_CONTROLS
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS
 
 from .builders import compile_agent, plan_of
 
 SHARED_KERNEL = [
-    control for control in CONTROLS if not control.startswith("vm.") and control not in NOT_ON_LINUX + UNLISTED_CONTROLS
+    name
+    for name, control in CONTROLS.items()
+    if control.platforms.linux and not control.tier and control.waiver != "impossible"
 ]
 AGENT = {
     "command": "serve",

@@ -11,14 +11,12 @@ from ansible.errors import AnsibleError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.junit import junit_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.page import page_text
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.remedies import REMEDIES
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.report import build_report
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.results import (
     host_result,
     report_results,
     roll_call,
 )
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -248,7 +246,3 @@ def test_a_name_is_a_mistake_only_if_no_host_has_it():
         ]
     }
     assert "names typo, which none" in roll_call(results, "a,typo", "stopped")["msg"]
-
-
-def test_every_control_has_a_remedy():
-    assert REMEDIES.keys() == CONTROLS.keys()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.controls import CONTROLS, NOT_ON_LINUX
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS
 
 from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in, program_edit, temporarily
 from tests.lab.playbooks import verify
@@ -224,9 +224,8 @@ def worker(lab):
 
 
 def test_every_control_has_a_test():
-    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == set(CONTROLS) - set(
-        NOT_ON_LINUX
-    )
+    on_linux = {name for name, control in CONTROLS.items() if control.platforms.linux}
+    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == on_linux
 
 
 def test_only_what_the_host_enforces_is_green(worker):

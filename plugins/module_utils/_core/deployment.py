@@ -8,9 +8,10 @@ from typing import Any
 from .._engine.builder import Builder
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError, failed_result
-from .._model.evidence import Report, explain, failures, module_result
+from .._model.evidence import explain, failures_before_switch, module_result
 from .._model.plan import Plan
 from .._model.resources import ResourceSpec
+from .._model.results import Report
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
 from .platform import Platform
@@ -18,9 +19,6 @@ from .proof.driver import Inspection, conclude
 from .removal import remove_each, remove_shared_if_unused
 from .rollout import Rollout
 from .service_watch import settle
-
-# What these are about starts only once the rest is proved.
-PROVED_AFTER_SWITCH = ("service.fence", "network.publish", "people.access")
 
 
 def apply_request(
@@ -168,12 +166,8 @@ def _prove(platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpe
             of_shared.add_to(rollout.evidence)
             Inspection(platform, rollout.plan["prepare"]).add_to(rollout.evidence)
             prover.probe(rollout.evidence)
-            # A missing command must not replace a service that works. For any other agent it fails the deploy only
-            # after the switch, so that `exec` can be used to install it.
-            later = PROVED_AFTER_SWITCH if rollout.plan["service"] else (*PROVED_AFTER_SWITCH, "process.command")
-            controls = [control for control in rollout.evidence.report()["controls"] if control["id"] not in later]
-            if failures(controls):
-                raise SandboxError(f"Its proof failed. {explain(controls)}")
+            if failed := failures_before_switch(rollout.evidence.report(), bool(rollout.plan["service"])):
+                raise SandboxError(f"Its proof failed. {explain(failed)}")
 
         _each(rollouts, prove, Rollout.fall_back)
 

@@ -7,20 +7,11 @@ import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from .controls import CONTROLS
 from .plan import Plan
 from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult, ControlResult, Report
 
 MOST_NAMED = 5
-# Every platform checks these alike and none can be waived, so plans do not list them. They count once looked at.
-UNLISTED_CONTROLS = ("process.command", "service.running")
-# A dead gateway refuses everything, so a refusal shows these only while a listed name gets through.
-SHOWN_BY_THE_GATEWAY = (
-    "network.names",
-    "network.addresses",
-    "network.fronting",
-    "network.host_ports",
-    "credentials.brokered",
-)
 
 
 class Finding(NamedTuple):
@@ -68,7 +59,7 @@ class Evidence:
             result, shown = "broken", broken
         elif excuse:
             result, shown = "untested", [Finding(False, "inspected", excuse)]
-        elif control in SHOWN_BY_THE_GATEWAY and self._gateway_failed():
+        elif CONTROLS[control].needs_gateway and self._gateway_failed():
             reason = "the gateway failed its own check, so its refusals show nothing"
             result, shown = "untested", [Finding(False, "inspected", reason)]
         elif findings and self.probed:
@@ -88,7 +79,11 @@ class Evidence:
         }
 
     def report(self) -> Report:
-        unlisted = [{"id": control, "unenforced": None} for control in UNLISTED_CONTROLS if control in self._findings]
+        unlisted = [
+            {"id": control.id, "unenforced": None}
+            for control in CONTROLS.values()
+            if control.waiver == "impossible" and control.id in self._findings
+        ]
         controls = [self._judge(terms["id"], terms) for terms in self.plan["controls"] + unlisted]
         return {
             "version": FORMAT_VERSION,
@@ -107,6 +102,12 @@ def age(report: Report, now: float) -> int:
 
 def failures(controls: list[ControlResult]) -> list[ControlResult]:
     return [control for control in controls if control["required"] and control["result"] != "held"]
+
+
+def failures_before_switch(report: Report, has_service: bool) -> list[ControlResult]:
+    """Return the failures that keep a deploy from switching to the plan."""
+    due = ("before_switch", "before_a_service") if has_service else ("before_switch",)
+    return [control for control in failures(report["controls"]) if CONTROLS[control["id"]].proved in due]
 
 
 def explain(controls: list[ControlResult]) -> str:

@@ -21,8 +21,6 @@ class Compiled:
     body: dict[str, Any]
     # Each control that applies, with the cause if this host cannot enforce it.
     controls: dict[str, str | None]
-    # Controls that the policy did not ask for, which may be missing without a waiver.
-    extras: set[str]
     notices: list[str]
 
 

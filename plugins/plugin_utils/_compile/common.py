@@ -9,8 +9,6 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 from .network import Network
 
-SHARED_GIT = "the policy says git: shared, so the agent can plant hooks that people's git runs"
-
 
 def stored_secrets(policy: Policy, network: Network) -> list[ResourceSpec]:
     stores = {"secrets": "secrets.private"} if policy.settings["secrets"] else {}

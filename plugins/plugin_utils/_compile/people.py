@@ -27,15 +27,3 @@ def compile_people(policy: Policy, system_path: list[str], problems: Problems) -
         "path": settings["path"] + system_path,
         "git": settings["git"],
     }
-
-
-def people_controls(terms: dict[str, Any] | None) -> dict[str, bool]:
-    """Whether each control of people's runs applies."""
-    has_checkouts = bool(terms and terms["workspaces"])
-    return {
-        "people.access": bool(terms),
-        "people.apart": bool(terms),
-        "files.workspace": has_checkouts,
-        "files.personal": bool(terms and terms["personal"]),
-        "git.private": has_checkouts,
-    }

@@ -5,16 +5,14 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any
 
-from ...module_utils._model.evidence import UNLISTED_CONTROLS
 from ...module_utils._model.plan import Plan
 from ...module_utils._model.resources import ResourceSpec
 from ...module_utils._model.results import FORMAT_VERSION
-from .._policy.controls import CONTROLS, NOT_ON_LINUX
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .backend import Backend, Compiled, Facts, short_digest
+from .backend import Backend, Facts, short_digest
+from .controls import apply_waivers
 from .linux import backend as native_linux
 from .linux import image_tiers, vm
 from .macos import backend as native_macos
@@ -31,19 +29,6 @@ BACKENDS: dict[tuple[str, str], Backend] = {
     ("Windows", "native"): native_windows,
     ("Windows", "appcontainer"): native_windows,
     ("Windows", "windows-sandbox"): windows_sandbox,
-}
-# The manual's table of controls by platform. Each column says what stands behind a control, and leaves out those that it lacks.
-SUPPORT: dict[str, dict[str, str]] = {
-    "Linux": {
-        **{
-            control: "with `isolation: vm`" if control.startswith("vm.") else "yes"
-            for control in CONTROLS
-            if control not in NOT_ON_LINUX
-        },
-        "apparmor.profile": "where the host has AppArmor",
-    },
-    "macOS": {**native_macos.SUPPORT, **dict.fromkeys(UNLISTED_CONTROLS, "yes")},
-    "Windows": {**native_windows.SUPPORT, **dict.fromkeys(UNLISTED_CONTROLS, "yes")},
 }
 # These say where a policy came from or what to do with it, not what the agent gets.
 NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")
@@ -86,7 +71,7 @@ def compile_request(
             "name": policy.name,
             "generation": short_digest(compiled.body["launch"]),
             "policy": {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED},
-            "controls": _apply_waivers(policy, compiled, problems),
+            "controls": apply_waivers(policy, compiled.controls, problems),
             "network": network.gateway,
             **compiled.body,
         }
@@ -109,20 +94,3 @@ def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backen
             f"is not built for {platform} in this release. Use {' or '.join(built)}",
         )
     return BACKENDS.get((platform, isolation))
-
-
-def _apply_waivers(policy: Policy, compiled: Compiled, problems: Problems) -> list[dict[str, Any]]:
-    """A waiver counts only where the host cannot enforce the control. It never excuses one that broke."""
-    controls = []
-    for control in CONTROLS:
-        if control not in compiled.controls or control in UNLISTED_CONTROLS:
-            continue
-        cause = compiled.controls[control]
-        waived = bool(cause) and control in policy.settings["waive"]
-        if cause and not waived and control not in compiled.extras:
-            problems.add(
-                f"{policy.where}.{control}",
-                f"this cannot be enforced, because {cause}. To go without it, add waive: [{control}]",
-            )
-        controls.append({"id": control, "unenforced": cause, "waived": waived})
-    return controls

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from ...module_utils._cli.display import halt_text
+from ...module_utils._model.controls import CONTROLS
 from ...module_utils._model.results import TIME_FORMAT
-from .._policy.controls import CONTROLS
 from .mismatches import add_comparison
 from .play import Result
 from .records import STATUSES_OF_DEPLOYED, Record, host_record, is_failure, text

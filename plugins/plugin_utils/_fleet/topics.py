@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .._policy.controls import CONTROLS
-from .remedies import REMEDIES
+from ...module_utils._model.controls import CONTROLS
 
 
 class Topic(NamedTuple):
@@ -93,8 +92,8 @@ FLAGS = {
 
 def control_topic(control: str, result: str) -> Topic:
     """A host may have been deployed by a newer release than this one."""
-    meaning = CONTROLS.get(control, "This release of the collection does not know this control.")
-    remedy = REMEDIES.get(
-        control, "Run the deploy playbook, which mends what was changed on the host, and names what it cannot."
-    )
+    meaning = "This release of the collection does not know this control."
+    remedy = "Run the deploy playbook, which restores what was changed on the host, and names what it cannot."
+    if control in CONTROLS:
+        meaning, remedy = CONTROLS[control].meaning, CONTROLS[control].remedy
     return Topic(f"{control} is {result}", meaning.replace("`", ""), remedy.replace("`", ""))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ...module_utils._model import limits
+from ...module_utils._model.controls import CONTROLS
 from . import hide_values, network_values, people_values, values
 from .config_values import ConfigFallbacks, ConfigFiles
-from .controls import CONTROLS
 from .image_values import IMAGE
 from .keys import Key, Section, Several, Single, Variables
 from .proxy import PROXY

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 from ....module_utils._model import layout
 from ....module_utils._model.limits import CGROUP_ROOT
@@ -12,16 +11,16 @@ from ....module_utils._model.mounts import MountSpec, devices_in, mount_order
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.linux.apparmor import hiding_rules
 from ....module_utils._platform.linux.systemd import UNIT_FOLDER
-from ..._policy.controls import CONTROLS, NOT_ON_LINUX
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
 from ..backend import Compiled, Facts, short_digest
-from ..common import SHARED_GIT, agent_variables, stored_secrets
+from ..common import agent_variables, stored_secrets
 from ..completion import completion_files
 from ..config_files import config_files
+from ..controls import applicable_controls
 from ..network import TRUST_VARIABLES, Network
-from ..people import compile_people, people_controls
+from ..people import compile_people
 from . import apparmor, disk, network_units, proof_units, units
 from .gpu import compile_gpu
 from .grants import compile_grants
@@ -150,12 +149,10 @@ def compile_agent(
             "depends_on": [*mounted, layout.store_file(name, "secrets"), f"{UNIT_FOLDER}/{layout.service_unit(name)}"]
         }
 
-    controls = {**_controls(policy, network, people, facts), **gpu.controls}
-    controls.update({f"limits.{limit}": facts["unenforceable_limits"].get(limit) for limit in wanted_limits})
-    extras = {
-        "apparmor.profile",
-        "git.private",
-        *(f"limits.{limit}" for limit in wanted_limits if limit not in settings["limits"]),
+    causes = {
+        "apparmor.profile": None if facts["apparmor"] else "the host has no AppArmor",
+        **{f"limits.{limit}": cause for limit, cause in facts["unenforceable_limits"].items()},
+        **gpu.controls,
     }
     body = {
         "prepare": prepare,
@@ -165,29 +162,7 @@ def compile_agent(
         "files": grants.files,
         "people": people,
     }
-    return Compiled(body, controls, extras, grants.notices)
-
-
-def _controls(policy: Policy, network: Network, people: dict[str, Any] | None, facts: Facts) -> dict[str, str | None]:
-    """All but those of limits, GPUs and machines."""
-    settings = policy.settings
-    if_used = {
-        "service.fence": settings["service"],
-        "network.publish": settings["network"]["publish"],
-        "credentials.brokered": network.placeholders,
-        "files.config": settings["files"]["config"],
-        **people_controls(people),
-        **dict.fromkeys(NOT_ON_LINUX, False),
-    }
-    causes = {
-        "apparmor.profile": None if facts["apparmor"] else "the host has no AppArmor",
-        "git.private": SHARED_GIT if settings["git"] == "shared" else None,
-    }
-    return {
-        control: causes.get(control)
-        for control in CONTROLS
-        if if_used.get(control, not control.startswith(("limits.", "gpu.", "vm.")))
-    }
+    return Compiled(body, applicable_controls(policy, "linux", causes), grants.notices)
 
 
 def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[ResourceSpec], list[MountSpec]]:

@@ -8,52 +8,21 @@ from ....module_utils._model.macos.forbidden import danger
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._platform.macos import seatbelt
 from ....module_utils._platform.macos.seatbelt import Rule
-from ..._policy.controls import CONTROLS
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
 from ..backend import Compiled, Facts, short_digest
-from ..common import SHARED_GIT, agent_variables, refuse_gateway_ports, stored_secrets
+from ..common import agent_variables, refuse_gateway_ports, stored_secrets
 from ..config_fallback import placed_texts
 from ..config_files import config_files
+from ..controls import applicable_controls
 from ..network import TRUST_VARIABLES, Network
-from ..people import compile_people, people_controls
+from ..people import compile_people
 from .grants import compile_grants
 
 OLDEST_MACOS = 13
 CA_BUNDLE = "/private/etc/ssl/cert.pem"
 NO_PYTHON = "this Mac has no usable /usr/bin/python3. Run xcode-select --install on it, or if it has Xcode, sudo xcodebuild -license"
-# Why a Mac cannot enforce these.
-UNENFORCEABLE = {
-    "gpu.devices": "a Seatbelt profile for the GPU is not built",
-    "limits.memory": "macOS has no memory limit for a group of processes",
-    "limits.cpu": "macOS has no processor quota",
-    "limits.tasks": "macOS limits only the processes of each account, and no threads",
-}
-# What stands behind each control. The others do not exist on a Mac.
-SUPPORT = {
-    **dict.fromkeys(("account.unprivileged", "people.apart"), "accounts"),
-    **{
-        control: "Seatbelt"
-        for control in CONTROLS
-        if control.startswith(("files.", "process.")) and control not in ("process.syscalls", "files.profiles")
-    },
-    **dict.fromkeys(
-        ("git.private", "network.direct", "network.host_ports", "network.publish", "seatbelt.profile"), "Seatbelt"
-    ),
-    **dict.fromkeys(
-        ("network.gateway", "network.names", "network.addresses", "network.fronting", "credentials.brokered"), "gateway"
-    ),
-    **dict.fromkeys(("process.launch", "people.access", "secrets.private"), "launcher"),
-    **dict.fromkeys(("service.fence", "proof.schedule"), "launchd"),
-    **dict.fromkeys(
-        (*UNENFORCEABLE, *(control for control in CONTROLS if control.startswith("limits."))), "must be waived"
-    ),
-    "files.private": "file modes",
-    "files.config": "Seatbelt; outside `~/`, needs a fallback",
-    "files.temp": "Seatbelt; `$TMPDIR` only",
-    "network.filter": "pf",
-}
 
 
 def check_host(facts: Facts, problems: Problems) -> None:
@@ -160,22 +129,7 @@ def compile_agent(
             "depends_on": [*taken_in, layout.store_file(name, "secrets"), names.plist_path(names.service_label(name))]
         }
 
-    if_used = {
-        "service.fence": service,
-        "network.publish": settings["network"]["publish"],
-        "credentials.brokered": network.placeholders,
-    }
-    if_used.update(
-        people_controls(people), **{"files.config": placed.texts or placed.cause, "gpu.devices": settings.get("gpu")}
-    )
-    controls: dict[str, str | None] = {
-        control: None for control in SUPPORT if if_used.get(control, not control.startswith("limits."))
-    }
-    controls.update({f"limits.{limit}": "macOS has no such limit" for limit in settings["limits"]})
-    causes = {**UNENFORCEABLE, "files.config": placed.cause, "network.filter": facts["unfiltered"]}
-    if settings["git"] == "shared":
-        causes["git.private"] = SHARED_GIT
-    controls.update({control: cause for control, cause in causes.items() if control in controls})
+    causes = {"files.config": placed.cause, "network.filter": facts["unfiltered"]}
     body = {
         "prepare": prepare,
         "activate": activate,
@@ -184,7 +138,7 @@ def compile_agent(
         "files": grants.files,
         "people": people,
     }
-    return Compiled(body, controls, {"git.private"}, grants.notices)
+    return Compiled(body, applicable_controls(policy, "macos", causes), grants.notices)
 
 
 def _check_policy(policy: Policy, facts: Facts, problems: Problems) -> None:

@@ -9,47 +9,20 @@ from ....module_utils._model.windows.specs import Grants, access_key, instance_r
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
 from ..backend import Compiled, Facts
-from ..common import SHARED_GIT, refuse_gateway_ports, stored_secrets
-from ..config_fallback import Placed, placed_texts
+from ..common import refuse_gateway_ports, stored_secrets
+from ..config_fallback import placed_texts
 from ..config_files import config_files
+from ..controls import applicable_controls
 from ..network import Network
-from ..people import compile_people, people_controls
+from ..people import compile_people
 from . import host
 from .grants import compile_files
 from .host import check_host, shared_resources
 
 __all__ = ["check_host", "compile_agent", "shared_resources"]
 
-ALWAYS = (
-    "account.unprivileged", "files.read", "files.write", "files.hide", "files.profiles", "files.private", "files.temp", "process.launch",
-    "process.privileges", "network.direct", "network.gateway", "network.names", "network.addresses", "network.fronting", "network.host_ports",
-    "secrets.private", "proof.schedule",
-)  # fmt: skip
-# No policy asks for these by a key. Every report shows that they are missing.
-NEVER = {
-    "network.lookups": "Windows looks names up in a service of its own, which no rule on an account reaches",
-    "process.visibility": "Windows lists the names of all processes to every account",
-    "process.sockets": "named pipes and RPC services that are open to every account are open to it",
-}
 NO_DEFAULT_DENY = "an account alone reads what every account may. With isolation: appcontainer it does not"
-SUPPORT = {
-    **dict.fromkeys(("account.unprivileged", "process.privileges", "people.apart"), "accounts"),
-    **dict.fromkeys(
-        ("files.write", "files.hide", "files.code", "files.private", "files.temp", "files.profiles"), "ACLs"
-    ),
-    **dict.fromkeys(("files.workspace", "files.personal", "git.private", "secrets.private"), "ACLs"),
-    **dict.fromkeys(("network.direct", "network.host_ports"), "firewall"),
-    **dict.fromkeys(
-        ("network.gateway", "network.names", "network.addresses", "network.fronting", "credentials.brokered"), "gateway"
-    ),
-    **dict.fromkeys(("process.launch", "people.access"), "launcher"),
-    **dict.fromkeys(("service.fence", "proof.schedule"), "Task Scheduler"),
-    **dict.fromkeys(("limits.memory", "limits.cpu", "limits.tasks"), "job object"),
-    **dict.fromkeys(("files.config", "limits.disk"), "must be waived"),
-    **dict.fromkeys(NEVER, "no; always reported"),
-    "files.read": "AppContainer; in `native`, must be waived",
-    "network.publish": "firewall; `native` only",
-}
+CONFIG_IS_WRITABLE = "the files lie in the agent's home, and it can change them until its next start"
 DEFAULT_TASKS = 4096
 # Windows has the rate in ten-thousandths of the whole machine.
 WHOLE_MACHINE = 10000
@@ -134,26 +107,12 @@ def compile_agent(
         # A process that was started outside an AppContainer cannot be put in one.
         "fixed": [] if is_contained else ["reads what every account may"],
     }
-    if_used = {
-        "files.code": code,
-        "service.fence": service,
-        "credentials.brokered": network.placeholders,
-        **people_controls(people),
+    causes = {
+        "files.read": None if is_contained else NO_DEFAULT_DENY,
+        "files.config": "; and ".join(filter(None, (CONFIG_IS_WRITABLE, placed.cause))),
+        "network.direct": facts["firewall_error"],
+        "network.publish": "an AppContainer accepts no connection on loopback" if is_contained else None,
     }
-    controls: dict[str, str | None] = dict.fromkeys(
-        [*ALWAYS, *(control for control, is_used in if_used.items() if is_used)]
-    )
-    controls.update(
-        {
-            f"limits.{limit}": None if limit in limits else "a job object has no such limit"
-            for limit in {**limits, **settings["limits"]}
-        }
-    )
-    controls.update(
-        {**NEVER, "network.direct": facts["firewall_error"], "files.read": None if is_contained else NO_DEFAULT_DENY}
-    )
-    controls.update(_partly_enforced(policy, placed))
-    extras = {*NEVER, "git.private"}
     return Compiled(
         {
             "prepare": prepare,
@@ -163,27 +122,9 @@ def compile_agent(
             "files": files,
             "people": people,
         },
-        controls,
-        extras,
+        applicable_controls(policy, "windows", causes),
         notices,
     )
-
-
-def _partly_enforced(policy: Policy, placed: Placed) -> dict[str, str | None]:
-    settings, controls = policy.settings, dict[str, "str | None"]()
-    if placed.texts or placed.cause:
-        controls["files.config"] = "; and ".join(
-            filter(
-                None, ("the files lie in the agent's home, and it can change them until its next start", placed.cause)
-            )
-        )
-    if settings["network"]["publish"]:
-        controls["network.publish"] = (
-            "an AppContainer accepts no connection on loopback" if settings["isolation"] == "appcontainer" else None
-        )
-    if settings["git"] == "shared" and settings["users"] and settings["files"]["workspaces"]:
-        controls["git.private"] = SHARED_GIT
-    return controls
 
 
 def _entries(

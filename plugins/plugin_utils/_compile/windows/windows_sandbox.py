@@ -160,4 +160,4 @@ def compile_agent(
         "fixed": ["in Windows Sandbox"],
     }
     body = {"prepare": prepare + own, "activate": [host.command_file(facts, name)], "launch": launch, "service": None}
-    return Compiled({**body, "files": files, "people": people}, controls, set(), notices)
+    return Compiled({**body, "files": files, "people": people}, controls, notices)

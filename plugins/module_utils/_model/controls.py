@@ -1,0 +1,395 @@
+"""One record for each control. Policies, plans, the proof, the report and the manual's tables all read it.
+
+To add a control, add its record here and a check that names its id: see `_core/proof/checks.py`. A control that
+applies and has no check is reported as untested, which fails the deploy. Ids never change.
+"""
+
+from __future__ import annotations
+
+from typing import Literal, NamedTuple
+
+PlatformName = Literal["linux", "macos", "windows"]
+
+
+class Missing(NamedTuple):
+    """The platform can never enforce the control."""
+
+    cause: str
+
+
+class Platforms(NamedTuple):
+    """What enforces a control on each platform, for the manual. None means that it does not exist there."""
+
+    linux: str | Missing | None = None
+    macos: str | Missing | None = None
+    windows: str | Missing | None = None
+
+
+class Control(NamedTuple):
+    id: str
+    # What holds. "It" is the agent.
+    meaning: str
+    # What an administrator should do when it is broken.
+    remedy: str
+    platforms: Platforms
+    # It applies only to a policy that sets all of these keys...
+    needs: tuple[str, ...] = ()
+    # ...except on these platforms, which enforce it unasked and need no waiver if they cannot.
+    default_on: tuple[PlatformName, ...] = ()
+    # It applies only with this `isolation`.
+    tier: str | None = None
+    # On a host that cannot enforce it, the deploy fails without a waiver ("required") or only reports that
+    # ("unneeded"). Plans do not list an "impossible" one: it counts as soon as the proof has a finding for it.
+    waiver: Literal["required", "unneeded", "impossible"] = "required"
+    # A deploy switches to a new plan only once the "before_switch" controls hold. "before_a_service" counts as that
+    # if the agent has a service, which a broken plan must not replace, and otherwise as "after_switch".
+    proved: Literal["before_switch", "before_a_service", "after_switch"] = "before_switch"
+    # A dead gateway refuses everything, so refusals prove this control only while a listed name gets through.
+    needs_gateway: bool = False
+
+
+_DEPLOY = "Run the deploy playbook"
+_OVERRIDDEN = (
+    f"{_DEPLOY}. If that fails too, something on the host overrides the confinement: "
+    "on Linux, look for drop-ins in `/etc/systemd/system/service.d`."
+)
+_GATEWAY = f"{_DEPLOY}, which restores the gateway's program and rules. If that fails too, read the gateway's log."
+_LIMIT = f"{_DEPLOY}. To enforce this limit, a Linux host needs cgroup v2 with its controller."
+
+_RECORDS = (
+    Control(
+        "account.unprivileged",
+        "The agent has a locked account of its own, with no login and no other group.",
+        f"{_DEPLOY}, which locks the account and takes other groups and sudo rights from it. Find out who gave them.",
+        Platforms(linux="yes", macos="accounts", windows="accounts"),
+    ),
+    Control(
+        "files.read",
+        "It sees only the system's programs, its own folders and its grants, and can read those.",
+        f"If a grant cannot be read, fix its mode or take it out of `files.read`. Otherwise: {_OVERRIDDEN}",
+        Platforms(linux="yes", macos="Seatbelt", windows="AppContainer; in `native`, must be waived"),
+    ),
+    Control(
+        "files.write",
+        "It can write its own folders and `files.write`, and nothing else.",
+        f"If a grant cannot be written, fix its mode or take it out of `files.write`. Otherwise: {_OVERRIDDEN}",
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+    ),
+    Control(
+        "files.hide",
+        "It cannot read or write what a hidden path holds, or uncover one by renaming a folder above it.",
+        f"{_DEPLOY}, which restarts whatever can see the path. If the file is often replaced, hide its folder.",
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+    ),
+    Control(
+        "files.code",
+        "Its code is as deployed, belongs to root and is read-only.",
+        f"{_DEPLOY}, which puts the controller's code back. Find out who changed it.",
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+        needs=("code",),
+        default_on=("linux", "macos"),
+    ),
+    Control(
+        "files.private",
+        "Its home and data belong to it, and no other account on the host can reach them.",
+        f"{_DEPLOY}, which restores the folders' owners and modes.",
+        Platforms(linux="yes", macos="file modes", windows="ACLs"),
+    ),
+    Control(
+        "files.temp",
+        "Its temporary files are its own, and it sees none of the host's.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt; `$TMPDIR` only", windows="ACLs"),
+    ),
+    Control(
+        "files.profiles",
+        "It cannot open people's Windows profiles, beyond its grants, even where `files.read` is waived.",
+        f"{_DEPLOY}, which closes to the agent each profile that somebody has shared.",
+        Platforms(windows="ACLs"),
+    ),
+    Control(
+        "files.config",
+        "Its settings files have the policy's text, and are read-only.",
+        f"{_DEPLOY}. If the file cannot be shown, give it a path that no grant or system folder covers.",
+        Platforms(linux="yes", macos="Seatbelt; outside `~/`, needs a fallback", windows="must be waived"),
+        needs=("files.config",),
+    ),
+    Control(
+        "files.workspace",
+        "A person's run can write that one checkout, and sees nothing around it. What it makes there belongs to the"
+        " person.",
+        f"Checkouts need a file system that can be idmapped, such as ext4, XFS or Btrfs. Otherwise: {_OVERRIDDEN}",
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+        needs=("users", "files.workspaces"),
+    ),
+    Control(
+        "files.personal",
+        "It can read the person's listed paths under both homes, and cannot write them.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+        needs=("users", "files.personal"),
+    ),
+    Control(
+        "git.private",
+        "A hook or setting that it writes in `.git` does not reach the person's repository.",
+        f"Take `git: shared` out of the policy, if it is there. {_DEPLOY}.",
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
+        needs=("users", "files.workspaces"),
+        waiver="unneeded",
+    ),
+    Control(
+        "people.access",
+        "Somebody who is not listed, and a folder outside the workspaces, are refused.",
+        f"Take `nobody` and its group out of `users`, if they are there. {_DEPLOY}, which restores the helper.",
+        Platforms(linux="yes", macos="launcher", windows="launcher"),
+        needs=("users",),
+        proved="after_switch",
+    ),
+    Control(
+        "people.apart",
+        "Each person's runs have an account, a home and a network of their own.",
+        f"{_DEPLOY}. If that fails too, remove the agent and deploy it again, which keeps people's homes.",
+        Platforms(linux="yes", macos="accounts", windows="accounts"),
+        needs=("users",),
+    ),
+    Control(
+        "process.launch",
+        "The launcher is as deployed and starts a command.",
+        f"{_DEPLOY}, which restores the launcher. If a granted path is gone, restore it or change the policy.",
+        Platforms(linux="yes", macos="launcher", windows="launcher"),
+    ),
+    Control(
+        "process.command",
+        "Its `command`, and the interpreter of one that is a script, can be found inside the sandbox.",
+        "Install the program, grant its folder in `files.read` and `path`, or correct `command`.",
+        Platforms(linux="yes", macos="yes", windows="yes"),
+        needs=("command",),
+        waiver="impossible",
+        proved="before_a_service",
+    ),
+    Control(
+        "process.privileges",
+        "It has no capability, and cannot gain one or make a set-uid file or a namespace.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt", windows="accounts"),
+    ),
+    Control(
+        "process.visibility",
+        "It sees no process of another account.",
+        _OVERRIDDEN,
+        Platforms(
+            linux="yes", macos="Seatbelt", windows=Missing("Windows lists the names of all processes to every account")
+        ),
+        waiver="unneeded",
+    ),
+    Control(
+        "process.sockets",
+        "It reaches none of the host's sockets, under `/run` or abstract.",
+        _OVERRIDDEN,
+        Platforms(
+            linux="yes",
+            macos="Seatbelt",
+            windows=Missing("named pipes and RPC services that are open to every account are open to it"),
+        ),
+        waiver="unneeded",
+    ),
+    Control(
+        "process.ipc",
+        "It reaches none of the host's shared memory or message queues.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt"),
+    ),
+    Control(
+        "process.syscalls",
+        "System calls beyond those of an ordinary service are refused, as are keyrings and io_uring.",
+        _OVERRIDDEN,
+        Platforms(linux="yes"),
+    ),
+    Control(
+        "process.devices",
+        "It has only the harmless devices, such as `/dev/null`, its own terminals, and no GPU unless it is given one.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt"),
+    ),
+    Control(
+        "process.terminal",
+        "It reaches no terminal of the host's, so it cannot type into anybody's shell.",
+        _OVERRIDDEN,
+        Platforms(linux="yes", macos="Seatbelt"),
+    ),
+    Control(
+        "gpu.devices",
+        "With `gpu: true`, it can open each of the host's GPUs.",
+        f"Load the GPU's driver. {_DEPLOY}, which lists the devices again.",
+        Platforms(linux="yes", macos=Missing("a Seatbelt profile for the GPU is not built")),
+        needs=("gpu",),
+    ),
+    Control(
+        "network.direct",
+        "It reaches the network only through its gateway and its declared ports. No UDP leaves it.",
+        f"{_DEPLOY}, which restores the packet rules. If that fails too, stop the agent, and look for what overrides"
+        " them.",
+        Platforms(linux="yes", macos="Seatbelt", windows="firewall"),
+    ),
+    Control(
+        "network.filter",
+        "A packet filter on its account repeats the network rules, and keeps others off its gateway.",
+        f"{_DEPLOY}, which loads the pf anchor again. Where a VPN has replaced pf's main rules, waive this.",
+        Platforms(macos="pf"),
+    ),
+    Control(
+        "network.gateway",
+        "Its gateway is confined, enforces the current policy, and lets a listed name through.",
+        _GATEWAY,
+        Platforms(linux="yes", macos="gateway", windows="gateway"),
+    ),
+    Control(
+        "network.names",
+        "An unlisted name does not resolve, and an unlisted port of a listed one is refused.",
+        _GATEWAY,
+        Platforms(linux="yes", macos="gateway", windows="gateway"),
+        needs_gateway=True,
+    ),
+    Control(
+        "network.lookups",
+        "No lookup of a name leaves the host. Outside Windows, `network.direct` covers this.",
+        "Windows cannot enforce this. Show the agent nothing that must not leave, or run it on Linux.",
+        Platforms(
+            windows=Missing("Windows looks names up in a service of its own, which no rule on an account reaches")
+        ),
+        waiver="unneeded",
+    ),
+    Control(
+        "network.addresses",
+        "A listed name does not lead to the host itself.",
+        _GATEWAY,
+        Platforms(linux="yes", macos="gateway", windows="gateway"),
+        needs_gateway=True,
+    ),
+    Control(
+        "network.fronting",
+        "A TLS hello or an HTTP `Host` that names an unlisted site is refused.",
+        _GATEWAY,
+        Platforms(linux="yes", macos="gateway", windows="gateway"),
+        needs_gateway=True,
+    ),
+    Control(
+        "network.host_ports",
+        "It reaches no port of the host's loopback that is not declared.",
+        _GATEWAY,
+        Platforms(linux="yes", macos="Seatbelt", windows="firewall"),
+        needs_gateway=True,
+    ),
+    Control(
+        "network.publish",
+        "Its published ports listen, as deployed.",
+        f"Free the port if another program has taken it. {_DEPLOY}.",
+        Platforms(linux="yes", macos="Seatbelt", windows="firewall; `native` only"),
+        needs=("network.publish",),
+        proved="after_switch",
+    ),
+    Control(
+        "credentials.brokered",
+        "Its keys are stored for root alone. A request to an upstream needs the placeholder, and may carry no other"
+        " key.",
+        f"{_DEPLOY}. If others could read the keys' file, replace the keys.",
+        Platforms(linux="yes", macos="gateway", windows="gateway"),
+        needs=("credentials",),
+        needs_gateway=True,
+    ),
+    Control(
+        "secrets.private",
+        "Its secrets are stored for root alone and reach it without passing through a unit.",
+        f"{_DEPLOY}. If others could read the secrets' file, replace the secrets.",
+        Platforms(linux="yes", macos="launcher", windows="ACLs"),
+    ),
+    Control(
+        "service.fence",
+        "Its service's unit is as deployed, and the running service is fully confined.",
+        f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",
+        Platforms(linux="yes", macos="launchd", windows="Task Scheduler"),
+        needs=("service",),
+        proved="after_switch",
+    ),
+    Control(
+        "service.running",
+        "Its service runs, or has finished with status 0. It does not crash in a loop.",
+        f"Fix what its log names: `agent-sandbox logs NAME` has all of it. {_DEPLOY} if it is stopped.",
+        Platforms(linux="yes", macos="yes", windows="yes"),
+        needs=("service",),
+        waiver="impossible",
+    ),
+    Control(
+        "proof.schedule",
+        "The host proves its agents again every day and after each boot.",
+        f"{_DEPLOY}, which restores the timers.",
+        Platforms(linux="yes", macos="launchd", windows="Task Scheduler"),
+    ),
+    Control(
+        "apparmor.profile",
+        "An enforcing AppArmor profile repeats the file rules.",
+        f"{_DEPLOY}, which loads the profile again. A host without AppArmor needs it turned on in its kernel.",
+        Platforms(linux="where the host has AppArmor"),
+        waiver="unneeded",
+    ),
+    Control(
+        "vm.kernel",
+        "It runs under a kernel of its own, booted from an image that it cannot change.",
+        f"{_DEPLOY}. If the machine does not boot, its error quotes the console: check the image's kernel.",
+        Platforms(linux="with `isolation: vm`"),
+        tier="vm",
+    ),
+    Control(
+        "vm.kvm",
+        "The processor keeps its virtual machine apart, through KVM. To allow emulation, waive this.",
+        "Turn on virtualisation in the firmware, or nested virtualisation in the hypervisor, and open `/dev/kvm` to"
+        " more than root.",
+        Platforms(linux="with `isolation: vm`"),
+        tier="vm",
+    ),
+    Control(
+        "seatbelt.profile",
+        "Its Seatbelt profile is as deployed, and the kernel holds its processes in a sandbox.",
+        f"{_DEPLOY}, which writes the profile again. Find out who changed it.",
+        Platforms(macos="Seatbelt"),
+    ),
+    Control(
+        "limits.memory",
+        "The kernel limits the memory of all its processes together.",
+        _LIMIT,
+        Platforms(
+            linux="yes", macos=Missing("macOS has no memory limit for a group of processes"), windows="job object"
+        ),
+        needs=("limits.memory",),
+        default_on=("linux",),
+    ),
+    Control(
+        "limits.cpu",
+        "The kernel limits the processor time of all its processes together.",
+        _LIMIT,
+        Platforms(linux="yes", macos=Missing("macOS has no processor quota"), windows="job object"),
+        needs=("limits.cpu",),
+    ),
+    Control(
+        "limits.tasks",
+        "The kernel limits the number of its processes and threads.",
+        _LIMIT,
+        Platforms(
+            linux="yes",
+            macos=Missing("macOS limits only the processes of each account, and no threads"),
+            windows="job object",
+        ),
+        needs=("limits.tasks",),
+        default_on=("linux", "windows"),
+    ),
+    Control(
+        "limits.disk",
+        "Its homes, data and temporary files lie on a volume of that size, and its service's log is bounded.",
+        f"{_DEPLOY}. On Linux the host needs loop devices.",
+        Platforms(
+            linux="yes", macos=Missing("macOS has no such limit"), windows=Missing("a job object has no such limit")
+        ),
+        needs=("limits.disk",),
+    ),
+)
+CONTROLS = {control.id: control for control in _RECORDS}

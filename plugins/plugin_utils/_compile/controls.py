@@ -1,0 +1,57 @@
+"""Works out from the control records which controls a plan must prove, and applies the policy's waivers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...module_utils._model.controls import CONTROLS, Control, Missing, PlatformName
+from .._policy.load import Policy
+from .._policy.problems import Problems
+
+SHARED_GIT = "the policy says git: shared, so the agent can plant hooks that people's git runs"
+
+
+def applicable_controls(
+    policy: Policy, platform: PlatformName, causes: Mapping[str, str | None]
+) -> dict[str, str | None]:
+    """Return each control that applies, with the cause if it cannot be enforced.
+
+    `causes` has those that depend on the host. One for a control that does not apply is ignored.
+    """
+    if policy.settings["git"] == "shared":
+        causes = {**causes, "git.private": SHARED_GIT}
+    found = {}
+    for control in CONTROLS.values():
+        support = getattr(control.platforms, platform)
+        if support and (platform in control.default_on or _asks_for(policy, control)):
+            found[control.id] = support.cause if isinstance(support, Missing) else causes.get(control.id)
+    return found
+
+
+def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems: Problems) -> list[dict[str, Any]]:
+    """Return the plan's controls. A waiver counts only where a control cannot be enforced, not where one broke."""
+    planned: list[dict[str, Any]] = []
+    for control in CONTROLS.values():
+        if control.id not in applicable or control.waiver == "impossible":
+            continue
+        cause = applicable[control.id]
+        waived = bool(cause) and control.id in policy.settings["waive"]
+        if cause and not waived and control.waiver == "required" and _asks_for(policy, control):
+            problems.add(
+                f"{policy.where}.{control.id}",
+                f"this cannot be enforced, because {cause}. To go without it, add waive: [{control.id}]",
+            )
+        planned.append({"id": control.id, "unenforced": cause, "waived": waived})
+    return planned
+
+
+def _asks_for(policy: Policy, control: Control) -> bool:
+    return control.tier in (None, policy.settings["isolation"]) and all(_is_set(policy, key) for key in control.needs)
+
+
+def _is_set(policy: Policy, dotted_key: str) -> bool:
+    value: Any = policy.settings
+    for part in dotted_key.split("."):
+        value = value.get(part)
+    return bool(value)
