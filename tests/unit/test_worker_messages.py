@@ -11,11 +11,11 @@ import time
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import worker_messages
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix import checkout_worker
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.locations import locate
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.person import Person
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.user_paths import UserPaths
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

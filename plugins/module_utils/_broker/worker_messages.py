@@ -15,9 +15,9 @@ from typing import NamedTuple, Union
 from .._model.errors import SandboxError
 from .._model.git import GitMount
 from .._model.paths import is_within
-from .._model.user_paths import UserPaths
 from .._platform.posix.privileged.locations import is_usable_path
 from .._system.checkouts import is_git_directory
+from .._system.user_paths import UserPaths
 
 LONGEST_MESSAGE = 4 << 20
 MOST_ITEMS = 10_000

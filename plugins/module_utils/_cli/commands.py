@@ -16,9 +16,9 @@ from .._core.proof.driver import verify
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError, code_of
 from .._model.results import FORMAT_VERSION
-from .._model.user_paths import UserPaths
 from .._state.manifest import Manifest, agent_names, read_host_halt
 from .._status import queries
+from .._system.user_paths import UserPaths
 from . import display, why
 from .suggestions import suggestion_lines, suggestions
 

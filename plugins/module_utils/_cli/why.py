@@ -14,8 +14,8 @@ from .._model.network.rules import DEFAULT_PORT, clean_host, join_port, parse_ru
 from .._model.network.settings import Settings
 from .._model.paths import is_within
 from .._model.plan import Plan
-from .._model.user_paths import Terms, UserPaths
 from .._system.checkouts import find_root
+from .._system.user_paths import Terms, UserPaths
 
 Answer = dict[str, Any]
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from .._git.checkout_session import CheckoutSession
 from .._model.paths import is_within
-from .._model.user_paths import UserPaths
 from .._platform.windows.helper_client import Call, Sink, ask
 from .._system.checkouts import find_root
 from .._system.exits import print_error
+from .._system.user_paths import UserPaths
 from .._system.windows import console, messages
 from .._system.windows.host import FOLDERS
 from .._system.windows.processes import KILLED

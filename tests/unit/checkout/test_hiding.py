@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._cli import why
 from ansible_collections.aiagent.sandbox.plugins.module_utils._git import hiding
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.user_paths import UserPaths
+from ansible_collections.aiagent.sandbox.plugins.module_utils._system.user_paths import UserPaths
 
 from tests.lab.repositories import commit
 from tests.unit.checkout.desk import Run, sh

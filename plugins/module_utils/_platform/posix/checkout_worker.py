@@ -29,10 +29,10 @@ from ..._broker.worker_messages import (
 from ..._git.checkout_session import CheckoutSession
 from ..._model import layout
 from ..._model.errors import SandboxError
-from ..._model.user_paths import Terms, UserPaths
 from ..._system.commands import ENVIRONMENT
 from ..._system.posix import wire
 from ..._system.posix.wire import GIT_VARIABLES, Call
+from ..._system.user_paths import Terms, UserPaths
 from .privileged.locations import locate
 from .privileged.person import Person, become
 

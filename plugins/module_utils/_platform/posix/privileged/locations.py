@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ...._model.errors import SandboxError
 from ...._model.forbidden import danger
 from ...._model.paths import inside_any
-from ...._model.user_paths import UserPaths
 from ...._system.checkouts import find_root, trace
+from ...._system.user_paths import UserPaths
 
 LONGEST_PATH, DEEPEST_PATH = 4095, 400
 

@@ -11,10 +11,10 @@ from ...._inside.probe_actions import MARK
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.plan import Plan
-from ...._model.user_paths import Terms
 from ...._state.instances import PROBE, instances_of
 from ...._system.files import read_text
 from ...._system.posix.wire import Call
+from ...._system.user_paths import Terms
 from ..checkout_worker import CheckoutWorker
 from ..privileged.person import Person
 from .canary_files import CONTENT

@@ -14,11 +14,11 @@ from ...._model.errors import SandboxError
 from ...._model.paths import inside_any, is_within
 from ...._model.plan import Plan
 from ...._model.resources import ResourceSpec
-from ...._model.user_paths import UserPaths
 from ...._model.windows import layout
 from ...._model.windows.paths import clean_windows_path
 from ...._model.windows.specs import Grants
 from ...._state.state_file import read_record, write_record
+from ...._system.user_paths import UserPaths
 from ..new_matches import Matches
 from . import acl_cleanup
 from .access import Access

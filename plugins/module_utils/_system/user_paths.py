@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._system.checkouts import trace
-from .._system.trusted_paths import MAX_LINKS
-from .errors import SandboxError
-from .forbidden import KEY_FOLDERS, danger, runs_as_owner
-from .paths import is_within
+from .._model.errors import SandboxError
+from .._model.forbidden import KEY_FOLDERS, danger, runs_as_owner
+from .._model.paths import is_within
+from .checkouts import trace
+from .trusted_paths import MAX_LINKS
 
 # A plan's `people`: users, workspaces, personal, hide, patterns, path and git.
 Terms = dict[str, Any]

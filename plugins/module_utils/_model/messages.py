@@ -1,0 +1,87 @@
+"""The messages that root reads from ordinary users, and its replies. All are JSON.
+
+`_broker/validation.py` checks each message against its annotations here, which must therefore evaluate on Python 3.9.
+A TypedDict travels as an object, and a NamedTuple as an array.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, Union
+
+from .git import GitMount
+
+if TYPE_CHECKING:
+    from .errors import ErrorCode
+
+
+class Call(TypedDict):
+    """A client's first message to the helper, on Linux and macOS. The kernel says who sends it."""
+
+    verb: Literal["run", "exec", "query"]
+    agent: str
+    argv: list[str]  # The agent's arguments, the command of `exec`, or the query.
+    directory: str
+    umask: int
+    terminals: tuple[bool, bool, bool]  # For each standard stream, whether it is a terminal.
+    variables: dict[str, str]
+
+
+class ProgramHint(TypedDict):
+    """What the client needs to explain why a program was not found in the sandbox."""
+
+    program: str
+    visible: list[str]
+    search_path: list[str]
+    home: str
+
+
+class Reply(TypedDict, total=False):
+    """The helper sends one before the command starts, one for each change of its status, and a last one."""
+
+    notes: list[str]
+    hint: ProgramHint
+    status: int | None  # A wait status, or None if the whole sandbox was killed.
+    refused: str
+    code: ErrorCode
+
+
+class CheckoutReady(NamedTuple):
+    """The checkout worker has prepared the checkout for the run."""
+
+    mounts: list[GitMount]
+    hidden: list[str]
+    git_config: list[tuple[str, str]]
+    git_dirs: dict[str, str]  # Each work tree's private git directory.
+    search_path: list[str]
+    notes: list[str]
+    # Only for a platform that hides by pattern: the matches that git tracks, and the folders that patterns count from.
+    tracked: list[str]
+    repositories: list[str]
+
+
+class NewMatches(NamedTuple):
+    """These matches of `files.hide` have appeared during the run."""
+
+    paths: list[str]
+
+
+class EndRun(NamedTuple):
+    """The worker can no longer keep matches hidden, and waits for the run to be ended."""
+
+    reason: str
+
+
+class CheckoutClosed(NamedTuple):
+    """The worker has handed the run's commits back, and exits."""
+
+    notes: list[str]
+
+
+class WorkerFailed(NamedTuple):
+    """The worker has given up, and exits."""
+
+    reason: str
+
+
+# Sent as a pair of the type's name and the message.
+WorkerMessage = Union[CheckoutReady, NewMatches, EndRun, CheckoutClosed, WorkerFailed]
