@@ -10,15 +10,15 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._engine.program import pack
 from ..module_utils._model import layout
+from ..module_utils._model.archives import pack_sources
 from ._compile.program import program_sources
 from ._windows_calls import call_windows, is_windows
 
 
 @functools.cache
 def _program() -> str:
-    return base64.b64encode(pack(program_sources(for_windows=False), zipfile.ZIP_DEFLATED)).decode()
+    return base64.b64encode(pack_sources(program_sources(for_windows=False), zipfile.ZIP_DEFLATED)).decode()
 
 
 def call_host(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:

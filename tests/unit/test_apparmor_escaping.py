@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.apparmor import hiding_rules
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.apparmor import hiding_rules
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.apparmor import escape, resource
 from hypothesis import example, given
 from hypothesis import strategies as st

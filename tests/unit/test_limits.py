@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model import limits
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import limits as kernel_limits
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_anything_else_is_refused_with_a_remedy(limit, typed):
     [("cpuset cpu io memory pids\n", set()), ("cpuset pids\n", {"cpu", "memory"}), (None, {"cpu", "memory", "tasks"})],
 )
 def test_a_limit_needs_its_controller(controllers, missing, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "CGROUP_ROOT", str(tmp_path))
+    monkeypatch.setattr(kernel_limits, "CGROUP_ROOT", str(tmp_path))
     if controllers:
         (tmp_path / "cgroup.controllers").write_text(controllers)
-    assert set(limits.unenforceable()) == missing
+    assert set(kernel_limits.unenforceable()) == missing

@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import program
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import archives
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_archive
 
 
@@ -43,8 +44,8 @@ def test_a_later_build_gives_the_same_bytes(monkeypatch):
 
 
 def test_a_host_arrives_at_the_same_digest(sources):
-    assert program.sources_digest(sources) == program_archive(for_windows=False).digest
-    assert program.sources_digest({**sources, "__main__.py": b""}) != program_archive(for_windows=False).digest
+    assert archives.sources_digest(sources) == program_archive(for_windows=False).digest
+    assert archives.sources_digest({**sources, "__main__.py": b""}) != program_archive(for_windows=False).digest
 
 
 def test_it_is_python_3_9_and_imports_only_the_standard_library(sources):
@@ -53,7 +54,7 @@ def test_it_is_python_3_9_and_imports_only_the_standard_library(sources):
     ]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
-    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {program.PACKAGE}
+    assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {archives.PACKAGE}
 
 
 def test_every_module_loads_from_the_archive_alone(zipapp, sources):
@@ -81,7 +82,7 @@ def test_a_launch_without_a_command_exits_with_125(zipapp, words):
 
 @pytest.mark.parametrize("module", ["_cli.posix_client", "_inside.linux.stub", "_inside.linux.container_init"])
 def test_what_starts_with_every_run_loads_none_of_the_slow_modules(zipapp, module):
-    names = ", ".join(f"{program.PACKAGE}.{name}" for name in ("_cli.main", "_cli.linux", module))
+    names = ", ".join(f"{archives.PACKAGE}.{name}" for name in ("_cli.main", "_cli.linux", module))
     done = python("-c", f"import sys; sys.path.insert(0, sys.argv[1]); import {names}; print(*sys.modules)", zipapp)
-    assert f"{program.PACKAGE}.{module}" in done.stdout.split()
+    assert f"{archives.PACKAGE}.{module}" in done.stdout.split()
     assert not {"collections", "enum", "re", "typing"} & set(done.stdout.split())

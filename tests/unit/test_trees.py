@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import trees
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import archives
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,12 +45,12 @@ def read_back(path):
 
 
 def digest(folder):
-    return trees.digest(list(trees.walk(str(folder))))
+    return archives.digest(list(archives.walk(str(folder))))
 
 
 def packed(folder):
     stream = io.BytesIO()
-    trees.pack(list(trees.walk(str(folder))), stream)
+    archives.pack(list(archives.walk(str(folder))), stream)
     return stream
 
 
@@ -99,14 +100,14 @@ def test_times_and_other_mode_bits_change_neither_digest_nor_archive(tmp_path):
 @pytest.mark.parametrize(
     "members",
     [
-        [("../outside/new", trees.PLAIN, "x")],
-        [("{outside}/new", trees.PLAIN, "x")],
-        [("a", trees.FOLDER, ""), ("a/../../outside/new", trees.PLAIN, "x")],
-        [("..", trees.FOLDER, "")],
-        [("a", trees.LINK, "../outside"), ("a/new", trees.PLAIN, "x")],
-        [("a", trees.LINK, "../outside"), ("a", trees.FOLDER, ""), ("a/new", trees.PLAIN, "x")],
-        [("a", trees.LINK, "../outside/kept"), ("a", trees.PLAIN, "x")],
-        [("a", trees.LINK, "../outside/new"), ("a", trees.PLAIN, "x")],
+        [("../outside/new", archives.PLAIN, "x")],
+        [("{outside}/new", archives.PLAIN, "x")],
+        [("a", archives.FOLDER, ""), ("a/../../outside/new", archives.PLAIN, "x")],
+        [("..", archives.FOLDER, "")],
+        [("a", archives.LINK, "../outside"), ("a/new", archives.PLAIN, "x")],
+        [("a", archives.LINK, "../outside"), ("a", archives.FOLDER, ""), ("a/new", archives.PLAIN, "x")],
+        [("a", archives.LINK, "../outside/kept"), ("a", archives.PLAIN, "x")],
+        [("a", archives.LINK, "../outside/new"), ("a", archives.PLAIN, "x")],
     ],
 )
 def test_an_archive_cannot_write_outside_its_folder(tmp_path, members):
@@ -123,7 +124,7 @@ def test_an_archive_cannot_make_a_set_uid_or_world_writable_file(tmp_path):
 
 
 def test_an_archive_with_another_digest_is_not_installed(tmp_path):
-    tree = trees.Tree(str(tmp_path / "code"), "0" * 32, lambda _digest: archive_of(("run", trees.PLAIN, "x")))
+    tree = trees.Tree(str(tmp_path / "code"), "0" * 32, lambda _digest: archive_of(("run", archives.PLAIN, "x")))
     with pytest.raises(SandboxError, match="changed"):
         tree.apply(None)
     assert list(tmp_path.iterdir()) == []

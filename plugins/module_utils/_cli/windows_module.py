@@ -12,6 +12,7 @@ from typing import Any
 from .._core.platform import Platform
 from .._engine import program
 from .._engine.reconcile import Reconciler
+from .._model.archives import sources_digest
 from .._model.errors import SandboxError, failed_result
 from .._system.windows.host import begin_privileged_work, is_root
 from . import commands, installed_program, platforms
@@ -39,7 +40,7 @@ MODULES: dict[str, Callable[[Platform, Fields, Reconciler], Fields]] = {
 
 def _own_digest() -> str:
     with zipfile.ZipFile(sys.argv[0]) as archive:
-        return program.sources_digest(program.sources_of(archive))
+        return sources_digest(program.sources_of(archive))
 
 
 def _work(request: Fields) -> Fields:

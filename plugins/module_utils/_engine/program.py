@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import importlib.util
-import io
 import marshal
 import os
 import zipfile
 
 from .._model import layout
+from .._model.archives import PACKAGE, pack_sources, sources_digest
 from .._model.errors import SandboxError
 from .._model.host import HOST
 from .._system.files import make_folders, unlink, write_atomically
@@ -18,24 +17,11 @@ from .reconcile import Resource, State
 from .trees import OpenArchive
 
 SHEBANG = f"#!{layout.PYTHON} -IS\n".encode()
-PACKAGE = "agent_sandbox"
 UNCHECKED_HASH_HEADER = b"\1\0\0\0" + bytes(8)
 
 
 def sources_of(archive: zipfile.ZipFile) -> dict[str, bytes]:
     return {name: archive.read(name) for name in archive.namelist() if not name.endswith(".pyc")}
-
-
-def sources_digest(sources: dict[str, bytes]) -> str:
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:32]
-
-
-def pack(files: dict[str, bytes], compression: int = zipfile.ZIP_STORED) -> bytes:
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in sorted(files.items()):
-            archive.writestr(zipfile.ZipInfo(name), content, compression, compresslevel=1)
-    return stream.getvalue()
 
 
 def installed_digest() -> str | None:
@@ -71,7 +57,7 @@ class Program(Resource):
             code = compile(source, name, "exec", dont_inherit=True, optimize=2)
             files[f"{name}c"] = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_HEADER + marshal.dumps(code)
         make_folders(os.path.dirname(HOST.program))
-        write_atomically(HOST.program, SHEBANG + pack(files), 0o755)
+        write_atomically(HOST.program, SHEBANG + pack_sources(files), 0o755)
 
     def remove(self) -> None:
         unlink(HOST.program)

@@ -2,88 +2,19 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import stat
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from typing import IO, NamedTuple
+from collections.abc import Callable
 
+from .._model.archives import EXECUTABLE, FOLDER, LINK, PLAIN, Entry, digest, read_chunks, walk
 from .._model.errors import SandboxError
 from .agent_folders import delete_tree
 from .reconcile import Resource, State
 
-FOLDER, LINK = stat.S_IFDIR | 0o755, stat.S_IFLNK | 0o777
-PLAIN, EXECUTABLE = stat.S_IFREG | 0o644, stat.S_IFREG | 0o755
-CHUNK = 1 << 20
 # With more, one flush of everything is quicker.
 MOST_FLUSHED_SINGLY = 64
 
 OpenArchive = Callable[[str], zipfile.ZipFile]
-
-
-class Entry(NamedTuple):
-    name: str
-    path: str
-    found: os.stat_result
-
-    @property
-    def mode(self) -> int:
-        """The mode that the copy gets: of the original, only the type and the execute bit count."""
-        if stat.S_ISREG(self.found.st_mode):
-            return EXECUTABLE if self.found.st_mode & 0o100 else PLAIN
-        return {stat.S_IFDIR: FOLDER, stat.S_IFLNK: LINK}.get(stat.S_IFMT(self.found.st_mode), 0)
-
-    def chunks(self) -> Iterator[bytes]:
-        if self.mode == LINK:
-            yield os.fsencode(os.readlink(self.path))
-        elif self.mode in (PLAIN, EXECUTABLE):
-            with open(self.path, "rb") as stream:
-                yield from _chunks(stream)
-
-
-def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(CHUNK), b"")
-
-
-def walk(folder: str, skip: tuple[str, ...] = (), prefix: str = "") -> Iterator[Entry]:
-    for name in sorted(os.listdir(folder)):
-        if name not in skip:
-            path = os.path.join(folder, name)
-            entry = Entry(prefix + name, path, os.lstat(path))
-            yield entry
-            if entry.mode == FOLDER:
-                yield from walk(path, skip, entry.name + "/")
-
-
-def without_execute_bits(entries: Iterable[Entry]) -> list[Entry]:
-    """For Windows, which has none, and where Python makes them up from a file's name."""
-    return [
-        entry._replace(found=os.stat_result((PLAIN, *entry.found[1:]))) if entry.mode == EXECUTABLE else entry
-        for entry in entries
-    ]
-
-
-def digest(entries: list[Entry]) -> str:
-    total = hashlib.sha256()
-    for entry in entries:
-        content = hashlib.sha256()
-        for chunk in entry.chunks():
-            content.update(chunk)
-        total.update(b"%o %s\0%s" % (entry.mode, os.fsencode(entry.name), content.digest()))
-    return total.hexdigest()[:32]
-
-
-def pack(entries: list[Entry], stream: IO[bytes]) -> None:
-    """The same entries always give the same bytes."""
-    with zipfile.ZipFile(stream, "w") as archive:
-        for entry in entries:
-            member = zipfile.ZipInfo(entry.name)
-            member.external_attr = entry.mode << 16
-            member.compress_type = zipfile.ZIP_DEFLATED
-            member.file_size = entry.found.st_size
-            with archive.open(member, "w") as target:
-                target.writelines(entry.chunks())
 
 
 def unpack(archive: zipfile.ZipFile, folder: str) -> None:
@@ -101,7 +32,7 @@ def unpack(archive: zipfile.ZipFile, folder: str) -> None:
             made.add(member.filename)
         else:
             with archive.open(member) as source, open(path, "xb") as target:
-                target.writelines(_chunks(source))
+                target.writelines(read_chunks(source))
         os.chmod(path, mode & 0o755)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any, TypedDict
 
@@ -97,3 +98,11 @@ class WindowsSandboxLaunch(Launch):
     sandbox_file: str
     claims: dict[str, str]  # By control, what the .wsb file does for it.
     fixed: list[str]
+
+
+# In a plan's variables, this stands for what only the host knows.
+PLACEHOLDER_MARK = re.compile(r"@placeholder:(\w+)@")
+
+
+def placeholder_mark(credential: str) -> str:
+    return f"@placeholder:{credential}@"

@@ -12,6 +12,11 @@ RUNTIME = "/run/agent-sandbox"
 HELPER_SOCKET = f"{RUNTIME}.sock"
 LAUNCHER_SOCKET = f"{RUNTIME}/launcher.sock"
 
+UNIT_FOLDER = "/etc/systemd/system"
+CGROUP_ROOT = "/sys/fs/cgroup"
+# The folder on an agent's volume for temporary files, which are lost when the data moves to another volume.
+VOLUME_TEMP = "temp"
+
 # The same in every sandbox, so that nothing an agent stores goes stale with the next deploy.
 INSIDE = "/sandbox"
 INSIDE_HOME = f"{INSIDE}/home"

@@ -1,14 +1,9 @@
-"""Resource limits: how people write them, and which of them this kernel can enforce."""
+"""Resource limits as people write them. Each parser raises ValueError with the cause and the fix."""
 
 from __future__ import annotations
 
-import os
 import re
 
-from .._system.files import read_text
-
-CGROUP_ROOT = "/sys/fs/cgroup"
-CONTROLLERS = {"memory": "memory", "cpu": "cpu", "tasks": "pids"}
 # Below these, the small parent process inside the sandbox leaves no room for the agent.
 LEAST_MEMORY = 32 << 20
 LEAST_TASKS = 4
@@ -47,17 +42,3 @@ def parse_tasks(value: object) -> int:
 
 
 PARSERS = {"memory": parse_memory, "cpu": parse_cpu, "tasks": parse_tasks}
-
-
-def unenforceable() -> dict[str, str]:
-    """The limits that systemd would accept here and then ignore, each with the cause."""
-    try:
-        available = read_text(f"{CGROUP_ROOT}/cgroup.controllers").split()
-    except FileNotFoundError:
-        available = []
-    causes = {
-        limit: f"the host has no cgroup v2 {name} controller"
-        for limit, name in CONTROLLERS.items()
-        if name not in available
-    }
-    return causes if os.path.exists("/dev/loop-control") else {**causes, "disk": "the host has no loop devices"}

@@ -12,8 +12,10 @@ from typing import Any
 from .._engine.reconcile import Change, Reconciler
 from .._model import limits
 from .._model.errors import SandboxError
+from .._model.layout import UNIT_FOLDER
 from .._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
 from .._platform.linux import apparmor, systemd
+from .._platform.linux.limits import unenforceable
 from .._platform.posix import accounts
 from .._system.commands import run
 from .._system.files import remove_if_empty
@@ -37,7 +39,7 @@ PROPERTIES = ("LoadState", "ActiveState", "DropInPaths", "JoinsNamespaceOf", "Ne
 
 def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
     unit = _unit_name(params["unit"])
-    path = f"{systemd.UNIT_FOLDER}/{unit}.d/{DROP_IN}"
+    path = f"{UNIT_FOLDER}/{unit}.d/{DROP_IN}"
     notices, manager = Notices(reconciler.check_mode), systemd.Manager()
     if not os.path.isdir("/run/systemd/system"):
         raise SandboxError("systemd is not running here. Use a host that boots with systemd.")
@@ -127,7 +129,7 @@ def _limits(typed: dict[str, object]) -> dict[str, int]:
         for limit, value in typed.items()
         if value is not None
     }
-    for limit, cause in limits.unenforceable().items():
+    for limit, cause in unenforceable().items():
         if limit in values:
             raise refusal(
                 f"limits.{limit}",

@@ -7,11 +7,12 @@ from typing import Any
 
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError
+from .._model.macos import seatbelt
 from .._model.macos.forbidden import danger
+from .._model.macos.seatbelt import Rule
 from .._model.paths import clean_path
-from .._platform.macos import seatbelt
 from .._platform.macos.facts import developer_tools, resolve
-from .._platform.macos.seatbelt import Rule
+from .._platform.macos.privileged.profile_file import Profile
 from .._system.files import remove_if_empty
 from .arguments import Notices, parsed, profile_name, refusal
 
@@ -21,18 +22,16 @@ FOLDER = "/etc/sandbox.d"
 def manage_profile(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
     name = profile_name("name", params["name"])
     path, notices = f"{FOLDER}/{name}.sb", Notices(reconciler.check_mode)
-    found = seatbelt.Profile(path, "", []).observe()
+    found = Profile(path, "", []).observe()
     if found and not found.get("content", "").startswith(seatbelt.HEADING):
         raise refusal("name", name, f"is in use as {path}, and this module did not make it. Choose another name")
     if params["state"] == "absent":
-        if reconciler.discard(seatbelt.Profile(path, "", [])):
+        if reconciler.discard(Profile(path, "", [])):
             remove_if_empty(FOLDER)
         return {"path": path}
     if not os.path.exists(seatbelt.SANDBOX_EXEC):
         raise SandboxError(f"This host has no {seatbelt.SANDBOX_EXEC}, so it is no Mac. Skip this task here.")
-    profile = seatbelt.Profile(
-        path, seatbelt.profile_text(f"seatbelt.{name}", _rules(params, notices), inline=True), []
-    )
+    profile = Profile(path, seatbelt.profile_text(f"seatbelt.{name}", _rules(params, notices), inline=True), [])
     if reconciler.check_mode:
         profile.test()
     reconciler.ensure(profile)

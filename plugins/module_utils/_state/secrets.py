@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-import re
-
 from .._model import layout
 from .._model.errors import SandboxError
+from .._model.launch import PLACEHOLDER_MARK
 from .._model.plan import Plan
 from .._system.files import read_text
 from .state_file import read_record
-
-# In a plan's variables, this stands for what only the host knows.
-PLACEHOLDER_MARK = re.compile(r"@placeholder:(\w+)@")
-
-
-def placeholder_mark(credential: str) -> str:
-    return f"@placeholder:{credential}@"
 
 
 def read_stored(name: str, store: str) -> dict[str, str]:

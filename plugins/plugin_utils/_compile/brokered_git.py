@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from ...module_utils._model.launch import placeholder_mark
 from ...module_utils._model.network.rules import DEFAULT_PORT, join_port
-from ...module_utils._state.secrets import placeholder_mark
 
 VARIABLE = "GIT_CONFIG_PARAMETERS"
 

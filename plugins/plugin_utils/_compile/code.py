@@ -11,7 +11,7 @@ from typing import IO
 
 from ansible import constants
 
-from ...module_utils._engine import trees
+from ...module_utils._model import archives
 from ...module_utils._model.paths import is_within
 from ...module_utils._model.windows.paths import name_error
 from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
@@ -42,7 +42,7 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
         )
     try:
         entries, size = [], 0
-        for entry in trees.walk(folder, SKIPPED):
+        for entry in archives.walk(folder, SKIPPED):
             _check(entry)
             entries.append(entry)
             size += entry.found.st_size
@@ -61,7 +61,7 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
                 )
         if for_windows:
             entries = _for_windows(entries)
-        return Archive(trees.digest(entries), functools.partial(trees.pack, entries))
+        return Archive(archives.digest(entries), functools.partial(archives.pack, entries))
     except OSError as error:
         raise ValueError(f"cannot be read: {error}") from None
 
@@ -75,10 +75,10 @@ def is_read_as_inventory(folder: str, inventory: str) -> bool:
     return not any(re.search(pattern, name) for pattern in ignored for name in names if name)
 
 
-def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:
+def _for_windows(entries: list[archives.Entry]) -> list[archives.Entry]:
     seen: dict[str, str] = {}
     for entry in entries:
-        if entry.mode == trees.LINK:
+        if entry.mode == archives.LINK:
             raise ValueError(
                 f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead"
             )
@@ -88,15 +88,15 @@ def _for_windows(entries: list[trees.Entry]) -> list[trees.Entry]:
             raise ValueError(
                 f"holds {seen[entry.name.lower()]!r} and {entry.name!r}, which are one name on Windows. Rename one"
             )
-    return trees.without_execute_bits(entries)
+    return archives.without_execute_bits(entries)
 
 
-def _check(entry: trees.Entry) -> None:
+def _check(entry: archives.Entry) -> None:
     if not entry.mode:
         raise ValueError(f"holds {entry.name!r}, which is not a file, a folder or a link. Remove it")
     if re.search("[\ud800-\udfff]", entry.name):
         raise ValueError(f"holds {entry.name!r}, whose name is not UTF-8. Rename it")
-    if entry.mode == trees.LINK:
+    if entry.mode == archives.LINK:
         target = os.path.normpath(os.path.join(os.path.dirname(entry.name), os.readlink(entry.path)))
         if is_within(target, ".."):
             raise ValueError(

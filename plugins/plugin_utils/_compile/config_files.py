@@ -11,9 +11,9 @@ from typing import Any
 import yaml
 
 from ...module_utils._model.forbidden import NEVER_GRANTED, SHARED_TEMP
+from ...module_utils._model.launch import PLACEHOLDER_MARK
 from ...module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
 from ...module_utils._model.paths import is_within
-from ...module_utils._state.secrets import PLACEHOLDER_MARK
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .network import Network, with_local_urls

@@ -7,9 +7,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...module_utils._model.launch import PLACEHOLDER_MARK
 from ...module_utils._model.network.rules import Rules, join_port
 from ...module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, PROXY_PORT
-from ...module_utils._state.secrets import PLACEHOLDER_MARK
 from .._policy.credentials import key_name
 from .._policy.load import Policy
 from .._policy.problems import Problems

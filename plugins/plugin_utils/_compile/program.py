@@ -7,10 +7,10 @@ import glob
 import os
 import re
 
-from ...module_utils._engine import program
+from ...module_utils._model import archives
 from .code import Archive
 
-MAIN = f"from {program.PACKAGE}._cli.main import main\n\nraise SystemExit(main())\n"
+MAIN = f"from {archives.PACKAGE}._cli.main import main\n\nraise SystemExit(main())\n"
 PACKAGES = (
     "_broker",
     "_cli",
@@ -31,18 +31,18 @@ WINDOWS_ONLY = re.compile(r"_(cli|inside|platform|system)/windows")
 # The cache tells f(x) from f(name=x), so these can be called in one way only.
 @functools.cache
 def program_sources(*, for_windows: bool) -> dict[str, bytes]:
-    root = os.path.dirname(os.path.dirname(program.__file__))
+    root = os.path.dirname(os.path.dirname(archives.__file__))
     patterns = [f"{package}/**/*.py" for package in PACKAGES] + ["_platform/windows/powershell/*.*"]
     names = [name for pattern in patterns for name in glob.glob(pattern, root_dir=root, recursive=True)]
-    sources = {"__main__.py": MAIN.encode(), f"{program.PACKAGE}/__init__.py": b""}
+    sources = {"__main__.py": MAIN.encode(), f"{archives.PACKAGE}/__init__.py": b""}
     for name in names:
         if for_windows or not WINDOWS_ONLY.match(name):
             with open(os.path.join(root, name), "rb") as file:
-                sources[f"{program.PACKAGE}/{name}"] = file.read()
+                sources[f"{archives.PACKAGE}/{name}"] = file.read()
     return sources
 
 
 @functools.cache
 def program_archive(*, for_windows: bool) -> Archive:
     sources = program_sources(for_windows=for_windows)
-    return Archive(program.sources_digest(sources), lambda stream: stream.write(program.pack(sources)))
+    return Archive(archives.sources_digest(sources), lambda stream: stream.write(archives.pack_sources(sources)))

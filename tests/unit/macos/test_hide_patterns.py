@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.hide_patterns import PatternList
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import seatbelt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.macos import seatbelt
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged.hide_rules import (
     EXCEPTION_LEVELS,
     pattern_rules,

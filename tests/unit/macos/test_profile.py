@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import seatbelt
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.macos import seatbelt
 from hypothesis import given
 from hypothesis import strategies as st
 

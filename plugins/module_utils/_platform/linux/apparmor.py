@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import string
 
 from ..._engine.files import File
 from ..._engine.reconcile import State
@@ -13,31 +12,6 @@ from ..._system.commands import complaint, run
 from ..._system.files import read_text, unlink
 
 SECURITY_FS = "/sys/kernel/security/apparmor"
-PLAIN_BYTES = frozenset(f"{string.ascii_letters}{string.digits}/._-".encode())
-
-
-def escape(path: str) -> str:
-    """A path as a pattern that matches nothing else."""
-    return "".join(
-        chr(byte) if byte in PLAIN_BYTES else f"\\x{byte:02x}" for byte in path.encode(errors="surrogateescape")
-    )
-
-
-def hiding_rules(path: str, cover_is_agents: bool) -> list[str]:
-    """Return rules that deny a hidden path, yet let the empty cover over it be read.
-
-    AppArmor knows both by the same path, so they are told apart by whether the agent owns them.
-    """
-    pattern = f'"{escape(path)}{{,/,/**}}"'
-    return [f"audit deny {pattern} wlx", f"audit deny {'other' if cover_is_agents else 'owner'} {pattern} rkm"]
-
-
-def folders_above(paths: list[str]) -> list[str]:
-    above = set()
-    for path in paths:
-        while (path := os.path.dirname(path)) != "/":
-            above.add(path)
-    return sorted(above)
 
 
 def is_enabled() -> bool:

@@ -11,7 +11,7 @@ import stat
 from typing import Any
 
 from ..._engine.program import installed_digest
-from ..._model import layout, limits
+from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.linux.vm_layout import KVM
 from ..._model.plan import Plan
@@ -23,7 +23,7 @@ from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
 from ..posix import accounts
-from . import apparmor, gpu
+from . import apparmor, gpu, limits
 from .privileged import idmap
 
 Facts = dict[str, Any]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..._model import layout
-from ..._model.limits import CGROUP_ROOT
+from ..._model.layout import CGROUP_ROOT
 from ..._state.service_record import admission_record, record_path
 from ..._system.commands import run
 from ..._system.files import read_text, unlink

@@ -10,7 +10,7 @@ import time
 
 from ..._model import layout
 from ..._model.errors import SandboxError
-from ..._model.limits import CGROUP_ROOT
+from ..._model.layout import CGROUP_ROOT
 from ..._state.instances import instances_of
 from ..._state.manifest import Manifest
 from ..._state.service_record import record_path

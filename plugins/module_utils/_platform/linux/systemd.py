@@ -9,9 +9,9 @@ from ..._engine.builder import ServiceManager
 from ..._engine.files import File
 from ..._engine.reconcile import Resource, State
 from ..._model.errors import SandboxError
+from ..._model.layout import UNIT_FOLDER
 from ..._system.commands import output, run
 
-UNIT_FOLDER = "/etc/systemd/system"
 # Every folder that systemd loads units from.
 LOAD_FOLDERS = (
     "/etc/systemd/system*",

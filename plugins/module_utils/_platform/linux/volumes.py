@@ -8,17 +8,16 @@ from ..._engine.agent_folders import delete_tree
 from ..._engine.files import Link
 from ..._engine.reconcile import Resource, State
 from ..._model.errors import SandboxError
+from ..._model.layout import UNIT_FOLDER, VOLUME_TEMP
 from ..._model.paths import is_within
 from ..._system.commands import complaint, output, run
 from ..._system.files import make_folders, read_text, unlink, write_atomically
 from ..._system.linux.mount_table import mounts_of
-from .systemd import UNIT_FOLDER, Manager, Unit
+from .systemd import Manager, Unit
 
 MOUNT_OPTIONS = "loop,nosuid,nodev"
 # Checkouts and package caches are made of small files.
 BYTES_PER_INODE = "8192"
-# A folder in it whose content no move keeps.
-SCRATCH = "temp"
 
 
 class Volume(Resource):
@@ -124,7 +123,7 @@ class Volume(Resource):
             raise SandboxError(
                 f"Something is mounted at or in {self.path}, so its content cannot be moved. Unmount that."
             )
-        delete_tree(f"{self.path}/{SCRATCH}")
+        delete_tree(f"{self.path}/{VOLUME_TEMP}")
         self._copy_to_staging(size)
         if had_image:
             self._unmount()

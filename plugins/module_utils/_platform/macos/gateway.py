@@ -8,11 +8,11 @@ import select
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
+from ..._model.macos import seatbelt
 from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import LogWriter, gateway_log
 from ..._state.manifest import HostManifest, Manifest
 from ..._system.macos.libsystem import launchd_sockets
-from . import seatbelt
 from .output import drain, keep_log
 from .privileged.sandbox import Sandbox
 

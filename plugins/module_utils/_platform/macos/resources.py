@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from ..._engine.builder import Builder, Kinds, Secrets, ServiceManager
-from . import seatbelt
 from .accounts import Account
 from .launchd import Job
 from .privileged import acl
 from .privileged.folders import AgentDirectory, Gate
+from .privileged.profile_file import Profile
 
 
 def new_builder(bundle: str | None = None, secrets: Secrets | None = None) -> Builder:
@@ -22,5 +22,5 @@ def resource_kinds(builder: Builder) -> Kinds:
         "gate": Gate,
         "launchd_job": Job,
         "only_acls": acl.OnlyGrants,
-        "seatbelt_profile": seatbelt.Profile,
+        "seatbelt_profile": Profile,
     }

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..._engine import files, program, trees
 from ..._engine.reconcile import Resource, State
+from ..._model import archives
 from ..._model.errors import SandboxError
 from ..._model.host import HOST
 from ..._model.windows import sddl
@@ -37,9 +38,9 @@ class Tree(Folder):
         state = super().observe()
         if not state or "type" in state:
             return state
-        entries = trees.without_execute_bits(trees.walk(self.path))
+        entries = archives.without_execute_bits(archives.walk(self.path))
         sealed = not any(is_link(os.lstat(entry.path)) or _strangers(entry.path, sddl.ANY_CHANGE) for entry in entries)
-        return {**state, "digest": trees.digest(entries), "writable by administrators alone": sealed}
+        return {**state, "digest": archives.digest(entries), "writable by administrators alone": sealed}
 
     def desired(self) -> State:
         return {**super().desired(), "digest": self._archive, "writable by administrators alone": True}
@@ -55,7 +56,7 @@ class Tree(Folder):
         for name in os.listdir(self.path):
             delete_tree(ntpath.join(self.path, name))
         trees.unpack(self._open_archive(self._archive), self.path)
-        if trees.digest(trees.without_execute_bits(trees.walk(self.path))) != self._archive:
+        if archives.digest(archives.without_execute_bits(archives.walk(self.path))) != self._archive:
             raise SandboxError("The code changed while it was being sent. Run the deploy again.")
 
     def removed(self) -> State | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import jinja2
 
 from ....module_utils._model import layout
+from ....module_utils._model.linux.apparmor import escape, folders_above
 from ....module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.apparmor import escape, folders_above
 from ..backend import short_digest
 
 

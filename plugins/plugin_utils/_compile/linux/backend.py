@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 
 from ....module_utils._model import layout
-from ....module_utils._model.limits import CGROUP_ROOT
+from ....module_utils._model.layout import CGROUP_ROOT, UNIT_FOLDER
+from ....module_utils._model.linux.apparmor import hiding_rules
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.mounts import MountSpec, devices_in, mount_order
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.apparmor import hiding_rules
-from ....module_utils._platform.linux.systemd import UNIT_FOLDER
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ....module_utils._model import layout
+from ....module_utils._model.layout import VOLUME_TEMP
 from ....module_utils._model.linux.confinement import Settings, unit_text
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.volumes import SCRATCH
 
 TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 MOST_LOG_BYTES = 64 << 20
@@ -33,7 +33,7 @@ def view(agent: str, size: int | None) -> list[MountSpec]:
     if not size:
         return []
     temp: list[MountSpec] = [
-        {"kind": "temp", "path": path, "source": f"{layout.data_folder(agent)}/{SCRATCH}"} for path in TEMP_FOLDERS
+        {"kind": "temp", "path": path, "source": f"{layout.data_folder(agent)}/{VOLUME_TEMP}"} for path in TEMP_FOLDERS
     ]
     return [*temp, {"kind": "empty", "path": layout.JOURNAL_SOCKETS}]
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ....module_utils._model import layout
+from ....module_utils._model.layout import UNIT_FOLDER
 from ....module_utils._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.systemd import UNIT_FOLDER
 
 INSIDE_PROGRAM = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM]
 STUB = [*INSIDE_PROGRAM, "_stub"]

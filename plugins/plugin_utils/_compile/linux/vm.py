@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from ....module_utils._model.linux import qemu, vm_layout
+from ....module_utils._model.linux.apparmor import folders_above
 from ....module_utils._model.linux.confinement import Settings
 from ....module_utils._model.linux.vm_mounts import guest_view
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.linux.apparmor import folders_above
 from ....module_utils._state.image_record import folder_of
 from ..._policy.load import Policy
 from ..._policy.problems import Problems

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ....module_utils._model import layout
 from ....module_utils._model.macos import layout as names
+from ....module_utils._model.macos import seatbelt
 from ....module_utils._model.macos.forbidden import danger
+from ....module_utils._model.macos.seatbelt import Rule
 from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._platform.macos import seatbelt
-from ....module_utils._platform.macos.seatbelt import Rule
 from ..._policy.load import Policy
 from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....module_utils._model import layout
+from ....module_utils._model.macos.acl import RIGHTS, Access
 from ....module_utils._model.macos.forbidden import danger
+from ....module_utils._model.macos.seatbelt import SYSTEM_PATHS, Rule, path_fault
 from ....module_utils._model.paths import inside_any
-from ....module_utils._platform.macos.privileged.acl import RIGHTS, Access
-from ....module_utils._platform.macos.seatbelt import SYSTEM_PATHS, Rule, path_fault
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
 from ..backend import Facts

@@ -6,7 +6,7 @@ import os
 from functools import partial
 
 from ...._model import layout
-from ...._model.limits import CGROUP_ROOT
+from ...._model.layout import CGROUP_ROOT
 from ...._system.commands import run
 from ...._system.posix import wire
 from ...posix.privileged import helper

@@ -11,6 +11,7 @@ from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
+from ...._model.linux import apparmor
 from ...._model.mounts import MountSpec
 from ...._model.plan import Plan
 from ...._model.resources import ResourceSpec
@@ -19,7 +20,6 @@ from ...._state.manifest import Manifest, agent_names
 from ...posix import accounts
 from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
-from .. import apparmor
 from ..resources import new_builder
 from .running import ProcessSnapshot
 

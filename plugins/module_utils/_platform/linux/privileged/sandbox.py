@@ -18,7 +18,7 @@ from collections.abc import Iterable, Sequence
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch, Machine
-from ...._model.limits import CGROUP_ROOT
+from ...._model.layout import CGROUP_ROOT
 from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.manifest import runtime_folder

@@ -11,11 +11,13 @@ import re
 import stat
 import subprocess
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...._engine.reconcile import Reconciler, Resource, State
 from ...._model import layout
 from ...._model.errors import SandboxError
+from ...._model.macos.acl import RIGHTS, Access
+from ...._model.macos.seatbelt import SANDBOX_EXEC
 from ...._model.printable import listing
 from ...._model.results import CheckResult
 from ...._state.manifest import Manifest
@@ -24,26 +26,12 @@ from ...._system.commands import complaint, output, run
 from ...._system.posix.locks import locked
 from ...posix.accounts import find_user
 from ..accounts import numbers_of, run_as
-from ..seatbelt import SANDBOX_EXEC
 from .folders import hand_over
 
-READ = "list,search,readattr,readextattr,readsecurity"
-WRITE = f"{READ},add_file,add_subdirectory,delete_child,delete,writeattr,writeextattr,writesecurity"
-INHERIT = "file_inherit,directory_inherit"
-RIGHTS = {"pass": "search", "read": f"{READ},{INHERIT}", "write": f"{WRITE},{INHERIT}"}
 # By which ls shows each, on a folder or a file.
 SIGNS = {"pass": "search", "read": "list|read", "write": "add_file|write"}
 IS_GONE = ("No such file or directory", "Not a directory")
 ONLY_IN_TOP = '(version 1) (allow default) (deny file-write*) (allow file-write* (subpath (param "TOP")))'
-
-
-class Access(NamedTuple):
-    path: str
-    # pass (through one folder), read or write
-    level: str
-    group: str
-    # The account whose files these are, and with whose rights they are changed.
-    owner: str
 
 
 def may_use(path: str, write: bool, groups: list[int]) -> bool:

@@ -12,7 +12,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
 from ...._model.hide_patterns import TOKEN, Pattern, translate
-from ..seatbelt import Filter, Rule
+from ...._model.macos.seatbelt import Filter, Rule
 
 # An exception for a folder holds for this many levels beneath it. Deeper paths stay hidden.
 EXCEPTION_LEVELS = 12

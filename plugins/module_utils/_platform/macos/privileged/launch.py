@@ -11,16 +11,18 @@ from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.git import render_config
 from ...._model.macos import layout as names
+from ...._model.macos import seatbelt
+from ...._model.macos.seatbelt import Rule
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
 from ...._model.plan import Plan
 from ...._state.gateway_config import proxy_token
 from ...._state.manifest import Manifest
 from ...._state.secrets import private_variables
 from ...._system.files import make_folders
-from .. import launchd, seatbelt
-from ..seatbelt import Rule
+from .. import launchd
 from . import pf
 from .folders import put_text
+from .profile_file import Profile
 from .sandbox import Sandbox
 
 GIT_CONFIG = f"{names.INSIDE_CONFIG}{layout.GIT_CONFIG}"
@@ -110,7 +112,7 @@ class Furnishing:
 
     def start(self, streams: Sequence[int], tag: str | None = None) -> None:
         """`tag` is for a start whose denials are not the agent's doing."""
-        profile = seatbelt.Profile(**self._launch["profile"])
+        profile = Profile(**self._launch["profile"])
         if drift := profile.drift():
             raise SandboxError(f"{drift}. Deploy again.")
         rules = [*self.rules, *self._write_files(), *(("hide", path) for path in self.plan["files"]["hide"])]

@@ -14,7 +14,9 @@ from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.git import RUN_FOLDER_PREFIX
 from ...._model.macos import layout as names
+from ...._model.macos.acl import RIGHTS, Access
 from ...._model.macos.forbidden import danger
+from ...._model.macos.seatbelt import Rule
 from ...._model.paths import is_within
 from ...._model.plan import Plan
 from ...._model.printable import listing
@@ -27,7 +29,6 @@ from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
 from .. import accounts, launchd
 from ..resources import new_builder
-from ..seatbelt import Rule
 from . import acl
 from .folders import hand_over, put_link, put_text
 from .git_wrapper import wrapper_text
@@ -139,14 +140,14 @@ class Loan:
             wanted = [(folder, "pass") for folder, owner in acl.closed_above(path) if owner == person.uid]
             wanted += [(path, mode)] * (mode == "write" or not acl.is_open_to_all(os.lstat(path)))
         for place, level in wanted:
-            access = acl.Access(place, level, identity.account, pwd.getpwuid(person.uid).pw_name)
+            access = Access(place, level, identity.account, pwd.getpwuid(person.uid).pw_name)
             # A run's own git directory goes with the run.
             if f"/{RUN_FOLDER_PREFIX}" not in place:
                 acl.Given(agent).note(access)
             acl.give(access)
         self._written += [path] * (mode == "write")
         if not acl.may_use(path, mode == "write", self._furnishing.groups):
-            entry = f"group:{layout.account_name(agent)} allow {acl.RIGHTS[mode]}"
+            entry = f"group:{layout.account_name(agent)} allow {RIGHTS[mode]}"
             raise SandboxError(
                 f"{path}, or a folder above it, is not yours and is closed to the agent. Its owner can run: chmod +a '{entry}' PATH"
             )

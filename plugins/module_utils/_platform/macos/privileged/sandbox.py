@@ -13,15 +13,14 @@ from typing import Any
 from ...._engine.agent_folders import delete_tree
 from ...._engine.files import Directory
 from ...._model.errors import SandboxError
-from ...._model.macos import layout
+from ...._model.macos import layout, seatbelt
+from ...._model.macos.seatbelt import Rule
 from ...._model.results import CheckResult
 from ...._state.state_file import write_record
 from ...._system.macos.libsystem import is_sandboxed
 from ...._system.posix import wire
 from ...._system.posix.locks import locked
 from ...posix.accounts import is_taken
-from .. import seatbelt
-from ..seatbelt import Rule
 from . import processes
 from .folders import Gate
 

@@ -8,9 +8,9 @@ import os
 import socket
 
 from ...._core.proof.canary_site import Site
+from ...._model.macos.seatbelt import Rule, loopback
 from ...._system.macos.libsystem import last_error, library
 from ...posix.proof.canary_files import CREATE_EXCLUSIVELY, PREFIX, REMOVE, listening, make_files, open_terminal, sweep
-from ..seatbelt import Rule, loopback
 
 OURS, SHARED_TEMP = "/private/var/lib", ("/private/tmp", "/private/var/tmp")
 

@@ -9,8 +9,8 @@ import subprocess
 import threading
 from typing import Any
 
-from ...._engine.program import PACKAGE
 from ...._engine.reconcile import Resource, State
+from ...._model.archives import PACKAGE
 from ...._model.errors import SandboxError
 from ...._system.windows.host import FOLDERS
 
@@ -31,7 +31,9 @@ Start-AgentEngine
 
 def _sources() -> dict[str, Any]:
     return {
-        language: [(pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode() for name in names]
+        language: [
+            (pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode() for name in names
+        ]
         for language, names in FILES.items()
     }
 

@@ -7,7 +7,7 @@ import os
 import stat
 
 from ....._model import layout
-from ....._model.limits import CGROUP_ROOT
+from ....._model.layout import CGROUP_ROOT
 from ....._model.paths import is_within
 from ....._system.files import read_text
 from ....._system.linux import kernel

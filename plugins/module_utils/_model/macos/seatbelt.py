@@ -7,11 +7,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, Union
 
-from ..._engine.files import File
-from ..._engine.reconcile import State
-from ..._model.errors import SandboxError
-from ..._system.commands import complaint, run
-
 SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 LONGEST_PATH = 1023
 # Not all of /System, which holds the data volume. A Cryptex is mounted under Preboot.
@@ -223,21 +218,3 @@ def parameter_options(rules: Sequence[Rule]) -> list[str]:
         parameter for position, (kind, value) in enumerate(rules) for parameter in _parameters(position, kind, value)
     )
     return [word for name, text in parameters for word in ("-D", f"{name}={text}")]
-
-
-class Profile(File):
-    """Stored only once a program has started under it."""
-
-    def __init__(self, path: str, content: str, rules: Sequence[Rule]) -> None:
-        super().__init__(path, content)
-        self.rules = rules
-
-    def test(self) -> None:
-        done = run(SANDBOX_EXEC, "-p", self.content, *parameter_options(self.rules), "/usr/bin/true", check=False)
-        if done.returncode:
-            cause = complaint(done) or f"/usr/bin/true ended with status {done.returncode} under it"
-            raise SandboxError(f"Seatbelt rejects the profile {self.path}, so it was not stored: {cause}")
-
-    def apply(self, before: State | None) -> None:
-        self.test()
-        super().apply(before)
