@@ -17,8 +17,8 @@ PLACE = f"{STATE}/data/moved"
 MOVE = f"""
 import os, sys
 sys.path.insert(0, "/usr/local/bin/agent-sandbox")
-from agent_sandbox._platform.linux.systemd import Manager
-from agent_sandbox._platform.linux.volumes import Volume
+from agent_sandbox._platform.linux.privileged.systemd import Manager
+from agent_sandbox._platform.linux.resources.volumes import Volume
 volume = Volume("{PLACE}", int(os.environ["MEBIBYTES"]) << 20 or None, Manager())
 volume.apply(None)
 print(volume.drift())

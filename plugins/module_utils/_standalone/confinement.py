@@ -14,8 +14,9 @@ from .._model import limits
 from .._model.errors import SandboxError
 from .._model.layout import UNIT_FOLDER
 from .._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
-from .._platform.linux import apparmor, systemd
 from .._platform.linux.limits import unenforceable
+from .._platform.linux.privileged import apparmor, systemd
+from .._platform.linux.resources.units import Manager, UnitFile
 from .._platform.posix import accounts
 from .._system.commands import run
 from .._system.files import remove_if_empty
@@ -40,13 +41,13 @@ PROPERTIES = ("LoadState", "ActiveState", "DropInPaths", "JoinsNamespaceOf", "Ne
 def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
     unit = _unit_name(params["unit"])
     path = f"{UNIT_FOLDER}/{unit}.d/{DROP_IN}"
-    notices, manager = Notices(reconciler.check_mode), systemd.Manager()
+    notices, manager = Notices(reconciler.check_mode), Manager()
     if not os.path.isdir("/run/systemd/system"):
         raise SandboxError("systemd is not running here. Use a host that boots with systemd.")
     expected = None
     if params["state"] == "absent":
         state = systemd.show([unit], *PROPERTIES)[unit]
-        changed = reconciler.discard(systemd.UnitFile(path, "", manager))
+        changed = reconciler.discard(UnitFile(path, "", manager))
         if changed and not reconciler.check_mode:
             remove_if_empty(os.path.dirname(path))
     else:
@@ -61,7 +62,7 @@ def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[s
         settings.append(("TemporaryFileSystem", f"{marker}:ro"))
         expected = Expected(marker, user.pw_uid if user else None, has_own_network=not params["network"])
         order = {"Unit": [("After", "apparmor.service")]} if params["apparmor_profile"] else {}
-        changed = reconciler.ensure(systemd.UnitFile(path, unit_text(**order, Service=settings), manager))
+        changed = reconciler.ensure(UnitFile(path, unit_text(**order, Service=settings), manager))
     manager.reload_if_outdated()
 
     is_running = state["LoadState"] == "loaded" and state["ActiveState"] in ("active", "activating", "reloading")

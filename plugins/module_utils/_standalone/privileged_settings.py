@@ -6,7 +6,7 @@ import os
 import re
 
 from .._model.paths import clean_path, inside_any
-from .._platform.linux import systemd
+from .._platform.linux.privileged import systemd
 from .._system.commands import output
 from .arguments import Notices, refusal
 

@@ -9,8 +9,8 @@ from typing import Any
 
 from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError
-from .._platform.linux import apparmor
-from .._platform.linux.packages import Package
+from .._platform.linux.privileged import apparmor
+from .._platform.linux.resources.packages import Package
 from .._system.commands import find_program, run
 from .arguments import profile_name, refusal
 

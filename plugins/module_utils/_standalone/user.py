@@ -8,7 +8,7 @@ from .._engine.files import Directory
 from .._engine.reconcile import Reconciler
 from .._model import layout
 from .._model.paths import clean_path
-from .._platform.linux.packages import Package
+from .._platform.linux.resources.packages import Package
 from .._platform.posix import accounts
 from .._state.instances import reserved_ids
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock

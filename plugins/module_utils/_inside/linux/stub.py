@@ -13,7 +13,7 @@ import termios
 
 from ..._system.exits import OWN_FAILURE
 from ..._system.linux import seccomp
-from ..._system.posix.handshake import await_admission
+from ..._system.posix.handshake import PROCESS_NAME, await_admission
 from ..._system.posix.raw_modules import signal, socket
 from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
 
@@ -27,8 +27,6 @@ __import__("warnings")
 
 _prctl = ctypes.CDLL(None).prctl
 SET_DUMPABLE, SET_NAME = 4, 15
-# Its name once it is admitted, which also keeps an agent's `pkill python` off it.
-PROCESS_NAME = "agent-sandbox"
 
 
 def main() -> int:

@@ -21,10 +21,10 @@ from ..posix.accounts import find_user
 from .network import gateway_control
 from .privileged import confinement_check
 from .privileged.mask_watcher import MaskWatcher
-from .privileged.mounting import View
+from .privileged.mounting import OpenMounts
 from .privileged.sandbox import Sandbox, require
 from .privileged.tiers.hooks import hooks_for
-from .systemd import own_drop_ins
+from .resources.units import own_drop_ins
 
 
 def admit() -> int:
@@ -53,8 +53,8 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
         require(
             [
                 is_own,
-                *confinement_check.confinement_facts(sandbox.process, {}),
-                confinement_check.filter_fact(sandbox.is_filtered),
+                *confinement_check.check_isolation(sandbox.process, {}),
+                confinement_check.check_filter(sandbox.is_filtered),
             ]
         )
         # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
@@ -76,9 +76,9 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
             )
         launch, started_with = plan["launch"], stamp(plan)
         tier = hooks_for(launch)
-        sandbox.require_fence(launch)
-        require([*confinement_check.profile_facts(launch), *confinement_check.disk_facts(launch)])
-        with View(launch["view"], launch["id"]) as view:
+        sandbox.require_confinement(launch)
+        require([*confinement_check.check_profile(launch), *confinement_check.check_disk(launch)])
+        with OpenMounts(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid, tier)
         variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})

@@ -23,8 +23,8 @@ from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
 from ..posix import accounts
-from . import apparmor, gpu, limits
-from .privileged import idmap
+from . import gpu, limits
+from .privileged import apparmor, idmap
 
 Facts = dict[str, Any]
 

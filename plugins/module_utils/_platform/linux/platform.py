@@ -10,19 +10,19 @@ from ..._system.posix.locks import is_root
 from ..posix.accounts import is_taken as is_id_taken
 from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
-from . import systemd
 from .facts import gather as gather_facts
+from .live_confinement import check_live_confinement
 from .network.gateway_control import bring_into_line as reconcile_network
 from .network.gateway_control import fault as network_error
-from .network.gateway_control import is_running as gateway_is_running
 from .path_access import path_access
+from .privileged import systemd
 from .privileged.journal import file_refusals, gateway_lines, service_lines, show_logs
-from .privileged.running import ProcessSnapshot, check_live_confinement
+from .privileged.running import ProcessSnapshot, gateway_is_running
+from .privileged.systemd import stop as end_runs
 from .proof.prover import proving
-from .resources import new_builder
+from .resources.builder import new_builder
 from .services import processor_seconds, restart_services
 from .shutdown import end_at_once, has_processes, stop_everything
-from .systemd import stop as end_runs
 
 __all__ = [
     "account_name",

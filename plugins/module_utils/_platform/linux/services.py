@@ -9,9 +9,10 @@ from ..._model.layout import CGROUP_ROOT
 from ..._state.service_record import admission_record, record_path
 from ..._system.commands import run
 from ..._system.files import read_text, unlink
-from . import systemd
+from .privileged import systemd
 from .privileged.running import ProcessSnapshot
-from .privileged.sandbox import START_SECONDS, last_words
+from .privileged.sandbox import START_SECONDS
+from .privileged.systemd import failure_cause
 
 
 def processor_seconds(name: str) -> float:
@@ -46,5 +47,5 @@ def _await_admission(name: str, deadline: float) -> str | None:
         # A sandbox that dies before it reaches the launcher leaves no record.
         gone = polls % 100 == 0 and ProcessSnapshot([name]).service(name).state not in ("running", "starting")
         if (gone and not admission_record(name)) or time.monotonic() > deadline:
-            return last_words(layout.service_unit(name)) or "it never reached the launcher."
+            return failure_cause(layout.service_unit(name)) or "it never reached the launcher."
     return record.get("refused")

@@ -17,7 +17,7 @@ from ..._state.service_record import record_path
 from ..._system.commands import run
 from ..._system.files import read_text, unlink
 from ..posix.accounts import find_user
-from . import systemd
+from .privileged import systemd
 from .privileged.confinement_check import status_of
 
 DYING_SECONDS = 5

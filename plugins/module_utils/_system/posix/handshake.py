@@ -7,11 +7,13 @@ import errno
 import os
 import time
 
+from ..._inside.linux.stub import (
+    TYPE_CHECKING,
+)
 from ..exits import OWN_FAILURE, print_error
 from .raw_modules import socket
 from .wire import receive
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
@@ -49,3 +51,7 @@ def _is_filtered() -> bool:
     )
     os.close(file)
     return filtered
+
+
+# Its name once it is admitted, which also keeps an agent's `pkill python` off it.
+PROCESS_NAME = "agent-sandbox"

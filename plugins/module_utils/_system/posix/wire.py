@@ -70,12 +70,6 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
         raise ConnectionError("the other process belongs to another version of agent-sandbox") from None
 
 
-def peer_of(channel: socket.socket) -> tuple[int, int]:
-    """The pid and uid of whoever connected, on Linux."""
-    pid, uid, _gid = memoryview(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)).cast("I")
-    return pid, uid
-
-
 def next_status(channel: socket.socket) -> int | None:
     """The wait status that a stub reports for its command, or None if the stub has gone."""
     try:

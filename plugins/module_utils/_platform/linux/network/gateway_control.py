@@ -15,9 +15,9 @@ from ...._model.errors import SandboxError
 from ...._model.plan import Plan
 from ...._state.gateway_config import gateway_config_for
 from ...._system.posix import wire
-from ...._system.posix.locks import is_locked
-from .. import systemd
-from ..privileged.sandbox import last_words
+from ..privileged import systemd
+from ..privileged.running import gateway_is_running
+from ..privileged.systemd import failure_cause
 from . import namespace
 
 ANSWER_SECONDS = 60
@@ -28,10 +28,6 @@ def open_stand_ins(instance: str) -> int:
     fd = os.open(layout.stand_ins_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
     fcntl.flock(fd, fcntl.LOCK_EX)
     return fd
-
-
-def is_running(instance: str) -> bool:
-    return is_locked(layout.stand_ins_file(instance))
 
 
 @contextlib.contextmanager
@@ -50,7 +46,7 @@ def _telling(instance: str, message: dict[str, Any]) -> Iterator[Callable[[], st
             restarts.add(systemd.show([unit], "NRestarts")[unit].get("NRestarts"))
             if len(restarts) > 2:
                 break
-        raise SandboxError(f"the gateway does not answer: {last_words(unit)}")
+        raise SandboxError(f"the gateway does not answer: {failure_cause(unit)}")
 
     with socket.socket(socket.AF_UNIX) as channel:
         channel.settimeout(ANSWER_SECONDS)
@@ -79,9 +75,9 @@ def fault(name: str, plan: Plan | None) -> str | None:
             return "the rules that lead to the gateway are missing or were changed"
         # It may be ending just now, in which case asking starts one with the right orders.
         if (
-            is_running(instance)
+            gateway_is_running(instance)
             and not _holds(instance, gateway_config_for(name, plan), tell=False)
-            and is_running(instance)
+            and gateway_is_running(instance)
         ):
             return "the gateway does not enforce the current policy"
     return None
@@ -90,7 +86,7 @@ def fault(name: str, plan: Plan | None) -> str | None:
 def bring_into_line(name: str, plan: Plan | None) -> None:
     """Returns once revoked connections have ended."""
     for instance in namespace.instances(name):
-        if is_running(instance) and not _holds(instance, gateway_config_for(name, plan), tell=True):
+        if gateway_is_running(instance) and not _holds(instance, gateway_config_for(name, plan), tell=True):
             systemd.stop([layout.gateway_unit(instance)])
         if namespace.exists(instance) and not namespace.is_steered(instance, plan):
             namespace.steer(instance, plan)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import errno
-import os
 import socket
 import struct
 from ipaddress import ip_address
@@ -12,15 +11,11 @@ from ipaddress import ip_address
 from ...._gateway.fake_ips import FakeIps
 from ...._gateway.process import Daemon
 from ...._model.network.addresses import Address
+from ...._system.linux.sockets import listeners
 from ...._system.posix import handshake
 
-FIRST_LISTENER = 3
 ORIGINAL_DESTINATION = 80
 GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1
-
-
-def listeners() -> list[socket.socket]:
-    return [socket.socket(fileno=fd) for fd in range(FIRST_LISTENER, FIRST_LISTENER + int(os.environ["LISTEN_FDS"]))]
 
 
 def original_destination(client: socket.socket) -> tuple[Address, int]:

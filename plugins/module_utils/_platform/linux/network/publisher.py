@@ -15,7 +15,7 @@ Routes = dict[socket.socket, tuple[list[str], int]]
 
 
 def publish() -> int:
-    from .gateway_process import listeners
+    from ...._system.linux.sockets import listeners
 
     return Publisher({listener: (list(LOOPBACK), listener.getsockname()[1]) for listener in listeners()}).run()
 

@@ -15,7 +15,7 @@ from ...._model.results import CheckResult
 from ...._model.tiers import tier_of
 from ...._system.files import read_text
 from ...._system.linux.mount_table import mount_points, mounts_of
-from .. import apparmor
+from . import apparmor
 
 # Besides the system's folders, all that systemd may have mounted in a fresh sandbox.
 OWN_MOUNTS = ("/", "/run", "/tmp", "/var/tmp", "/run/systemd/incoming", layout.JOURNAL_SOCKETS, layout.INSIDE_PROGRAM)
@@ -83,7 +83,7 @@ class Process:
             return "none"
 
 
-def profile_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_profile(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if profile := launch["profile"]:
         yield CheckResult(
             "apparmor.profile",
@@ -92,7 +92,7 @@ def profile_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
         )
 
 
-def disk_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_disk(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if size := launch.get("disk"):
         found = os.statvfs(layout.data_folder(launch["agent"]))
         yield CheckResult(
@@ -102,7 +102,7 @@ def disk_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
         )
 
 
-def confinement_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_isolation(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     """What holds for agents and gateways alike."""
     status, tier = process.status, tier_of(launch)
     yield CheckResult("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
@@ -146,11 +146,11 @@ def confinement_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckRe
         yield CheckResult("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
 
 
-def process_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_process(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     yield CheckResult(
         "account.unprivileged", process.ids() == {launch["id"]}, f"it runs as {launch['account']}, in no other group"
     )
-    yield from confinement_facts(process, launch)
+    yield from check_isolation(process, launch)
     in_namespace = process.has_own("ns/net") and _identity(f"{process.folder}/ns/net") == _identity(
         layout.network_namespace(instance_of(launch))
     )
@@ -168,7 +168,7 @@ def _is_system(path: str) -> bool:
     return any(is_within(path, folder) for folder in SYSTEM_FOLDERS + LOADER_PATHS)
 
 
-def fresh_facts(process: Process) -> Iterator[CheckResult]:
+def check_no_other_mounts(process: Process) -> Iterator[CheckResult]:
     """For a sandbox that is not furnished yet."""
     expected = {*OWN_MOUNTS, *SYSTEM_FOLDERS, *LOADER_PATHS}
     # A host may have mounts of its own in /usr, and those come along.
@@ -189,45 +189,20 @@ def is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
     return all(_identity(f"{process.folder}/root{inside}") == _identity(path) for inside, path in pairs)
 
 
-def filter_fact(is_filtered: bool) -> CheckResult:
+def check_filter(is_filtered: bool) -> CheckResult:
     """The kernel does not show what a filter allows, so the process has tried that itself."""
     return CheckResult(
         "process.syscalls", is_filtered, "calls outside the allowed set, namespaces and set-uid files are refused"
     )
 
 
-def furnished_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
-    """When somebody on the host replaces a path, its cover falls off, or its grant goes on showing the old one."""
-    covered = {mount.path for mount in process.mounts if mount.is_cover}
-    for entry in launch["view"]:
-        path, inside = entry["path"], f"{process.folder}/root{entry['path']}"
-        if entry["kind"] == "hide":
-            has_no_content = (entry["optional"] and not os.path.lexists(inside)) or (
-                entry.get("matched") and os.path.islink(inside)
-            )
-            yield CheckResult("files.hide", path in covered or bool(has_no_content), f"{path} is covered")
-        elif entry["kind"] == "image":
-            yield CheckResult("files.read", process.has_own("root/usr"), "its /usr is the image's, not the host's")
-        elif entry["kind"] == "temp":
-            # Or on the small stand-in that a launch gets while the volume is full.
-            found = os.statvfs(inside)
-            yield CheckResult(
-                "limits.disk", found.f_blocks * found.f_frsize <= launch["disk"], f"its {path} is bounded"
-            )
-        elif entry["kind"] == "grant" and not any(
-            is_within(path, lent["path"]) for lent in launch["view"] if lent["kind"] == "lent"
-        ):
-            control = "files.write" if entry["write"] else "files.read"
-            yield CheckResult(control, _identity(inside) == _identity(path), f"{path} is the one that the host has now")
-
-
-def membership_facts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_slice(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     inside = f"0::{layout.slice_cgroup(launch['agent'])}/" in process.read("cgroup")
     for limit in launch["limits"]:
         yield CheckResult(f"limits.{limit}", inside, "it runs in the agent's slice")
 
 
-def limit_facts(launch: LinuxLaunch) -> Iterator[CheckResult]:
+def check_limits(launch: LinuxLaunch) -> Iterator[CheckResult]:
     """systemd reports a limit even where the kernel has none, so only the cgroup's own files count."""
     folder = CGROUP_ROOT + layout.slice_cgroup(launch["agent"])
     for limit, wanted in launch["limits"].items():

@@ -8,10 +8,9 @@ from functools import partial
 from ...._model import layout
 from ...._model.layout import CGROUP_ROOT
 from ...._system.commands import run
-from ...._system.posix import wire
+from ...._system.linux.sockets import listeners, peer_of
 from ...posix.privileged import helper
 from ...posix.privileged.call_reader import Report
-from ..network.gateway_process import listeners
 from .runs import attend
 from .tier_hooks import ChooseHooks
 
@@ -21,7 +20,7 @@ INTAKE_LIMITS = {"MemoryMax": "512M", "MemorySwapMax": "0", "TasksMax": "256"}
 def serve_calls(report: Report, hooks_for: ChooseHooks) -> int:
     (listener,) = listeners()
     attend_run = partial(attend, hooks_for)
-    if helper.serve(listener, lambda caller: wire.peer_of(caller)[1], attend_run, report, _move_to_limited_scope):
+    if helper.serve(listener, lambda caller: peer_of(caller)[1], attend_run, report, _move_to_limited_scope):
         # Runs that are under way stay this process's children.
         listener.set_inheritable(True)
         os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ...._model.layout import account_name
-from ..network.gateway_control import is_running as gateway_is_running
 from .journal import file_refusals, gateway_lines, service_lines
 from .running import ProcessSnapshot as process_snapshot
+from .running import gateway_is_running
 
 __all__ = ["account_name", "file_refusals", "gateway_is_running", "gateway_lines", "process_snapshot", "service_lines"]

@@ -20,7 +20,7 @@ from ...._state.manifest import Manifest, agent_names
 from ...posix import accounts
 from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
-from ..resources import new_builder
+from ..resources.builder import new_builder
 from .running import ProcessSnapshot
 
 # Each change of a person's links makes a new profile, and the old ones stay loaded while the person has runs.

@@ -14,7 +14,7 @@ from ...._model.errors import SandboxError
 from ...._model.mounts import MountSpec
 from ...._system.linux.mount_table import parse_mounts
 from ...posix.privileged.person import Person
-from .mounting import View
+from .mounting import OpenMounts
 from .shared_mounts import covers_for_matches
 
 POLL_SECONDS = 0.1
@@ -88,5 +88,5 @@ class MaskWatcher:
 
     def _mount(self, entries: list[MountSpec]) -> None:
         if entries:
-            with View([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as view:
+            with OpenMounts([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as view:
                 view.mend(self._pid)

@@ -21,11 +21,11 @@ from ...._system.linux.mount_table import mount_points
 from ...._system.trusted_paths import open_trusted
 from ...posix.privileged.person import Person
 from . import idmap, temp_folders
-from .sandbox_root import Root
+from .sandbox_root import SandboxRoot
 from .tier_hooks import NATIVE, TierHooks
 
 
-class View:
+class OpenMounts:
     def __init__(self, entries: list[MountSpec], agent_id: int, lender: Person | None = None) -> None:
         self._agent_id, self._lender = agent_id, lender
         self._entries = sorted(entries, key=mount_order)
@@ -33,7 +33,7 @@ class View:
         self._pieces: list[OpenMount] = []
         self._descriptors = contextlib.ExitStack()
 
-    def __enter__(self) -> View:
+    def __enter__(self) -> OpenMounts:
         """Opens every source, so that a missing one stops the launch before anything starts."""
         with self._descriptors:
             for entry in self._entries:
@@ -56,18 +56,21 @@ class View:
             OpenMount(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece
             for piece in self._pieces
         ]
-        self._inside(pid, Root.furnish, tier)
+        self._inside(pid, SandboxRoot.furnish, tier)
 
     def mend(self, pid: int) -> None:
         """For a sandbox whose command runs already. Nothing is created."""
-        self._inside(pid, Root.mend, NATIVE)
+        self._inside(pid, SandboxRoot.mend, NATIVE)
 
-    def _inside(self, pid: int, work: Callable[[Root, list[OpenMount]], None], tier: TierHooks) -> None:
+    def _inside(self, pid: int, work: Callable[[SandboxRoot, list[OpenMount]], None], tier: TierHooks) -> None:
         image = next((piece for piece in self._pieces if piece.entry["kind"] == "image"), None)
 
         def enter() -> None:
             tier.enter(pid, image.mount if image else -1)
-            work(Root(self._agent_id, is_image=bool(image)), [piece for piece in self._pieces if piece is not image])
+            work(
+                SandboxRoot(self._agent_id, is_image=bool(image)),
+                [piece for piece in self._pieces if piece is not image],
+            )
 
         kernel.in_child(enter)
 

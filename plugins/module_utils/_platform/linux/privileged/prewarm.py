@@ -77,7 +77,7 @@ def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     with contextlib.suppress(SandboxError, OSError):
         sandbox.take_hold(offer["is_filtered"])
         if offer["fence"] == _fence(plan, launch) and confinement_check.is_up_to_date(sandbox.process, launch):
-            sandbox.require_fence(launch)
+            sandbox.require_confinement(launch)
             return sandbox
     sandbox.finish()
     return None

@@ -4,15 +4,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from ...._inside.linux.stub import PROCESS_NAME
 from ...._model import layout
-from ...._model.results import CheckResult
-from ...._state.manifest import Manifest
-from ...._state.service_record import admission_record
 from ...._state.state_file import read_record
-from ...._system.files import read_text
-from .. import systemd
-from . import confinement_check
+from ...._system.posix.locks import is_locked
+from . import systemd
 from .confinement_check import stub_of
 
 SERVICE_STATES = {
@@ -81,30 +76,5 @@ def _state(shown: dict[str, str]) -> str:
     return SERVICE_STATES.get(shown["SubState"], fallback)
 
 
-def check_live_confinement(activity: Activity, manifest: Manifest) -> list[CheckResult]:
-    """Whether a process that was admitted is still inside the fence that it was started with."""
-    generation = activity.generation or admission_record(manifest.name).get("stamp", [None])[0]
-    launch = next((plan["launch"] for plan in manifest.plans if plan["generation"] == generation), None)
-    launch = activity.record().get("launch") if activity.instance else launch
-    if not launch or not _is_admitted(activity.pid):
-        return []
-    try:
-        process = confinement_check.Process(activity.pid)
-        facts = [
-            *confinement_check.process_facts(process, launch),
-            *confinement_check.furnished_facts(process, launch),
-            *confinement_check.membership_facts(process, launch),
-        ]
-    except OSError:
-        if _is_admitted(activity.pid):
-            raise
-        return []
-    return facts if _is_admitted(activity.pid) else []
-
-
-def _is_admitted(pid: int) -> bool:
-    try:
-        # A process that has begun to exit has no command line.
-        return read_text(f"/proc/{pid}/comm").strip() == PROCESS_NAME and bool(read_text(f"/proc/{pid}/cmdline"))
-    except OSError:
-        return False
+def gateway_is_running(instance: str) -> bool:
+    return is_locked(layout.stand_ins_file(instance))

@@ -26,7 +26,7 @@ from ...posix.privileged.person import Person
 from ..match_watcher import MatchWatcher
 from . import confinement_check, idmap, instances, prewarm, temp_folders
 from .mask_watcher import MaskWatcher
-from .mounting import View
+from .mounting import OpenMounts
 from .sandbox import Sandbox, require
 from .shared_mounts import lent_view
 from .tier_hooks import ChooseHooks, TierHooks
@@ -64,19 +64,19 @@ class _Run(RunSession):
     def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
         plan, person = self._plan, self.person
         # Before a person's home is made, which must land on the volume.
-        require(confinement_check.disk_facts(self.launch))
+        require(confinement_check.check_disk(self.launch))
         cleanup.callback(temp_folders.sweep, self.launch["view"])
         if person:
             self.steward = steward = CheckoutWorker(person, plan["people"], self.call, watcher=MatchWatcher())
             cleanup.callback(self.finish, steward)
             places = steward.locations
             self.launch = instances.provide(plan, person, places, host_lock)
-        require(confinement_check.profile_facts(self.launch))
+        require(confinement_check.check_profile(self.launch))
         sandbox = prewarm.take(plan, self.launch) if person else None
         if not sandbox:
             sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]), self._tier)
             try:
-                sandbox.require_fence(self.launch)
+                sandbox.require_confinement(self.launch)
             except SandboxError:
                 sandbox.end()
                 raise
@@ -103,7 +103,7 @@ class _Run(RunSession):
         now = Manifest(plan["name"]).startable_plan()
         if (now["generation"], now.get("people")) != (plan["generation"], plan.get("people")):
             raise SandboxError("its policy changed just now. Try again.")
-        with View(self.launch["view"], self.launch["id"], person) as view:
+        with OpenMounts(self.launch["view"], self.launch["id"], person) as view:
             view.attach(sandbox.pid, self._tier)
         return sandbox
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import re
 import select
 import signal
 import socket
@@ -22,20 +21,21 @@ from ...._model.layout import CGROUP_ROOT
 from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.manifest import runtime_folder
-from ...._system.commands import output, run
+from ...._system.commands import run
+from ...._system.linux.sockets import peer_of
 from ...._system.posix import wire
 from . import confinement_check, seccomp_filters
 from .confinement_check import Process
+from .systemd import failure_cause
 from .tier_hooks import TierHooks
 
 START_SECONDS, END_SECONDS = 120, 30
-ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
 
 
 class Sandbox:
     def __init__(self, channel: socket.socket) -> None:
         self.channel = channel
-        self.pid = wire.peer_of(channel)[0]
+        self.pid = peer_of(channel)[0]
         self._handle = -1
         self._lifeline: socket.socket | None = None
 
@@ -62,7 +62,7 @@ class Sandbox:
                 os.unlink(address)
         if not sandbox or not sandbox.greet():
             cause = (
-                last_words(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
+                failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
                 or done.stderr.decode(errors="replace").strip()
             )
             raise SandboxError(f"{launch.get('engine', 'systemd')} could not build the sandbox: {cause}")
@@ -86,19 +86,19 @@ class Sandbox:
         self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
         self.unit = os.path.basename(self._cgroup)
 
-    def fence_facts(self, launch: LinuxLaunch) -> list[CheckResult]:
+    def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
         return [
-            *confinement_check.process_facts(self.process, launch),
-            *confinement_check.fresh_facts(self.process),
-            confinement_check.filter_fact(self.is_filtered),
+            *confinement_check.check_process(self.process, launch),
+            *confinement_check.check_no_other_mounts(self.process),
+            confinement_check.check_filter(self.is_filtered),
         ]
 
-    def require_fence(self, launch: LinuxLaunch) -> None:
+    def require_confinement(self, launch: LinuxLaunch) -> None:
         require(
             [
-                *self.fence_facts(launch),
-                *confinement_check.membership_facts(self.process, launch),
-                *confinement_check.limit_facts(launch),
+                *self.check_confinement(launch),
+                *confinement_check.check_slice(self.process, launch),
+                *confinement_check.check_limits(launch),
             ]
         )
 
@@ -177,13 +177,3 @@ class Sandbox:
 def require(facts: Iterable[CheckResult]) -> None:
     if broken := [f"{fact.control}: {fact}" for fact in facts if not fact.holds]:
         raise SandboxError(f"the fence is incomplete. {'; '.join(broken)}.")
-
-
-def last_words(*units: str) -> str:
-    """Why a unit did not start. systemd tells only the journal."""
-    run("journalctl", "--sync", check=False)
-    # Older versions take --lines beside --since for the first lines, not the last.
-    lines = output(
-        "journalctl", "--quiet", "--output=cat", "--since=-1min", *(f"--unit={unit}" for unit in units), check=False
-    ).splitlines()
-    return " ".join(dict.fromkeys(line for line in lines[-10:] if not ROUTINE_LINE.search(line)))

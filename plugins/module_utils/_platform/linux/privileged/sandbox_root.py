@@ -15,7 +15,7 @@ from ...._system.linux import kernel
 from . import masks
 
 
-class Root:
+class SandboxRoot:
     def __init__(self, agent_id: int, is_image: bool) -> None:
         self._agent_id, self._is_image = agent_id, is_image
         # For each mount, who owns what is created in it to mount on. In one with no owner, nothing ever is.

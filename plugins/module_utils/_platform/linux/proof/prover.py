@@ -19,7 +19,7 @@ from ...posix.proof.conversation import attempt_outside, converse
 from ...posix.proof.unauthorised_user import nobody
 from ..network import gateway_control
 from ..privileged import confinement_check
-from ..privileged.mounting import View
+from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
 from ..privileged.tiers.hooks import hooks_for
 from ..privileged.tiers.host_python import probe_mounts, probe_program
@@ -52,7 +52,7 @@ class Prover:
         plan = evidence.plan
         secret = os.urandom(8).hex()
         checks = self._checks + list(policy_checks(plan, secret))
-        for facts in (confinement_check.profile_facts, confinement_check.disk_facts, confinement_check.limit_facts):
+        for facts in (confinement_check.check_profile, confinement_check.check_disk, confinement_check.check_limits):
             evidence.add_results(facts(plan["launch"]))
         try:
             for launch, due in rounds(plan["launch"], checks, self._canaries):
@@ -86,7 +86,7 @@ class Prover:
         tier = hooks_for(launch)
         site, lender = self._canaries.site, self._person.person if self._person else None
         with (
-            View(launch["view"] + probe_mounts(launch) + self._canaries.view(), launch["id"], lender) as view,
+            OpenMounts(launch["view"] + probe_mounts(launch) + self._canaries.view(), launch["id"], lender) as view,
             contextlib.ExitStack() as stack,
         ):
             try:
@@ -102,7 +102,7 @@ class Prover:
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
             sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE, tier)
             try:
-                evidence.add_results(sandbox.fence_facts(launch))
+                evidence.add_results(sandbox.check_confinement(launch))
                 if sandbox.process.has_own_root(launch):
                     view.attach(sandbox.pid, tier)
                 try:

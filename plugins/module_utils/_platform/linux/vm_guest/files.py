@@ -12,7 +12,7 @@ from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
 from ...._system.linux import kernel
 from ...._system.linux.vm_link import Note
-from ..privileged.mounting import View
+from ..privileged.mounting import OpenMounts
 from ..privileged.tier_hooks import NATIVE
 from ..privileged.tiers.image_root import make_folder
 
@@ -82,5 +82,5 @@ def enter_disk() -> None:
 
 
 def furnish(pid: int, orders: Note) -> None:
-    with View(orders["view"], orders["id"]) as view:
+    with OpenMounts(orders["view"], orders["id"]) as view:
         view.attach(pid, NATIVE)

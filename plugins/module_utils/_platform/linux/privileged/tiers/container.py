@@ -6,7 +6,7 @@ import os
 import socket
 
 from ....._model import layout
-from ....._system.posix.wire import peer_of
+from ....._system.linux.sockets import peer_of
 
 FOLDER = f"{layout.RUNTIME}/doors"
 

@@ -16,7 +16,7 @@ from ....._state.image_record import EMPTY, details_of, folder_of
 from ....._system.commands import complaint, run
 from ....._system.files import read_text
 from ....._system.posix import wire
-from ... import systemd
+from .. import systemd
 from .container import ControlSocket
 from .engines import CLIENTS, Container, run_command
 

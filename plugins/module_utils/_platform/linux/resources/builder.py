@@ -5,31 +5,31 @@ from __future__ import annotations
 from functools import partial
 from typing import cast
 
-from ..._engine.agent_folders import AgentDirectory
-from ..._engine.builder import Builder, Kinds, Secrets
-from ..posix.accounts import Account
-from . import systemd
-from .apparmor import Profile
-from .images.store import Image
+from ...._engine.agent_folders import AgentDirectory
+from ...._engine.builder import Builder, Kinds, Secrets
+from ...posix.accounts import Account
+from ..images.store import Image
+from ..privileged.apparmor import Profile
+from . import units
 from .packages import Package
 from .volumes import Volume
 
 
 def new_builder(bundle: str | None = None, secrets: Secrets | None = None) -> Builder:
-    return Builder(resource_kinds, systemd.Manager(), bundle, secrets)
+    return Builder(resource_kinds, units.Manager(), bundle, secrets)
 
 
 def resource_kinds(builder: Builder) -> Kinds:
-    manager = cast(systemd.Manager, builder.manager)
+    manager = cast(units.Manager, builder.manager)
     return {
         "account": Account,
         "agent_directory": AgentDirectory,
         "apparmor_profile": Profile,
         "image": partial(Image, coming_plans=builder.coming_plans),
-        "listening": partial(systemd.Listening, manager=manager),
-        "no_drop_ins": partial(systemd.NoDropIns, manager=manager),
+        "listening": partial(units.Listening, manager=manager),
+        "no_drop_ins": partial(units.NoDropIns, manager=manager),
         "package": Package,
-        "timer": partial(systemd.Started, manager=manager),
-        "unit": partial(systemd.Unit, manager=manager),
+        "timer": partial(units.Started, manager=manager),
+        "unit": partial(units.Unit, manager=manager),
         "volume": partial(Volume, manager=manager),
     }

@@ -5,11 +5,11 @@ from __future__ import annotations
 import glob
 import os
 
-from ..._engine.files import File
-from ..._engine.reconcile import State
-from ..._model.errors import SandboxError
-from ..._system.commands import complaint, run
-from ..._system.files import read_text, unlink
+from ...._engine.files import File
+from ...._engine.reconcile import State
+from ...._model.errors import SandboxError
+from ...._system.commands import complaint, run
+from ...._system.files import read_text, unlink
 
 SECURITY_FS = "/sys/kernel/security/apparmor"
 

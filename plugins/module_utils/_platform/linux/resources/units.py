@@ -1,16 +1,17 @@
-"""Talks to systemd, and keeps unit files."""
+"""systemd's units as resources: their files, their drop-ins, and whether they are started."""
 
 from __future__ import annotations
 
 import glob
 import os
 
-from ..._engine.builder import ServiceManager
-from ..._engine.files import File
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import SandboxError
-from ..._model.layout import UNIT_FOLDER
-from ..._system.commands import output, run
+from ...._engine.builder import ServiceManager
+from ...._engine.files import File
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import SandboxError
+from ...._model.layout import UNIT_FOLDER
+from ...._system.commands import run
+from ..privileged.systemd import show, stop
 
 # Every folder that systemd loads units from.
 LOAD_FOLDERS = (
@@ -58,28 +59,6 @@ def _set_aside(paths: list[str]) -> None:
     """Under a name that systemd does not read."""
     for path in paths:
         os.rename(path, f"{path}.disabled")
-
-
-def show(units: list[str], *properties: str) -> dict[str, dict[str, str]]:
-    """The properties of many units, in one call."""
-    if not units:
-        return {}
-    blocks = output("systemctl", "show", f"--property=Id,{','.join(properties)}", "--", *units).strip().split("\n\n")
-    return {unit: dict(line.partition("=")[::2] for line in block.splitlines()) for unit, block in zip(units, blocks)}
-
-
-def loaded_units(*patterns: str) -> list[str]:
-    lines = output("systemctl", "list-units", "--all", "--plain", "--no-legend", "--full", "--", *patterns).splitlines()
-    return [line.split()[0] for line in lines]
-
-
-def stop(units: list[str]) -> None:
-    """Stops those that run, and forgets those that failed."""
-    states = {unit: state["ActiveState"] for unit, state in show(units, "ActiveState").items()}
-    if live := [unit for unit, state in states.items() if state != "inactive"]:
-        # A transient unit may end by itself meanwhile, which systemctl counts as a failure.
-        run("systemctl", "stop", "--", *live, check=False)
-        run("systemctl", "reset-failed", "--", *live, check=False)
 
 
 class Manager(ServiceManager):

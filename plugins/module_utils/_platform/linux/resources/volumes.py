@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 
-from ..._engine.agent_folders import delete_tree
-from ..._engine.files import Link
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import SandboxError
-from ..._model.layout import UNIT_FOLDER, VOLUME_TEMP
-from ..._model.paths import is_within
-from ..._system.commands import complaint, output, run
-from ..._system.files import make_folders, read_text, unlink, write_atomically
-from ..._system.linux.mount_table import mounts_of
-from .systemd import Manager, Unit
+from ...._engine.agent_folders import delete_tree
+from ...._engine.files import Link
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import SandboxError
+from ...._model.layout import UNIT_FOLDER, VOLUME_TEMP
+from ...._model.paths import is_within
+from ...._system.commands import complaint, output, run
+from ...._system.files import make_folders, read_text, unlink, write_atomically
+from ...._system.linux.mount_table import mounts_of
+from .units import Manager, Unit
 
 MOUNT_OPTIONS = "loop,nosuid,nodev"
 # Checkouts and package caches are made of small files.

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import SandboxError
-from ..._model.tiers import TIERS
-from ..._system.commands import complaint, find_program, run
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import SandboxError
+from ...._model.tiers import TIERS
+from ...._system.commands import complaint, find_program, run
 
 INSTALL_COMMANDS = {
     "apt-get": ("install", "-y", "-q", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"),

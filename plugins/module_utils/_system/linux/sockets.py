@@ -1,0 +1,18 @@
+"""What Linux and systemd tell a process about its sockets."""
+
+from __future__ import annotations
+
+import os
+import socket
+
+FIRST_LISTENER = 3
+
+
+def listeners() -> list[socket.socket]:
+    return [socket.socket(fileno=fd) for fd in range(FIRST_LISTENER, FIRST_LISTENER + int(os.environ["LISTEN_FDS"]))]
+
+
+def peer_of(channel: socket.socket) -> tuple[int, int]:
+    """The pid and uid of whoever connected, on Linux."""
+    pid, uid, _gid = memoryview(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)).cast("I")
+    return pid, uid
