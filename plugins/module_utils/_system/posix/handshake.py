@@ -7,13 +7,11 @@ import errno
 import os
 import time
 
-from ..._inside.linux.stub import (
-    TYPE_CHECKING,
-)
 from ..exits import OWN_FAILURE, print_error
 from .raw_modules import socket
 from .wire import receive
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
