@@ -29,7 +29,9 @@ $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
 function ConvertTo-PortRange {
     param([string]$Option, $Ports)
     foreach ($port in $Ports | Sort-Object -Unique) {
-        if ($port -lt 1 -or $port -gt 65535) { throw "${Option}: $port is not a port. Give one number from 1 to 65535." }
+        if ($port -lt 1 -or $port -gt 65535) {
+            throw "${Option}: $port is not a port. Give one number from 1 to 65535."
+        }
         @{ first = $port; last = $port }
     }
 }
@@ -40,7 +42,9 @@ Invoke-AgentModule $module {
     Assert-AgentAccountName $params.user
     foreach ($entry in $params.allow) {
         $null = ConvertTo-PortRange 'allow' $entry.port
-        if ($entry.network -match '-|/.*\.') { throw "allow: '$($entry.network)' is not an address or a network. Write it like 192.0.2.0/24." }
+        if ($entry.network -match '-|/.*\.') {
+            throw "allow: '$($entry.network)' is not an address or a network. Write it like 192.0.2.0/24."
+        }
         $null = ConvertTo-AgentSpan $entry.network
     }
     $spec = @{
@@ -49,8 +53,8 @@ Invoke-AgentModule $module {
         connect_ports = @(ConvertTo-PortRange 'host_ports' $params.host_ports)
         listen_ports = @(ConvertTo-PortRange 'listen_ports' $params.listen_ports)
     }
-    if (-not $isAbsent -and ($fault = Get-AgentFirewallFault)) {
-        throw "Egress would not be enforced, because $fault. Nothing was changed."
+    if (-not $isAbsent -and ($cause = Get-AgentFirewallError)) {
+        throw "Egress would not be enforced, because $cause. Nothing was changed."
     }
     Sync-AgentResource $module "firewall of $($params.user)" AgentFirewall $spec -Absent:$isAbsent
 }

@@ -19,6 +19,7 @@ $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
 Invoke-AgentModule $module {
     $name = $module.Params.name
     Assert-AgentAccountName $name
-    Sync-AgentResource $module "user $name" AgentUser @{ name = $name; groups = @() } -Absent:($module.Params.state -eq 'absent')
+    $isAbsent = $module.Params.state -eq 'absent'
+    Sync-AgentResource $module "user $name" AgentUser @{ name = $name; groups = @() } -Absent:$isAbsent
     $module.Result.sid = Get-AgentUserSid $name
 }

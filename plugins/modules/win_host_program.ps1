@@ -14,6 +14,9 @@ $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
         supports_check_mode = $true
     })
 
-try { $module.Result.answer = Invoke-AgentProgram $module.Params.request $module.Params.sent -CheckMode:$module.CheckMode }
+try {
+    $params = $module.Params
+    $module.Result.answer = Invoke-AgentProgram $params.request $params.sent -CheckMode:$module.CheckMode
+}
 catch { $module.FailJson($_.Exception.GetBaseException().Message, $_) }
 $module.ExitJson()

@@ -36,17 +36,25 @@ $module = [Ansible.Basic.AnsibleModule]::Create($args, @{
 Invoke-AgentModule $module {
     $params = $module.Params
     $module.Result.reboot_required = $false
-    if ($params.path -notmatch '\A[a-z]:\\.*\.wsb\z') { throw "path: '$($params.path)' is not an absolute path that ends in .wsb. Correct it." }
+    if ($params.path -notmatch '\A[a-z]:\\.*\.wsb\z') {
+        throw "path: '$($params.path)' is not an absolute path that ends in .wsb. Correct it."
+    }
     if ($params.state -eq 'absent') {
         Sync-AgentResource $module $params.path AgentSandboxConfig $params -Absent
         return
     }
-    if ($params.memory_mb -lt 2048) { throw "memory_mb: Windows Sandbox would raise $($params.memory_mb) in silence. Give 2048 or more." }
+    if ($params.memory_mb -lt 2048) {
+        throw "memory_mb: Windows Sandbox would silently raise $($params.memory_mb). Give 2048 or more."
+    }
     foreach ($folder in $params.folders) {
         foreach ($path in @($folder.host) + @($folder.sandbox | Where-Object { $_ })) {
-            if ($path -notmatch '\A[a-z]:\\[^%]*\z') { throw "folders: '$path' is not an absolute path without %. Write it like C:\work." }
+            if ($path -notmatch '\A[a-z]:\\[^%]*\z') {
+                throw "folders: '$path' is not an absolute path without %. Write it like C:\work."
+            }
         }
-        if (-not (Test-Path -LiteralPath $folder.host -PathType Container)) { throw "folders: '$($folder.host)' is not a folder on this host. Create it first." }
+        if (-not (Test-Path -LiteralPath $folder.host -PathType Container)) {
+            throw "folders: '$($folder.host)' is not a folder on this host. Create it first."
+        }
     }
     if (-not $module.CheckMode -and -not (Test-Path -LiteralPath ($params.path -replace '[^\\]*\z', ''))) {
         throw "path: the folder of '$($params.path)' does not exist. Create it first."

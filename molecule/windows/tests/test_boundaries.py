@@ -22,9 +22,8 @@ print(json.dumps({act: attempt(act) for act in %r}))
 
 def python(windows, agent, code):
     encoded = base64.b64encode(code.encode()).hex()
-    return windows.shell(
-        f'agent-sandbox exec {agent} -- python -c "import base64, sys; exec(base64.b64decode(bytes.fromhex(sys.argv[1])))" {encoded}'
-    )
+    decoder = "import base64, sys; exec(base64.b64decode(bytes.fromhex(sys.argv[1])))"
+    return windows.shell(f'agent-sandbox exec {agent} -- python -c "{decoder}" {encoded}')
 
 
 def attempts(windows, agent, expected):
@@ -88,18 +87,14 @@ def test_it_gets_its_secret_and_never_its_key(windows):
 
 
 def test_an_unlisted_name_is_refused_and_listed_among_the_denials(windows):
-    assert (
-        "403"
-        in python(windows, "plain", "import urllib.request; urllib.request.urlopen('http://unlisted.invalid/')")[1]
-    )
+    code = "import urllib.request; urllib.request.urlopen('http://unlisted.invalid/')"
+    assert "403" in python(windows, "plain", code)[1]
     assert "unlisted.invalid:80" in windows.shell("agent-sandbox denials plain")[1]
 
 
 def test_the_service_runs_from_its_code(windows):
-    assert (
-        "serving from C:\\ProgramData\\agent-sandbox\\agents\\plain\\code-"
-        in windows.shell("agent-sandbox logs plain")[1]
-    )
+    _status, log = windows.shell("agent-sandbox logs plain")
+    assert "serving from C:\\ProgramData\\agent-sandbox\\agents\\plain\\code-" in log
     assert json.loads(windows.shell("agent-sandbox status --json plain")[1])["agents"][0]["state"] == "running"
 
 

@@ -15,18 +15,18 @@ CHECKOUT = "C:\\users\\alice\\src\\app"
 
 @pytest.fixture(scope="module", autouse=True)
 def _alices_files(windows):
-    windows.linux.run(
-        "cd /C:/users/alice && mkdir -p src/other && echo key >src/app/.env && echo plan >src/other/file && echo note >notes.txt"
-    )
+    windows.linux.run("cd /C:/users/alice && echo key >src/app/.env && echo note >notes.txt")
+    windows.linux.run("cd /C:/users/alice && mkdir -p src/other && echo plan >src/other/file")
     # If the person's own process ran this, every run would fail.
     windows.linux.run("cd /C:/users/alice/src/app && mkdir -p .git && cp /C:/windows/system32/xcopy.exe git.exe")
 
 
-def test_words_input_and_status_pass_unchanged(windows):
-    words, code = (
-        ['a "b', "c\\", "", "%PATH% & é"],
-        "import asyncio, json, sys; asyncio.run(asyncio.sleep(0)); print(json.dumps([len(sys.stdin.read()), *sys.argv[1:]])); sys.exit(7)",
-    )
+def test_arguments_input_and_status_pass_unchanged(windows):
+    words = ['a "b', "c\\", "", "%PATH% & é"]
+    code = """import asyncio, json, sys
+asyncio.run(asyncio.sleep(0))
+print(json.dumps([len(sys.stdin.read()), *sys.argv[1:]]))
+sys.exit(7)"""
     done = windows.sandbox("exec", "plain", "--", "python", "-c", code, *words, input="x" * 300000)
     assert (done.returncode, json.loads(done.stdout)) == (7, [300000, *words]), done.stderr
 
@@ -53,7 +53,8 @@ def attempt(path, mode):
         return bool(open(os.path.expanduser(path), mode))
     except OSError:
         return False
-print(json.dumps([os.getcwd(), attempt('new', 'w'), attempt('~/notes.txt', 'r'), attempt('.env', 'r'), attempt('../other/file', 'r')]))"""
+attempts = [('new', 'w'), ('~/notes.txt', 'r'), ('.env', 'r'), ('../other/file', 'r')]
+print(json.dumps([os.getcwd(), *(attempt(*each) for each in attempts)]))"""
     done = windows.sandbox("run", "contained", "-c", code, person="alice", directory=CHECKOUT)
     assert json.loads(done.stdout or "null") == [CHECKOUT, True, True, False, False], done.stderr
     assert [path for path in windows.table("lists") if path.startswith("c:\\users\\alice")] == []
@@ -74,17 +75,13 @@ def test_what_the_agent_made_is_handed_to_the_checkouts_owner(windows):
     ("source", "cause"),
     [("C:\\users\\alice\\.ssh", "is outside the workspaces"), ("UNC\\host.invalid\\share", "not an absolute path")],
 )
-def test_the_helper_lends_nothing_else_to_a_caller_who_asks(windows, source, cause):
+def test_the_helper_shares_nothing_else_with_a_caller_who_asks(windows, source, cause):
     checkout = {"root": CHECKOUT, "hidden": [], "mounts": [[source, source, True]]}
     code = f"""import sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
 from agent_sandbox._platform.windows.helper_client import ask
 ask('run', agent='contained', how='run', words=[], console=None, path='', checkout={checkout!r})"""
-    assert (
-        cause
-        in windows.run(
-            subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code]), person="alice"
-        ).stderr
-    )
+    line = subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code])
+    assert cause in windows.run(line, person="alice").stderr
 
 
 @pytest.mark.parametrize(
@@ -102,7 +99,9 @@ def test_who_is_refused(windows, person, directory, words, cause):
 
 
 def test_what_a_run_leaves_behind_ends_with_it(windows):
-    code = "import subprocess, sys; subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(777)'], creationflags=0x208); print('left')"
+    code = """import subprocess, sys
+subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(777)'], creationflags=0x208)
+print('left')"""
     assert "left" in windows.sandbox("exec", "plain", "--", "python", "-c", code).stdout
     eventually(lambda: "sleep(777)" not in windows.linux.run("ps -eo args").stdout, 20)
 

@@ -1,4 +1,4 @@
-"""Folders that give everybody more than Modify, and files that the agent owns. What is enforced here is the fakes' doing."""
+"""Folders that give everybody more than Modify, and files that the agent owns. Only the fakes enforce ACLs here."""
 
 from __future__ import annotations
 

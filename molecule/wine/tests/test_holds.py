@@ -14,9 +14,7 @@ def test_a_new_agent_waits_for_resume_and_goes_when_it_is_unlisted(windows, poli
     assert windows.sandbox("exec", "newcomer", "--", "python", "-c", "print(1)").stdout.strip() == "1"
 
     more["sandbox_agents_more"]["newcomer"]["secrets"]["TOKEN"] = "second"
-    assert (
-        "differs from the policy in: secrets.TOKEN."
-        in windows.play("verify", sandbox_only="newcomer", succeeds=False, **more).text
-    )
+    verified = windows.play("verify", sandbox_only="newcomer", succeeds=False, **more)
+    assert "differs from the policy in: secrets.TOKEN." in verified.text
     assert "newcomer: removed" in windows.play("deploy", sandbox_only="newcomer", **policy).text
     assert "agent-newcomer" not in windows.table("users")

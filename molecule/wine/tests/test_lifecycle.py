@@ -1,4 +1,4 @@
-"""The playbooks, through Ansible's own SSH connection and PowerShell wrapper. In order: each test starts where the last one ended."""
+"""The playbooks, through Ansible's SSH connection and PowerShell wrapper. Each test starts where the last one ended."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def test_the_modules_that_stand_alone(windows):
     assert "solo" not in json.dumps(tables(windows))
 
 
-def test_drift_is_shown_in_check_mode_and_mended(windows, policy):
+def test_drift_is_shown_in_check_mode_and_repaired(windows, policy):
     before = tables(windows)
     with windows.editing("users") as users:
         users["agent-plain"]["Groups"].append("Administrators")
@@ -50,9 +50,9 @@ def test_drift_is_shown_in_check_mode_and_mended(windows, policy):
     checked = windows.play("deploy", "--check", "--diff", "-v", **policy)
     assert all(text in checked.text for text in ("update account agent-plain", "but Enabled is False", "work\\keys"))
     assert tables(windows) == drifted
-    mended = windows.play("deploy", "-vvv", **policy)
+    repaired = windows.play("deploy", "-vvv", **policy)
     assert not any(
-        secret in mended.output for secret in ("real-s3cret", "real-k3y", before["users"]["agent-plain"]["Password"])
+        secret in repaired.output for secret in ("real-s3cret", "real-k3y", before["users"]["agent-plain"]["Password"])
     )
     assert windows.table("users")["agent-plain"]["Groups"] == before["users"]["agent-plain"]["Groups"]
     assert {rule["Enabled"] for rule in windows.table("rules").values()} == {"True"}
@@ -100,15 +100,8 @@ def test_one_report_covers_linux_and_windows(windows, tmp_path):
             json.dumps({"all": {"hosts": hosts, "vars": {**CONNECTION, "sandbox_only": "plain"}}})
         )
         ansible_playbook("-i", inventory, "aiagent.sandbox.deploy")
-        ansible_playbook(
-            "-i",
-            inventory,
-            "aiagent.sandbox.report",
-            "-e",
-            f"sandbox_report_dir={tmp_path}",
-            "-e",
-            "sandbox_report_strict=true",
-        )
+        variables = f"sandbox_report_dir={tmp_path} sandbox_report_strict=true"
+        ansible_playbook("-i", inventory, "aiagent.sandbox.report", "-e", variables)
     finally:
         linux.stop()
     report = next(path for path in tmp_path.glob("*.json") if path != inventory).read_text()
@@ -130,10 +123,8 @@ def test_windows_sandbox_waits_for_a_restart_that_it_does_not_do(windows, policy
     windows.linux.run("cd /C:/windows/system32 && cp xcopy.exe WindowsSandbox.exe")
     windows.play("deploy", sandbox_only="boxed", **policy)
     settings = ElementTree.fromstring(windows.linux.run("cat /C:/Program\\ Files/agent-sandbox/boxed.*.wsb").stdout)
-    assert (settings.findtext("Networking"), [each.text for each in settings.iter("ReadOnly")]) == (
-        "Disable",
-        ["true", "true"],
-    )
+    assert settings.findtext("Networking") == "Disable"
+    assert [each.text for each in settings.iter("ReadOnly")] == ["true", "true"]
     assert "takes only the policy's command" in windows.sandbox("exec", "boxed", "--", "cmd").stderr
     assert "boxed: passed" in windows.play("verify", sandbox_only="boxed").text
 
@@ -155,29 +146,26 @@ def test_a_stop_does_not_pass_while_a_windows_sandbox_window_is_open(windows):
 def test_removal_is_exact(windows):
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     left = tables(windows)
-    assert [
-        path for path in left.pop("lists") if not path.startswith((STATE, "c:\\users\\agent-sandbox.canaries"))
-    ] == []
-    assert left == dict.fromkeys(left, {})  # noqa: RUF024
-    assert windows.linux.run("find /C:/ -path '*agent-sandbox*' -type f -printf '%f\\n' | sort").stdout.split() == [
-        "host.json",
-        "host.json.copy",
-        "lock",
-    ]
+    own_folders = (STATE, "c:\\users\\agent-sandbox.canaries")
+    assert [path for path in left.pop("lists") if not path.startswith(own_folders)] == []
+    assert left == {name: {} for name in left}
+    files = windows.linux.run("find /C:/ -path '*agent-sandbox*' -type f -printf '%f\\n' | sort").stdout.split()
+    assert files == ["host.json", "host.json.copy", "lock"]
     assert "agent-sandbox.pyz" not in windows.linux.run("ps -eo args").stdout
 
 
 def test_a_host_without_python_gets_the_zip_from_the_controller(windows, tmp_path):
     agents = {"sandbox_agents": {"bare": {"isolation": "appcontainer"}}}
-    pack = "cd /C:/Program\\ Files/Python312 && python3 -m zipfile -c /tmp/python.zip * && cd .. && rm -r Python312 && cat /tmp/python.zip"
+    pack = (
+        "cd /C:/Program\\ Files/Python312 && python3 -m zipfile -c /tmp/python.zip *"
+        " && cd .. && rm -r Python312 && cat /tmp/python.zip"
+    )
     (tmp_path / "python.zip").write_bytes(
         subprocess.run([*windows.linux.ssh(), pack], capture_output=True, check=True).stdout
     )
     assert "set sandbox_windows_python" in windows.play("deploy", succeeds=False, **agents).text
     windows.play("deploy", sandbox_windows_python=str(tmp_path / "python.zip"), **agents)
-    assert (
-        "agent-sandbox\\python\\python.exe"
-        in windows.shell('agent-sandbox exec bare -- python -c "import sys; print(sys.executable)"')[1]
-    )
+    _status, python = windows.shell('agent-sandbox exec bare -- python -c "import sys; print(sys.executable)"')
+    assert "agent-sandbox\\python\\python.exe" in python
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     assert windows.linux.run("ls /C:/Program\\ Files/agent-sandbox", check=False).returncode

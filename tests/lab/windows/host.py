@@ -1,4 +1,4 @@
-"""The stand-in for Windows, as tests handle it."""
+"""Drives the Wine host that tests use as a fake Windows."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class FakeWindows:
         subprocess.run([*self.linux.ssh(), "tar -x -C /opt && sh /opt/fakes/install.sh"], input=archive, check=True)
 
     def run(self, line, person=None, directory="C:\\", **options):
-        """A Windows command line, in an administrator's session or a person's."""
+        """Run a Windows command line, in an administrator's session or a person's."""
         return self.linux.run(
             json.dumps([person, directory, line]), check=False, user="Administrator", timeout=600, **options
         )
@@ -61,7 +61,7 @@ class FakeWindows:
 
     @contextlib.contextmanager
     def changed(self, name, change):
-        """The table is put back afterwards."""
+        """Apply `change` to a table, and restore the table afterwards."""
         before = self.table(name)
         with self.editing(name) as rows:
             change(rows)

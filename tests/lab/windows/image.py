@@ -41,17 +41,8 @@ class WindowsImage(Image):
         drive, own_python = root / "opt/wine/drive_c", root / "opt/python"
 
         # Laid out as python.org's embeddable zip is, with its libraries beside it.
-        needless = shutil.ignore_patterns(
-            "*.pdb",
-            "test",
-            "idlelib",
-            "tkinter",
-            "ensurepip",
-            "site-packages",
-            "api-ms-*",
-            "ucrtbase.dll",
-            "t[ck]*.dll",
-        )
+        folders = ("test", "idlelib", "tkinter", "ensurepip", "site-packages")
+        needless = shutil.ignore_patterns(*folders, "*.pdb", "api-ms-*", "ucrtbase.dll", "t[ck]*.dll")
         for folder in ("DLLs", "Lib"):
             shutil.copytree(python / folder, own_python / folder, ignore=needless)
         files = [

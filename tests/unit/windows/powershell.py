@@ -1,4 +1,4 @@
-"""Runs PowerShell 7 on this machine, with the fakes of Windows' cmdlets. Those write to one temporary folder and nowhere else."""
+"""Runs PowerShell 7 on this machine, with the fakes of Windows' cmdlets. Those write only to a temporary folder."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ UTILS = ROOT / "plugins/module_utils/_platform/windows/powershell"
 
 
 def powershell(script, data):
-    """`script` finds `data` in $given. Its output comes back as a list."""
+    """Run `script` with `data` in $given, and return its output as a list."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "given").write_text(json.dumps(data))
         Path(folder, "script.ps1").write_text(
@@ -29,13 +29,7 @@ def powershell(script, data):
             "FAKE_WINDOWS_STATE": folder,
             "POWERSHELL_TELEMETRY_OPTOUT": "1",
         }
-        argv = [
-            find_program("powershell", "pwsh"),
-            "-NoProfile",
-            "-NonInteractive",
-            "-File",
-            "script.ps1",
-        ]
+        argv = [find_program("powershell", "pwsh"), "-NoProfile", "-NonInteractive", "-File", "script.ps1"]
         done = subprocess.run(
             argv, cwd=folder, env={**os.environ, **variables}, capture_output=True, text=True, timeout=300, check=False
         )
@@ -44,7 +38,7 @@ def powershell(script, data):
 
 
 def examples(strategy, count):
-    """Drawn first, so that one start of PowerShell serves them all."""
+    """Draw all examples first, so that one start of PowerShell serves them all."""
     drawn = []
 
     @settings(max_examples=count)

@@ -17,6 +17,7 @@ PRELUDE = "#define _WIN32_WINNT 0x0A00\n#define NTDDI_VERSION 0x0A000006\n#defin
 )
 # Our own names, and what these headers lack.
 NOT_THERE = {"INVALID_HANDLE", "LONGEST_PATH", "PROC_THREAD_ATTRIBUTE_JOB_LIST", "STATUS_OBJECT_NAME_NOT_FOUND"}
+C_SHARP = "".join(file.read_text() for file in UTILS.glob("*.cs"))
 LAYOUTS = f"""
 Add-Type -Path (Get-Item {UTILS}/*.cs)
 foreach ($type in [AgentSandbox.Filters].GetNestedTypes() + [AgentSandbox.Rights].GetNestedTypes()) {{
@@ -37,7 +38,7 @@ def compile_c(text, *options):
     )
 
 
-def untrue(claims):
+def false_claims(claims):
     said = compile_c("".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims), "-fsyntax-only").stderr
     return re.findall(r"error: (.*)", said)
 
@@ -56,14 +57,15 @@ def test_constants_and_layouts():
                     f"offsetof({name}, {field}) == {getattr(kind, field).offset}",
                     f"sizeof((({name}*)0)->{field}) == {ctypes.sizeof(member)}",
                 ]
-    declared = " ".join(re.findall(r"const uint (.*);", "".join(file.read_text() for file in UTILS.glob("*.cs"))))
+    declared = " ".join(re.findall(r"const uint (.*);", C_SHARP))
     claims += [
         f"(DWORD)({name}) == {value}u"
         for name, value in re.findall(r"\b([A-Z0-9_]+) = (\w+)", declared)
         if name not in NOT_THERE
     ]
     claims += powershell(LAYOUTS, None)
-    changes = "FILE_WRITE_DATA | FILE_APPEND_DATA | FILE_WRITE_EA | FILE_WRITE_ATTRIBUTES | FILE_DELETE_CHILD | DELETE | WRITE_DAC | WRITE_OWNER"
+    writes = "FILE_WRITE_DATA | FILE_APPEND_DATA | FILE_WRITE_EA | FILE_WRITE_ATTRIBUTES"
+    changes = f"{writes} | FILE_DELETE_CHILD | DELETE | WRITE_DAC | WRITE_OWNER"
     masks = {
         sddl.FULL: "FILE_ALL_ACCESS",
         sddl.READ: "FILE_GENERIC_READ | FILE_GENERIC_EXECUTE",
@@ -74,7 +76,7 @@ def test_constants_and_layouts():
     }
     claims += [f"({text}) == {mask}" for mask, text in masks.items()]
     assert len(claims) > 250
-    assert untrue([*claims, "sizeof(FWPM_FILTER0) == 192"]) == [
+    assert false_claims([*claims, "sizeof(FWPM_FILTER0) == 192"]) == [
         'static assertion failed: "sizeof(FWPM_FILTER0) == 192"'
     ]
 
@@ -86,13 +88,13 @@ def test_prototypes(tmp_path):
         name: [ctypes.sizeof(api.ARGUMENTS[letter]) for letter in letters]
         for name, (_library, _result, letters) in api.PROTOTYPES.items()
     }
-    for name, arguments in re.findall(
-        r"static extern \w+ (\w+)\((.*)\);", "".join(file.read_text() for file in UTILS.glob("*.cs"))
-    ):
-        sizes[name] = [{"uint": 4, "byte": 1}.get(argument.split()[0], 8) for argument in arguments.split(", ")]
+    imports = re.findall(r"static extern \w+ (\w+)\(([^)]*)\);", C_SHARP)
+    assert len(imports) == C_SHARP.count("[DllImport(")
+    for name, arguments in imports:
+        sizes[name] = [{"uint": 4, "byte": 1}.get(argument.split()[0], 8) for argument in arguments.split(",")]
     claims = []
     for name, expected in sizes.items():
         kinds = [kind for kind in found[name].split(", ") if kind != "void"]
         assert len(kinds) == len(expected), name
         claims += [f"sizeof({kind}) == {size} /* {name} */" for kind, size in zip(kinds, expected)]
-    assert untrue(claims) == []
+    assert false_claims(claims) == []

@@ -1,4 +1,4 @@
-"""The modules that stand alone, with Ansible's own Ansible.Basic, against the fakes. The scenario wine also runs them in a playbook."""
+"""The standalone modules, with Ansible's own Ansible.Basic, against the fakes. The scenario wine runs them too."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ $null = New-Item -Type Directory drive/work; $null = New-PSDrive C FileSystem "$
 $env:SystemRoot = 'C:\\Windows'
 [Ansible.Basic.AnsibleModule]::WriteLine = {{ param($line) $global:said = $line }}
 [Ansible.Basic.AnsibleModule]::Exit = {{ param($status) throw 'ended' }}
-function Read-State {{ -join (Get-Item *.json, drive/*.wsb -Exclude settings.json | Get-Content -Raw | Where-Object {{ $_.Trim() -ne '{{}}' }}) }}
+function Read-State {{
+    $texts = Get-Item *.json, drive/*.wsb -Exclude settings.json | Get-Content -Raw
+    -join ($texts | Where-Object {{ $_.Trim() -ne '{{}}' }})
+}}
 foreach ($step in $given) {{
     if ($step.before) {{ $null = Invoke-Expression $step.before }}
     $state, $global:said, $global:complex_args = (Read-State), $null, $step.options
@@ -46,7 +49,7 @@ def edit(file, old, new):
 
 # In order. The outcome is "same", "changed", "predicted", or words from the failure.
 STEPS = {
-    "no user to fence": (FIREWALL, {}, "", "There is no local user bot"),
+    "no user to confine": (FIREWALL, {}, "", "There is no local user bot"),
     "user in check mode": (USER, CHECK, "", "predicted"),
     "user fails half-way": (USER, {}, settings('{"failing": ["Enable-LocalUser"]}'), "made to fail"),
     "user is finished": (USER, {}, settings("{}"), "changed"),
@@ -66,7 +69,7 @@ STEPS = {
     "firewall again": (FIREWALL, {}, "", "same"),
     "a rule was turned round": (FIREWALL, {}, edit("rules.json", "Block", "Allow"), "changed"),
     "a filter was widened": (FIREWALL, {}, edit("filters.json", "11434", "22"), "changed"),
-    "a name to allow": (FIREWALL, {"allow": [{"network": "example.com"}]}, "", "a firewall knows no names"),
+    "a name to allow": (FIREWALL, {"allow": [{"network": "example.com"}]}, "", "cannot match host names"),
     "file in check mode": (CONFIG, CHECK, "", "predicted"),
     "file": (CONFIG, {}, "", "changed"),
     "file again": (CONFIG, {}, "", "same"),

@@ -21,10 +21,13 @@ TOO_NEW = """
 foreach ($text in $given) {
     $tokens = $errors = $null
     $tree = [Management.Automation.Language.Parser]::ParseInput($text, [ref]$tokens, [ref]$errors)
-    $kinds = 'AndAnd', 'OrOr', 'QuestionMark', 'QuestionQuestion', 'QuestionQuestionEquals', 'QuestionDot', 'QuestionLBracket', 'Clean'
-    $words = '^(-As(Hashtable|ByteStream|Array)|-Parallel|-AdditionalChildPath|-Stable|-Top|\\$Is(Windows|Linux)|Join-String)$|`u\\{|`e'
+    $kinds = 'AndAnd', 'OrOr', 'QuestionMark', 'QuestionQuestion', 'QuestionQuestionEquals',
+        'QuestionDot', 'QuestionLBracket', 'Clean'
+    $words = '^(-As(Hashtable|ByteStream|Array)|-Parallel|-AdditionalChildPath|-Stable|-Top|' +
+        '\\$Is(Windows|Linux)|Join-String)$|`u\\{|`e'
     $background = $tree.FindAll({ $args[0].Background }, $true)
-    -join @($errors; $background; $tokens | Where-Object { $_.Kind -in $kinds -or ($_.Kind -ne 'Comment' -and $_.Text -match $words) })
+    $new = $tokens | Where-Object { $_.Kind -in $kinds -or ($_.Kind -ne 'Comment' -and $_.Text -match $words) }
+    -join @($errors; $background; $new)
 }"""
 
 
@@ -62,21 +65,13 @@ def test_a_logon_command_passes_on_its_words_and_variables():
 def test_any_text_survives_in_a_sandbox_file():
     texts = examples(TEXT, 100)
     specs = [{"command": text, "memory_mb": 2048, "folders": [{"host": text}]} for text in texts]
-    for text, xml in zip(
-        texts,
-        powershell(f"Import-Module {UTILS}/WindowsSandbox.psm1; $given | % {{ Format-AgentSandboxConfig $_ }}", specs),
-    ):
+    script = f"Import-Module {UTILS}/WindowsSandbox.psm1; $given | % {{ Format-AgentSandboxConfig $_ }}"
+    switches = ("Networking", "vGPU", "ClipboardRedirection", "AudioInput", "VideoInput", "PrinterRedirection")
+    for text, xml in zip(texts, powershell(script, specs)):
         found = {element.tag: element.text for element in ElementTree.fromstring(xml).iter()}
-        assert (found["Command"], found["HostFolder"], found["SandboxFolder"], found["ReadOnly"]) == (
-            text,
-            text,
-            text,
-            "true",
-        )
-        assert {
-            found[name]
-            for name in ("Networking", "vGPU", "ClipboardRedirection", "AudioInput", "VideoInput", "PrinterRedirection")
-        } == {"Disable"}
+        assert found["Command"] == found["HostFolder"] == found["SandboxFolder"] == text
+        assert found["ReadOnly"] == "true"
+        assert {found[name] for name in switches} == {"Disable"}
 
 
 def _covers(spans, value, parse):
@@ -87,7 +82,7 @@ def _covers(spans, value, parse):
 def test_block_rules_leave_open_exactly_what_is_allowed():
     addresses = st.sampled_from(["203.0.113.0", "203.0.113.130", "255.255.255.255", "10.0.0.0", "2001:db8::10"])
     networks = st.builds(
-        lambda address, spare: ip_network((address, ip_address(address).max_prefixlen - spare), False),
+        lambda address, host_bits: ip_network((address, ip_address(address).max_prefixlen - host_bits), False),
         addresses,
         st.integers(0, 24),
     )

@@ -1,4 +1,4 @@
-"""Revoking a grant, with lists that are kept in memory. Unlike the fakes under Wine, each file stores what it inherits."""
+"""Revoking a grant, with fake ACLs in memory. Unlike the fakes under Wine, each file stores what it inherits."""
 
 from __future__ import annotations
 

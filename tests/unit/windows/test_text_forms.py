@@ -26,7 +26,9 @@ def split_as_the_c_runtime(line):
             word = (word or "") + "\\" * (len(slashes) // 2) + '"' * (len(slashes) % 2)
             is_quoted ^= len(slashes) % 2 == 0
         elif character in " \t" and not is_quoted:
-            words, word = words + [(word or "") + slashes] * (word is not None or bool(slashes)), None
+            if word is not None or slashes:
+                words.append((word or "") + slashes)
+            word = None
         else:
             word = (word or "") + slashes + character
     return words
@@ -66,14 +68,10 @@ def test_paths_that_mean_something_else(text):
         clean_windows_path(text)
 
 
-@given(
-    st.lists(
-        st.builds(
-            sddl.Entry, st.booleans(), st.sampled_from(["", "OICI"]), st.integers(1, 0x1FF), st.just("S-1-5-21-9")
-        ),
-        max_size=4,
-    )
-)
+ENTRY = st.builds(sddl.Entry, st.booleans(), st.sampled_from(["", "OICI"]), st.integers(1, 511), st.just("S-1-5-21-9"))
+
+
+@given(st.lists(ENTRY, max_size=4))
 def test_adding_and_removing_entries_leaves_the_others_as_they_were(ours):
     foreign = 'D:AI(D;;DCLC;;;WD)(XA;;FA;;;BU;(@User.Title == "a)(b"))(A;OICIID;GA;;;BA)'
     added = sddl.Descriptor(sddl.Descriptor(f"O:BAG:SY{foreign}").edited(ours, []))
@@ -92,21 +90,8 @@ def test_a_package_sid_is_the_one_that_windows_gives_its_own_browser():
     )
 
 
-RULES = st.lists(
-    st.sampled_from(
-        [
-            "0.0.0.0/0",
-            "203.0.113.0/24",
-            "203.0.113.0/25:5432",
-            "203.0.113.7",
-            "2001:db8::/32",
-            "fe80::/9",
-            "169.254.0.0/16",
-            "a.example",
-        ]
-    ),
-    max_size=3,
-)
+IPV4_RULES = ["0.0.0.0/0", "203.0.113.0/24", "203.0.113.0/25:5432", "203.0.113.7", "169.254.0.0/16"]
+RULES = st.lists(st.sampled_from([*IPV4_RULES, "2001:db8::/32", "fe80::/9", "a.example"]), max_size=3)
 
 
 @given(RULES, RULES)

@@ -1,19 +1,14 @@
-"""The fake Windows' tables, its accounts, and its rules of access. These are our beliefs about Windows, and prove nothing of it."""
+"""The fake Windows' tables, accounts and access checks. They encode our assumptions, and prove nothing of Windows."""
 
-import ipaddress
 import json
 import ntpath
 import os
 import time
+from ipaddress import ip_address
 
 FOLDER = "Z:/var/lib/fake-windows"
-SYSTEM, ADMINISTRATORS, USERS, AUTHENTICATED, PACKAGES = (
-    "S-1-5-18",
-    "S-1-5-32-544",
-    "S-1-5-32-545",
-    "S-1-5-11",
-    "S-1-15-2-1",
-)
+SYSTEM, ADMINISTRATORS, USERS = "S-1-5-18", "S-1-5-32-544", "S-1-5-32-545"
+AUTHENTICATED, PACKAGES = "S-1-5-11", "S-1-15-2-1"
 PEOPLE = {
     "Administrator": "S-1-5-21-1-2-3-500",
     "alice": "S-1-5-21-1-2-3-1001",
@@ -50,7 +45,7 @@ STOCK = {
 }
 
 
-def _patiently(act):
+def _with_retries(act):
     for _attempt in range(200):
         try:
             return act()
@@ -65,16 +60,16 @@ def table(name):
             return json.load(file)
 
     try:
-        return _patiently(load)
+        return _with_retries(load)
     except FileNotFoundError:
         return {}
 
 
 def store(name, key, value):
-    """None deletes the row. The new file's name is the lock."""
-    with _patiently(lambda: open(f"{FOLDER}/{name}.new", "x", encoding="utf-8")) as file:
+    """Write one row, or delete it if `value` is None. The exclusive creation of the new file acts as a lock."""
+    with _with_retries(lambda: open(f"{FOLDER}/{name}.new", "x", encoding="utf-8")) as file:
         json.dump({each: row for each, row in {**table(name), key: value}.items() if row is not None}, file, indent=1)
-    _patiently(lambda: os.replace(f"{FOLDER}/{name}.new", f"{FOLDER}/{name}.json"))
+    _with_retries(lambda: os.replace(f"{FOLDER}/{name}.new", f"{FOLDER}/{name}.json"))
 
 
 def sids_by_name():
@@ -87,13 +82,11 @@ def sids_by_name():
 
 def identity(name):
     known, user = sids_by_name(), table("users").get(name)
-    groups = [
-        "S-1-1-0",
-        AUTHENTICATED,
-        USERS,
-        *(["S-1-5-3", *(known[group] for group in user["Groups"])] if user else []),
-    ]
-    groups += [ADMINISTRATORS] * (name in ("Administrator", "SYSTEM"))
+    groups = ["S-1-1-0", AUTHENTICATED, USERS]
+    if user:
+        groups += ["S-1-5-3", *(known[group] for group in user["Groups"])]
+    if name in ("Administrator", "SYSTEM"):
+        groups.append(ADMINISTRATORS)
     return {
         "name": name,
         "sid": known[name],
@@ -108,10 +101,8 @@ def key_of(path):
 
 
 def descriptor(key, stored):
-    own, parent = (
-        stored.get(key) or STOCK.get(key) or {"owner": ADMINISTRATORS, "protected": False, "entries": []},
-        ntpath.dirname(key),
-    )
+    own = stored.get(key) or STOCK.get(key) or {"owner": ADMINISTRATORS, "protected": False, "entries": []}
+    parent = ntpath.dirname(key)
     entries = list(own["entries"])
     for allows, flags, mask, sid in [] if own["protected"] or parent == key else descriptor(parent, stored)["entries"]:
         if os.path.isdir(key) and flags & ALL:
@@ -122,7 +113,10 @@ def descriptor(key, stored):
 
 
 def may(who, path, rights):
-    """The first entry that names a right decides, but an owner may always change the list. An AppContainer needs it twice."""
+    """Return True if `who` has `rights` on the path. The first entry that names a right decides.
+
+    An owner may always change the ACL. In an AppContainer, both the account and the package need the right.
+    """
     key = key_of(path)
     if not key.startswith("c:") or ADMINISTRATORS in who["groups"]:
         return True
@@ -151,20 +145,18 @@ def may_delete(who, path):
 
 def may_connect(who, host, port, is_tcp):
     """In each sublayer the heaviest filter that matches decides, and one block is enough."""
-    address = ipaddress.ip_address("127.0.0.1" if host == "localhost" else host)
+    address = ip_address("127.0.0.1" if host == "localhost" else host)
 
     def matches(row):
         if row["Layer"] != f"connect{address.version}" or f";{who['sid']})" not in row.get("User", f";{who['sid']})"):
             return False
         if row["IsTcp"] and not is_tcp:
             return False
-        if "FirstAddress" in row and not ipaddress.ip_address(row["FirstAddress"]) <= address <= ipaddress.ip_address(
-            row["LastAddress"]
-        ):
+        if "FirstAddress" in row and not ip_address(row["FirstAddress"]) <= address <= ip_address(row["LastAddress"]):
             return False
-        return (not row["LastPort"] or row["FirstPort"] <= port <= row["LastPort"]) and not (
-            row["LeavesHost"] and address.is_loopback
-        )
+        if row["LeavesHost"] and address.is_loopback:
+            return False
+        return not row["LastPort"] or row["FirstPort"] <= port <= row["LastPort"]
 
     if who["container"] and address.is_loopback and who["container"][0] not in table("exemptions"):
         return False

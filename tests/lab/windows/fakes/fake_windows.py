@@ -1,6 +1,7 @@
 """Adds to Wine what it lacks: other accounts, lasting access control lists, AppContainers, and refusals.
 
-Every Python under Program Files loads this before its program. Other Win32 calls go to Wine, and all pass through the product's prototypes.
+Every Python under Program Files loads this before its program. Other Win32 calls go to Wine, and all pass through the
+product's prototypes.
 """
 
 import ctypes
@@ -17,6 +18,7 @@ import fake_state as state
 
 ADVAPI, KERNEL = ctypes.WinDLL("advapi32"), ctypes.WinDLL("kernel32")
 VARIABLE = "FAKE_WINDOWS_TOKEN"
+FILE_EVENTS = ("open", "os.scandir", "os.listdir", "os.mkdir", "os.rename", "os.remove")
 ME = (
     json.loads(os.environ[VARIABLE])
     if VARIABLE in os.environ
@@ -50,16 +52,8 @@ def sid_bytes(text):
 
 def sid_at(address):
     head = ctypes.string_at(address, 8)
-    return "-".join(
-        map(
-            str,
-            (
-                "S-1",
-                int.from_bytes(head[2:], "big"),
-                *struct.unpack(f"<{head[1]}I", ctypes.string_at(address + 8, 4 * head[1])),
-            ),
-        )
-    )
+    parts = struct.unpack(f"<{head[1]}I", ctypes.string_at(address + 8, 4 * head[1]))
+    return "-".join(map(str, ("S-1", int.from_bytes(head[2:], "big"), *parts)))
 
 
 def new_token(out, who):
@@ -68,20 +62,20 @@ def new_token(out, who):
     return put(out, struct.pack("<Q", handle))
 
 
-def birth(process):
+def process_file(process):
     times = (ctypes.c_uint64 * 4)()
     KERNEL.GetProcessTimes(c_void_p(process), *(byref(times, 8 * index) for index in range(4)))
     return f"{state.FOLDER}/processes/{KERNEL.GetProcessId(c_void_p(process))}-{times[0]}"
 
 
 def register(process, who):
-    with open(birth(process), "w", encoding="utf-8") as file:
+    with open(process_file(process), "w", encoding="utf-8") as file:
         json.dump(who, file)
 
 
 def owner_of(process):
     try:
-        with open(birth(process), encoding="utf-8") as file:
+        with open(process_file(process), encoding="utf-8") as file:
             return json.load(file)
     except (OSError, ValueError):
         return state.identity("SYSTEM")
@@ -104,18 +98,16 @@ def set_list(key, owner, acl, protected):
     entries, place, before = [], acl + 8, state.descriptor(key, state.table("lists"))
     for _entry in range(ctypes.c_uint16.from_address(acl + 4).value):
         kind, flags, size, mask = struct.unpack("<BBHI", ctypes.string_at(place, 8))
-        entries += [[kind == 0, flags, mask, sid_at(place + 8)]] * (not flags & state.INHERITED)
+        if not flags & state.INHERITED:
+            entries.append([kind == 0, flags, mask, sid_at(place + 8)])
         place += size
     row = {
         "owner": sid_at(owner) if owner else before["owner"],
         "protected": protected or before["protected"],
         "entries": entries,
     }
-    state.store(
-        "lists",
-        key,
-        None if row == state.descriptor(key, {}) | {"entries": state.STOCK.get(key, {}).get("entries", [])} else row,
-    )
+    stock = state.descriptor(key, {}) | {"entries": state.STOCK.get(key, {}).get("entries", [])}
+    state.store("lists", key, None if row == stock else row)
 
 
 class Fakes:
@@ -128,11 +120,9 @@ class Fakes:
         user = state.table("users").get(name)
         if not user or user["Password"] != password or not user["Enabled"]:
             return fail(1326)
-        return (
-            new_token(out, state.identity(name))
-            if kind == 4 and "SeBatchLogonRight" in state.table("rights").get(user["SID"], [])
-            else fail(1385)
-        )
+        if kind != 4 or "SeBatchLogonRight" not in state.table("rights").get(user["SID"], []):
+            return fail(1385)
+        return new_token(out, state.identity(name))
 
     def OpenProcessToken(self, process, _access, out):
         return new_token(out, ME if process == c_void_p(-1).value else owner_of(process))
@@ -246,10 +236,10 @@ class Fakes:
             return self.real(handle, kind, *rest)
         found = state.descriptor(path_of(handle), state.table("lists"))
         names = {state.FILES: "OI", state.FOLDERS: "CI", state.NOT_HERE: "IO", state.INHERITED: "ID"}
-        text = f"O:{found['owner']}D:{'P' * found['protected']}AI" + "".join(
-            f"({'A' if allows else 'D'};{''.join(name for bit, name in names.items() if flags & bit)};{mask:#x};;;{sid})"
-            for allows, flags, mask, sid in found["entries"]
-        )
+        text = f"O:{found['owner']}D:{'PAI' if found['protected'] else 'AI'}"
+        for allows, flags, mask, sid in found["entries"]:
+            inheritance = "".join(name for bit, name in names.items() if flags & bit)
+            text += f"({'A' if allows else 'D'};{inheritance};{mask:#x};;;{sid})"
         return not ADVAPI.ConvertStringSecurityDescriptorToSecurityDescriptorW(text, 1, c_void_p(rest[-1]), None)
 
     def SetSecurityInfo(self, handle, kind, parts, owner, _group, acl, _label):
@@ -270,7 +260,8 @@ def luid(name):
 def start(who, program, line, _process, _thread, inherits, flags, block, directory, startup, started):
     variables = [f"{VARIABLE}={json.dumps(who)}"]
     while entry := ctypes.wstring_at(block):
-        variables += [entry] * (not entry.startswith(VARIABLE))
+        if not entry.startswith(VARIABLE):
+            variables.append(entry)
         block += 2 * len(entry) + 2
     block = ctypes.create_unicode_buffer("\0".join(variables) + "\0")
     create = ctypes.WinDLL("kernel32", use_last_error=True).CreateProcessW
@@ -287,9 +278,8 @@ class Function:
 
     def __call__(self, *arguments):
         self.real.restype, self.real.argtypes = self.restype, self.argtypes
-        return ctypes.WINFUNCTYPE(self.restype, *self.argtypes)(lambda *raw: self.fake(Fakes(self.real), *raw))(
-            *arguments
-        )
+        prototype = ctypes.WINFUNCTYPE(self.restype, *self.argtypes)
+        return prototype(lambda *raw: self.fake(Fakes(self.real), *raw))(*arguments)
 
 
 def look_up(library, name):
@@ -299,12 +289,10 @@ def look_up(library, name):
 
 
 def refuse(event, arguments):
-    """Only Python's own doors are guarded."""
+    """Enforce the fake ACLs and filters. As an audit hook, this sees only what Python itself opens."""
     if event in ("socket.connect", "socket.sendto"):
         is_allowed = state.may_connect(ME, os.fsdecode(arguments[1][0]), arguments[1][1], event == "socket.connect")
-    elif event not in ("open", "os.scandir", "os.listdir", "os.mkdir", "os.rename", "os.remove") or not isinstance(
-        arguments[0], (str, bytes)
-    ):
+    elif event not in FILE_EVENTS or not isinstance(arguments[0], (str, bytes)):
         return
     elif event == "os.mkdir" or (event == "open" and arguments[2] & os.O_CREAT and not os.path.exists(arguments[0])):
         is_allowed = state.may(ME, ntpath.dirname(state.key_of(arguments[0])), 4 if event == "os.mkdir" else 2)

@@ -1,4 +1,4 @@
-"""The Task Scheduler's service: starts and ends the tasks' processes, as SYSTEM and outside the caller's session."""
+"""A fake Task Scheduler: starts and ends the tasks' processes, as SYSTEM and outside the caller's session."""
 
 import ctypes
 import json
@@ -6,25 +6,25 @@ import os
 import subprocess
 import time
 
-ORDERS = "Z:/var/lib/fake-windows/orders"
+REQUESTS = "Z:/var/lib/fake-windows/requests"
 running = {}
 # Or the first SSH session would start the desktop, which would keep its streams open.
 ctypes.WinDLL("user32").GetDesktopWindow()
-os.makedirs(ORDERS, exist_ok=True)
+os.makedirs(REQUESTS, exist_ok=True)
 while True:
-    for file in sorted(name for name in os.listdir(ORDERS) if name.endswith(".json")):
-        with open(f"{ORDERS}/{file}", encoding="utf-8") as stream:
-            order = json.load(stream)
-        process = running.get(order["name"])
-        if not order["command"] and process:
+    for file in sorted(name for name in os.listdir(REQUESTS) if name.endswith(".json")):
+        with open(f"{REQUESTS}/{file}", encoding="utf-8") as stream:
+            request = json.load(stream)
+        process = running.get(request["name"])
+        if not request["command"] and process:
             process.kill()
             process.wait()
-        elif order["command"] and (not process or process.poll() is not None):
-            with open(f"{ORDERS}/{order['name']}.log", "ab") as log:
+        elif request["command"] and (not process or process.poll() is not None):
+            with open(f"{REQUESTS}/{request['name']}.log", "ab") as log:
                 streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
                 variables = {**os.environ, "FAKE_WINDOWS_USER": "SYSTEM"}
-                running[order["name"]] = subprocess.Popen(
-                    order["command"], env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **streams
+                running[request["name"]] = subprocess.Popen(
+                    request["command"], env=variables, creationflags=subprocess.CREATE_NO_WINDOW, **streams
                 )
-        os.remove(f"{ORDERS}/{file}")
+        os.remove(f"{REQUESTS}/{file}")
     time.sleep(0.2)

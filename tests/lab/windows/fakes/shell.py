@@ -22,7 +22,7 @@ def copy(source, target):
         shutil.copyfileobj(source, target)
 
 
-own = [open(fd, "wb" if fd else "rb", 0) for fd in range(3)]  # noqa: SIM115
+own = [os.fdopen(fd, "wb" if fd else "rb", 0) for fd in range(3)]
 copiers = [
     threading.Thread(target=copy, args=pair, daemon=True)
     for pair in ((own[0], process.stdin), (process.stdout, own[1]), (process.stderr, own[2]))

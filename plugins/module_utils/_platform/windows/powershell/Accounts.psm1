@@ -1,10 +1,15 @@
-# Local users and groups. Only those that carry our mark are ever changed.
+# Local users and groups. Only those whose description marks them as this collection's are ever changed.
 
 $ErrorActionPreference = 'Stop'
 $Mark = 'Confined by aiagent.sandbox'
-# The launcher signs the account in as a batch job. Every other way in is denied, and a denial beats any grant.
-$Rights = 'SeBatchLogonRight', 'SeDenyInteractiveLogonRight', 'SeDenyNetworkLogonRight', 'SeDenyRemoteInteractiveLogonRight',
-'SeDenyServiceLogonRight'
+# The launcher signs the account in as a batch job. Every other kind of logon is denied, and a denial beats any grant.
+$Rights = @(
+    'SeBatchLogonRight'
+    'SeDenyInteractiveLogonRight'
+    'SeDenyNetworkLogonRight'
+    'SeDenyRemoteInteractiveLogonRight'
+    'SeDenyServiceLogonRight'
+)
 
 function Get-NativeGroup([string]$User) { [AgentSandbox.Rights]::Groups($User) }
 function Get-NativeRight([string]$Sid) { [AgentSandbox.Rights]::List($Sid) }
@@ -28,7 +33,7 @@ function Get-AgentAccountCollision {
     }
 }
 
-function Select-Own {
+function Select-ManagedAccount {
     param($Candidates, $Spec)
     $collision = Get-AgentAccountCollision $Spec
     if ($collision) { throw "No account is ever adopted: $collision. Choose another name." }
@@ -48,13 +53,13 @@ function Join-Sorted {
 function New-Password {
     $bytes = [byte[]]::new(48)
     [Security.Cryptography.RandomNumberGenerator]::Create().GetBytes($bytes)
-    # The ending meets any rule on kinds of character.
+    # The suffix satisfies any password complexity rule.
     [Convert]::ToBase64String($bytes) + 'aA1!'
 }
 
 function Get-AgentUserState {
     param($Spec)
-    $user = Select-Own (Get-LocalUser) $Spec
+    $user = Select-ManagedAccount (Get-LocalUser) $Spec
     if (-not $user) { return $null }
     [ordered]@{
         enabled = [string]$user.Enabled
@@ -81,7 +86,7 @@ function Set-AgentUser {
     param($Spec)
     $password = if ($Spec.password) { $Spec.password } else { New-Password }
     $secret = ConvertTo-SecureString -String $password -AsPlainText -Force
-    $user = Select-Own (Get-LocalUser) $Spec
+    $user = Select-ManagedAccount (Get-LocalUser) $Spec
     if (-not $user) {
         # Disabled until the denials are in place.
         $user = New-LocalUser -Name $Spec.name -Password $secret -Description $Mark -Disabled
@@ -108,9 +113,9 @@ function Set-AgentUser {
 
 function Remove-AgentUser {
     param($Spec)
-    $sid = [string](Select-Own (Get-LocalUser) $Spec).SID
+    $sid = [string](Select-ManagedAccount (Get-LocalUser) $Spec).SID
     Disable-LocalUser -Name $Spec.name
-    # Once the user is gone, nothing leads to its profile or its rights.
+    # Once the user is gone, its profile and its rights can no longer be found by name.
     $userProfile = Get-CimInstance -ClassName Win32_UserProfile -Filter "SID = '$sid'"
     # Windows unloads a profile a little after its last process has ended.
     for ($try = 0; $userProfile.Loaded -and $try -lt 20; $try++) {
@@ -118,7 +123,8 @@ function Remove-AgentUser {
         $userProfile = Get-CimInstance -ClassName Win32_UserProfile -Filter "SID = '$sid'"
     }
     if ($userProfile.Loaded) {
-        throw "The profile of $($Spec.name) is in use. The account is disabled: end its processes or restart the host, and remove it again."
+        throw ("The profile of $($Spec.name) is in use. The account is disabled: " +
+            'end its processes or restart the host, and remove it again.')
     }
     if ($userProfile) { Remove-CimInstance -InputObject $userProfile }
     foreach ($right in Get-NativeRight $sid) { Remove-NativeRight $sid $right }
@@ -127,7 +133,7 @@ function Remove-AgentUser {
 
 function Get-AgentGroupState {
     param($Spec)
-    if (Select-Own (Get-LocalGroup) $Spec) { Get-AgentGroupGoal $Spec }
+    if (Select-ManagedAccount (Get-LocalGroup) $Spec) { Get-AgentGroupGoal $Spec }
 }
 
 function Get-AgentGroupGoal {

@@ -1,4 +1,4 @@
-# The one loop that brings a Windows resource to its desired state. It serves the small modules and the host program.
+# Brings a Windows resource to its desired state, for the standalone modules and for the host program.
 #
 # A kind of resource is four functions of its spec: Get-<Kind>State (what is there, or $null), Get-<Kind>Goal,
 # Set-<Kind> and Remove-<Kind>. A state is an ordered table of text, and holds no secret.
@@ -49,7 +49,7 @@ function Start-AgentEngine {
         try { $answer = @{ result = (& $request.command $request.spec) } }
         catch { $answer = @{ error = $_.Exception.GetBaseException().Message } }
         $json = ConvertTo-Json -InputObject $answer -Depth 8 -Compress
-        # What PowerShell writes by itself need not end its line.
+        # The newline first ends any partial line that PowerShell itself has written.
         [Console]::Out.WriteLine("`nanswer " + [Convert]::ToBase64String([Text.Encoding]::UTF8.GetBytes($json)))
         [Console]::Out.Flush()
     }

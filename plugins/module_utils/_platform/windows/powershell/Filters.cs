@@ -1,4 +1,4 @@
-// Persistent filters of the Windows Filtering Platform. Each owner has a sublayer, which is replaced in one transaction.
+// Persistent filters of the Windows Filtering Platform. Each owner's sublayer is replaced in one transaction.
 namespace AgentSandbox
 {
     using System;
@@ -9,10 +9,10 @@ namespace AgentSandbox
     using System.Security.Cryptography;
     using System.Text;
 
-    // What is left unset matches anything. The address is the other end's; the port is the one that is listened on.
+    // An unset field matches anything. The address is the remote one, and the port is the listening side's.
     public class Filter
     {
-        public string Layer, User, Oddity;
+        public string Layer, User, Deviation;
         public bool Permits, IsTcp, LeavesHost;
         public byte Weight;
         public IPAddress FirstAddress, LastAddress;
@@ -22,16 +22,18 @@ namespace AgentSandbox
         {
             string peer = FirstAddress == null ? "" : string.Format(" {0}-{1}", FirstAddress, LastAddress);
             string ports = LastPort == 0 ? "" : string.Format(" port {0}-{1}", FirstPort, LastPort);
-            return string.Format("{0} {1} {2}{3}{4}{5}{6}{7}", Layer, Weight, Permits ? "permit" : "block", IsTcp ? " TCP" : "", peer, ports,
-                LeavesHost ? " off the host" : "", Oddity);
+            string match = (IsTcp ? " TCP" : "") + peer + ports + (LeavesHost ? " off the host" : "");
+            return string.Format("{0} {1} {2}{3}{4}", Layer, Weight, Permits ? "permit" : "block", match, Deviation);
         }
     }
 
     public sealed class Filters : IDisposable
     {
         const uint RPC_C_AUTHN_WINNT = 10, SDDL_REVISION_1 = 1, DACL_SECURITY_INFORMATION = 4, IPPROTO_TCP = 6;
-        const uint FWP_UINT8 = 1, FWP_UINT16 = 2, FWP_UINT32 = 3, FWP_BYTE_ARRAY16_TYPE = 11, FWP_SECURITY_DESCRIPTOR_TYPE = 14, FWP_RANGE_TYPE = 0x102;
-        const uint FWP_MATCH_EQUAL = 0, FWP_MATCH_RANGE = 5, FWP_MATCH_FLAGS_NONE_SET = 8, FWP_ACTION_BLOCK = 0x1001, FWP_ACTION_PERMIT = 0x1002;
+        const uint FWP_UINT8 = 1, FWP_UINT16 = 2, FWP_UINT32 = 3, FWP_BYTE_ARRAY16_TYPE = 11;
+        const uint FWP_SECURITY_DESCRIPTOR_TYPE = 14, FWP_RANGE_TYPE = 0x102;
+        const uint FWP_MATCH_EQUAL = 0, FWP_MATCH_RANGE = 5, FWP_MATCH_FLAGS_NONE_SET = 8;
+        const uint FWP_ACTION_BLOCK = 0x1001, FWP_ACTION_PERMIT = 0x1002;
         const uint FWP_E_SUBLAYER_NOT_FOUND = 0x80320007, FWP_E_ALREADY_EXISTS = 0x80320009;
         // These and the GUIDs are from the Windows SDK's fwpmtypes.h and fwpmu.h, and are not in mingw-w64's.
         const uint Persistent = 1, Disabled = 0x20, IsLoopback = 1;
@@ -65,7 +67,12 @@ namespace AgentSandbox
         public struct FWPM_ACTION0 { public uint type; public Guid filterType; }
 
         [StructLayout(LayoutKind.Sequential)]
-        public struct FWPM_FILTER_CONDITION0 { public Guid fieldKey; public uint matchType; public FWP_VALUE0 conditionValue; }
+        public struct FWPM_FILTER_CONDITION0
+        {
+            public Guid fieldKey;
+            public uint matchType;
+            public FWP_VALUE0 conditionValue;
+        }
 
         [StructLayout(LayoutKind.Sequential)]
         public struct FWPM_SUBLAYER0
@@ -99,7 +106,8 @@ namespace AgentSandbox
         }
 
         [DllImport("fwpuclnt.dll")]
-        static extern uint FwpmEngineOpen0(IntPtr server, uint authentication, IntPtr identity, IntPtr session, out IntPtr engine);
+        static extern uint FwpmEngineOpen0(
+            IntPtr server, uint authentication, IntPtr identity, IntPtr session, out IntPtr engine);
         [DllImport("fwpuclnt.dll")]
         static extern uint FwpmEngineClose0(IntPtr engine);
         [DllImport("fwpuclnt.dll")]
@@ -117,15 +125,18 @@ namespace AgentSandbox
         [DllImport("fwpuclnt.dll")]
         static extern uint FwpmFilterCreateEnumHandle0(IntPtr engine, IntPtr template, out IntPtr listing);
         [DllImport("fwpuclnt.dll")]
-        static extern uint FwpmFilterEnum0(IntPtr engine, IntPtr listing, uint wanted, out IntPtr entries, out uint count);
+        static extern uint FwpmFilterEnum0(
+            IntPtr engine, IntPtr listing, uint wanted, out IntPtr entries, out uint count);
         [DllImport("fwpuclnt.dll")]
         static extern uint FwpmFilterDestroyEnumHandle0(IntPtr engine, IntPtr listing);
         [DllImport("fwpuclnt.dll")]
         static extern void FwpmFreeMemory0(ref IntPtr memory);
         [DllImport("advapi32.dll", CharSet = CharSet.Unicode, ExactSpelling = true, SetLastError = true)]
-        static extern int ConvertStringSecurityDescriptorToSecurityDescriptorW(string sddl, uint revision, out IntPtr descriptor, out uint size);
+        static extern int ConvertStringSecurityDescriptorToSecurityDescriptorW(
+            string sddl, uint revision, out IntPtr descriptor, out uint size);
         [DllImport("advapi32.dll", ExactSpelling = true, SetLastError = true)]
-        static extern int ConvertSecurityDescriptorToStringSecurityDescriptorW(IntPtr descriptor, uint revision, uint parts, out IntPtr sddl, IntPtr length);
+        static extern int ConvertSecurityDescriptorToStringSecurityDescriptorW(
+            IntPtr descriptor, uint revision, uint parts, out IntPtr sddl, IntPtr length);
         [DllImport("kernel32.dll")]
         static extern IntPtr LocalFree(IntPtr memory);
 
@@ -139,7 +150,7 @@ namespace AgentSandbox
             var key = new byte[16];
             Array.Copy(SHA256.Create().ComputeHash(Encoding.UTF8.GetBytes(owner)), key, key.Length);
             sublayer = new Guid(key);
-            display.name = Keep(Encoding.Unicode.GetBytes(owner + "\0"));
+            display.name = Pin(Encoding.Unicode.GetBytes(owner + "\0"));
             Check(FwpmEngineOpen0(IntPtr.Zero, RPC_C_AUTHN_WINNT, IntPtr.Zero, IntPtr.Zero, out engine));
         }
 
@@ -168,8 +179,11 @@ namespace AgentSandbox
             Check(FwpmTransactionBegin0(engine, 0));
             foreach (ulong id in old.Keys)
                 Check(FwpmFilterDeleteById0(engine, id));
-            // The heaviest, since a hard permit in a heavier sublayer would beat our blocks.
-            var added = new FWPM_SUBLAYER0 { subLayerKey = sublayer, displayData = display, flags = Persistent, weight = 0xFFFF };
+            // The highest weight, since a hard permit in a heavier sublayer would override these blocks.
+            var added = new FWPM_SUBLAYER0
+            {
+                subLayerKey = sublayer, displayData = display, flags = Persistent, weight = 0xFFFF,
+            };
             if (filters.Length == 0)
                 Check(FwpmSubLayerDeleteByKey0(engine, ref sublayer), FWP_E_SUBLAYER_NOT_FOUND);
             else
@@ -211,12 +225,13 @@ namespace AgentSandbox
             if (filter.IsTcp)
                 conditions.Add(Condition(ProtocolField, Number(FWP_UINT8, IPPROTO_TCP)));
             if (filter.FirstAddress != null)
-                conditions.Add(Condition(RemoteAddressField, Address(filter.FirstAddress), Address(filter.LastAddress)));
+                conditions.Add(
+                    Condition(RemoteAddressField, Address(filter.FirstAddress), Address(filter.LastAddress)));
             if (filter.LastPort != 0)
-                conditions.Add(Condition(PortField(filter.Layer), Number(FWP_UINT16, filter.FirstPort), Number(FWP_UINT16, filter.LastPort)));
+                conditions.Add(Condition(PortField(filter.Layer), Port(filter.FirstPort), Port(filter.LastPort)));
             // An allowed network can hold one of the host's own addresses.
             if (filter.LeavesHost)
-                conditions.Add(new FWPM_FILTER_CONDITION0 { fieldKey = FlagsField, matchType = FWP_MATCH_FLAGS_NONE_SET, conditionValue = Number(FWP_UINT32, IsLoopback) });
+                conditions.Add(Condition(FlagsField, Number(FWP_UINT32, IsLoopback), FWP_MATCH_FLAGS_NONE_SET));
             return new FWPM_FILTER0
             {
                 displayData = display,
@@ -225,30 +240,39 @@ namespace AgentSandbox
                 subLayerKey = sublayer,
                 weight = Number(FWP_UINT8, filter.Weight),
                 numFilterConditions = (uint)conditions.Count,
-                filterCondition = Keep(conditions.ToArray()),
+                filterCondition = Pin(conditions.ToArray()),
                 action = new FWPM_ACTION0 { type = filter.Permits ? FWP_ACTION_PERMIT : FWP_ACTION_BLOCK },
             };
         }
 
         static Filter Decode(FWPM_FILTER0 native)
         {
-            var filter = new Filter { Layer = native.layerKey.ToString(), Weight = (byte)Bits(native.weight), Permits = native.action.type != FWP_ACTION_BLOCK };
+            var filter = new Filter
+            {
+                Layer = native.layerKey.ToString(),
+                Weight = (byte)Bits(native.weight),
+                Permits = native.action.type != FWP_ACTION_BLOCK,
+            };
             foreach (var layer in Layers)
                 if (layer.Value == native.layerKey)
                     filter.Layer = layer.Key;
             if ((native.flags & (Persistent | Disabled)) != Persistent)
-                filter.Oddity += ", but disabled or not persistent";
+                filter.Deviation += ", but disabled or not persistent";
             for (int index = 0; index < native.numFilterConditions; index++)
             {
-                var condition = Marshal.PtrToStructure<FWPM_FILTER_CONDITION0>(native.filterCondition + index * Marshal.SizeOf<FWPM_FILTER_CONDITION0>());
+                IntPtr address = native.filterCondition + index * Marshal.SizeOf<FWPM_FILTER_CONDITION0>();
+                var condition = Marshal.PtrToStructure<FWPM_FILTER_CONDITION0>(address);
                 FWP_VALUE0 value = condition.conditionValue;
-                var range = value.type == FWP_RANGE_TYPE ? Marshal.PtrToStructure<FWP_RANGE0>(value.uint64) : new FWP_RANGE0 { valueLow = value, valueHigh = value };
-                Guid field = condition.matchType == FWP_MATCH_EQUAL || condition.matchType == FWP_MATCH_RANGE ? condition.fieldKey : Guid.Empty;
+                var range = value.type == FWP_RANGE_TYPE
+                    ? Marshal.PtrToStructure<FWP_RANGE0>(value.uint64)
+                    : new FWP_RANGE0 { valueLow = value, valueHigh = value };
+                uint match = condition.matchType, type = range.valueLow.type;
+                Guid field = match == FWP_MATCH_EQUAL || match == FWP_MATCH_RANGE ? condition.fieldKey : Guid.Empty;
                 if (field == UserField && value.type == FWP_SECURITY_DESCRIPTOR_TYPE)
                     filter.User = ReadDescriptor(value);
                 else if (field == ProtocolField && (byte)Bits(value) == IPPROTO_TCP)
                     filter.IsTcp = true;
-                else if (field == RemoteAddressField && (range.valueLow.type == FWP_UINT32 || range.valueLow.type == FWP_BYTE_ARRAY16_TYPE))
+                else if (field == RemoteAddressField && (type == FWP_UINT32 || type == FWP_BYTE_ARRAY16_TYPE))
                 {
                     filter.FirstAddress = ReadAddress(range.valueLow);
                     filter.LastAddress = ReadAddress(range.valueHigh);
@@ -258,31 +282,41 @@ namespace AgentSandbox
                     filter.FirstPort = (ushort)Bits(range.valueLow);
                     filter.LastPort = (ushort)Bits(range.valueHigh);
                 }
-                else if (condition.fieldKey == FlagsField && condition.matchType == FWP_MATCH_FLAGS_NONE_SET && Bits(value) == IsLoopback)
+                else if (condition.fieldKey == FlagsField && match == FWP_MATCH_FLAGS_NONE_SET
+                    && Bits(value) == IsLoopback)
                     filter.LeavesHost = true;
                 else
-                    filter.Oddity += ", but with a condition on " + condition.fieldKey;
+                    filter.Deviation += ", but with a condition on " + condition.fieldKey;
             }
             return filter;
         }
 
-        static Guid PortField(string layer) { return layer.StartsWith("accept", StringComparison.Ordinal) ? LocalPortField : RemotePortField; }
-
-        static FWPM_FILTER_CONDITION0 Condition(Guid field, FWP_VALUE0 value)
+        static Guid PortField(string layer)
         {
-            return new FWPM_FILTER_CONDITION0 { fieldKey = field, matchType = FWP_MATCH_EQUAL, conditionValue = value };
+            return layer.StartsWith("accept", StringComparison.Ordinal) ? LocalPortField : RemotePortField;
+        }
+
+        static FWPM_FILTER_CONDITION0 Condition(Guid field, FWP_VALUE0 value, uint match = FWP_MATCH_EQUAL)
+        {
+            return new FWPM_FILTER_CONDITION0 { fieldKey = field, matchType = match, conditionValue = value };
         }
 
         FWPM_FILTER_CONDITION0 Condition(Guid field, FWP_VALUE0 low, FWP_VALUE0 high)
         {
-            if (low.type == FWP_BYTE_ARRAY16_TYPE ? ReadAddress(low).Equals(ReadAddress(high)) : low.uint64 == high.uint64)
+            bool isIPv6 = low.type == FWP_BYTE_ARRAY16_TYPE;
+            if (isIPv6 ? ReadAddress(low).Equals(ReadAddress(high)) : low.uint64 == high.uint64)
                 return Condition(field, low);
-            var range = new FWP_VALUE0 { type = FWP_RANGE_TYPE, uint64 = Keep(new[] { new FWP_RANGE0 { valueLow = low, valueHigh = high } }) };
-            return new FWPM_FILTER_CONDITION0 { fieldKey = field, matchType = FWP_MATCH_RANGE, conditionValue = range };
+            IntPtr range = Pin(new[] { new FWP_RANGE0 { valueLow = low, valueHigh = high } });
+            return Condition(field, new FWP_VALUE0 { type = FWP_RANGE_TYPE, uint64 = range }, FWP_MATCH_RANGE);
         }
 
         // Small numbers lie in the low bytes of the union that otherwise holds a pointer.
-        static FWP_VALUE0 Number(uint type, uint number) { return new FWP_VALUE0 { type = type, uint64 = new IntPtr((int)number) }; }
+        static FWP_VALUE0 Number(uint type, uint number)
+        {
+            return new FWP_VALUE0 { type = type, uint64 = new IntPtr((int)number) };
+        }
+
+        static FWP_VALUE0 Port(ushort port) { return Number(FWP_UINT16, port); }
 
         static uint Bits(FWP_VALUE0 value) { return (uint)value.uint64.ToInt64(); }
 
@@ -292,7 +326,7 @@ namespace AgentSandbox
             byte[] bytes = address.GetAddressBytes();
             if (bytes.Length == 4)
                 return Number(FWP_UINT32, (uint)IPAddress.NetworkToHostOrder(BitConverter.ToInt32(bytes, 0)));
-            return new FWP_VALUE0 { type = FWP_BYTE_ARRAY16_TYPE, uint64 = Keep(bytes) };
+            return new FWP_VALUE0 { type = FWP_BYTE_ARRAY16_TYPE, uint64 = Pin(bytes) };
         }
 
         static IPAddress ReadAddress(FWP_VALUE0 value)
@@ -307,24 +341,26 @@ namespace AgentSandbox
         FWP_VALUE0 Descriptor(string sddl)
         {
             var blob = new FWP_BYTE_BLOB();
-            if (ConvertStringSecurityDescriptorToSecurityDescriptorW(sddl, SDDL_REVISION_1, out blob.data, out blob.size) == 0)
+            if (ConvertStringSecurityDescriptorToSecurityDescriptorW(
+                sddl, SDDL_REVISION_1, out blob.data, out blob.size) == 0)
                 throw new Win32Exception();
             cleanup.Add(() => LocalFree(blob.data));
-            return new FWP_VALUE0 { type = FWP_SECURITY_DESCRIPTOR_TYPE, uint64 = Keep(new[] { blob }) };
+            return new FWP_VALUE0 { type = FWP_SECURITY_DESCRIPTOR_TYPE, uint64 = Pin(new[] { blob }) };
         }
 
         static string ReadDescriptor(FWP_VALUE0 value)
         {
             IntPtr text, descriptor = Marshal.PtrToStructure<FWP_BYTE_BLOB>(value.uint64).data;
-            if (ConvertSecurityDescriptorToStringSecurityDescriptorW(descriptor, SDDL_REVISION_1, DACL_SECURITY_INFORMATION, out text, IntPtr.Zero) == 0)
+            if (ConvertSecurityDescriptorToStringSecurityDescriptorW(
+                descriptor, SDDL_REVISION_1, DACL_SECURITY_INFORMATION, out text, IntPtr.Zero) == 0)
                 throw new Win32Exception();
             string sddl = Marshal.PtrToStringUni(text);
             LocalFree(text);
             return sddl;
         }
 
-        // Holds an array still until the session ends.
-        IntPtr Keep(Array values)
+        // Pins an array in memory until the session ends.
+        IntPtr Pin(Array values)
         {
             var pin = GCHandle.Alloc(values, GCHandleType.Pinned);
             cleanup.Add(() => pin.Free());
@@ -334,7 +370,9 @@ namespace AgentSandbox
         static void Check(uint error, uint harmless = 0)
         {
             if (error != 0 && error != harmless)
-                throw new InvalidOperationException(string.Format("The Windows Filtering Platform refused (0x{0:X8}): {1}", error, new Win32Exception((int)error).Message));
+                throw new InvalidOperationException(string.Format(
+                    "The Windows Filtering Platform refused (0x{0:X8}): {1}",
+                    error, new Win32Exception((int)error).Message));
         }
     }
 }

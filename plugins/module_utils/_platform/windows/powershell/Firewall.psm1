@@ -1,6 +1,6 @@
-# Fences one account's network twice: with Windows Firewall's rules, and with filters, which also see loopback.
+# Confines one account's network twice: with Windows Firewall rules, and with WFP filters, which also see loopback.
 #
-# The spec: account; allow, as {network, port}; and three lists of {first, last} on loopback. The account may connect
+# The spec: account; allow, as {network, port}; and four lists of {first, last} on loopback. The account may connect
 # to connect_ports, and listen on listen_ports. Nobody else may connect to private_ports, or listen on own_ports.
 
 $ErrorActionPreference = 'Stop'
@@ -11,7 +11,9 @@ $AllRestrictedApplicationPackages = 'S-1-15-2-2'
 $GroupPolicyOverride = 1
 
 function Get-NativeFilter([string]$Owner) { [AgentSandbox.Filters]::Read($Owner) }
-function Set-NativeFilter([string]$Owner, $Filters) { [AgentSandbox.Filters]::Replace($Owner, [AgentSandbox.Filter[]]$Filters) }
+function Set-NativeFilter([string]$Owner, $Filters) {
+    [AgentSandbox.Filters]::Replace($Owner, [AgentSandbox.Filter[]]$Filters)
+}
 function Get-NativePolicyState { (New-Object -ComObject HNetCfg.FwPolicy2).LocalPolicyModifyState }
 
 function ConvertTo-Number {
@@ -31,13 +33,21 @@ function ConvertTo-Address {
     [ipaddress]::new($bytes)
 }
 
+function New-Span {
+    # A range of addresses, as numbers.
+    param([int]$Version, [bigint]$First, [bigint]$Last)
+    [pscustomobject]@{ Version = $Version; First = $First; Last = $Last }
+}
+
 function ConvertTo-AgentSpan {
     # Takes every form in which Windows gives addresses back: one, a range, a prefix length or a mask.
     param([string]$Text)
     $start, $end = $Text -split '[-/]', 2
     $address = $null
-    if ($start -notmatch '\A(\d{1,3}(\.\d{1,3}){3}|[\da-f.]*:[\da-f:.]+)\z' -or -not [ipaddress]::TryParse($start, [ref]$address)) {
-        throw "'$Text' is not an address or a network. Write it like 192.0.2.7 or 192.0.2.0/24; a firewall knows no names."
+    $looksValid = $start -match '\A(\d{1,3}(\.\d{1,3}){3}|[\da-f.]*:[\da-f:.]+)\z'
+    if (-not $looksValid -or -not [ipaddress]::TryParse($start, [ref]$address)) {
+        throw ("'$Text' is not an address or a network. Write it like 192.0.2.7 or 192.0.2.0/24; " +
+            'a firewall cannot match host names.')
     }
     $version = if ($address.AddressFamily -eq 'InterNetwork') { 4 } else { 6 }
     $bits = @{ 4 = 32; 6 = 128 }[$version]
@@ -50,7 +60,7 @@ function ConvertTo-AgentSpan {
         $first -= $first % $size
         $last = $first + $size - 1
     }
-    [pscustomobject]@{ Version = $version; First = $first; Last = $last }
+    New-Span $version $first $last
 }
 
 function Format-Range {
@@ -59,7 +69,7 @@ function Format-Range {
 }
 
 function Format-Span {
-    # In order and with neighbours joined, so that the same addresses always give the same text.
+    # Sorts the ranges and merges adjacent ones, so that the same addresses always give the same text.
     param($Spans)
     $joined = [Collections.ArrayList]::new()
     foreach ($span in $Spans | Sort-Object -Property Version, First) {
@@ -67,9 +77,11 @@ function Format-Span {
         if ($previous -and $previous.Version -eq $span.Version -and $span.First -le $previous.Last + 1) {
             $previous.Last = [bigint]::Max($previous.Last, $span.Last)
         }
-        else { $null = $joined.Add([pscustomobject]@{ Version = $span.Version; First = $span.First; Last = $span.Last }) }
+        else { $null = $joined.Add((New-Span $span.Version $span.First $span.Last)) }
     }
-    foreach ($span in $joined) { Format-Range (ConvertTo-Address $span.First $span.Version) (ConvertTo-Address $span.Last $span.Version) }
+    foreach ($span in $joined) {
+        Format-Range (ConvertTo-Address $span.First $span.Version) (ConvertTo-Address $span.Last $span.Version)
+    }
 }
 
 function Get-OtherPort {
@@ -84,21 +96,26 @@ function Get-OtherPort {
 function Get-AgentBlockRule {
     # A block rule beats any allow rule, so what is allowed is what these leave out. Loopback is left to the filters.
     param($Spec)
-    $allowed = @(foreach ($entry in $Spec.allow) { ConvertTo-AgentSpan $entry.network | Add-Member -NotePropertyName Port -NotePropertyValue $entry.port -PassThru })
+    $allowed = @(foreach ($entry in $Spec.allow) {
+            ConvertTo-AgentSpan $entry.network |
+                Add-Member -NotePropertyName Port -NotePropertyValue $entry.port -PassThru
+        })
     $local = @('127.0.0.0/8', '::/127' | ForEach-Object { ConvertTo-AgentSpan $_ })
     $spansByPorts = @{}
     foreach ($version in 4, 6) {
         $known = @($allowed + $local | Where-Object { $_.Version -eq $version })
-        $edges = @(@([bigint]::Zero, ($Highest[$version] + 1)) + @($known | ForEach-Object { $_.First; $_.Last + 1 }) | Sort-Object -Unique)
+        $edges = @([bigint]::Zero, ($Highest[$version] + 1)) + @($known | ForEach-Object { $_.First; $_.Last + 1 })
+        $edges = @($edges | Sort-Object -Unique)
         for ($index = 1; $index -lt $edges.Count; $index++) {
             $first = $edges[$index - 1]
             $covering = @($known | Where-Object { $_.First -le $first -and $first -le $_.Last })
             if (@($covering | Where-Object { -not $_.Port }).Count) { continue }
             $ports = @($covering | ForEach-Object { [int]$_.Port } | Sort-Object -Unique) -join ','
-            $spansByPorts[$ports] += @([pscustomobject]@{ Version = $version; First = $first; Last = $edges[$index] - 1 })
+            $spansByPorts[$ports] += @(New-Span $version $first ($edges[$index] - 1))
         }
     }
-    @{ Direction = 'Inbound'; Protocol = 'Any'; RemoteAddress = @(Format-Span @($spansByPorts.Values | ForEach-Object { $_ })) }
+    $everySpan = @($spansByPorts.Values | ForEach-Object { $_ })
+    @{ Direction = 'Inbound'; Protocol = 'Any'; RemoteAddress = @(Format-Span $everySpan) }
     foreach ($ports in $spansByPorts.Keys) {
         $rule = @{ Direction = 'Outbound'; RemoteAddress = @(Format-Span $spansByPorts[$ports]) }
         if ($ports) {
@@ -110,7 +127,8 @@ function Get-AgentBlockRule {
 }
 
 function Get-Trustee {
-    # An AppContainer's token matches only where its package does too, and any process can make one. No other account matches.
+    # Any process can start an AppContainer, whose token matches only if its package is listed as well as its user.
+    # Listing all packages makes no other account match.
     param([string]$Account)
     $sid = Get-AgentUserSid $Account
     if (-not $sid) { $sid = "the SID of $Account" }
@@ -148,11 +166,13 @@ function Get-Filter {
     }
     foreach ($version in 4, 6) {
         $here = ConvertTo-AgentSpan $Loopback[$version]
-        foreach ($side in @{ Name = 'connect'; Open = $Spec.connect_ports; Shut = $Spec.private_ports }, @{ Name = 'accept'; Open = $Spec.listen_ports; Shut = $Spec.own_ports }) {
+        $connect = @{ Name = 'connect'; Open = $Spec.connect_ports; Reserved = $Spec.private_ports }
+        $accept = @{ Name = 'accept'; Open = $Spec.listen_ports; Reserved = $Spec.own_ports }
+        foreach ($side in $connect, $accept) {
             $layer = "$($side.Name)$version"
             foreach ($ports in $side.Open) { New-Filter $layer 3 $Sddl $here $ports }
             New-Filter $layer 2 $Sddl
-            foreach ($ports in $side.Shut) { New-Filter $layer 1 $null $here $ports }
+            foreach ($ports in $side.Reserved) { New-Filter $layer 1 $null $here $ports }
         }
     }
     foreach ($entry in $Spec.allow) {
@@ -167,7 +187,8 @@ function Format-State {
     param($Rules, $Filters)
     $ruleLines = foreach ($rule in $Rules) {
         $ports = if ($rule.RemotePort) { $rule.RemotePort -join ',' } else { 'Any' }
-        "block $($rule.Direction) $($rule.Protocol) $($rule.RemoteAddress -join ',') port $ports user $(Format-User $rule.LocalUser)$($rule.Oddity)"
+        $match = "$($rule.Direction) $($rule.Protocol) $($rule.RemoteAddress -join ',') port $ports"
+        "block $match user $(Format-User $rule.LocalUser)$($rule.Deviation)"
     }
     $filterLines = foreach ($filter in $Filters) { "$filter user $(Format-User $filter.User)" }
     [ordered]@{ rules = @($ruleLines | Sort-Object) -join "`n"; filters = @($filterLines | Sort-Object) -join "`n" }
@@ -189,7 +210,7 @@ function Read-Rule {
     $addresses = $Rule | Get-NetFirewallAddressFilter
     $ports = $Rule | Get-NetFirewallPortFilter
     $keywords, $remote = @($addresses.RemoteAddress).Where({ $_ -notmatch '[.:]' }, 'Split')
-    # Anything else that would narrow the rule.
+    # The other settings that could narrow the rule: what each is, and what it should be.
     $usual = [ordered]@{
         Enabled = $Rule.Enabled, 'True'
         Action = $Rule.Action, 'Block'
@@ -198,13 +219,14 @@ function Read-Rule {
         LocalPort = $ports.LocalPort, 'Any'
         Program = ($Rule | Get-NetFirewallApplicationFilter).Program, 'Any'
     }
+    $deviating = @($usual.Keys | Where-Object { "$($usual[$_][0])" -ne $usual[$_][1] })
     @{
         Direction = $Rule.Direction
         Protocol = $ports.Protocol
         RemoteAddress = @($keywords) + @(Format-Span @($remote | ForEach-Object { ConvertTo-AgentSpan $_ }))
         RemotePort = @($ports.RemotePort | Sort-Object -Property { ($_ -split '-')[0] -as [int] })
         LocalUser = ($Rule | Get-NetFirewallSecurityFilter).LocalUser
-        Oddity = -join @($usual.Keys | Where-Object { "$($usual[$_][0])" -ne $usual[$_][1] } | ForEach-Object { ", but $_ is $($usual[$_][0])" })
+        Deviation = -join @($deviating | ForEach-Object { ", but $_ is $($usual[$_][0])" })
     }
 }
 
@@ -230,7 +252,8 @@ function Set-AgentFirewall {
     $old = @(Get-OwnRule $Spec)
     Set-NativeFilter $group @(Get-Filter $Spec $sddl)
     foreach ($rule in Get-AgentBlockRule $Spec) {
-        $null = New-NetFirewallRule @rule -DisplayName $group -Group $group -Action Block -Profile Any -Enabled True -LocalUser $sddl
+        $rule += @{ DisplayName = $group; Group = $group; LocalUser = $sddl }
+        $null = New-NetFirewallRule @rule -Action Block -Profile Any -Enabled True
     }
     foreach ($rule in $old) { Remove-NetFirewallRule -Name $rule.Name }
 }
@@ -241,25 +264,28 @@ function Remove-AgentFirewall {
     Set-NativeFilter (Get-RuleGroup $Spec) @()
 }
 
-function Get-AgentFirewallFault {
-    # Why local rules have no effect here. Every profile counts, since a laptop changes networks.
+function Get-AgentFirewallError {
+    # Returns why local rules have no effect, if so. Every profile counts, since a laptop changes networks.
     try { $profiles = @(Get-NetFirewallProfile -PolicyStore ActiveStore -ErrorAction Stop) }
     catch { return "Windows Firewall does not answer ($($_.Exception.Message))" }
     foreach ($each in $profiles) {
         if ("$($each.Enabled)" -ne 'True') { return "Windows Firewall is off for the $($each.Name) profile" }
-        if ("$($each.AllowLocalFirewallRules)" -eq 'False') { return "Group Policy voids local firewall rules in the $($each.Name) profile" }
+        if ("$($each.AllowLocalFirewallRules)" -eq 'False') {
+            return "Group Policy voids local firewall rules in the $($each.Name) profile"
+        }
     }
     if ((Get-NativePolicyState) -eq $GroupPolicyOverride) { 'Group Policy voids local firewall rules' }
 }
 
 function Invoke-LoopbackExempt {
-    $said = CheckNetIsolation.exe LoopbackExempt @args
-    if ($LASTEXITCODE) { throw "CheckNetIsolation failed: $said" }
-    $said
+    $output = CheckNetIsolation.exe LoopbackExempt @args
+    if ($LASTEXITCODE) { throw "CheckNetIsolation failed: $output" }
+    $output
 }
 
 function Get-AgentLoopbackState {
-    # An AppContainer reaches no port on loopback, not even its gateway's, until it is exempt. The account's filters then decide.
+    # An AppContainer reaches no port on loopback, not even its gateway's, until it is exempt.
+    # The account's filters then decide.
     param($Spec)
     if (@(Invoke-LoopbackExempt '-s') -match "$($Spec.package)\s*\z") { Get-AgentLoopbackGoal $Spec }
 }

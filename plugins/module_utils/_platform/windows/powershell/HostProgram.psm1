@@ -1,4 +1,4 @@
-# Has the agent-sandbox program do a module's work, so that Windows shares every line of it with the other platforms.
+# Passes a module's work to the agent-sandbox program, so that Windows runs the same code as the other platforms.
 
 $ErrorActionPreference = 'Stop'
 
@@ -59,7 +59,8 @@ function Remove-UnusedPython {
 }
 
 function Invoke-AgentProgram {
-    # Returns the program's answer as JSON. Without a program or a Python, that says in `needs` what to put in the folder -Sent.
+    # Returns the program's answer as JSON. If the program or Python is missing, the answer's `needs` lists what the
+    # controller must send to the folder -Sent, and `kept` lists what the host's state folder holds.
     param([string]$Request, [string]$Sent, [switch]$CheckMode)
     $python = Find-Python
     if (-not $python) { $python = Expand-SentPython $Sent }
@@ -72,7 +73,7 @@ function Invoke-AgentProgram {
         $done = Invoke-Python $python $program $Request
         if ($installed -and -not $CheckMode -and -not (Test-Path -LiteralPath $installed)) { Remove-UnusedPython }
         if ($done.Worked) { return $done.Output }
-        # An installed one that is damaged counts as missing.
+        # An installed program that is damaged counts as missing.
         if ($sentProgram) { throw "The agent-sandbox program failed: $($done.Errors)" }
     }
     ConvertTo-Json -InputObject $answer -Compress

@@ -23,13 +23,15 @@ namespace AgentSandbox
         }
 
         [DllImport("advapi32.dll")]
-        static extern uint LsaOpenPolicy(IntPtr system, ref LSA_OBJECT_ATTRIBUTES attributes, uint access, out IntPtr policy);
+        static extern uint LsaOpenPolicy(
+            IntPtr system, ref LSA_OBJECT_ATTRIBUTES attributes, uint access, out IntPtr policy);
         [DllImport("advapi32.dll")]
         static extern uint LsaEnumerateAccountRights(IntPtr policy, IntPtr sid, out IntPtr rights, out uint count);
         [DllImport("advapi32.dll")]
         static extern uint LsaAddAccountRights(IntPtr policy, IntPtr sid, ref LSA_UNICODE_STRING rights, uint count);
         [DllImport("advapi32.dll")]
-        static extern uint LsaRemoveAccountRights(IntPtr policy, IntPtr sid, byte all, ref LSA_UNICODE_STRING rights, uint count);
+        static extern uint LsaRemoveAccountRights(
+            IntPtr policy, IntPtr sid, byte all, ref LSA_UNICODE_STRING rights, uint count);
         [DllImport("advapi32.dll")]
         static extern uint LsaNtStatusToWinError(uint status);
         [DllImport("advapi32.dll")]
@@ -41,7 +43,9 @@ namespace AgentSandbox
         [DllImport("kernel32.dll")]
         static extern IntPtr LocalFree(IntPtr memory);
         [DllImport("netapi32.dll", CharSet = CharSet.Unicode, ExactSpelling = true)]
-        static extern uint NetUserGetLocalGroups(string server, string user, uint level, uint flags, out IntPtr buffer, uint most, out uint read, out uint total);
+        static extern uint NetUserGetLocalGroups(
+            string server, string user, uint level, uint flags,
+            out IntPtr buffer, uint most, out uint read, out uint total);
         [DllImport("netapi32.dll")]
         static extern uint NetApiBufferFree(IntPtr buffer);
 
@@ -57,7 +61,8 @@ namespace AgentSandbox
                 names = new string[count];
                 for (int index = 0; index < count; index++)
                 {
-                    var right = Marshal.PtrToStructure<LSA_UNICODE_STRING>(rights + index * Marshal.SizeOf<LSA_UNICODE_STRING>());
+                    IntPtr address = rights + index * Marshal.SizeOf<LSA_UNICODE_STRING>();
+                    var right = Marshal.PtrToStructure<LSA_UNICODE_STRING>(address);
                     names[index] = Marshal.PtrToStringUni(right.Buffer, right.Length / 2);
                 }
                 return LsaFreeMemory(rights);
@@ -73,7 +78,8 @@ namespace AgentSandbox
         public static string[] Groups(string user)
         {
             IntPtr buffer;
-            uint read, total, error = NetUserGetLocalGroups(null, user, 0, 0, out buffer, MAX_PREFERRED_LENGTH, out read, out total);
+            uint read, total;
+            uint error = NetUserGetLocalGroups(null, user, 0, 0, out buffer, MAX_PREFERRED_LENGTH, out read, out total);
             if (error != 0)
                 throw new Win32Exception((int)error);
             var names = new string[read];
@@ -89,7 +95,9 @@ namespace AgentSandbox
             {
                 var name = new LSA_UNICODE_STRING { Buffer = Marshal.StringToHGlobalUni(right) };
                 name.Length = name.MaximumLength = (ushort)(right.Length * 2);
-                uint status = add ? LsaAddAccountRights(policy, binary, ref name, 1) : LsaRemoveAccountRights(policy, binary, 0, ref name, 1);
+                uint status = add
+                    ? LsaAddAccountRights(policy, binary, ref name, 1)
+                    : LsaRemoveAccountRights(policy, binary, 0, ref name, 1);
                 Marshal.FreeHGlobal(name.Buffer);
                 return status;
             });
@@ -101,7 +109,8 @@ namespace AgentSandbox
             if (ConvertStringSidToSidW(sid, out binary) == 0)
                 throw new Win32Exception();
             var attributes = new LSA_OBJECT_ATTRIBUTES();
-            uint status = LsaOpenPolicy(IntPtr.Zero, ref attributes, POLICY_CREATE_ACCOUNT | POLICY_LOOKUP_NAMES, out policy);
+            uint access = POLICY_CREATE_ACCOUNT | POLICY_LOOKUP_NAMES;
+            uint status = LsaOpenPolicy(IntPtr.Zero, ref attributes, access, out policy);
             if (status == 0)
             {
                 status = work(policy, binary);

@@ -4,7 +4,7 @@ $ErrorActionPreference = 'Stop'
 $FeatureName = 'Containers-DisposableClientVM'
 
 function Get-AgentFeatureStatus {
-    # Missing where the edition has no Windows Sandbox.
+    # Returns 'Missing' where the edition has no Windows Sandbox.
     $feature = Get-WindowsOptionalFeature -Online -FeatureName $FeatureName
     if (-not $feature) { return 'Missing' }
     # DISM can call it Enabled before the restart that puts the program in place.
@@ -14,7 +14,9 @@ function Get-AgentFeatureStatus {
 
 function Get-AgentFeatureState {
     $status = Get-AgentFeatureStatus
-    if ($status -eq 'Missing') { throw 'This edition of Windows has no Windows Sandbox. It comes with Pro, Enterprise and Education.' }
+    if ($status -eq 'Missing') {
+        throw 'This edition of Windows has no Windows Sandbox. It comes with Pro, Enterprise and Education.'
+    }
     if ($status -in 'Enabled', 'EnablePending') { Get-AgentFeatureGoal }
 }
 
@@ -23,7 +25,8 @@ function Get-AgentFeatureGoal {
 }
 
 function Set-AgentFeature {
-    $null = Enable-WindowsOptionalFeature -Online -FeatureName $FeatureName -All -NoRestart -WarningAction SilentlyContinue
+    $null = Enable-WindowsOptionalFeature -Online -FeatureName $FeatureName -All -NoRestart `
+        -WarningAction SilentlyContinue
 }
 
 function Test-AgentSandboxWindow {
@@ -35,7 +38,9 @@ function Format-AgentSandboxConfig {
     # Every setting is written, since most of the defaults share something with the host.
     param($Spec)
     $text = [Text.StringBuilder]::new()
-    $options = [Xml.XmlWriterSettings]@{ Indent = $true; OmitXmlDeclaration = $true; NewLineChars = "`r`n"; NewLineHandling = 'Entitize' }
+    $options = [Xml.XmlWriterSettings]@{
+        Indent = $true; OmitXmlDeclaration = $true; NewLineChars = "`r`n"; NewLineHandling = 'Entitize'
+    }
     $xml = [Xml.XmlWriter]::Create($text, $options)
     $switches = [ordered]@{
         vGPU = $Spec.gpu
@@ -47,7 +52,9 @@ function Format-AgentSandboxConfig {
         ProtectedClient = $Spec.protected_client
     }
     $xml.WriteStartElement('Configuration')
-    foreach ($name in $switches.Keys) { $xml.WriteElementString($name, $(if ($switches[$name]) { 'Enable' } else { 'Disable' })) }
+    foreach ($name in $switches.Keys) {
+        $xml.WriteElementString($name, $(if ($switches[$name]) { 'Enable' } else { 'Disable' }))
+    }
     $xml.WriteElementString('MemoryInMB', [string]$Spec.memory_mb)
     if ($Spec.folders.Count) {
         $xml.WriteStartElement('MappedFolders')
@@ -72,7 +79,9 @@ function Format-AgentSandboxConfig {
 
 function Get-AgentSandboxConfigState {
     param($Spec)
-    if (Test-Path -LiteralPath $Spec.path) { [ordered]@{ content = [string](Get-Content -LiteralPath $Spec.path -Raw -Encoding UTF8) } }
+    if (Test-Path -LiteralPath $Spec.path) {
+        [ordered]@{ content = [string](Get-Content -LiteralPath $Spec.path -Raw -Encoding UTF8) }
+    }
 }
 
 function Get-AgentSandboxConfigGoal {

@@ -14,7 +14,7 @@ from . import powershell
 
 def firewall_error() -> str | None:
     """Why local rules have no effect on this host."""
-    fault: str | None = powershell.ask("Get-AgentFirewallFault")
+    fault: str | None = powershell.ask("Get-AgentFirewallError")
     return fault
 
 

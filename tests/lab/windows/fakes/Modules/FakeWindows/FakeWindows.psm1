@@ -1,5 +1,5 @@
-# Stateful stand-ins for the cmdlets that only Windows has. They load by themselves from PSModulePath, and hold our beliefs, not Windows'.
-# Each table is a JSON file, which the Python fakes and the tests share.
+# Stateful fakes of the cmdlets that only Windows has. They encode our assumptions, and prove nothing about Windows.
+# They load automatically from PSModulePath. Each table is a JSON file, which the Python fakes and the tests share.
 
 $ErrorActionPreference = 'Stop'
 $Folder = if ($env:FAKE_WINDOWS_STATE) { $env:FAKE_WINDOWS_STATE } else { 'Z:\var\lib\fake-windows' }
@@ -17,12 +17,14 @@ function Edit-Table($TableName, [scriptblock]$Edit) {
     $null = & $Edit $table
     $path = Join-Path $Folder "$TableName.json"
     [IO.File]::WriteAllText("$path.$PID", (ConvertTo-Json $table -Depth 9))
-    foreach ($try in 1..50) { try { return [IO.File]::Move("$path.$PID", $path, $true) } catch { Start-Sleep -Milliseconds 20 } }
+    foreach ($try in 1..50) {
+        try { return [IO.File]::Move("$path.$PID", $path, $true) } catch { Start-Sleep -Milliseconds 20 }
+    }
 }
 
 function Get-Row($TableName, $Key) {
     $row = (Read-Table $TableName)[$Key]
-    if (-not $row) { Write-Error -Message "$Key was not found in $TableName." -Category ObjectNotFound -ErrorAction Stop }
+    if (-not $row) { Write-Error "$Key was not found in $TableName." -Category ObjectNotFound -ErrorAction Stop }
     $row
 }
 
@@ -32,18 +34,24 @@ function Get-Plain($Secret) { [Net.NetworkCredential]::new('', $Secret).Password
 function Get-LocalUser { (Read-Table users).Values | ForEach-Object { [pscustomobject]$_ } }
 function Get-LocalGroup { (Read-Table groups).Values | ForEach-Object { [pscustomobject]$_ } }
 
-function New-LocalUser([ValidateLength(1, 20)]$Name, [securestring]$Password, [ValidateLength(0, 48)][string]$Description, [switch]$Disabled) {
+function New-LocalUser {
+    param(
+        [ValidateLength(1, 20)]$Name, [securestring]$Password, [ValidateLength(0, 48)][string]$Description,
+        [switch]$Disabled
+    )
     if ((Read-Table users)[$Name]) { throw "User $Name already exists." }
     Edit-Table users {
         $args[0][$Name] = @{
-            Name = $Name; SID = New-Sid; Description = $Description; Enabled = -not $Disabled; Password = Get-Plain $Password
+            Name = $Name; SID = New-Sid; Description = $Description; Enabled = -not $Disabled
+            Password = Get-Plain $Password
             PasswordExpires = 'soon'; AccountExpires = $null; UserMayChangePassword = $true; Groups = @()
         }
     }
     [pscustomobject](Get-Row users $Name)
 }
 
-function Set-LocalUser($Name, [securestring]$Password, [switch]$AccountNeverExpires, $PasswordNeverExpires, $UserMayChangePassword) {
+function Set-LocalUser {
+    param($Name, [securestring]$Password, [switch]$AccountNeverExpires, $PasswordNeverExpires, $UserMayChangePassword)
     $user = Get-Row users $Name
     if ($Password) { $user.Password = Get-Plain $Password }
     if ($AccountNeverExpires) { $user.AccountExpires = $null }
@@ -55,7 +63,10 @@ function Set-LocalUser($Name, [securestring]$Password, [switch]$AccountNeverExpi
 function Enable-LocalUser($Name) { Edit-Table users { $args[0][$Name].Enabled = $true } }
 function Disable-LocalUser($Name) { Edit-Table users { $args[0][$Name].Enabled = $false } }
 function Remove-LocalUser($Name) { $null = Get-Row users $Name; Edit-Table users { $args[0].Remove($Name) } }
-function New-LocalGroup($Name, $Description) { Edit-Table groups { $args[0].Add($Name, @{ Name = $Name; SID = New-Sid; Description = $Description }) } }
+
+function New-LocalGroup($Name, $Description) {
+    Edit-Table groups { $args[0].Add($Name, @{ Name = $Name; SID = New-Sid; Description = $Description }) }
+}
 
 function Remove-LocalGroup($Name) {
     Edit-Table groups { $args[0].Remove($Name) }
@@ -68,17 +79,28 @@ function Add-LocalGroupMember($Name, $Member) {
 }
 
 function Remove-LocalGroupMember($Name, $Member) {
-    Edit-Table users { foreach ($user in $args[0].Values) { if ($user.SID -eq $Member) { $user.Groups = @($user.Groups -ne $Name) } } }
+    Edit-Table users {
+        foreach ($user in $args[0].Values) { if ($user.SID -eq $Member) { $user.Groups = @($user.Groups -ne $Name) } }
+    }
 }
 
-function Get-FakeProfile($ClassName, $Filter) { if ($found = (Read-Table profiles)[($Filter -split "'")[1]]) { [pscustomobject]$found } }
+function Get-FakeProfile($ClassName, $Filter) {
+    if ($found = (Read-Table profiles)[($Filter -split "'")[1]]) { [pscustomobject]$found }
+}
+
 function Remove-FakeProfile($InputObject) { Edit-Table profiles { $args[0].Remove($InputObject.SID) } }
 function Get-FakeGroup($User) { (Get-Row users $User).Groups }
 function Get-FakeRight($Sid) { (Read-Table rights)[$Sid] | Where-Object { $_ } }
-function Add-FakeRight($Sid, $Right) { Edit-Table rights { $args[0][$Sid] = @(@(Get-FakeRight $Sid) + $Right | Sort-Object -Unique) } }
+
+function Add-FakeRight($Sid, $Right) {
+    Edit-Table rights { $args[0][$Sid] = @(@(Get-FakeRight $Sid) + $Right | Sort-Object -Unique) }
+}
 
 function Remove-FakeRight($Sid, $Right) {
-    Edit-Table rights { $args[0][$Sid] = @($args[0][$Sid] -ne $Right); if (-not $args[0][$Sid]) { $args[0].Remove($Sid) } }
+    Edit-Table rights {
+        $args[0][$Sid] = @($args[0][$Sid] -ne $Right)
+        if (-not $args[0][$Sid]) { $args[0].Remove($Sid) }
+    }
 }
 
 function Get-NetFirewallRule([Parameter(Mandatory)]$Group) {
@@ -88,10 +110,14 @@ function Get-NetFirewallRule([Parameter(Mandatory)]$Group) {
 }
 
 function New-NetFirewallRule {
-    param([Parameter(Mandatory)]$DisplayName, $Group, $Action, $Profile, $Enabled, $LocalUser, $Direction, $Protocol, $RemoteAddress, $RemotePort = 'Any')
+    param(
+        [Parameter(Mandatory)]$DisplayName, $Group, $Action, $Profile, $Enabled, $LocalUser, $Direction, $Protocol,
+        $RemoteAddress, $RemotePort = 'Any'
+    )
     if ($Protocol -eq 'Any' -and "$RemotePort" -ne 'Any') { throw 'The protocol is invalid for ports.' }
     if ($LocalUser -notmatch '\AO:LSD:(\(A;;CC;;;S-[\d-]+\))+\z') { throw "The local user list is invalid: $LocalUser" }
-    $rule = @{ Name = "{$(New-Guid)}"; RemotePort = $RemotePort; LocalAddress = 'Any'; LocalPort = 'Any'; Program = 'Any' }
+    $rule = @{ Name = "{$(New-Guid)}"; RemotePort = $RemotePort }
+    $rule += @{ LocalAddress = 'Any'; LocalPort = 'Any'; Program = 'Any' }
     foreach ($key in $PSBoundParameters.Keys) { $rule[$key] = $PSBoundParameters[$key] }
     Edit-Table rules { $args[0][$rule.Name] = $rule }
 }
@@ -105,7 +131,11 @@ filter Get-NetFirewallSecurityFilter { $_ | Select-Object LocalUser }
 function Get-NetFirewallProfile([Parameter(Mandatory)][ValidateSet('ActiveStore')]$PolicyStore) {
     $settings = Read-Table settings
     foreach ($name in 'Domain', 'Private', 'Public') {
-        [pscustomobject]@{ Name = $name; Enabled = $name -ne $settings.profile_off; AllowLocalFirewallRules = $name -ne $settings.local_rules_void }
+        [pscustomobject]@{
+            Name = $name
+            Enabled = $name -ne $settings.profile_off
+            AllowLocalFirewallRules = $name -ne $settings.local_rules_void
+        }
     }
 }
 
@@ -121,7 +151,8 @@ function Copy-ThroughNativeForm($Filter) {
     $type = [AgentSandbox.Filters]
     $session = [Runtime.CompilerServices.RuntimeHelpers]::GetUninitializedObject($type)
     $type.GetField('cleanup', $private).SetValue($session, [Collections.Generic.List[Action]]::new())
-    $type.GetMethod('Decode', $private).Invoke($null, @($type.GetMethod('Encode', $private).Invoke($session, @([AgentSandbox.Filter]$Filter))))
+    $native = $type.GetMethod('Encode', $private).Invoke($session, @([AgentSandbox.Filter]$Filter))
+    $type.GetMethod('Decode', $private).Invoke($null, @($native))
 }
 
 function Set-FakeFilter($Owner, $Filters) {
@@ -140,13 +171,18 @@ function New-ScheduledTaskAction($Execute, $Argument) { @{ Execute = $Execute; A
 function New-ScheduledTaskPrincipal($UserId, $LogonType, $RunLevel) { @{ UserId = $UserId; LogonType = $LogonType } }
 
 function New-ScheduledTaskTrigger([switch]$AtStartup, [switch]$Daily, $At, $RandomDelay) {
-    @{ Enabled = $true; CimClass = @{ CimClassName = if ($AtStartup) { 'MSFT_TaskBootTrigger' } else { 'MSFT_TaskDailyTrigger' } } }
+    $class = if ($AtStartup) { 'MSFT_TaskBootTrigger' } else { 'MSFT_TaskDailyTrigger' }
+    @{ Enabled = $true; CimClass = @{ CimClassName = $class } }
 }
 
-function New-ScheduledTaskSettingsSet([timespan]$ExecutionTimeLimit = '3.00:00', [switch]$AllowStartIfOnBatteries, [switch]$DontStopIfGoingOnBatteries) {
+function New-ScheduledTaskSettingsSet {
+    param(
+        [timespan]$ExecutionTimeLimit = '3.00:00', [switch]$AllowStartIfOnBatteries, [switch]$DontStopIfGoingOnBatteries
+    )
     @{
         Enabled = $true; ExecutionTimeLimit = [Xml.XmlConvert]::ToString($ExecutionTimeLimit)
-        DisallowStartIfOnBatteries = -not $AllowStartIfOnBatteries; StopIfGoingOnBatteries = -not $DontStopIfGoingOnBatteries
+        DisallowStartIfOnBatteries = -not $AllowStartIfOnBatteries
+        StopIfGoingOnBatteries = -not $DontStopIfGoingOnBatteries
     }
 }
 
@@ -154,11 +190,12 @@ function Get-ScheduledTask([Parameter(Mandatory)]$TaskName, $TaskPath) { Get-Row
 function Unregister-ScheduledTask($TaskPath, $TaskName) { Edit-Table tasks { $args[0].Remove($TaskName) } }
 
 function Register-ScheduledTask($TaskPath, $TaskName, $Action, $Principal, $Settings, $Trigger, [switch]$Force) {
-    Edit-Table tasks { $args[0][$TaskName] = @{ Actions = @($Action); Principal = $Principal; Settings = $Settings; Triggers = @($Trigger) } }
+    $task = @{ Actions = @($Action); Principal = $Principal; Settings = $Settings; Triggers = @($Trigger) }
+    Edit-Table tasks { $args[0][$TaskName] = $task }
 }
 
-function Send-Order($Name, $Command) {
-    $path = Join-Path $Folder "orders/$(New-Guid)"
+function Send-Request($Name, $Command) {
+    $path = Join-Path $Folder "requests/$(New-Guid)"
     [IO.File]::WriteAllText($path, (ConvertTo-Json @{ name = $Name; command = $Command }))
     [IO.File]::Move($path, "$path.json")
     foreach ($try in 1..300) { if ([IO.File]::Exists("$path.json")) { Start-Sleep -Milliseconds 100 } }
@@ -167,10 +204,13 @@ function Send-Order($Name, $Command) {
 function Start-ScheduledTask($TaskPath, $TaskName) {
     $task = Get-Row tasks $TaskName
     if (-not $task.Settings.Enabled) { throw 'The task is disabled.' }
-    Send-Order $TaskName "`"$($task.Actions[0].Execute)`" $($task.Actions[0].Arguments)"
+    Send-Request $TaskName "`"$($task.Actions[0].Execute)`" $($task.Actions[0].Arguments)"
 }
 
-function Stop-ScheduledTask($TaskPath, $TaskName) { $null = Get-Row tasks $TaskName; Send-Order $TaskName $null }
+function Stop-ScheduledTask($TaskPath, $TaskName) {
+    $null = Get-Row tasks $TaskName
+    Send-Request $TaskName $null
+}
 
 function Get-WindowsOptionalFeature([switch]$Online, $FeatureName) {
     $state = (Read-Table settings).feature
@@ -189,13 +229,17 @@ function CheckNetIsolation.exe {
     else { Edit-Table exemptions { if ($switch -eq '-a') { $args[0][$sid] = $true } else { $args[0].Remove($sid) } } }
 }
 
-# An alias goes before a function or a cmdlet of the same name. These stand in for the calls into Windows' own libraries.
+# An alias takes precedence over a function or a cmdlet. These replace the calls into Windows' own libraries.
 $shadows = @{
-    'Get-CimInstance' = 'Get-FakeProfile'; 'Remove-CimInstance' = 'Remove-FakeProfile'; 'Get-NativeGroup' = 'Get-FakeGroup'
-    'Get-NativeRight' = 'Get-FakeRight'; 'Add-NativeRight' = 'Add-FakeRight'; 'Remove-NativeRight' = 'Remove-FakeRight'
-    'Get-NativeFilter' = 'Get-FakeFilter'; 'Set-NativeFilter' = 'Set-FakeFilter'; 'Get-NativePolicyState' = 'Get-FakePolicyState'
+    'Get-CimInstance' = 'Get-FakeProfile'; 'Remove-CimInstance' = 'Remove-FakeProfile'
+    'Get-NativeGroup' = 'Get-FakeGroup'
+    'Get-NativeRight' = 'Get-FakeRight'; 'Add-NativeRight' = 'Add-FakeRight'
+    'Remove-NativeRight' = 'Remove-FakeRight'
+    'Get-NativeFilter' = 'Get-FakeFilter'; 'Set-NativeFilter' = 'Set-FakeFilter'
+    'Get-NativePolicyState' = 'Get-FakePolicyState'
 }
 foreach ($name in $shadows.Keys) {
-    Set-Item -Path "Function:global:$($shadows[$name])" -Value (Get-Item -Path "Function:$($shadows[$name])").ScriptBlock
+    $body = (Get-Item -Path "Function:$($shadows[$name])").ScriptBlock
+    Set-Item -Path "Function:global:$($shadows[$name])" -Value $body
     Set-Alias -Name $name -Value $shadows[$name] -Scope Global
 }

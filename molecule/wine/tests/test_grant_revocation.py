@@ -1,4 +1,4 @@
-"""Entries that cannot be removed are remembered, tried again, and fail verify. The fakes make a list unchangeable."""
+"""Entries that cannot be removed are remembered, tried again, and fail verify. The fakes make an ACL unchangeable."""
 
 from __future__ import annotations
 
@@ -22,9 +22,8 @@ for _second in range(300):
 
 @pytest.fixture(autouse=True)
 def _checkouts(windows):
-    windows.linux.run(
-        "cd /C:/users/alice && mkdir -p src/one src/two && touch notes.txt src/one/.env && rm -f src/*/started src/*/finish"
-    )
+    windows.linux.run("cd /C:/users/alice && mkdir -p src/one src/two && touch notes.txt src/one/.env")
+    windows.linux.run("cd /C:/users/alice && rm -f src/*/started src/*/finish")
 
 
 def unchangeable(windows, path):
@@ -54,15 +53,15 @@ def running_in(windows, checkout):
             finish()
 
 
-def lent(windows):
+def shared_paths(windows):
     return sorted(path for path in windows.table("lists") if path.startswith(f"{SOURCES}\\"))
 
 
-def test_a_checkout_is_taken_back_while_the_persons_other_run_goes_on(windows):
+def test_a_checkout_is_revoked_while_the_persons_other_run_goes_on(windows):
     with running_in(windows, "two"):
         assert run_in(windows, "one").returncode == 0
-        assert lent(windows) == [f"{SOURCES}\\two"]
-    assert lent(windows) == []
+        assert shared_paths(windows) == [f"{SOURCES}\\two"]
+    assert shared_paths(windows) == []
 
 
 def test_a_hidden_file_that_is_replaced_during_a_run_is_hidden_again(windows):
@@ -87,21 +86,21 @@ def test_a_new_match_is_hidden_until_the_run_ends_or_else_ends_the_run(windows):
     try:
         with running_in(windows, "two") as finish:
             windows.linux.run(f"cd {folder} && mkdir new && touch new/.env")
-            eventually(lambda: f"{checkout}\\new\\.env" in lent(windows), 60)
+            eventually(lambda: f"{checkout}\\new\\.env" in shared_paths(windows), 60)
             denial = windows.table("lists")[f"{checkout}\\new\\.env"]["entries"][0]
             assert not denial[0] and denial[2] & READ_DATA
             with unchangeable(windows, f"{checkout}\\.env"):
                 windows.linux.run(f"touch {folder}/.env")
                 done = finish(ends_by_itself=True)
         assert done.returncode != 0 and "could not be applied to" in done.stderr, done.stderr
-        # This run takes back what the unchangeable file had held up.
-        assert run_in(windows, "two").returncode == 0 and lent(windows) == []
+        # This run revokes what the unchangeable file had held up.
+        assert run_in(windows, "two").returncode == 0 and shared_paths(windows) == []
     finally:
         windows.linux.run(f"cd {folder} && rm -rf new .env")
 
 
 @pytest.mark.parametrize("retry", ["verify", "deploy"])
-def test_a_checkout_that_cannot_be_taken_back_is_remembered(windows, policy, retry):
+def test_a_checkout_that_cannot_be_revoked_is_remembered(windows, policy, retry):
     def try_again(succeeds):
         if retry == "deploy":
             return windows.play("deploy", succeeds=succeeds, sandbox_only="contained", **policy).text
@@ -113,20 +112,18 @@ def test_a_checkout_that_cannot_be_taken_back_is_remembered(windows, policy, ret
         done = finish()
         assert done.returncode == 0 and "src\\one are still there" in done.stderr
         # The hidden file keeps its denial for as long as the grant is there.
-        assert lent(windows) == [f"{SOURCES}\\one", f"{SOURCES}\\one\\.env"]
+        assert shared_paths(windows) == [f"{SOURCES}\\one", f"{SOURCES}\\one\\.env"]
         refused = run_in(windows, "two")
         assert refused.returncode == 125 and "are still there" in refused.stderr
         assert "are still there" in try_again(succeeds=False)
     try_again(succeeds=True)
-    assert lent(windows) == []
+    assert shared_paths(windows) == []
 
 
 def test_a_revoked_grant_takes_what_the_agent_made_and_is_tried_until_it_is_gone(windows, policy):
     plain, made = policy["sandbox_agents"]["plain"], f"{WORK}\\report"
-    group, account = (
-        windows.table("groups")["agent-sandbox.accounts.plain"]["SID"],
-        windows.table("users")["agent-plain"]["SID"],
-    )
+    group = windows.table("groups")["agent-sandbox.accounts.plain"]["SID"]
+    account = windows.table("users")["agent-plain"]["SID"]
     windows.linux.run("touch /C:/fixtures/work/report")
     with windows.editing("lists") as lists:
         lists[made] = {"owner": account, "protected": False, "entries": [[True, 0, 0x1F01FF, account]]}
