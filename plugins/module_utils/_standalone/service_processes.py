@@ -11,9 +11,10 @@ from typing import NamedTuple
 from .._model.errors import SandboxError
 from .._model.paths import is_within
 from .._platform.linux.privileged import systemd
-from .._platform.linux.privileged.confinement_check import Process, check_isolation
+from .._platform.linux.privileged.confinement_check import check_isolation
 from .._system.commands import complaint, run
 from .._system.files import read_text
+from .._system.linux.processes import Process
 
 # systemd counts a service of these types as started before its program has done anything.
 UNWATCHED_TYPES = ("simple", "exec", "idle")
@@ -47,7 +48,7 @@ def _faults(process: Process, expected: Expected) -> Iterator[str]:
         yield f"runs as uid {process.status['Uid'][1]}"
     if expected.has_own_network and not process.has_own("ns/net"):
         yield "is in the host's network"
-    yield from (f"fails a check ({fact})" for fact in check_isolation(process, {}) if not fact.holds)
+    yield from (f"fails a check ({fact})" for fact in check_isolation(process) if not fact.holds)
 
 
 def _service_pids(unit: str) -> Iterator[int]:

@@ -35,7 +35,7 @@ def output(*argv: str, check: bool = True) -> str:
 
 
 def output_lines(*argv: str) -> Iterator[str]:
-    """For output that may not fit in memory."""
+    """Yield the output line by line, for when it may not fit in memory."""
     with subprocess.Popen(
         argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, env=ENVIRONMENT, encoding="utf-8", errors="replace"
     ) as process:
@@ -45,4 +45,5 @@ def output_lines(*argv: str) -> Iterator[str]:
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    """Return the end of what a failed program printed, for an error message."""
     return (done.stderr or done.stdout).decode(errors="replace").strip()[-1500:]

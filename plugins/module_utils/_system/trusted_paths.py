@@ -21,7 +21,7 @@ class Opened(NamedTuple):
 
 
 def open_trusted(path: str) -> Opened:
-    """Returns an O_PATH descriptor, which the caller closes."""
+    """Follow only links that root alone can change. The caller closes the O_PATH descriptor in the result."""
     pending = path.split("/")[::-1]
     links: list[tuple[str, str]] = []
     here, steady = "/", True
@@ -39,9 +39,8 @@ def open_trusted(path: str) -> Opened:
                 os.close(child)
                 where = os.path.join(here, name)
                 if not steady or len(links) >= MAX_LINKS:
-                    raise SandboxError(
-                        f"{where} is a link that someone other than root can change, or a loop. Name the real path instead."
-                    )
+                    problem = "is a link that someone other than root can change, or a loop"
+                    raise SandboxError(f"{where} {problem}. Name the real path instead.")
                 links.append((where, target))
                 pending.extend(target.split("/")[::-1])
                 if not target.startswith("/"):

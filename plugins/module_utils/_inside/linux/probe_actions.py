@@ -7,7 +7,7 @@ import os
 import stat
 
 from ..._system.linux import kernel
-from ..._system.posix.handshake import IO_URING_SETUP
+from ..._system.linux.handshake import IO_URING_SETUP
 from ..probe_actions import require, serve
 
 KEYCTL = {"x86_64": 250, "aarch64": 219}

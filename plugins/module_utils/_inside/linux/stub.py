@@ -13,7 +13,7 @@ import termios
 
 from ..._system.exits import OWN_FAILURE
 from ..._system.linux import seccomp
-from ..._system.posix.handshake import PROCESS_NAME, await_admission
+from ..._system.linux.handshake import PROCESS_NAME, await_admission
 from ..._system.posix.raw_modules import signal, socket
 from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import select
 import signal
 import socket
 
@@ -53,7 +54,7 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
         require(
             [
                 is_own,
-                *confinement_check.check_isolation(sandbox.process, {}),
+                *confinement_check.check_isolation(sandbox.process),
                 confinement_check.check_filter(sandbox.is_filtered),
             ]
         )
@@ -103,7 +104,11 @@ def _keep_covered(name: str, sandbox: Sandbox, covers: MaskWatcher, exit_handle:
     # At shutdown the service needs its time to stop.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
-        covers.keep_until(exit_handle)
+        while True:
+            has_exited, _writable, changed = select.select([exit_handle], [], [covers], covers.timeout)
+            if has_exited:
+                return
+            covers.check(mounts_changed=bool(changed))
     except (SandboxError, OSError) as error:
         if sandbox.is_alive():
             print_error(f"ending the service of {name}: {error}")

@@ -16,9 +16,9 @@ from ..._state.manifest import Manifest
 from ..._state.service_record import record_path
 from ..._system.commands import run
 from ..._system.files import read_text, unlink
+from ..._system.linux.processes import status_of
 from ..posix.accounts import find_user
 from .privileged import systemd
-from .privileged.confinement_check import status_of
 
 DYING_SECONDS = 5
 

@@ -25,37 +25,27 @@ _DETACH_WITHOUT_FOLLOWING = 0x2 | 0x8
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _checked(result: int) -> int:
+def call(function: str, *arguments: object) -> int:
+    """Call a function of the C library, and raise OSError if it fails."""
+    result: int = getattr(_libc, function)(*arguments)
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return result
 
 
-def call(function: str, *arguments: object) -> int:
-    return _checked(getattr(_libc, function)(*arguments))
-
-
-def syscall(number: int, *arguments: object) -> int:
-    return call(
-        "syscall", *(ctypes.c_long(value) if isinstance(value, int) else value for value in (number, *arguments))
-    )
+def syscall(*arguments: object) -> int:
+    return call("syscall", *(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments))
 
 
 def set_attributes(mount: int, add: int = 0, clear: int = 0, user_namespace: int = 0, recursive: bool = False) -> None:
-    """Also makes the mount private: a clone would otherwise pass what is mounted on it back to the host."""
+    """This also makes the mount private, since a clone would otherwise pass what is mounted on it back to the host."""
     attributes = (ctypes.c_uint64 * 4)(add, clear, _PRIVATE, user_namespace)
-    syscall(
-        _MOUNT_SETATTR,
-        mount,
-        b"",
-        _EMPTY_PATH | (_RECURSIVE if recursive else 0),
-        attributes,
-        ctypes.sizeof(attributes),
-    )
+    flags = _EMPTY_PATH | (_RECURSIVE if recursive else 0)
+    syscall(_MOUNT_SETATTR, mount, b"", flags, attributes, ctypes.sizeof(attributes))
 
 
 def clone_mount(fd: int, recursive: bool = False) -> int:
-    """A bind mount of `fd` that is attached nowhere, and vanishes with its descriptor."""
+    """Return a bind mount of `fd` that is attached nowhere, and vanishes with its descriptor."""
     return syscall(_OPEN_TREE, fd, b"", _EMPTY_PATH | _CLONE | os.O_CLOEXEC | (_RECURSIVE if recursive else 0))
 
 
@@ -78,8 +68,12 @@ def detach(path: str) -> None:
     call("umount2", os.fsencode(path), _DETACH_WITHOUT_FOLLOWING)
 
 
+def enter_mount_namespace(pid: int) -> None:
+    call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), CLONE_NEWNS)
+
+
 def in_child(work: Callable[[], None]) -> None:
-    """Runs what changes a process for good (its namespaces, its user) in a copy of this one."""
+    """Run `work` in a forked child, because it changes the namespaces or the user for good."""
     reader, writer = os.pipe()
     pid = os.fork()
     if pid == 0:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 # The sources of the mounts that hide a path. Their names are all that the table of mounts shows of them.
 EMPTY_FILE, EMPTY_FOLDER = "agent-sandbox-empty-file", "agent-sandbox-empty-folder"
@@ -17,7 +17,7 @@ class Mount(NamedTuple):
     options: str
 
     @property
-    def is_cover(self) -> bool:
+    def is_mask(self) -> bool:
         """Return True for a mount that hides a path: one of ours, or one of systemd's."""
         return self.root.endswith((EMPTY_FILE, EMPTY_FOLDER, "/inaccessible/reg", "/inaccessible/dir"))
 
@@ -35,9 +35,19 @@ def parse_mounts(text: str) -> list[Mount]:
     return mounts
 
 
+def open_mount_table(pid: int | str) -> BinaryIO:
+    """The file stays readable after the process has exited. It is unbuffered, so that each read is current."""
+    return open(f"/proc/{pid}/mountinfo", "rb", buffering=0)
+
+
+def read_mounts(table: BinaryIO) -> list[Mount]:
+    table.seek(0)
+    return parse_mounts(table.read().decode(errors="surrogateescape"))
+
+
 def mounts_of(pid: int | str = "self") -> list[Mount]:
-    with open(f"/proc/{pid}/mountinfo", "rb") as table:
-        return parse_mounts(table.read().decode(errors="surrogateescape"))
+    with open_mount_table(pid) as table:
+        return read_mounts(table)
 
 
 def mount_points() -> list[str]:

@@ -9,10 +9,11 @@ FIRST_LISTENER = 3
 
 
 def listeners() -> list[socket.socket]:
+    """Return the sockets that systemd's socket activation has passed to this process."""
     return [socket.socket(fileno=fd) for fd in range(FIRST_LISTENER, FIRST_LISTENER + int(os.environ["LISTEN_FDS"]))]
 
 
 def peer_of(channel: socket.socket) -> tuple[int, int]:
-    """The pid and uid of whoever connected, on Linux."""
+    """Return the pid and uid of the process that connected."""
     pid, uid, _gid = memoryview(channel.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)).cast("I")
     return pid, uid

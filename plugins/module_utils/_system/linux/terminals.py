@@ -1,4 +1,4 @@
-"""A sandbox's own pseudo-terminals."""
+"""Opens pseudo-terminals in a sandbox's own /dev/pts."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ UNLOCK_TERMINAL, TERMINAL_NUMBER = 0x40045431, 0x80045430
 
 
 def open_terminal(pid: int, owner: int) -> tuple[int, int]:
-    """Both ends of a new one."""
+    """Return the master and the slave of a new terminal in the sandbox of the process `pid`."""
     folder = f"/proc/{pid}/root/dev/pts"
     master = os.open(f"{folder}/ptmx", os.O_RDWR | os.O_NOCTTY)
     fcntl.ioctl(master, UNLOCK_TERMINAL, bytes(4))

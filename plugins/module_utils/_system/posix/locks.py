@@ -1,4 +1,4 @@
-"""What Linux and macOS have in common: root, and file locks."""
+"""File locks on Linux and macOS, and the test for root."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def locked(path: str) -> Iterator[None]:
 
 
 def is_locked(path: str) -> bool:
-    """And so whether the lock's holder lives."""
+    """Return True if a live process holds the lock."""
     try:
         with open(path, "rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

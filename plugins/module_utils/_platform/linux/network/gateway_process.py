@@ -11,8 +11,8 @@ from ipaddress import ip_address
 from ...._gateway.fake_ips import FakeIps
 from ...._gateway.process import Daemon
 from ...._model.network.addresses import Address
+from ...._system.linux import handshake
 from ...._system.linux.sockets import listeners
-from ...._system.posix import handshake
 
 ORIGINAL_DESTINATION = 80
 GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1

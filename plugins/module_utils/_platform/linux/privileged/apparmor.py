@@ -16,11 +16,10 @@ SECURITY_FS = "/sys/kernel/security/apparmor"
 
 def is_enabled() -> bool:
     try:
-        return read_text("/sys/module/apparmor/parameters/enabled").strip() == "Y" and os.path.exists(
-            f"{SECURITY_FS}/profiles"
-        )
+        is_on = read_text("/sys/module/apparmor/parameters/enabled").strip() == "Y"
     except OSError:
         return False
+    return is_on and os.path.exists(f"{SECURITY_FS}/profiles")
 
 
 def loaded_mode(name: str) -> str | None:

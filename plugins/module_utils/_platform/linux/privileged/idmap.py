@@ -8,12 +8,12 @@ import os
 from ...._system.files import read_text
 from ...._system.linux import kernel
 
-# (on disk, as seen, how many)
+# A line of a uid_map: the first id on disk, the first id as the agent sees it, and how many.
 Extent = tuple[int, int, int]
 
 
 def swapped(first: int, second: int, ranges: list[tuple[int, int]]) -> list[Extent]:
-    """Exchanges two ids, and leaves every other id of `ranges`, given as (start, count), as it is."""
+    """Return a map that exchanges two ids, and leaves the rest of `ranges`, each a (start, count), as they are."""
     special = sorted({first, second})
     extents = [(number, first + second - number, 1) for number in special]
     for start, count in ranges:
@@ -23,14 +23,13 @@ def swapped(first: int, second: int, ranges: list[tuple[int, int]]) -> list[Exte
 
 
 def _own_ranges(kind: str) -> list[tuple[int, int]]:
-    return [
-        (int(start), int(count))
-        for start, _outer, count in map(str.split, read_text(f"/proc/self/{kind}_map").splitlines())
-    ]
+    lines = map(str.split, read_text(f"/proc/self/{kind}_map").splitlines())
+    return [(int(start), int(count)) for start, _outer, count in lines]
 
 
 @functools.cache
 def _user_namespace(uids: tuple[Extent, ...], gids: tuple[Extent, ...]) -> int:
+    """Return a descriptor of a new user namespace with these maps. A child holds it while they are written."""
     (ready, announce), (wait, release) = os.pipe(), os.pipe()
     pid = os.fork()
     if pid == 0:
@@ -56,13 +55,13 @@ def _user_namespace(uids: tuple[Extent, ...], gids: tuple[Extent, ...]) -> int:
 
 
 def namespace_for(agent: int, uid: int, gid: int, writable: bool) -> int:
-    # A read-only mount still lets sockets connect and FIFOs be written; a file whose group is unmapped allows neither.
+    # A read-only mount still lets sockets connect and FIFOs be written. A file whose group is unmapped allows neither.
     gids = swapped(gid, agent, _own_ranges("gid")) if writable else [(agent, agent, 1)]
     return _user_namespace(tuple(swapped(uid, agent, _own_ranges("uid"))), tuple(gids))
 
 
 def apply(mount: int, agent: int, uid: int, gid: int, writable: bool) -> None:
-    """Shows the files of `uid` and `gid` as the agent's, and stores the agent's as theirs."""
+    """Show the files of `uid` and `gid` as the agent's, and store the agent's as theirs."""
     kernel.set_attributes(mount, add=kernel.IDMAP, user_namespace=namespace_for(agent, uid, gid, writable))
 
 

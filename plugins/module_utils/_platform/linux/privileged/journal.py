@@ -7,34 +7,42 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from ...._model import layout
 from ...._model.results import TIME_FORMAT
 from ...._system.commands import find_program, output_lines
 
 
-def _journal(since: str, *matches: str) -> Iterator[tuple[str, str]]:
-    for line in output_lines(
-        "journalctl", "--quiet", "--all", "--output=json", "--output-fields=MESSAGE", f"--since={since}", *matches
-    ):
-        entry = json.loads(line)
+def _entries(*options: str) -> Iterator[dict[str, Any]]:
+    return map(json.loads, output_lines("journalctl", "--quiet", "--all", "--output=json", *options))
+
+
+def _messages(since: str, *matches: str) -> Iterator[tuple[str, str]]:
+    for entry in _entries("--output-fields=MESSAGE", f"--since={since}", *matches):
         if isinstance(entry.get("MESSAGE"), str):
             yield time.strftime(TIME_FORMAT, time.gmtime(int(entry["__REALTIME_TIMESTAMP"]) // 10**6)), entry["MESSAGE"]
 
 
+def _service_options(name: str, count: int) -> list[str]:
+    # The + adds the host's own journal, which has systemd's lines and those from before a limits.disk.
+    return [f"--unit={layout.service_unit(name)}", f"--namespace=+{layout.log_namespace(name)}", f"--lines={count}"]
+
+
 def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
-    options = ["--no-pager", "--no-hostname", f"--unit={layout.service_unit(name)}", f"--lines={lines}"]
-    # With the host's own journal, which has systemd's lines and those from before a limits.disk.
-    options += [f"--namespace=+{layout.log_namespace(name)}"] + ["--follow"] * follow + ["--output=json"] * as_json
+    options = ["--no-pager", "--no-hostname", *_service_options(name, lines)]
+    if follow:
+        options.append("--follow")
+    if as_json:
+        options.append("--output=json")
     os.execv(find_program("journalctl") or "journalctl", ["journalctl", *options])
 
 
 def service_lines(name: str, since: float, count: int) -> list[str]:
     """Return the service's own last lines, and of systemd's only those that say how it ended."""
-    # Not --since: beside that, older versions take --lines for the first lines.
-    options = [f"--unit={layout.service_unit(name)}", f"--namespace=+{layout.log_namespace(name)}", f"--lines={count}"]
     lines = []
-    for entry in map(json.loads, output_lines("journalctl", "--quiet", "--all", "--output=json", *options)):
+    # Not with --since, beside which older versions take --lines to mean the first lines.
+    for entry in _entries(*_service_options(name, count)):
         is_wanted = entry.get("_PID") != "1" or "EXIT_STATUS" in entry
         if is_wanted and int(entry["__REALTIME_TIMESTAMP"]) >= since * 10**6:
             # A message with control characters or invalid UTF-8 comes as a list of bytes.
@@ -44,24 +52,18 @@ def service_lines(name: str, since: float, count: int) -> list[str]:
 
 
 def gateway_lines(instances: list[str], since: str) -> Iterator[tuple[str, str]]:
-    return _journal(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(instance)}" for instance in instances))
+    return _messages(since, *(f"_SYSTEMD_UNIT={layout.gateway_unit(instance)}" for instance in instances))
 
 
 def parse_apparmor(message: str, name: str) -> dict[str, str] | None:
-    """The kernel writes a value with odd characters in hexadecimal, so none can pass for another field."""
+    """Return the path and the access that a line of the kernel's log denies to the agent `name`, or None."""
+    # The kernel writes a value with odd characters in hexadecimal, so none can pass for another field.
     fields = dict(re.findall(r'(\w+)=("[^"]*"|\S+)', message))
-    if (
-        fields.get("apparmor") != '"DENIED"'
-        or not fields.get("profile", "").startswith(f'"agent-sandbox.{name}.')
-        or "name" not in fields
-    ):
+    is_ours = fields.get("profile", "").startswith(f'"agent-sandbox.{name}.')
+    if fields.get("apparmor") != '"DENIED"' or not is_ours or not (path := fields.get("name")):
         return None
     try:
-        path = (
-            fields["name"][1:-1]
-            if fields["name"].startswith('"')
-            else bytes.fromhex(fields["name"]).decode(errors="replace")
-        )
+        path = path[1:-1] if path.startswith('"') else bytes.fromhex(path).decode(errors="replace")
     except ValueError:
         return None
     if path.startswith(layout.INSIDE_CANARIES):
@@ -73,7 +75,7 @@ def file_refusals(instance: str, since: str) -> Iterator[tuple[str, dict[str, st
     # With journald listening to the audit system, the kernel's own log has the same lines or none.
     for transport in ("audit", "kernel"):
         is_found = False
-        for when, message in _journal(since, f"_TRANSPORT={transport}"):
+        for when, message in _messages(since, f"_TRANSPORT={transport}"):
             if denial := parse_apparmor(message, instance):
                 is_found = True
                 yield when, denial

@@ -7,12 +7,11 @@ reports that. It reports nothing when the file is renamed with its mount, or mad
 from __future__ import annotations
 
 import os
-import select
 from collections.abc import Sequence
 
 from ...._model.errors import SandboxError
 from ...._model.mounts import MountSpec
-from ...._system.linux.mount_table import parse_mounts
+from ...._system.linux.mount_table import open_mount_table, read_mounts
 from ...posix.privileged.person import Person
 from .mounting import OpenMounts
 from .shared_mounts import covers_for_matches
@@ -23,33 +22,33 @@ MOST_MOUNTS = 50_000
 
 
 class MaskWatcher:
-    """select() reports this as exceptional when the sandbox's mounts change. Every method raises if a path stays open."""
+    """select() reports this as exceptional when the sandbox's mounts change. It raises if a path stays exposed."""
 
     def __init__(
         self, pid: int, view: list[MountSpec], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()
     ) -> None:
-        """Make this before the command starts: a quick one takes its folder in /proc with it."""
+        """Make this before the command starts, since a quick command takes its folder in /proc with it."""
         self._pid, self._view, self._agent_id = pid, view, agent_id
         self._person, self._patterns = person, patterns
         # The person's worker reports matches of the patterns, also when they are replaced.
         hidden = [entry for entry in view if entry["kind"] == "hide" and not entry.get("matched")]
         self.guarded = hidden + [entry for entry in view if entry.get("pinned") and not entry["write"]]
-        self._table = os.open(f"/proc/{pid}/mountinfo", os.O_RDONLY)
+        self._table = open_mount_table(pid)
         self._last_seen: list[tuple[int, ...] | None] = []
         self.check(mounts_changed=False)
 
     def fileno(self) -> int:
-        return self._table
+        return self._table.fileno()
 
     def close(self) -> None:
-        os.close(self._table)
+        self._table.close()
 
     @property
     def timeout(self) -> float | None:
         return POLL_SECONDS if self.guarded else None
 
     def check(self, mounts_changed: bool) -> None:
-        # Looked at before the table is read, so that a change in between shows at the next check.
+        # The paths are looked at before the table is read, so that a change in between shows at the next check.
         seen = [self._identity(entry["path"]) for entry in self.guarded]
         if seen != self._last_seen or (mounts_changed and seen):
             self._last_seen, mounted = seen, self._mounted()
@@ -57,27 +56,14 @@ class MaskWatcher:
 
     def add_matches(self, paths: list[str]) -> None:
         mounted = self._mounted()
-        covers = [
-            entry for entry in covers_for_matches(self._view, paths, self._patterns) if entry["path"] not in mounted
-        ]
-        if len(mounted) + len(covers) > MOST_MOUNTS:
-            raise SandboxError(
-                "files.hide matches too many paths. Hide the folders that hold them, or anchor the pattern with ./"
-            )
-        self._mount(covers)
-
-    def keep_until(self, exit_handle: int) -> None:
-        """Return when the process behind this pidfd has exited."""
-        while True:
-            has_exited, _writable, changed = select.select([exit_handle], [], [self], self.timeout)
-            if has_exited:
-                return
-            self.check(bool(changed))
+        masks = [each for each in covers_for_matches(self._view, paths, self._patterns) if each["path"] not in mounted]
+        if len(mounted) + len(masks) > MOST_MOUNTS:
+            remedy = "Hide the folders that hold them, or anchor the pattern with ./"
+            raise SandboxError(f"files.hide matches too many paths. {remedy}")
+        self._mount(masks)
 
     def _mounted(self) -> set[str]:
-        with open(self._table, "rb", closefd=False) as table:
-            table.seek(0)
-            return {mount.path for mount in parse_mounts(table.read().decode(errors="surrogateescape"))}
+        return {mount.path for mount in read_mounts(self._table)}
 
     def _identity(self, path: str) -> tuple[int, ...] | None:
         try:
@@ -88,5 +74,5 @@ class MaskWatcher:
 
     def _mount(self, entries: list[MountSpec]) -> None:
         if entries:
-            with OpenMounts([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as view:
-                view.mend(self._pid)
+            with OpenMounts([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as mounts:
+                mounts.attach_while_running(self._pid)

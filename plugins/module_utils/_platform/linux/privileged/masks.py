@@ -16,7 +16,7 @@ PINS = f"{layout.INSIDE_COVERS}/pins"
 
 
 def prepare(agent_id: int) -> None:
-    """Make an empty file and an empty folder for each owner that a cover can have."""
+    """Make an empty file and an empty folder for each owner that a mask can have."""
     os.makedirs(layout.INSIDE_COVERS, 0o700, exist_ok=True)
     _attach(kernel.new_mount("tmpfs", kernel.INERT, mode="700"), layout.INSIDE_COVERS)
     os.mkdir(PINS)
@@ -28,7 +28,7 @@ def prepare(agent_id: int) -> None:
             os.chown(f"{folder}/{name}", owner, owner)
 
 
-def cover(place: int, owner: int = 0) -> None:
+def mask(place: int, owner: int = 0) -> None:
     """Mount an empty, read-only file or folder over what the descriptor `place` names."""
     name = EMPTY_FOLDER if stat.S_ISDIR(os.fstat(place).st_mode) else EMPTY_FILE
     source = os.open(f"{layout.INSIDE_COVERS}/{owner}/{name}", os.O_PATH)
@@ -42,8 +42,9 @@ def cover(place: int, owner: int = 0) -> None:
 def pin(target: int) -> None:
     """Keep a folder or link from being renamed or removed.
 
-    Linux refuses both for whatever has a mount on it anywhere in the namespace. That mount is made on a second view,
-    out of the agent's sight, because files cannot be renamed or hard-linked across a mount in the agent's own.
+    Linux refuses both for whatever has a mount on it anywhere in the namespace. The target is bound a second time,
+    where the agent cannot see it, and gets its mount there: a mount at the agent's own path would keep files from being
+    renamed or hard-linked into and out of the folder.
     """
     found = os.fstat(target)
     path = f"{PINS}/{found.st_dev}-{found.st_ino}"
@@ -54,9 +55,9 @@ def pin(target: int) -> None:
     else:
         os.mknod(path, stat.S_IFREG)
     _attach(kernel.clone_mount(target), path)
-    second_view = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-    cover(second_view)
-    os.close(second_view)
+    second_mount = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    mask(second_mount)
+    os.close(second_mount)
 
 
 def _attach(mount: int, path: str) -> None:

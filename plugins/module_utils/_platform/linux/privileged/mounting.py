@@ -1,4 +1,4 @@
-"""Furnishes the empty root of a waiting sandbox with what its plan shows.
+"""Opens the sources of a mount plan on the host, and mounts them in a sandbox.
 
 Everything goes by descriptor: no link is followed, any path works, and no mount appears on the host.
 """
@@ -10,7 +10,7 @@ import errno
 import glob
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from ...._model.errors import SandboxError
 from ...._model.mounts import MountSpec, OpenMount, mount_order
@@ -22,64 +22,64 @@ from ...._system.trusted_paths import open_trusted
 from ...posix.privileged.person import Person
 from . import idmap, temp_folders
 from .sandbox_root import SandboxRoot
-from .tier_hooks import NATIVE, TierHooks
+from .tier_hooks import TierHooks
 
 
 class OpenMounts:
-    def __init__(self, entries: list[MountSpec], agent_id: int, lender: Person | None = None) -> None:
-        self._agent_id, self._lender = agent_id, lender
-        self._entries = sorted(entries, key=mount_order)
-        self._mount_points = mount_points()
-        self._pieces: list[OpenMount] = []
+    """Entering the block opens every source, so that a missing one stops the launch before anything starts."""
+
+    def __init__(self, entries: list[MountSpec], agent_id: int, person: Person | None = None) -> None:
+        self._entries, self._agent_id, self._person = sorted(entries, key=mount_order), agent_id, person
+        self._host_mounts = mount_points()
+        self._mounts: list[OpenMount] = []
         self._descriptors = contextlib.ExitStack()
 
     def __enter__(self) -> OpenMounts:
-        """Opens every source, so that a missing one stops the launch before anything starts."""
-        with self._descriptors:
+        with self._descriptors as opened:
             for entry in self._entries:
                 try:
-                    self._pieces += self._open(entry)
+                    self._mounts += self._open(entry)
                 except OSError as error:
                     if not entry.get("optional"):
-                        raise SandboxError(
-                            f"{entry.get('source', entry['path'])} cannot be used: {error.strerror or error}."
-                        ) from None
-            kept = self._descriptors.pop_all()
-        self._descriptors = kept
+                        source = entry.get("source") or entry["path"]
+                        raise SandboxError(f"{source} cannot be used: {error.strerror or error}.") from None
+            self._descriptors = opened.pop_all()
         return self
 
     def __exit__(self, *_details: object) -> None:
         self._descriptors.close()
 
     def attach(self, pid: int, tier: TierHooks) -> None:
-        self._pieces = [
-            OpenMount(piece.entry, self._open_temp(piece.entry, pid)) if piece.entry["kind"] == "temp" else piece
-            for piece in self._pieces
+        """Populate the sandbox of the stub `pid`, in which nothing of the agent's runs yet."""
+        image = next((each for each in self._mounts if each.entry["kind"] == "image"), None)
+        mounts = [
+            OpenMount(each.entry, self._open_temp(each.entry, pid)) if each.entry["kind"] == "temp" else each
+            for each in self._mounts
+            if each is not image
         ]
-        self._inside(pid, SandboxRoot.furnish, tier)
 
-    def mend(self, pid: int) -> None:
-        """For a sandbox whose command runs already. Nothing is created."""
-        self._inside(pid, SandboxRoot.mend, NATIVE)
-
-    def _inside(self, pid: int, work: Callable[[SandboxRoot, list[OpenMount]], None], tier: TierHooks) -> None:
-        image = next((piece for piece in self._pieces if piece.entry["kind"] == "image"), None)
-
-        def enter() -> None:
+        def populate() -> None:
             tier.enter(pid, image.mount if image else -1)
-            work(
-                SandboxRoot(self._agent_id, is_image=bool(image)),
-                [piece for piece in self._pieces if piece is not image],
-            )
+            SandboxRoot(self._agent_id, is_image=bool(image)).populate(mounts)
 
-        kernel.in_child(enter)
+        kernel.in_child(populate)
 
-    def _keep(self, fd: int) -> int:
+    def attach_while_running(self, pid: int) -> None:
+        """Mount over paths that exist in a sandbox whose command runs already. Nothing is created there."""
+
+        def add() -> None:
+            kernel.enter_mount_namespace(pid)
+            SandboxRoot(self._agent_id, is_image=False).add_while_running(self._mounts)
+
+        kernel.in_child(add)
+
+    def _close_later(self, fd: int) -> int:
         self._descriptors.callback(os.close, fd)
         return fd
 
     def _open(self, entry: MountSpec) -> Iterator[OpenMount]:
         kind, path = entry["kind"], entry["path"]
+        source = entry.get("source") or path
         if kind == "system":
             for match in sorted(glob.glob(path)):
                 if os.path.islink(match):
@@ -87,33 +87,27 @@ class OpenMounts:
                 else:
                     yield OpenMount({**entry, "path": match}, self._clone(match, writable=False))
         elif kind == "image" and entry["source"]:
-            yield OpenMount(entry, self._keep(open_trusted(entry["source"]).fd))
+            yield OpenMount(entry, self._close_later(open_trusted(source).fd))
         elif kind == "own":
-            yield OpenMount(entry, self._clone(entry["source"], entry.get("write", False)))
+            yield OpenMount(entry, self._clone(source, entry.get("write", False)))
         elif kind in ("grant", "lent"):
-            source: str = entry.get("source") or path
-            yield OpenMount(entry, self._open_grant(entry) if kind == "grant" else self._borrow(source, entry["write"]))
-            # Neither takes a mount beneath it along, which would bare what that mount covers on the host.
-            for beneath in self._mount_points:
-                if beneath != source and is_within(beneath, source):
-                    yield from self._open(
-                        {
-                            "kind": "empty" if os.path.isdir(beneath) else "hide",
-                            "path": path + beneath[len(source) :],
-                            "optional": True,
-                        }
-                    )
+            mount = self._open_grant(entry) if kind == "grant" else self._open_share(source, entry["write"])
+            yield OpenMount(entry, mount)
+            # The mount is not recursive, so it would reveal whatever a submount covers on the host.
+            for submount in self._host_mounts:
+                if submount != source and is_within(submount, source):
+                    mask: MountSpec = {"kind": "hide", "path": path + submount[len(source) :], "optional": True}
+                    yield from self._open({**mask, "kind": "empty"} if os.path.isdir(submount) else mask)
         elif kind == "empty":
-            yield OpenMount(entry, self._keep(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
+            yield OpenMount(entry, self._close_later(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
         elif kind == "terminals":
-            yield OpenMount(
-                entry, self._keep(kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256"))
-            )
+            mount = kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256")
+            yield OpenMount(entry, self._close_later(mount))
         elif kind == "device":
-            node = self._keep(open_trusted(path).fd)
+            node = self._close_later(open_trusted(path).fd)
             if not stat.S_ISCHR(os.fstat(node).st_mode):
                 raise SandboxError(f"{path} is no longer a device. Deploy again.")
-            yield OpenMount(entry, self._keep(kernel.clone_mount(node)))
+            yield OpenMount(entry, self._close_later(kernel.clone_mount(node)))
         else:
             yield OpenMount(entry)
 
@@ -124,59 +118,54 @@ class OpenMounts:
         except OSError as error:
             if error.errno != errno.ENOSPC:
                 raise
-            # An agent that has filled its volume must still start, if only to clear up and to be proved.
-            return self._keep(kernel.new_mount("tmpfs", INERT, mode="1777", size="1m"))
+            # An agent that has filled its volume must still start, if only to clean up and to be proved.
+            return self._close_later(kernel.new_mount("tmpfs", INERT, mode="1777", size="1m"))
 
-    def _clone(self, source: str, writable: bool, exact: bool = False) -> int:
+    def _clone(self, source: str, writable: bool, allow_links: bool = True) -> int:
         opened = open_trusted(source)
-        self._keep(opened.fd)
-        if exact and opened.links:
+        self._close_later(opened.fd)
+        if opened.links and not allow_links:
             raise SandboxError(f"{opened.links[0][0]} has become a link since the deploy. Deploy again.")
-        return self._mount_of(opened.fd, writable)
+        return self._bind(opened.fd, writable)
 
-    def _mount_of(self, fd: int, writable: bool) -> int:
-        mount = self._keep(kernel.clone_mount(fd))
-        kernel.set_attributes(mount, add=INERT | (0 if writable else kernel.READ_ONLY))
+    def _bind(self, fd: int, writable: bool) -> int:
+        mount = self._close_later(kernel.clone_mount(fd))
+        kernel.set_attributes(mount, add=INERT if writable else INERT | kernel.READ_ONLY)
         return mount
 
-    def _borrow(self, source: str, writable: bool) -> int:
-        """The person opens it, following no link, and the agent gets no more than the person's own rights in it."""
-        if not (person := self._lender):
-            raise SandboxError(f"{source} has nobody to lend it.")
+    def _open_share(self, source: str, writable: bool) -> int:
+        """Open a person's path with their rights and through no link, so that the agent gets no more than they have."""
+        if not (person := self._person):
+            raise SandboxError(f"{source} can be shared only in a person's run.")
         with person.impersonated():
             opened = open_trusted(source)
-            found = os.fstat(self._keep(opened.fd))
-            wanted = os.R_OK | os.W_OK * writable | os.X_OK * stat.S_ISDIR(found.st_mode)
+            found = os.fstat(self._close_later(opened.fd))
+            wanted = os.R_OK | (os.W_OK if writable else 0) | (os.X_OK if stat.S_ISDIR(found.st_mode) else 0)
             is_usable = os.access(f"/proc/self/fd/{opened.fd}", wanted, effective_ids=True)
         if opened.path != source or not is_usable or not (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
             raise SandboxError(f"{source} is not a file or folder that {person.name} may use.")
-        mount = self._mount_of(opened.fd, writable)
-        # The agent has one group. In a folder that a team shares, it stands for the team's.
+        mount = self._bind(opened.fd, writable)
+        # The agent has one group. In a folder that a team shares, that is mapped to the team's.
         is_teams = found.st_gid in person.groups and (found.st_mode & stat.S_ISGID or found.st_uid != person.uid)
+        gid = found.st_gid if is_teams else person.gid
         try:
-            idmap.apply(
-                mount,
-                self._agent_id,
-                person.uid,
-                (found.st_gid if is_teams else person.gid) or self._agent_id,
-                writable,
-            )
+            idmap.apply(mount, self._agent_id, person.uid, gid or self._agent_id, writable)
         except OSError:
             if writable:
-                raise SandboxError(
-                    f"{source} lies on a file system that cannot be idmapped. Use a checkout on ext4, XFS or Btrfs."
-                ) from None
+                remedy = "Use a checkout on ext4, XFS or Btrfs."
+                raise SandboxError(f"{source} lies on a file system that cannot be idmapped. {remedy}") from None
         return mount
 
     def _open_grant(self, entry: MountSpec) -> int:
-        mount = self._clone(entry["path"], entry["write"], exact=True)
+        mount = self._clone(entry["path"], entry["write"], allow_links=False)
         if owner := entry["owner"]:
             if os.fstat(mount).st_uid != owner["uid"]:
                 raise SandboxError(f"{entry['path']} has changed its owner since the deploy. Deploy again.")
-            # Root's group is never lent.
+            # Root's group is never mapped to the agent.
             idmap.apply(mount, self._agent_id, owner["uid"], owner["gid"] or self._agent_id, entry["write"])
         elif not entry["write"] or "granted_to" in entry:
-            # To shut the sockets in it, and to let a person's instance pass for the agent's account. Not every file system allows it.
+            # This blocks the sockets in a read-only grant, and gives a person's instance the access that the agent's
+            # own account has. Not every file system can be idmapped.
             with contextlib.suppress(OSError):
                 account = entry.get("granted_to", self._agent_id)
                 idmap.apply(mount, self._agent_id, account, account, entry["write"])

@@ -14,11 +14,13 @@ import socket
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
+from ...._model.linux.confinement import LOADER_PATHS
 from ...._model.plan import Plan
+from ...._model.tiers import tier_of
 from ...._state.manifest import Manifest, runtime_folder
 from ...._system.files import unlink
+from ...._system.linux.processes import Process, file_identity
 from ...._system.posix import wire
-from . import confinement_check
 from .sandbox import START_SECONDS, Sandbox
 from .tier_hooks import TierHooks
 
@@ -63,6 +65,14 @@ def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
             sandbox.finish()
 
 
+def _is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
+    """Return True if a sandbox that has been waiting still has the host's current libraries and our current program."""
+    sources = {layout.INSIDE_PROGRAM: layout.PROGRAM}
+    if not tier_of(launch).has_image_root:
+        sources.update({path: path for path in LOADER_PATHS})
+    return all(process.identity(f"root{inside}") == file_identity(source) for inside, source in sources.items())
+
+
 def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     """None unless there is one that is as good as new."""
     try:
@@ -76,7 +86,7 @@ def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     sandbox = Sandbox(socket.socket(fileno=fd))
     with contextlib.suppress(SandboxError, OSError):
         sandbox.take_hold(offer["is_filtered"])
-        if offer["fence"] == _fence(plan, launch) and confinement_check.is_up_to_date(sandbox.process, launch):
+        if offer["fence"] == _fence(plan, launch) and _is_up_to_date(sandbox.process, launch):
             sandbox.require_confinement(launch)
             return sandbox
     sandbox.finish()

@@ -1,4 +1,4 @@
-"""What of an agent runs now on Linux: its service and its runs."""
+"""Finds out what of an agent is running on Linux: its service, its runs and its gateways."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ SERVICE_STATES = {
 
 
 class Activity(NamedTuple):
+    """A service or a run. A run's unit is named PREFIX-AGENT.run.GENERATION.[ACCOUNT-]SERIAL.service."""
+
     unit: str
     state: str
     pid: int
@@ -26,25 +28,25 @@ class Activity(NamedTuple):
 
     @property
     def generation(self) -> str | None:
-        """A run's. The service's is in its admission record."""
+        """The generation of a run's plan. A service's is in its admission record."""
         parts = self.unit.split(".")
         return parts[2] if len(parts) > 2 else None
 
     @property
     def instance(self) -> str | None:
-        """Of a person's run."""
+        """The instance that a person's run belongs to."""
         parts = self.unit.removeprefix(layout.UNIT_PREFIX).split(".")
-        return (
-            layout.instance_name(parts[0], parts[3].partition("-")[0]) if len(parts) > 3 and "-" in parts[3] else None
-        )
+        if len(parts) > 3 and "-" in parts[3]:
+            return layout.instance_name(parts[0], parts[3].partition("-")[0])
+        return None
 
     def record(self) -> dict[str, Any]:
-        """Whose run it is, and what it was started with. Empty for root's, and for a spare."""
+        """Return whose run this is and how it was started. Root's runs and prewarmed sandboxes have no record."""
         return read_record(layout.run_record(self.unit)) if self.instance else {}
 
 
 class ProcessSnapshot:
-    """One look at the units of any number of agents."""
+    """The state of any number of agents' units, read at one time."""
 
     def __init__(self, names: list[str]) -> None:
         units = [layout.service_unit(name) for name in names] + systemd.loaded_units(layout.transient_unit("*", "run"))
@@ -64,11 +66,7 @@ class ProcessSnapshot:
 
     def _transient(self, name: str) -> list[Activity]:
         prefix = f"{layout.UNIT_PREFIX}{name}.run."
-        return [
-            activity
-            for unit, activity in self._activities.items()
-            if unit.startswith(prefix) and activity.state != "stopped"
-        ]
+        return [each for each in self._activities.values() if each.unit.startswith(prefix) and each.state != "stopped"]
 
 
 def _state(shown: dict[str, str]) -> str:
@@ -77,4 +75,5 @@ def _state(shown: dict[str, str]) -> str:
 
 
 def gateway_is_running(instance: str) -> bool:
+    """A gateway holds the lock on its file of fake IPs from the moment that it is given its config."""
     return is_locked(layout.stand_ins_file(instance))

@@ -22,10 +22,10 @@ from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.manifest import runtime_folder
 from ...._system.commands import run
+from ...._system.linux.processes import Process
 from ...._system.linux.sockets import peer_of
 from ...._system.posix import wire
 from . import confinement_check, seccomp_filters
-from .confinement_check import Process
 from .systemd import failure_cause
 from .tier_hooks import TierHooks
 
@@ -89,7 +89,7 @@ class Sandbox:
     def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
         return [
             *confinement_check.check_process(self.process, launch),
-            *confinement_check.check_no_other_mounts(self.process),
+            confinement_check.check_no_other_mounts(self.process),
             confinement_check.check_filter(self.is_filtered),
         ]
 

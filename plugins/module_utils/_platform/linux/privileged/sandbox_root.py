@@ -1,4 +1,4 @@
-"""A sandbox's file tree, seen from inside its mount namespace. No link in it is ever followed."""
+"""Builds a sandbox's file tree, from inside its mount namespace. No link in it is ever followed."""
 
 from __future__ import annotations
 
@@ -18,93 +18,94 @@ from . import masks
 class SandboxRoot:
     def __init__(self, agent_id: int, is_image: bool) -> None:
         self._agent_id, self._is_image = agent_id, is_image
-        # For each mount, who owns what is created in it to mount on. In one with no owner, nothing ever is.
-        self._owners: dict[str, int | None] = dict.fromkeys(("/", "/tmp", "/var/tmp"), 0)
-        self._owners.update(
-            dict.fromkeys((*(() if is_image else SYSTEM_FOLDERS + LOADER_PATHS), "/dev", "/proc", "/sys"), None)
-        )
+        # For each mount, the owner of the mount points that are created in it. With None, nothing is created there.
+        self._owners: dict[str, int | None] = dict.fromkeys(("/dev", "/proc", "/sys"))
+        self._owners.update(dict.fromkeys(("/", "/tmp", "/var/tmp"), 0))
+        if not is_image:
+            self._owners.update(dict.fromkeys(SYSTEM_FOLDERS + LOADER_PATHS))
         self._to_seal: list[int] = []
         self._pinned: set[str] = set()
 
-    def furnish(self, pieces: list[OpenMount]) -> None:
-        """While nothing of the agent's runs here."""
+    def populate(self, mounts: list[OpenMount]) -> None:
+        """Make the empty root writable, place the mounts, and seal it again. Nothing of the agent's runs here yet."""
         os.umask(0o022)
         self._to_seal = [os.open(path, os.O_PATH) for path in ("/", "/run") if os.path.ismount(path)]
-        if any(piece.entry["kind"] == "device" for piece in pieces):
+        if any(each.entry["kind"] == "device" for each in mounts):
             self._to_seal.append(os.open("/dev", os.O_PATH))
         kernel.set_attributes(self._to_seal[0], recursive=True)
         for mount in self._to_seal:
             kernel.set_attributes(mount, clear=kernel.READ_ONLY)
         masks.prepare(self._agent_id)
-        self._place(pieces)
+        self._place(mounts)
         for mount in self._to_seal:
             kernel.set_attributes(mount, add=kernel.READ_ONLY)
 
-    def mend(self, pieces: list[OpenMount]) -> None:
+    def add_while_running(self, mounts: list[OpenMount]) -> None:
         self._owners = {"/": None}
-        self._place(pieces)
+        self._place(mounts)
 
-    def _place(self, pieces: list[OpenMount]) -> None:
-        for piece in pieces:
-            entry, kind = piece.entry, piece.entry["kind"]
+    def _place(self, mounts: list[OpenMount]) -> None:
+        for entry, mount in mounts:
+            kind = entry["kind"]
             try:
                 if (kind == "hide" and not entry.get("movable")) or entry.get("pinned"):
                     self._pin_ancestors(entry["path"])
                 if kind == "link":
                     self._link(entry["path"], entry["target"])
                 elif kind == "device":
-                    self._device(entry["path"], piece.mount)
+                    self._device(entry["path"], mount)
                 elif kind == "hide":
                     self._hide(entry)
                 else:
-                    self._mount(entry, self._text_file(entry["content"]) if kind == "text" else piece.mount)
+                    self._mount(entry, self._text_file(entry["content"]) if kind == "text" else mount)
             except OSError as error:
                 if not (entry.get("optional") and isinstance(error, (FileNotFoundError, NotADirectoryError))):
-                    raise SandboxError(
-                        f"{entry['path']} cannot be {'hidden' if kind == 'hide' else 'shown'}: {error.strerror}."
-                    ) from None
+                    action = "hidden" if kind == "hide" else "shown"
+                    raise SandboxError(f"{entry['path']} cannot be {action}: {error.strerror}.") from None
 
     def _owner_in(self, folder: str) -> int | None:
         return self._owners[max((mount for mount in self._owners if is_within(folder, mount)), key=len)]
 
-    def _is_scaffolding(self, folder: str) -> bool:
+    def _is_ours(self, folder: str) -> bool:
+        """Return True for a folder on a file system that was made for this sandbox and belongs to root."""
         return self._owner_in(folder) == 0
 
-    def _reach(self, path: str, create: int = 0) -> int:
-        """Opens `path`. `create` is the type of file to make of it if it is missing."""
+    def _open(self, path: str, create: int = 0) -> int:
+        """Open `path` one name at a time. If it is missing and `create` is a file type, create it and its parents."""
         if path == "/":
             return os.open("/", os.O_PATH)
         folder, name = os.path.split(path)
-        parent = self._reach(folder, create and stat.S_IFDIR)
+        parent = self._open(folder, stat.S_IFDIR if create else 0)
         try:
             if create and (owner := self._owner_in(folder)) is not None:
                 if self._is_image and not owner:
-                    _clear_place(parent, name, create)
-                _make_place(parent, name, create, owner)
+                    _remove_other_type(parent, name, create)
+                _make_mount_point(parent, name, create, owner)
             return os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
         finally:
             os.close(parent)
 
     def _mount(self, entry: MountSpec, mount: int) -> None:
-        path, is_empty = entry["path"], entry["kind"] == "empty"
-        # What an image has of its own, such as a GPU's runtime, is not covered by the host's.
+        path = entry["path"]
+        # Where an image has its own, such as a GPU's runtime, the host's is left out.
         if entry["kind"] == "system" and self._is_image and os.path.lexists(path):
             return
-        if entry["kind"] == "system" and (path in SYSTEM_FOLDERS or not self._is_scaffolding(os.path.dirname(path))):
+        if entry["kind"] == "system" and (path in SYSTEM_FOLDERS or not self._is_ours(os.path.dirname(path))):
             return
-        place = self._reach(path, stat.S_IFDIR if stat.S_ISDIR(os.fstat(mount).st_mode) else stat.S_IFREG)
+        place = self._open(path, stat.S_IFDIR if stat.S_ISDIR(os.fstat(mount).st_mode) else stat.S_IFREG)
         if entry.get("pinned") and stat.S_ISLNK(os.fstat(place).st_mode):
             raise SandboxError(f"{path} cannot be protected: it has become a link.")
         kernel.attach(mount, place)
         os.close(place)
-        self._owners[path] = (
-            0 if is_empty or entry["kind"] == "temp" else self._agent_id if path == layout.INSIDE_HOME else None
-        )
-        if is_empty:
+        if entry["kind"] in ("empty", "temp"):
+            self._owners[path] = 0
+        else:
+            self._owners[path] = self._agent_id if path == layout.INSIDE_HOME else None
+        if entry["kind"] == "empty":
             self._to_seal.append(mount)
 
     def _device(self, path: str, mount: int) -> None:
-        """With the rights that the host gives to the device's group."""
+        """Make a node that gives the agent the rights which the host gives to the device's group and to others."""
         found = os.fstat(mount)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         try:
@@ -113,7 +114,7 @@ class SandboxRoot:
         except PermissionError:
             # A host that is itself an unprivileged container can only pass on its own node.
             os.mknod(path, stat.S_IFREG)
-            kernel.attach(mount, self._reach(path))
+            kernel.attach(mount, self._open(path))
 
     def _text_file(self, content: str) -> int:
         os.makedirs(layout.INSIDE_TEXTS, 0o700, exist_ok=True)
@@ -125,9 +126,9 @@ class SandboxRoot:
 
     def _link(self, path: str, target: str) -> None:
         folder, name = os.path.split(path)
-        if not self._is_scaffolding(folder):
+        if not self._is_ours(folder):
             return
-        parent = self._reach(folder, stat.S_IFDIR)
+        parent = self._open(folder, stat.S_IFDIR)
         # systemd bound /lib and its like as second copies, in which a hidden path would show.
         if path in SYSTEM_FOLDERS and not self._is_image and not os.path.islink(path) and os.path.isdir(path):
             kernel.detach(path)
@@ -140,36 +141,36 @@ class SandboxRoot:
         """Keep the agent from moving the path to where the next launch would not look for it."""
         parts = path.split("/")
         for ancestor in ("/".join(parts[:depth]) for depth in range(2, len(parts))):
-            if ancestor in self._owners or ancestor in self._pinned or self._is_scaffolding(ancestor):
+            if ancestor in self._owners or ancestor in self._pinned or self._is_ours(ancestor):
                 continue
-            folder = self._reach(ancestor)
+            folder = self._open(ancestor)
             if not stat.S_ISDIR(os.fstat(folder).st_mode):
-                raise SandboxError(f"{path} cannot be protected: {ancestor} is no folder.")
+                raise SandboxError(f"{path} cannot be protected: {ancestor} is not a folder.")
             if not os.fstatvfs(folder).f_flag & os.ST_RDONLY:
                 masks.pin(folder)
             self._pinned.add(ancestor)
             os.close(folder)
 
     def _hide(self, entry: MountSpec) -> None:
-        place = self._reach(entry["path"])
+        place = self._open(entry["path"])
         if not stat.S_ISLNK(os.fstat(place).st_mode):
-            masks.cover(place, self._agent_id if entry.get("owned_by_agent") else 0)
+            masks.mask(place, self._agent_id if entry.get("owned_by_agent") else 0)
         elif not entry.get("matched"):
             raise SandboxError(f"{entry['path']} cannot be hidden: it has become a link.")
         else:
-            # What it leads to has a cover of its own, which the next launch finds only through this link.
+            # Its target has a mask of its own, which the next launch finds only through this link.
             masks.pin(place)
         os.close(place)
 
 
-def _clear_place(parent: int, name: str, kind: int) -> None:
-    """An image may have a link where the view needs a file or a folder, as /etc/resolv.conf often is."""
+def _remove_other_type(parent: int, name: str, kind: int) -> None:
+    """An image may have a link where the mount plan needs a file or a folder, as /etc/resolv.conf often is."""
     with contextlib.suppress(FileNotFoundError):
         if stat.S_IFMT(os.lstat(name, dir_fd=parent).st_mode) not in (kind, stat.S_IFDIR):
             os.unlink(name, dir_fd=parent)
 
 
-def _make_place(parent: int, name: str, kind: int, owner: int) -> None:
+def _make_mount_point(parent: int, name: str, kind: int, owner: int) -> None:
     with contextlib.suppress(FileNotFoundError):
         if stat.S_IFMT(os.lstat(name, dir_fd=parent).st_mode) == kind or not owner:
             return

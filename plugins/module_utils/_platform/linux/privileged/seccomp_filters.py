@@ -61,11 +61,10 @@ def compile_filter(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) 
     context = ctypes.c_void_p(library.seccomp_init(ctypes.c_uint32(otherwise)))
     for name, action, tests in rules:
         number = library.seccomp_syscall_resolve_name(name.encode())
+        if number == -1:
+            continue  # libseccomp does not know this call, so the filter that lists the allowed calls refuses it.
         comparisons = (_Comparison * len(tests))(*(_Comparison(*test) for test in tests))
-        # One that it does not know is refused by the other program.
-        if number != -1 and library.seccomp_rule_add_array(
-            context, ctypes.c_uint32(action), number, len(tests), comparisons
-        ):
+        if library.seccomp_rule_add_array(context, ctypes.c_uint32(action), number, len(tests), comparisons):
             raise SandboxError(f"libseccomp refuses the rule for {name}.")
     with open(os.memfd_create("filter"), "w+b") as file:
         if library.seccomp_export_bpf(context, file.fileno()):

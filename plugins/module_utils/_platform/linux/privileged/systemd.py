@@ -1,4 +1,4 @@
-"""Talks to systemd, and keeps unit files."""
+"""Asks systemd about units, and stops them."""
 
 from __future__ import annotations
 
@@ -6,9 +6,11 @@ import re
 
 from ...._system.commands import output, run
 
+ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
+
 
 def show(units: list[str], *properties: str) -> dict[str, dict[str, str]]:
-    """The properties of many units, in one call."""
+    """Return these properties for each unit, with one call of systemctl."""
     if not units:
         return {}
     blocks = output("systemctl", "show", f"--property=Id,{','.join(properties)}", "--", *units).strip().split("\n\n")
@@ -21,7 +23,7 @@ def loaded_units(*patterns: str) -> list[str]:
 
 
 def stop(units: list[str]) -> None:
-    """Stops those that run, and forgets those that failed."""
+    """Stop the units that run, and reset those that have failed."""
     states = {unit: state["ActiveState"] for unit, state in show(units, "ActiveState").items()}
     if live := [unit for unit, state in states.items() if state != "inactive"]:
         # A transient unit may end by itself meanwhile, which systemctl counts as a failure.
@@ -29,14 +31,10 @@ def stop(units: list[str]) -> None:
         run("systemctl", "reset-failed", "--", *live, check=False)
 
 
-ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
-
-
 def failure_cause(*units: str) -> str:
-    """Why a unit did not start. systemd tells only the journal."""
+    """Return the units' last lines in the journal, which is the only place where systemd says why one did not start."""
     run("journalctl", "--sync", check=False)
-    # Older versions take --lines beside --since for the first lines, not the last.
-    lines = output(
-        "journalctl", "--quiet", "--output=cat", "--since=-1min", *(f"--unit={unit}" for unit in units), check=False
-    ).splitlines()
+    # Not with --lines, which older versions take to mean the first lines when --since is given.
+    options = ["--quiet", "--output=cat", "--since=-1min", *(f"--unit={unit}" for unit in units)]
+    lines = output("journalctl", *options, check=False).splitlines()
     return " ".join(dict.fromkeys(line for line in lines[-10:] if not ROUTINE_LINE.search(line)))

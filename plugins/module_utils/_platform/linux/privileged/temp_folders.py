@@ -13,8 +13,8 @@ from ...._system.files import read_text
 START_TIME_FIELD = 19
 
 
-def _life_of(pid: str) -> str | None:
-    """Names one living process: no other has the same id and start time."""
+def _process_key(pid: str) -> str | None:
+    """Return the pid and start time, which no other process shares, or None if the process has ended."""
     try:
         fields = read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()
     except OSError:
@@ -23,17 +23,17 @@ def _life_of(pid: str) -> str | None:
 
 
 def make_folder(entry: MountSpec, pid: int) -> str:
-    """It is kept for as long as that process lives."""
-    path = f"{entry['source']}/{_life_of(str(pid))}/{entry['path'][1:].replace('/', '-')}"
+    """Make a folder that sweep() keeps for as long as the process `pid` lives."""
+    path = f"{entry['source']}/{_process_key(str(pid))}/{entry['path'][1:].replace('/', '-')}"
     os.makedirs(path)
     os.chmod(path, 0o1777)
     return path
 
 
-def sweep(view: list[MountSpec]) -> None:
-    for store in {entry["source"] for entry in view if entry["kind"] == "temp"}:
-        # Two may sweep at once, and what one misses the next takes.
+def sweep(mounts: list[MountSpec]) -> None:
+    for store in {entry["source"] for entry in mounts if entry["kind"] == "temp"}:
+        # Two may sweep at once, and the next sweep deletes whatever they miss.
         with contextlib.suppress(FileNotFoundError, SandboxError):
             for name in os.listdir(store):
-                if _life_of(name.partition(".")[0]) != name:
+                if _process_key(name.partition(".")[0]) != name:
                     delete_tree(f"{store}/{name}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 
 from ...._model.launch import LinuxLaunch, Machine
@@ -16,7 +15,7 @@ class TierHooks:
 
     def enter(self, pid: int, image: int) -> None:
         """Join the mount namespace of `pid`, to populate it. `image` is the open folder of a chroot's image, or -1."""
-        kernel.call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), kernel.CLONE_NEWNS)
+        kernel.enter_mount_namespace(pid)
 
     def environment(self, launch: LinuxLaunch) -> dict[str, str]:
         """Return the command's variables, without its secrets."""

@@ -8,8 +8,8 @@ import os
 import time
 
 from ..exits import OWN_FAILURE, print_error
-from .raw_modules import socket
-from .wire import receive
+from ..posix.raw_modules import socket
+from ..posix.wire import receive
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
