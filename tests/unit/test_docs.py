@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import inspect
 import json
 import re
 import subprocess
@@ -9,6 +11,7 @@ import textwrap
 
 import pytest
 import yaml
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import errors
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import is_agents_variable, load_policies
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
@@ -32,7 +35,7 @@ def _parse(text):
 
 
 def _policies_in(data):
-    """Also those that stand in a play's or an inventory's variables."""
+    """Yield each policy in the data, including those in a play's or an inventory's variables."""
     if isinstance(data, dict) and any(
         is_agents_variable(str(name)) or name in ("sandbox_defaults", "sandbox_presets") for name in data
     ):
@@ -50,7 +53,7 @@ POLICIES = {
 
 
 def _template(value):
-    """A template stands for its default, or else for some text."""
+    """Replace each template with its default, or with some text if it has none."""
     return (
         re.sub(r"\{\{.*?(?:default\('(.*?)'\))? \}\}", lambda match: "text" if match[1] is None else match[1], value)
         if isinstance(value, str)
@@ -71,6 +74,14 @@ def test_tables_are_current_and_links_lead_somewhere(page):
         target = page.parent / link if link else page
         assert target.exists()
         assert not anchor or anchor in _anchors(target), f"{link}#{anchor}"
+
+
+def test_troubleshooting_explains_every_error_code():
+    # ErrorCode exists only under TYPE_CHECKING, so it is read from the source.
+    assignments = [node for node in ast.walk(ast.parse(inspect.getsource(errors))) if isinstance(node, ast.Assign)]
+    (literal,) = [node.value for node in assignments if ast.unparse(node.targets[0]) == "ErrorCode"]
+    section = (DOCS / "troubleshooting.md").read_text().partition("\n## Error codes\n")[2]
+    assert re.findall(r"^\| `(.*?)` \|", section, re.MULTILINE) == sorted(ast.literal_eval(literal.slice))
 
 
 def test_the_readme_and_the_examples_are_among_the_policies():
