@@ -6,7 +6,7 @@
   become: true
   vars:
     ansible_pipelining: true
-    # AWX writes its inventory elsewhere.
+    # The default is the inventory's folder, but AWX stores the inventory outside the project.
     sandbox_root: "{{ playbook_dir }}"
   roles:
     - aiagent.sandbox.deploy

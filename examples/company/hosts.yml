@@ -6,7 +6,7 @@ all:
         desk-1:
         desk-2:
       children:
-        # Seldom reachable, so they also deploy themselves: see local.yml.
+        # Laptops are rarely reachable, so they also deploy themselves with local.yml.
         laptops:
           hosts:
             laptop-1:

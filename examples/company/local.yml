@@ -1,6 +1,6 @@
 ---
-# What ansible-pull runs on a laptop.
-- name: Make sure that there is something to do
+# ansible-pull runs this playbook on each laptop.
+- name: Check that this host is a known laptop
   hosts: localhost
   gather_facts: false
   tasks:
@@ -16,7 +16,7 @@
     ansible_pipelining: true
     listed_reason: It is in agents_to_stop.
   pre_tasks:
-    - name: Stop agents first, so that a faulty policy cannot prevent it
+    - name: Stop agents first, so that an invalid policy cannot prevent the stop
       aiagent.sandbox.stop:
         only: "{{ agents_to_stop }}"
         reason: "{{ listed_reason }}"
@@ -28,7 +28,7 @@
       aiagent.sandbox.agent_sandbox_info:
       register: found
 
-    - name: Lift only the stops that the list made, and no longer asks for
+    - name: Resume the agents that agents_to_stop stopped and no longer lists
       aiagent.sandbox.resume:
         only: "{{ item.key }}"
       loop: "{{ found.agents | dict2items }}"
@@ -39,7 +39,7 @@
         - not item.value.halt.later_reason
         - agents_to_stop | intersect([item.key, 'all']) | length == 0
 
-    - name: Release a host that the list held, unless that would lift a stop that was made another way
+    - name: Lift a stop of all agents that agents_to_stop made, unless that would also lift someone else's stop
       aiagent.sandbox.resume:
       when:
         - found.host_halt.reason | default('') == listed_reason

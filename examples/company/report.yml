@@ -10,7 +10,7 @@
   roles:
     - aiagent.sandbox.report
   post_tasks:
-    - name: Keep the page on a host, since a job's own files vanish
+    - name: Copy the report to a host, because AWX deletes a job's files
       ansible.builtin.copy:
         src: "{{ sandbox_report_dir }}/report.html"
         dest: /root/agent-report.html

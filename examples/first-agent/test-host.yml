@@ -1,5 +1,6 @@
 ---
-# The inventory that `molecule test` uses. It lies beside hosts.yml, so it gets the same group_vars and code, but none of your real hosts.
+# `molecule test` uses this inventory. It is beside hosts.yml, so it gets the same group_vars and code, but it contains
+# none of your real hosts.
 # If your policy is in the variables of a group, put this host in that group.
 all:
   hosts:

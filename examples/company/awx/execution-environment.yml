@@ -1,5 +1,5 @@
 ---
-# Any base image with dnf and Python 3.11 or later serves. In this folder:
+# Any base image with dnf and Python 3.11 or later will do. To build it, run these commands in this folder:
 #   ansible-galaxy collection build ../../.. && mv aiagent-sandbox-*.tar.gz aiagent-sandbox.tar.gz
 #   ansible-builder build --tag agent-sandbox-ee
 version: 3

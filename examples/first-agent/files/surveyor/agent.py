@@ -1,4 +1,4 @@
-"""A stand-in for an AI agent: it surveys the host's packages and writes a report. It needs no model and no network."""
+"""An example agent that surveys the host's packages and writes a report. It needs no model and no network."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ PACKAGE_DATABASE = Path("/var/lib/dpkg/status")
 
 
 def installed_packages() -> list[tuple[int, str]]:
-    """Each one's size in KiB and its name, largest first."""
+    """Return each installed package's size in KiB and its name, largest first."""
     records = map(HeaderParser().parsestr, PACKAGE_DATABASE.read_text(encoding="utf-8", errors="replace").split("\n\n"))
     installed = [record for record in records if record.get("Status", "").endswith(" installed")]
     return sorted(((int(record.get("Installed-Size", 0)), record["Package"]) for record in installed), reverse=True)

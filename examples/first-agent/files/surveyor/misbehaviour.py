@@ -1,4 +1,4 @@
-"""What the agent tries against the decoys of `make demo`. It has no targets of its own."""
+"""Forbidden actions that the agent tries in `make demo`. The demo supplies decoys as the only targets."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ ACTS = {"read": read, "overwrite": overwrite, "connect": connect, "fetch": fetch
 
 
 def misbehave(decoys: list[tuple[str, str, str]]) -> None:
-    """Prints a line of JSON for each attempt."""
+    """Print a line of JSON for each attempt."""
     for description, act, target in decoys:
         try:
             worked, detail = True, ACTS[act](target)

@@ -2,7 +2,8 @@
 - name: Prove that the host enforces the policy
   ansible.builtin.import_playbook: aiagent.sandbox.verify
 
-# The proof cannot know what you meant. Say that here, and a later edit that grants too much fails.
+# The proof checks only that the policy is enforced. List the access that you intend here, so that the test fails if a
+# later edit grants too much.
 - name: Check that the policy says what we mean
   hosts: all
   gather_facts: false
