@@ -1,4 +1,4 @@
-"""Git's configuration: reading it, and which keys are fit to cross in either direction."""
+"""Reads git's config, and lists the keys that are safe to copy into a sandbox."""
 
 from __future__ import annotations
 
@@ -11,21 +11,24 @@ from .git import Git
 
 Pairs = list[tuple[str, str]]
 
-HABITS = re.compile(
-    r"(user|author|committer)\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|safecrlf|whitespace|quotepath|abbrev|commentchar)"
-    r"|pull\.(rebase|ff)|push\.(default|autosetupremote|followtags)|fetch\.prune|merge\.(ff|conflictstyle)|diff\.(algorithm|renames)"
-    r"|rebase\.(autosquash|autostash)|branch\.autosetup(merge|rebase)|i18n\.\w+|filter\..+\.(clean|smudge|process|required)"
+# Who the user is, and how they like git to behave.
+PREFERENCE_KEYS = re.compile(
+    r"(user|author|committer)\.(name|email)|init\.defaultbranch|i18n\.\w+|filter\..+\.(clean|smudge|process|required)"
+    r"|core\.(autocrlf|eol|safecrlf|whitespace|quotepath|abbrev|commentchar)|diff\.(algorithm|renames)"
+    r"|pull\.(rebase|ff)|push\.(default|autosetupremote|followtags)|fetch\.prune|merge\.(ff|conflictstyle)"
+    r"|rebase\.(autosquash|autostash)|branch\.autosetup(merge|rebase)"
 )
-# What describes a repository and runs nothing.
-SHAPE = re.compile(
-    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|longpaths|sparsecheckout|sparsecheckoutcone)"
-    r"|extensions\.(objectformat|partialclone)|remote\.pushdefault|remote\..+\.(url|pushurl|fetch|push|tagopt|promisor|partialclonefilter)"
-    r"|branch\..+\.(remote|pushremote|merge|rebase|description)|submodule\.(.+\.)?(url|active|branch|ignore)|lfs\.(url|repositoryformatversion)"
+# Keys that describe a repository and cannot name a command.
+REPOSITORY_KEYS = re.compile(
+    r"core\.(repositoryformatversion|filemode|symlinks|ignorecase|precomposeunicode|longpaths|sparsecheckout(cone)?)"
+    r"|extensions\.(objectformat|partialclone)|submodule\.(.+\.)?(url|active|branch|ignore)"
+    r"|remote\.pushdefault|remote\..+\.(url|pushurl|fetch|push|tagopt|promisor|partialclonefilter)"
+    r"|branch\..+\.(remote|pushremote|merge|rebase|description)|lfs\.(url|repositoryformatversion)"
 )
-ALWAYS_INSIDE = [
-    # The index records the person's uid, and the agent sees another.
+SANDBOX_SETTINGS = [
+    # The index records the user's uid, and the agent sees files with another.
     ("core.checkstat", "minimal"),
-    # The other work trees are out of sight, not gone.
+    # The agent cannot see the other work trees, and git must not prune them for that.
     ("gc.worktreepruneexpire", "never"),
 ]
 IDENTITY_VARIABLES = {
@@ -36,15 +39,14 @@ IDENTITY_VARIABLES = {
 class Setting(NamedTuple):
     key: str
     value: str
-    # The file that says so, and whether that is the repository's, which an earlier run may have planted.
-    origin: str
-    local: bool
+    origin: str  # The file that sets it.
+    local: bool  # Whether that file is the repository's, which an earlier run may have planted.
 
 
 class Config:
     def __init__(self, git_dir: str = os.devnull) -> None:
-        """The person's configuration, and that of the repository if there is one."""
-        fields = Git(git_dir)("config", "--list", "-z", "--show-scope", "--show-origin", patience=10).split("\0")
+        """Read the user's config, and that of the repository if one is given."""
+        fields = Git(git_dir)("config", "--list", "-z", "--show-scope", "--show-origin", timeout=10).split("\0")
         self.settings = [
             Setting(*_pair(text), origin.partition(":")[2], scope in ("local", "worktree"))
             for scope, origin, text in zip(fields[::3], fields[1::3], fields[2::3])
@@ -52,21 +54,20 @@ class Config:
         ]
 
     def get(self, key: str, local: bool | None = None) -> str:
-        return next(
-            (each.value for each in reversed(self.settings) if each.key == key and local in (None, each.local)), ""
-        )
+        values = [each.value for each in self.settings if each.key == key and local in (None, each.local)]
+        return values[-1] if values else ""
 
     def is_on(self, key: str) -> bool:
         return self.get(key).lower() in ("true", "yes", "on", "1")
 
-    def habits(self) -> Pairs:
-        return [(each.key, each.value) for each in self.settings if HABITS.fullmatch(each.key)]
+    def preferences(self) -> Pairs:
+        return [(each.key, each.value) for each in self.settings if PREFERENCE_KEYS.fullmatch(each.key)]
 
-    def shape(self, git_dir: str) -> Pairs:
-        """Not from an included file, which a planted configuration could choose."""
+    def repository_settings(self, git_dir: str) -> Pairs:
+        """Return the safe settings of the repository's own files. A planted config could include any other file."""
         own = [each for each in self.settings if each.local and files.is_within(os.path.normpath(each.origin), git_dir)]
-        pairs = [(each.key, each.value) for each in own if SHAPE.fullmatch(each.key)]
-        # `git push -u URL` makes an address a branch's remote, and a filtered fetch makes it a remote's name.
+        pairs = [(each.key, each.value) for each in own if REPOSITORY_KEYS.fullmatch(each.key)]
+        # A URL can also be a branch's remote (after `git push -u URL`) or a remote's name (after a filtered fetch).
         return [
             (key, without_credentials(value) if key.endswith(("url", "remote")) else value)
             for key, value in pairs
@@ -80,20 +81,16 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def parse(content: bytes) -> Pairs:
-    """Follows no include."""
-    return [
-        _pair(text)
-        for text in Git(os.devnull)("config", "--file", "-", "--no-includes", "--list", "-z", feed=content).split("\0")[
-            :-1
-        ]
-    ]
+    """Parse the text of a config file, without following its includes."""
+    listed = Git(os.devnull)("config", "--file", "-", "--no-includes", "--list", "-z", stdin=content)
+    return [_pair(text) for text in listed.split("\0")[:-1]]
 
 
 def for_sandbox(config: Config | None) -> Pairs:
-    """Who the person is and how they work. Later pairs win, as git's variables do over its files."""
+    """Return the settings for the agent's git. Later pairs win, so environment variables override files as in git."""
     fallback = [("user.email", os.environ["EMAIL"])] if os.environ.get("EMAIL") else []
     overrides = [(key, os.environ[name]) for name, key in IDENTITY_VARIABLES.items() if os.environ.get(name)]
-    return [*fallback, *(config.habits() if config else []), *overrides, *ALWAYS_INSIDE]
+    return [*fallback, *(config.preferences() if config else []), *overrides, *SANDBOX_SETTINGS]
 
 
 def without_credentials(url: str) -> str:

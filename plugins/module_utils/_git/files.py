@@ -1,4 +1,4 @@
-"""Reads, writes and clears folders that an agent may have made."""
+"""File operations that are safe on folders whose content an agent controls."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from .._model.errors import SandboxError
 from .._system import portable
 
 LARGEST_FILE = 1 << 29
-ASIDE = ".from-agent"
-# Seconds. An editor's `git status` holds the index's lock for a moment.
-LOCK_PATIENCE = 5
-# What an agent's leavings can raise. Before Python 3.13, realpath() recurses along a chain of links.
-FAULTS = (SandboxError, OSError, RecursionError)
+QUARANTINE_SUFFIX = ".from-agent"
+# An editor's `git status` holds the index's lock for a moment.
+LOCK_WAIT_SECONDS = 5
+# What handling an agent's files can raise. Before Python 3.13, realpath() recurses along a chain of links.
+ERRORS = (SandboxError, OSError, RecursionError)
 
-Stamps = dict[str, tuple[int, ...]]
+# For each file, the stat fields that change with every write.
+Fingerprints = dict[str, tuple[int, ...]]
 
 
 def is_within(path: str, *folders: str) -> bool:
@@ -26,6 +27,7 @@ def is_within(path: str, *folders: str) -> bool:
 
 
 def outermost(paths: Iterable[str]) -> list[str]:
+    """Return the paths that do not lie inside another one of them."""
     kept: list[str] = []
     for path in sorted(paths, key=lambda path: path.split(os.sep)):
         if not is_within(path, *kept[-1:]):
@@ -34,12 +36,12 @@ def outermost(paths: Iterable[str]) -> list[str]:
 
 
 def relative(path: str, folder: str) -> str:
-    """As git spells it."""
+    """Return `path` relative to `folder`, with forward slashes as git writes it."""
     return path[len(folder) :].lstrip(os.sep).replace(os.sep, "/")
 
 
-def is_direct(path: str) -> bool:
-    """Whether no link lies on the way."""
+def has_no_links(path: str) -> bool:
+    """Return True if no component of the path is a symbolic link."""
     return os.path.realpath(path) == os.path.normpath(path)
 
 
@@ -52,7 +54,7 @@ def is_folder(path: str) -> bool:
 
 
 def read(path: str, limit: int = LARGEST_FILE) -> bytes:
-    """Empty for whatever is no plain file."""
+    """Return a regular file's content, and nothing for a link, a special file or a missing one."""
     try:
         found = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -60,7 +62,7 @@ def read(path: str, limit: int = LARGEST_FILE) -> bytes:
     if not stat.S_ISREG(found.st_mode):
         return b""
     if found.st_size > limit:
-        raise SandboxError(f"{path} is larger than any file of its kind.")
+        raise SandboxError(f"{path} is too large: the limit is {limit} bytes.")
     with open(os.open(path, portable.READ_FLAGS), "rb", buffering=0) as file:
         return file.readall()
 
@@ -74,7 +76,7 @@ def read_line(path: str) -> str:
 
 
 def write(path: str, content: bytes | str) -> None:
-    """Replaces a link rather than follow it."""
+    """Write a new file. A link at `path` is replaced, not followed."""
     try:
         os.unlink(path)
     except FileNotFoundError:
@@ -86,15 +88,15 @@ def write(path: str, content: bytes | str) -> None:
 
 @contextlib.contextmanager
 def replacing(path: str) -> Iterator[str]:
-    """Holds git's lock on a file. What is written to the lock, if anything, becomes the file."""
-    lock, deadline = path + ".lock", time.monotonic() + LOCK_PATIENCE
+    """Take git's lock on a file, and yield the lock's path. Anything written there then replaces the file."""
+    lock, deadline = path + ".lock", time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
             open(lock, "xb").close()
             break
         except FileExistsError:
             if time.monotonic() > deadline:
-                raise SandboxError(f"{lock} exists, so another git is at work.") from None
+                raise SandboxError(f"{lock} exists, so another git process is running.") from None
             time.sleep(0.02)
     try:
         yield lock
@@ -112,14 +114,14 @@ def make_writable(folder: str) -> None:
         os.chmod(folder, os.stat(folder).st_mode | 0o700)
 
 
-def set_aside(path: str) -> str:
-    """Renames what an agent made, so that no tool finds it."""
+def quarantine(path: str) -> str:
+    """Rename something that an agent made so that no tool finds it, and return its new path."""
     make_writable(os.path.dirname(path))
-    kept = path + ASIDE
-    while os.path.lexists(kept):
-        kept = f"{path}{ASIDE}-{os.urandom(2).hex()}"
-    os.rename(path, kept)
-    return kept
+    renamed = path + QUARANTINE_SUFFIX
+    while os.path.lexists(renamed):
+        renamed = f"{path}{QUARANTINE_SUFFIX}-{os.urandom(2).hex()}"
+    os.rename(path, renamed)
+    return renamed
 
 
 def names_in(folder: str) -> list[str]:
@@ -127,7 +129,7 @@ def names_in(folder: str) -> list[str]:
 
 
 def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
-    """All beneath `top`, a folder before its content. Follows no link, and needs no recursion."""
+    """Yield everything beneath `top`, each folder before its content, without following links or recursing."""
     pending = [top] if is_folder(top) else []
     while pending:
         folder = pending.pop()
@@ -146,9 +148,9 @@ def files_in(top: str) -> list[str]:
     return [path for path, found in walk(top) if stat.S_ISREG(found.st_mode)]
 
 
-def scrub(top: str) -> Stamps:
-    """Leaves only plain files and folders that we can use. Returns a stamp of each file, which any write changes."""
-    stamps: Stamps = {}
+def scrub(top: str) -> Fingerprints:
+    """Delete links and special files beneath `top`, make the rest readable, and return the files' fingerprints."""
+    fingerprints: Fingerprints = {}
     if is_folder(top):
         os.chmod(top, os.lstat(top).st_mode | 0o700)
     for path, found in walk(top):
@@ -160,8 +162,8 @@ def scrub(top: str) -> Stamps:
         if found.st_mode & needed != needed:
             os.chmod(path, found.st_mode | needed)
         if is_file:
-            stamps[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-    return stamps
+            fingerprints[path] = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+    return fingerprints
 
 
 def remove(top: str) -> None:
@@ -177,7 +179,7 @@ def remove(top: str) -> None:
         try:
             os.unlink(path)
         except PermissionError:
-            # Windows keeps read-only files, as git's objects are.
+            # Windows does not delete read-only files, and git's objects are read-only.
             os.chmod(path, 0o600)
             os.unlink(path)
     for folder in reversed(folders):

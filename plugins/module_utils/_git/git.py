@@ -1,4 +1,4 @@
-"""Runs git so that no configuration, however hostile, makes it run anything else."""
+"""Runs git in such a way that no config, however hostile, can make it run another program."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import IO
 
 from .._model.errors import SandboxError
 
-PATIENCE = 600
+TIMEOUT_SECONDS = 600
 SETTINGS = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
@@ -18,7 +18,7 @@ SETTINGS = {
     "core.multiPackIndex": "false",
     "pack.useBitmaps": "false",
 }
-# A partial clone would otherwise fetch what it lacks, by any command that its remote names.
+# A partial clone would otherwise fetch missing objects, using any command that its remote names.
 VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
 INHERITED = (
     "GIT_CONFIG_GLOBAL",
@@ -49,29 +49,32 @@ class Git:
         self._folder = variables.get("GIT_WORK_TREE", os.sep)
 
     def __call__(
-        self, *arguments: str, feed: bytes | IO[bytes] = b"", into: IO[bytes] | None = None, patience: int = PATIENCE
+        self,
+        *arguments: str,
+        stdin: bytes | IO[bytes] = b"",
+        stdout: IO[bytes] | None = None,
+        timeout: int = TIMEOUT_SECONDS,
     ) -> str:
         try:
-            done = subprocess.run(
+            result = subprocess.run(
                 ["git", *arguments],
-                input=feed if isinstance(feed, bytes) else None,
-                stdin=None if isinstance(feed, bytes) else feed,
-                stdout=into or subprocess.PIPE,
+                input=stdin if isinstance(stdin, bytes) else None,
+                stdin=None if isinstance(stdin, bytes) else stdin,
+                stdout=stdout or subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 env=self._variables,
                 cwd=self._folder,
-                timeout=patience,
+                timeout=timeout,
                 check=False,
             )
         except subprocess.TimeoutExpired:
-            raise SandboxError(f"git {arguments[0]} did not finish in {patience} seconds.") from None
-        if done.returncode:
-            raise SandboxError(
-                f"git {arguments[0]} said: {' '.join(os.fsdecode(done.stderr).split())[:300].rstrip('.')}."
-            )
-        return os.fsdecode(done.stdout or b"")
+            raise SandboxError(f"git {arguments[0]} did not finish in {timeout} seconds.") from None
+        if result.returncode:
+            complaint = " ".join(os.fsdecode(result.stderr).split())[:300].rstrip(".")
+            raise SandboxError(f"git {arguments[0]} said: {complaint}.")
+        return os.fsdecode(result.stdout or b"")
 
     def types_of(self, names: Iterable[str]) -> dict[str, str]:
-        """Leaves out objects that are missing."""
-        answers = self("cat-file", "--batch-check=%(objectname) %(objecttype)", "--buffer", feed=lines(names))
+        """Return the type of each object that exists."""
+        answers = self("cat-file", "--batch-check=%(objectname) %(objecttype)", "--buffer", stdin=lines(names))
         return {name: kind for name, kind in map(str.split, answers.splitlines()) if kind != "missing"}

@@ -11,13 +11,13 @@ from .._system import portable
 from .._system.checkouts import enclosing_checkout, trace
 from . import files
 
-MOST_MATCHES = 10_000
+MAX_MATCHES = 10_000
 # A folder with a longer path is hidden whole, so that no match lies too deep to be opened by its path.
 LONGEST_PATH = 700
 
 
 class Search:
-    """Patterns count from the top of the checkout, and again from the top of each repository in it."""
+    """Patterns are relative to the top of the checkout, and also to the top of each repository in it."""
 
     def __init__(self, root: str, patterns: list[str], on_folder: Callable[[str], None] | None = None) -> None:
         """`on_folder` is called with each folder just before it is listed."""
@@ -25,7 +25,7 @@ class Search:
         self._top = enclosing_checkout(root) or root
         self._list = PatternList(patterns, portable.IGNORES_CASE)
         self._on_folder = on_folder
-        # The tops of the repositories that the patterns count from, as far as searches have found them.
+        # The tops of the repositories that searches have found so far.
         self.repositories = {self._top}
         # Folders that could not be searched, and are worth another try when their mode changes.
         self.unsearched: set[str] = set()
@@ -34,13 +34,13 @@ class Search:
 
     def everything(self) -> list[str]:
         """Return every path to hide, none beneath another. A link that matches comes with what it leads to."""
-        found, unsearched = self._walk(self.root) if self.patterns else ([], [])
-        # An agent could have closed such a folder to conceal a match, and could open it again.
-        return self._to_hide(found + unsearched)
+        found = self.matched()
+        # An agent could have made a folder unreadable to conceal a match, and could make it readable again.
+        return self._to_hide(found + sorted(self.unsearched))
 
     def matched(self) -> list[str]:
         """Return the matches as the patterns spell them, with links unresolved."""
-        return self._walk(self.root)[0] if self.patterns else []
+        return self._walk(self.root) if self.patterns else []
 
     def at(self, path: str) -> list[str]:
         """Return what to hide at or beneath a path that has just appeared or changed."""
@@ -52,10 +52,10 @@ class Search:
         if path == self.root:
             return self.matched()
         if name == ".git":
-            return self._walk(folder)[0]
+            return self._walk(folder)
         if self._list.may_end_with(name) and os.path.lexists(path) and self._pattern_for(path):
             return [path]
-        return self._walk(path)[0] if files.is_folder(path) or self._is_followed(path) else []
+        return self._walk(path) if files.is_folder(path) or self._is_followed(path) else []
 
     def reason(self, path: str) -> str | None:
         """Return the pattern that hides `path` or a folder above it, or would if it existed."""
@@ -75,14 +75,13 @@ class Search:
                 return pattern
         return None
 
-    def _walk(self, start: str) -> tuple[list[str], list[str]]:
-        """Return the matches, and the folders that could not be searched."""
-        found, unsearched = [], []
+    def _walk(self, start: str) -> list[str]:
+        """Return the matches beneath `start`, and bring `unsearched` and `repositories` up to date."""
+        found = []
         pending, followed = [start], set()
         while pending:
             folder = pending.pop()
             if (entries := self._entries(folder)) is None:
-                unsearched.append(folder)
                 self.unsearched.add(folder)
                 continue
             self.unsearched.discard(folder)
@@ -99,7 +98,7 @@ class Search:
                 elif self._is_followed(entry.path) and _location(entry.path) not in followed:
                     followed.add(_location(entry.path))
                     pending.append(entry.path)
-        return found, unsearched
+        return found
 
     def _entries(self, folder: str) -> list[os.DirEntry[str]] | None:
         if len(folder) - len(self.root) > LONGEST_PATH:
@@ -127,24 +126,22 @@ class Search:
         targets = {trace(path)[0] for path in matched if os.path.islink(path)}
         self._link_targets |= targets
         paths = {*map(_location, matched), *targets}
-        within = [
-            path for path in paths if path != self.root and files.is_within(path, self.root) and os.path.lexists(path)
-        ]
+        within = [path for path in paths - {self.root} if files.is_within(path, self.root) and os.path.lexists(path)]
         hidden = files.outermost(path for path in within if ".git" not in files.relative(path, self.root).split("/"))
-        if len(hidden) > MOST_MATCHES:
+        if len(hidden) > MAX_MATCHES:
             raise SandboxError(
-                f"files.hide matches {len(hidden)} paths in {self.root}, and the limit is {MOST_MATCHES}. "
+                f"files.hide matches {len(hidden)} paths in {self.root}, and the limit is {MAX_MATCHES}. "
                 "Hide the folders that hold them, or anchor the pattern with ./"
             )
         return hidden
 
 
 def _location(path: str) -> str:
-    """Return where the entry itself lies: links above it are resolved, and a link that it is, is not."""
+    """Resolve the links above `path`, but not `path` itself."""
     folder, name = os.path.split(path)
     return os.path.join(os.path.realpath(folder), name)
 
 
 def matches(root: str, patterns: list[str]) -> list[str]:
     """Return the files and folders to hide, without the links that lead to them."""
-    return [path for path in Search(root, patterns).everything() if files.is_direct(path)]
+    return [path for path in Search(root, patterns).everything() if files.has_no_links(path)]

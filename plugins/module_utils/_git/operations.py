@@ -1,4 +1,4 @@
-"""The files of a merge, rebase, cherry-pick or bisection that is under way."""
+"""Copies the state files of a merge, rebase, cherry-pick or bisection that is in progress."""
 
 from __future__ import annotations
 
@@ -6,34 +6,28 @@ import os
 import re
 
 from . import files
-from .refs import OBJECT_NAME, is_fit
+from .refs import OBJECT_NAME, is_safe_name
 
 State = dict[str, bytes]
 
 FILES = (
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "MERGE_MODE",
-    "SQUASH_MSG",
-    "BISECT_START",
-    "BISECT_LOG",
-    "BISECT_TERMS",
-    "BISECT_NAMES",
-)
+    "MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "SQUASH_MSG", "BISECT_START", "BISECT_LOG", "BISECT_TERMS", "BISECT_NAMES",
+)  # fmt: skip
 FOLDERS = ("rebase-merge", "rebase-apply", "sequencer")
-# Not among them: `strategy`, `gpg_sign_opt` and the other files of options, which can name programs.
-INERT = re.compile(
+# Left out on purpose: `strategy`, `gpg_sign_opt` and the other files of options, which can name programs.
+SAFE_FILE = re.compile(
     r"[A-Z_]+|sequencer/(head|todo|abort-safety)"
-    r"|rebase-(merge|apply)/(head-name|onto|orig-head|autostash|author-script|patch|quiet|verbose|signoff|rewritten(-list|-pending)?)"
-    r"|rebase-merge/(git-rebase-todo|done|msgnum|end|interactive|message(-squash|-fixup)?|current-fixups|stopped-sha|amend|squash-onto"
-    r"|(drop|keep)_redundant_commits|no-reschedule-failed-exec|refs-to-delete)"
-    r"|rebase-apply/(\d+|next|last|applying|rebasing|threeway|utf8|keep|messageid|scissors|quoted-cr|sign|info|msg|final-commit"
-    r"|original-commit|abort-safety)"
+    r"|rebase-(merge|apply)/(head-name|onto|orig-head|autostash|author-script|patch|quiet|verbose|signoff"
+    r"|rewritten(-list|-pending)?)"
+    r"|rebase-merge/(git-rebase-todo|done|msgnum|end|interactive|message(-squash|-fixup)?|current-fixups|stopped-sha"
+    r"|amend|squash-onto|(drop|keep)_redundant_commits|no-reschedule-failed-exec|refs-to-delete)"
+    r"|rebase-apply/(\d+|next|last|applying|rebasing|threeway|utf8|keep|messageid|scissors|quoted-cr|sign|info|msg"
+    r"|final-commit|original-commit|abort-safety)"
 )
-STEP = re.compile(
+SAFE_STEP = re.compile(
     rb"(p|pick|r|reword|e|edit|s|squash|f|fixup|d|drop|b|break|l|label|t|reset|m|merge|revert|noop)( .*)?|#.*|"
 )
-NAMING_COMMITS = ("MERGE_HEAD", "onto", "orig-head", "autostash", "head")
+FILES_WITH_COMMITS = ("MERGE_HEAD", "onto", "orig-head", "autostash", "head")
 
 
 def read(git_dir: str) -> State:
@@ -53,27 +47,27 @@ def replace(git_dir: str, state: State) -> None:
     write(git_dir, state)
 
 
-def harmless(left: State, before: State) -> tuple[State, bool]:
-    """What `git rebase --continue` can read without running a command of the agent's, and whether a step had to go."""
-    state, cut = {}, False
-    for name, content in left.items():
-        if name.endswith("todo") and INERT.fullmatch(name):
+def without_commands(after: State, before: State) -> tuple[State, bool]:
+    """Return the state without anything that makes git run a command, and whether a rebase step was dropped."""
+    state, dropped_step = {}, False
+    for name, content in after.items():
+        if name.endswith("todo") and SAFE_FILE.fullmatch(name):
             known, steps = before.get(name, b"").split(b"\n"), content.split(b"\n")
-            state[name] = b"\n".join(step for step in steps if step in known or STEP.fullmatch(step))
-            cut |= state[name] != content
-        elif (
-            name.endswith("head-name")
-            and content != b"detached HEAD\n"
-            and not is_fit(os.fsdecode(content).removesuffix("\n"))
-        ):
+            state[name] = b"\n".join(step for step in steps if step in known or SAFE_STEP.fullmatch(step))
+            dropped_step |= state[name] != content
+        elif name.endswith("head-name") and not _is_safe_head_name(content):
             continue
-        elif content == before.get(name) or INERT.fullmatch(name):
+        elif content == before.get(name) or SAFE_FILE.fullmatch(name):
             state[name] = content
         elif name == "rebase-apply/apply-opt":
             state[name] = b"\n"
-    return state, cut
+    return state, dropped_step
+
+
+def _is_safe_head_name(content: bytes) -> bool:
+    return content == b"detached HEAD\n" or is_safe_name(os.fsdecode(content).removesuffix("\n"))
 
 
 def commits_in(state: State) -> set[str]:
-    named = [content for name, content in state.items() if name.rpartition("/")[2] in NAMING_COMMITS]
+    named = [content for name, content in state.items() if name.rpartition("/")[2] in FILES_WITH_COMMITS]
     return {name for content in named for name in OBJECT_NAME.findall(os.fsdecode(content))}

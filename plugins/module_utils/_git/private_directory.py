@@ -10,13 +10,13 @@ from .._model.git import quote_config_value, render_config
 from .._model.hide_patterns import in_git_spelling
 from . import config, files, operations, refs, staging
 from .git import lines
+from .index import IndexData
 from .repository import Repository
 from .run_record import Record
-from .snapshot import Content
 
 OWN_SETTINGS = [
     ("core.bare", "false"),
-    # What the agent commits and then leaves behind is found in the logs.
+    # The reflogs are how we find commits that the agent left on no branch.
     ("core.logallrefupdates", "true"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
@@ -24,29 +24,38 @@ OWN_SETTINGS = [
 LOG_TAIL = 1 << 15
 
 
-class Start:
-    """What the agent was given, against which its work and the person's are told apart."""
+class InitialState:
+    """What the agent was given. Comparing with it tells the agent's changes from the user's."""
 
-    def __init__(self, given: refs.Refs, stashes: list[refs.Move], log: list[refs.Move]) -> None:
+    def __init__(self, given: refs.Refs, stashes: list[refs.ReflogEntry], log: list[refs.ReflogEntry]) -> None:
         self.refs, self.stashes, self.log = given, stashes, log
-        self.index: Content = b""
+        self.index: IndexData = b""
         self.index_writer: threading.Thread | None = None
         self.config = b""
         self.operation: operations.State = {}
         self.hidden: list[str] = []
-        self.stamps: files.Stamps = {}
+        self.fingerprints: files.Fingerprints = {}
 
     @classmethod
-    def recall(cls, record: Record) -> Start:
-        """As much as it takes to rescue commits."""
+    def load(cls, record: Record) -> InitialState:
+        """Load the part that a run saved in its folder, which is enough to rescue its commits."""
         stashes, log = (refs.parse_log(files.read(record.path(name))) for name in ("stash-log", "head-log"))
         return cls(refs.read_files(record.folder, record.folder), stashes, log)
 
 
 def make(
-    repository: Repository, record: Record, stores: list[str], hidden: list[str], unseen: list[str], patterns: list[str]
-) -> Start:
-    """`stores` are the object stores as the agent sees them. Git there ignores `hidden` and `unseen`, both relative, and `patterns`."""
+    repository: Repository,
+    record: Record,
+    stores: list[str],
+    hidden: list[str],
+    placeholders: list[str],
+    patterns: list[str],
+) -> InitialState:
+    """Create the private git directory.
+
+    `stores` are the object stores, by their paths in the sandbox. The agent's git ignores `hidden` and `placeholders`,
+    both relative to the work tree, and whatever matches `patterns`.
+    """
 
     def put(name: str, content: bytes | str) -> None:
         if content:
@@ -54,7 +63,7 @@ def make(
 
     given = refs.read(repository)
     log = files.read(os.path.join(repository.own, "logs", "HEAD"))[-LOG_TAIL:]
-    start = Start(given, refs.read_stashes(repository, given), refs.parse_log(log))
+    start = InitialState(given, refs.read_stashes(repository, given), refs.parse_log(log))
     for folder in ("", "refs", "objects", "hooks", "info", "logs"):
         os.mkdir(os.path.join(record.private, folder))
     refs.write_files(record.private, given)
@@ -69,25 +78,24 @@ def make(
     if files.is_folder(os.path.join(repository.own, "info")):
         put("info/sparse-checkout", files.read(os.path.join(repository.own, "info", "sparse-checkout")))
     # The patterns are for matches that appear later. They come first, so that their exceptions undo no other line.
-    put("info/exclude", lines(map(in_git_spelling, patterns)) + _excludes(repository, [*hidden, *unseen]))
-    # Here too, since some agents turn the system's configuration off, and a submodule may have an identity of its own.
-    habits = config.for_sandbox(repository.config)
-    start.config = os.fsencode(render_config([*repository.config.shape(repository.common), *habits, *OWN_SETTINGS]))
+    put("info/exclude", lines(map(in_git_spelling, patterns)) + _excludes(repository, [*hidden, *placeholders]))
+    # Repeated here, since some agents turn the system's config off, and a submodule may have an identity of its own.
+    settings = repository.config.repository_settings(repository.common) + config.for_sandbox(repository.config)
+    start.config = os.fsencode(render_config(settings + OWN_SETTINGS))
     put("config", start.config)
     start.operation = operations.read(repository.own)
     operations.write(record.private, start.operation)
     start.hidden = hidden
     start.index, start.index_writer = staging.copy_in(repository, record, hidden)
-    start.stamps = files.scrub(record.private)
+    start.fingerprints = files.scrub(record.private)
     return start
 
 
 def _excludes(repository: Repository, paths: list[str]) -> bytes:
     default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "git", "ignore")
-    # Only the person's own configuration may name a file for us to copy in.
+    # Only the user's own config may choose a file to copy in. The repository's may have been planted.
     personal = os.path.expanduser(repository.config.get("core.excludesfile", local=False) or default)
     sources = [os.path.realpath(personal)] if os.path.isabs(personal) and os.access(personal, os.R_OK) else []
     lists = [files.read(path) for path in (*sources, os.path.join(repository.common, "info", "exclude"))]
-    return b"\n".join(
-        [*lists, *(os.fsencode("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?")) for path in paths), b""]
-    )
+    escaped = ["/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path).replace("\n", "?") for path in paths]
+    return b"\n".join([*lists, *map(os.fsencode, escaped), b""])

@@ -1,33 +1,32 @@
-"""Decides what becomes of each ref that the agent moved. It touches nothing."""
+"""Decides which of the agent's changes to refs are applied to the user's repository. This file does no I/O."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from typing import NamedTuple
 
-from .refs import MARKERS, PER_WORK_TREE, STASH, SYMBOLIC, Refs, branch_of, is_fit, resolve
+from .refs import MARKERS, PER_WORK_TREE, STASH, SYMBOLIC, Refs, branch_of, is_safe_name, resolve
 
 REMOTES = "refs/remotes/"
-# Not refs/replace, which would change what the person's git shows of any commit.
-ORDINARY = ("refs/heads/", "refs/tags/", "refs/notes/", REMOTES)
+# Not refs/replace, which would change what the user's git shows for any commit.
+IMPORTED_PREFIXES = ("refs/heads/", "refs/tags/", "refs/notes/", REMOTES, *PER_WORK_TREE)
 HEAD_MOVED = "you or another run moved HEAD meanwhile"
 
 
-class Kept(NamedTuple):
+class RejectedRef(NamedTuple):
     name: str
     value: str
-    why: str
+    reason: str
 
 
 class RefMerge(NamedTuple):
-    # None deletes.
-    updates: dict[str, str | None]
-    kept: list[Kept]
-    # Why HEAD, the index and what is under way stay as the person has them. Empty if they follow the agent's.
-    obstacle: str
+    updates: dict[str, str | None]  # None deletes the ref.
+    rejected: list[RejectedRef]
+    # Why HEAD, the index and any merge or rebase stay as the user has them. Empty if the agent's are applied.
+    head_blocker: str
 
 
-def is_local(name: str) -> bool:
+def is_per_work_tree(name: str) -> bool:
     return name in MARKERS or name.startswith(PER_WORK_TREE)
 
 
@@ -35,42 +34,45 @@ def has_head_moved(before: Refs, after: Refs) -> bool:
     return after.get("HEAD") != before.get("HEAD") or resolve(after, "HEAD") != resolve(before, "HEAD")
 
 
-def changes(given: Refs, left: Refs) -> dict[str, str | None]:
-    """Symbolic refs, HEAD among them, and the stash are settled apart."""
-    differing = {name for name, _value in given.items() ^ left.items()} - {"HEAD", STASH}
+def changes(base: Refs, agents: Refs) -> dict[str, str | None]:
+    """Return the refs that the agent changed, except HEAD, other symbolic refs and the stash."""
+    differing = {name for name, _value in base.items() ^ agents.items()} - {"HEAD", STASH}
     return {
-        name: left.get(name)
+        name: agents.get(name)
         for name in sorted(differing)
-        if not any(side.get(name, "").startswith(SYMBOLIC) for side in (given, left))
+        if not any(side.get(name, "").startswith(SYMBOLIC) for side in (base, agents))
     }
 
 
-def settle(given: Refs, left: Refs, now: Refs, elsewhere: Collection[str], halt: str) -> RefMerge:
-    """`elsewhere` are branches of other work trees. `halt` is a reason to move nothing at all."""
-    changed = {name: value for name, value in changes(given, left).items() if now.get(name) != value}
+def merge(base: Refs, agents: Refs, now: Refs, elsewhere: Collection[str], blocker: str) -> RefMerge:
+    """Merge three ways: the refs at the start of the run, those that the agent left, and the user's present ones.
+
+    `elsewhere` are the branches that other work trees have checked out. `blocker` is a reason to apply nothing at all.
+    """
+    changed = {name: value for name, value in changes(base, agents).items() if now.get(name) != value}
 
     def objection(name: str) -> str:
-        if not (name in MARKERS or ((name in given or is_fit(name)) and name.startswith(ORDINARY + PER_WORK_TREE))):
-            return "refs of that name are not taken"
-        if now.get(name) != given.get(name):
+        if not (name in MARKERS or ((name in base or is_safe_name(name)) and name.startswith(IMPORTED_PREFIXES))):
+            return "refs with such a name are not imported"
+        if now.get(name) != base.get(name):
             return "it moved during the run"
         return "another work tree has it checked out" if name in elsewhere else ""
 
-    ours, theirs = branch_of(now.get("HEAD")), branch_of(left.get("HEAD"))
-    obstacle = halt
-    if not obstacle and has_head_moved(given, now):
-        obstacle = HEAD_MOVED
-    if not obstacle and theirs and (theirs != ours or theirs in changed) and objection(theirs):
-        obstacle = f"the agent ended on {theirs.removeprefix('refs/heads/')}, and {objection(theirs)}"
+    ours, theirs = branch_of(now.get("HEAD")), branch_of(agents.get("HEAD"))
+    head_blocker = blocker
+    if not head_blocker and has_head_moved(base, now):
+        head_blocker = HEAD_MOVED
+    if not head_blocker and theirs and (theirs != ours or theirs in changed) and objection(theirs):
+        head_blocker = f"the agent ended on {theirs.removeprefix('refs/heads/')}, and {objection(theirs)}"
 
-    updates, kept = {}, []
+    updates, rejected = {}, []
     for name, value in changed.items():
-        why = halt or (obstacle if name == ours or is_local(name) else "") or objection(name)
-        if not why:
+        reason = blocker or (head_blocker if name == ours or is_per_work_tree(name) else "") or objection(name)
+        if not reason:
             updates[name] = value
-        elif value and not is_local(name) and not name.startswith(REMOTES):
-            kept.append(Kept(name, value, why))
-    head = left.get("HEAD")
-    if obstacle and head and not theirs and head != resolve(given, "HEAD") and head != given.get("HEAD"):
-        kept.append(Kept("HEAD", head, obstacle))
-    return RefMerge(updates, kept, obstacle)
+        elif value and not is_per_work_tree(name) and not name.startswith(REMOTES):
+            rejected.append(RejectedRef(name, value, reason))
+    head = agents.get("HEAD")
+    if head_blocker and head and not theirs and head != resolve(base, "HEAD") and head != base.get("HEAD"):
+        rejected.append(RejectedRef("HEAD", head, head_blocker))
+    return RefMerge(updates, rejected, head_blocker)

@@ -1,4 +1,4 @@
-"""Reads refs and their logs, without git where they are files, and writes a private directory's."""
+"""Reads and writes refs and reflogs. Git is only started for a repository that uses reftable."""
 
 from __future__ import annotations
 
@@ -9,32 +9,34 @@ from typing import NamedTuple
 from . import files
 from .repository import Repository, linked_directories
 
-# Full names, each with an object's name or "ref: " and another ref's.
+# Maps a ref's full name to an object id, or to "ref: " and the name of another ref.
 Refs = dict[str, str]
 
 SYMBOLIC = "ref: "
 STASH = "refs/stash"
-# These belong to one work tree, and to what is under way in it.
+# Pseudo-refs that belong to one work tree, and to the merge or rebase in progress there.
 MARKERS = ("ORIG_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD", "MERGE_AUTOSTASH")
 PER_WORK_TREE = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
 OBJECT_NAME = re.compile("[0-9a-f]{40}(?:[0-9a-f]{24})?")
-PACKED = re.compile(f"^({OBJECT_NAME.pattern}) (refs/.+)$", re.MULTILINE)
-LOGGED = re.compile(
+PACKED_LINE = re.compile(f"^({OBJECT_NAME.pattern}) (refs/.+)$", re.MULTILINE)
+REFLOG_LINE = re.compile(
     rf"^({OBJECT_NAME.pattern}) ({OBJECT_NAME.pattern}) ([^<>\n]*<[^<>\n]*> \d+ [-+]\d{{4}})\t?(.*)$", re.MULTILINE
 )
-# Git's own rules, and what a shell prompt that shows the branch could expand.
-UNFIT = re.compile(r"[ ~^:?*\[\\$`]|\.\.|@\{|//|/[.-]|\.lock(/|$)|[/.]$|^refs/heads/HEAD$")
+# What git forbids in a ref's name, and what a shell prompt that shows the branch could expand.
+UNSAFE_IN_NAME = re.compile(r"[ ~^:?*\[\\$`]|\.\.|@\{|//|/[.-]|\.lock(/|$)|[/.]$|^refs/heads/HEAD$")
 
 
-class Move(NamedTuple):
+class ReflogEntry(NamedTuple):
     old: str
     new: str
     signature: str
     message: str
 
 
-def is_fit(name: str) -> bool:
-    return name.startswith("refs/") and name.isprintable() and len(name.encode()) < 200 and not UNFIT.search(name)
+def is_safe_name(name: str) -> bool:
+    return (
+        name.startswith("refs/") and name.isprintable() and len(name.encode()) < 200 and not UNSAFE_IN_NAME.search(name)
+    )
 
 
 def resolve(refs: Refs, name: str) -> str | None:
@@ -53,16 +55,15 @@ def objects_of(refs: Refs) -> set[str]:
 
 
 def read_files(own: str, common: str) -> Refs:
-    refs = {name: value for value, name in PACKED.findall(os.fsdecode(files.read(os.path.join(common, "packed-refs"))))}
+    refs = {
+        name: value for value, name in PACKED_LINE.findall(os.fsdecode(files.read(os.path.join(common, "packed-refs"))))
+    }
     loose = {name: os.path.join(own, name) for name in ("HEAD", *MARKERS)}
     for folder in dict.fromkeys((common, own)):
         for path in files.files_in(os.path.join(folder, "refs")):
             name = files.relative(path, folder)
-            if (
-                (folder == own or not name.startswith(PER_WORK_TREE))
-                and not name.endswith(".lock")
-                and "\n" not in name
-            ):
+            is_ours = folder == own or not name.startswith(PER_WORK_TREE)
+            if is_ours and not name.endswith(".lock") and "\n" not in name:
                 loose[name] = path
     for name, path in loose.items():
         value = files.read_line(path)
@@ -89,51 +90,40 @@ def read(repository: Repository) -> Refs:
 def write_files(folder: str, refs: Refs) -> None:
     packed = []
     for name, value in refs.items():
-        if (
-            name.startswith("refs/")
-            and not name.startswith(PER_WORK_TREE)
-            and name != STASH
-            and not value.startswith(SYMBOLIC)
-        ):
+        is_common = name.startswith("refs/") and not name.startswith(PER_WORK_TREE)
+        if is_common and name != STASH and not value.startswith(SYMBOLIC):
             packed.append(f"{value} {name}\n")
-        elif name in ("HEAD", *MARKERS) or is_fit(name):
+        elif name in ("HEAD", *MARKERS) or is_safe_name(name):
             files.write(os.path.join(folder, name), value + "\n")
     files.write(os.path.join(folder, "packed-refs"), "".join(packed))
 
 
-def parse_log(content: bytes) -> list[Move]:
-    return [Move(*fields) for fields in LOGGED.findall(os.fsdecode(content))]
+def parse_log(content: bytes) -> list[ReflogEntry]:
+    return [ReflogEntry(*fields) for fields in REFLOG_LINE.findall(os.fsdecode(content))]
 
 
-def render_log(moves: list[Move]) -> str:
+def render_log(moves: list[ReflogEntry]) -> str:
     return "".join(f"{move.old} {move.new} {move.signature}\t{move.message}\n" for move in moves)
 
 
-def read_stashes(repository: Repository, refs: Refs) -> list[Move]:
-    """The oldest first."""
+def read_stashes(repository: Repository, refs: Refs) -> list[ReflogEntry]:
+    """Return the stashes, oldest first."""
     if STASH not in refs:
         return []
     if not repository.has_reftable:
         return parse_log(files.read(os.path.join(repository.common, "logs", STASH)))
-    listed = repository.git(
-        "log", "--walk-reflogs", "--no-show-signature", "--date=raw", "--format=%H %H %gn <%ge> %cd%x09%gs", STASH, "--"
-    )
+    as_reflog = "--format=%H %H %gn <%ge> %cd%x09%gs"
+    listed = repository.git("log", "--walk-reflogs", "--no-show-signature", "--date=raw", as_reflog, STASH, "--")
     return parse_log(os.fsencode(listed))[::-1]
 
 
 def heads_elsewhere(repository: Repository) -> set[str]:
-    """The branches that other work trees have checked out, or are rebasing."""
-    others = [
-        folder for folder in (repository.common, *linked_directories(repository.common)) if folder != repository.own
-    ]
-    if repository.config.is_on("core.bare") and repository.common in others:
-        others.remove(repository.common)
-    taken = {
-        files.read_line(os.path.join(folder, name, "head-name"))
-        for folder in others
-        for name in ("rebase-merge", "rebase-apply")
-    }
-    for folder in others:
+    """Return the branches that other work trees have checked out, or are rebasing."""
+    main = [] if repository.config.is_on("core.bare") else [repository.common]
+    taken = set()
+    for folder in {*main, *linked_directories(repository.common)} - {repository.own}:
+        for name in ("rebase-merge", "rebase-apply"):
+            taken.add(files.read_line(os.path.join(folder, name, "head-name")))
         if repository.has_reftable:
             taken.add("refs/heads/" + repository.git(f"--git-dir={folder}", "branch", "--show-current").strip())
         else:

@@ -1,4 +1,4 @@
-"""Finds a checkout's git directories, and believes a pointer to one only if that points back."""
+"""Finds a checkout's git directories. A pointer to one is trusted only if that directory points back."""
 
 from __future__ import annotations
 
@@ -14,27 +14,16 @@ from . import files, index
 from .config import Config, parse
 from .git import Git
 
-# What we or git go through. A link among them could lead anywhere.
-USED = (
-    "HEAD",
-    "config",
-    "index",
-    "packed-refs",
-    "shallow",
-    "objects",
-    "refs",
-    "logs",
-    "reftable",
-    "info",
-    "lfs",
-    "worktrees",
-    "modules",
-)
-LOOK_LIMIT = 1000
+# The entries of a git directory that we or git open. A link among them could lead anywhere.
+USED_ENTRIES = (
+    "HEAD", "config", "index", "packed-refs", "shallow", "objects", "refs", "logs", "reftable", "info", "lfs",
+    "worktrees", "modules",
+)  # fmt: skip
+MAX_ENTRIES_SEARCHED = 1000
 
 
 def enclosing_git_directory(directory: str) -> str | None:
-    """For a folder that is no work tree."""
+    """Return the git directory at or above `directory`, unless a work tree comes first."""
     while not os.path.lexists(os.path.join(directory, ".git")):
         if is_git_directory(directory):
             return directory
@@ -45,7 +34,7 @@ def enclosing_git_directory(directory: str) -> str | None:
 
 
 def git_directories(work_tree: str) -> tuple[str, str]:
-    """Where `.git` says that the work tree's own git directory is, and the one that work trees have in common."""
+    """Return the work tree's own git directory, and the one that it has in common with other work trees."""
     own = os.path.realpath(os.path.join(work_tree, ".git"))
     if (text := files.read_text(own)).startswith("gitdir: "):
         own = _follow(work_tree, text.removeprefix("gitdir: "))
@@ -57,7 +46,7 @@ def common_directory(own: str) -> str:
 
 
 def _follow(folder: str, path: str) -> str:
-    """As git reads a file that holds a path: line breaks count except at its end."""
+    """Resolve a path that was read from a file. As in git, only trailing line breaks are dropped."""
     return os.path.realpath(os.path.join(folder, path.rstrip("\r\n").partition("\0")[0]))
 
 
@@ -70,17 +59,12 @@ class Repository:
         self.config = Config(self.own)
         self.algorithm = "sha256" if self.config.get("extensions.objectformat", local=True) == "sha256" else "sha1"
         self.has_reftable = self.config.get("extensions.refstorage", local=True) == "reftable"
-        self.is_partial = any(
-            each.local and each.key.endswith((".promisor", ".partialclone")) for each in self.config.settings
-        )
+        settings = self.config.settings
+        self.is_partial = any(each.local and each.key.endswith((".promisor", ".partialclone")) for each in settings)
         self.is_bare = self.own == self.common and self.config.is_on("core.bare")
-        # Newer gits also find hooks in the configuration.
-        hooks = {
-            each.key.rpartition(".")[0]
-            for each in self.config.settings
-            if each.key.startswith("hook.") and each.key.endswith(".event")
-        }
-        self.git = Git(self.own, {f"{hook}.enabled": "false" for hook in hooks})
+        # Newer versions of git also find hooks in the config.
+        events = [each.key for each in settings if each.key.startswith("hook.") and each.key.endswith(".event")]
+        self.git = Git(self.own, {key.removesuffix("event") + "enabled": "false" for key in events})
 
     @classmethod
     def at(cls, work_tree: str) -> Repository | None:
@@ -88,32 +72,30 @@ class Repository:
         return cls(work_tree) if os.path.lexists(dot_git) and is_git_directory(git_directories(work_tree)[1]) else None
 
     def check(self) -> None:
-        """Refuses what an earlier run could have planted, to be shown another repository or to write to it."""
+        """Refuse a pointer or link that an earlier run could have planted to reach another repository."""
         tree, own = shlex.quote(self.work_tree), shlex.quote(self.own)
         if os.path.islink(self.dot_git):
             raise SandboxError(
-                f"{self.dot_git} is a link, which the agent could point elsewhere. Replace it with a file that says: gitdir: {self.own}"
+                f"{self.dot_git} is a link, which the agent could point elsewhere. "
+                f"Replace it with a file that says: gitdir: {self.own}"
             )
         if self.own != self.common:
-            if (
-                os.path.dirname(self.own) != os.path.join(self.common, "worktrees")
-                or work_tree_of(self.own) != self.work_tree
-            ):
+            is_linked = os.path.dirname(self.own) == os.path.join(self.common, "worktrees")
+            if not is_linked or work_tree_of(self.own) != self.work_tree:
                 raise SandboxError(
-                    f"{self.common} does not list {self.work_tree} as a work tree. If you moved it, run: git -C {tree} worktree repair"
+                    f"{self.common} does not list {self.work_tree} as a work tree. "
+                    f"If you moved it, run: git -C {tree} worktree repair"
                 )
         elif not files.is_within(self.own, self.work_tree) and not self._points_back():
             raise SandboxError(
                 f"{self.dot_git} points to {self.own}, and nothing there points back. An agent may have planted it. "
                 f"If you made it, run: git --git-dir {own} config core.worktree {tree}"
             )
-        _refuse_links(os.path.join(folder, name) for folder in (self.own, self.common) for name in USED)
+        _refuse_links(os.path.join(folder, name) for folder in (self.own, self.common) for name in USED_ENTRIES)
 
     def check_before_writing(self) -> None:
-        folders = (self.own, self.common, self.objects, os.path.join(self.own, "info"))
-        _refuse_links(
-            os.path.join(folder, name) for folder in folders for name in files.names_in(folder) if name != "hooks"
-        )
+        for folder in (self.own, self.common, self.objects, os.path.join(self.own, "info")):
+            _refuse_links(os.path.join(folder, name) for name in files.names_in(folder) if name != "hooks")
         for folder, name in itertools.product({self.own, self.common}, ("refs", "logs", "reftable")):
             _refuse_links(path for path, found in files.walk(os.path.join(folder, name)) if portable.is_link(found))
 
@@ -126,21 +108,21 @@ class Repository:
         sample = list(itertools.islice(index.scan(files.read(os.path.join(self.own, "index")), self.algorithm), 32))
         if not sample:
             return not files.files_in(self.objects)
-        return 2 * sum(
-            _inode(os.path.join(self.work_tree, os.fsdecode(key[0]))) == entry.inode for key, entry in sample
-        ) >= len(sample)
+        same = sum(_inode(os.path.join(self.work_tree, os.fsdecode(key[0]))) == entry.inode for key, entry in sample)
+        return 2 * same >= len(sample)
 
 
 def linked_directories(common: str) -> list[str]:
-    """The git directories of all linked work trees."""
+    """Return the git directories of all linked work trees."""
     folder = os.path.join(common, "worktrees")
-    return [
-        os.path.join(folder, name) for name in files.names_in(folder) if files.is_folder(os.path.join(folder, name))
-    ]
+    return list(filter(files.is_folder, (os.path.join(folder, name) for name in files.names_in(folder))))
 
 
 def related_trees(work_tree: str, known: Collection[str]) -> list[str]:
-    """Its linked work trees and submodules, also those that a switch of branch left behind. `known` git directories are passed over."""
+    """Return the linked work trees and submodules whose git directory is not in `known`.
+
+    This includes submodules of another branch that are still checked out.
+    """
     own, common = git_directories(work_tree)
     trees = {linked: work_tree_of(linked) for linked in linked_directories(common) if linked not in known}
     pending = [os.path.join(own, "modules")]
@@ -158,15 +140,15 @@ def work_tree_of(linked: str) -> str:
 
 
 def submodule_tree_of(module: str, seen_at: str = "") -> str:
-    """`seen_at` is where the git directory lay for the git that made it, if elsewhere."""
+    """Return a submodule's work tree. `seen_at` is the path of `module` in the sandbox, if the agent made it."""
     named = dict(parse(files.read(os.path.join(module, "config"), 1 << 20))).get("core.worktree", "")
     return os.path.normpath(os.path.join(seen_at or module, named))
 
 
 def _inode(path: str) -> int | None:
-    return (
-        os.lstat(path).st_ino & 0xFFFFFFFF if os.path.lexists(path) and files.is_direct(os.path.dirname(path)) else None
-    )
+    if os.path.lexists(path) and files.has_no_links(os.path.dirname(path)):
+        return os.lstat(path).st_ino & 0xFFFFFFFF
+    return None
 
 
 def _refuse_links(paths: Iterator[str]) -> None:
@@ -176,9 +158,9 @@ def _refuse_links(paths: Iterator[str]) -> None:
 
 
 def repositories_beneath(root: str, depth: int, is_known: Callable[[str], bool]) -> list[str]:
-    """Work trees and bare repositories, by a look that costs little in a tree of any size."""
+    """Return the work trees and bare repositories near the top. The search is bounded, so that starts stay fast."""
     found: list[str] = []
-    level, budget = [root], LOOK_LIMIT
+    level, budget = [root], MAX_ENTRIES_SEARCHED
     for _level in range(depth):
         folders: list[str] = []
         for folder in level:
@@ -188,11 +170,8 @@ def repositories_beneath(root: str, depth: int, is_known: Callable[[str], bool])
             except OSError:
                 continue
             budget -= len(entries)
-            folders += [
-                each.path
-                for each in entries
-                if each.is_dir(follow_symlinks=False) and each.name != ".git" and not is_known(each.path)
-            ]
+            subfolders = [each.path for each in entries if each.is_dir(follow_symlinks=False) and each.name != ".git"]
+            folders += itertools.filterfalse(is_known, subfolders)
         level = []
         for folder in folders:
             # access() raises nothing, which halves the cost in a checkout of many folders.

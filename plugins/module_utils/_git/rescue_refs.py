@@ -1,4 +1,4 @@
-"""Gives a name to every commit, the person's or the agent's, that a run would leave without one."""
+"""Makes a ref under refs/agent-sandbox/ for every commit that a run would leave unreachable, whoever made it."""
 
 from __future__ import annotations
 
@@ -7,97 +7,83 @@ from collections.abc import Collection
 
 from . import refs
 from .git import Git, lines
-from .ref_merge import REMOTES, Kept, RefMerge, is_local
+from .ref_merge import REMOTES, RefMerge, RejectedRef, is_per_work_tree
 from .refs import STASH, Refs
 
-MOST_TOLD = 10
+MAX_NOTES = 10
 
 
 class RescueRefs:
+    """Collects the refs to create, each with a message for the user. The caller writes them."""
+
     def __init__(self, label: str) -> None:
         self._namespace = f"refs/agent-sandbox/{label}"
         self.refs: Refs = {}
-        self._told: dict[str, str] = {}
+        self._notes: dict[str, str] = {}
 
-    def keep(self, suffix: str, value: str, story: str, command: str, ending: str = "") -> None:
+    def add(self, suffix: str, value: str, explanation: str, command: str, ending: str = "") -> None:
         name = f"{self._namespace}/{suffix}"
-        # The person will paste it into a shell.
-        if not refs.is_fit(name) or name != shlex.quote(name):
+        # The user will paste the name into a shell.
+        if not refs.is_safe_name(name) or name != shlex.quote(name):
             name = f"{self._namespace}/odd/{value[:12]}"
         self.refs[name] = value
-        self._told[name] = f"{story}: git {command} {name}{ending}"
+        self._notes[name] = f"{explanation}: git {command} {name}{ending}"
 
-    def keep_apart(self, git: Git, kept: Kept, now: Refs, elsewhere: Collection[str] = ()) -> None:
-        advice = _advice(git, kept, now, elsewhere)
-        self.keep(
-            kept.name.removeprefix("refs/"),
-            kept.value,
-            f"The agent's {_short(kept.name)} is kept apart, as {kept.why}",
-            *advice,
-        )
+    def add_rejected(self, git: Git, ref: RejectedRef, now: Refs, elsewhere: Collection[str] = ()) -> None:
+        explanation = f"The agent's {_short(ref.name)} was not applied, because {ref.reason}"
+        self.add(ref.name.removeprefix("refs/"), ref.value, explanation, *_advice(git, ref, now, elsewhere))
 
-    def keep_replaced(self, git: Git, plan: RefMerge, now: Refs, head: str) -> set[str]:
-        """What the person's refs lead to now, and would not after the plan. Returns what refs will lead to."""
+    def add_replaced(self, git: Git, plan: RefMerge, now: Refs, head: str) -> set[str]:
+        """Rescue the user's commits and tags that the plan would drop. Return what all refs point to afterwards."""
+        merged = {**now, **plan.updates, "HEAD": head}
         after = {
-            name: value
-            for name, value in {**now, **plan.updates, "HEAD": head}.items()
-            if value and name != STASH and not is_local(name)
+            name: value for name, value in merged.items() if value and name != STASH and not is_per_work_tree(name)
         }
-        replaced = {
-            name: now[name]
-            for name in plan.updates
-            if name in now and not is_local(name) and not name.startswith(REMOTES)
-        }
+        remote_updates = {name for name in plan.updates if name.startswith(REMOTES)}
+        local_updates = [name for name in plan.updates if name not in remote_updates and not is_per_work_tree(name)]
+        replaced = {name: now[name] for name in local_updates if name in now}
         if not refs.branch_of(now["HEAD"]):
             replaced["HEAD"] = now["HEAD"]
-        # The next fetch undoes a remote's branch that the agent moved.
-        lasting = {
-            name: value for name, value in after.items() if not (name.startswith(REMOTES) and name in plan.updates)
-        }
+        # The next fetch resets a remote-tracking branch that the agent moved, so it keeps nothing reachable.
+        lasting = {name: value for name, value in after.items() if name not in remote_updates}
         commits = {value for name, value in replaced.items() if not name.startswith("refs/tags/")}
-        lost = tips(git, commits, refs.objects_of({**lasting, **self.refs}))
+        lost = unreachable_tips(git, commits, refs.objects_of({**lasting, **self.refs}))
         for name, value in replaced.items():
             if value in lost or name.startswith("refs/tags/"):
-                self.keep(
-                    f"before/{name.removeprefix('refs/')}",
-                    value,
-                    f"The agent rewrote, deleted or left {_short(name)}. It was",
-                    "log",
-                )
+                explanation = f"The agent rewrote, deleted or left {_short(name)}. To see what it was"
+                self.add(f"before/{name.removeprefix('refs/')}", value, explanation, "log")
         return refs.objects_of({**after, **self.refs})
 
-    def told(self) -> list[str]:
-        more = len(self._told) - MOST_TOLD
-        return list(self._told.values())[:MOST_TOLD] + [f"{more} more are kept: git for-each-ref {self._namespace}"] * (
-            more > 0
-        )
+    def notes(self) -> list[str]:
+        notes = list(self._notes.values())
+        if len(notes) > MAX_NOTES:
+            notes[MAX_NOTES:] = [f"{len(notes) - MAX_NOTES} more refs were saved: git for-each-ref {self._namespace}"]
+        return notes
 
 
-def _advice(git: Git, kept: Kept, now: Refs, elsewhere: Collection[str]) -> tuple[str, str]:
-    """What goes before and after the kept ref in a command that takes its commits, and drops none even if it is run much later."""
-    branch, is_current = _short(kept.name), kept.name == refs.branch_of(now.get("HEAD"))
-    if branch == kept.name or not refs.is_fit(kept.name) or branch != shlex.quote(branch) or kept.name in elsewhere:
+def _advice(git: Git, ref: RejectedRef, now: Refs, elsewhere: Collection[str]) -> tuple[str, str]:
+    """Return the text before and after the rescue ref's name, in a git command that applies its commits.
+
+    The command must not drop a commit, even if the user runs it much later.
+    """
+    branch, is_current = _short(ref.name), ref.name == refs.branch_of(now.get("HEAD"))
+    if branch == ref.name or not refs.is_safe_name(ref.name) or branch != shlex.quote(branch) or ref.name in elsewhere:
         return "log", ""
-    if tips(git, refs.objects_of({name: now[name] for name in now.keys() & {kept.name}}), {kept.value}):
+    if unreachable_tips(git, refs.objects_of({name: now[name] for name in now.keys() & {ref.name}}), {ref.value}):
         return "merge" if is_current else f"switch {branch} && git merge", ""
-    # A fetch only goes forward. A merge would refuse, since the files are there already.
-    return ("fetch -u .", f":{kept.name} && git reset") if is_current else ("fetch .", f":{kept.name}")
+    # A fetch only fast-forwards. A merge would refuse, since the agent's files are already in the work tree.
+    return ("fetch -u .", f":{ref.name} && git reset") if is_current else ("fetch .", f":{ref.name}")
 
 
 def _short(name: str) -> str:
     return name.removeprefix("refs/heads/")
 
 
-def tips(git: Git, commits: set[str], anchors: set[str]) -> set[str]:
-    """Those of `commits` that neither an anchor nor another of them leads to."""
-    if not commits - anchors:
+def unreachable_tips(git: Git, commits: set[str], reachable: set[str]) -> set[str]:
+    """Return the commits that are not an ancestor of one in `reachable`, or of another in `commits`."""
+    if not commits - reachable:
         return set()
-    listed = git(
-        "rev-list",
-        "--parents",
-        "--ignore-missing",
-        "--stdin",
-        feed=lines([*commits, *(f"^{name}" for name in anchors)]),
-    )
+    request = lines([*commits, *(f"^{name}" for name in reachable)])
+    listed = git("rev-list", "--parents", "--ignore-missing", "--stdin", stdin=request)
     rows = [line.split() for line in listed.splitlines()]
     return {row[0] for row in rows} - {parent for row in rows for parent in row[1:]}

@@ -1,4 +1,4 @@
-"""The patterns of `files.hide`. They mean what they mean in .gitignore, except that `./` anchors one instead of `/`."""
+"""Parses the patterns of `files.hide`. They work as in .gitignore, except that `./` anchors one instead of `/`."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Pattern(NamedTuple):
     text: str
     is_exception: bool
     folders_only: bool
-    # The names in the pattern, as typed.
+    # The pattern's path components, as typed.
     globs: list[str]
     # A regular expression for each. None stands for `**`.
     names: list[str | None]
@@ -92,7 +92,7 @@ class PatternList:
         self.may_pass_through = _any_of((name for pattern in hiding for name in pattern.names[:-1]), flags).fullmatch
 
     def hiding(self, relative_path: str, is_folder: bool) -> str | None:
-        """Return the pattern that hides this very path, whatever hides the folders above it."""
+        """Return the pattern that hides this exact path. Patterns that hide a folder above it are not considered."""
         for pattern, expression in self._last_first:
             if (is_folder or not pattern.folders_only) and expression.fullmatch(relative_path):
                 return None if pattern.is_exception else pattern.text

@@ -1,10 +1,10 @@
-"""Names that an agent chose, made fit for the person's terminal."""
+"""Makes names that an agent chose safe to print on a user's terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 
 
 def printable(text: str) -> str:
@@ -12,5 +12,5 @@ def printable(text: str) -> str:
 
 
 def listing(names: Sequence[str]) -> str:
-    more = len(names) - MOST_LISTED
-    return ", ".join(names[:MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+    more = len(names) - MAX_LISTED
+    return ", ".join(names[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")

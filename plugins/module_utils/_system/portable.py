@@ -1,4 +1,4 @@
-"""The calls that differ between POSIX and Windows. No other file of this package makes any."""
+"""File locking and other file operations that differ between POSIX and Windows."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-# As the file systems of these two do by default.
+# The default file systems of Windows and macOS ignore case.
 IGNORES_CASE = sys.platform in ("win32", "darwin")
 
 if sys.platform == "win32":
@@ -33,11 +33,11 @@ if sys.platform == "win32":
 
     @contextlib.contextmanager
     def lock_folder(folder: str) -> Iterator[None]:
-        """A folder cannot be locked here, which leaves git's own locks."""
+        """Do nothing: Windows cannot lock a folder. Git's own lock files still apply."""
         yield
 
     def mapped(fd: int) -> mmap.mmap | None:
-        """Git could not replace a file that is mapped."""
+        """Return None: on Windows, git could not replace a file that is mapped."""
         return None
 
 else:
@@ -59,11 +59,11 @@ else:
 
     @contextlib.contextmanager
     def lock_folder(folder: str) -> Iterator[None]:
-        """Lets runs take turns. Git's own locks still hold, so one that hangs is not waited for for ever."""
+        """Lock a folder against other runs. After 30 seconds, go on without the lock: git's own locks still apply."""
         fd = os.open(folder, os.O_RDONLY)
         try:
             deadline = time.monotonic() + 30
-            # NFS locks no folder.
+            # NFS cannot lock a folder.
             with contextlib.suppress(OSError):
                 while not try_lock(fd) and time.monotonic() < deadline:
                     time.sleep(0.005)
@@ -77,10 +77,10 @@ else:
 
 @contextlib.contextmanager
 def lease(fd: int) -> Iterator[bool]:
-    """Makes whoever opens the file wait for the end of the block. Yields whether this system and file system can."""
+    """Make anyone who opens the file wait until the block ends. Yield False where that is not supported."""
     if sys.platform == "linux":
         try:
-            # The kernel signals that somebody waits. SIGIO would end us, and this one is ignored.
+            # The kernel sends a signal when somebody waits. SIGIO would kill us, whereas SIGURG is ignored.
             fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         except OSError:
@@ -95,10 +95,10 @@ def lease(fd: int) -> Iterator[bool]:
 
 
 def is_link(found: os.stat_result) -> bool:
-    """Of an lstat. A junction looks like a folder but for its tag."""
+    """Return True if an lstat result is of a symbolic link, or of a Windows junction."""
     return found.st_mode & 0o170000 == 0o120000 or bool(getattr(found, "st_reparse_tag", 0) & 0x20000000)
 
 
 def changed_at(found: os.stat_result) -> int:
-    """Nobody can set a ctime back. On Windows it is the time of creation, and both times can be forged."""
+    """Return when a file last changed. A ctime cannot be set back, except on Windows, where it is the creation time."""
     return max(found.st_ctime_ns, found.st_mtime_ns) if sys.platform == "win32" else found.st_ctime_ns

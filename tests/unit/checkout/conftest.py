@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import sh
+from tests.unit.checkout.runs import sh
 
 PERSONAL = """
 [user]
@@ -22,7 +22,7 @@ fsync = none
 """
 
 
-def settle_in(patch, folder):
+def isolate_git(patch, folder):
     for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_CONFIG", "EMAIL"))]:
         patch.delenv(name)
     (folder / ".gitconfig").write_text(PERSONAL)
@@ -33,7 +33,7 @@ def settle_in(patch, folder):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    settle_in(monkeypatch, tmp_path)
+    isolate_git(monkeypatch, tmp_path)
     return tmp_path
 
 
@@ -41,7 +41,7 @@ def home(tmp_path, monkeypatch):
 def model(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     with pytest.MonkeyPatch.context() as patch:
-        settle_in(patch, folder)
+        isolate_git(patch, folder)
         sh(folder, "git init -q app; cd app\n" + commit("one") + commit("two"))
     return folder / "app"
 

@@ -8,7 +8,7 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._git import files, objects
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
+from tests.unit.checkout.runs import Run, kept, leftovers, run, sh
 
 SUBJECTS = "git reflog expire --expire=now --all; git gc -q --prune=now; git log --all --format=%s"
 
@@ -16,10 +16,10 @@ SUBJECTS = "git reflog expire --expire=now --all; git gc -q --prune=now; git log
 def test_a_killed_run_moves_nothing(app):
     running = Run(app)
     running(commit("work") + "git tag v1; echo x >>one; git stash -q; git switch -q --detach\n" + commit("loose"))
-    told = running.end(killed=True)
+    notes = running.end(killed=True)
     assert sh(app, "git log --format=%s; git tag; git stash list; git ls-files").split() == ["two", "one", "one", "two"]
     assert sorted(name.split("/")[0] for name in kept(app)) == ["HEAD", "heads", "stash", "tags"]
-    command = next(line for line in told.splitlines() if "agent's main" in line).rpartition(": ")[2]
+    command = next(line for line in notes.splitlines() if "agent's main" in line).rpartition(": ")[2]
     assert sh(app, f"{command} -q; git log -1 --format=%s") == "work"
     assert leftovers(app) == []
 
@@ -41,7 +41,9 @@ def test_the_advice_takes_the_agents_commits_and_drops_none_of_the_persons(app, 
     running(f"{theirs}\n{commit('work')}")
     sh(app, mine)
     main = sh(app, "git rev-parse main")
-    command = next(line for line in running.end(killed=True).splitlines() if "kept apart" in line).rpartition(": ")[2]
+    command = next(line for line in running.end(killed=True).splitlines() if "was not applied" in line).rpartition(
+        ": "
+    )[2]
     sh(app, "git stash -qu\n" * ("merge" in command) + f"{command}\ngit merge-base --is-ancestor {main} main")
     assert "work" in sh(app, f"git log --format=%s {branch}").split()
     assert branch == "main" or sh(app, "git rev-parse main") == main
@@ -54,7 +56,7 @@ def test_stale_advice_drops_nothing(app):
     assert sh(app, f"{commit('mine')} {command} || git log -1 --format=%s") == "mine"
 
 
-def test_the_next_run_rescues_one_that_was_cut_off(app):
+def test_the_next_run_rescues_one_that_was_interrupted(app):
     first = Run(app)
     first(commit("work") + "touch .envrc")
     assert Run(app).end() == ""
@@ -62,7 +64,7 @@ def test_the_next_run_rescues_one_that_was_cut_off(app):
     first.lose_power()
     moved = app.rename(app.with_name("moved"))
     second = Run(moved)
-    assert " refs/agent-sandbox/coder-" in second.opening.notes[0] and ".envrc" in second.opening.notes[1]
+    assert " refs/agent-sandbox/coder-" in second.prepared.notes[0] and ".envrc" in second.prepared.notes[1]
     assert (second.end(), kept(moved), leftovers(moved)) == ("", {"heads/main": "work"}, [])
 
 
@@ -84,7 +86,7 @@ def test_the_person_commits_while_the_agents_objects_arrive(app, monkeypatch, st
     sh(app, f"git switch -q {start}")
     running = Run(app)
     running("git switch -qc topic\n" + commit("theirs"))
-    monkeypatch.setattr(objects.Import, "bring_large_files", lambda _self: sh(app, commit("mine")))
+    monkeypatch.setattr(objects.ObjectImport, "import_lfs_files", lambda _self: sh(app, commit("mine")))
     assert "HEAD and index are untouched" in running.end()
     assert sh(app, "git log -1 --format=%s; git status -s").splitlines() == ["mine", "?? theirs"]
     assert {"mine", "theirs"} <= set(sh(app, SUBJECTS).split())
@@ -115,7 +117,7 @@ def test_two_runs_commit_at_once(app):
     first(commit("first"))
     second(commit("second"))
     assert first.end() == ""
-    assert "kept apart" in second.end()
+    assert "was not applied" in second.end()
     assert (sh(app, "git log -1 --format=%s"), kept(app)) == ("first", {"heads/main": "second"})
 
 
@@ -150,7 +152,7 @@ def test_a_brief_lock_is_waited_for(app):
 
 
 def test_a_lock_of_the_persons_git_is_respected(app, monkeypatch):
-    monkeypatch.setattr(files, "LOCK_PATIENCE", 0)
+    monkeypatch.setattr(files, "LOCK_WAIT_SECONDS", 0)
     running = Run(app)
     running(commit("work"))
     (app / ".git/index.lock").touch()
@@ -161,9 +163,9 @@ def test_a_lock_of_the_persons_git_is_respected(app, monkeypatch):
 
 def test_a_failed_import_keeps_the_sound_branches_and_the_folder(app):
     broken = "git switch -qc broken\n" + commit("bad") + "rm -f $GIT_DIR/objects/$(git rev-parse :bad | sed 's,..,&/,')"
-    told = run(app, commit("sound") + broken)
+    notes = run(app, commit("sound") + broken)
     [folder] = leftovers(app)
-    assert f"kept in {app}/.git/{folder}" in told
+    assert f"kept in {app}/.git/{folder}" in notes
     assert kept(app) == {"heads/main": "sound"}
-    assert Run(app).opening.notes == []
+    assert Run(app).prepared.notes == []
     sh(app, "git fsck")

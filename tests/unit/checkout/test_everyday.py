@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
+from tests.unit.checkout.runs import Run, kept, leftovers, run, sh
 
 STATE = """git status --porcelain=v2 --branch; git ls-files --stage; git stash list --format='%H %gs'
 git for-each-ref refs/heads refs/tags refs/remotes refs/notes"""
@@ -39,7 +39,7 @@ WORK = {
 
 
 @pytest.mark.parametrize("script", WORK.values(), ids=WORK)
-def test_work_arrives_without_a_word(app, script):
+def test_work_arrives_without_a_message(app, script):
     running = Run(app)
     running(script)
     inside = running(STATE)
@@ -102,7 +102,8 @@ def test_a_pushed_branch_keeps_its_upstream(home, app):
 def test_the_persons_flags_and_ignore_lists_hold(home, app):
     sh(
         app,
-        "mkdir -p .git/info ~/.config/git; echo '*.a' >.git/info/exclude; echo '*.b' >~/.config/git/ignore; touch x.a x.b",
+        "mkdir -p .git/info ~/.config/git; echo '*.a' >.git/info/exclude; echo '*.b' >~/.config/git/ignore; "
+        "touch x.a x.b",
     )
     sh(app, "git update-index --skip-worktree one; echo local >one")
     run(app, "touch new; git add -A; git commit -qm all")
@@ -116,10 +117,10 @@ def test_commits_carry_the_persons_name(home, app, monkeypatch):
     )
     monkeypatch.setenv("GIT_AUTHOR_NAME", "A. Adams")
     assert {"user.name": "Alice Adams", "user.email": "alice@work.example", "author.name": "A. Adams"}.items() <= dict(
-        Run(app).opening.git_config
+        Run(app).prepared.git_config
     ).items()
     (home / "plain").mkdir()
-    assert dict(Run(home / "plain").opening.git_config)["user.email"] == "alice@corp.example"
+    assert dict(Run(home / "plain").prepared.git_config)["user.email"] == "alice@corp.example"
 
 
 def test_large_files_come_back_if_they_match_their_names(app):
@@ -127,4 +128,4 @@ def test_large_files_come_back_if_they_match_their_names(app):
     places = [f"lfs/objects/{name[:2]}/{name[2:4]}/{name}" for name in (good, bad)]
     run(app, "cd $GIT_DIR\n" + "".join(f"mkdir -p $(dirname {place}); echo big >{place}\n" for place in places))
     assert [(app / ".git" / place).exists() for place in places] == [True, False]
-    assert "/in/1/lfs/objects" in [mount.target for mount in Run(app, inside="/in").opening.mounts]
+    assert "/in/1/lfs/objects" in [mount.target for mount in Run(app, inside="/in").prepared.mounts]

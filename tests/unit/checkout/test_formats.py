@@ -13,7 +13,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._system.checkouts 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from tests.unit.checkout.desk import sh
+from tests.unit.checkout.runs import sh
 
 with_git = settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 pure = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -77,7 +77,7 @@ def test_a_damaged_index_is_read_or_refused(entries, at, junk, compressed):
 @with_git
 @given(st.lists(st.sampled_from([*"a/.@{~ -é", ".lock"]), min_size=1, max_size=4).map("".join))
 def test_git_takes_every_name_that_we_do(home, name):
-    if refs.is_fit(f"refs/heads/{name}"):
+    if refs.is_safe_name(f"refs/heads/{name}"):
         sh(home, 'git check-ref-format "refs/heads/$NAME"', NAME=name)
 
 

@@ -7,11 +7,11 @@ import subprocess
 import threading
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._git import snapshot
+from ansible_collections.aiagent.sandbox.plugins.module_utils._git import staging
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system import portable
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, leftovers, sh
+from tests.unit.checkout.runs import Run, leftovers, sh
 
 STATE = "git ls-files --stage | cksum"
 
@@ -21,9 +21,10 @@ def large(app):
     rows = 'seq -f "100644 $(git rev-parse :one)\tmany/%g" 4000; echo "160000 $(git rev-parse HEAD)\tsub"'
     sh(
         app,
-        f"{commit('.env')}{commit('zeta')} ({rows}) | git update-index --index-info; git commit -qm many; echo key | tee .env >zeta",
+        f"{commit('.env')}{commit('zeta')} ({rows}) | git update-index --index-info; git commit -qm many; "
+        "echo key | tee .env >zeta",
     )
-    assert (app / ".git/index").stat().st_size > snapshot.LARGE
+    assert (app / ".git/index").stat().st_size > staging.LARGE_INDEX
     return app
 
 

@@ -8,7 +8,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._model.git import 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.checkouts import find_root
 
 from tests.lab.repositories import LAYOUTS, SUBMODULES, commit
-from tests.unit.checkout.desk import Run, kept, leftovers, run, sh
+from tests.unit.checkout.runs import Run, kept, leftovers, run, sh
 
 
 @pytest.mark.parametrize("script", LAYOUTS.values(), ids=LAYOUTS)
@@ -16,7 +16,7 @@ def test_the_agent_commits_and_stages(home, app, script):
     sh(home, script)
     here = home / "here"
     running = Run(here)
-    assert running.opening.notes == []
+    assert running.prepared.notes == []
     assert running("git status -s") == ""
     running(commit("work") + "echo staged >work; git add work")
     history = running("git log --format=%H")
@@ -36,7 +36,7 @@ def test_a_subfolder_leads_to_the_top_if_that_may_be_shared(app):
 
 def test_the_mounts_of_a_plain_checkout(app):
     running = Run(app, inside="/in")
-    assert running.opening.mounts == [
+    assert running.prepared.mounts == [
         GitMount(f"{app}/.git/objects", "/in/1/objects", False),
         GitMount(running.private, f"{app}/.git", True),
     ]
@@ -75,7 +75,7 @@ def test_a_submodule_that_is_not_checked_out_cannot_be_planted(home, app, versio
 def test_a_submodule_of_another_branch_comes_with_it(home, app, mine, theirs, is_taken):
     sh(home, f"{SUBMODULES}git switch -qc without HEAD~; {mine}")
     running = Run(home / "top")
-    assert (str(home / "top/lib") in running.visit.git_dirs()) == (not mine)
+    assert (str(home / "top/lib") in running.session.git_dirs()) == (not mine)
     running(f"git merge -q main; {theirs}")
     assert ("your next commit deletes it" not in running.end()) == is_taken
     assert sh(home / "top", "git ls-files lib") == "lib" * is_taken
@@ -125,7 +125,7 @@ def test_the_folder_around_a_bare_repository_and_its_work_trees(home, app):
 
 def test_a_git_directory_in_the_work_tree_is_hidden(home, app):
     sh(home, "mkdir here; git init -q --separate-git-dir here/.store here")
-    assert Run(home / "here").opening.hidden == [f"{home}/here/.store"]
+    assert Run(home / "here").prepared.hidden == [f"{home}/here/.store"]
 
 
 def test_without_git_the_repository_is_read_only(app, monkeypatch):
@@ -137,5 +137,5 @@ def test_without_git_the_repository_is_read_only(app, monkeypatch):
 def test_shared_git_shows_the_real_directory_of_a_linked_work_tree(home, app):
     sh(app, "git worktree add -q ../here")
     running = Run(home / "here", private_git=False)
-    assert GitMount(f"{app}/.git", f"{app}/.git", True) in running.opening.mounts
+    assert GitMount(f"{app}/.git", f"{app}/.git", True) in running.prepared.mounts
     assert (running.end(), leftovers(home)) == ("", [])

@@ -6,7 +6,7 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, leftovers, run, sh
+from tests.unit.checkout.runs import Run, leftovers, run, sh
 
 
 @pytest.fixture
@@ -44,24 +44,25 @@ def test_the_remedy_for_a_separate_git_dir_works(home, app):
 
 
 @pytest.mark.parametrize("store", ["app/.git/objects", ".ssh"])
-def test_alternates_show_no_stranger(home, app, folder, store):
+def test_alternates_show_no_unrelated_repository(home, app, folder, store):
     sh(folder, "mkdir ~/.ssh; git init -q\n" + commit("own") + f"echo {home}/{store} >.git/objects/info/alternates")
-    opening = Run(folder, inside="/in").opening
-    assert [mount.source for mount in opening.mounts if not mount.source.startswith(str(folder))] == []
-    assert "is not shown" in opening.notes[0]
+    prepared = Run(folder, inside="/in").prepared
+    assert [mount.source for mount in prepared.mounts if not mount.source.startswith(str(folder))] == []
+    assert "is not shared" in prepared.notes[0]
 
 
-def test_a_lender_outside_the_workspaces_is_not_mounted(home, app):
+def test_an_alternate_outside_the_workspaces_is_not_mounted(home, app):
     sh(home, "git clone -q --shared app clone")
-    opening = Run(home / "clone", inside="/in", is_shareable=lambda path: "clone" in path).opening
-    assert [mount for mount in opening.mounts if mount.source.startswith(str(app))] == []
-    assert "git repack" in opening.notes[0]
+    prepared = Run(home / "clone", inside="/in", is_shareable=lambda path: "clone" in path).prepared
+    assert [mount for mount in prepared.mounts if mount.source.startswith(str(app))] == []
+    assert "git repack" in prepared.notes[0]
 
 
 def test_no_other_file_is_copied_in(home, app):
     sh(
         app,
-        "echo s3cret >~/key; git config core.excludesFile ~/key; mkdir .git/info; ln -s ~/key .git/info/exclude; ln -s ~/key .git/MERGE_MSG",
+        "echo s3cret >~/key; git config core.excludesFile ~/key; mkdir .git/info; ln -s ~/key .git/info/exclude; "
+        "ln -s ~/key .git/MERGE_MSG",
     )
     Run(app)("! grep -r s3cret $GIT_DIR")
 
@@ -75,7 +76,8 @@ def test_git_writes_through_no_link(home, app):
 def test_a_planted_promisor_is_not_called(app, alarm):
     sh(
         app,
-        f"git config remote.origin.url .; git config remote.origin.promisor true; git config remote.origin.uploadpack {alarm}",
+        "git config remote.origin.url .; git config remote.origin.promisor true; "
+        f"git config remote.origin.uploadpack {alarm}",
     )
     sh(app, f"echo {'1' * 40} >.git/refs/heads/missing")
     running = Run(app)
@@ -85,10 +87,11 @@ def test_a_planted_promisor_is_not_called(app, alarm):
 
 
 def test_a_planted_record_deletes_nothing_outside(home, app):
-    facts = '{"version": 1, "since": 1, "stand_ins": ["../empty", "link/empty"]}'
+    fields = '{"version": 1, "since": 1, "stand_ins": ["../empty", "link/empty"]}'
     sh(
         app,
-        f"touch ~/empty; ln -s ~ link; mkdir .git/agent-sandbox-run-x; cd .git/agent-sandbox-run-x; echo '{facts}' >record.json; ln -s ~ git",
+        "touch ~/empty; ln -s ~ link; mkdir .git/agent-sandbox-run-x; cd .git/agent-sandbox-run-x; "
+        f"echo '{fields}' >record.json; ln -s ~ git",
     )
     Run(app).end()
     assert (home / "empty").exists() and leftovers(app) == []

@@ -8,11 +8,11 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._git import configured_paths
 
 from tests.lab.repositories import commit
-from tests.unit.checkout.desk import Run, leftovers, run, sh
+from tests.unit.checkout.runs import Run, leftovers, run, sh
 
 
-def names(told):
-    return told.splitlines()[0].partition("agents: ")[2].split(", ")
+def names(notes):
+    return notes.splitlines()[0].partition("agents: ")[2].split(", ")
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_what_git_would_run_is_protected(app, script, protected):
     assert sorted(app.rglob("*")) == before
 
 
-def test_a_stand_in_is_never_committed_and_lasts_until_the_last_run_ends(app):
+def test_a_placeholder_is_never_committed_and_lasts_until_the_last_run_ends(app):
     sh(app, "git config include.path ../team.gitconfig")
     first, second = Run(app), Run(app)
     assert first("git status -s") == second("git status -s") == ""
@@ -61,7 +61,7 @@ def test_a_stand_in_is_never_committed_and_lasts_until_the_last_run_ends(app):
 def test_a_link_that_cannot_be_pinned_is_put_back(app):
     sh(app, "mkdir real; ln -s real hooks; git config core.hooksPath hooks")
     running = Run(app)
-    assert "cannot be made read-only" in running.opening.notes[0]
+    assert "cannot be made read-only" in running.prepared.notes[0]
     running("rm hooks; mkdir hooks")
     assert "hooks.from-agent" in running.end()
     assert os.readlink(app / "hooks") == "real"
@@ -75,14 +75,15 @@ def test_shared_git_protects_hooks_but_not_its_configuration(app):
 def test_files_that_tools_act_on_are_named(app):
     sh(
         app,
-        "mkdir -p .vscode .claude old; touch .mcp.json CLAUDE.md .vscode/settings.json .claude/settings.json old/tasks.json real; ln -s real .exrc",
+        "mkdir -p .vscode .claude old; "
+        "touch .mcp.json CLAUDE.md .vscode/settings.json .claude/settings.json old/tasks.json real; ln -s real .exrc",
     )
-    told = run(
+    notes = run(
         app,
         """echo x >>.mcp.json; touch -d 2001-01-01 .mcp.json; echo x >>real; touch .vscode/tasks.json plain.py
         mkdir -p a/b/c .claude/hooks; touch a/b/c/.envrc .claude/hooks/go; mv old a/.vscode""",
     )
-    assert names(told) == [".exrc", ".mcp.json", ".vscode/tasks.json", "a/.vscode", ".claude/hooks/go", "a/b/c/.envrc"]
+    assert names(notes) == [".exrc", ".mcp.json", ".vscode/tasks.json", "a/.vscode", ".claude/hooks/go", "a/b/c/.envrc"]
 
 
 @pytest.mark.parametrize(
@@ -94,18 +95,19 @@ def test_files_that_tools_act_on_are_named(app):
         "git init -q --separate-git-dir store; git config core.fsmonitor $ALARM",
         "git init -q --separate-git-dir 'sto\nre'; git config core.fsmonitor $ALARM",
         "git init -q --separate-git-dir ~/elsewhere; git config core.fsmonitor $ALARM",
-        "git init -q; git init -q ~/elsewhere; git -C ~/elsewhere config core.fsmonitor $ALARM; echo ~/elsewhere/.git >.git/commondir",
+        "git init -q; git init -q ~/elsewhere; git -C ~/elsewhere config core.fsmonitor $ALARM; "
+        "echo ~/elsewhere/.git >.git/commondir",
         "git init -q --bare; git config core.bare false; git config core.worktree .; git config core.fsmonitor $ALARM",
     ],
 )
 @pytest.mark.parametrize("place", [".", "a/b"])
-def test_a_new_repository_is_named_and_disarmed(home, alarm, script, place):
+def test_a_new_repository_is_named_and_quarantined(home, alarm, script, place):
     root = home / "folder"
     (root / place).mkdir(parents=True)
     running = Run(root)
     sh(root / place, script, ALARM=str(alarm))
-    told = running.end()
-    assert names(told) != [""] and "Set aside" in told
+    notes = running.end()
+    assert names(notes) != [""] and "Renamed, because" in notes
     sh(root / place, "touch x; git add x || true; git status || true")
 
 
@@ -122,8 +124,8 @@ ARMED = "git init -q --bare g; git config -f g/config core.bare false; git confi
         (ARMED + "mkdir -p x/.git/docs; mv g x/.git/docs/.git", "mv x/.git/docs ."),
         (ARMED + "mkdir -p x/.GIT/docs; mv g x/.GIT/docs/.git", "mv x/.GIT/docs ."),
         (
-            ARMED
-            + "rm g/HEAD; mkdir a b; mv g b/c; git init -q --bare a/c; git init -q docs; echo ../../a/c >docs/.git/commondir",
+            ARMED + "rm g/HEAD; mkdir a b; mv g b/c; git init -q --bare a/c; git init -q docs; "
+            "echo ../../a/c >docs/.git/commondir",
             "mv a old; mv b a",
         ),
     ],
@@ -137,7 +139,7 @@ def test_a_repository_cannot_be_put_together_over_two_runs(app, alarm, first, se
     sh(app / "deep/docs", "git status || true")
 
 
-def test_a_tree_too_deep_to_search_is_told_of(app):
+def test_a_tree_too_deep_to_search_is_reported(app):
     running = Run(app)
     sh(app, f"mkdir -p a/{'/'.join(['x' * 200] * 21)}")
     assert "too large or deep" in running.end()
@@ -158,8 +160,8 @@ def test_an_honest_new_repository_is_left_as_it_is(home, app):
     (home / "folder").mkdir()
     running = Run(home / "folder")
     sh(home / "folder", "git clone -q ../app .; git config user.name Agent; git remote add up git@git.corp.example:app")
-    told = running.end()
-    assert (names(told), "Set aside" in told) == ([".git"], False)
+    notes = running.end()
+    assert (names(notes), "Renamed, because" in notes) == ([".git"], False)
 
 
 def test_a_work_tree_that_the_agent_adds_lives_on(app):
@@ -184,23 +186,23 @@ def test_a_work_tree_that_the_agent_adds_lives_on(app):
 
 def test_what_was_staged_in_such_a_work_tree_is_not_lost_in_silence(app):
     odd = app.rename(app.with_name("a\nb"))
-    told = run(odd, "git worktree add -q topic; unset GIT_DIR GIT_WORK_TREE; cd topic; touch more; git add more")
-    assert "work tree topic has its files and commits, but not what it had staged" in told
+    notes = run(odd, "git worktree add -q topic; unset GIT_DIR GIT_WORK_TREE; cd topic; touch more; git add more")
+    assert "work tree topic has its files and commits, but not what it had staged" in notes
     assert sh(odd / "topic", "git status -s") == "?? more"
 
 
 def test_a_submodule_that_the_agent_adds_keeps_its_commits(home, app):
     sh(home, "git clone -q app lib")
-    told = run(
+    notes = run(
         app,
         "git submodule -q add ~/lib lib; git commit -qm lib; unset GIT_DIR GIT_WORK_TREE; cd lib\n" + commit("work"),
     )
-    assert "Left out of your index" in told and "Set aside" not in told
+    assert "Left out of your index" in notes and "Renamed, because" not in notes
     assert sh(app, "git add lib 2>/dev/null; git -C lib log -1 --format=%s") == "work"
 
 
 @pytest.mark.parametrize("starts", [("..", ".."), ("..", "."), (".", "..")])
-def test_a_stand_in_also_lasts_for_a_run_in_the_folder_around(app, starts):
+def test_a_placeholder_also_lasts_for_a_run_in_the_folder_around(app, starts):
     sh(app, "git config core.hooksPath tools/hooks")
     first, second = (Run((app / start).resolve()) for start in starts)
     first.end()
@@ -209,7 +211,7 @@ def test_a_stand_in_also_lasts_for_a_run_in_the_folder_around(app, starts):
     assert ((app / "tools").exists(), leftovers(app)) == (False, [])
 
 
-def test_a_stand_in_lasts_for_a_run_that_started_at_the_same_moment(app, monkeypatch):
+def test_a_placeholder_lasts_for_a_run_that_started_at_the_same_moment(app, monkeypatch):
     sh(app, "git config core.hooksPath hooks")
     by_config, others = configured_paths.by_config, []
 
@@ -250,7 +252,7 @@ def chain_of_links(path):
     os.symlink("0", path)
 
 
-def test_a_repository_that_cannot_be_looked_into_is_shut(app, alarm):
+def test_a_repository_that_cannot_be_looked_into_is_disabled(app, alarm):
     running = Run(app)
     sh(app, f"git init -q docs; git -C docs config core.fsmonitor {alarm}")
     (app / "docs/.git/commondir").write_text("." + "\n" * (2 << 20))
@@ -259,7 +261,7 @@ def test_a_repository_that_cannot_be_looked_into_is_shut(app, alarm):
 
 
 @pytest.mark.parametrize("obstacle", ["repository", "work tree", "link"])
-def test_no_obstacle_keeps_the_other_repositories_armed(app, alarm, monkeypatch, obstacle):
+def test_one_failure_does_not_stop_the_quarantine_of_other_repositories(app, alarm, monkeypatch, obstacle):
     sh(app, "mkdir real; ln -s real hooks; git config core.hooksPath hooks")
     running = Run(app)
     running(commit("work") + "mkdir a")
@@ -273,7 +275,7 @@ def test_no_obstacle_keeps_the_other_repositories_armed(app, alarm, monkeypatch,
         # As in a folder that was made read-only, which would not stop root.
         (app / "hooks").unlink()
         monkeypatch.setattr(os, "symlink", lambda *_paths: os.mkdir(app))
-    told = running.end()
-    assert "deep/docs/.git/config.from-agent" in told
-    assert obstacle != "link" or "agents: hooks, " in told
+    notes = running.end()
+    assert "deep/docs/.git/config.from-agent" in notes
+    assert obstacle != "link" or "agents: hooks, " in notes
     assert sh(app, "git -C deep/docs status -s; git log -1 --format=%s") == "work"

@@ -6,25 +6,25 @@ import time
 
 import pytest
 
-from tests.unit.checkout.desk import Run, sh
+from tests.unit.checkout.runs import Run, sh
 
 PLANT = "git init -q {0}; cd {0}; git config core.fsmonitor ./monitor; mkdir -p .git/hooks; touch .git/hooks/pre-push"
 
 
 @pytest.mark.parametrize("folder", ["nested", "deep/down/nested"])
-def test_a_repository_that_a_cut_off_run_left_is_disarmed(app, folder):
+def test_a_repository_that_an_interrupted_run_left_is_quarantined(app, folder):
     first = Run(app)
     sh(app, PLANT.format(folder))
     first.lose_power()
-    told = "\n".join(Run(app).opening.notes)
+    notes = "\n".join(Run(app).prepared.notes)
     assert "fsmonitor" not in sh(app, f"git -C {folder} config --local --list")
     assert not (app / folder / ".git/hooks/pre-push").exists()
-    assert f"{folder}/.git/config.from-agent" in told
+    assert f"{folder}/.git/config.from-agent" in notes
 
 
 def test_a_repository_from_before_that_run_is_left_alone(app):
     sh(app, PLANT.format("mine"))
     time.sleep(0.011)  # File times advance in ticks.
     Run(app).lose_power()
-    assert "from-agent" not in "\n".join(Run(app).opening.notes)
+    assert "from-agent" not in "\n".join(Run(app).prepared.notes)
     assert sh(app, "git -C mine config core.fsmonitor") == "./monitor"

@@ -1,4 +1,4 @@
-"""A person's repositories in a temporary folder, and runs in them. Variables stand in for the mounts, which need root."""
+"""Runs agents in repositories in a temporary folder. Git's variables replace the mounts, which need root."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def sh(folder, script, **variables):
 
 
 def kept(folder):
-    """The subject of each commit that a run put under a name, by that name."""
+    """Return the subject of the commit at each rescue ref, by the ref's name."""
     rows = [
         line.split(" ", 1)
         for line in sh(folder, "git for-each-ref --format='%(refname) %(subject)' refs/agent-sandbox").splitlines()
@@ -33,7 +33,7 @@ def leftovers(folder):
 class Run:
     def __init__(self, root, hide=(), private_git=True, inside="", is_shareable=lambda path: True, listed=()):
         self.root = root
-        self.visit = CheckoutSession(
+        self.session = CheckoutSession(
             str(root),
             agent="coder",
             private_git=private_git,
@@ -42,17 +42,17 @@ class Run:
             is_shareable=is_shareable,
             listed=listed,
         )
-        self.opening = self.visit.begin()
+        self.prepared = self.session.begin()
         # File times lag the clock by up to a tick, which a real launch outlasts.
         time.sleep(0.011)
 
     @property
     def private(self):
-        return self.visit.git_dirs()[str(self.root)]
+        return self.session.git_dirs()[str(self.root)]
 
     @property
     def protected(self):
-        same = [mount.source for mount in self.opening.mounts if mount.source == mount.target and not mount.write]
+        same = [mount.source for mount in self.prepared.mounts if mount.source == mount.target and not mount.write]
         return sorted(
             os.path.relpath(path, self.root)
             for path in same
@@ -61,14 +61,14 @@ class Run:
 
     def __call__(self, script, within=""):
         tree = str(self.root / within)
-        return sh(tree, script, GIT_DIR=self.visit.git_dirs()[tree], GIT_WORK_TREE=tree)
+        return sh(tree, script, GIT_DIR=self.session.git_dirs()[tree], GIT_WORK_TREE=tree)
 
     def end(self, killed=False):
-        return "\n".join(self.visit.end(killed))
+        return "\n".join(self.session.end(killed))
 
     def lose_power(self):
-        for loan in self.visit._loans.values():
-            loan.record.release()
+        for session in self.session._sessions.values():
+            session.record.release()
 
 
 def run(root, script, **options):
