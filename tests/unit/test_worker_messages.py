@@ -19,7 +19,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._system.user_paths
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.unit.checkout.desk import sh
+from tests.unit.checkout.runs import sh
 
 TERMS = {"workspaces": ["~/src"], "personal": [], "hide": [], "patterns": [".env"], "path": [], "git": "private"}
 ROOT = "/home/alice/src/app"

@@ -146,7 +146,7 @@ def test_a_repository_that_cannot_be_listed_is_disarmed_too(desk, here, closed):
         f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}"
     ).stderr
     here.bare("cd docs; git status; git commit --allow-empty -m Mine")
-    assert "Set aside" in told and "rang" not in lines(desk, "ls")
+    assert "Renamed, because" in told and "rang" not in lines(desk, "ls")
 
 
 @pytest.mark.parametrize(("setup", "plant"), PLANTS.values(), ids=PLANTS)
@@ -174,7 +174,7 @@ def test_the_persons_own_change_of_a_protected_file_does_not_free_it(here):
 
 def offered(told):
     """The command that the person is told to run."""
-    return next(line for line in told.splitlines() if "main is kept apart" in line).rpartition(": ")[2]
+    return next(line for line in told.splitlines() if "main was not applied" in line).rpartition(": ")[2]
 
 
 def test_a_killed_run_moves_nothing_and_its_commits_have_a_name(here):
@@ -190,7 +190,7 @@ def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
         assert "The next run there recovers" in run.stderr.read()
     assert "work" not in lines(here, "git log --all --format=%s")
     told = here.confined("true").stderr
-    assert "an earlier run was cut off" in told
+    assert "an earlier run was interrupted" in told
     assert lines(here, f"{offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == [
         "work",
         "0",

@@ -6,7 +6,7 @@ import os
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.new_matches import Matches
 
-from tests.unit.checkout.desk import sh
+from tests.unit.checkout.runs import sh
 
 
 def test_new_matches_are_denied_and_those_that_git_holds_are_not(tmp_path):
