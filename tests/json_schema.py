@@ -1,4 +1,4 @@
-"""Writes the policy's schema as a JSON Schema, for editors. It knows keys and shapes; the deploy alone judges values."""
+"""Writes the policy's keys as a JSON Schema, for editors. It knows keys and shapes; the deploy alone judges values."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import json
 import re
 from pathlib import Path
 
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import POLICY_KEYS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy import values
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Section, Several, Single, Variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import ListOf, Scalar, Section, Variables
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import NOT_IN_DEFAULTS, NOT_IN_PRESETS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
@@ -18,9 +19,9 @@ def _ref(name):
     return {"$ref": f"#/definitions/{name}"}
 
 
-def _mapping(**terms):
+def _mapping(**keywords):
     """Keywords for objects pass over a string, and `pattern` passes over an object."""
-    return {"type": ["object", "string", "null"], "pattern": r"\{[{%]|\$ANSIBLE_VAULT", **terms}
+    return {"type": ["object", "string", "null"], "pattern": r"\{[{%]|\$ANSIBLE_VAULT", **keywords}
 
 
 def _value(parse):
@@ -32,25 +33,28 @@ def _value(parse):
     return {}
 
 
-def _shape(key):
+def _shape(key, prefix=""):
     if isinstance(key, Section):
-        properties = {name: _described(inner) for name, inner in key.keys.items()}
-        terms = {"properties": properties, "additionalProperties": False}
-        return {"type": ["object", "string", "integer", "null"], **terms} if key.short else _mapping(**terms)
+        properties = {name: _described(inner, prefix + name) for name, inner in key.keys.items()}
+        keywords = {"properties": properties, "additionalProperties": False}
+        return {"type": ["object", "string", "integer", "null"], **keywords} if key.short else _mapping(**keywords)
     if isinstance(key, Variables):
-        each = _shape(key.each) if key.each else {"type": ["string", "integer"]}
+        each = _shape(key.each, f"{prefix}VAR.") if key.each else {"type": ["string", "integer"]}
         return _mapping(propertyNames={"pattern": f"^{values.VARIABLE_PATTERN}$"}, additionalProperties=each)
-    if isinstance(key, Several):
+    if isinstance(key, ListOf):
         entry = _value(key.parse) or {"type": ["string", "integer", "null"]}
         return {"anyOf": [{"type": "array", "items": {"anyOf": [entry, {"type": "array"}]}}, entry]}
-    if isinstance(key, Single):
+    if isinstance(key, Scalar):
         return {**_value(key.parse), **({} if key.default is None else {"default": key.default})}
     return {}
 
 
-def _described(key):
-    without_links = re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", key.doc)
-    return {**({"description": without_links} if key.doc else {}), **_shape(key)}
+def _described(key, name):
+    if name not in POLICY_KEYS:
+        return _shape(key, f"{name}.")
+    without_links = re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", POLICY_KEYS[name].doc)
+    # A key that has keys of its own, such as with_key, repeats some of the agent's.
+    return {"description": without_links, **_shape(key)}
 
 
 def _agent_without(keys):

@@ -6,8 +6,7 @@ import re
 from pathlib import Path
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS, Missing
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.keys import Single
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import POLICY_KEYS
 
 from . import json_schema
 
@@ -16,8 +15,8 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def _keys():
     rows = ["| Key | Meaning | Default |", "|---|---|---|"]
-    for name, key in AGENT.walk():
-        default = f"`{str(key.default).lower()}`" if isinstance(key, Single) and key.default is not None else ""
+    for name, key in POLICY_KEYS.items():
+        default = f"`{str(key.default).lower()}`" if key.default is not None else ""
         rows.append(f"| `{name}` | {key.doc} | {default} |")
     return rows
 

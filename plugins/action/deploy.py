@@ -19,11 +19,11 @@ from ..plugin_utils._compile.macos.backend import NO_PYTHON
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.program import program_archive
 from ..plugin_utils._compile.sources import Sources
-from ..plugin_utils._policy.load import Policy, is_agents_variable, load_policies
+from ..plugin_utils._policy.load import Policy, load_policies
 from ..plugin_utils._policy.misspellings import misspelling_error
 from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
-from ..plugin_utils._policy.variables import blank_entries, read_variables
+from ..plugin_utils._policy.variables import blank_entries, is_agents_variable, read_variables
 from ..plugin_utils._windows_calls import is_windows
 
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
@@ -38,7 +38,7 @@ class ActionModule(ActionBase):
         self._variables = task_vars or {}
         options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
         if mistake := misspelling_error(self._variables, self._templar.template):
-            return {"changed": False, "failed": True, "msg": mistake}
+            return {"changed": False, **failed_result(mistake)}
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
         try:
@@ -74,8 +74,7 @@ class ActionModule(ActionBase):
             request = compile_request(
                 present, code_digests, program.digest, facts, problems, whole_policy=policies.values()
             )
-            if problems.messages:
-                raise SandboxError(problems.report())
+            problems.raise_if_any()
             unlisted = [name for name in facts.get("deployed", []) if name not in policies]
             to_remove = [name for name in unlisted if named is None or name in named]
             _refuse_accidental_removal(to_remove, blank_entries(self._variables, variables))
@@ -116,8 +115,7 @@ class ActionModule(ActionBase):
             result = {"failed": True}
         if not result.get("failed"):
             return dict(result["facts"])
-        if problems.messages:
-            raise SandboxError(problems.report())
+        problems.raise_if_any()
         if re.search(
             "xcode-select|xcrun: error|Xcode license", f"{result.get('module_stderr')} {result.get('module_stdout')}"
         ):
@@ -159,7 +157,7 @@ def _refuse_accidental_removal(to_remove: list[str], blank: list[str]) -> None:
                 f"it is empty or omitted, and the deploy would remove {', '.join(to_remove)}. "
                 "Give it its value. If that is meant, delete it or write {} for no agents",
             )
-        raise SandboxError(problems.report())
+        problems.raise_if_any()
 
 
 def _report_removals(result: dict[str, Any], unlisted: list[str], check_mode: bool) -> None:

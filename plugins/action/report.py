@@ -29,7 +29,7 @@ class ActionModule(ActionBase):
         }
         options = self.validate_argument_spec(spec)[1]
         if mistake := misspelling_error(task_vars or {}, self._templar.template):
-            return {"changed": False, "failed": True, "msg": mistake}
+            return {"changed": False, **failed_result(mistake)}
         results = Play(task_vars or {}, options["registered"]).when_complete()
         if results is None:
             return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
@@ -42,7 +42,7 @@ class ActionModule(ActionBase):
             os.path.abspath(options["dest"]),
         )
         if mistake := unknown_names(only, {agent["name"] for host in report["hosts"] for agent in host["agents"]}):
-            return {"changed": False, "failed": True, "msg": mistake}
+            return {"changed": False, **failed_result(mistake)}
         summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
         if not self._task.check_mode:
             try:

@@ -11,12 +11,11 @@ from ansible.errors import AnsibleError, AnsibleValueOmittedError
 
 from ..module_utils._core.comparison import Digests, differing_names, digests
 from ..module_utils._model.errors import SandboxError
-from ._compile.plan import NOT_RECORDED
 from ._compile.sources import Sources
+from ._policy.documents import Template
 from ._policy.load import Policy, load_policies
-from ._policy.plain import Template
 from ._policy.presets import own_folder
-from ._policy.problems import MOST_SHOWN, Problems
+from ._policy.problems import MAX_SHOWN, Problems
 from ._policy.variables import read_variables
 
 
@@ -39,8 +38,7 @@ def wanted_digests(
         raise _cannot_compare(faults.messages)
 
     def digests_of(policy: Policy) -> Digests:
-        settings = {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED}
-        return digests(settings, code.get(policy.name), policy.secrets, policy.keys, salt)
+        return digests(policy.recorded_settings, code.get(policy.name), policy.secrets, policy.keys, salt)
 
     wanted = {}
     for policy in chosen:
@@ -117,4 +115,6 @@ def _load(
 
 
 def _cannot_compare(causes: list[str]) -> SandboxError:
-    return SandboxError(" ".join(["The host cannot be compared with its policy.", *causes[:MOST_SHOWN]]))
+    return SandboxError(
+        " ".join(["The host cannot be compared with its policy.", *causes[:MAX_SHOWN]]), "policy-invalid"
+    )

@@ -7,11 +7,12 @@ import re
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import POLICY_KEYS
 
 from tests.import_graph import PLUGINS
 
-POLICY_KEYS = {name.partition(".VAR")[0] for name, _key in AGENT.walk()}
+# Each key, and the section that it lies in.
+KEY_NAMES = {*POLICY_KEYS, *(name.rpartition(".")[0].removesuffix(".VAR") for name in POLICY_KEYS)}
 # The calls whose first argument is a control's id.
 TAKE_A_CONTROL = {"CheckResult", "Check", "allowed", "refused", "absent", "inspected", "attempted", "excuse"}
 
@@ -37,7 +38,7 @@ def lookalikes_in(source):
 
 def unknown_ids(source):
     file_names = re.compile(r".*\.(json|service|target|socket|sock|log|lock|conf|py|txt|exe)")
-    lookalikes = {text for text in lookalikes_in(source) if not file_names.fullmatch(text)} - POLICY_KEYS
+    lookalikes = {text for text in lookalikes_in(source) if not file_names.fullmatch(text)} - KEY_NAMES
     return {*ids_in(source), *lookalikes} - CONTROLS.keys()
 
 
@@ -58,5 +59,5 @@ def test_a_misspelt_id_is_found(source):
 def test_a_record_is_complete(control):
     assert control.meaning.endswith(".") and control.remedy.endswith(".")
     assert any(control.platforms)
-    assert set(control.needs) <= POLICY_KEYS
+    assert set(control.needs) <= KEY_NAMES
     assert all(getattr(control.platforms, platform) for platform in control.default_on)

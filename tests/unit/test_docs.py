@@ -12,9 +12,12 @@ import textwrap
 import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model import errors
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import is_agents_variable, load_policies
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.load import load_policies
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import (
+    is_agents_variable,
+    read_variables,
+)
 
 from tests.reference import DOCS, refreshed
 

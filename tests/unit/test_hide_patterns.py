@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._git import hiding
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.hide_patterns import PatternList, in_git_spelling
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.hide_values import hidden
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.path_values import hidden
 from hypothesis import given
 from hypothesis import strategies as st
 

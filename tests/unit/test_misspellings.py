@@ -17,7 +17,9 @@ from .test_docs import PROJECT
 
 
 def error_for(variables, among=VARIABLES):
-    return misspelling_error(variables, lambda value: {} if value == "{{ mapping }}" else value, among)
+    error = misspelling_error(variables, lambda value: {} if value == "{{ mapping }}" else value, among)
+    assert not error or error.code == "policy-invalid"
+    return error and str(error)
 
 
 @pytest.mark.parametrize(

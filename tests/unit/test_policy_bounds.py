@@ -8,7 +8,7 @@ import pytest
 import yaml
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile import code
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy import bounds
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import MOST_SHOWN, Problems
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import MAX_SHOWN, Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables
 
 from .builders import load
@@ -20,18 +20,18 @@ def numbered(pattern, count):
 
 SIZED = {
     "agents": (
-        bounds.MOST_AGENTS,
+        bounds.MAX_AGENTS,
         lambda count: {"sandbox_agents": dict.fromkeys(numbered("a{}", count - 1)), "sandbox_agents_more": {"b": {}}},
     ),
     "rules": (
-        bounds.MOST_RULES,
+        bounds.MAX_RULES,
         lambda count: {
             "sandbox_defaults": {"network": {"deny": "b.example"}},
             "sandbox_agents": {"a": {"network": {"allow": numbered("h{}.example", count - 1)}}},
         },
     ),
     "paths": (
-        bounds.MOST_PATHS,
+        bounds.MAX_PATHS,
         lambda count: {"sandbox_agents": {"a": {"files": {"read": numbered("/srv/{}", count - 1), "write": "/w"}}}},
     ),
 }
@@ -46,10 +46,10 @@ def test_the_bound_is_exact(what):
 
 
 def test_an_overlong_list_is_refused_before_its_entries_are_read():
-    [message] = load(sandbox_agents={"a": {"network": {"allow": numbered("not a host {}", bounds.LONGEST_LIST + 1)}}})[
-        1
-    ]
-    assert f"more than the {bounds.LONGEST_LIST} allowed" in message
+    [message] = load(
+        sandbox_agents={"a": {"network": {"allow": numbered("not a host {}", bounds.MAX_LIST_ENTRIES + 1)}}}
+    )[1]
+    assert f"more than the {bounds.MAX_LIST_ENTRIES} allowed" in message
     assert len(message) < 400
 
 
@@ -76,20 +76,20 @@ def test_a_flood_of_problems_is_counted_and_cut():
     assert (lines[0], lines[-1], len(lines)) == (
         "The policy has 1000 problems. Nothing was changed.",
         "- And 950 more.",
-        MOST_SHOWN + 2,
+        MAX_SHOWN + 2,
     )
 
 
 def test_too_much_code_is_refused_before_it_is_read(tmp_path, monkeypatch):
     (tmp_path / "sparse").touch()
-    os.truncate(tmp_path / "sparse", bounds.MOST_CODE_BYTES + 1)
-    monkeypatch.delattr(code.trees, "digest")
+    os.truncate(tmp_path / "sparse", bounds.MAX_CODE_BYTES + 1)
+    monkeypatch.delattr(code.archives, "digest")
     with pytest.raises(ValueError, match="more than the 4 GiB allowed"):
         code.code_archive(str(tmp_path), [])
 
 
 def test_too_many_files_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(code, "MOST_CODE_FILES", 3)
+    monkeypatch.setattr(code, "MAX_CODE_FILES", 3)
     for name in "abc":
         (tmp_path / name).touch()
     assert code.code_archive(str(tmp_path), []).digest

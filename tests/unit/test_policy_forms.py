@@ -25,17 +25,17 @@ FORMS = [
     ("service", True, [True, "yes", "true", "True", "YES", "on", "y", 1, "1", "true\n"]),
     ("service", False, [False, "no", "false", "Off", 0, None]),
     ("state", "absent", ["absent", "Absent", "ABSENT\n"]),
-    ("waive", ["limits.cpu", "limits.memory"], ["limits.cpu,limits.memory", ["Limits.CPU", "limits.memory"]]),
-    ("command", ["python3", "a b"], ["python3 'a b'", 'python3 "a b"\r\n', '["python3", "a b"]']),
+    ("waive", ["limits.cpu", "limits.memory"], [["Limits.CPU", "limits.memory"]]),
+    ("command", ["python3", "a b"], ["python3 'a b'", 'python3 "a b"\r\n']),
     ("code", "files/x", ["files/x\n"]),
     ("files.read", ["/srv/a"], ["/srv/a", "/srv/a/", ["/srv//a/."], "/srv/a\r\n", ["/srv/a\n"], ["/srv/a", "/srv/a/"]]),
     ("files.read", ["/srv/my files, old"], ["/srv/my files, old"]),
-    ("files.read", ["/a", "/b c"], ["/a\n/b c\n", " /a \r\n\r\n/b c", '["/a", "/b c"]', [["/a"], "/b c"]]),
-    ("files.read", [], [None, "", " \n", [], {}, "[]"]),
+    ("files.read", ["/a", "/b c"], [[["/a"], "/b c"]]),
+    ("files.read", [], [None, "", " \n", [], {}]),
     (
         "network.allow",
         ["api.example.com"],
-        ["API.Example.COM", "api.example.com.", " api.example.com ", "api.example.com,"],
+        ["API.Example.COM", "api.example.com.", " api.example.com "],
     ),
     (
         "network.allow",
@@ -44,12 +44,8 @@ FORMS = [
     ),
     ("network.allow", ["xn--bcher-kva.example"], ["Bücher.example"]),
     ("network.allow", ["[2001:db8::1]:80"], ["[2001:DB8::1]:80"]),
-    (
-        "network.deny",
-        ["a.example", "*.b.example"],
-        ["a.example, *.b.example", "a.example *.b.example", "a.example\r\n*.b.example"],
-    ),
-    ("network.host_ports", [80, 81], [["80", 81], "80,81", "[80, 81]"]),
+    ("command", ["[", "-f", "x", "]"], ["[ -f x ]"]),
+    ("network.host_ports", [80, 81], [["80", 81]]),
     ("environment", {}, [None, "", []]),
 ]
 
@@ -123,11 +119,20 @@ def test_an_empty_section_agent_or_variable_says_nothing(blank):
         ("limits.cpu", 2, "100% for one core"),
         ("network.upstream_proxy", "", "is not an http:// URL"),
         ("network.allow", "https://api.example.com/v1", "paths are not filtered"),
-        ("network.allow", "a.example, b*.example", "'b*.example' has a * that"),
+        ("network.allow", ["a.example", "b*.example"], "'b*.example' has a * that"),
         ("network.allow", ["a.example", None], "is empty"),
         ("files.read", "/srv/a, /srv/b", "one entry or several"),
         ("files.hide", ".env *.key", "one entry or several"),
-        ("users", "alice bob", "one entry or several"),
+        ("files.hide", ".env,", "one entry or several"),
+        ("users", "alice bob", "Write ['alice', 'bob'] or ['alice bob']."),
+        ("files.read", "/a\n/b c\n", "several lines, not a list. Write ['/a', '/b c']"),
+        ("network.deny", "a.example, *.b.example", "not split into entries. Write ['a.example', '*.b.example']."),
+        ("network.host_ports", "80,81", "not split into entries. Write ['80', '81']."),
+        ("network.host_ports", "[80, 81]", "is a list written as text"),
+        ("files.hide", '[".env"]', "is a list written as text"),
+        ("files.hide", "['.env']", "is a list written as text"),
+        ("files.read", "[]", "is a list written as text"),
+        ("command", '["python3", "a b"]', "is a list written as text"),
         ("environment.DEBUG", True, "Put it in quotes"),
         ("environment.EMPTY", None, 'if only with ""'),
     ],
@@ -138,12 +143,18 @@ def test_an_ambiguous_form_is_one_message_with_its_cause(path, typed, cause):
     assert cause in message
 
 
-NAMES = st.lists(st.from_regex(r"[a-z]{1,8}\.example", fullmatch=True), min_size=1, max_size=4, unique=True)
+NAMES = st.lists(st.from_regex(r"[a-z]{1,8}\.example", fullmatch=True), min_size=2, max_size=4, unique=True)
 
 
-@given(NAMES, st.sampled_from([",", ", ", " ", "\n", "\r\n", "\n\n"]), st.sampled_from([str, str.upper]))
-def test_no_separator_loses_a_rule(names, separator, case):
-    assert policy_of({"network": {"deny": case(separator.join(names))}}).settings["network"]["deny"] == names
+@given(NAMES, st.sampled_from([",", ", ", " ", "\n", "\r\n", "\n\n"]), st.sampled_from(["network.deny", "files.hide"]))
+def test_several_entries_in_text_are_refused_with_the_list_to_write(names, separator, path):
+    [message] = messages_about(nested(path, separator.join(names)))
+    assert message.startswith(f"sandbox_agents.bot.{path}: {separator.join(names)!r} ")
+    assert f"Write {names}" in message
+
+
+def test_a_glob_in_brackets_is_one_entry():
+    assert policy_of({"files": {"workspaces": "~", "hide": "[ab]"}}).settings["files"]["hide"] == ["[ab]"]
 
 
 def read(text):
@@ -172,7 +183,7 @@ def test_a_variable_may_come_as_text(text, saved):
         ("bot: !!python/object/apply:os.getpid []", "is not plain YAML"),
     ],
 )
-def test_faulty_text_is_refused_without_being_shown(text, cause):
+def test_bad_text_is_refused_without_being_shown(text, cause):
     variables, [message] = read(text)
     assert variables == {}
     assert cause in message

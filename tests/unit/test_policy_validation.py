@@ -1,6 +1,8 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import POLICY_KEYS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 from hypothesis import given
@@ -119,7 +121,10 @@ def test_all_errors_come_at_once():
             "b": {"gpu": "all"},
         },
     )[1]
-    report = problems.report()
+    with pytest.raises(SandboxError) as refusal:
+        problems.raise_if_any()
+    assert refusal.value.code == "policy-invalid"
+    report = str(refusal.value)
     assert report.startswith("The policy has 6 problems. Nothing was changed.")
     for key in (
         "sandbox_defaults.servise",
@@ -165,13 +170,12 @@ def test_no_message_shows_a_secret(slip):
 
 
 # Real keys and values among the noise, so that the input gets past the first check.
-PATHS = [path for path, _key in AGENT.walk()]
 WORDS = st.sampled_from([*AGENT.keys, "read", "memory", "bot", "p", "/srv", "absent", "2G", "no"]) | st.text(max_size=8)
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | WORDS
 JSON = st.recursive(
     SCALARS, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=3), max_leaves=6
 )
-FRAGMENTS = st.builds(nested, st.sampled_from([*PATHS, "files", "limits", "network"]), JSON)
+FRAGMENTS = st.builds(nested, st.sampled_from([*POLICY_KEYS, "files", "limits", "network"]), JSON)
 
 
 def assert_usable(policies, messages):

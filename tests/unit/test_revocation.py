@@ -10,12 +10,10 @@ from pathlib import Path
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import (
     PEOPLE_RULES,
-    POLICY_RULES,
     revokes,
     revokes_from_process,
     takes_away,
 )
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.schema import AGENT
 
 from .builders import plan_of
 
@@ -92,17 +90,7 @@ def test_another_spelling_of_a_rule_revokes_nothing():
     assert not revokes(plan_of({"network": {"allow": "A.Example."}}), plan_of({"network": {"allow": "a.example"}}))
 
 
-# The loader resolves these, so no plan's policy has them. A replaced `value` is found by comparing the stored secrets.
-NOT_IN_PLANS = {
-    *("state", "purge", "inherit", "presets", "code", "network.upstream_proxy.password"),
-    *(f"credentials.VAR.{key}" for key in ("value", "with_key", "without_key")),
-}
-
-
-def test_every_key_of_the_schema_is_classified():
-    """For a new key, add a rule to one of the tables in revocation.py."""
-    keys = {"image" if key.startswith("image.") else key for key, _kind in AGENT.walk()}
-    assert keys - NOT_IN_PLANS == POLICY_RULES.keys() - {"launch.fixed"}
+def test_every_setting_of_peoples_runs_has_a_rule():
     assert plan_of({"users": "alice"})["people"].keys() == PEOPLE_RULES.keys()
 
 

@@ -14,10 +14,10 @@ sandbox_agents:
         - /srv//out/
       hide:
     network:
-      allow: |
-        https://API.example.com/
-        Git.Example.COM.
-        *.docs.example
+      allow:
+        - https://API.example.com/
+        - Git.Example.COM.
+        - "*.docs.example"
       host_ports: "11434"
     environment: {RETRIES: 3}
     secrets: {TOKEN: made-up-4711}

@@ -14,7 +14,7 @@ typed:
   users: "{{ people | default(omit) }}"
   files: "{{ grants }}"
   network:
-    allow: "{{ answer_hosts }}"
+    allow: "{{ answer_hosts.splitlines() }}"
     deny: "{{ answer_denied }}"
     host_ports: ["{{ 11433 + 1 }}"]
   environment: {RETRIES: "{{ 1 + 2 }}"}

@@ -56,6 +56,10 @@ DIFFERENT = {"another-secret.yml": CLEAN.replace(SECRET, vaulted(f"{SECRET}-2"))
 REFUSED = {
     "misspelt.yml": (CLEAN + "sandbox_default: {network: {deny: [paste.example]}}\n", "Did you mean sandbox_defaults?"),
     "blank-survey.yml": (from_survey(""), "sandbox_agents: it is empty or omitted, and the deploy would remove typed"),
+    "list-as-text.yml": (
+        CLEAN.replace("[11434]", '"11434, 8080"'),
+        "network.host_ports: '11434, 8080' is text, which is not split into entries",
+    ),
     "undefined.yml": (
         CLEAN.replace("/srv/out", '"{{ outbox }}"'),
         "sandbox_agents.typed.files.write[0]: 'outbox' is undefined",

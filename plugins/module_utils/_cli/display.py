@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Sequence
 from typing import Any
 
 from .._model.evidence import summary
 from .._model.network.rules import join_port
+from .._model.policy_keys import status_rows
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
@@ -93,26 +93,13 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
             rows += [(f"run of {person['person']}", directory) for directory in person["directories"]]
             rows += [(f"note for {person['person']}", note) for note in person["untold"]]
         if policy:
-            rows += [("isolation", policy["isolation"]), ("gpu", policy.get("gpu") and "shown")]
-            rows += [
-                (f"image.{key}", ", ".join(value) if isinstance(value, list) else value)
-                for key, value in policy.get("image", {}).items()
-            ]
-            rows.append(("command", shlex.join(policy.get("command", []))))
-            rows.append(("users", ", ".join(policy.get("users", []))))
+            rows += status_rows(policy)
             rows.append(
                 ("GIT", policy.get("git") == "shared" and "shared: the agent can plant hooks in people's repositories")
             )
-            rows += [(f"files.{key}", path) for key, paths in policy["files"].items() for path in paths]
-            rows += [(f"limits.{key}", _limit_text(key, value)) for key, value in policy["limits"].items()]
             network = policy["network"]
-            rows += [
-                (f"network.{key}", ", ".join(map(str, network[key])))
-                for key in ("allow", "deny", "host_ports", "publish")
-            ]
             rows.append(("LEARNING", agent["learning"] and f"every public name passes until {network['learn_until']}"))
             rows += [("gateway", agent["gateway"]), ("credentials", ", ".join(policy["credentials"]))]
-            rows.append(("secrets", ", ".join(policy["secrets"])))
         rows.append(
             (
                 "last proof",
@@ -123,10 +110,6 @@ def status_lines(agents: list[dict[str, Any]]) -> list[str]:
         )
         lines += [agent["agent"], *table([row for row in rows if row[1]], "  "), ""]
     return lines
-
-
-def _limit_text(key: str, value: int) -> str:
-    return {"tasks": str(value), "cpu": f"{value}%"}.get(key, f"{value / (1 << 20):.10g}M")
 
 
 def proof_lines(reports: list[dict[str, Any]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The grants that would defeat a sandbox on a host."""
+"""The grants that would defeat a sandbox, and are therefore refused."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ from collections.abc import Iterable
 
 from . import layout
 from .linux.confinement import SYSTEM_FOLDERS
-from .paths import is_within
+from .paths import is_within, overlaps
 from .windows.paths import is_windows_path
 
-# Neither these, nor anything in them, nor a folder that holds them.
+# No grant may be one of these, lie in one or hold one.
 NEVER_GRANTED = {
     "/run": "the host's sockets",
     "/var/run": "the host's sockets",
@@ -31,10 +31,10 @@ NEVER_WRITTEN = (
 )
 SHARED_TEMP = ("/tmp", "/var/tmp")
 
-# In a person's home, what lets somebody log in or is run without asking. So does any dot file at its top.
+# Whoever writes these in a person's home, or a dot file at its top, can log in or run commands as that person.
 RUN_FROM_HOME = (".ssh", "bin", ".local/bin", ".config/autostart", ".config/systemd")
 RUN_FROM_PROFILE = ("AppData", "Documents\\PowerShell", "Documents\\WindowsPowerShell")
-# Under any drive's root.
+# These are relative to the root of any drive.
 WINDOWS_STATE = "ProgramData\\agent-sandbox"
 WINDOWS_NEVER_WRITTEN = (
     "Windows",
@@ -48,35 +48,31 @@ KEY_FOLDERS = (".ssh", ".gnupg")
 
 
 def runs_as_owner(path: str, home: str) -> bool:
+    """Return True if writing `path` would let the agent run commands as the owner of `home`."""
     if is_windows_path(path):
         return is_within(path, home) and (
-            path[len(home) + 1 :].startswith(".")
-            or any(_overlaps(path, f"{home}\\{name}") for name in RUN_FROM_PROFILE)
+            path[len(home) + 1 :].startswith(".") or any(overlaps(path, f"{home}\\{name}") for name in RUN_FROM_PROFILE)
         )
     is_dot_file = os.path.dirname(path) == home and os.path.basename(path).startswith(".")
     return path == home or is_dot_file or any(is_within(path, os.path.join(home, name)) for name in RUN_FROM_HOME)
 
 
-def _overlaps(first: str, second: str) -> bool:
-    return is_within(first, second) or is_within(second, first)
-
-
 def danger(path: str, mode: str, controller_paths: Iterable[str] = (), read_key: str = "files.read") -> str | None:
-    """Why a grant would defeat the sandbox, as far as its text tells."""
+    """Return why a grant would defeat the sandbox, judging by its text alone, or None."""
     if is_windows_path(path):
         return _danger_on_windows(path, mode, read_key)
     if mode == "hide":
-        return "is not a host path that can be hidden. Remove it" if _overlaps(path, layout.INSIDE) else None
+        return "is not a host path that can be hidden. Remove it" if overlaps(path, layout.INSIDE) else None
     if path == "/":
         return "would show the whole host. Grant the folders that the agent needs"
     for folder, content in NEVER_GRANTED.items():
-        if _overlaps(path, folder):
+        if overlaps(path, folder):
             return f"would expose {folder}: {content}. Grant only the folders that the agent needs"
     if path in SHARED_TEMP:
         return "holds other programs' sockets and files, and the agent has its own. Grant a folder beneath it"
-    if mode == "write" and any(_overlaps(path, folder) for folder in NEVER_WRITTEN):
+    if mode == "write" and any(overlaps(path, folder) for folder in NEVER_WRITTEN):
         return f"would let the agent change what the host runs. Grant it in {read_key}, or use a folder under /srv"
-    if own := next((own for own in controller_paths if _overlaps(path, own)), None):
+    if own := next((own for own in controller_paths if overlaps(path, own)), None):
         return f"would let the agent {mode} {own}, from which its code or policy is deployed. Grant another folder"
     return None
 
@@ -85,7 +81,7 @@ def _danger_on_windows(path: str, mode: str, read_key: str) -> str | None:
     drive = path[:3]
     if not drive.endswith(":\\"):
         return "is on the network, where the agent's account is not known. Use a folder on a local drive"
-    if path == drive or _overlaps(path, drive + WINDOWS_STATE):
+    if path == drive or overlaps(path, drive + WINDOWS_STATE):
         return "is a whole drive, or holds every agent's code, data and secrets. Name only the folders that you mean"
     if mode != "hide" and is_within(f"{drive}Users", path):
         return "holds everybody's profiles. Grant only the folders that the agent needs"
@@ -93,7 +89,7 @@ def _danger_on_windows(path: str, mode: str, read_key: str) -> str | None:
         is_within(drive + folder, path) for folder in ("Windows\\System32", "Program Files\\agent-sandbox")
     ):
         return "holds what every agent needs to start. Remove it"
-    if mode == "write" and any(_overlaps(path, drive + folder) for folder in WINDOWS_NEVER_WRITTEN):
+    if mode == "write" and any(overlaps(path, drive + folder) for folder in WINDOWS_NEVER_WRITTEN):
         return (
             f"would let the agent change what the host runs. Grant it in {read_key}, or use a folder such as C:\\work"
         )

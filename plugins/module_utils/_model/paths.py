@@ -15,8 +15,17 @@ def inside_any(path: str, folders: Iterable[str]) -> bool:
     return any(is_within(path, folder) for folder in folders)
 
 
+def is_in_home(path: str) -> bool:
+    """Return True if a policy's path lies in the home of whoever runs the agent."""
+    return is_within(path, "~")
+
+
+def overlaps(first: str, second: str) -> bool:
+    return is_within(first, second) or is_within(second, first)
+
+
 def clean_path(text: str) -> str:
-    """The normal form of a path that a user typed. Raises ValueError with the remedy."""
+    """Return the normal form of a path that a user typed, or raise ValueError with the cause and the fix."""
     if not text.startswith("/"):
         raise ValueError("is not an absolute path. Start it with /")
     if any(character < " " or character == "\x7f" or "\ud800" <= character <= "\udfff" for character in text):

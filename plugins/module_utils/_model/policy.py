@@ -1,10 +1,11 @@
-"""An agent's policy once it is validated and merged, without its secrets. _policy/schema.py describes each key."""
+"""An agent's policy once it is validated and merged, without its secrets. policy_keys.py describes each key."""
 
 from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
 FileMode = Literal["read", "write", "hide"]
+FILE_MODES: tuple[FileMode, ...] = ("read", "write", "hide")
 FileRules = dict[FileMode, list[str]]
 # `memory` and `disk` in bytes, `cpu` in percent of one core, and `tasks`.
 Limits = dict[str, int]
@@ -49,6 +50,7 @@ class Credential(TypedDict, total=False):
     header: str
     prefix: str
     placeholder_variable: str
+    value_from: str
     username: str
     git: bool
 

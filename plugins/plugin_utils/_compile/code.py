@@ -14,7 +14,7 @@ from ansible import constants
 from ...module_utils._model import archives
 from ...module_utils._model.paths import is_within
 from ...module_utils._model.windows.paths import name_error
-from .._policy.bounds import MOST_CODE_BYTES, MOST_CODE_FILES
+from .._policy.bounds import MAX_CODE_BYTES, MAX_CODE_FILES
 from .secret_copies import Sought, find_copy
 
 # History may hold credentials, and caches would restart the service for nothing.
@@ -46,9 +46,9 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
             _check(entry)
             entries.append(entry)
             size += entry.found.st_size
-            if len(entries) > MOST_CODE_FILES or size > MOST_CODE_BYTES:
+            if len(entries) > MAX_CODE_FILES or size > MAX_CODE_BYTES:
                 bound = (
-                    f"{MOST_CODE_BYTES >> 30} GiB" if size > MOST_CODE_BYTES else f"{MOST_CODE_FILES} files and folders"
+                    f"{MAX_CODE_BYTES >> 30} GiB" if size > MAX_CODE_BYTES else f"{MAX_CODE_FILES} files and folders"
                 )
                 raise ValueError(
                     f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ...module_utils._model.layout import GIT_CONFIG
+from ...module_utils._model.paths import is_in_home
 from .._policy.load import Policy
-from .._policy.people_values import is_in_home
 
 
 class Placed(NamedTuple):

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from ...module_utils._model.forbidden import runs_as_owner
-from ...module_utils._model.paths import inside_any
-from .._policy.hide_values import wildcard_fault
+from ...module_utils._model.paths import inside_any, is_in_home
 from .._policy.load import Policy
-from .._policy.people_values import is_in_home
+from .._policy.path_values import wildcard_error
 from .backend import Facts
 
 PASSED_OVER = "is missing or has become a link. It lies in a write grant, and is passed over"
@@ -45,7 +44,7 @@ def hides_nothing(typed: str, policy: Policy, facts: Facts, system_paths: Iterab
     described, files = facts["agents"][policy.name]["paths"], policy.settings["files"]
     if described[typed]["type"] != "missing":
         return None
-    if fault := wildcard_fault(typed):
+    if fault := wildcard_error(typed):
         return fault
     visible = [
         *system_paths,

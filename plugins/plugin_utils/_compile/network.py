@@ -57,7 +57,7 @@ def compile_network(policy: Policy, problems: Problems) -> Network:
             **upstream,
             "header": header,
             "prefix": prefix,
-            "key": key_name(variable, upstream),
+            "key": key_name(variable, upstream["host"]),
         }
         local_urls[variable] = f"http://127.0.0.1:{port}{upstream['path']}"
         placeholders[terms.get("placeholder_variable", variable)] = variable
@@ -93,7 +93,7 @@ def compile_network(policy: Policy, problems: Problems) -> Network:
         "proxy": {
             **proxy["url"],
             "username": proxy.get("username"),
-            "password": key_name("upstream_proxy", proxy["url"]),
+            "password": key_name("upstream_proxy", proxy["url"]["host"]),
             "bypass": proxy["bypass"],
         }
         if "url" in proxy

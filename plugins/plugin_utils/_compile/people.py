@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from ...module_utils._model.forbidden import danger
-from .._policy.hide_values import is_pattern
+from ...module_utils._model.paths import is_in_home
 from .._policy.load import Policy
-from .._policy.people_values import is_in_home
+from .._policy.path_values import is_pattern
 from .._policy.problems import Problems
 
 

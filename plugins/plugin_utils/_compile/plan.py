@@ -30,8 +30,6 @@ BACKENDS: dict[tuple[str, str], Backend] = {
     ("Windows", "appcontainer"): native_windows,
     ("Windows", "windows-sandbox"): windows_sandbox,
 }
-# These say where a policy came from or what to do with it, not what the agent gets.
-NOT_RECORDED = ("state", "purge", "inherit", "presets", "code")
 
 
 @dataclass
@@ -70,7 +68,7 @@ def compile_request(
             "version": FORMAT_VERSION,
             "name": policy.name,
             "generation": short_digest(compiled.body["launch"]),
-            "policy": {key: value for key, value in policy.settings.items() if key not in NOT_RECORDED},
+            "policy": policy.recorded_settings,
             "controls": apply_waivers(policy, compiled.controls, problems),
             "network": network.gateway,
             **compiled.body,

@@ -7,10 +7,9 @@ from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleValueOmittedError
 
-from .._policy.documents import parse_document
-from .._policy.load import is_agents_variable
-from .._policy.plain import Template
+from .._policy.documents import Template, parse_document
 from .._policy.values import boolean
+from .._policy.variables import is_agents_variable
 
 
 def _mapping(value: Any, template: Template) -> Mapping[str, Any]:

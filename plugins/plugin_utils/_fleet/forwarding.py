@@ -33,7 +33,7 @@ class ForwardingAction(ActionBase):
         super().run(tmp, task_vars)
         variables = task_vars or {}
         if mistake := misspelling_error(variables, self._templar.template, self.checked_variables):
-            return {"changed": False, "failed": True, "msg": mistake}
+            return {"changed": False, **failed_result(mistake)}
         try:
             return self.forward(self.module, variables)
         except SandboxError as error:

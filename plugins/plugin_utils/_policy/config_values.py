@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import math
 import posixpath
-from dataclasses import dataclass
 from typing import Any
 
-from . import people_values, values
-from .keys import UNSET, Key, attempt, shape_of
+from . import values
+from .keys import UNSET, Key, check_mapping, try_parse
+from .path_values import host_or_home_path
 from .problems import Problems
 
 DATA_EXTENSIONS = (".json", ".toml", ".yaml", ".yml")
-LONGEST_NAME, LONGEST_PATH = 255, 1024
+MAX_NAME_BYTES, MAX_PATH_BYTES = 255, 1024
 
 
 def _file_path(value: object) -> str:
-    path = people_values.place(value)
+    path = host_or_home_path(value)
     if path in ("/", "~") or str(value).endswith("/"):
         raise ValueError("is a folder. Name a file in it")
-    if len(path.encode()) > LONGEST_PATH or any(len(name.encode()) > LONGEST_NAME for name in path.split("/")):
-        raise ValueError(f"is too long. Keep to {LONGEST_PATH} bytes, and to {LONGEST_NAME} in a name")
+    if len(path.encode()) > MAX_PATH_BYTES or any(len(name.encode()) > MAX_NAME_BYTES for name in path.split("/")):
+        raise ValueError(f"is too long. Keep to {MAX_PATH_BYTES} bytes, and to {MAX_NAME_BYTES} in a name")
     return path
 
 
@@ -60,22 +60,15 @@ def _merged(below: Any, above: Any) -> Any:
     return above
 
 
-@dataclass(frozen=True)
 class ConfigFiles(Key):
     """Data merges as policies do. Text replaces what lies beneath, and `false` takes it away."""
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if value == []:
-            return UNSET
-        if not isinstance(value, dict):
-            problems.add(
-                where,
-                f"{shape_of(value)} is not a mapping. Write each file's path as a key, with its text or data beneath",
-            )
+        if not check_mapping(value, where, problems, "Write each file's path as a key, with its text or data beneath"):
             return UNSET
         found: dict[str, Any] = {}
         for written, item in value.items():
-            if item is not None and (path := attempt(_file_path, written, where, problems)) is not UNSET:
+            if item is not None and (path := try_parse(_file_path, written, where, problems)) is not UNSET:
                 try:
                     found = _merged(found, {path: _content(item, posixpath.splitext(path)[1].lower())})
                 except ValueError as error:
@@ -98,23 +91,16 @@ def _fallback(value: object) -> str:
         raise ValueError("is neither a variable's name nor a path under ~/. Give one of the two") from None
 
 
-@dataclass(frozen=True)
 class ConfigFallbacks(Key):
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        if not isinstance(value, dict):
-            problems.add(
-                where,
-                f"{shape_of(value)} is not a mapping. Write each file's path as a key, with a variable's name or a ~/ path",
-            )
+        fix = "Write each file's path as a key, with a variable's name or a ~/ path"
+        if not check_mapping(value, where, problems, fix):
             return UNSET
         pairs = (
-            (attempt(_file_path, path, where, problems), attempt(_fallback, way, f"{where}.{path}", problems))
-            for path, way in value.items()
+            (try_parse(_file_path, path, where, problems), try_parse(_fallback, fallback, f"{where}.{path}", problems))
+            for path, fallback in value.items()
         )
-        return {path: way for path, way in pairs if path is not UNSET and way is not UNSET}
-
-    def empty(self) -> Any:
-        return UNSET
+        return {path: fallback for path, fallback in pairs if path is not UNSET and fallback is not UNSET}
 
     def merge(self, below: Any, above: Any) -> Any:
         return _merged(below, above)

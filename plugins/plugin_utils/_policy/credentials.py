@@ -1,10 +1,9 @@
-"""Settles which credentials are active, and parts their keys from the settings."""
+"""Decides which credentials are active, and separates their keys from the settings."""
 
 from __future__ import annotations
 
 import base64
 from collections.abc import Iterator
-from typing import Any
 
 from ...module_utils._model.network.settings import MAX_CREDENTIALS
 from .presets import Fragment
@@ -13,85 +12,70 @@ from .problems import Problems, suggest
 BRANCHES = ("with_key", "without_key")
 
 
-def key_name(owner: str, url: dict[str, Any]) -> str:
-    return f"{owner} for {url['host']}"
+def key_name(owner: str, host: str) -> str:
+    """Return the name under which a host stores a key. It includes the server, so the key goes to no other."""
+    return f"{owner} for {host}"
 
 
 def _key_of(name: str, credentials: Fragment) -> str | None:
-    terms = credentials[name]
-    return terms.get("value") or credentials.get(terms.get("value_from"), {}).get("value") or None
+    credential = credentials[name]
+    return credential.get("value") or credentials.get(credential.get("value_from"), {}).get("value") or None
 
 
-def _lacking(name: str, credentials: Fragment) -> list[str]:
-    terms = credentials[name]
+def _missing_keys(name: str, credentials: Fragment) -> list[str]:
+    credential = credentials[name]
     needs = {
         "value": _key_of(name, credentials),
-        "upstream": "upstream" in terms,
-        "url_variable": "url_variable" in terms or terms.get("git"),
+        "upstream": "upstream" in credential,
+        "url_variable": "url_variable" in credential or credential.get("git"),
     }
     return [key for key, given in needs.items() if not given]
 
 
 def with_branches(layers: list[Fragment], credentials: Fragment) -> Iterator[Fragment]:
-    """Each layer, and then what it says for each credential being active or not. A later layer beats both."""
+    """Yield each layer, followed by the with_key or without_key of each of its credentials, whichever applies."""
     for layer in layers:
         yield layer
-        for name, terms in layer.get("credentials", {}).items():
-            yield terms.get("with_key" if _key_of(name, credentials) else "without_key", {})
+        for name, credential in layer.get("credentials", {}).items():
+            yield credential.get("with_key" if _key_of(name, credentials) else "without_key", {})
 
 
 def check_credentials(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
-    credentials = settings["credentials"]
-    # An agent that only adds to a branch, or borrows a key, does not insist on having one.
-    insisted = [
-        name for name, terms in own.get("credentials", {}).items() if not terms.keys() & {*BRANCHES, "value_from"}
-    ]
-    active = {name: terms for name, terms in credentials.items() if _key_of(name, credentials) or name in insisted}
+    credentials, where = settings["credentials"], f"{where}.credentials"
+    # An agent that only adds to a branch, or uses another credential's key, does not require a key.
+    required = [name for name, keys in own.get("credentials", {}).items() if not {*keys} & {*BRANCHES, "value_from"}]
+    active = [name for name in credentials if _key_of(name, credentials) or name in required]
     if len(active) > MAX_CREDENTIALS:
-        problems.add(
-            f"{where}.credentials", f"{len(active)} are more than the {MAX_CREDENTIALS} allowed. Split the agent"
-        )
-    lenders = [name for name, terms in credentials.items() if "value_from" not in terms]
-    for name, terms in credentials.items():
-        if "value_from" in terms and terms["value_from"] not in lenders:
-            # Not shown, since a key that is put here by mistake can pass for a name.
-            remedy = suggest(terms["value_from"], lenders)
-            problems.add(
-                f"{where}.credentials.{name}.value_from",
-                f"its value is not a credential with a key of its own. {remedy}",
-            )
+        problems.add(where, f"{len(active)} are more than the {MAX_CREDENTIALS} allowed. Split the agent")
+    sources = [name for name, credential in credentials.items() if "value_from" not in credential]
+    for name, credential in credentials.items():
+        if "value_from" in credential and credential["value_from"] not in sources:
+            # The value is not shown, since a key that is put here by mistake can pass for a name.
+            fix = suggest(credential["value_from"], sources)
+            problems.add(f"{where}.{name}.value_from", f"its value is not a credential with a key of its own. {fix}")
     taken = {**dict.fromkeys(settings["environment"], "environment"), **dict.fromkeys(settings["secrets"], "secrets")}
-    for name, terms in active.items():
-        if missing := _lacking(name, credentials):
-            problems.add(
-                f"{where}.credentials.{name}",
-                f"it has no {' and no '.join(missing)}. Add {'it' if len(missing) == 1 else 'them'}",
-            )
-        if "username" in terms and "prefix" in terms:
-            problems.add(
-                f"{where}.credentials.{name}",
-                "it has a username, which means Basic authentication, and a prefix. Keep one of the two",
-            )
-        for variable in filter(None, (terms.get("placeholder_variable", name), terms.get("url_variable"))):
+    for name in active:
+        credential, key = credentials[name], f"{where}.{name}"
+        if missing := _missing_keys(name, credentials):
+            problems.add(key, f"it has no {' and no '.join(missing)}. Add {'it' if len(missing) == 1 else 'them'}")
+        if "username" in credential and "prefix" in credential:
+            problems.add(key, "it has a username, which means Basic authentication, and a prefix. Keep one of the two")
+        for variable in filter(None, (credential.get("placeholder_variable", name), credential.get("url_variable"))):
             if variable in taken:
-                problems.add(
-                    f"{where}.credentials.{name}",
-                    f"its variable {variable} is also set by {taken[variable]}. Keep one of the two",
-                )
+                problems.add(key, f"its variable {variable} is also set by {taken[variable]}. Keep one of the two")
             taken[variable] = f"credentials.{name}"
 
 
 def take_keys(settings: Fragment) -> dict[str, str]:
-    """Takes the keys out of `settings`, and with them credentials that are inactive or incomplete."""
-    credentials, keys = settings["credentials"], {}
-    active = {name: terms for name, terms in credentials.items() if not _lacking(name, credentials)}
-    for name, terms in active.items():
+    """Take the keys out of `settings` and return them. Also drop the credentials that are inactive or incomplete."""
+    credentials, active, keys = settings["credentials"], {}, {}
+    for name, credential in credentials.items():
+        if _missing_keys(name, credentials):
+            continue
         key = _key_of(name, credentials) or ""
-        keys[key_name(name, terms["upstream"])] = (
-            base64.b64encode(f"{terms['username']}:{key}".encode()).decode() if "username" in terms else key
-        )
-    settings["credentials"] = {
-        name: {key: item for key, item in terms.items() if key not in ("value", *BRANCHES)}
-        for name, terms in active.items()
-    }
+        if "username" in credential:
+            key = base64.b64encode(f"{credential['username']}:{key}".encode()).decode()
+        keys[key_name(name, credential["upstream"]["host"])] = key
+        active[name] = {field: item for field, item in credential.items() if field not in ("value", *BRANCHES)}
+    settings["credentials"] = active
     return keys

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from ...module_utils._model.paths import is_within
+from ...module_utils._model.paths import overlaps
+from ...module_utils._model.policy import PolicySettings
 from . import values
-from .keys import UNSET, Section, Several, Single
+from .keys import UNSET, Section
+from .path_values import path
+from .presets import Fragment
 from .problems import Problems
 
 # Each kind of source, with the keys that go with it.
@@ -25,19 +26,22 @@ SOURCES = {
 DIGEST = "[0-9a-f]{64}"
 
 
-def _matching(pattern: str, fault: str) -> values.Parser:
-    def parse(value: object) -> str:
-        if not re.fullmatch(pattern, values.text(value)):
-            raise ValueError(fault)
-        return str(value)
-
-    return parse
+def suite(value: object) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9-]*", values.text(value)):
+        raise ValueError("is not a suite. Write one such as trixie")
+    return str(value)
 
 
-def _file(value: object) -> str:
+def package(value: object) -> str:
+    if not re.fullmatch(r"[a-z0-9][a-z0-9+.:=~-]+", values.text(value)):
+        raise ValueError("is not a package. Give one name in each item")
+    return str(value)
+
+
+def image_file(value: object) -> str:
     text = values.text(value)
     if text.startswith("/"):
-        return values.path(text)
+        return path(text)
     if not re.fullmatch(r"https?://[!-~]+", text) or not urlsplit(text).hostname:
         raise ValueError("is neither an absolute path on the host nor an http or https URL. Give one of those")
     _refuse_login(text)
@@ -49,14 +53,14 @@ def _refuse_login(text: str) -> None:
         raise ValueError("holds a login, which everyone who may see the policy would read. Leave it out")
 
 
-def _sha256(value: object) -> str:
+def sha256(value: object) -> str:
     digest = values.text(value).lower().removeprefix("sha256:")
     if not re.fullmatch(DIGEST, digest):
         raise ValueError("is not a SHA-256 digest. Give the 64 digits that sha256sum prints")
     return digest
 
 
-def _mirror(value: object) -> str:
+def mirror(value: object) -> str:
     text = values.text(value)
     if not re.fullmatch(r"deb [ -~]+|[a-z+]+://[!-~]+", text):
         raise ValueError("is neither a URL nor one line of sources.list. Give one of those")
@@ -64,7 +68,7 @@ def _mirror(value: object) -> str:
     return text
 
 
-def _reference(value: object) -> str:
+def image_reference(value: object) -> str:
     text = values.text(value)
     if re.fullmatch(rf"([A-Za-z0-9][A-Za-z0-9_./:-]*@)?sha256:{DIGEST}", text):
         return text
@@ -75,14 +79,12 @@ def _reference(value: object) -> str:
     )
 
 
-@dataclass(frozen=True)
-class ImageKey(Section):
+class ImageSection(Section):
     """A layer that names a source replaces the image. Any other adds to it."""
 
     def read(self, value: Any, where: str, problems: Problems) -> Any:
-        return super().read(
-            {"folder": value} if isinstance(value, str) and value.startswith("/") else value, where, problems
-        )
+        is_folder = isinstance(value, str) and value.startswith("/")
+        return super().read({"folder": value} if is_folder else value, where, problems)
 
     def empty(self) -> Any:
         return UNSET
@@ -93,33 +95,7 @@ class ImageKey(Section):
         return {**below, **{name: self.keys[name].merge(below.get(name, []), item) for name, item in above.items()}}
 
 
-IMAGE = ImageKey(
-    "",
-    {
-        "folder": Single(
-            "A root file system on the host, used where it is. `image: /PATH` is short for it.", values.path
-        ),
-        "file": Single("A tarball or a saved container image: a path on the host, or a URL.", _file),
-        "sha256": Single("The digest that `file` must have.", _sha256),
-        "suite": Single(
-            "A Debian suite to build on the host.",
-            _matching(r"[a-z][a-z0-9-]*", "is not a suite. Write one such as trixie"),
-        ),
-        "packages": Several(
-            "Packages to add to `suite`.",
-            _matching(r"[a-z0-9][a-z0-9+.:=~-]+", "is not a package. Give one name in each item"),
-        ),
-        "mirror": Single("Where `suite` comes from: a URL, or a line of `sources.list`. By default, Debian.", _mirror),
-        "revision": Single("Any text. A new one builds `suite` again, with its updates.", values.filled_text),
-        "reference": Single(
-            "`NAME@sha256:DIGEST`, or a local image's id. `image: NAME@...` is short for it.", _reference
-        ),
-    },
-    short="reference",
-)
-
-
-def check_image(settings: dict[str, Any], own: dict[str, Any], where: str, problems: Problems) -> None:
+def check_image(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
     """Also drops an image that a tier without one has inherited."""
     tier, image = settings["isolation"], settings.get("image", {})
     if tier not in SOURCES:
@@ -146,20 +122,14 @@ def check_image(settings: dict[str, Any], own: dict[str, Any], where: str, probl
         )
 
 
-def check_image_folders(agents: dict[str, dict[str, Any]], problems: Problems) -> None:
-    """`agents` has each one's settings, by its key. None may be able to change any agent's programs."""
+def check_image_folders(agents: dict[str, PolicySettings], problems: Problems) -> None:
+    """Refuse an image's folder that any agent could write. `agents` has each one's settings, by its place."""
     present = {where: settings for where, settings in agents.items() if settings["state"] == "present"}
-    folders = {
-        where: folder for where, settings in present.items() if (folder := settings.get("image", {}).get("folder"))
-    }
-    for (where, folder), (writer, settings), key in itertools.product(
-        folders.items(), present.items(), ("write", "workspaces")
-    ):
-        if path := next(
-            (path for path in settings["files"][key] if is_within(path, folder) or is_within(folder, path)), None
-        ):
-            problems.add_value(
-                f"{where}.image.folder",
-                folder,
-                f"overlaps {path} in {writer}.files.{key}, so an agent could change it. Move one",
-            )
+    for where, settings in present.items():
+        if not (folder := settings.get("image", {}).get("folder")):
+            continue
+        for writer, other in present.items():
+            for key, paths in (("write", other["files"]["write"]), ("workspaces", other["files"]["workspaces"])):
+                if written := next((each for each in paths if overlaps(each, folder)), None):
+                    error = f"overlaps {written} in {writer}.files.{key}, so an agent could change it. Move one"
+                    problems.add_value(f"{where}.image.folder", folder, error)

@@ -5,23 +5,27 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
+from ...module_utils._model.paths import is_in_home
+from ...module_utils._model.policy import FILE_MODES, FileRules, PolicySettings
+from ...module_utils._model.policy_keys import POLICY_KEYS
 from . import values
-from .bounds import MOST_AGENTS, MOST_PATHS, MOST_RULES
+from .bounds import MAX_AGENTS, MAX_PATHS, MAX_RULES
 from .credentials import check_credentials, take_keys, with_branches
-from .hide_values import is_pattern
 from .image_values import check_image, check_image_folders
 from .key_addresses import check_key_addresses
-from .keys import UNSET, attempt, shape_of
-from .people_values import is_in_home
+from .keys import UNSET, check_mapping, try_parse
+from .path_values import is_pattern
 from .presets import Fragment, Presets
 from .problems import Problems
-from .proxy import check_proxy, check_proxy_address, take_password
+from .proxy import check_proxy, take_password
 from .schema import AGENT
+from .variables import is_agents_variable
 
-NOT_IN_DEFAULTS = ("inherit",)
-NOT_IN_PRESETS = ("state", "purge", "users", "waive", "inherit")
+NOT_IN_DEFAULTS = tuple(name for name, key in POLICY_KEYS.items() if not key.in_defaults)
+NOT_IN_PRESETS = tuple(name for name, key in POLICY_KEYS.items() if not key.in_presets)
+NOT_IN_PLANS = tuple(name for name, key in POLICY_KEYS.items() if not key.in_plans)
 
 
 @dataclass(frozen=True)
@@ -29,119 +33,101 @@ class Policy:
     name: str
     # The variable and key that define it, for messages.
     where: str
-    # Every key of the schema that has a value. Of the secrets, only the names; and no key or password.
-    settings: Fragment
+    settings: PolicySettings
     secrets: dict[str, str]
-    # What only the gateway gets, by key_name().
+    # The keys and the password that only the gateway gets, by key_name().
     keys: dict[str, str]
 
     @property
-    def host_paths(self) -> dict[str, list[str]]:
-        """By mode, the paths that are the same whoever runs the agent."""
+    def host_paths(self) -> FileRules:
+        """The paths that are the same whoever runs the agent."""
         files = self.settings["files"]
         return {
-            mode: [path for path in files[mode] if not is_in_home(path) and not is_pattern(path)]
-            for mode in ("read", "write", "hide")
+            mode: [path for path in files[mode] if not (is_in_home(path) or is_pattern(path))] for mode in FILE_MODES
         }
 
-
-def is_agents_variable(name: str) -> bool:
-    return name == "sandbox_agents" or name.startswith("sandbox_agents_")
+    @property
+    def recorded_settings(self) -> PolicySettings:
+        """What the agent gets, without the keys that say where its policy came from or what to do with it."""
+        return cast(PolicySettings, {key: value for key, value in self.settings.items() if key not in NOT_IN_PLANS})
 
 
 def load_policies(
     variables: Mapping[str, Any], problems: Problems, presets_folder: str | None = None
 ) -> dict[str, Policy]:
     """What is reported to `problems` is left out, so that later checks can still run on the rest."""
-    defaults = _fragment(variables.get("sandbox_defaults"), "sandbox_defaults", problems, NOT_IN_DEFAULTS)
-    inline = _named(variables.get("sandbox_presets"), "sandbox_presets", problems)
-    presets = Presets(
-        inline, presets_folder, lambda value, where: _fragment(value, where, problems, NOT_IN_PRESETS), problems
-    )
+    defaults = _read_layer(variables.get("sandbox_defaults"), "sandbox_defaults", problems, NOT_IN_DEFAULTS)
+    inline = _by_name(variables, "sandbox_presets", problems)
+    read_preset = functools.partial(_read_layer, problems=problems, forbidden=NOT_IN_PRESETS)
+    presets = Presets(inline, presets_folder, read_preset, problems)
+    groups = {name: _by_name(variables, name, problems) for name in sorted(filter(is_agents_variable, variables))}
+    if (count := sum(map(len, groups.values()))) > MAX_AGENTS:
+        cause = f"{count} agents are more than the {MAX_AGENTS} that a host may have"
+        problems.add(", ".join(groups), f"{cause}. Spread them over more hosts")
+        return {}
     policies: dict[str, Policy] = {}
-    groups = {
-        variable: _named(variables[variable], variable, problems)
-        for variable in sorted(filter(is_agents_variable, variables))
-    }
-    if (count := sum(map(len, groups.values()))) > MOST_AGENTS:
-        problems.add(
-            ", ".join(groups),
-            f"{count} agents are more than the {MOST_AGENTS} that a host may have. Spread them over more hosts",
-        )
-        return policies
     for variable, agents in groups.items():
         for name, value in agents.items():
-            where = f"{variable}.{name}"
-            known = len(problems.messages)
-            own = _fragment(value, where, problems)
+            where, earlier_problems = f"{variable}.{name}", len(problems.messages)
+            own = _read_layer(value, where, problems)
             if name in policies:
                 problems.add(where, f"this agent is also defined as {policies[name].where}. Define it once")
-            elif attempt(values.agent_name, name, variable, problems) is not UNSET:
-                layers = _layers(defaults if own.get("inherit", True) else {}, presets, own, where)
-                settings = _merge(layers)
-                # A value that was refused is missing, which these would report a second time.
-                if settings["state"] == "present" and len(problems.messages) == known:
-                    _check_whole(settings, own, where, problems)
-                    _check_network(settings, where, problems)
-                    check_image(settings, own, where, problems)
-                    check_credentials(settings, own, where, problems)
-                    check_key_addresses(layers, settings["credentials"], where, problems)
-                    check_proxy_address(settings["network"]["upstream_proxy"], layers, where, problems)
-                keys, secrets = {**take_keys(settings), **take_password(settings)}, settings["secrets"]
-                policies[name] = Policy(name, where, {**settings, "secrets": sorted(secrets)}, secrets, keys)
+            elif try_parse(values.agent_name, name, variable, problems) is not UNSET:
+                base = defaults if own.get("inherit", True) else {}
+                layers = [base, *presets.layers([*base.get("presets", []), *own.get("presets", [])], where), own]
+                merged = _merge(layers)
+                # A value that was refused is missing, which these checks would report a second time.
+                if merged["state"] == "present" and len(problems.messages) == earlier_problems:
+                    _check_merged(merged, layers, where, problems)
+                keys, secrets = {**take_keys(merged), **take_password(merged)}, merged["secrets"]
+                # The readers have given it this shape, and a test holds the two to the same keys.
+                settings = cast(PolicySettings, {**merged, "secrets": sorted(secrets)})
+                policies[name] = Policy(name, where, settings, secrets, keys)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
     return policies
 
 
-def _named(value: object, where: str, problems: Problems) -> dict[str, Any]:
-    if not AGENT.is_blank(value) and not isinstance(value, dict):
-        problems.add(where, f"{shape_of(value)} is not a mapping. Write each name as a key, with its policy beneath")
-    return value if isinstance(value, dict) else {}
+def _by_name(variables: Mapping[str, Any], variable: str, problems: Problems) -> dict[str, object]:
+    value = variables.get(variable, {})
+    fix = "Write each name as a key, with its policy beneath"
+    return value if not AGENT.is_blank(value) and check_mapping(value, variable, problems, fix) else {}
 
 
-def _fragment(value: object, where: str, problems: Problems, forbidden: tuple[str, ...] = ()) -> Fragment:
+def _read_layer(value: object, where: str, problems: Problems, forbidden: tuple[str, ...] = ()) -> Fragment:
     if isinstance(value, dict):
         for key in forbidden:
             if key in value:
                 problems.add(f"{where}.{key}", "this key cannot be set here. Move it to the agent")
         value = {key: item for key, item in value.items() if key not in forbidden}
-    fragment = UNSET if AGENT.is_blank(value) else AGENT.read(value, where, problems)
-    return {} if fragment is UNSET else fragment
-
-
-def _layers(defaults: Fragment, presets: Presets, own: Fragment, where: str) -> list[Fragment]:
-    return [defaults, *presets.layers([*defaults.get("presets", []), *own.get("presets", [])], where), own]
+    layer = UNSET if AGENT.is_blank(value) else AGENT.read(value, where, problems)
+    return {} if layer is UNSET else layer
 
 
 def _merge(layers: list[Fragment]) -> Fragment:
     credentials = functools.reduce(AGENT.merge, layers, AGENT.empty())["credentials"]
     merged: Fragment = functools.reduce(AGENT.merge, with_branches(layers, credentials), AGENT.empty())
-    merged["files"]["config"] = {
-        path: content for path, content in merged["files"]["config"].items() if content is not False
-    }
+    merged["files"]["config"] = {path: text for path, text in merged["files"]["config"].items() if text is not False}
     return merged
 
 
-def _check_whole(settings: Fragment, own: Fragment, where: str, problems: Problems) -> None:
-    if settings["service"] and "command" not in settings:
+def _check_merged(merged: Fragment, layers: list[Fragment], where: str, problems: Problems) -> None:
+    """Check what no single key shows. The last of `layers` is the agent's own."""
+    own, files, network = layers[-1], merged["files"], merged["network"]
+    if merged["service"] and "command" not in merged:
         problems.add(f"{where}.service", "true needs a command to run. Add one")
-    if (count := sum(map(len, settings["files"].values()))) > MOST_PATHS:
-        problems.add(
-            f"{where}.files", f"{count} paths are more than the {MOST_PATHS} allowed. List the folders above them"
-        )
-    for pattern in filter(is_pattern, own.get("files", {}).get("hide", [])):
-        if not settings["files"]["workspaces"]:
-            problems.add_value(
-                f"{where}.files.hide", pattern, "is not an absolute path. Start it with /, or add files.workspaces"
-            )
-    for name in sorted(settings["secrets"].keys() & settings["environment"].keys()):
+    if (count := sum(map(len, files.values()))) > MAX_PATHS:
+        error = f"{count} paths are more than the {MAX_PATHS} allowed. List the folders above them"
+        problems.add(f"{where}.files", error)
+    if not files["workspaces"]:
+        for pattern in filter(is_pattern, own.get("files", {}).get("hide", [])):
+            error = "is not an absolute path. Start it with /, or add files.workspaces"
+            problems.add_value(f"{where}.files.hide", pattern, error)
+    for name in sorted(merged["secrets"].keys() & merged["environment"].keys()):
         problems.add(f"{where}.secrets.{name}", "this variable is also in environment. Keep one of the two")
-
-
-def _check_network(settings: Fragment, where: str, problems: Problems) -> None:
-    network = settings["network"]
-    if (count := len(network["allow"]) + len(network["deny"])) > MOST_RULES:
-        problems.add(
-            f"{where}.network", f"{count} rules are more than the {MOST_RULES} allowed. Use wildcards or networks"
-        )
-    check_proxy(network["upstream_proxy"], f"{where}.network.upstream_proxy", problems)
+    if (count := len(network["allow"]) + len(network["deny"])) > MAX_RULES:
+        error = f"{count} rules are more than the {MAX_RULES} allowed. Use wildcards or networks"
+        problems.add(f"{where}.network", error)
+    check_proxy(network["upstream_proxy"], layers, where, problems)
+    check_image(merged, own, where, problems)
+    check_credentials(merged, own, where, problems)
+    check_key_addresses(layers, merged["credentials"], where, problems)

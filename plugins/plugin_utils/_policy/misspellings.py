@@ -1,4 +1,4 @@
-"""Finds variables that were meant to be ours. Ansible takes any name, so their values would be lost in silence."""
+"""Finds variables that were meant to be ours. Ansible takes any name, so their values would be silently ignored."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from .load import is_agents_variable
-from .plain import Template
+from ...module_utils._model.errors import SandboxError
+from .documents import Template
+from .variables import is_agents_variable
 
 # Users may expect a suffix to work on each of these, though only sandbox_agents takes one.
 MAPPINGS = ("sandbox_agents", "sandbox_defaults", "sandbox_presets")
@@ -29,10 +30,10 @@ VARIABLES = (
 
 def misspelling_error(
     variables: Mapping[str, Any], template: Template, among: Collection[str] = VARIABLES
-) -> str | None:
-    """Return a message that names each near miss of a variable in `among`, or None if there is none."""
+) -> SandboxError | None:
+    """Return an error that names each near miss of a variable in `among`, or None if there is none."""
     lines = near_misses(variables, template, among)
-    return "\n".join([*lines, "Nothing was changed."]) if lines else None
+    return SandboxError("\n".join([*lines, "Nothing was changed."]), "policy-invalid") if lines else None
 
 
 def near_misses(variables: Mapping[str, Any], template: Template, among: Collection[str]) -> list[str]:
@@ -68,7 +69,7 @@ def _within_one_edit(one: str, other: str) -> bool:
 
 
 def _meant_with_suffix(name: str, value: Any, template: Template) -> str | None:
-    """The value tells a policy in sandbox_agent_web from a user's own sandbox_agent_name."""
+    """Only a mapping counts: sandbox_agent_web may be a policy, while sandbox_agent_name is the user's own."""
     stems = [name[: separator.start()] for separator in re.finditer("[_-]", name)]
     meant = next(filter(None, (_nearest(stem, MAPPINGS) for stem in stems)), None)
     if not meant:

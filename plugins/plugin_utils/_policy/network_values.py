@@ -1,16 +1,16 @@
-"""Reads the values of `network` and `credentials`. Each function raises ValueError with the fault and the remedy."""
+"""Reads the values of `network` and `credentials`. Each parser raises ValueError with the cause and the fix."""
 
 from __future__ import annotations
 
-import datetime
 import re
+from datetime import datetime, timedelta, timezone
 from urllib.parse import unquote, urlsplit
 
 from ...module_utils._model.network.addresses import FORBIDDEN
 from ...module_utils._model.network.rules import HTTP_TOKEN, LOCAL_NAMES, clean_host, parse_rule
 from .values import filled_text, text
 
-LONGEST_LEARNING = datetime.timedelta(days=30)
+MAX_LEARNING = timedelta(days=30)
 FRAMING_HEADERS = ("host", "connection", "content-length", "transfer-encoding", "upgrade")
 
 
@@ -39,7 +39,7 @@ def port(value: object) -> int:
     return int(str(value))
 
 
-def agents_port(value: object) -> int:
+def unprivileged_port(value: object) -> int:
     if port(value) < 1024:
         raise ValueError("is a port that an agent cannot listen on. Use 1024 or above")
     return port(value)
@@ -48,15 +48,13 @@ def agents_port(value: object) -> int:
 def deadline(value: object) -> str:
     written = str(value).strip().upper().replace("Z", "+00:00")
     try:
-        moment = datetime.datetime.fromisoformat(written)
-        moment = (
-            moment.astimezone(datetime.timezone.utc) if moment.tzinfo else moment.replace(tzinfo=datetime.timezone.utc)
-        )
+        moment = datetime.fromisoformat(written)
+        moment = moment.astimezone(timezone.utc) if moment.tzinfo else moment.replace(tzinfo=timezone.utc)
     except (ValueError, OverflowError):
         written = ""
     if ":" not in written:
         raise ValueError("is not a date with a time. Write it like 2026-03-01T18:00Z")
-    if moment - datetime.datetime.now(datetime.timezone.utc) > LONGEST_LEARNING:
+    if moment - datetime.now(timezone.utc) > MAX_LEARNING:
         raise ValueError("is more than 30 days ahead. Choose an earlier time")
     return moment.isoformat(timespec="seconds").replace("+00:00", "Z")
 
@@ -107,7 +105,7 @@ def header_text(value: object) -> str:
     return text(value)
 
 
-def key(value: object) -> str:
+def api_key(value: object) -> str:
     if not text(value).strip():
         raise ValueError("is empty. Fill it in, or remove the credential")
     return header_text(text(value).strip())

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .documents import parse_document
-from .plain import LEFT_OUT, plain_value
+from .documents import LEFT_OUT, parse_document, plain_value
 from .problems import Problems, suggest
 
+# One layer of a policy, or several merged: any of its keys, validated, and still with their secrets.
 Fragment = dict[str, Any]
 
 SHIPPED = Path(__file__).with_name("shipped_presets")
@@ -21,11 +21,8 @@ def own_folder(root: str, variables: dict[str, Any], problems: Problems) -> str:
     chosen = variables.get("sandbox_presets_dir")
     folder = os.path.join(root, os.path.expanduser(chosen if isinstance(chosen, str) else DEFAULT_FOLDER))
     if chosen is not None and not (isinstance(chosen, str) and os.path.isdir(folder)):
-        problems.add_value(
-            "sandbox_presets_dir",
-            chosen,
-            f"is not a folder on the controller. Give one, absolute or relative to {root}",
-        )
+        error = f"is not a folder on the controller. Give one, absolute or relative to {root}"
+        problems.add_value("sandbox_presets_dir", chosen, error)
     return os.path.realpath(folder)
 
 
@@ -46,7 +43,7 @@ class Presets:
                 definitions.append(path)
 
     def layers(self, names: Iterable[str], where: str) -> list[Fragment]:
-        """Each preset once, after those that it lists."""
+        """Return each preset once, after those that it lists."""
         seen: set[tuple[str, int]] = set()
 
         def expand(name: str, chain: list[str]) -> Iterator[Fragment]:
@@ -54,19 +51,15 @@ class Presets:
             depth, definitions = chain.count(name), self._definitions.get(name, [])
             key = f"{where}.presets" + "".join(f", in {outer}" for outer in chain[-1:])
             if depth and (chain[-1] != name or depth >= len(definitions)):
-                self._problems.add_value(
-                    key, name, "leads back to itself, and extends no preset of that name. Remove it from the list"
-                )
+                error = "leads back to itself, and extends no preset of that name. Remove it from the list"
+                self._problems.add_value(key, name, error)
             elif not definitions:
-                self._problems.add_value(
-                    key, name, f"is not a preset, of yours or a shipped one. {suggest(name, sorted(self._definitions))}"
-                )
+                error = f"is not a preset, of yours or a shipped one. {suggest(name, sorted(self._definitions))}"
+                self._problems.add_value(key, name, error)
             elif (name, depth) not in seen:
                 seen.add((name, depth))
-                definition = definitions[depth]
-                fragment = definitions[depth] = (
-                    self._read_file(definition) if isinstance(definition, Path) else definition
-                )
+                if isinstance(fragment := definitions[depth], Path):
+                    fragment = definitions[depth] = self._read_file(fragment)
                 for inner in fragment.get("presets", []):
                     yield from expand(inner, [*chain, name])
                 yield {key: value for key, value in fragment.items() if key != "presets"}
@@ -78,7 +71,7 @@ class Presets:
             value = plain_value(parse_document(path.read_bytes()), str(path), None, self._problems)
             return {} if value is LEFT_OUT else self._read(value, str(path))
         except OSError as error:
-            self._problems.add(str(path), f"it cannot be read ({error.strerror}). Mend that")
+            self._problems.add(str(path), f"cannot read this preset file: {error.strerror}")
         except ValueError as error:
-            self._problems.add(str(path), f"it {error}. Mend it; templates and vault values belong in sandbox_presets")
+            self._problems.add(str(path), f"it {error}. Fix it; templates and vault values belong in sandbox_presets")
         return {}

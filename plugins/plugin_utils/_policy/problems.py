@@ -7,8 +7,10 @@ import difflib
 import re
 from collections.abc import Iterable
 
-LONGEST_VALUE = 200
-MOST_SHOWN = 50
+from ...module_utils._model.errors import SandboxError
+
+MAX_VALUE_LENGTH = 200
+MAX_SHOWN = 50
 
 
 class Problems:
@@ -24,34 +26,32 @@ class Problems:
 
     def add_value(self, key: str, value: object, text: str) -> None:
         shown = describe(value)
-        self.add(key, f"{shown if len(shown) <= LONGEST_VALUE else shown[:LONGEST_VALUE] + '...'} {text}")
+        self.add(key, f"{shown if len(shown) <= MAX_VALUE_LENGTH else shown[:MAX_VALUE_LENGTH] + '...'} {text}")
 
     def report(self) -> str:
         count = len(self.messages)
-        heading = f"The policy has {count} problem{'s' * (count != 1)}. Nothing was changed."
-        rest = [f"- And {count - MOST_SHOWN} more."] if count > MOST_SHOWN else []
-        return "\n".join([heading, *(f"- {message}" for message in self.messages[:MOST_SHOWN]), *rest])
+        heading = f"The policy has {count} {'problem' if count == 1 else 'problems'}. Nothing was changed."
+        rest = [f"- And {count - MAX_SHOWN} more."] if count > MAX_SHOWN else []
+        return "\n".join([heading, *(f"- {message}" for message in self.messages[:MAX_SHOWN]), *rest])
+
+    def raise_if_any(self) -> None:
+        if self.messages:
+            raise SandboxError(self.report(), "policy-invalid")
 
 
 def describe(value: object) -> str:
-    """A mapping that is out of place may hold secrets, so its content is not shown."""
+    """Return a value as an error shows it. A mapping, and a URL's login and query, may hold secrets so are cut."""
     if isinstance(value, dict):
         return "a mapping"
-    return (
-        f"[{', '.join(map(describe, value[:LONGEST_VALUE]))}]"
-        if isinstance(value, list)
-        else _without_login_or_query(value)
-    )
-
-
-def _without_login_or_query(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(describe, value[:MAX_VALUE_LENGTH]))}]"
     shown = repr(str(value)) if isinstance(value, datetime.date) else repr(value)
-    shown = re.sub(r"(?<=://).*@|(?<=^.)[^/]*:.*@", "...@", shown[: 4 * LONGEST_VALUE])
+    shown = re.sub(r"(?<=://).*@|(?<=^.)[^/]*:.*@", "...@", shown[: 4 * MAX_VALUE_LENGTH])
     return re.sub(r"\?[^=]*=.*(?=.$)", "?...", shown)
 
 
 def safe_key(key: str) -> str:
-    """NAME:value without its space is all one key to YAML, so a key is cut at its first separator."""
+    """Cut a key at its first separator: YAML reads NAME:secret, without a space, as all one key."""
     return re.sub(r"(?s)([:= ]).+", r"\1...", key)
 
 

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
-from . import network_values, values
+from ...module_utils._model.policy import Url
 from .credentials import key_name
-from .keys import Section, Several, Single
+from .keys import Section
+from .presets import Fragment
 from .problems import Problems
 
 LOGIN = ("username", "password")
 
 
-@dataclass(frozen=True)
-class ProxyKey(Section):
+class ProxySection(Section):
     """A login belongs to its proxy: a layer that names another proxy, or a user in the URL, starts without one."""
 
     def merge(self, below: Any, above: Any) -> Any:
@@ -27,51 +26,33 @@ class ProxyKey(Section):
         return super().merge(below, above)
 
 
-def _address(url: dict[str, Any]) -> tuple[str, int]:
+def _address(url: Url) -> tuple[str, int]:
     return url["host"], url["port"]
 
 
-PROXY = ProxyKey(
-    "",
-    {
-        "url": Single(
-            "The company's proxy, as `http://host:port`. It may hold the user and password.",
-            network_values.proxy_url,
-            secret=True,
-        ),
-        "username": Single("For Basic authentication at the proxy.", network_values.username, secret=True),
-        "password": Single("Its password, which is kept as keys are.", values.text, secret=True),
-        "bypass": Several("Hosts that are reached directly, written as in `deny`.", network_values.rule),
-    },
-    short="url",
-)
-
-
-def check_proxy(proxy: dict[str, Any], where: str, problems: Problems) -> None:
+def check_proxy(proxy: Fragment, layers: list[Fragment], where: str, problems: Problems) -> None:
+    """`proxy` is the result of merging `layers`, of which the agent's own is the last."""
+    where = f"{where}.network.upstream_proxy"
     given = {**proxy.get("url", {}), **proxy}
     if "url" not in proxy and any(proxy.values()):
         problems.add(where, "it has no url. Add one")
     if "password" in given and "username" not in given:
         problems.add(where, "it has a password but no username. Add one")
-
-
-def check_proxy_address(merged: dict[str, Any], layers: list[dict[str, Any]], where: str, problems: Problems) -> None:
-    """Refuse to send a lower layer's password to a proxy that only the agent names. The agent's layer is the last."""
     *lower, own = (layer.get("network", {}).get("upstream_proxy", {}) for layer in layers)
-    is_password_inherited = "password" in merged and "password" not in own
-    if is_password_inherited and "url" in merged and not any("url" in proxy for proxy in lower):
+    is_password_inherited = "password" in proxy and "password" not in own
+    if is_password_inherited and "url" in proxy and not any("url" in layer for layer in lower):
         problems.add(
-            f"{where}.network.upstream_proxy.url",
+            f"{where}.url",
             "the agent names this proxy, but the password comes from a lower layer, which names no proxy for it. "
             "Give url and password together, on the agent or in that layer",
         )
 
 
-def take_password(settings: dict[str, Any]) -> dict[str, str]:
-    """Takes it out of `settings`, and the username out of the URL."""
+def take_password(settings: Fragment) -> dict[str, str]:
+    """Take the password out of `settings` and return it. Also move a username out of the URL."""
     proxy = settings["network"]["upstream_proxy"]
     url = dict(proxy.get("url", {}))
     proxy = {**{key: url.pop(key) for key in LOGIN if key in url}, **proxy, **({"url": url} if url else {})}
     password = proxy.pop("password", None)
     settings["network"] = {**settings["network"], "upstream_proxy": proxy}
-    return {key_name("upstream_proxy", url): password} if password and url else {}
+    return {key_name("upstream_proxy", url["host"]): password} if password and url else {}

@@ -1,16 +1,13 @@
-"""Reads single values as people type them. Each function raises ValueError with the fault and the remedy."""
+"""Reads single values as people type them. Each parser raises ValueError with the cause and the fix."""
 
 from __future__ import annotations
 
 import datetime
-import json
 import re
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ...module_utils._model.paths import clean_path
-from ...module_utils._model.windows.paths import clean_windows_path, is_windows_path
 from .problems import describe, suggest
 
 Parser = Callable[[object], object]
@@ -18,11 +15,12 @@ Parser = Callable[[object], object]
 NAME_PATTERN = r"[a-z0-9_][a-z0-9_-]{0,23}"
 VARIABLE_PATTERN = r"[A-Za-z_][A-Za-z0-9_]{0,254}"
 # The kernel's bound on one argument or variable is 128 KiB, name included.
-LONGEST_TEXT = 127 << 10
+MAX_TEXT_BYTES = 127 << 10
 BOOLEANS = {
     **dict.fromkeys(("true", "yes", "on", "y", "1"), True),
     **dict.fromkeys(("false", "no", "off", "n", "0"), False),
 }
+WRITTEN_LIST = "is a list written as text. Remove the quotes around it, or pass it through the from_yaml filter"
 RESERVED_VARIABLES = {
     "HOME": "The sandbox sets it; remove it",
     "PATH": "Add folders with the key path instead",
@@ -46,7 +44,7 @@ def text(value: object) -> str:
         raise ValueError("is not text. Give one string")
     if re.search("[\0\ud800-\udfff]", str(value)):
         raise ValueError("holds a NUL or bytes that are not UTF-8. Encode it, as base64 for example")
-    if len(str(value).encode()) > LONGEST_TEXT:
+    if len(str(value).encode()) > MAX_TEXT_BYTES:
         raise ValueError("is longer than 127 KiB, which a process cannot be given. Put it in a file")
     return str(value)
 
@@ -55,11 +53,6 @@ def filled_text(value: object) -> str:
     if not text(value).strip():
         raise ValueError("is empty. Fill it in, or remove it")
     return text(value)
-
-
-def without_final_newline(value: object) -> object:
-    """A value from a vault or a file often ends in one."""
-    return value.rstrip("\r\n") if isinstance(value, str) else value
 
 
 @dataclass(frozen=True)
@@ -72,25 +65,20 @@ class Choice:
         return word
 
 
-def one_of(*choices: str) -> Parser:
-    return Choice(choices)
+def is_written_list(written: str) -> bool:
+    """Return True for text such as ["a", "b"] or [80, 81], but not for the glob [ab] or the command [ -f x ]."""
+    return bool(re.fullmatch(r"""\[\s*(["'].*|[\[\]0-9,\s]*)\]""", written.strip(), re.DOTALL))
 
 
-def as_json_list(written: str) -> list[object] | None:
-    """A survey's answer, and -e NAME=VALUE, can only be text."""
-    try:
-        value = json.loads(written) if written.lstrip().startswith("[") else None
-    except (ValueError, RecursionError):
-        return None
-    return value
-
-
-def path(value: object) -> str:
-    return clean_windows_path(text(value)) if is_windows_path(text(value)) else clean_path(text(value))
+def person(value: object) -> str:
+    name = text(value).strip()
+    if not re.fullmatch(r"%?[^\x00-\x20\x7f%*,/:][^\x00-\x1f\x7f*,/:]*", name):
+        raise ValueError('is not a login name or a "%group". List each by itself')
+    return name
 
 
 def _split(line: str) -> list[str]:
-    """In a line with a Windows path, a backslash escapes nothing."""
+    """Split as a shell does, except that a backslash escapes nothing in a line with a Windows path."""
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.commenters = True, ""
     if re.search(r"""(?:^|[\s"'=])(?:[A-Za-z]:|\.\.?)\\\w""", line):
@@ -100,8 +88,10 @@ def _split(line: str) -> list[str]:
 
 def command(value: object) -> list[str]:
     if isinstance(value, str):
+        if is_written_list(value):
+            raise ValueError(WRITTEN_LIST)
         try:
-            value = as_json_list(value) or _split(value)
+            value = _split(value)
         except ValueError as error:
             raise ValueError(f"cannot be split into words ({error}). Write it as a list") from None
     if not isinstance(value, list) or not value or value[0] == "":

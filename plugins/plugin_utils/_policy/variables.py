@@ -6,21 +6,21 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .documents import parse_document
-from .load import is_agents_variable
-from .plain import LEFT_OUT, Template, plain_value
+from .documents import LEFT_OUT, Template, parse_document, plain_value
 from .problems import Problems
 
 OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets", "sandbox_presets_dir")
 
 
-def _is_read(name: str) -> bool:
-    return is_agents_variable(name) or name in OTHER_VARIABLES
+def is_agents_variable(name: str) -> bool:
+    return name == "sandbox_agents" or name.startswith("sandbox_agents_")
 
 
 def read_variables(variables: Mapping[str, Any], template: Template, problems: Problems) -> dict[str, Any]:
     found = {}
-    for name in filter(_is_read, variables):
+    for name in variables:
+        if not is_agents_variable(name) and name not in OTHER_VARIABLES:
+            continue
         value = plain_value(variables[name], name, template, problems)
         if isinstance(value, str) and name != "sandbox_presets_dir":
             value = _from_text(value, name, problems)
@@ -45,30 +45,25 @@ def blank_entries(variables: Mapping[str, Any], read: Mapping[str, Any]) -> list
 
 
 def _as_written(name: str, variables: Mapping[str, Any]) -> Any:
-    """Follow "{{ other }}" to that variable's untemplated value, since templating drops an omitted agent without trace."""
+    """Follow "{{ other }}" to that variable's untemplated value, since templating drops an omitted agent."""
     value = variables.get(name)
     alias = re.fullmatch(r"{{\s*(\w+)\s*}}\s*", value) if isinstance(value, str) else None
     return _as_written(alias[1], variables) if alias else value
 
 
 def _from_text(text: str, name: str, problems: Problems) -> Any:
-    """A survey's answer, a vaulted value and -e NAME=VALUE can only be text."""
+    """Parse a whole variable that came as text, as a survey's answer, a vaulted value and -e NAME=VALUE do."""
     try:
         value = parse_document(text)
     except ValueError as error:
-        problems.add(name, f"it came as text, which {error}. Mend it; with -e, put the whole argument in JSON")
-        return LEFT_OUT
-    if value is not None and not isinstance(value, dict):
-        problems.add(
-            name,
-            "it came as text, which is not a mapping in YAML or JSON. Write each name as a key, with its value beneath",
-        )
-    elif "{{" in text:
-        # Ansible has left it alone, as it does with every survey's answer, and whoever wrote it may not run templates.
-        problems.add(
-            name,
-            "it came as text that Ansible does not template, and holds {{. Write the value out, or set it in the inventory",
-        )
+        cause = f", which {error}. Fix it; with -e, put the whole argument in JSON"
     else:
-        return plain_value(value, name, None, problems)
+        if value is not None and not isinstance(value, dict):
+            cause = ", which is not a mapping in YAML or JSON. Write each name as a key, with its value beneath"
+        elif "{{" in text:
+            # Whoever answers a survey may not run templates, which is why Ansible has left the text alone.
+            cause = " that Ansible does not template, and holds {{. Write the value out, or set it in the inventory"
+        else:
+            return plain_value(value, name, None, problems)
+    problems.add(name, f"it came as text{cause}")
     return LEFT_OUT

@@ -9,9 +9,9 @@ from ....module_utils._model.layout import CGROUP_ROOT, UNIT_FOLDER
 from ....module_utils._model.linux.apparmor import hiding_rules
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.mounts import MountSpec, devices_in, mount_order
+from ....module_utils._model.paths import is_in_home
 from ....module_utils._model.resources import ResourceSpec
 from ..._policy.load import Policy
-from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
 from ..backend import Compiled, Facts, short_digest
 from ..common import agent_variables, stored_secrets

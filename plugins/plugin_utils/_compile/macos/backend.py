@@ -7,9 +7,9 @@ from ....module_utils._model.macos import layout as names
 from ....module_utils._model.macos import seatbelt
 from ....module_utils._model.macos.forbidden import danger
 from ....module_utils._model.macos.seatbelt import Rule
+from ....module_utils._model.paths import is_in_home
 from ....module_utils._model.resources import ResourceSpec
 from ..._policy.load import Policy
-from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
 from ..backend import Compiled, Facts, short_digest
 from ..common import agent_variables, refuse_gateway_ports, stored_secrets

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from ....module_utils._model.forbidden import danger, runs_as_owner
-from ....module_utils._model.paths import inside_any, is_within
+from ....module_utils._model.paths import inside_any, is_in_home, is_within
 from ....module_utils._model.windows.paths import is_windows_path
 from ..._policy.load import Policy
-from ..._policy.people_values import is_in_home
 from ..._policy.problems import Problems
 from ..backend import Facts
 from ..grant_errors import PASSED_OVER
