@@ -63,7 +63,7 @@ def check_inspector(data, step):
 def check_broker(data, step):
     def authorise(head):
         head = key_broker.authorise(head, CREDENTIAL)
-        assert http.parse_head(head.encode()) == head or len(head.headers) > http.MOST_HEADERS
+        assert http.parse_head(head.encode()) == head or len(head.headers) > http.MAX_HEADERS
         assert (head.values("host"), head.values("x-api-key"), any(head.values("authorization"))) == (
             [CREDENTIAL.host],
             [CREDENTIAL.key],

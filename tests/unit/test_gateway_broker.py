@@ -65,7 +65,7 @@ def refusal_of(*headers, **options):
         "X-BackEnd-Key",
     ],
 )
-def test_a_strangers_key_in_a_header_or_trailer_is_refused_by_name(name):
+def test_a_foreign_key_in_a_header_or_trailer_is_refused_by_name(name):
     assert f"the header {name} could carry" in refusal_of((name, "strangers"))
     with pytest.raises(Refusal, match=name):
         check_trailer(name, "strangers", CREDENTIAL)

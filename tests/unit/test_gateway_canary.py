@@ -49,7 +49,7 @@ def bench(monkeypatch):
         yield Bench(door, Site(listeners))
 
 
-def test_only_the_excused_name_reaches_loopback_and_the_probe_leaves_no_trace(bench):
+def test_only_the_exempt_name_reaches_loopback_and_the_probe_leaves_no_trace(bench):
     assert [bench.status(name) for name in (bench.site.listed, bench.site.inward, bench.site.unlisted)] == [
         200,
         403,

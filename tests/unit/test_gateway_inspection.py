@@ -23,7 +23,7 @@ def only_listed(kind, name):
 
 
 def refused(pieces):
-    """The refusal, and what the server had been sent by then."""
+    """Return the refusal, and what the server had been sent by then."""
     inspector, sent = Inspector(only_listed), []
     with pytest.raises(Refusal) as caught:
         sent.extend(passed_by(inspector, [piece]) for piece in pieces)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.log import (
-    MOST_ALIKE,
-    MOST_LINES,
+    MAX_IDENTICAL,
+    MAX_LINES,
     WINDOW_SECONDS,
     DecisionLog,
     Event,
@@ -37,10 +37,10 @@ def test_repeats_are_summed_when_the_window_ends():
     journal = Journal()
     for _turn in range(1000):
         journal.log.record(EVENT)
-    assert journal.counts_after(WINDOW_SECONDS - 1) == [1] * MOST_ALIKE and journal.log.is_holding_back
-    assert journal.counts_after(1)[MOST_ALIKE:] == [1000 - MOST_ALIKE] and not journal.log.is_holding_back
+    assert journal.counts_after(WINDOW_SECONDS - 1) == [1] * MAX_IDENTICAL and journal.log.is_holding_back
+    assert journal.counts_after(1)[MAX_IDENTICAL:] == [1000 - MAX_IDENTICAL] and not journal.log.is_holding_back
     journal.log.record(EVENT)
-    assert journal.counts_after(0)[MOST_ALIKE + 1 :] == [1]
+    assert journal.counts_after(0)[MAX_IDENTICAL + 1 :] == [1]
 
 
 def test_one_hosts_flood_does_not_hide_another():
@@ -55,4 +55,4 @@ def test_a_flood_of_names_is_bounded_and_fully_counted():
     for number in range(5000):
         journal.log.record(EVENT._replace(host=f"{number}.example"))
     counts = journal.counts_after(WINDOW_SECONDS)
-    assert (len(counts), sum(counts)) == (2 * MOST_LINES + 1, 5000)
+    assert (len(counts), sum(counts)) == (2 * MAX_LINES + 1, 5000)

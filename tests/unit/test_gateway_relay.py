@@ -38,7 +38,7 @@ class Bench:
         return self
 
     def fill(self, sender):
-        """Sends until nothing more is taken, and tells how much was."""
+        """Send until the socket takes no more, and return how much it took."""
         sent = idle = 0
         while idle < 10 and sent < len(DATA):
             self.loop.turn(0.001)
@@ -49,7 +49,7 @@ class Bench:
         return sent
 
     def carry(self, sender, data, receiver):
-        """Sends, half-closes, and gives what arrives up to the stream's end."""
+        """Send, half-close, and return everything that arrives."""
         received, left = bytearray(), memoryview(data)
         for _turn in range(MOST_TURNS):
             with contextlib.suppress(BlockingIOError):

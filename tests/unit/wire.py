@@ -34,5 +34,5 @@ def cut(data, places):
 
 
 def passed_by(stream_filter, pieces):
-    """Like the relay, it leaves out a filter that has stepped aside."""
+    """Like the relay, this stops using a filter once it has finished."""
     return b"".join(piece if stream_filter.finished else stream_filter.feed(piece) for piece in pieces)

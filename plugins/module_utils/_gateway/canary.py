@@ -1,4 +1,4 @@
-"""Every exception that the gateway makes for the probe. Its names and port are random, and known to it alone."""
+"""All exceptions that the gateway makes for a proof. They apply only to random host names that the proof made up."""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ from .upstream import LOOPBACK, Dialler, connect_first
 
 
 class Canary(Dialler):
-    """Its settings and its way of dialling serve its made-up names, and no others."""
+    """Holds the settings for the proof's host names, and connects to them on loopback."""
 
     def __init__(self, data: CanarySettings, is_own: Callable[[Address], bool]) -> None:
         super().__init__(is_own)
         self.settings = Settings(data)
-        # They all lead to loopback. With each, whether it is excused for that.
-        self.names: dict[str, bool] = data.get("canaries", {})
+        self.names = data.get("canaries", {})
         self._marks = frozenset(data.get("marks", ()))
 
     def has_caused(self, event: Event) -> bool:
@@ -36,5 +35,5 @@ class Canary(Dialler):
         return [LOOPBACK[0]]
 
     def secure(self, server: socket.socket, host: str) -> socket.socket:
-        """Its site has no certificate, and its key is made up."""
+        """Skip TLS: the canary's server has no certificate, and the key that it gets is made up."""
         return server

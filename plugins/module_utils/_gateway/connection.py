@@ -1,4 +1,4 @@
-"""One connection of the agent's, from its first decision to its end."""
+"""Handles one connection from the agent: decides it, connects upstream, and relays it until it ends."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import contextlib
 import socket
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from .._model.network.addresses import Address
 from .._model.network.rules import ALLOWED, LOCAL_NAMES, REFUSED, Decision
@@ -15,21 +15,32 @@ from . import http, key_broker
 from .exchange import Rewriter
 from .inspection import Inspector
 from .log import Event
-from .loop import READ
+from .loop import READ, Loop
 from .refusal import ENDED, MAX_BUFFERED, Refusal, malformed, unreachable
-from .relay import Flow, Tunnel, reset
-from .upstream import CONNECT_SECONDS, LOOPBACK, connect_first
-
-if TYPE_CHECKING:
-    from .server import Gateway
+from .relay import Flow, Pipes, Tunnel, reset
+from .upstream import CONNECT_SECONDS, LOOPBACK, Dialler, connect_first
 
 STALL_SECONDS = 30
 ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 HOP_HEADERS = ("host", "connection", "keep-alive", "proxy-connection", "proxy-authorization")
 
 
+class Server(Protocol):
+    """What a connection needs from the Gateway that accepted it."""
+
+    settings: Settings
+    loop: Loop
+    pipes: Pipes
+    connections: set[Connection]
+
+    def settings_for(self, host: str | None) -> Settings: ...
+    def dialler_for(self, host: str) -> Dialler: ...
+    def credential_at(self, port: int) -> Credential | None: ...
+    def record(self, event: Event) -> None: ...
+
+
 class Connection:
-    def __init__(self, gateway: Gateway, client: socket.socket) -> None:
+    def __init__(self, gateway: Server, client: socket.socket) -> None:
         self._gateway, self._client = gateway, client
         self._host: str | None = None
         self._port = 0
@@ -40,14 +51,14 @@ class Connection:
         self._received = bytearray()
         self._speaks_http = self._is_answered = False
         self._waiting_since: float | None = None
-        self._greeting = b""
+        self._connect_reply = b""
         self._filter: http.Filter | None = None
 
     def to(self, host: str, port: int) -> None:
-        """For a client that believes it has reached the server itself."""
+        """Relay the client's bytes to a host. The client believes that it is talking to the server itself."""
         self._host, self._port = host, port
-        self._filter = None if host in LOCAL_NAMES else Inspector(self._check_named)
-        self._guarded(self._open)
+        self._filter = None if host in LOCAL_NAMES else Inspector(self._check_inner_name)
+        self._refusing_on_error(self._open)
 
     def as_proxy(self) -> None:
         self._await_head(self._start_proxying)
@@ -69,7 +80,7 @@ class Connection:
             self._finish(refusal)
 
     def _refuse_request(self, refusal: Refusal) -> None:
-        """Give the reason to the client too, unless that would cut into an answer of the server's."""
+        """Send the client the reason too, unless that would interrupt a response from the server."""
         rewriter = self._tunnel.outward.filter if self._tunnel else None
         if self._tunnel and isinstance(rewriter, Rewriter) and rewriter.may_answer and self._tunnel.detach_client():
             self._tunnel = None
@@ -103,13 +114,12 @@ class Connection:
         self._finish(None)
 
     def review(self) -> None:
-        """Ends the connection if the settings no longer allow it."""
+        """End the connection if the settings no longer allow it."""
         if self._tunnel:
             try:
                 decision = self._decide()
-                if self._address and (
-                    cause := self._settings().rules.refuse_address(decision, self._address, self._port)
-                ):
+                rules, address = self._settings().rules, self._address
+                if address and (cause := rules.refuse_address(decision, address, self._port)):
                     raise Refusal(cause)
             except Refusal as refusal:
                 self.refuse(Refusal(str(refusal), verdict=ENDED))
@@ -125,7 +135,7 @@ class Connection:
             if self._is_answered:
                 self._hang_up()
 
-    def _guarded(self, step: Callable[[], None]) -> None:
+    def _refusing_on_error(self, step: Callable[[], None]) -> None:
         try:
             step()
         except Refusal as refusal:
@@ -153,7 +163,7 @@ class Connection:
                 self._hang_up()
 
         self._speaks_http, self._waiting_since = True, time.monotonic()
-        self._gateway.loop.watch(self._client, READ, lambda _events: self._guarded(read))
+        self._gateway.loop.watch(self._client, READ, lambda _events: self._refusing_on_error(read))
 
     def _start_proxying(self, head: http.Head, end: int) -> None:
         if (login := self._gateway.settings.proxy_login) and not http.carries_login(head, login):
@@ -164,7 +174,7 @@ class Connection:
             if not port:
                 raise malformed("CONNECT needs a port")
             del self._received[:end]
-            self._greeting = ESTABLISHED
+            self._connect_reply = ESTABLISHED
             self.to(host, port)
         else:
             self._host, self._port = _proxied_destination(head)[:2]
@@ -172,7 +182,7 @@ class Connection:
             self._open()
 
     def _ask_for_login(self) -> None:
-        """Not logged: git always asks once without, and a stranger must not be able to write in the agent's log."""
+        """Answer 407 without logging: git always tries once without a login, and other users must not fill the log."""
         with contextlib.suppress(OSError):
             self._client.send(http.LOGIN_REQUIRED)
         self._hang_up()
@@ -184,10 +194,10 @@ class Connection:
         # As without a proxy, Host may name another site of the same server, if that one is allowed too.
         authority = next(filter(None, head.values("host")), authority)
         if host not in LOCAL_NAMES:
-            self._check_named("request", http.parse_authority(authority)[0])
+            self._check_inner_name("request", http.parse_authority(authority)[0])
         # The client would otherwise use this connection for its next host too.
         options = ["Upgrade" if head.values("upgrade") else "close"]
-        # The others name headers that are passed on, such as TE.
+        # The client's other options name headers that are passed on, such as TE.
         options += [item for item in head.list_items("connection") if item not in (*HOP_HEADERS, "close", "upgrade")]
         headers = head.without(lambda name, _value: name in HOP_HEADERS)
         return head._replace(target=path, headers=[("Host", authority), ("Connection", ", ".join(options)), *headers])
@@ -232,7 +242,7 @@ class Connection:
             raise Refusal(decision.reason)
         return decision
 
-    def _check_named(self, kind: str, name: str) -> None:
+    def _check_inner_name(self, kind: str, name: str) -> None:
         if name != self._host:
             decision = self._gateway.settings.rules.decide(name, self._port, time.time())
             if not decision.passes:
@@ -258,9 +268,9 @@ class Connection:
             server, self._address = result
             if not self._credential_port:
                 self._log("connect", decision.verdict, decision.reason)
-            self._guarded(
-                lambda: self._relay(server, must_review=settings is not self._settings() or decision.verdict != ALLOWED)
-            )
+            # The policy may have changed, or learning may have ended, while the connection was being made.
+            must_review = settings is not self._settings() or decision.verdict != ALLOWED
+            self._refusing_on_error(lambda: self._relay(server, must_review))
 
         self._gateway.loop.in_thread(dial, dialled)
 
@@ -269,7 +279,7 @@ class Connection:
         outward = Flow(self._client, server, self._gateway.pipes, self._filter)
         inward = Flow(server, self._client, self._gateway.pipes, answers)
         try:
-            inward.inject(self._greeting)
+            inward.inject(self._connect_reply)
             outward.inject(bytes(self._received))
         except Refusal:
             server.close()
@@ -294,7 +304,7 @@ class Connection:
 
 
 def _proxied_destination(head: http.Head) -> tuple[str, int, str, str]:
-    """The host, the port, the authority as written, and the path."""
+    """Return the host, the port, the authority as written, and the path."""
     target = http.ABSOLUTE_TARGET.fullmatch(head.target)
     if not target or target[1].lower() != "http":
         raise malformed("a proxy takes CONNECT, or a request for an http:// URL")

@@ -35,20 +35,14 @@ def parse_question(packet: bytes) -> Question | None:
     if at + 5 > len(packet) or packet[at] or at > HEADER.size + 255:
         return None
     record_type, record_class = struct.unpack_from("!HH", packet, at + 1)
-    return Question(
-        identifier,
-        flags,
-        ".".join(labels),
-        record_type if record_class == INTERNET else 0,
-        packet[HEADER.size : at + 5],
-    )
+    if record_class != INTERNET:
+        record_type = 0
+    return Question(identifier, flags, ".".join(labels), record_type, packet[HEADER.size : at + 5])
 
 
 def answer(question: Question, code: int, address: bytes = b"") -> bytes:
     flags = IS_RESPONSE | AUTHORITATIVE_AND_RECURSIVE | (question.flags & RECURSION_DESIRED) | code
-    record = (
-        struct.pack("!HHHIH", FIRST_QUESTION, question.record_type, INTERNET, TTL_SECONDS, len(address)) + address
-        if address
-        else b""
-    )
-    return HEADER.pack(question.identifier, flags, 1, bool(address), 0, 0) + question.wire + record
+    record = b""
+    if address:
+        record = struct.pack("!HHHIH", FIRST_QUESTION, question.record_type, INTERNET, TTL_SECONDS, len(address))
+    return HEADER.pack(question.identifier, flags, 1, bool(address), 0, 0) + question.wire + record + address

@@ -1,7 +1,7 @@
-"""Follows both directions of an HTTP/1 connection that is addressed to the gateway itself, as a broker or a proxy.
+"""Parses both directions of an HTTP/1 connection on which the gateway is the key broker or a plain HTTP proxy.
 
-Knowing where each answer ends tells which request a 101 accepts, and when the gateway can answer without cutting
-into an answer of the server's.
+The gateway must know where each response ends. That tells it which request a 101 accepts, and when it can send a
+response of its own without interrupting the server's.
 """
 
 from __future__ import annotations
@@ -17,13 +17,13 @@ from .refusal import Refusal, malformed
 STATUS_LINE = re.compile(r"HTTP/1\.[01] ([0-9]{3})(?: [^\r\n]*)?")
 # Java's HTTP clients offer these with ordinary requests, and go on in HTTP/1 when the offer is not taken up.
 OPTIONAL_UPGRADE = re.compile(r"h2c|tls/[0-9.]+")
-MOST_UNANSWERED = 1024
+MAX_UNANSWERED = 1024
 
 HeaderEdit = Callable[[str, str], tuple[str, str]]
 
 
 class _Request(NamedTuple):
-    """What decides how a request's answer ends."""
+    """The properties of a request that decide where its response ends."""
 
     is_head: bool
     is_handshake: bool
@@ -31,7 +31,7 @@ class _Request(NamedTuple):
 
 
 class Answers(Filter):
-    """Follows what the server sends. From anything that it cannot follow onwards, the bytes pass untouched."""
+    """Parses the server's responses. Once something does not parse, all later bytes pass unchanged."""
 
     def __init__(self, edit_header: HeaderEdit | None = None) -> None:
         self._edit_header = edit_header
@@ -83,7 +83,7 @@ class Answers(Filter):
 
 
 class Rewriter(Filter):
-    """Follows what the client sends, and passes each head through `rewrite`. That and `check_trailer` raise Refusal."""
+    """Parses the client's requests, and passes each head through `rewrite`. The callbacks may raise Refusal."""
 
     def __init__(
         self,
@@ -98,13 +98,13 @@ class Rewriter(Filter):
 
     @property
     def may_answer(self) -> bool:
-        """Whether the client would take an answer that is sent now for that of the request being read."""
+        """Return True if the client would take a response sent now as the response to the request being read."""
         return not self.answers.is_answering and len(self.answers.unanswered) == (1 if self._is_in_body else 0)
 
     def run(self) -> Steps:
         while True:
             yield from self._skip_blank_lines()
-            head = self._rewrite(_settle_upgrade(parse_head(self.take((yield from self.await_head())))))
+            head = self._rewrite(_filter_upgrade(parse_head(self.take((yield from self.await_head())))))
             length, request = head.body_length(), self._expect_answer(head)
             self.passed += head.encode()
             self._is_in_body = True
@@ -114,7 +114,7 @@ class Rewriter(Filter):
                 yield from self.await_input()
                 if self.answers.has_switched:
                     return
-                # Frames must not pass unread before the server agrees, nor a request with the key after it has.
+                # Before the server accepts, bytes must not pass unparsed. After that, we must not add the key to them.
                 if self.answers.unanswered or self.answers.finished:
                     raise malformed("more was sent before the WebSocket handshake was accepted")
 
@@ -122,13 +122,13 @@ class Rewriter(Filter):
         is_last = "close" in head.list_items("connection")
         request = _Request(head.method == "HEAD", bool(head.values("upgrade")), is_last)
         if not self.answers.finished:
-            if len(self.answers.unanswered) >= MOST_UNANSWERED:
-                raise Refusal(f"more than {MOST_UNANSWERED} requests await their answers", kind="request")
+            if len(self.answers.unanswered) >= MAX_UNANSWERED:
+                raise Refusal(f"more than {MAX_UNANSWERED} requests await their answers", kind="request")
             self.answers.unanswered.append(request)
         return request
 
     def _skip_blank_lines(self) -> Steps:
-        """Some clients end a body with one. Left pending, it would count as a request that has stalled."""
+        """Drop the blank line that some clients send after a body. It would count as a stalled request."""
         while True:
             yield from self.await_input()
             if self.pending[0] not in b"\r\n":
@@ -136,7 +136,7 @@ class Rewriter(Filter):
             self.pending = self.pending.lstrip(b"\r\n")
 
 
-def _settle_upgrade(head: Head) -> Head:
+def _filter_upgrade(head: Head) -> Head:
     """Keep a WebSocket handshake, decline an optional upgrade as any server may, and refuse the rest."""
     offered = head.list_items("upgrade")
     if offered == ["websocket"]:

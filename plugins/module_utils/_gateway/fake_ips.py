@@ -1,4 +1,4 @@
-"""The addresses that stand for listed names. They are kept in a file, so that they outlast the gateway."""
+"""Gives each allowed host name a fake IP address. The table is kept in a file, so it survives a restart."""
 
 from __future__ import annotations
 
@@ -13,18 +13,16 @@ FIRST = 256
 
 class FakeIps:
     def __init__(self, fd: int, slots: int = SLOTS) -> None:
-        self._fd, self._most = fd, slots
-        self._names = [
-            os.pread(fd, SLOT_BYTES, at).rstrip(b"\0").decode("latin-1")
-            for at in range(0, os.fstat(fd).st_size, SLOT_BYTES)
-        ]
+        self._fd, self._max_slots = fd, slots
+        offsets = range(0, os.fstat(fd).st_size, SLOT_BYTES)
+        self._names = [os.pread(fd, SLOT_BYTES, at).rstrip(b"\0").decode("latin-1") for at in offsets]
         # Least recently used first.
         self._slots = {name: slot for slot, name in enumerate(self._names)}
 
     def address_of(self, name: str, version: int) -> Address:
         slot = self._slots.pop(name, None)
         if slot is None:
-            slot = len(self._names) if len(self._names) < self._most else self._slots.pop(next(iter(self._slots)))
+            slot = len(self._names) if len(self._names) < self._max_slots else self._slots.pop(next(iter(self._slots)))
             os.pwrite(self._fd, name.encode().ljust(SLOT_BYTES, b"\0"), slot * SLOT_BYTES)
             self._names[slot : slot + 1] = [name]
         self._slots[name] = slot

@@ -1,4 +1,4 @@
-"""Follows a stream of HTTP/1 requests. Whatever two servers could read in two ways is refused."""
+"""Parses a stream of HTTP/1 requests. Anything that two servers could read differently is refused."""
 
 from __future__ import annotations
 
@@ -14,10 +14,13 @@ HEADER_LINE = re.compile(rf"({HTTP_TOKEN}):([^\x00\r\n]*)")
 CHUNK_LINE = re.compile(rb"([0-9A-Fa-f]{1,15})(?:;[^\x00\r\n]*)?\r\n")
 BLANK_LINE = re.compile(rb"\n\r?\n")
 ABSOLUTE_TARGET = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)")
-# Parsed, a head of tiny fields takes twenty times its size.
-MOST_HEADERS = 256
+# Once parsed, a head of many tiny fields takes twenty times its size in memory.
+MAX_HEADERS = 256
 REASONS = {400: "Bad Request", 401: "Unauthorized", 403: "Forbidden", 502: "Bad Gateway"}
-LOGIN_REQUIRED = b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="agent-sandbox"\r\nContent-Length: 0\r\nConnection: close\r\n\r\n'
+LOGIN_REQUIRED = (
+    b'HTTP/1.1 407 Proxy Authentication Required\r\nProxy-Authenticate: Basic realm="agent-sandbox"\r\n'
+    b"Content-Length: 0\r\nConnection: close\r\n\r\n"
+)
 
 # A parser yields when it needs more input.
 Steps = Generator[None, None, None]
@@ -40,16 +43,11 @@ class Head(NamedTuple):
         return [(name, value) for name, value in self.headers if not unwanted(name.lower(), value)]
 
     def encode(self) -> bytes:
-        lines = [
-            f"{self.method} {self.target} {self.version}",
-            *(f"{name}: {value}" for name, value in self.headers),
-            "",
-            "",
-        ]
-        return "\r\n".join(lines).encode("latin-1")
+        fields = "".join(f"{name}: {value}\r\n" for name, value in self.headers)
+        return f"{self.method} {self.target} {self.version}\r\n{fields}\r\n".encode("latin-1")
 
     def body_length(self) -> int | None:
-        """None for a chunked body."""
+        """Return the body's length, or None for a chunked body."""
         length = body_length(self.headers)
         if length is None and self.version != "HTTP/1.1":
             raise malformed("the body's length is unclear")
@@ -75,8 +73,8 @@ def parse_head(raw: bytes) -> Head:
     text = raw.decode("latin-1").lstrip("\r\n")
     # With mixed line ends, the other kind stays inside a line, which then does not parse.
     line_end = "\r\n" if "\r" in text else "\n"
-    first, *lines = text.removesuffix(line_end * 2).split(line_end, MOST_HEADERS + 1)
-    if len(lines) > MOST_HEADERS:
+    first, *lines = text.removesuffix(line_end * 2).split(line_end, MAX_HEADERS + 1)
+    if len(lines) > MAX_HEADERS:
         raise malformed("too many headers")
     request, fields = REQUEST_LINE.fullmatch(first), [HEADER_LINE.fullmatch(line) for line in lines]
     if not request or not all(fields):
@@ -104,20 +102,23 @@ def parse_authority(text: str) -> tuple[str, int | None]:
 def carries_login(head: Head, login: str) -> bool:
     import hmac  # Loads OpenSSL, which most gateways do without.
 
-    return any(
-        hmac.compare_digest(value.encode(errors="replace"), login.encode())
-        for value in head.values("proxy-authorization")
-    )
+    offered = head.values("proxy-authorization")
+    return any(hmac.compare_digest(value.encode(errors="replace"), login.encode()) for value in offered)
 
 
 def error_response(refusal: Refusal) -> bytes:
     body = f"agent-sandbox: {refusal.verdict}: {refusal}\n".encode()
-    head = f"HTTP/1.1 {refusal.status} {REASONS[refusal.status]}\r\nContent-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
-    return head.encode() + body
+    status = f"HTTP/1.1 {refusal.status} {REASONS[refusal.status]}\r\n"
+    headers = f"Content-Type: text/plain\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
+    return (status + headers).encode() + body
 
 
 class Filter:
-    """Stands between the agent and a server. A subclass's run() moves bytes from `pending` to `passed`, and returns to step aside."""
+    """Checks one direction of a connection.
+
+    A subclass's run() is a generator that moves bytes from `pending` to `passed`, and yields when it needs more. Once
+    it returns, all further bytes pass unchecked.
+    """
 
     def __init__(self) -> None:
         self.pending = bytearray()

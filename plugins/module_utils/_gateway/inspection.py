@@ -1,4 +1,4 @@
-"""Watches what the agent sends over an allowed connection for the name of a site that is not allowed."""
+"""Checks the host names in TLS hellos and HTTP requests, so that an allowed server cannot front for another site."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from . import tls
 from .http import ABSOLUTE_TARGET, Filter, Head, Steps, parse_authority, parse_head
 from .refusal import MAX_BUFFERED, malformed
 
-# Wider than HTTP's grammar, as servers are. What matches must then parse strictly.
+# More lenient than HTTP's grammar, as servers are. What matches must then parse strictly.
 MAY_BE_REQUEST = re.compile(rb"\s*(?:%s(?:\s|\Z)|\Z)" % HTTP_TOKEN.encode())
 IS_REQUEST = re.compile(rb"\sHTTP/[0-9][0-9.]*\s*\Z|\A\s*\S+\s+(?:https?://|\S+\s+HTTP/)", re.IGNORECASE)
 # Servers that split the line as Python does take these for spaces.
@@ -19,7 +19,7 @@ HTTP2_PREFACE = b"PRI * HTTP/2.0\r\n"
 
 
 class Inspector(Filter):
-    """Changes no byte. `check` gets the kind and the name, and raises Refusal."""
+    """Passes bytes unchanged. `check` is called with "hello" or "request" and a host name, and may raise Refusal."""
 
     def __init__(self, check: Callable[[str, str], None]) -> None:
         self._check = check
@@ -55,15 +55,18 @@ class Inspector(Filter):
             may_be_other = bool(head.values("upgrade")) or head.method == "CONNECT"
 
     def _pass_request_line(self) -> Generator[None, None, bytes | None]:
-        """Holds back only the line's end: another protocol may wait for an answer before it ends a line. None if it is another."""
+        """Pass the first line and return it, or return None if the client speaks another protocol.
+
+        Only the line's end is held back, because another protocol may wait for a reply before it ends a line.
+        """
         line = b""
         while True:
             yield from self.await_input()
             start = 0 if line.strip() else len(self.pending) - len(self.pending.lstrip())
             end = self.pending.find(b"\n", start)
-            piece = self.take(end if end >= 0 else len(self.pending))
-            self.passed += piece
-            line += piece
+            chunk = self.take(end if end >= 0 else len(self.pending))
+            self.passed += chunk
+            line += chunk
             spaced = line.translate(WIDE_SPACES)
             if not MAY_BE_REQUEST.match(spaced):
                 return None
@@ -77,15 +80,15 @@ class Inspector(Filter):
                 return line if IS_REQUEST.search(spaced) and line + b"\n" != HTTP2_PREFACE else None
 
     def _pass_long_line(self, seen: bytes) -> Steps:
-        """Only its end can show that it is no request."""
+        """Pass a very long line, and refuse it as soon as it turns out to be an HTTP request line."""
         while not re.search(rb"\sHTTP/", seen.translate(WIDE_SPACES), re.IGNORECASE):
             seen = seen[-len(b"HTTP/") :]
             yield from self.await_input()
             if self.pending.startswith(b"\n"):
                 return
-            piece = self.take(len(self.pending.partition(b"\n")[0]))
-            self.passed += piece
-            seen += piece
+            chunk = self.take(len(self.pending.partition(b"\n")[0]))
+            self.passed += chunk
+            seen += chunk
         raise malformed("the request's line is too long")
 
 

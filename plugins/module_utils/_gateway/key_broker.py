@@ -23,11 +23,11 @@ WITHHELD_COOKIE = "Agent-Sandbox-Withheld-Cookie"
 
 
 def authorise(head: Head, credential: Credential, other_placeholders: Collection[str] = ()) -> Head:
-    """Return the request for the upstream. `other_placeholders` are the agent's too, so they are no stranger's keys."""
+    """Return the request for the upstream. `other_placeholders` are the agent's too, so they are dropped quietly."""
     path, mark, query = head.target.partition("?")
     fields = query.split("&") if mark else []
     placeholders = {credential.placeholder, *other_placeholders}
-    in_header = any(_holds(value, [credential.placeholder]) for _name, value in head.headers)
+    in_header = any(_contains_placeholder(value, [credential.placeholder]) for _name, value in head.headers)
     if not in_header and not any(_is_placeholder_field(field, [credential.placeholder]) for field in fields):
         reason = f"the request does not carry the placeholder of {credential.variable}"
         raise Refusal(reason, kind="credential", status=401)
@@ -62,14 +62,15 @@ def check_trailer(name: str, value: str, credential: Credential) -> None:
 
 
 def answer_header(name: str, value: str) -> tuple[str, str]:
-    """Replace a cookie that could be a login with a note of its name.
+    """Replace a cookie that could be a login with a header that only names it.
 
-    A client would send it back, and be refused from then on. Letting it return is no way out: the agent could log in
-    as a stranger with a form, and then use that session. A session that the real key opened is as good as the key, too.
+    A client would send the cookie back, and be refused from then on. Accepting it is not safe either: the agent could
+    log in to somebody else's account with a form, and then use that session. And a session that the real key opened is
+    worth as much as the key.
     """
     cookie = value.partition(";")[0].strip()
     if name.lower() == "set-cookie" and not is_routing_cookie(cookie):
-        return WITHHELD_COOKIE, _shown(cookie.partition("=")[0] if "=" in cookie else "")
+        return WITHHELD_COOKIE, _printable_name(cookie.partition("=")[0] if "=" in cookie else "")
     return name, value
 
 
@@ -88,7 +89,7 @@ def _check_header(name: str, value: str, credential: Credential) -> None:
             if option in (*FRAMING, credential.header.lower()):
                 raise _refusal(f"Connection asks proxies to drop {option}. Leave that out")
     elif REROUTING.fullmatch(lower):
-        raise _refusal(f"the header {_shown(name)} could take the key elsewhere. Leave it out")
+        raise _refusal(f"the header {_printable_name(name)} could take the key elsewhere. Leave it out")
     elif value and _is_key_header(name, credential):
         raise _another_key("header", name)
 
@@ -118,20 +119,23 @@ def _is_placeholder_field(field: str, placeholders: Collection[str]) -> bool:
 
 
 def _is_key_header(name: str, credential: Credential) -> bool:
-    # CGI and its heirs read an underscore as a hyphen.
+    # CGI and similar interfaces read an underscore as a hyphen.
     return could_name_key(name) or name.lower().replace("_", "-") == credential.header.lower().replace("_", "-")
 
 
 def _without_placeholder(name: str, value: str, credential: Credential, placeholders: Collection[str]) -> str | None:
     """Return what is left of a header once the client's login is taken out, or None if that was all of it."""
-    if not _holds(value, placeholders):
+    if not _contains_placeholder(value, placeholders):
         return value
     if name.lower() == "cookie":
-        return "; ".join(cookie for cookie in split_list(value, ";") if not _holds(cookie, placeholders)) or None
+        return (
+            "; ".join(cookie for cookie in split_list(value, ";") if not _contains_placeholder(cookie, placeholders))
+            or None
+        )
     if name.lower() == "sec-websocket-protocol":
         kept: list[str] = []
         for protocol in split_list(value):
-            if not _holds(protocol, placeholders):
+            if not _contains_placeholder(protocol, placeholders):
                 kept.append(protocol)
             elif kept and KEY_PROTOCOL.fullmatch(kept[-1]):
                 kept.pop()  # The "token" of "token, KEY".
@@ -142,7 +146,7 @@ def _without_placeholder(name: str, value: str, credential: Credential, placehol
     return None if is_login or _is_key_header(name, credential) else value
 
 
-def _holds(value: str, placeholders: Collection[str]) -> bool:
+def _contains_placeholder(value: str, placeholders: Collection[str]) -> bool:
     if value[:6].lower() == "basic ":
         with contextlib.suppress(ValueError):
             value += binascii.a2b_base64(value[6:]).decode("latin-1")
@@ -153,7 +157,7 @@ def _unquote(text: str) -> str:
     return re.sub(r"%([0-9A-Fa-f]{2})", lambda match: chr(int(match[1], 16)), text)
 
 
-def _shown(name: str) -> str:
+def _printable_name(name: str) -> str:
     """Make a name that the other side chose safe to print."""
     return re.sub(r"[^!-~]", "?", name[:40])
 
@@ -163,4 +167,4 @@ def _refusal(reason: str) -> Refusal:
 
 
 def _another_key(what: str, name: str) -> Refusal:
-    return _refusal(f"the {what} {_shown(name)} could carry a key other than the placeholder. Leave it out")
+    return _refusal(f"the {what} {_printable_name(name)} could carry a key other than the placeholder. Leave it out")

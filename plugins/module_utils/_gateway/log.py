@@ -1,4 +1,4 @@
-"""One line of JSON for each decision, with floods summed up."""
+"""Writes one line of JSON for each decision. In a flood, identical decisions are counted instead."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from .._model.network.settings import GatewayLogLine
+
 FORMAT_VERSION = 1
-WINDOW_SECONDS, MOST_ALIKE, MOST_LINES = 10, 10, 200
+WINDOW_SECONDS, MAX_IDENTICAL, MAX_LINES = 10, 10, 200
 
 
 class Event(NamedTuple):
@@ -33,12 +35,12 @@ class DecisionLog:
 
     def record(self, event: Event) -> None:
         self.tick()
-        if self._lines < MOST_LINES and self._written.get(event, 0) < MOST_ALIKE:
+        if self._lines < MAX_LINES and self._written.get(event, 0) < MAX_IDENTICAL:
             self._lines += 1
             self._written[event] = self._written.get(event, 0) + 1
             self._emit(event, 1)
             return
-        if event not in self._held_back and len(self._held_back) >= MOST_LINES:
+        if event not in self._held_back and len(self._held_back) >= MAX_LINES:
             event = Event(event.kind, event.verdict, None, None, "too many different hosts to list")
         self._held_back[event] = self._held_back.get(event, 0) + 1
 
@@ -53,6 +55,14 @@ class DecisionLog:
         self._window_end = self._clock() + WINDOW_SECONDS
 
     def _emit(self, event: Event, count: int) -> None:
-        self._write(
-            json.dumps({"version": FORMAT_VERSION, "agent": self._agent, **event._asdict(), "count": count}) + "\n"
-        )
+        line: GatewayLogLine = {
+            "version": FORMAT_VERSION,
+            "agent": self._agent,
+            "kind": event.kind,
+            "verdict": event.verdict,
+            "host": event.host,
+            "port": event.port,
+            "reason": event.reason,
+            "count": count,
+        }
+        self._write(json.dumps(line) + "\n")

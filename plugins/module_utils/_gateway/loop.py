@@ -1,4 +1,4 @@
-"""One thread for every socket, and a few for what must block. asyncio alone would take a third of the memory budget."""
+"""A minimal event loop, with worker threads for blocking calls. asyncio would use a third of the memory budget."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 READ, WRITE = selectors.EVENT_READ, selectors.EVENT_WRITE
-MOST_WORKERS = 64
+MAX_WORKERS = 64
 
 
 class Loop:
@@ -39,7 +39,7 @@ class Loop:
         self._watched[sock] = events, handler
 
     def forget(self, sock: socket.socket) -> None:
-        """Must come before the socket is closed."""
+        """Stop watching a socket. Call this before closing it."""
         if self._watched.pop(sock, None):
             self._selector.unregister(sock)
 
@@ -50,10 +50,10 @@ class Loop:
                 watched[1](events & watched[0])
 
     def in_thread(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
-        """`then` gets the result or the exception, back in the loop's thread."""
+        """Run `work` in a worker thread, and then call `then` in the loop's thread with the result or the exception."""
         self._unfinished += 1
         self._jobs.put((work, then))
-        if self._workers < min(self._unfinished, MOST_WORKERS):
+        if self._workers < min(self._unfinished, MAX_WORKERS):
             threading.Thread(target=self._work, daemon=True).start()
             self._workers += 1
 

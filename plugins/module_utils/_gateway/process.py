@@ -1,4 +1,4 @@
-"""A gateway's process on any platform: it takes root's orders, and ends when it is not needed."""
+"""The main loop of a gateway on Linux and macOS. It takes new configs from root, and exits when it is idle."""
 
 from __future__ import annotations
 
@@ -21,36 +21,39 @@ IDLE_SECONDS = 300
 
 
 class Daemon:
-    def __init__(self, config: GatewayConfig, stand_ins: FakeIps | None, is_own: Callable[[Address], bool]) -> None:
+    def __init__(self, config: GatewayConfig, fake_ips: FakeIps | None, is_own: Callable[[Address], bool]) -> None:
         self.gateway = Gateway(
-            Settings(config["settings"]), stand_ins, DecisionLog(config["agent"], _write_line), is_own
+            Settings(config["settings"]), fake_ips, DecisionLog(config["agent"], _write_line), is_own
         )
-        self._stamp: str = config["stamp"]
+        self._config_hash = config["stamp"]
         self._callers = 0
-        self._was_called = self._told_to_stop = False
+        self._was_called = self._got_sigterm = False
 
     def run(self) -> int:
         signal.set_wakeup_fd(self.gateway.loop.wake_fd, warn_on_full_buffer=False)
         signal.signal(signal.SIGTERM, self._stop)
-        while not self._told_to_stop and not self._is_needless():
+        while not self._got_sigterm and not self._is_idle():
             self.gateway.turn()
         self.gateway.log.flush()
         return 0
 
     def _stop(self, _number: int, _frame: object) -> None:
-        self._told_to_stop = True
+        self._got_sigterm = True
 
-    def _is_needless(self) -> bool:
-        """After a long quiet, or if only a proof has used it. What connects meanwhile waits in the host's socket for the next gateway."""
+    def _is_idle(self) -> bool:
+        """Return True after a long idle time, or if only a proof has used this gateway.
+
+        Exiting is safe: a new connection waits in the listening socket, which stays open, for the next gateway.
+        """
         gateway = self.gateway
         is_unused = (self._was_called and not gateway.was_used) or time.monotonic() - gateway.last_used > IDLE_SECONDS
         return is_unused and not self._callers and not gateway.connections
 
     def serve_calls(self, listener: socket.socket) -> None:
-        """Only root can reach this socket."""
-        self.gateway.loop.watch(listener, READ, lambda _events: self._take_call(listener.accept()[0]))
+        """Accept new settings and canaries on the control socket, which only root can reach."""
+        self.gateway.loop.watch(listener, READ, lambda _events: self._handle_call(listener.accept()[0]))
 
-    def _take_call(self, caller: socket.socket) -> None:
+    def _handle_call(self, caller: socket.socket) -> None:
         gateway, canary = self.gateway, None
         caller.setblocking(True)
 
@@ -67,14 +70,14 @@ class Daemon:
             message = wire.receive(caller)[0]
             if "settings" in message:
                 gateway.apply(Settings(message["settings"]))
-                self._stamp = message["stamp"]
+                self._config_hash = message["stamp"]
             if "canary" in message:
                 canary = gateway.show_canary(message["canary"])
-            caller.sendall(self._stamp.encode())
+            caller.sendall(self._config_hash.encode())
         gateway.loop.watch(caller, READ, hang_up)
 
 
 def _write_line(line: str) -> None:
-    # A journal that has gone must not take the network with it.
+    # The agent's network must keep working if the journal goes away.
     with contextlib.suppress(OSError):
         os.write(1, line.encode())

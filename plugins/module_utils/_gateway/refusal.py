@@ -1,16 +1,16 @@
-"""How any part of the gateway turns a connection down."""
+"""The exception by which any part of the gateway refuses a connection."""
 
 from __future__ import annotations
 
 from .._model.network.rules import REFUSED
 
 FAILED, ENDED = "failed", "ended"
-# Of an HTTP head, a chunk's line or a TLS hello.
+# The size limit for an HTTP head, a chunk's size line or a TLS hello.
 MAX_BUFFERED = 32 << 10
 
 
 class Refusal(Exception):
-    """`host` is the name at fault, when it is not the connection's own. `status` is for clients that speak HTTP to us."""
+    """`host` is the refused name if it is not the connection's own. `status` is sent to clients that speak HTTP."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Moves bytes between two sockets, each way until its own end. An idle tunnel holds no buffer."""
+"""Relays bytes between two sockets. Each direction ends separately, and an idle tunnel holds no buffer."""
 
 from __future__ import annotations
 
@@ -17,14 +17,14 @@ from .refusal import Refusal, malformed
 # A whole TLS record fits, so none is ever left half-read where select() cannot see it.
 FILTERED_BYTES = 32 << 10
 COPIED_BYTES = 256 << 10
-PIPE_BYTES, MOST_PIPES, SET_PIPE_SIZE = 1 << 20, 16, 1031
+PIPE_BYTES, MAX_PIPES, SET_PIPE_SIZE = 1 << 20, 16, 1031
 RESET_ON_CLOSE = struct.pack("hh" if sys.platform == "win32" else "ii", 1, 0)
 
 Pipe = tuple[int, int]
 
 
 def reset(sock: socket.socket) -> None:
-    """So that the other side sees a failure, not a short but complete stream."""
+    """Close with a TCP reset, so that the peer sees a failure and not a short but complete stream."""
     with contextlib.suppress(OSError):
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
     sock.close()
@@ -35,29 +35,29 @@ def _must_wait(error: OSError) -> bool:
 
 
 class Pipes:
-    """Kernel buffers for splice(), lent to a flow only while they hold its bytes."""
+    """A pool of pipes for splice(). A flow holds one only while its bytes are in it."""
 
     def __init__(self) -> None:
-        self._spare: list[Pipe] = []
-        self._may_make = MOST_PIPES if hasattr(os, "splice") else 0
+        self._free: list[Pipe] = []
+        self._not_yet_made = MAX_PIPES if hasattr(os, "splice") else 0
 
-    def borrow(self) -> Pipe | None:
-        if not self._spare and self._may_make:
+    def acquire(self) -> Pipe | None:
+        if not self._free and self._not_yet_made:
             import fcntl
 
-            self._spare.append(os.pipe())
-            self._may_make -= 1
+            self._free.append(os.pipe())
+            self._not_yet_made -= 1
             with contextlib.suppress(OSError):
-                fcntl.fcntl(self._spare[0][0], SET_PIPE_SIZE, PIPE_BYTES)
-        return self._spare.pop() if self._spare else None
+                fcntl.fcntl(self._free[0][0], SET_PIPE_SIZE, PIPE_BYTES)
+        return self._free.pop() if self._free else None
 
-    def give_back(self, pipe: Pipe, is_empty: bool = True) -> None:
+    def release(self, pipe: Pipe, is_empty: bool = True) -> None:
         if is_empty:
-            self._spare.append(pipe)
+            self._free.append(pipe)
         else:
             os.close(pipe[0])
             os.close(pipe[1])
-            self._may_make += 1
+            self._not_yet_made += 1
 
 
 class Flow:
@@ -75,7 +75,7 @@ class Flow:
         self._in_pipe = 0
 
     def inject(self, data: bytes) -> None:
-        """Sends bytes as if the source had."""
+        """Queue bytes as if the source had sent them."""
         if self.filter:
             data = self.filter.feed(data)
             self.stalled_since = (
@@ -90,7 +90,7 @@ class Flow:
         try:
             if self._held or self.filter or not self._is_plain:
                 self._copy()
-            elif pipe := self._pipe or self._pipes.borrow():
+            elif pipe := self._pipe or self._pipes.acquire():
                 self._splice(pipe)
             else:
                 self._copy_without_holding()
@@ -108,7 +108,7 @@ class Flow:
         if self._held:
             self._held = self._held[self.sink.send(self._held) :]
             self.blocked = bool(self._held)
-            # The wait for the sink is not the sender's fault.
+            # Time spent waiting for the sink does not count as the source stalling.
             self.stalled_since = self.stalled_since and time.monotonic()
 
     def _splice(self, pipe: Pipe) -> None:
@@ -124,13 +124,13 @@ class Flow:
             self.blocked = bool(self._in_pipe)
             self._pipe = pipe if self.blocked else None
             if not self.blocked:
-                self._pipes.give_back(pipe)
+                self._pipes.release(pipe)
         if not had_bytes:
             # splice() stops at urgent data as it does at the end. Only recv() tells them apart.
             self._copy_without_holding()
 
     def _copy_without_holding(self) -> None:
-        """Takes from the source only what the sink has accepted."""
+        """Consume from the source only what the sink has accepted, so that nothing is buffered here."""
         self.blocked = False
         if not (data := self.source.recv(COPIED_BYTES, socket.MSG_PEEK)):
             self._end()
@@ -145,13 +145,13 @@ class Flow:
         if self.filter and self.filter.pending:
             raise malformed("a head or hello ends early")
         self.ended = True
-        # The plain socket's own method: TLS goes on being read.
+        # Not SSLSocket.shutdown(), which would also stop decrypting the other direction.
         with contextlib.suppress(OSError):
             socket.socket.shutdown(self.sink, socket.SHUT_WR)
 
     def close(self) -> None:
         if self._pipe:
-            self._pipes.give_back(self._pipe, is_empty=False)
+            self._pipes.release(self._pipe, is_empty=False)
             self._pipe = None
 
 
@@ -207,7 +207,7 @@ class Tunnel:
             flow.ended, flow.blocked = True, False
 
     def close_if_broken(self) -> None:
-        """A client that has ended its half is not watched, so nothing else would notice that it is gone."""
+        """Close the tunnel if a client that has finished sending is gone. Its socket is no longer watched."""
         if self.outward.ended and self.outward.source.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
             self.close(broken=True)
 
@@ -219,11 +219,8 @@ class Tunnel:
             (self.outward, self._inward, self._on_client),
             (self._inward, self.outward, self._on_server),
         ):
-            self._loop.watch(
-                leaving.source,
-                (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0),
-                handler,
-            )
+            events = (0 if leaving.blocked or leaving.ended else READ) | (WRITE if arriving.blocked else 0)
+            self._loop.watch(leaving.source, events, handler)
 
     def detach_client(self) -> bool:
         """Reset the server and leave the client to the caller, unless the client cannot be written to just now."""

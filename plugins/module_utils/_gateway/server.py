@@ -1,4 +1,4 @@
-"""The gateway itself. The platform hands it sockets, and tells it where each connection was headed."""
+"""The gateway's server. The platform gives it listening sockets, and each connection's original destination."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from .relay import Pipes, reset
 from .upstream import Dialler
 
 MAX_CONNECTIONS = 4096
-# From one socket in one turn, so that a flood cannot starve open tunnels.
+# The most connections or lookups to take from one socket in one turn, so that a flood cannot starve open tunnels.
 BATCH = 32
 TICK_SECONDS, IDLE_TICK_SECONDS = 1, 60
 
@@ -32,7 +32,7 @@ Destination = Callable[[socket.socket], tuple[Address, int]]
 
 class Gateway:
     def __init__(
-        self, settings: Settings, stand_ins: FakeIps | None, log: DecisionLog, is_own: Callable[[Address], bool]
+        self, settings: Settings, fake_ips: FakeIps | None, log: DecisionLog, is_own: Callable[[Address], bool]
     ) -> None:
         self.settings = settings
         self.loop, self.pipes, self.log = Loop(), Pipes(), log
@@ -41,7 +41,7 @@ class Gateway:
         self.connections: set[Connection] = set()
         self.was_used = False
         self.last_used = time.monotonic()
-        self._stand_ins = stand_ins
+        self._fake_ips = fake_ips
         self._is_learning = time.time() < settings.rules.learn_until
         self._last_tick = 0.0
         self._last_looked_up: str | None = None
@@ -91,7 +91,7 @@ class Gateway:
             connection.review()
 
     def show_canary(self, data: CanarySettings) -> Canary:
-        """In place of the last. Empty data shows none."""
+        """Replace the canary's settings. Empty settings remove the canary."""
         self.canary = Canary(data, self._is_own)
         return self.canary
 
@@ -122,11 +122,8 @@ class Gateway:
         self._last_looked_up = name if version == 4 else None
         if not decision.passes:
             return dns.answer(question, dns.NO_SUCH_NAME)
-        return dns.answer(
-            question,
-            dns.NO_ERROR,
-            self._stand_ins.address_of(name, version).packed if version and self._stand_ins else b"",
-        )
+        address = self._fake_ips.address_of(name, version).packed if version and self._fake_ips else b""
+        return dns.answer(question, dns.NO_ERROR, address)
 
     def _accept(self, client: socket.socket, destination: Destination) -> None:
         try:
@@ -143,9 +140,9 @@ class Gateway:
             connection.as_proxy()
         elif address.is_loopback and self.credential_at(port):
             connection.as_broker(port)
-        elif self._stand_ins:
-            connection.to(self._stand_ins.name_at(address) or str(address), port)
+        elif self._fake_ips:
+            connection.to(self._fake_ips.name_at(address) or str(address), port)
         else:
-            # Nothing is steered here, so this is a port of its own that no credential has.
+            # Without fake IPs nothing is redirected here, so this is a credential port that is not in use.
             self.connections.discard(connection)
             reset(client)

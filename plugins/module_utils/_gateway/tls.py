@@ -15,7 +15,7 @@ def _bad(what: str) -> Refusal:
 
 
 def is_hello(start: bytes | bytearray) -> bool | None:
-    """None until enough has arrived to tell."""
+    """Return whether the bytes start a TLS ClientHello, or None until enough have arrived to tell."""
     if start and start[0] not in RECORD_TYPES:
         return False
     if len(start) <= RECORD_HEADER:
@@ -25,9 +25,8 @@ def is_hello(start: bytes | bytearray) -> bool | None:
     length = int.from_bytes(start[3:RECORD_HEADER], "big")
     if length <= LONGEST_SKIPPED and len(start) <= RECORD_HEADER + length:
         return None
-    if (start[1] == 3 and 1 <= start[2] <= 4) or (
-        length <= LONGEST_SKIPPED and start[RECORD_HEADER + length] in RECORD_TYPES
-    ):
+    has_tls_version = start[1] == 3 and 1 <= start[2] <= 4
+    if has_tls_version or (length <= LONGEST_SKIPPED and start[RECORD_HEADER + length] in RECORD_TYPES):
         raise _bad("another record comes before it")
     return False
 
@@ -38,7 +37,7 @@ class HelloReader:
         self._at = 0
 
     def read(self, received: bytes | bytearray) -> list[str] | None:
-        """Takes all that has arrived so far. The name that the hello asks for, if any, once it is whole."""
+        """Given all bytes so far, return the hello's server names (none or one), or None if it is incomplete."""
         while len(self._message) < 4 or len(self._message) < 4 + int.from_bytes(self._message[1:4], "big"):
             header = received[self._at : self._at + RECORD_HEADER]
             end = self._at + RECORD_HEADER + int.from_bytes(header[3:], "big")
@@ -54,7 +53,7 @@ class HelloReader:
 
 
 def _take(data: bytes, at: int, length_bytes: int) -> tuple[bytes, int]:
-    """The field at `at` that starts with its length, and where it ends."""
+    """Return the length-prefixed field at `at`, and the offset of its end."""
     end = at + length_bytes + int.from_bytes(data[at : at + length_bytes], "big")
     if end > len(data):
         raise _bad("a field runs past its end")

@@ -6,20 +6,21 @@ import errno
 import socket
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._model.network.addresses import Address, parse_address
 from .._model.network.rules import Decision, join_port
-from .._model.network.settings import (
-    Proxy,
-    Settings,
-)
+from .._model.network.settings import Proxy, Settings
 from .http import head_end
 from .refusal import Refusal, unreachable
 
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
 CONNECT_SECONDS = 15
-# Before the next address gets its turn.
+# How long one address is tried when there are more.
 ATTEMPT_SECONDS = 3
+# How long the loaded CA certificates are used before they are read again.
 TRUST_SECONDS = 60
 LOOPBACK = ("127.0.0.1", "::1")
 
@@ -57,12 +58,13 @@ def _resolve(host: str) -> list[str]:
 class Dialler:
     def __init__(self, is_own: Callable[[Address], bool]) -> None:
         self._is_own = is_own
-        self._trust: tuple[float, Any] = (float("-inf"), None)
+        self._tls_context: SSLContext | None = None
+        self._tls_loaded_at = 0.0
 
     def dial(
         self, settings: Settings, decision: Decision, host: str, port: int
     ) -> tuple[socket.socket, Address | None]:
-        """The connection, and the address that was checked and connected to, unless a proxy chose it."""
+        """Return the connection, and the checked address that it goes to. That is None if a proxy chose it."""
         literal = parse_address(host)
         if literal:
             self._usable(settings, decision, [host], port)
@@ -70,11 +72,7 @@ class Dialler:
             if not literal:
                 self._check_proxied_name(settings, decision, host, port)
             return _through_proxy(settings.proxy, host, port), None
-        if literal:
-            usable = [host]
-        else:
-            found = self.resolve(host)
-            usable = self._usable(settings, decision, found, port)
+        usable = [host] if literal else self._usable(settings, decision, self.resolve(host), port)
         server, address = connect_first(usable, port)
         return server, parse_address(address)
 
@@ -111,14 +109,14 @@ class Dialler:
         # Only gateways that broker a key pay for OpenSSL's memory.
         import ssl
 
-        loaded, context = self._trust
-        if time.monotonic() - loaded > TRUST_SECONDS:
+        context = self._tls_context
+        if not context or time.monotonic() - self._tls_loaded_at > TRUST_SECONDS:
             context = ssl.create_default_context()
             # Python 3.13 turns this on, and many companies' CAs fail it though every other client takes them.
             context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            self._trust = time.monotonic(), context
+            self._tls_context, self._tls_loaded_at = context, time.monotonic()
         try:
-            return context.wrap_socket(server, server_hostname=host)  # type: ignore[no-any-return]
+            return context.wrap_socket(server, server_hostname=host)
         except OSError as error:
             server.close()
             raise unreachable(f"TLS failed: {getattr(error, 'verify_message', error)}") from None
@@ -147,7 +145,7 @@ def _through_proxy(proxy: Proxy, host: str, port: int) -> socket.socket:
 
 
 def is_own(address: Address) -> bool:
-    """Only an address of this host can be bound. Any doubt counts as yes."""
+    """Return True if the address is this host's, which is tested by binding it. Any doubt counts as True."""
     try:
         with socket.socket(socket.AF_INET if address.version == 4 else socket.AF_INET6, socket.SOCK_DGRAM) as probe:
             probe.bind((str(address), 0))

@@ -15,9 +15,9 @@ from .secrets import placeholder, read_stored
 
 def gateway_config_for(name: str, plan: Plan | None, login: str | None = None) -> GatewayConfig:
     """Return the config for an agent's gateway. Without a plan, it refuses everything."""
-    settings = _settings(plan) if plan else {}
-    if login:
-        settings["proxy_login"] = login
+    settings: GatewaySettings = {"proxy_login": login} if login else {}
+    if plan:
+        settings = _with_plan(settings, plan)
     config_hash = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
     return {"agent": name, "settings": settings, "stamp": config_hash}
 
@@ -31,7 +31,7 @@ def loopback_gateway_config(instance: str, plan: Plan | None) -> GatewayConfig:
     return gateway_config_for(layout.agent_of(instance), plan, proxy_login(proxy_token(instance)))
 
 
-def _settings(plan: Plan) -> GatewaySettings:
+def _with_plan(settings: GatewaySettings, plan: Plan) -> GatewaySettings:
     network, keys = plan["network"], read_stored(plan["name"], "keys")
     # A key's stored name includes its upstream, so a plan with another upstream can never be given that key.
     credentials: dict[str, CredentialSettings] = {
@@ -44,4 +44,4 @@ def _settings(plan: Plan) -> GatewaySettings:
         login = base64.b64encode(f"{planned['username']}:{keys.get(planned['password'], '')}".encode()).decode()
         authorization = f"Basic {login}" if planned["username"] else None
         proxy = {**planned, "authorization": authorization}
-    return {**network, "credentials": credentials, "proxy": proxy}
+    return {**settings, **network, "credentials": credentials, "proxy": proxy}

@@ -10,32 +10,18 @@ Network = Union[IPv4Network, IPv6Network]
 
 FAKE_IPS_V4, FAKE_IPS_V6 = IPv4Network("198.18.0.0/15"), IPv6Network("fd61:6765:6e74::/112")
 
+_METADATA = ("100.100.100.200/32", "168.63.129.16/32", "192.0.0.192/32", "fd00:ec2::/64", "fd20:ce::254/128")
 _FORBIDDEN = {
     "loopback": ("127.0.0.0/8", "0.0.0.0/8", "::/96"),
     "link-local": ("169.254.0.0/16", "fe80::/10"),
     "multicast or reserved": ("224.0.0.0/3", "ff00::/8"),
-    "a cloud's metadata service": (
-        "100.100.100.200/32",
-        "168.63.129.16/32",
-        "192.0.0.192/32",
-        "fd00:ec2::/64",
-        "fd20:ce::254/128",
-    ),
+    "a cloud's metadata service": _METADATA,
 }
 FORBIDDEN = [(ip_network(text), kind) for kind, texts in _FORBIDDEN.items() for text in texts]
 # Not Python's is_private, which counts the documentation ranges and differs between its versions.
-_PRIVATE = (
-    "10.0.0.0/8",
-    "172.16.0.0/12",
-    "192.168.0.0/16",
-    "100.64.0.0/10",
-    "192.0.0.0/24",
-    "198.18.0.0/15",
-    "fc00::/7",
-    "fec0::/10",
-    "64:ff9b:1::/48",
-)
-PRIVATE = [ip_network(text) for text in _PRIVATE]
+_PRIVATE_V4 = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "192.0.0.0/24", "198.18.0.0/15")
+_PRIVATE_V6 = ("fc00::/7", "fec0::/10", "64:ff9b:1::/48")
+PRIVATE = [ip_network(text) for text in _PRIVATE_V4 + _PRIVATE_V6]
 # Prefixes whose last 32 bits are an IPv4 address.
 TRANSLATED = [IPv6Network(text) for text in ("64:ff9b::/96", "64:ff9b:1::/96", "::ffff:0:0:0/96")]
 
@@ -51,8 +37,8 @@ def parse_address(text: str) -> Address | None:
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
-def meanings(address: Address) -> list[Address]:
-    """The address, and the IPv4 address that a translator would take it to."""
+def with_translation(address: Address) -> list[Address]:
+    """Return the address, and the IPv4 address that NAT64 or 6to4 would translate it to, if any."""
     if isinstance(address, IPv6Address):
         if any(address in prefix for prefix in TRANSLATED):
             return [address, IPv4Address(int(address) & 0xFFFFFFFF)]
@@ -62,8 +48,8 @@ def meanings(address: Address) -> list[Address]:
 
 
 def forbidden_kind(address: Address) -> str | None:
-    return next((kind for meaning in meanings(address) for network, kind in FORBIDDEN if meaning in network), None)
+    return next((kind for each in with_translation(address) for network, kind in FORBIDDEN if each in network), None)
 
 
 def is_private(address: Address) -> bool:
-    return any(meaning in network for meaning in meanings(address) for network in PRIVATE)
+    return any(each in network for each in with_translation(address) for network in PRIVATE)

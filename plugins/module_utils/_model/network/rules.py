@@ -1,4 +1,4 @@
-"""Decides the fate of a host and port. Pure: the gateway, `why` and the controller share it on every platform."""
+"""Decides whether a host and port may be reached. The gateway, `why` and the controller all use this."""
 
 from __future__ import annotations
 
@@ -7,27 +7,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from ipaddress import ip_network
 from typing import NamedTuple
 
-from .addresses import Address, Network, forbidden_kind, is_private, meanings, parse_address
+from .addresses import Address, Network, forbidden_kind, is_private, parse_address, with_translation
 
 DEFAULT_PORT = 443
 SCHEME_PORTS = {"http": 80, "ws": 80, "https": 443, "wss": 443, "ssh": 22, "git": 9418}
 NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*(?!(?:[0-9]+|0x[0-9a-f]*)\Z)[a-z0-9_-]{1,63}")
+HTTP_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 LOCAL_NAMES = ("localhost", "127.0.0.1", "::1")
 # Names under these are never public.
 LOCAL_DOMAINS = (
-    "arpa",
-    "corp",
-    "home",
-    "internal",
-    "intranet",
-    "invalid",
-    "lan",
-    "local",
-    "localdomain",
-    "localhost",
-    "onion",
+    "arpa", "corp", "home", "internal", "intranet", "invalid", "lan", "local", "localdomain", "localhost", "onion",
     "private",
-)
+)  # fmt: skip
 
 ALLOWED, LEARNED, REFUSED = "allowed", "learned", "refused"
 UNLISTED = "not in network.allow"
@@ -52,7 +43,7 @@ class Rule(NamedTuple):
 class Decision(NamedTuple):
     verdict: str
     reason: str
-    # Listed by its very name, so that it may lead to a private range.
+    # Whether a rule lists this exact name. Only then may the name resolve to a private address.
     exact: bool = False
 
     @property
@@ -65,7 +56,7 @@ def join_port(host: str, port: int | None) -> str:
 
 
 def split_port(text: str) -> tuple[str, int | None]:
-    """Raises ValueError."""
+    """Split HOST:PORT or [HOST]:PORT. Raise ValueError for an invalid port."""
     if bracketed := re.fullmatch(r"\[([^\[\]]*:[^\[\]]*)\](?::(.*))?", text, re.DOTALL):
         host, port = bracketed[1], bracketed[2]
     elif text.count(":") == 1:
@@ -78,7 +69,7 @@ def split_port(text: str) -> tuple[str, int | None]:
 
 
 def clean_host(text: str) -> str | None:
-    """The normal form of a name or an address, or None. Resolvers read 0x7f.1 as an address, so it is no name."""
+    """Return the normal form of a name or an address, or None. 0x7f.1 is invalid: resolvers read it as an address."""
     if address := parse_address(text):
         return str(address)
     name = text.lower().removesuffix(".")
@@ -86,7 +77,7 @@ def clean_host(text: str) -> str | None:
 
 
 def parse_rule(text: str) -> Rule:
-    """Reads a rule as people type it. Raises ValueError with the fault and the remedy."""
+    """Parse a rule as users type it. A ValueError says what is wrong and how to fix it."""
     text, default_port = text.strip(), None
     if url := re.fullmatch(r"([A-Za-z][A-Za-z0-9+.-]*)://([^/?#]*)(.*)", text, re.DOTALL):
         text, default_port = url[2], SCHEME_PORTS.get(url[1].lower())
@@ -106,9 +97,8 @@ def _parse_host(host: str) -> str:
         try:
             return str(ip_network(f"{address}{slash}{bits}"))
         except ValueError:
-            raise ValueError(
-                "is not a network. Write its first address and its prefix length, like 10.8.0.0/16"
-            ) from None
+            example = "Write its first address and its prefix length, like 10.8.0.0/16"
+            raise ValueError(f"is not a network. {example}") from None
     if slash:
         raise ValueError("has a path, and paths are not filtered. Give the host alone")
     if host == "*":
@@ -125,7 +115,8 @@ def _parse_host(host: str) -> str:
         cleaned = None
     if not cleaned or parse_address(cleaned):
         raise ValueError(
-            "is not a host name, an address or a network. Write it like api.example.com, *.example.com or 10.8.0.0/16:5432"
+            "is not a host name, an address or a network. "
+            "Write it like api.example.com, *.example.com or 10.8.0.0/16:5432"
         )
     return wildcard + cleaned
 
@@ -136,7 +127,7 @@ def is_public_name(name: str) -> bool:
 
 
 class RuleSet:
-    """Looks up by suffix and by prefix length, so that the number of rules does not matter."""
+    """Rules indexed by name suffix and by prefix length, so that a lookup is as fast with any number of them."""
 
     def __init__(self, texts: Iterable[str], default_port: int | None = None) -> None:
         self._by_name: dict[str, list[Rule]] = {}
@@ -144,23 +135,22 @@ class RuleSet:
         self._default_port = default_port
         for rule in map(parse_rule, texts):
             if network := rule.network:
-                spare_bits = network.max_prefixlen - network.prefixlen
-                self._by_prefix.setdefault((network.version, spare_bits), {}).setdefault(
-                    int(network.network_address) >> spare_bits, []
-                ).append(rule)
+                host_bits = network.max_prefixlen - network.prefixlen
+                networks = self._by_prefix.setdefault((network.version, host_bits), {})
+                networks.setdefault(int(network.network_address) >> host_bits, []).append(rule)
             else:
                 self._by_name.setdefault(rule.host, []).append(rule)
 
     def matching(self, host: str | Address) -> Iterator[Rule]:
-        """Whatever the port. For a name, the most specific comes first."""
+        """Yield the rules for a host, on any port. For a name, the most specific comes first."""
         if isinstance(host, str):
             labels = host.split(".")
             for pattern in (host, *(".".join(("*", *labels[depth:])) for depth in range(1, len(labels) + 1))):
                 yield from self._by_name.get(pattern, ())
             return
-        for (version, spare_bits), networks in self._by_prefix.items():
+        for (version, host_bits), networks in self._by_prefix.items():
             if version == host.version:
-                yield from networks.get(int(host) >> spare_bits, ())
+                yield from networks.get(int(host) >> host_bits, ())
 
     @property
     def has_addresses(self) -> bool:
@@ -191,9 +181,9 @@ class Rules:
         return self._deny.has_addresses
 
     def decide(self, host: str, port: int | None, now: float) -> Decision:
-        """`host` is in its normal form. Without a port, it tells whether the name may be looked up."""
+        """Decide a host in its normal form. Without a port, decide whether the name may be looked up."""
         address = parse_address(host)
-        if address and (cause := self._address_fault(address, port)):
+        if address and (cause := self._address_refusal(address, port)):
             return Decision(REFUSED, cause)
         if not address and (rule := self._deny.find(host, port)):
             return Decision(REFUSED, f"network.deny: {rule}")
@@ -208,9 +198,10 @@ class Rules:
         return Decision(REFUSED, UNLISTED)
 
     def _decide_upstream(self, host: str | Address, port: int | None, brokered: dict[int | None, str]) -> Decision:
-        """Reached directly, a credential's upstream would take a stranger's key, so no rule opens its port.
+        """Decide a direct connection to a credential's upstream.
 
-        Its other ports often lead to the same service. They open only for a rule without a wildcard.
+        No rule opens the brokered port, since the agent could send somebody else's key there. The host's other ports
+        often lead to the same service, so only a rule without a wildcard opens them.
         """
         for rule in self._allow.matching(host):
             listed = rule.port or DEFAULT_PORT
@@ -226,18 +217,15 @@ class Rules:
         return f"network.deny: {rule}" if rule else None
 
     def refuse_address(self, decision: Decision, address: Address, port: int) -> str | None:
-        """Why a host that passed may still not be reached at the address that it resolved to."""
-        if cause := self._address_fault(address, port):
+        """Return why an allowed host may not be reached at the address that it resolved to, or None."""
+        if cause := self._address_refusal(address, port):
             return cause
         if is_private(address) and not decision.exact and not self._allow.find(address, port):
             return f"{address} {PRIVATE}"
         return None
 
-    def _address_fault(self, address: Address, port: int | None) -> str | None:
+    def _address_refusal(self, address: Address, port: int | None) -> str | None:
         if kind := forbidden_kind(address):
             return f"{address} is {kind}"
-        rule = next(filter(None, (self._deny.find(meaning, port) for meaning in meanings(address))), None)
+        rule = next(filter(None, (self._deny.find(each, port) for each in with_translation(address))), None)
         return f"network.deny: {rule}" if rule else None
-
-
-HTTP_TOKEN = r"[!#$%&'*+.^_`|~0-9A-Za-z-]+"

@@ -21,15 +21,15 @@ def test_cached_addresses_keep_their_meaning_across_a_restart(fd):
 
 
 def test_the_least_recently_used_name_gives_way_and_leaves_no_trace(fd):
-    stand_ins = FakeIps(fd, slots=2)
-    first, second = (stand_ins.address_of(name, 4) for name in ("a.example", "a-much-longer.example"))
-    stand_ins.name_at(first)
-    assert stand_ins.address_of("c.example", 4) == second
+    fake_ips = FakeIps(fd, slots=2)
+    first, second = (fake_ips.address_of(name, 4) for name in ("a.example", "a-much-longer.example"))
+    fake_ips.name_at(first)
+    assert fake_ips.address_of("c.example", 4) == second
     assert [FakeIps(fd).name_at(address) for address in (first, second, second + 1)] == ["a.example", "c.example", None]
 
 
 @pytest.mark.parametrize("address", ["198.18.0.1", "198.18.1.1", "192.0.2.7", "::198.18.1.0", "fd61:6765:6e74::1"])
-def test_other_addresses_stand_for_nothing(fd, address):
-    stand_ins = FakeIps(fd)
-    stand_ins.address_of("a.example", 4)
-    assert stand_ins.name_at(ip_address(address)) is None
+def test_other_addresses_have_no_name(fd, address):
+    fake_ips = FakeIps(fd)
+    fake_ips.address_of("a.example", 4)
+    assert fake_ips.name_at(ip_address(address)) is None
