@@ -90,7 +90,7 @@ def test_hidden_paths_are_empty_rather_than_errors(worker):
 
 
 @pytest.mark.parametrize("save", ["sed -i s/password/password/ .env", "mv .env old.env; cp -p old.env .env"])
-def test_a_hidden_file_that_is_replaced_is_covered_again_in_the_service(lab, worker, save):
+def test_a_hidden_file_that_is_replaced_is_masked_again_in_the_service(lab, worker, save):
     inside = f"/proc/{worker.service_pid()}/root/srv/work/conf/.env"
     lab.run(f"cd /srv/work/conf; {save}")
     eventually(lambda: lab.run(f"cat {inside}").stdout == "")
@@ -119,9 +119,8 @@ def test_home_and_data_persist_and_are_private(host, lab, worker, bare):
 @pytest.mark.parametrize("folder", ["/tmp", "/var/tmp", "/dev/shm"])
 def test_two_agents_use_one_name_under_temp(host, worker, bare, folder):
     with worker.in_background(f"umask 077; echo first >{folder}/same"):
-        assert (
-            bare.sh(f"test ! -e {folder}/same && echo second >{folder}/same && cat {folder}/same").stdout == "second\n"
-        )
+        done = bare.sh(f"test ! -e {folder}/same && echo second >{folder}/same && cat {folder}/same")
+        assert done.stdout == "second\n"
         assert not host.file(f"{folder}/same").exists
 
 
@@ -138,14 +137,17 @@ def test_a_later_host_mount_does_not_arrive(lab, worker):
 
 
 def test_a_mount_beneath_a_grant_shows_neither_itself_nor_what_it_covers(lab, worker):
-    mount = "mkdir -m 777 /srv/work/mount && touch /srv/work/mount/under && mount -t tmpfs tmpfs /srv/work/mount && touch /srv/work/mount/over"
+    mount = """mkdir -m 777 /srv/work/mount && touch /srv/work/mount/under &&
+        mount -t tmpfs tmpfs /srv/work/mount && touch /srv/work/mount/over"""
     with temporarily(lab, mount, "umount /srv/work/mount; rm -r /srv/work/mount"):
         assert worker.sh("ls -A /srv/work/mount; touch /srv/work/mount/lost || echo refused").stdout == "refused\n"
 
 
 def test_a_socket_in_a_read_grant_does_not_connect(lab, worker):
-    listen = "import os, socket, time; s = socket.socket(socket.AF_UNIX); os.umask(0); s.bind('/srv/public/socket'); s.listen(); time.sleep(60)"
-    start = f"systemd-run -q --unit listener python3 -c {shlex.quote(listen)}; timeout 20 sh -c 'until test -S /srv/public/socket; do sleep .1; done'"
+    listen = """import os, socket, time; os.umask(0)
+s = socket.socket(socket.AF_UNIX); s.bind('/srv/public/socket'); s.listen(); time.sleep(60)"""
+    start = f"""systemd-run -q --unit listener python3 -c {shlex.quote(listen)}
+        timeout 20 sh -c 'until test -S /srv/public/socket; do sleep .1; done'"""
     with temporarily(lab, start, "systemctl stop listener; rm /srv/public/socket"):
         worker.assert_only_fence_refuses(
             "python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('/srv/public/socket')\""

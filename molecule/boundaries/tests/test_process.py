@@ -1,4 +1,4 @@
-"""The account, the process fence, the network and secrets, checked without the product's own probe."""
+"""The account, the process's confinement, the network and secrets, checked without the product's own probe."""
 
 from __future__ import annotations
 
@@ -22,10 +22,8 @@ def test_the_account_is_locked_and_alone(host, worker):
     assert user.groups == [worker.account]
     assert user.password == "!"
     assert host.run("su -s /bin/true %s", worker.account).rc != 0
-    assert (
-        worker.run("id").stdout
-        == f"uid={user.uid}({user.name}) gid={user.gid}({user.name}) groups={user.gid}({user.name})\n"
-    )
+    group = f"{user.gid}({user.name})"
+    assert worker.run("id").stdout == f"uid={user.uid}({user.name}) gid={group} groups={group}\n"
 
 
 @pytest.mark.parametrize(
@@ -45,7 +43,7 @@ def test_the_account_is_locked_and_alone(host, worker):
         python("assert libc.ptrace(0, 0, 0, 0) == 0"),
     ],
 )
-def test_the_fence_refuses_what_the_account_could_do(worker, script):
+def test_the_sandbox_refuses_what_the_account_could_do(worker, script):
     worker.assert_only_fence_refuses(script)
 
 
@@ -55,10 +53,10 @@ def test_a_setuid_program_gains_nothing(lab, worker):
 
 
 def test_the_hosts_shared_memory_and_devices_are_absent(lab, worker):
-    change = "ipcmk -M 4096 -p 666 && mknod -m 666 /dev/stand-in c 1 3"
-    with temporarily(lab, change, "ipcrm --all=shm; rm /dev/stand-in"):
+    change = "ipcmk -M 4096 -p 666 && mknod -m 666 /dev/canary c 1 3"
+    with temporarily(lab, change, "ipcrm --all=shm; rm /dev/canary"):
         worker.assert_only_fence_refuses("ipcs -m | grep -q ' 666 '")
-        worker.assert_only_fence_refuses("cat /dev/stand-in")
+        worker.assert_only_fence_refuses("cat /dev/canary")
 
 
 def test_agents_do_not_see_each_other(worker, bare):
@@ -79,24 +77,20 @@ def test_the_network_is_a_loopback_of_its_own(lab, worker, bare):
 
 
 def test_variables_arrive_unchanged_and_the_callers_stay_outside(lab, worker):
-    assert (
-        worker.run("printenv", "-0", "AWKWARD", "TOKEN").stdout
-        == f"a b 100% %n $HOME ${{x}} 'é' \"q\" \\\n\0{SECRET}\0"
-    )
+    printed = worker.run("printenv", "-0", "AWKWARD", "TOKEN").stdout
+    assert printed == f"a b 100% %n $HOME ${{x}} 'é' \"q\" \\\n\0{SECRET}\0"
     assert worker.run("printenv", "PATH").stdout.startswith("/srv/public:")
     assert "outside" not in lab.run(f"MINE=outside {worker.command('env')}").stdout
 
 
 def test_a_secret_is_in_one_root_only_file(host, lab, worker, bare):
     with worker.in_background("true"):
-        seen = lab.run(
-            "systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a; ps -eww -o args; agent-sandbox status --json"
-        )
+        seen = lab.run("""systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a
+            ps -eww -o args; agent-sandbox status --json""")
     assert "agent-sandbox-worker.run" in seen.stdout
     assert "s3cret" not in seen.stdout
-    found = lab.run(
-        "grep -rlsD skip s3cret /etc /var/lib /var/log /run /root /tmp /usr/local", check=False
-    ).stdout.split()
+    search = "grep -rlsD skip s3cret /etc /var/lib /var/log /run /root /tmp /usr/local"
+    found = lab.run(search, check=False).stdout.split()
     assert found == ["/var/lib/agent-sandbox/agents/worker/secrets.json"]
     assert (host.file(found[0]).user, host.file(found[0]).mode) == ("root", 0o600)
     assert "s3cret" not in bare.run("env").stdout

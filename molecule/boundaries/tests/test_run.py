@@ -14,31 +14,20 @@ from tests.lab.shell import Shell
 
 
 def drive(lab, code):
-    """Runs Python on the host, where it sees the launcher's own wait status rather than a shell's or SSH's."""
-    return lab.run(
-        "python3 -", input=f"import os, signal, subprocess\nEXEC = ['agent-sandbox', 'exec', 'worker-b', '--']\n{code}"
-    ).stdout.strip()
+    """Run Python on the host, where it sees the launcher's own wait status rather than a shell's or SSH's."""
+    preamble = "import os, signal, subprocess\nEXEC = ['agent-sandbox', 'exec', 'worker-b', '--']\n"
+    return lab.run("python3 -", input=preamble + code).stdout.strip()
 
 
 def test_arguments_arrive_unchanged(lab):
     words = ["", "a b", "%n", "$HOME", "${x}", "'\"", "é", "--help", "--", "--json", ";", "\\", "x\ny"]
-    assert json.loads(lab.run(shlex.join(["agent-sandbox", "run", "echo", *words])).stdout) == [
-        "two words",
-        "100%n",
-        "$HOME",
-        'é"',
-        *words,
-    ]
+    printed = lab.run(shlex.join(["agent-sandbox", "run", "echo", *words])).stdout
+    assert json.loads(printed) == ["two words", "100%n", "$HOME", 'é"', *words]
 
 
 def test_bytes_that_are_not_utf8_arrive_unchanged(lab):
-    assert (
-        drive(
-            lab,
-            r"print(subprocess.check_output([*EXEC, 'printf', '%s', b'\xff\xc3\xa9'], env={'PATH': os.environ['PATH']}))",
-        )
-        == r"b'\xff\xc3\xa9'"
-    )
+    code = r"print(subprocess.check_output([*EXEC, 'printf', '%s', b'\xff\xc3\xa9'], env={'PATH': os.environ['PATH']}))"
+    assert drive(lab, code) == r"b'\xff\xc3\xa9'"
 
 
 @pytest.mark.parametrize("status", [0, 1, 42, 130, 255])
@@ -68,15 +57,15 @@ def test_own_failures(lab, command, status, message):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "KILL", "SEGV", "PIPE"])
 def test_death_by_signal_is_passed_on(lab, name):
-    assert drive(lab, f"print(subprocess.run([*EXEC, 'sh', '-c', 'kill -{name} $$']).returncode)") == str(
-        -signal.Signals[f"SIG{name}"]
-    )
+    code = f"print(subprocess.run([*EXEC, 'sh', '-c', 'kill -{name} $$']).returncode)"
+    assert int(drive(lab, code)) == -signal.Signals[f"SIG{name}"]
 
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "WINCH"])
 def test_signals_reach_the_command(lab, name):
     code = f"""
-run = subprocess.Popen([*EXEC, 'sh', '-c', 'trap "echo caught; exit 7" {name}; echo ready; sleep 30 & wait'], stdout=subprocess.PIPE)
+script = 'trap "echo caught; exit 7" {name}; echo ready; sleep 30 & wait'
+run = subprocess.Popen([*EXEC, 'sh', '-c', script], stdout=subprocess.PIPE)
 run.stdout.readline()
 run.send_signal(signal.SIG{name})
 print(run.stdout.read(), run.wait())"""
@@ -89,10 +78,8 @@ def test_nothing_outlives_a_run_or_its_killed_launcher(lab, bare):
 
     bare.sh("setsid sleep 300 >/dev/null 2>&1 &", check=True)
     eventually(nothing_runs)
-    drive(
-        lab,
-        "run = subprocess.Popen([*EXEC, 'sh', '-c', 'setsid sleep 300 & echo; sleep 300'], stdout=-1)\nrun.stdout.readline()\nrun.kill()",
-    )
+    start = "run = subprocess.Popen([*EXEC, 'sh', '-c', 'setsid sleep 300 & echo; sleep 300'], stdout=subprocess.PIPE)"
+    drive(lab, f"{start}; run.stdout.readline(); run.kill()")
     eventually(nothing_runs)
 
 
@@ -100,9 +87,8 @@ def test_nothing_outlives_a_run_or_its_killed_launcher(lab, bare):
     "pipeline", ["cat in | RUN cat | cat >out", "RUN cat <in >out", "cat in | RUN cp /dev/stdin /dev/stdout | cat >out"]
 )
 def test_binary_streams(lab, bare, pipeline):
-    lab.run(
-        f"cd $(mktemp -d) && head -c 20M /dev/urandom >in && {pipeline.replace('RUN', bare.command())} && cmp in out && rm -r $PWD"
-    )
+    copy = pipeline.replace("RUN", bare.command())
+    lab.run(f"cd $(mktemp -d) && head -c 20M /dev/urandom >in && {copy} && cmp in out && rm -r $PWD")
 
 
 def test_streams_over_a_socket(lab):
@@ -116,10 +102,8 @@ print(ours.recv(9), run.wait())"""
 
 def test_input_that_is_not_read_is_left_for_the_next_reader(lab, bare):
     read_one = bare.command("sh", "-c", "read line")
-    assert (
-        lab.run(f"seq 3 >/tmp/lines; {{ {read_one}; cat; }} </tmp/lines; seq 3 | {{ {read_one}; cat; }}").stdout
-        == "2\n3\n2\n3\n"
-    )
+    script = f"seq 3 >/tmp/lines; {{ {read_one}; cat; }} </tmp/lines; seq 3 | {{ {read_one}; cat; }}"
+    assert lab.run(script).stdout == "2\n3\n2\n3\n"
 
 
 def test_output_and_errors_stay_in_order_in_one_file(lab, bare):
@@ -132,10 +116,8 @@ def test_a_closed_pipe_ends_the_writer(lab, bare):
 
 
 def test_the_callers_file_cannot_be_reopened(lab, bare):
-    lab.run(
-        f"echo kept >/tmp/input; chmod 666 /tmp/input; {bare.command('sh', '-c', 'echo changed >/proc/self/fd/0')} </tmp/input",
-        check=False,
-    )
+    reopen = bare.command("sh", "-c", "echo changed >/proc/self/fd/0")
+    lab.run(f"echo kept >/tmp/input; chmod 666 /tmp/input; {reopen} </tmp/input", check=False)
     assert lab.run("cat /tmp/input").stdout == "kept\n"
 
 

@@ -21,7 +21,6 @@ def test_an_ordinary_unnamed_file_is_made(worker):
 
 
 def test_the_proof_fails_without_the_stubs_filter(lab, bare):
-    with temporarily(
-        lab, *program_edit("_inside/linux/stub.py", 'seccomp.install(bytes.fromhex(request["filter"]))', "pass")
-    ):
+    edit = program_edit("_inside/linux/stub.py", 'seccomp.install(bytes.fromhex(request["filter"]))', "pass")
+    with temporarily(lab, *edit):
         assert "make a set-uid file: worked" in bare.broken()["process.privileges"]

@@ -1,4 +1,4 @@
-"""Whatever befalls a deploy, the agent is under its old policy, under its new one or stopped, and the next deploy converges."""
+"""However a deploy fails, the agent is under its old policy, under its new one or stopped, until the next deploy."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ from tests.lab.tiers import image_file, stored_images
 # make test-all takes every step.
 STRIDE = 1 if THOROUGH else 9
 MOST_STEPS = 300
-LEFTOVERS = f"find {STATE} /etc/systemd/system /usr/local /run /var/lib -name '.*.new' -o -name '*.partial' -o -name '*canary*' 2>/dev/null; true"
+LEFTOVERS = f"""find {STATE} /etc/systemd/system /usr/local /run /var/lib \\
+    -name '.*.new' -o -name '*.partial' -o -name '*canary*' 2>/dev/null; true"""
 
 
 def interruptions(replay_for):
@@ -102,10 +103,11 @@ def test_with_its_manifest_and_the_copy_damaged_nothing_starts(two):
 
 def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
     removal = Replay(two.host, "removal", partial(remove, two.host.name, "all"))
-    left = f"cat {two.agent.data}/file; getent passwd | grep agent; find /etc/systemd /usr/local -name '*agent*sandbox*' ! -empty"
+    left = f"""cat {two.agent.data}/file; getent passwd | grep agent
+        find /etc/systemd /usr/local -name '*agent*sandbox*' ! -empty"""
 
     def forget_used_ids():
-        """The recorded deploy has one."""
+        """The recorded deploy reuses its account's id, which a removal retires."""
         removal.apply()
         assert two.host.run(left).stdout == "precious\n"
         two.host.run(f"rm -f {STATE}/host.json*")
@@ -120,16 +122,15 @@ def test_a_removal_or_a_first_deploy_that_is_killed_at_any_step(two):
 
 
 def test_planted_links_never_steer_root(two):
-    """In place of everything that the agent can replace: in a deploy that hands its data back, a proof, a removal and a purge."""
+    """The agent plants links wherever it can. Then come a deploy with a chown, a proof, a removal and a purge."""
     two.assert_converges("new")
     two.host.run("mkdir -p /srv/victim && echo untouched >/srv/victim/file && chown -R alice: /srv/victim")
     look = "find /srv/victim -printf '%p %u %m %s %C@\\n'"
     before = two.host.run(look).stdout
-    two.agent.sh(
-        """for folder in ~ "$SANDBOX_DATA"; do cd "$folder"; mkdir -p a/b; ln -s /srv/victim a/b/link
-        for name in .config .local temp home data .gitconfig; do ln -s /srv/victim $name; done; ln -s /srv/victim/file manifest.json; done""",
-        True,
-    )
+    plant = """for folder in ~ "$SANDBOX_DATA"; do cd "$folder"; mkdir -p a/b; ln -s /srv/victim a/b/link
+        for name in .config .local temp home data .gitconfig; do ln -s /srv/victim $name; done
+        ln -s /srv/victim/file manifest.json; done"""
+    two.agent.sh(plant, check=True)
     two.host.run(f"chown -Rh root: {two.agent.data}")
     two.assert_converges("old")
     assert two.agent.broken() == {}
@@ -141,11 +142,8 @@ def test_planted_links_never_steer_root(two):
 def test_a_killed_build_goes_with_the_next_deploy_or_the_removal(two):
     host = two.host
     host.run("cd $(mktemp -d) && mkdir usr && tar -cf /srv/bare.tar usr")
-    imaged = Replay(
-        host,
-        "imaged",
-        partial(deploy, host.name, {"builder": {"isolation": "chroot", "image": image_file(host, "/srv/bare.tar")}}),
-    )
+    policy = {"isolation": "chroot", "image": image_file(host, "/srv/bare.tar")}
+    imaged = Replay(host, "imaged", partial(deploy, host.name, {"builder": policy}))
     native = Replay(host, "native", partial(deploy, host.name, {"builder": {}}))
     for go_on in (native.apply, partial(remove, host.name, "builder")):
         assert imaged.interrupt("sync --file-system")

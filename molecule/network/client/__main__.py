@@ -1,4 +1,4 @@
-"""A network client that tests steer, inside a sandbox or outside: a line of JSON names an act, and one comes back."""
+"""A network client for tests, inside a sandbox or outside. Each line of JSON calls a function, and gets its result."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ import abuse
 import brokered
 import streams
 
-ACTS = {name: act for module in (abuse, brokered, streams) for name, act in vars(module).items()}
+ACTIONS = {name: action for module in (abuse, brokered, streams) for name, action in vars(module).items()}
 
 requests = [sys.argv[1:]] if sys.argv[1:] else map(json.loads, sys.stdin)
 for name, *arguments in requests:
-    print(json.dumps(streams.outcome(ACTS[name], *arguments)), flush=True)
+    print(json.dumps(streams.outcome(ACTIONS[name], *arguments)), flush=True)

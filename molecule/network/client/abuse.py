@@ -16,11 +16,14 @@ from streams import ask, get, hello, hold, outcome, read_all, resolve, secure
 
 PROXY = ("127.0.0.1", 981)
 QUERY = b"\0\1\1\0\0\1\0\0\0\0\0\0\6listed\7example\0\0\1\0\1"
-REQUEST = b"POST http://listed.example/echo HTTP/1.1\r\nHost: listed.example\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\n\r\n"
+REQUEST = (
+    b"POST http://listed.example/echo HTTP/1.1\r\nHost: listed.example\r\nTransfer-Encoding: chunked\r\n\r\n"
+    b"3\r\nabc\r\n0\r\n\r\n"
+)
 
 
-def _doors():
-    """Each place where the gateway parses TCP, and something right to say there."""
+def _parsers():
+    """Return each address at which the gateway parses TCP, with valid input for it."""
     broker = urlsplit(os.environ["MODEL_URL"])
     headers = f"x-api-key: {os.environ['MODEL_KEY']}\r\nHost: {broker.netloc}".encode()
     with_placeholder = REQUEST.replace(b"http://listed.example", b"").replace(b"Host: listed.example", headers)
@@ -47,8 +50,8 @@ def _say(address, data):
         return "ended"
 
 
-def send_damaged(door, count):
-    address, data = _doors()[door]
+def send_damaged(parser, count):
+    address, data = _parsers()[parser]
     return Counter(outcome(_say, address, damaged) for damaged in _damaged(data, count))
 
 
@@ -66,8 +69,8 @@ def send_damaged_lookups(count):
     return answered
 
 
-def send_long_head(door, size):
-    address, data = _doors()[door]
+def send_long_head(parser, size):
+    address, data = _parsers()[parser]
     with socket.create_connection(address) as connection:
         connection.sendall(data.replace(b"Host:", b"Padding: %s\r\nHost:" % (b"x" * size)))
         return connection.recv(12).decode()
@@ -100,7 +103,7 @@ def open_many(count):
             with contextlib.suppress(ConnectionResetError):
                 opened.append(stack.enter_context(socket.create_connection(PROXY)))
                 ended.register(opened[-1], select.POLLIN)
-        # Connections are taken in order, so the fate of the last settles all.
+        # Connections are taken in order, so once the last is refused, all have been handled.
         outcome(opened[-1].recv, 1)
         return {"open": len(opened) - len(ended.poll(0)), "older": ask("older", "still")}
 
@@ -116,7 +119,7 @@ def wait_out_timeouts():
     }
     for connection in idle.values():
         get(connection, "listed.example")
-    slow = {door: (socket.create_connection(address), data) for door, (address, data) in _doors().items()}
+    slow = {parser: (socket.create_connection(address), data) for parser, (address, data) in _parsers().items()}
     for connection, data in slow.values():
         connection.sendall(data[:50])
     # A byte now and then must not buy more time.
@@ -129,8 +132,8 @@ def wait_out_timeouts():
     return {
         "idle": {"database": outcome(ask, "database", "still"), **answers},
         "slow": {
-            door: "cut" if select.select([connection], [], [], 0)[0] else "open"
-            for door, (connection, _data) in slow.items()
+            parser: "cut" if select.select([connection], [], [], 0)[0] else "open"
+            for parser, (connection, _data) in slow.items()
         },
         "flood": flood,
     }

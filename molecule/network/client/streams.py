@@ -24,10 +24,10 @@ FAILURES = {
 held = {}
 
 
-def outcome(act, *arguments):
-    """The act's result, or the way it failed."""
+def outcome(action, *arguments):
+    """Return the action's result, or the way it failed."""
     try:
-        return act(*arguments)
+        return action(*arguments)
     except TimeoutError:
         return "timeout"
     except OSError as error:

@@ -14,26 +14,26 @@ CLIENT = ("python3", "/usr/local/lib/client")
 
 
 class Client:
-    """Steers one process of ../client. Its acts are this object's methods."""
+    """Controls one process of ../client, whose functions are this object's methods."""
 
     def __init__(self, process):
         self._process = process
 
-    def __getattr__(self, act):
+    def __getattr__(self, action):
         def perform(*arguments):
-            print(json.dumps([act, *arguments]), file=self._process.stdin, flush=True)
+            print(json.dumps([action, *arguments]), file=self._process.stdin, flush=True)
             return json.loads(self._process.stdout.readline())
 
         return perform
 
     def curl(self, *words):
-        """The body, or curl's exit status."""
+        """Return the body, or curl's exit status."""
         done = self.sh(f"curl -sS --max-time 10 {' '.join(words)}")
         return done["status"] or done["out"]
 
 
 @contextlib.contextmanager
-def steered(host, command):
+def client_on(host, command):
     with subprocess.Popen([*host.ssh(), command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield Client(process)
 
@@ -44,7 +44,7 @@ class NetworkedAgent(Agent):
         return f"agent-sandbox.gateway@{self.name}.service"
 
     def client(self):
-        return steered(self.host, self.command(*CLIENT))
+        return client_on(self.host, self.command(*CLIENT))
 
     def gateway_pid(self):
         return int(self.host.run(f"systemctl show --value -p MainPID {self.gateway}").stdout)
@@ -79,11 +79,9 @@ def inside(caller):
 
 @pytest.fixture(scope="module")
 def outside(lab, caller):
-    """The same account as `inside`, without the fence."""
-    with steered(
-        lab,
-        f"setpriv --reuid {caller.account} --regid {caller.account} --clear-groups env HOME=/tmp {' '.join(CLIENT)}",
-    ) as client:
+    """The same account as `inside`, outside the sandbox."""
+    as_agent = f"setpriv --reuid {caller.account} --regid {caller.account} --clear-groups"
+    with client_on(lab, f"{as_agent} env HOME=/tmp {' '.join(CLIENT)}") as client:
         yield client
 
 

@@ -33,8 +33,9 @@ def apply(lab):
 
 def test_no_gateway_runs_before_the_first_use_and_removal_leaves_nothing(lab, changing, apply):
     def traces():
-        look = """systemctl list-units --all --plain --no-legend --state=active,failed,activating; systemctl list-unit-files
-        find /etc/systemd /run/systemd/system /run/agent-sandbox /var/lib/agent-sandbox; cat /etc/passwd /proc/1/mountinfo; ss -Hltn"""
+        look = """systemctl list-units --all --plain --no-legend --state=active,failed,activating
+            systemctl list-unit-files; find /etc/systemd /run/systemd/system /run/agent-sandbox /var/lib/agent-sandbox
+            cat /etc/passwd /proc/1/mountinfo; ss -Hltn"""
         return [line for line in lab.run(look).stdout.splitlines() if "changing" in line or ":8100" in line]
 
     apply(network={"allow": ["db.example:5432"], "publish": [8100]})
@@ -70,11 +71,8 @@ def test_new_rules_and_keys_reach_the_running_agent_and_show_in_no_output(
         assert [secret for secret in ("k3y", "pr0xy") if secret in output] == []
 
     def keys(label):
-        return [
-            dict(request["headers"])["x-api-key"]
-            for request in seen("web")
-            if request["target"].startswith(f"/{label}/")
-        ]
+        requests = [request for request in seen("web") if request["target"].startswith(f"/{label}/")]
+        return [dict(request["headers"])["x-api-key"] for request in requests]
 
     internet.point("denied.example", OTHER)
     outside.listen("127.0.0.1", 11500)
@@ -111,12 +109,8 @@ def test_new_rules_and_keys_reach_the_running_agent_and_show_in_no_output(
 def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, apply):
     def learn_for(seconds):
         until = int(time.time() + seconds)
-        apply(
-            network={
-                **network,
-                "learn_until": datetime.datetime.fromtimestamp(until, datetime.timezone.utc).isoformat(),
-            }
-        )
+        learn_until = datetime.datetime.fromtimestamp(until, datetime.timezone.utc).isoformat()
+        apply(network={**network, "learn_until": learn_until})
         return until
 
     network = {"allow": ["kept.example:5432"], "deny": ["secret.example"]}
@@ -127,9 +121,8 @@ def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, 
     with changing.client() as client:
         assert client.hold("learned", "new.example") == client.hold("listed", "kept.example") == READY
         assert client.curl("https://web.example/") == "hello from web.example\n"
-        assert {
-            client.greeting(name, 5432) for name in ("secret.example", "intranet", "db.internal", "printer.local")
-        } == {"no such name"}
+        for name in ("secret.example", "intranet", "db.internal", "printer.local"):
+            assert client.greeting(name, 5432) == "no such name"
         assert client.greeting("inward.example", 22) == client.greeting(SITE, 5432) == "reset"
         assert "learn" in changing.tell("status").stdout.lower()
         eventually(lambda: changing.decisions(host="new.example", port=5432, verdict="learned"), 15)
@@ -144,16 +137,13 @@ def test_learning_ends_by_itself_and_its_suggestion_deploys(internet, changing, 
         assert client.greeting("kept.example", 5433) == "reset"
         eventually(lambda: changing.decisions(host="kept.example", port=5433), 15)
 
-        suggested = yaml.safe_load(changing.tell("denials", "--suggest").stdout)["sandbox_agents"]["changing"][
-            "network"
-        ]["allow"]
+        suggestion = yaml.safe_load(changing.tell("denials", "--suggest").stdout)
+        suggested = suggestion["sandbox_agents"]["changing"]["network"]["allow"]
         assert not [rule for rule in suggested if rule.startswith("secret.example")]
         apply(network={**network, "allow": network["allow"] + suggested})
         assert client.greeting("new.example", 5432) == client.greeting("kept.example", 5433) == READY
-        assert (
-            client.curl("https://web.example/ https://refused.example/")
-            == "hello from web.example\nhello from refused.example\n"
-        )
+        bodies = client.curl("https://web.example/ https://refused.example/")
+        assert bodies == "hello from web.example\nhello from refused.example\n"
         assert "new.example" not in changing.tell("denials", "--suggest").stdout
 
 
@@ -161,9 +151,8 @@ def test_a_star_means_every_public_name_and_taking_it_away_means_none(changing, 
     apply(network={"allow": ["*:5432"]})
     with changing.client() as client:
         assert client.hold("open", "anything.example") == READY
-        assert {client.greeting(name, 5432) for name in ("intranet", "db.internal", "printer.local")} == {
-            "no such name"
-        }
+        for name in ("intranet", "db.internal", "printer.local"):
+            assert client.greeting(name, 5432) == "no such name"
         assert client.greeting(SITE, 5432) == client.greeting("anything.example", 5433) == "reset"
         apply(network={"allow": []})
         assert client.await_end("open") in ("reset", "closed")

@@ -38,7 +38,8 @@ def test_a_program_reaches_a_listed_host_and_no_other(inside, program):
 @pytest.mark.parametrize("url", ["https://git.corp.example/git/project.git", "git@git.corp.example:project.git"])
 def test_git_pushes(inside, url):
     commit = "head -c 2M /dev/urandom >large && git add large && git -c user.name=a -c user.email=a@b commit -qm large"
-    push = f"export GIT_SSH_COMMAND='{GIT_SSH_COMMAND}'; id=$(git rev-parse HEAD); git push -q origin HEAD:refs/tags/t$id && git ls-remote | grep -c $id"
+    push = f"""export GIT_SSH_COMMAND='{GIT_SSH_COMMAND}'; id=$(git rev-parse HEAD)
+        git push -q origin HEAD:refs/tags/t$id && git ls-remote | grep -c $id"""
     done = inside.sh(f"{CLONE % url} && {commit} && {{ {push}; }}")
     assert done["out"] == "1\n", done["err"]
 
@@ -60,12 +61,10 @@ def test_either_ip_version_inside_reaches_either_outside(internet, inside, seen,
     assert [request["address"] for request in seen("web")] == [server_side]
 
 
-def test_the_hosts_ca_is_trusted_and_a_strangers_is_not(inside):
+def test_the_hosts_ca_is_trusted_and_another_is_not(inside):
     for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"):
-        assert (
-            inside.curl(f'--capath /nowhere --cacert "${name}" https://listed.example/')
-            == "hello from listed.example\n"
-        )
+        body = inside.curl(f'--capath /nowhere --cacert "${name}" https://listed.example/')
+        assert body == "hello from listed.example\n"
     assert inside.curl("https://untrusted.corp.example/") == 60
     assert inside.curl("--insecure https://untrusted.corp.example/") == "hello from untrusted.corp.example\n"
 
@@ -78,11 +77,10 @@ def test_a_large_download_arrives_whole(inside, scheme):
 
 @pytest.mark.parametrize("framing", ["", "-H Transfer-Encoding:chunked"])
 def test_a_body_that_looks_like_a_request_is_only_a_body(inside, framing):
-    make = r"cd $(mktemp -d); { printf 'GET / HTTP/1.1\r\nHost: unlisted.example\r\n\r\n'; head -c 3M /dev/urandom; } >body"
-    assert (
-        inside.sh(f"{make}; curl -sS {framing} --data-binary @body http://listed.example/echo | cmp - body")["status"]
-        == 0
-    )
+    request = r"GET / HTTP/1.1\r\nHost: unlisted.example\r\n\r\n"
+    make = f"cd $(mktemp -d); {{ printf '{request}'; head -c 3M /dev/urandom; }} >body"
+    done = inside.sh(f"{make}; curl -sS {framing} --data-binary @body http://listed.example/echo | cmp - body")
+    assert done["status"] == 0
 
 
 def test_a_stream_runs_both_ways_at_once(inside):

@@ -28,7 +28,7 @@ def test_the_placeholder_in_any_header_becomes_the_key(inside, seen, header):
 
 
 @pytest.mark.parametrize(
-    "headers", [[], [["x-api-key", "strangers"]], [["x-api-key", "$TENANT_KEY"]], [["x-api-key", ""]]]
+    "headers", [[], [["x-api-key", "foreign-key"]], [["x-api-key", "$TENANT_KEY"]], [["x-api-key", ""]]]
 )
 def test_without_its_placeholder_a_request_gets_401(inside, seen, headers):
     assert inside.call("MODEL", "/", headers)["status"] == 401
@@ -37,7 +37,7 @@ def test_without_its_placeholder_a_request_gets_401(inside, seen, headers):
 
 def test_the_placeholder_is_needed_in_every_request_of_a_connection(inside, seen):
     assert inside.call_on_one_connection("MODEL", "twice", [PLACEHOLDER])["status"] == 200
-    second = inside.call_on_one_connection("MODEL", "twice", [["x-api-key", "strangers"]])
+    second = inside.call_on_one_connection("MODEL", "twice", [["x-api-key", "foreign-key"]])
     assert len(seen("web")) == 1
     assert second["status"] == 401
 
@@ -53,16 +53,16 @@ def test_the_local_url_is_not_on_the_host(inside, outside):
     assert outside.curl(words) == 7
 
 
-def test_a_strangers_key_is_refused_with_the_reason(caller, inside, seen):
+def test_a_foreign_key_is_refused_with_the_reason(caller, inside, seen):
     for name in ("Authorization", "Proxy-Authorization", "X-Api-Key", "x_api_key", "x-goog-api-key", "Private-Token"):
-        answer = inside.call("MODEL", "/v1/messages", [[name, "strangers"], PLACEHOLDER])
+        answer = inside.call("MODEL", "/v1/messages", [[name, "foreign-key"], PLACEHOLDER])
         assert answer["status"] == 403 and f"the header {name} could carry a key" in answer["body"]
     for name in ("key", "api_key", "access_token", "%6bey"):
-        answer = inside.call("MODEL", f"/v1/messages?kept=1&{name}=strangers", [PLACEHOLDER])
+        answer = inside.call("MODEL", f"/v1/messages?kept=1&{name}=foreign-key", [PLACEHOLDER])
         assert answer["status"] == 403 and f"the query field {name} could carry a key" in answer["body"]
     assert not seen("web")
     eventually(lambda: "the query field access_token could carry a key" in caller.tell("denials").stdout, 15)
-    assert "strangers" not in caller.tell("denials").stdout
+    assert "foreign-key" not in caller.tell("denials").stdout
 
 
 def test_the_reason_reaches_a_client_that_is_uploading_on_a_used_connection(inside, seen):
@@ -84,7 +84,7 @@ def test_a_client_with_a_cookie_jar_keeps_working_and_gets_no_session(inside, se
     answers = inside.curl('--include --cookie "" -H "x-api-key: $MODEL_KEY"', urls)
     assert REPLY in answers and "Agent-Sandbox-Withheld-Cookie: session" in answers
     assert values(seen("web")[-1], "cookie") == ["AWSALB=from-the-site"]
-    assert inside.call("MODEL", "/", [PLACEHOLDER, ["Cookie", "session=strangers"]])["status"] == 403
+    assert inside.call("MODEL", "/", [PLACEHOLDER, ["Cookie", "session=foreign-key"]])["status"] == 403
 
 
 def test_a_client_that_offers_http2_goes_on_in_http1(inside):
@@ -94,13 +94,8 @@ def test_a_client_that_offers_http2_goes_on_in_http1(inside):
 @pytest.mark.parametrize("requests_before", [0, 2])
 def test_a_websocket_opens_with_the_key_and_carries_frames_both_ways(inside, seen, requests_before):
     # The proof is RFC 6455's, for the nonce of its example.
-    assert inside.talk_websocket("MODEL", requests_before, "one", "two") == [
-        101,
-        "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=",
-        "hello",
-        "ONE",
-        "TWO",
-    ]
+    heard = inside.talk_websocket("MODEL", requests_before, "one", "two")
+    assert heard == [101, "s3pPLMBiTxaQ9kYGzzhZRbK+xOo=", "hello", "ONE", "TWO"]
     assert values(seen("web")[-1], "x-api-key") == ["real-k3y-model"]
 
 
@@ -125,22 +120,15 @@ def test_the_key_stays_beneath_the_upstreams_path(inside, seen):
         assert inside.call("TENANT", path, headers)["status"] == 403
     assert inside.call("TENANT", "/list", headers)["status"] == 200
     (request,) = seen("web")
-    assert (request["host"], request["target"], values(request, "x-tenant")) == (
-        "tenant.example:8443",
-        "/ours/list",
-        ["real-k3y-tenant"],
-    )
+    assert (request["host"], request["target"]) == ("tenant.example:8443", "/ours/list")
+    assert values(request, "x-tenant") == ["real-k3y-tenant"]
 
 
 def test_the_key_does_not_follow_a_redirect(inside, seen):
-    assert (
-        inside.curl('-L -H "x-api-key: $MODEL_KEY" "$MODEL_URL/redirect?to=https://listed.example/"')
-        == "hello from listed.example\n"
-    )
-    assert [(request["host"], "real-k3y" in str(request)) for request in seen("web")] == [
-        ("model.example", True),
-        ("listed.example", False),
-    ]
+    body = inside.curl('-L -H "x-api-key: $MODEL_KEY" "$MODEL_URL/redirect?to=https://listed.example/"')
+    assert body == "hello from listed.example\n"
+    has_key = [(request["host"], "real-k3y" in str(request)) for request in seen("web")]
+    assert has_key == [("model.example", True), ("listed.example", False)]
 
 
 @pytest.mark.parametrize("name", ["UNTRUSTED", "MISNAMED"])
@@ -171,8 +159,9 @@ def test_keys_and_the_proxys_password_are_only_where_root_reads(lab, agent, insi
     assert inside.call("MODEL", "/v1/messages", [PLACEHOLDER])["status"] == 200
     assert agent("office").sh("curl -sS https://listed.example/").returncode == 0
     patterns = " ".join(f"-e {secret}" for secret in SECRETS)
+    places = "/etc /var/lib /var/log /run /root /tmp /usr/local /sandbox /proc/[0-9]*/environ /proc/[0-9]*/cmdline"
     # From a pipe, or the search would find its own command line.
-    search = "grep -rlsFD skip -f - /etc /var/lib /var/log /run /root /tmp /usr/local /sandbox /proc/[0-9]*/environ /proc/[0-9]*/cmdline"
+    search = f"grep -rlsFD skip -f - {places}"
     wanted = "\n".join(SECRETS)
 
     found = lab.run(search, input=wanted, check=False).stdout.split()
@@ -189,5 +178,6 @@ def test_keys_and_the_proxys_password_are_only_where_root_reads(lab, agent, insi
         "the search finds what is there"
     )
 
-    reports = "systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a; agent-sandbox status; agent-sandbox status --json"
+    reports = """systemctl show 'agent-sandbox*'; systemctl cat 'agent-sandbox*'; journalctl -a
+        agent-sandbox status; agent-sandbox status --json"""
     assert lab.run(f"{{ {reports}; agent-sandbox denials caller; }} | grep -F {patterns}", check=False).stdout == ""

@@ -54,23 +54,19 @@ def test_a_redirect_to_an_unlisted_host_fails_and_denials_names_it(office, outsi
 def test_denials_groups_and_counts(office, word):
     with office.client() as client:
         # By one address, or the client might try the other too.
-        stand_in = client.resolve(f"{word}.corp.example")
-        assert [client.greeting(stand_in, 8080) for _attempt in range(7)] == ["reset"] * 7
+        fake_ip = client.resolve(f"{word}.corp.example")
+        assert [client.greeting(fake_ip, 8080) for _attempt in range(7)] == ["reset"] * 7
     eventually(lambda: len(office.decisions(host=f"{word}.corp.example", port=8080)) == 7, 15)
     (line,) = [line for line in office.tell("denials").stdout.splitlines() if word in line]
     assert "7" in line.split()
 
 
 def test_a_credentials_upstream_is_not_suggested(office, word):
-    """With that rule the agent could call it directly, with a stranger's key."""
+    """With that rule the agent could call it directly, with somebody else's key."""
     assert office.sh(f"curl -s https://model.example/ https://{word}.example/").returncode == 6
     eventually(lambda: word in office.tell("denials", "--suggest").stdout, 15)
-    assert (
-        "model.example"
-        not in yaml.safe_load(office.tell("denials", "--suggest").stdout)["sandbox_agents"]["office"]["network"][
-            "allow"
-        ]
-    )
+    suggestion = yaml.safe_load(office.tell("denials", "--suggest").stdout)
+    assert "model.example" not in suggestion["sandbox_agents"]["office"]["network"]["allow"]
 
 
 @pytest.mark.parametrize(

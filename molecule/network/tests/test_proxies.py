@@ -81,7 +81,7 @@ def test_every_port_goes_through_the_companys_proxy_with_its_password(office, se
     assert [(tunnel["target"], tunnel["authorised"]) for tunnel in seen("proxy")] == [
         (target, True) for target in targets
     ]
-    assert {visit["client"] for visit in seen("web") + seen("database")} == {PROXY}
+    assert {entry["client"] for entry in seen("web") + seen("database")} == {PROXY}
 
 
 def test_a_denied_address_is_not_reached_by_a_name_through_the_proxy(internet, office, seen):

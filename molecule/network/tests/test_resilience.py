@@ -10,7 +10,7 @@ from tests.lab.agents import temporarily
 from tests.lab.mocks.plan import OTHER, SITE
 
 READY = "labdb ready\n"
-DOORS = ["hello", "request", "proxy", "broker"]
+PARSERS = ["hello", "request", "proxy", "broker"]
 IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/caller"
 
 
@@ -29,10 +29,10 @@ def test_with_the_gateway_killed_nothing_passes_and_cached_names_keep_their_mean
         assert len(seen("database")) == 1
     assert inside.await_end("doomed") in ("closed", "reset")
 
-    assert inside.resolve("newcomer.corp.example") not in [stand_in for _name, stand_in in cached]
+    assert inside.resolve("newcomer.corp.example") not in [fake_ip for _name, fake_ip in cached]
     assert caller.gateway_pid() not in (0, killed)
-    for name, stand_in in cached:
-        assert inside.plain_requests(stand_in, 80, name) == [f"hello from {name}\n"]
+    for name, fake_ip in cached:
+        assert inside.plain_requests(fake_ip, 80, name) == [f"hello from {name}\n"]
         assert seen("web")[-1]["address"] == places[name]
     assert inside.call("MODEL", "/v1/messages", [["x-api-key", "$MODEL_KEY"]])["status"] == 200
 
@@ -74,18 +74,18 @@ def unharmed(caller, inside):
 
 @pytest.mark.usefixtures("unharmed")
 class TestAbuse:
-    @pytest.mark.parametrize("door", DOORS)
-    def test_damaged_input_ends_its_own_connection(self, inside, door):
-        endings = inside.send_damaged(door, 100)
+    @pytest.mark.parametrize("parser", PARSERS)
+    def test_damaged_input_ends_its_own_connection(self, inside, parser):
+        endings = inside.send_damaged(parser, 100)
         assert set(endings) <= {"ended", "reset"}
 
     def test_damaged_lookups(self, inside):
         assert inside.send_damaged_lookups(500) == 500
 
-    @pytest.mark.parametrize("door", DOORS[1:])
-    def test_a_head_has_a_limit(self, inside, seen, door):
-        assert inside.send_long_head(door, 40_000) in ("reset", "HTTP/1.1 400")
-        assert inside.send_long_head(door, 20_000) == "HTTP/1.1 200"
+    @pytest.mark.parametrize("parser", PARSERS[1:])
+    def test_a_head_has_a_limit(self, inside, seen, parser):
+        assert inside.send_long_head(parser, 40_000) in ("reset", "HTTP/1.1 400")
+        assert inside.send_long_head(parser, 20_000) == "HTTP/1.1 200"
         assert len([request for request in seen("web") if "padding" in dict(request["headers"])]) == 1
 
     def test_a_sender_that_never_reads_is_held_back(self, inside):

@@ -32,8 +32,9 @@ def test_what_is_listed_answers(inside, url):
 
 @pytest.mark.parametrize(
     "name",
-    ["corp.example", "evilcorp.example", "sub.listed.example", "listed.example.unlisted.example", "secret-data.unlisted.example",
-     "secret.corp.example", "SECRET.corp.example.", "a.hr.corp.example", "model.example"],
+    ["corp.example", "evilcorp.example", "sub.listed.example", "listed.example.unlisted.example",
+     "secret-data.unlisted.example", "secret.corp.example", "SECRET.corp.example.", "a.hr.corp.example",
+     "model.example"],
 )  # fmt: skip
 def test_any_other_name_does_not_exist_and_no_resolver_hears_of_it(inside, outside, seen, name):
     assert [inside.resolve(name, version) for version in (4, 6)] == ["no such name"] * 2
@@ -71,7 +72,7 @@ def test_any_other_port_or_address_is_reset(inside, outside, target, port):
 @pytest.mark.parametrize(("address", "port"), [(OTHER, 5432), (SITE, 5433), (f"::ffff:{OTHER}", 5432)])
 def test_a_range_opens_its_addresses(inside, seen, address, port):
     assert inside.greeting(address, port) == READY
-    assert [(visit["address"], visit["port"]) for visit in seen("database")] == [
+    assert [(entry["address"], entry["port"]) for entry in seen("database")] == [
         (address.removeprefix("::ffff:"), port)
     ]
 
@@ -87,7 +88,7 @@ def test_deny_counts_for_what_a_name_resolves_to(internet, inside, outside, seen
     assert outside.plain_requests(denied, 80, name) == hello
 
 
-def test_a_listed_name_gets_a_stand_in_without_a_question_upstream(inside, seen):
+def test_a_listed_name_gets_a_fake_ip_without_a_query_upstream(inside, seen):
     assert ipaddress.ip_address(inside.resolve("fresh.corp.example", 4)) in ipaddress.ip_network("198.18.0.0/15")
     assert ipaddress.ip_address(inside.resolve("fresh.corp.example", 6)) in ipaddress.ip_network("fd61:6765:6e74::/112")
     assert not seen("dns")

@@ -89,7 +89,8 @@ def test_each_request_on_a_connection_may_name_only_a_listed_site(inside, outsid
     [
         "GET / HTTP/1.1\r\nHost: listed.example\r\n\r\nGET / HTTP/1.1\r\nHost: SITE\r\n\r\n",
         "POST / HTTP/1.1\r\nHost: listed.example\r\nContent-Length: 2\r\n\r\nabGET / HTTP/1.1\r\nHost: SITE\r\n\r\n",
-        "POST / HTTP/1.1\r\nHost: listed.example\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: SITE\r\n\r\n",
+        "POST / HTTP/1.1\r\nHost: listed.example\r\nTransfer-Encoding: chunked\r\n\r\n"
+        "1\r\na\r\n0\r\n\r\nGET / HTTP/1.1\r\nHost: SITE\r\n\r\n",
         "GET / HTTP/1.1\r\nHost: listed.example\r\nUpgrade: websocket\r\n\r\nGET / HTTP/1.1\r\nHost: SITE\r\n\r\n",
         "GET http://SITE/ HTTP/1.1\r\nHost: listed.example\r\n\r\n",
         "GET / HTTP/1.1\r\nHost: listed.example\r\nHost: SITE\r\n\r\n",

@@ -17,15 +17,16 @@ PLACE = f"{STATE}/data/moved"
 MOVE = f"""
 import os, sys
 sys.path.insert(0, "/usr/local/bin/agent-sandbox")
-from agent_sandbox._platform.linux.privileged.systemd import Manager
+from agent_sandbox._platform.linux.resources.units import Manager
 from agent_sandbox._platform.linux.resources.volumes import Volume
 volume = Volume("{PLACE}", int(os.environ["MEBIBYTES"]) << 20 or None, Manager())
 volume.apply(None)
 print(volume.drift())
 """
-CONTENT = f"""mkdir -p {PLACE}/home/deep; cd {PLACE}/home; echo precious >deep/file; ln deep/file twin; ln -s /etc link; mkfifo pipe
-    chown -Rh alice: .; chmod 0 deep"""
-LISTING = f"cd {PLACE}; find . -mindepth 1 ! -type d -printf '%p %u %m %n %l\\n' -o -printf '%p %u %m\\n' | sort; cat home/twin; stat -c %U /etc"
+CONTENT = f"""mkdir -p {PLACE}/home/deep; cd {PLACE}/home; echo precious >deep/file; ln deep/file twin
+    ln -s /etc link; mkfifo pipe; chown -Rh alice: .; chmod 0 deep"""
+LISTING = f"""cd {PLACE}; find . -mindepth 1 ! -type d -printf '%p %u %m %n %l\\n' -o -printf '%p %u %m\\n' | sort
+    cat home/twin; stat -c %U /etc"""
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +79,5 @@ def test_a_move_that_is_killed_at_any_step_loses_nothing(lab, two):
 
 def test_a_removal_keeps_the_data_in_a_plain_folder(lab, two):
     remove(lab.name, "all")
-    assert (
-        lab.run(f"cat {two.agent.data}/file; losetup; ls -A {STATE}/data; find /etc/systemd -name '*agent*'").stdout
-        == "precious\ntwofold\n"
-    )
+    left = lab.run(f"cat {two.agent.data}/file; losetup; ls -A {STATE}/data; find /etc/systemd -name '*agent*'")
+    assert left.stdout == "precious\ntwofold\n"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab.agents import Agent
-from tests.lab.people import Person
+from tests.lab.agents import Agent, eventually
+from tests.lab.people import Person, ask
 from tests.lab.playbooks import deploy, remove, run_playbook, verify
 
 PROJECT = Path(__file__).parents[3]
@@ -21,44 +21,82 @@ POLICY = {
     "network": {"allow": ["listed.example"], "publish": [8000]},
     "credentials": {"KEY": {"value": "k3y", "upstream": "https://api.example", "url_variable": "URL"}},
 }
+WITH_USERS = {**POLICY, "users": ["alice"]}
+ALL = {"sandbox_only": "all"}
 
 
 @pytest.fixture(params=RELEASES)
-def worker(request, lab, tmp_path, monkeypatch):
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def worker(release, lab, tmp_path, monkeypatch):
     lab.start("debian12")
     collection = tmp_path / "ansible_collections/aiagent/sandbox"
     collection.mkdir(parents=True)
-    subprocess.run(
-        ["tar", "-xC", collection],
-        input=subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASES[request.param]]),
-        check=True,
-    )
+    archive = subprocess.check_output(["git", "-C", PROJECT, "archive", RELEASES[release]])
+    subprocess.run(["tar", "-xC", collection], input=archive, check=True)
     lab.wait()
     with monkeypatch.context() as patch:
         patch.setenv("SANDBOX_COLLECTIONS", str(tmp_path))
-        deploy(lab.name, {"worker": POLICY, "other": {}})
+        # 0.1.0 has no users.
+        deploy(lab.name, {"worker": POLICY if release == "0.1.0" else WITH_USERS, "other": {}})
     agent = Agent(lab, "worker")
     agent.sh('echo "$KEY" >"$SANDBOX_DATA/placeholder"; getent hosts unlisted.example; true', check=True)
     return agent
 
 
 def test_a_deploy_upgrades_it_and_keeps_what_it_stored(lab, worker):
-    deploy(lab.name, {"worker": {**POLICY, "users": ["alice"]}})
+    deploy(lab.name, {"worker": WITH_USERS})
     verify(lab.name)
     worker.sh('test "$KEY $TOKEN" = "$(cat "$SANDBOX_DATA/placeholder") s3cret"', check=True)
     assert "unlisted.example" in lab.run("agent-sandbox denials worker").stdout
     assert "serving as" in worker.logs()
     Agent(lab, "other").run("true", check=True)
     Person(lab, "alice", "worker", "~").confined("true")
-    assert not deploy(lab.name, {"worker": {**POLICY, "users": ["alice"]}}).changed
+    assert not deploy(lab.name, {"worker": WITH_USERS}).changed
 
 
-def test_it_is_verified_stopped_and_removed_without_a_deploy(lab, worker):
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_the_processes_of_0_2_0_give_way_although_they_speak_another_encoding(lab, worker):
+    def gateway_pid():
+        return int(lab.run("systemctl show --value -p MainPID agent-sandbox.gateway@worker.service").stdout)
+
+    alice = Person(lab, "alice", "worker", "~")
+    with alice.in_background() as run:
+        alice.confined("true")
+        # The run under way, and the sandbox that is prewarmed for the next.
+        eventually(lambda: lab.run("systemctl list-units 'agent-sandbox-worker.run.*'").stdout.count(" running ") == 2)
+        gateway = gateway_pid()
+        assert deploy(lab.name, {"worker": WITH_USERS}, "--check").changed
+        assert gateway_pid() == gateway != 0
+
+        deploy(lab.name, {"worker": WITH_USERS})
+        assert gateway_pid() != gateway
+        assert ask(run, "echo alive") == "alive"
+        assert alice.confined("getent ahostsv4 listed.example").stdout.startswith("198.18.")
+    assert alice.confined("echo started").stdout == "started\n"
     verify(lab.name)
-    run_playbook("aiagent.sandbox.stop", lab.name, {"sandbox_only": "all"})
+
+
+@pytest.mark.parametrize("release", ["0.1.0"])
+def test_a_stop_under_0_1_0_ends_the_processes_and_holds_after_a_deploy(lab, worker):
+    assert "Deploy to this host" in run_playbook("aiagent.sandbox.stop", lab.name, ALL, succeeds=False).text
     assert lab.run(f"pgrep -u {worker.account}", check=False).stdout == ""
-    assert worker.run("true").returncode == 125
-    run_playbook("aiagent.sandbox.resume", lab.name, {"sandbox_only": "all"})
+    deploy(lab.name, {"worker": POLICY})
+    assert (worker.service_pid(), worker.run("true").returncode) == (0, 125)
+    run_playbook("aiagent.sandbox.resume", lab.name, ALL)
     assert worker.status()["state"] == "running"
+
+
+def test_it_is_verified_stopped_and_removed_without_a_deploy(lab, release, worker):
+    verify(lab.name)
+    if release != "0.1.0":
+        run_playbook("aiagent.sandbox.stop", lab.name, ALL)
+        assert lab.run(f"pgrep -u {worker.account}", check=False).stdout == ""
+        assert worker.run("true").returncode == 125
+        run_playbook("aiagent.sandbox.resume", lab.name, ALL)
+        assert worker.status()["state"] == "running"
     remove(lab.name, "all")
     assert lab.run(f"ls {worker.data}; find /etc/systemd /usr/local -name '*agent*sandbox*'").stdout == "placeholder\n"

@@ -18,40 +18,28 @@ def worker(lab):
 
 def redeploy(lab, request):
     inventory = request.path.parents[1] / "inventory"
-    return run_playbook(
-        "aiagent.sandbox.deploy",
-        lab.name,
-        {},
-        "-i",
-        inventory,
-        "-e",
-        f"sandbox_only=worker sandbox_root={request.path.parents[2] / 'shared'}",
-    )
+    variables = f"sandbox_only=worker sandbox_root={request.path.parents[2] / 'shared'}"
+    return run_playbook("aiagent.sandbox.deploy", lab.name, {}, "-i", inventory, "-e", variables)
 
 
 def test_every_control_holds_and_nothing_ordinary_is_denied(lab, worker):
     assert {control["result"] for control in worker.proof().values()} == {"held"}
     script = "\n".join(f"({script})" for script, _expected in JOBS.values())
-    assert (
-        worker.sh(f"set -e\n{script}", check=True).stdout.split()
-        == " ".join(expected for _script, expected in JOBS.values()).split()
-    )
+    expected = " ".join(expected for _script, expected in JOBS.values())
+    assert worker.sh(f"set -e\n{script}", check=True).stdout.split() == expected.split()
 
 
 def test_children_keep_the_label(worker):
-    label = worker.run(
-        "node", "-p", "require('child_process').execSync('cat /proc/self/attr/current') + ''"
-    ).stdout.strip()
+    code = "require('child_process').execSync('cat /proc/self/attr/current') + ''"
+    label = worker.run("node", "-p", code).stdout.strip()
     assert label.startswith("agent-sandbox.worker.")
     assert label.endswith(" (enforce)")
 
 
 def test_grants_streams_and_terminals_work_under_the_profile(lab, worker):
     script = "cat /srv/private/file /srv/réad*/file - && echo x >/srv/work/new && mv /srv/work/new /srv/work/renamed"
-    assert (
-        lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out").stdout
-        == "content\n" * 3
-    )
+    done = lab.run(f"{worker.command('sh', '-c', script)} </srv/public/file >/root/out && cat /root/out")
+    assert done.stdout == "content\n" * 3
     assert lab.run(f"script -qec '{worker.command('tty')}' /dev/null").stdout.strip().endswith("/dev/pts/0")
 
 
@@ -61,16 +49,17 @@ def test_the_profile_holds_where_a_mount_does_not(lab, worker, path):
     command = worker.command(
         "sh", "-c", f"cat {path}; ls -A /srv/work/conf/keys; echo ready; read go; ls -l {path}; cat {path}"
     )
-    # The helper would cover the file again, so it is held until the agent has had its try.
+    # The helper would mask the file again, so it is held until the agent has had its try.
     signal = "systemctl kill agent-sandbox.helper.service --signal"
-    replace = f"""until grep -qs ready /tmp/out; do sleep .1; done; {signal} STOP; sed -i '1i # replaced' {path}; echo go
+    replace = f"""until grep -qs ready /tmp/out; do sleep .1; done; {signal} STOP
+        sed -i '1i # replaced' {path}; echo go
         timeout 60 sh -c 'until grep -q -e cat: -e replaced /tmp/out; do sleep .1; done'; {signal} CONT"""
     try:
         output = lab.run(f"rm -f /tmp/out; ({replace}) | {command} >/tmp/out 2>&1; cat /tmp/out").stdout
     finally:
         lab.run(f"systemctl restart {worker.unit}")
-    assert output.startswith("ready\n"), "the covers are empty, and not denied"
-    assert "-rw-r--r--" in output, "the cover has fallen off"
+    assert output.startswith("ready\n"), "the masks are empty, and not denied"
+    assert "-rw-r--r--" in output, "the mask is gone"
     assert "Permission denied" in output
     denials = lab.run("agent-sandbox denials worker; agent-sandbox denials worker --suggest").stdout
     assert denials.count(path) == 1, "it is listed, and never suggested"
@@ -83,7 +72,7 @@ def test_a_loosened_profile_goes_red(lab, worker):
 
 
 @pytest.mark.thorough
-def test_an_unloaded_profile_goes_red_starts_nothing_and_is_mended(lab, worker, request):
+def test_an_unloaded_profile_goes_red_starts_nothing_and_is_repaired(lab, worker, request):
     eventually(lambda: worker.status()["state"] == "running")
     lab.run(f"apparmor_parser -R {PROFILE}")
     assert "in the running agent-sandbox-worker.service" in worker.broken()["apparmor.profile"]

@@ -1,4 +1,4 @@
-"""The apparmor_profile module, and the options of systemd_confinement that containers cannot enforce. The tests run in order."""
+"""The apparmor_profile module, and what containers cannot enforce of systemd_confinement. The tests run in order."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ UNIT = f"/run/systemd/system/{NAME}.service"
 
 
 def profile(readable, name=NAME, flags="attach_disconnected"):
-    return f"profile {name} flags=({flags}) {{\n /{{usr,lib,lib64,bin}}/** rmix,\n /etc/ld.so.cache r,\n {readable} r,\n signal,\n ^hat {{ }}\n}}\n"
+    rules = f" /{{usr,lib,lib64,bin}}/** rmix,\n /etc/ld.so.cache r,\n {readable} r,\n signal,\n ^hat {{ }}\n"
+    return f"profile {name} flags=({flags}) {{\n{rules}}}\n"
 
 
 def task(keywords=None, **arguments):
@@ -24,11 +25,8 @@ def may_read(lab, path):
 
 
 def loaded(lab):
-    return sorted(
-        line
-        for line in lab.run("cat /sys/kernel/security/apparmor/profiles").stdout.splitlines()
-        if line.startswith(NAME)
-    )
+    lines = lab.run("cat /sys/kernel/security/apparmor/profiles").stdout.splitlines()
+    return sorted(line for line in lines if line.startswith(NAME))
 
 
 def test_profile_is_predicted_then_enforced_then_left_alone(lab):
@@ -67,19 +65,13 @@ def test_rejected_profiles_leave_the_old_one_in_force(lab):
     assert not may_read(lab, "/etc/passwd")
 
 
-def test_complain_mode_is_mended_and_a_service_gets_profile_and_limits(lab):
+def test_complain_mode_is_repaired_and_a_service_gets_profile_and_limits(lab):
     lab.run(f"apparmor_parser --skip-cache --replace --Complain {FILE}")
     assert may_read(lab, "/etc/passwd")
     lab.run(f"cat >{UNIT} && systemctl start {NAME}", input="[Service]\nType=exec\nExecStart=/usr/bin/sleep 600\n")
     limits = {"memory": "64M", "cpu": "50%", "tasks": 20}
-    confine = {
-        "aiagent.sandbox.systemd_confinement": {
-            "unit": NAME,
-            "user": "alice",
-            "apparmor_profile": NAME,
-            "limits": limits,
-        }
-    }
+    options = {"unit": NAME, "user": "alice", "apparmor_profile": NAME, "limits": limits}
+    confine = {"aiagent.sandbox.systemd_confinement": options}
     try:
         outcome = run_playbook(
             [{**confine, "ignore_errors": True}, task(content=profile("/etc/hostname")), confine], lab.name

@@ -8,8 +8,8 @@ from tests.lab.people import Person
 SETTING = "/proc/sys/kernel/unprivileged_userns_clone"
 CHECKOUT = """git config --global user.name Alice; git config --global user.email a@lab.example
     git init -q src/app; echo key | tee src/app/login >src/app/.env"""
-WORK = """cat /proc/self/attr/current /home/alice/diary ~/diary /etc/coder.conf ~/.coder && test -z "$(cat .env login 2>&1)" &&
-    echo x >new && git add -A && git commit -qm One"""
+WORK = """cat /proc/self/attr/current /home/alice/diary ~/diary /etc/coder.conf ~/.coder &&
+    test -z "$(cat .env login 2>&1)" && echo x >new && git add -A && git commit -qm One"""
 
 
 def test_a_persons_run(lab):
@@ -21,7 +21,5 @@ def test_a_persons_run(lab):
         assert lab.run(f"cat {SETTING}").stdout == "0\n"
     assert label.startswith("agent-sandbox.coder.") and label.endswith(" (enforce)")
     assert rest == ["diary", "diary", "settingsetting"]
-    assert (
-        alice.bare("git log --format='%an %s'; git status --short; stat -c %U new").stdout
-        == "Alice One\n?? .env\n?? login\nalice\n"
-    )
+    done = alice.bare("git log --format='%an %s'; git status --short; stat -c %U new")
+    assert done.stdout == "Alice One\n?? .env\n?? login\nalice\n"

@@ -1,4 +1,7 @@
-"""After a real reboot a service comes back confined, a stopped one does not, and the host proves itself. Removal then leaves no profile."""
+"""After a real reboot a service comes back confined, a stopped one does not, and the host proves itself.
+
+A removal then leaves no profile.
+"""
 
 from __future__ import annotations
 
