@@ -1,13 +1,13 @@
 ---
 # In batches, the role alone would find a mistyped name only after the first hosts had changed.
-- name: Check the chosen names before a rollout in batches
+- name: Check the names in sandbox_only before a rollout in batches
   hosts: "{{ 'all' if sandbox_serial is defined and sandbox_only is defined else '!all' }}"
   gather_facts: false
   become: true
   vars:
     ansible_pipelining: true
   tasks:
-    - name: Check the chosen names
+    - name: Check the names in sandbox_only
       ansible.builtin.import_role:
         name: aiagent.sandbox.deploy
         tasks_from: check_names

@@ -30,17 +30,17 @@ options: {}
 requirements:
   - Linux with systemd 249 or later, macOS 13 or later, or Windows 10 1809 or later
 notes:
-  - On Windows, an administrator stands for root.
-  - For macOS and Windows, this has run only against fakes.
+  - On Windows, use an administrator's account where this page says root.
+  - For macOS and Windows, this has been tested only against fakes of those systems.
 """
 
     ONLY = r"""
 options:
   only:
     description:
-      - The agents to act on, as a list of names or one string with commas, or V(all).
-      - A name that a host does not have is passed over with a warning, since hosts have different agents.
-        The roles fail if no host has it.
+      - The agents to act on. Give a list of names, one string of names with commas between them, or V(all).
+      - A name that a host does not have is skipped with a warning, since hosts can have different agents. The roles
+        fail if no host has it.
     type: raw
 """
 

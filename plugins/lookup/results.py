@@ -8,9 +8,10 @@ name: results
 short_description: What one of this collection's tasks did on each host
 version_added: 0.2.0
 description:
-  - Sums up a registered result for the hosts of the current batch, and for those that failed or were unreachable before it.
-    The roles hand this to M(ansible.builtin.set_stats).
-  - It holds no text from a host but the names of agents and controls, because AWX turns artifacts into the next job's variables.
+  - Summarises a registered result for each host of the current batch, and for each host that failed or was unreachable
+    in an earlier batch. The roles pass this to M(ansible.builtin.set_stats).
+  - Apart from the names of agents and controls, the summary contains no text that came from a host, because AWX turns
+    it into variables of the next job.
 options:
   _terms:
     description: The name of the variable in which each host's result was registered.

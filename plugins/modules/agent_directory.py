@@ -9,44 +9,48 @@ module: agent_directory
 short_description: Manage a folder that belongs to an agent
 version_added: 0.1.0
 description:
-  - Makes a folder for an agent's account, and mends its owner and mode.
-  - It follows no link that someone other than root could plant, on the way to the folder or inside it.
-  - A folder that belongs to anybody but O(owner) or root is never taken over or deleted.
+  - Creates a folder for an agent's account, and corrects its owner and mode if they have changed.
+  - Never follows a symbolic link that a user other than root could have created, on the way to the folder or inside it.
+  - Never takes over or deletes a folder that belongs to an account other than O(owner) or root.
 options:
   path:
     description:
-      - An absolute path. Root alone must be able to write each folder above it. Missing ones are made, and stay after removal.
-      - System folders are refused. Those are the folders directly in C(/) and C(/var), C(/root) with all in it,
-        and whatever a policy may not grant for writing, such as C(/etc), C(/usr) and C(/run).
+      - The folder's absolute path. Every folder above it must be writable only by root. Missing parent folders are
+        created, and are not deleted with the folder.
+      - System folders are refused. These are the folders directly in C(/) and C(/var), C(/root) and everything in it,
+        and the folders that a policy may not make writable, such as C(/etc), C(/usr) and C(/run).
     type: str
     required: true
   owner:
     description:
-      - An account that M(aiagent.sandbox.agent_user) or M(aiagent.sandbox.deploy) made.
-      - In check mode, an account that does not exist yet gives a warning. With O(state=absent), it may have been removed already.
+      - An account that M(aiagent.sandbox.agent_user) or M(aiagent.sandbox.deploy) created.
+      - The account must exist, except with O(state=absent). In check mode, a missing account only gives a warning.
     type: str
     required: true
   mode:
-    description: The folder's own mode, in octal and in quotes. What it holds keeps its modes.
+    description: The mode of the folder itself, in octal and in quotes. The modes of the files inside it are not
+      changed.
     type: raw
     default: "0700"
   state:
-    description: V(absent) hands the folder and the owner's files in it to root, with mode V(0700).
+    description: V(absent) takes the folder away from the agent and keeps the data. The folder and the agent's files in
+      it then belong to root, and the folder has mode V(0700).
     type: str
     choices: [present, absent]
     default: present
   purge:
-    description: With O(state=absent), delete the folder and all that it holds.
+    description: With O(state=absent), delete the folder and everything in it.
     type: bool
     default: false
   adopt:
     description:
-      - Allow a folder that belongs to root and is not empty to be given to O(owner), root's files in it included, or to be purged.
-      - Data that an earlier O(state=absent) kept is such a folder.
+      - Allow the module to act on a folder that belongs to root and is not empty. It then gives the folder and root's
+        files in it to O(owner), or deletes them with O(purge).
+      - You need this for data that an earlier O(state=absent) kept.
     type: bool
     default: false
 notes:
-  - A folder with a mount inside it is not handed over or purged.
+  - The module refuses to change the owner of, or to purge, a folder that has a mount inside it.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.linux
@@ -76,7 +80,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 path:
-  description: The folder's real path, after root's own links.
+  description: The folder's real path, with symbolic links resolved.
   type: str
   returned: success
   sample: /srv/triage
@@ -85,6 +89,11 @@ changes:
   type: list
   elements: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

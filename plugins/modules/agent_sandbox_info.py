@@ -9,16 +9,18 @@ module: agent_sandbox_info
 short_description: List a host's agents, with their states and last proofs
 version_added: 0.2.0
 description:
-  - Returns what C(agent-sandbox status --json) says of each agent. It needs no policy, and changes no setting.
-  - If the host has a policy, it also says how the agents differ from it.
-  - It does not fail when a proof does. Use M(aiagent.sandbox.verify) for that.
+  - Returns the same information about each agent as C(agent-sandbox status --json). It needs no policy, and changes no
+    settings.
+  - That includes the agent's last proof, which is the result of testing each of its sandbox's controls on the host.
+  - If the inventory has a policy for the host, the module also reports how the deployed agents differ from it.
+  - A failed proof does not fail this module. Use M(aiagent.sandbox.verify) for that.
 options:
   prove:
-    description: Prove the agents now. Otherwise their last proofs are returned, which takes a fraction of the time.
+    description: Test the agents' controls now. Otherwise the stored results are returned, which is much faster.
     type: bool
     default: false
   denials:
-    description: Add the 50 hosts that each agent was refused most often in the last 7 days.
+    description: For each agent, also return the 50 destinations that it was refused most often in the last 7 days.
     type: bool
     default: false
 extends_documentation_fragment:
@@ -44,8 +46,8 @@ EXAMPLES = r"""
 RETURN = r"""
 agents:
   description:
-    - Each agent by name. Empty on a host that was never deployed.
-    - An agent that could not be read or proved has the cause in C(error), and may lack every other key.
+    - The status of each agent, by name. Empty on a host that was never deployed to.
+    - If an agent could not be read or tested, its C(error) gives the cause, and its other keys may be missing.
   type: dict
   returned: success
   sample:
@@ -61,23 +63,30 @@ agents:
         time: "2026-01-05T09:30:00Z"
         passed: true
         controls:
-          - {id: files.temp, result: held, required: true, method: attempted, evidence: ["write its own /tmp: worked"]}
+          - id: files.temp
+            result: held
+            required: true
+            method: attempted
+            evidence: ["write its own /tmp: worked"]
 expected:
-  description: The chosen agents that the inventory's policy puts on this host. Null if the host has no policy, or none of it can be read.
+  description: The selected agents that the inventory's policy puts on this host. Null if the host has no policy, or if
+    none of the policy can be read.
   type: list
   elements: str
   returned: always
 unreadable:
-  description: The policy's variables that cannot be read, and whose agents RV(expected) therefore lacks.
+  description: The policy variables that could not be read. Their agents are missing from RV(expected).
   type: list
   elements: str
   returned: success
 differences:
-  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that differ, and V(code).
+  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that
+    differ. The name V(code) means that the agent's code differs.
   type: dict
   returned: when the host answered
 not_compared:
-  description: For each agent, the secrets, keys and code that the controller could not read.
+  description: For each agent, the secrets, keys and code that were not compared, because the controller could not read
+    them.
   type: dict
   returned: when the host answered
 policy_error:
@@ -85,13 +94,18 @@ policy_error:
   type: str
   returned: when the host answered
 host_halt:
-  description: The record of the stop of all agents that holds the host, or null.
+  description: Who stopped all agents on this host, when and why. Null unless such a stop is in force.
   type: dict
   returned: success
 platform:
   description: V(Linux), V(Darwin) or V(Windows).
   type: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

@@ -9,30 +9,36 @@ module: agent_user
 short_description: Manage a locked account for an agent
 version_added: 0.1.0
 description:
-  - Makes a system account that cannot log in, with a group of the same name and id and no other group. Any drift is mended.
-  - The account's comment field marks it as this collection's. An account or a group that somebody else made is never adopted or deleted.
-  - The account of an agent that M(aiagent.sandbox.deploy) manages is refused.
-  - Installs the package that provides C(useradd) if it is missing.
+  - Creates a system account that cannot log in. Its only group has the same name and id. If the account has been
+    changed since, the module changes it back.
+  - The account's comment field marks it as created by this collection. The module never takes over or deletes an
+    account or a group without that mark.
+  - The module refuses the account of an agent that M(aiagent.sandbox.deploy) manages.
+  - It installs the package that provides C(useradd) if that is missing.
 options:
   name:
     description:
-      - The name of the account and of its group, of up to 31 lower-case letters, digits, V(_) and V(-).
-      - Deploy calls its accounts C(agent-NAME) and adopts none, so such a name blocks a later agent C(NAME).
+      - The name of the account and of its group. It may have up to 31 lower-case letters, digits, V(_) and V(-).
+      - Avoid names like C(agent-NAME). M(aiagent.sandbox.deploy) needs that name for an agent called C(NAME), and fails
+        if the account already exists.
     type: str
     required: true
   uid:
     description:
       - The user id, which is also the group id. It cannot be changed later.
-      - By default, a free system id that no agent on this host has or had.
+      - The default is a free system id that no agent on this host has ever had.
     type: int
   home:
-    description: The home in the account's entry. It is not created; use M(aiagent.sandbox.agent_directory).
+    description: The account's home folder. This module does not create it. Use M(aiagent.sandbox.agent_directory) for
+      that.
     type: str
     default: /nonexistent
   state:
     description:
-      - V(absent) deletes the account and its group, and keeps its files. It fails while the account has a process.
-      - The id is then recorded under C(/var/lib/agent-sandbox), so that this collection does not pick it again.
+      - V(absent) deletes the account and its group, and keeps its files. It fails while the account has a running
+        process.
+      - The id of a deleted account is recorded under C(/var/lib/agent-sandbox), so that this collection does not reuse
+        it.
     type: str
     choices: [present, absent]
     default: present
@@ -75,6 +81,11 @@ changes:
   type: list
   elements: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

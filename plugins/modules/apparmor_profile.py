@@ -9,28 +9,33 @@ module: apparmor_profile
 short_description: Load an AppArmor profile in enforce mode
 version_added: 0.1.0
 description:
-  - Validates a profile, loads it, and stores it in C(/etc/apparmor.d) for the next boot. A rejected profile leaves the old one in force.
-  - Check mode validates too, where C(apparmor_parser) is installed. A real run installs it if it is missing.
-  - Fails on a host without AppArmor, unless O(state=absent).
-  - A comment on the file's last line marks it as this collection's. Anybody else's profile is never replaced or removed.
+  - Validates a profile, loads it, and stores it in C(/etc/apparmor.d) so that it is loaded at boot. If the new profile
+    is invalid, the old one stays in force.
+  - The module installs C(apparmor_parser) if that is missing. Check mode validates the profile only if it is already
+    installed.
+  - The module fails on a host without AppArmor, unless O(state=absent).
+  - A comment on the file's last line marks it as created by this collection. The module never replaces or removes a
+    profile without that mark.
 options:
   name:
-    description: The name of the profile and of its file, of letters, digits, V(_), V(.) and V(-).
+    description: The name of the profile and of its file. It may have letters, digits, V(_), V(.) and V(-).
     type: str
     required: true
   content:
     description:
       - The profile's text. Required with O(state=present).
-      - It must define the profile O(name) and no other, except its children and hats, and set no other mode, such as C(complain).
+      - It must define the profile O(name), and no other except that profile's children and hats. It must not set a mode
+        other than enforce, such as C(complain).
       - A profile for M(aiagent.sandbox.systemd_confinement) needs the flag C(attach_disconnected).
     type: str
   state:
-    description: V(absent) unloads the profile and deletes its file. Processes that run under it are no longer confined by it.
+    description: V(absent) unloads the profile and deletes its file. Processes that are running under it are then no
+      longer confined by it.
     type: str
     choices: [present, absent]
     default: present
 notes:
-  - A change to a file that the profile includes counts as a change, and the profile is loaded again.
+  - If a file that the profile includes has changed, the module reloads the profile and reports a change.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.linux
@@ -66,6 +71,11 @@ changes:
   type: list
   elements: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

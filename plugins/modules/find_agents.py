@@ -9,8 +9,9 @@ module: find_agents
 version_added: 0.3.0
 short_description: Internal to the roles
 description:
-  - Finds the agents that a host has or should have, so that a mistyped name in O(only) is noticed before anything changes.
-  - Do not call it yourself. Its options and results change with any release.
+  - Lists the agents that a host has or should have, so that a role notices a mistyped name in O(only) before it changes
+    anything.
+  - Do not call it yourself. Its options and results can change in any release.
 options:
   needs_policy:
     description: Do not connect to a host that has no policy.
@@ -28,7 +29,8 @@ EXAMPLES = r"""
 
 RETURN = r"""
 found:
-  description: The agents of the policy. If that lacks a name in O(only), also those that are deployed or whose data was kept.
+  description: The agents in the host's policy. If a name in O(only) is not among them, the list also has the agents
+    that are deployed or whose data was kept.
   type: list
   elements: str
   returned: always

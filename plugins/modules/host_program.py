@@ -9,8 +9,9 @@ module: host_program
 short_description: Internal to the collection's actions
 version_added: 0.2.0
 description:
-  - Runs the host's part of an action, such as gathering facts for M(aiagent.sandbox.deploy) or applying its plans.
-  - Do not call it yourself. Its options and results change with any release.
+  - Runs the part of an action that happens on the host, such as gathering facts for M(aiagent.sandbox.deploy) or
+    applying its plans.
+  - Do not call it yourself. Its options and results can change in any release.
 options:
   call:
     description: What to do.
@@ -25,7 +26,8 @@ options:
     type: str
     required: true
   installed:
-    description: Where the host may have that program already, with its bytecode.
+    description: The path of the installed program. If that has the same source, it is used instead, because it starts
+      faster.
     type: path
     required: true
 extends_documentation_fragment: aiagent.sandbox.common
@@ -39,14 +41,19 @@ EXAMPLES = r"""
 
 RETURN = r"""
 facts:
-  description: The host's abilities, and the state of the accounts and paths.
+  description: What the host supports, and the state of the agents' accounts and paths.
   type: dict
   returned: when facts are asked for
 resend:
-  description: The archives that the host lacks. With this key, nothing was changed.
+  description: The archives that the host needs and does not have. If this is returned, nothing was changed.
   type: list
   elements: str
   returned: when a request must be planned again
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 import base64
@@ -90,7 +97,7 @@ def main() -> None:
     with tempfile.NamedTemporaryFile(prefix="agent-sandbox-") as sent:
         sent.write(base64.b64decode(module.params["program"]))
         sent.flush()
-        # The installed copy has bytecode, which saves half of a deploy that changes nothing.
+        # The installed copy has bytecode, which halves the time of a deploy that changes nothing.
         sys.path.insert(0, installed if is_trusted_copy(installed, sent.name) else sent.name)
         importlib.import_module("agent_sandbox._cli.ansible_calls").answer(module, module.params["call"], arguments)
 

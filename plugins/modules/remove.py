@@ -9,14 +9,14 @@ module: remove
 short_description: Remove agents from a host
 version_added: 0.1.0
 description:
-  - Ends the agents' processes and undoes what the host's manifest records for them. It needs no policy.
-  - With the last agent, the C(agent-sandbox) program and the shared units go too.
-  - O(only) must be given.
+  - Ends the agents' processes, and undoes everything that the host has recorded as set up for them. It needs no policy.
+  - Removing the last agent also removes the C(agent-sandbox) program and the services that agents share.
+  - O(only) is required.
 options:
   purge:
     description:
-      - Also delete the agents' homes and data, those of agents removed earlier included.
-      - Otherwise they stay under C(/var/lib/agent-sandbox/data) and are handed to root.
+      - Also delete the agents' homes and data. This works for agents that were removed earlier too.
+      - Otherwise the data stays under C(/var/lib/agent-sandbox/data), and root becomes its owner.
     type: bool
     default: false
 extends_documentation_fragment:
@@ -43,6 +43,11 @@ changes:
   type: list
   elements: str
   returned: always
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

@@ -6,23 +6,24 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: report
-short_description: Write the fleet's report on the controller
+short_description: Write a report about all hosts on the controller
 version_added: 0.2.0
 description:
-  - Writes C(report.json), C(report.xml) (JUnit) and C(report.html) from what M(aiagent.sandbox.agent_sandbox_info) returned for every
-    host of the play. The role of the same name does both steps.
-  - Run it once. With C(serial), it is skipped until the last batch.
+  - Writes C(report.json), C(report.xml) (JUnit) and C(report.html) from what M(aiagent.sandbox.agent_sandbox_info)
+    returned for each host of the play. The role C(aiagent.sandbox.report) runs both modules for you.
+  - Run it with C(run_once). With C(serial), it is skipped until the last batch.
 options:
   registered:
     description: The name of the variable in which each host's result was registered.
     type: str
     required: true
   dest:
-    description: The folder on the controller. It is made if need be.
+    description: The folder on the controller to write to. It is created if it is missing.
     type: path
     required: true
   only:
-    description: The agents that the hosts were asked about, if not all. The report says so, and a name that no host has or should have is an error.
+    description: The agents that the hosts were asked about, if that was not all of them. The report states this
+      selection. A name that is on no host and in no host's policy is an error.
     type: raw
 attributes:
   check_mode:
@@ -46,7 +47,8 @@ EXAMPLES = r"""
 
 RETURN = r"""
 results_by_host:
-  description: Each host's status, and each of its agents' status, flags and failed controls. It holds no text from a host but names.
+  description: The status of each host, and the status, flags and failed controls of each of its agents. Apart from
+    names, it contains no text that came from a host.
   type: dict
   returned: when the report was made
 passed:
@@ -54,8 +56,13 @@ passed:
   type: bool
   returned: when the report was made
 summary:
-  description: The verdict, one line for each kind of problem, and the page's path.
+  description: The overall result, one line for each kind of problem, and the path of the HTML page.
   type: list
   elements: str
   returned: when the report was made
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: agent-unknown
 """

@@ -9,9 +9,11 @@ module: resume
 short_description: Let stopped agents run again
 version_added: 0.2.0
 description:
-  - Lifts what M(aiagent.sandbox.stop) did, and starts the agents' services and published ports under the policy now in force.
-  - A host that a stop of all agents holds is released only when all agents are resumed, not by naming them.
-  - It needs no policy, and leaves an agent that is not stopped alone.
+  - Undoes M(aiagent.sandbox.stop). It starts the agents' services and published ports again, under the policy that is
+    deployed now.
+  - After a stop of all agents, the host also keeps newly deployed agents from starting. Only resuming all agents ends
+    that. Resuming them by name does not.
+  - It needs no policy, and does not touch an agent that is not stopped.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.every_platform
@@ -27,15 +29,20 @@ EXAMPLES = r"""
 
 RETURN = r"""
 host_halt:
-  description: The record of the stop of all agents that holds the host, or null.
+  description: Who stopped all agents on this host, when and why. Null unless such a stop is still in force.
   type: dict
   returned: success
 agents:
-  description: Each chosen agent by name. Its C(halt) is null once the stop is lifted.
+  description: Each selected agent, by name. Its C(halt) is null once it has been resumed.
   type: dict
   returned: success
   sample:
     triage: {halt: null}
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

@@ -9,13 +9,16 @@ module: seatbelt_profile
 short_description: Write a default-deny Seatbelt profile for sandbox-exec
 version_added: 0.2.0
 description:
-  - Writes C(/etc/sandbox.d/NAME.sb) on a Mac, for C(sandbox-exec -f).
-  - It allows the system's programs, what Python, Node and git need to run, and the listed paths and loopback ports.
-  - A program is started under the profile before it is stored, in check mode too. A rejected profile leaves the old one in place.
-  - Anybody else's profile is never replaced or removed.
+  - Writes the profile C(/etc/sandbox.d/NAME.sb) on a Mac, for use with C(sandbox-exec -f).
+  - The profile allows the system's programs, what Python, Node and git need to run, and the paths and loopback ports
+    that you list. It denies everything else.
+  - The module tests the profile by starting a program under it, in check mode too. If that fails, the old profile stays
+    in place.
+  - It never replaces or removes a profile that it did not write.
 options:
   name:
-    description: The name of the file, of letters, digits, V(_), V(.) and V(-). Denials in the unified log carry C(seatbelt.NAME).
+    description: The name of the file, without C(.sb). It may have letters, digits, V(_), V(.) and V(-). Denials in the
+      macOS unified log are tagged C(seatbelt.NAME).
     type: str
     required: true
   read:
@@ -34,7 +37,8 @@ options:
     elements: str
     default: []
   connect_ports:
-    description: TCP ports of the host itself that may be reached. Seatbelt cannot name other hosts, so put a proxy on one.
+    description: TCP ports on this host that the program may connect to. Seatbelt cannot filter by remote host, so run a
+      proxy on one of these ports for outside access.
     type: list
     elements: int
     default: []
@@ -44,7 +48,8 @@ options:
     elements: int
     default: []
   system_trust:
-    description: Allow the system's certificate service, which Go programs need for TLS. It fetches URLs from certificates, outside the sandbox.
+    description: Allow the system's certificate service, which Go programs need for TLS. That service runs outside the
+      sandbox and fetches URLs that certificates name, so a program could use it to send data out.
     type: bool
     default: false
   state:
@@ -56,7 +61,7 @@ requirements:
   - macOS 13 or later
 notes:
   - This module has run only against a fake C(sandbox-exec), not on a Mac.
-  - The profile gives no file permissions and no account. The program has those of whoever starts it.
+  - The profile only takes rights away. The program runs with the account and file permissions of whoever starts it.
 extends_documentation_fragment:
   - aiagent.sandbox.common
 author: The aiagent.sandbox developers (!UNKNOWN)
@@ -88,6 +93,11 @@ changes:
   type: list
   elements: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

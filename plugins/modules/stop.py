@@ -9,13 +9,15 @@ module: stop
 short_description: Stop agents until they are resumed
 version_added: 0.2.0
 description:
-  - Kills every process of the chosen agents, people's runs included, and takes their network down.
-  - New starts are refused, across reboots and deploys, until M(aiagent.sandbox.resume). All data stays.
-  - A stop of all agents also holds the host, so that an agent which is first deployed afterwards does not start.
-  - It needs no policy, and does not wait for a deploy that is under way.
+  - Kills every process of the selected agents, including runs that users started, and cuts off their network access.
+  - The agents cannot be started again until you run M(aiagent.sandbox.resume), even after a reboot or a deploy. Their
+    data is kept.
+  - Stopping all agents also keeps any agent that is deployed to the host later from starting.
+  - It needs no policy, and does not wait for a deploy that is in progress.
 options:
   reason:
-    description: Kept with the stop, and shown to whoever tries to start the agent. A second stop keeps it, and adds C(later_reason).
+    description: Why the agents are stopped. It is shown to anyone who tries to start one. If an agent is already
+      stopped, its first reason is kept, and this one is stored as C(later_reason).
     type: raw
 extends_documentation_fragment:
   - aiagent.sandbox.common
@@ -32,16 +34,21 @@ EXAMPLES = r"""
 
 RETURN = r"""
 host_halt:
-  description: The record of the stop of all agents that holds the host, or null.
+  description: Who stopped all agents on this host, when and why. Null unless such a stop is in force.
   type: dict
   returned: success
 agents:
-  description: Each chosen agent by name, with the record of its stop.
+  description: Each selected agent, by name. Its C(halt) says who stopped it, when and why.
   type: dict
   returned: success
   sample:
     triage:
       halt: {time: "2026-01-05T09:30:00Z", by: admin, reason: A key has leaked.}
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

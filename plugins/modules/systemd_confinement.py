@@ -9,23 +9,26 @@ module: systemd_confinement
 short_description: Confine an existing systemd service
 version_added: 0.1.0
 description:
-  - Adds a drop-in that runs your own service in an empty root. It sees the system's programs, the parts of C(/etc) that programs need,
-    its own temp, and what O(read) and O(write) grant. Grant its program and working directory too, unless they lie in C(/usr).
-  - The service gains no privilege, sees no other account's processes, and has its system calls filtered.
-  - Each run checks the service's running processes against the kernel. The task fails if the service fails right after
-    its restart, or if one of its processes is then still outside the confinement.
-  - This is weaker than M(aiagent.sandbox.deploy). No launcher checks the fence at each start, and no probe tries it.
-    Grants are not idmapped. The network is all or nothing.
-  - Bad input is an error before any change. In check mode, a missing unit, account, path, permission or profile gives a warning
-    instead, since an earlier task may provide it.
+  - Adds a drop-in that runs your own service in an empty root file system. The service sees the system's programs, the
+    parts of C(/etc) that programs need, private temporary folders, and the paths in O(read) and O(write). List its
+    program and working directory there too, unless they are in C(/usr).
+  - The service cannot gain privileges or see other accounts' processes, and its system calls are filtered.
+  - Every time it runs, the module asks the kernel whether the service's processes are confined. It fails if the service
+    fails right after its restart, or if one of its processes is then still unconfined.
+  - This is weaker than M(aiagent.sandbox.deploy). Nothing checks the confinement at each start, and nothing tests it
+    from inside. The account needs its own permissions on the listed paths. Network access is all or nothing.
+  - Invalid input fails the task before anything is changed. In check mode, a missing unit, account, path, permission or
+    profile only gives a warning, since an earlier task may create it.
 options:
   unit:
     description:
-      - The service, with or without C(.service). An instance of a template is fine; the template itself is not.
-      - A unit is refused if its C(ExecStart=) begins with C(+) or C(!), if it has C(JoinsNamespaceOf=),
-        or if a later drop-in could override this one.
-      - It is also refused if root would use a file that the service can replace, for a command that begins with C(+) or C(!),
-        C(EnvironmentFile=), C(LoadCredential=) or a standard stream. Move that file, or list it in O(hide).
+      - The service's name, with or without C(.service). You can name an instance of a template, but not the template
+        itself.
+      - A unit is refused if its C(ExecStart=) begins with C(+) or C(!), if it has C(JoinsNamespaceOf=), or if it has a
+        drop-in that sorts later and could override this one.
+      - It is also refused if systemd would run or open, as root, a file that the service can replace. That applies to
+        commands that begin with C(+) or C(!), C(EnvironmentFile=), C(LoadCredential=) and the standard streams. Move
+        such a file, or list it in O(hide).
     type: str
     required: true
   user:
@@ -33,26 +36,30 @@ options:
     type: str
   read:
     description:
-      - Files and folders that the service may read. O(user) must have the permission already.
-      - Each is an absolute path with no link and no quote in it, whose parents root alone can write.
-      - A grant that would defeat the sandbox, such as C(/), C(/run) or C(/proc), is refused.
+      - Files and folders that the service may read. Their permissions must already let O(user) read them.
+      - Each must be an absolute path without symbolic links or quotes. The folders above it must be writable only by
+        root.
+      - A path that would defeat the sandbox, such as C(/), C(/run) or C(/proc), is refused.
     type: list
     elements: str
     default: []
   write:
-    description: Files and folders that the service may also change, under the rules of O(read). System folders such as C(/etc) are refused.
+    description: Files and folders that the service may read and change. The rules for O(read) apply. System folders
+      such as C(/etc) are refused.
     type: list
     elements: str
     default: []
   hide:
     description:
-      - Paths that the service cannot open. O(hide) beats O(write), which beats O(read).
-      - Inside a write grant, the path must lie directly in the granted folder, unless root alone can rename the folders between.
+      - Paths that the service cannot open. O(hide) takes precedence over O(write), and O(write) over O(read).
+      - A path inside a O(write) folder must be directly in that folder, unless only root can rename the folders in
+        between.
     type: list
     elements: str
     default: []
   limits:
-    description: Limits on all of the service's processes together. One whose cgroup controller the host lacks is an error.
+    description: Limits on all of the service's processes together. The task fails if the host lacks the cgroup
+      controller for one of them.
     type: dict
     suboptions:
       memory:
@@ -66,8 +73,8 @@ options:
         type: int
   network:
     description:
-      - V(false) leaves the service a loopback of its own.
-      - V(true) leaves it the host's whole network, local services and abstract sockets included.
+      - With V(false), the service has only a private loopback interface.
+      - With V(true), it has the host's whole network, including local services and abstract sockets.
     type: bool
     default: false
   apparmor_profile:
@@ -75,9 +82,10 @@ options:
     type: str
   restart:
     description:
-      - Restart the service if it is running, and the drop-in changed or one of its processes is not confined by it.
-        A stopped service is never started.
-      - With V(false), a running service keeps its old settings until you restart it, and each run warns of that.
+      - Restart a running service if the drop-in changed, or if one of its processes is not confined by it. A stopped
+        service is never started.
+      - With V(false), a running service keeps its old settings until you restart it, and the module warns about that
+        each time.
     type: bool
     default: true
   state:
@@ -86,9 +94,9 @@ options:
     choices: [present, absent]
     default: present
 notes:
-  - The drop-in replaces the unit's own account, binds, root, capabilities and system call filter.
-  - The unit keeps its C(StateDirectory=) and the like, its credentials and the sockets that systemd passes to it.
-    Its other commands that begin with C(+) or C(!) keep root's rights, and give a warning.
+  - The drop-in overrides the unit's account, bind mounts, root directory, capabilities and system call filter.
+  - The unit keeps its C(StateDirectory=) and similar folders, its credentials, and the sockets that systemd passes it.
+  - Commands other than C(ExecStart=) that begin with C(+) or C(!) still run as root, and give a warning.
   - If the unit's files changed since systemd read them, systemd is reloaded before the unit is checked.
 extends_documentation_fragment:
   - aiagent.sandbox.common
@@ -106,7 +114,7 @@ EXAMPLES = r"""
     hide: [/opt/triage/.env]
     limits: {memory: 2G, cpu: 200%, tasks: 512}
 
-- name: Lift the confinement
+- name: Remove the confinement
   aiagent.sandbox.systemd_confinement:
     unit: triage.service
     state: absent
@@ -127,6 +135,11 @@ changes:
   type: list
   elements: str
   returned: success
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: needs-root
 """
 
 from ansible.module_utils.basic import AnsibleModule

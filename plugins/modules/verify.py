@@ -9,11 +9,14 @@ module: verify
 short_description: Prove that the boundaries of a host's agents hold
 version_added: 0.1.0
 description:
-  - Runs C(agent-sandbox verify) on the host, which probes every control of every deployed agent through the real launcher.
-  - Fails when a control is C(broken), or when a required one is C(untested).
-  - Needs no policy. It changes no setting and disturbs no running agent, so it also runs in check mode.
-  - If the host has a policy, also fails when an agent is missing, is not in the policy, or differs from it in settings, code, secrets or keys.
-    Secrets, keys and code that the controller cannot read are named, and not compared. The variable C(sandbox_root) says where code lies.
+  - Runs C(agent-sandbox verify) on the host. That starts a test program in each deployed agent's sandbox, the same way
+    that the agent starts, and tests every control.
+  - Fails if a control is C(broken), or if a required control is C(untested).
+  - It needs no policy. It changes no settings and does not disturb running agents, so it also runs in check mode.
+  - If the inventory has a policy for the host, the module also fails if an agent is missing, is not in the policy, or
+    has other settings, code, secrets or keys than the policy says.
+  - Secrets, keys and code that the controller cannot read are listed in the result, and are not compared. The variable
+    C(sandbox_root) names the folder that C(code) paths are relative to.
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.every_platform
@@ -30,7 +33,8 @@ EXAMPLES = r"""
 
 RETURN = r"""
 agents:
-  description: The proof of each agent, by name, with each control's result. C(agent-sandbox verify --json) on the host adds the evidence.
+  description: The proof of each agent, by name, with the result of each control. For the evidence behind each result,
+    run C(agent-sandbox verify --json) on the host.
   type: dict
   returned: when the probe ran
   sample:
@@ -52,11 +56,13 @@ expected:
   elements: str
   returned: always
 differences:
-  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that differ, and V(code).
+  description: For each agent that is not deployed as the policy says, the names of the settings, secrets and keys that
+    differ. The name V(code) means that the agent's code differs.
   type: dict
   returned: when the host answered
 not_compared:
-  description: For each agent, the secrets, keys and code that the controller could not read.
+  description: For each agent, the secrets, keys and code that were not compared, because the controller could not read
+    them.
   type: dict
   returned: when the host answered
 policy_error:
@@ -68,6 +74,11 @@ summary:
   type: list
   elements: str
   returned: when the probe ran
+error_code:
+  description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+  type: str
+  returned: failure, unless Ansible itself rejected the task or lost the connection
+  sample: proof-failed
 """
 
 from ansible.module_utils.basic import AnsibleModule

@@ -1,5 +1,5 @@
 ---
-- name: Check the chosen names
+- name: Check the names in sandbox_only
   ansible.builtin.include_tasks: check_names.yml
   when: sandbox_only is defined
 
@@ -14,12 +14,12 @@
         ansible_pipelining: true
       register: sandbox_deployed
 
-    - name: Show the proof of what changed
+    - name: Show the proof of each changed agent
       ansible.builtin.debug:
         msg: "{{ sandbox_deployed.summary }}"
       when: sandbox_deployed.summary | length > 0
   always:
-    - name: Keep the results as artifacts
+    - name: Save the results as job artifacts
       ansible.builtin.set_stats:
         data:
           sandbox_deploy_results: "{{ lookup('aiagent.sandbox.results', 'sandbox_deployed') }}"

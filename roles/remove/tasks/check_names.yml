@@ -1,10 +1,10 @@
 ---
-- name: Find the chosen agents
+- name: List the agents that each host has or should have
   aiagent.sandbox.find_agents:
     only: "{{ sandbox_only }}"
   register: sandbox_found
 
-- name: Refuse a name that no host has
+- name: Fail if no host has one of the named agents
   aiagent.sandbox.roll_call:
     registered: sandbox_found
     only: "{{ sandbox_only }}"

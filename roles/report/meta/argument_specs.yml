@@ -3,23 +3,24 @@ argument_specs:
   main:
     short_description: Report on the whole fleet
     description:
-      - Proves every host, and writes JSON, JUnit XML and one HTML page on the controller.
-      - It needs no policy. The result is in C(sandbox_reported).
+      - Tests the agents' controls on every host, and writes a report on the controller as JSON, JUnit XML and HTML.
+      - It needs no policy. The result is registered in C(sandbox_reported).
     options:
       sandbox_root:
-        description: The folder on the controller that C(code) is relative to, as for a deploy.
+        description: The folder on the controller that an agent's C(code) path is relative to, as for a deploy.
         type: raw
       sandbox_only:
         description: The agents to report on, as a list of names, or C(all), which is the default.
         type: raw
       sandbox_report_dir:
-        description: The folder on the controller. By default, C(sandbox-report) in the current one.
+        description: The folder on the controller to write to. The default is C(sandbox-report) in the current
+          directory.
         type: path
       sandbox_report_prove:
-        description: Prove the agents now. Otherwise each host's last proof is used.
+        description: Test the agents' controls now. Otherwise the report uses each host's stored results.
         type: bool
         default: true
       sandbox_report_strict:
-        description: Fail, after writing the report, unless it passed.
+        description: After writing the report, fail if it lists a problem or if no agent was proved.
         type: bool
         default: false

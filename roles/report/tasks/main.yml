@@ -1,6 +1,6 @@
 ---
 # Every host stays in the play, so that the report is written even if none answers.
-- name: Gather the proofs # noqa: ignore-errors
+- name: Collect each agent's status and proof # noqa: ignore-errors
   aiagent.sandbox.agent_sandbox_info:
     only: "{{ sandbox_only | default(omit) }}"
     prove: "{{ sandbox_report_prove | default(true) }}"
@@ -17,7 +17,7 @@
   register: sandbox_reported
   run_once: true # noqa: run-once[task]
 
-- name: Keep the results as artifacts
+- name: Save the results as job artifacts
   ansible.builtin.set_stats:
     data:
       sandbox_report_passed: "{{ sandbox_reported.passed }}"
@@ -26,7 +26,7 @@
   when: sandbox_reported is not skipped
   run_once: true # noqa: run-once[task]
 
-- name: Show the verdict
+- name: Show the report's summary
   ansible.builtin.debug:
     msg: "{{ sandbox_reported.summary }}"
   failed_when: sandbox_report_strict | default(false) | bool and not sandbox_reported.passed

@@ -3,9 +3,10 @@ argument_specs:
   main:
     short_description: Let stopped agents run again
     description:
-      - Lifts the stop of the chosen agents, and starts their services.
-      - Only a resume of all agents releases a host that a stop of all agents holds.
-      - It needs no policy. The result is in C(sandbox_resumed).
+      - Lets the selected agents run again after a stop, and starts their services.
+      - After a stop of all agents, the host also keeps newly deployed agents from starting. Only resuming all agents
+        ends that.
+      - It needs no policy. The result is registered in C(sandbox_resumed).
     options:
       sandbox_only:
         description: The agents to resume, as a list of names, or C(all), which is the default.

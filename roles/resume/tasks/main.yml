@@ -1,18 +1,18 @@
 ---
 - name: Resume
   block:
-    - name: Lift the stop and start the services
+    - name: Resume the agents and start their services
       aiagent.sandbox.resume:
         only: "{{ sandbox_only | default(omit) }}"
       register: sandbox_resumed
   always:
-    - name: Keep the results as artifacts
+    - name: Save the results as job artifacts
       ansible.builtin.set_stats:
         data:
           sandbox_resume_results: "{{ lookup('aiagent.sandbox.results', 'sandbox_resumed') }}"
       run_once: true # noqa: run-once[task]
 
-    - name: Account for every host
+    - name: Summarise the result on all hosts
       aiagent.sandbox.roll_call:
         registered: sandbox_resumed
         verb: resumed

@@ -1,7 +1,7 @@
 ---
 - name: Verify
   block:
-    - name: Probe every control
+    - name: Test every control
       aiagent.sandbox.verify:
         only: "{{ sandbox_only | default(omit) }}"
       register: sandbox_verified
@@ -11,13 +11,13 @@
         msg: "{{ sandbox_verified.summary }}"
       when: sandbox_verified.summary | length > 0
   always:
-    - name: Keep the results as artifacts
+    - name: Save the results as job artifacts
       ansible.builtin.set_stats:
         data:
           sandbox_verify_results: "{{ lookup('aiagent.sandbox.results', 'sandbox_verified') }}"
       run_once: true # noqa: run-once[task]
 
-    - name: Account for every host
+    - name: Summarise the result on all hosts
       aiagent.sandbox.roll_call:
         registered: sandbox_verified
         verb: proved
