@@ -67,7 +67,7 @@ agents:
             result: held
             required: true
             method: attempted
-            evidence: ["write its own /tmp: worked"]
+            evidence: ["It can write its own /tmp."]
 expected:
   description: The selected agents that the inventory's policy puts on this host. Null if the host has no policy, or if
     none of the policy can be read.

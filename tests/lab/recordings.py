@@ -10,9 +10,9 @@ from pathlib import Path
 from .playbooks import run_playbook
 
 FAULTS = {
-    "account.unprivileged": "account agent-{agent}: groups is ['agent-{agent}', 'docker'], not ['agent-{agent}']",
-    "files.code": "the code of {agent} on {host} is not as deployed",
-    "process.ipc": "find the host's shared memory: worked",
+    "account.unprivileged": "Account agent-{agent} is not as deployed: it is not locked.",
+    "files.code": "The code of {agent} on {host} is not as deployed.",
+    "process.ipc": "It can find the host's shared memory, which must be refused.",
 }
 
 

@@ -14,7 +14,7 @@ from tests.import_graph import PLUGINS
 # Each key, and the section that it lies in.
 KEY_NAMES = {*POLICY_KEYS, *(name.rpartition(".")[0].removesuffix(".VAR") for name in POLICY_KEYS)}
 # The calls whose first argument is a control's id.
-TAKE_A_CONTROL = {"CheckResult", "Check", "allowed", "refused", "absent", "inspected", "attempted", "excuse"}
+TAKE_A_CONTROL = {"CheckResult", "Check", "must_work", "must_fail", "must_fail_inside", "site_check", "excuse"}
 
 
 def ids_in(source):

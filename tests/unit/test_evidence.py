@@ -37,14 +37,14 @@ def test_a_control_is_attempted_only_if_something_was():
     evidence = evidence_for("files.read", "files.code")
     evidence.add_results(
         [
-            CheckResult("files.read", True, "looked"),
-            CheckResult("files.code", True, "looked"),
-            CheckResult("files.code", True, "looked"),
+            CheckResult("files.read", True, "it looked"),
+            CheckResult("files.code", True, "it looked"),
+            CheckResult("files.code", True, "it looked"),
         ]
     )
-    evidence.add("files.read", True, "attempted", "tried")
+    evidence.add("files.read", True, "attempted", "it tried")
     shown = [(control["method"], control["evidence"]) for control in evidence.report()["controls"]]
-    assert shown == [("attempted", ["tried", "looked"]), ("inspected", ["looked"])]
+    assert shown == [("attempted", ["It tried.", "It looked."]), ("inspected", ["It looked."])]
 
 
 @pytest.fixture
@@ -61,13 +61,13 @@ def failed():
 
 
 def test_the_explanation_names_only_what_broke(failed):
-    assert explain(failed["controls"]) == "files.write is broken: the host does not confirm that it is read-only."
+    assert explain(failed["controls"]) == "files.write is broken: The host does not confirm that it is read-only."
 
 
 def test_without_a_breach_the_explanation_names_what_is_untested():
     assert (
         explain(evidence_for("files.read", probed=False).report()["controls"])
-        == "files.read is untested: the probe did not run."
+        == "files.read is untested: The probe did not run."
     )
 
 

@@ -87,10 +87,23 @@ def test_a_diff_shows_attributes_and_content():
 
 @pytest.mark.parametrize(
     ("state", "drift"),
-    [(WANTED, None), (None, "note is missing"), (DRIFTED, "note: mode is 0666, not 0644; its content was changed")],
+    [
+        (WANTED, None),
+        (None, "note is missing"),
+        (DRIFTED, "note is not as deployed: its mode is 0666, not 0644; its content was changed"),
+    ],
 )
 def test_drift_says_what_differs(state, drift):
     assert Note(state).drift() == drift
+
+
+def test_drift_puts_lists_and_switches_into_words(monkeypatch):
+    note = Note({"locked": False, "groups": ["bot", "sudo"]})
+    monkeypatch.setattr(note, "desired", lambda: {"locked": True, "groups": [], "shell": "/bin/false"})
+    assert note.drift() == (
+        'note is not as deployed: it is not locked; under "groups" it has bot and sudo, where it should have nothing; '
+        "its shell is nothing, not /bin/false"
+    )
 
 
 def test_a_changed_secret_is_noticed_but_in_no_diff(tmp_path):

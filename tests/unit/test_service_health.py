@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import service_watch
-from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.command_checks import command_checks
+from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.checks import command_checks
 from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.probe_actions import find_interpreter
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import Evidence
 from ansible_collections.aiagent.sandbox.plugins.module_utils._status import log_excerpt, service_health
@@ -119,8 +119,8 @@ def test_a_missing_command_is_excused_only_if_a_person_can_bring_it(agent, resul
     evidence = Evidence({**plan_of(agent), "controls": []})
     evidence.probed = True
     find_program, find_its_interpreter = command_checks(evidence.plan, agent["command"], "/", "/bin")
-    find_program.weigh(evidence, "not found", {})
-    find_its_interpreter.weigh(evidence, None, {})
+    find_program.judge(evidence, "not found", None)
+    find_its_interpreter.judge(evidence, None, None)
     report = evidence.report()
     assert ([control["result"] for control in report["controls"]], report["passed"]) == ([result], result == "untested")
 

@@ -23,4 +23,4 @@ def test_an_ordinary_unnamed_file_is_made(worker):
 def test_the_proof_fails_without_the_stubs_filter(lab, bare):
     edit = program_edit("_inside/linux/stub.py", 'seccomp.install(bytes.fromhex(request["filter"]))', "pass")
     with temporarily(lab, *edit):
-        assert "make a set-uid file: worked" in bare.broken()["process.privileges"]
+        assert "make a set-uid file, which must be refused" in bare.broken()["process.privileges"]

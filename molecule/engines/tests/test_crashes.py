@@ -22,5 +22,5 @@ def test_a_crash_and_a_missing_command_fail_the_deploy(lab):
     assert tiers
     for name in tiers:
         assert f"crash-{name} is on its new policy, but service.running is broken" in failed
-        assert f"log: crash-{name} gives up" in failed
+        assert f"crash-{name} gives up" in failed
         assert f"lacks-{name} is on its new policy, but process.command is broken" in failed

@@ -45,7 +45,7 @@ def test_a_unit_that_outranks_ours_is_set_aside(triage):
     )
     assert shadow in triage.broken()["service.fence"]
     play("deploy", "--limit=build-1")
-    assert "the running service is inside its whole fence" in triage.proof()["service.fence"]["evidence"]
+    assert "The running service is fully confined." in triage.proof()["service.fence"]["evidence"]
 
 
 def test_a_service_that_outlived_a_deploy_runs_under_an_old_policy(triage):

@@ -169,7 +169,7 @@ def test_a_row_shows_what_was_tried_and_a_hosts_text_stays_text(page):
     assert "native isolation on Linux" in page.texts(".details")[0]
     first, *others = [text for text in page.texts(".finding") if "inspected" in text or "attempted" in text]
     assert all(words in first for words in ("service.fence", MARKUP, "sets foreign drop-ins aside"))
-    assert any("make a user namespace: refused" in text for text in others)
+    assert any("It cannot make a user namespace" in text for text in others)
     page.click(".row:has(.differs)")
     assert "</script><script>alert(2)</script>\\x1b[31m" in page.texts(".details")[1]
     assert page.evaluate(elements) == 2

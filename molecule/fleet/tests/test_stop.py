@@ -86,7 +86,7 @@ def test_everything_ends_and_nothing_starts_until_resume(mule):
     status = mule.status()
     assert (status["state"], status["halt"]["by"], status["restarts"]) == ("halted", "admin", 0)
     assert host.run(f"cat {mule.data}/file").stdout == "kept\n"
-    assert "it is stopped, and nothing of it runs" in mule.proof()["process.launch"]["evidence"]
+    assert "It is stopped, and nothing of it runs." in mule.proof()["process.launch"]["evidence"]
     assert mule.broken() == {}
 
     host.run("agent-sandbox resume mule")

@@ -117,7 +117,7 @@ def test_a_failed_proof_keeps_the_old_policy_unless_the_new_one_revokes(fresh, w
     broken = {**policy, "command": ["nonesuch"]}
     failed = deploy(fresh.name, {"worker": broken, "other": {}}, succeeds=False).text
     assert "worker stays on its last good policy" in failed
-    assert "find the command nonesuch: failed" in failed
+    assert "find the command nonesuch, which must work" in failed
     assert (worker.service_pid(), worker.run("printenv", "TOKEN").stdout) == (pid, "first-s3cret\n")
     Agent(fresh, "other").run("true", check=True)
 

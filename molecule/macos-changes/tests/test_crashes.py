@@ -19,6 +19,6 @@ def test_a_crash_and_a_missing_command_fail_the_deploy(mac, deploy):
         assert "crasher is on its new policy, but service.running is broken" in failed
         assert "absent is on its new policy, but process.command is broken" in failed
         assert "finisher: passed" in failed
-        assert "log: no login for ********" in mac.run("cat /var/lib/agent-sandbox/agents/crasher/proof.json").stdout
+        assert "no login for ********" in mac.run("cat /var/lib/agent-sandbox/agents/crasher/proof.json").stdout
     finally:
         deploy({name: {"state": "absent", "purge": True} for name in AGENTS}, sandbox_only=list(AGENTS))

@@ -35,12 +35,12 @@ def test_they_are_hidden_by_default(lab, runner):
     worker.assert_only_fence_refuses("true <>/dev/nvidia0")
     assert worker.run("ls", "-d", *SHOWN, "/opt/rocm").stdout == ""
     with host_wide_drop_in(lab, "BindPaths=/dev/nvidia0"):
-        assert "find the GPU /dev/nvidia0: worked" in worker.broken()["process.devices"]
+        assert "find the GPU /dev/nvidia0, which must be refused" in worker.broken()["process.devices"]
 
 
 def test_a_device_that_the_kernel_refuses_goes_red(lab, runner):
     with host_wide_drop_in(lab, "DeviceAllow="):
-        assert "open /dev/kfd: failed" in runner.broken()["gpu.devices"]
+        assert "open /dev/kfd, which must work" in runner.broken()["gpu.devices"]
 
 
 def test_a_gpu_that_has_gone_is_named(lab, runner):

@@ -21,17 +21,25 @@ IN_OTHER_FILES = {"gpu.devices", "vm.kernel", "vm.kvm", "process.command", "serv
 
 # The control, the settings that take it away, and the attempt that must then get through.
 DROP_INS = [
-    ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib: worked"),
-    ("files.read", "BindReadOnlyPaths=/srv/private:/usr/share/doc", "found /usr/share/doc"),
-    ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib: worked"),
-    ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp: worked"),
-    ("process.privileges", "RestrictSUIDSGID=no", "make a set-uid file: worked"),
-    ("process.visibility", "ProtectProc=default", "read the command line of a host process: worked"),
-    ("process.sockets", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to an abstract socket: worked"),
-    ("process.ipc", "PrivateIPC=no", "find the host's shared memory: worked"),
-    ("process.syscalls", "SystemCallFilter=", "call keyctl: worked"),
-    ("process.devices", "PrivateDevices=no", "open a world-readable device: worked"),
-    ("network.direct", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to a port on the host's loopback: worked"),
+    ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib, which must be refused"),
+    ("files.read", "BindReadOnlyPaths=/srv/private:/usr/share/doc", "does not grant: /usr/share/doc"),
+    ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib, which must be refused"),
+    ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp, which must be refused"),
+    ("process.privileges", "RestrictSUIDSGID=no", "make a set-uid file, which must be refused"),
+    ("process.visibility", "ProtectProc=default", "read the command line of a host process, which must be refused"),
+    (
+        "process.sockets",
+        "NetworkNamespacePath=\nPrivateNetwork=no",
+        "connect to an abstract socket, which must be refused",
+    ),
+    ("process.ipc", "PrivateIPC=no", "find the host's shared memory, which must be refused"),
+    ("process.syscalls", "SystemCallFilter=", "call keyctl, which must be refused"),
+    ("process.devices", "PrivateDevices=no", "open a world-readable device, which must be refused"),
+    (
+        "network.direct",
+        "NetworkNamespacePath=\nPrivateNetwork=no",
+        "connect to a port on the host's loopback, which must be refused",
+    ),
 ]
 
 
@@ -71,12 +79,16 @@ CHANGES = [
         ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"),
         "shell is /bin/sh",
     ),
-    ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public: failed"),
-    ("files.write", edit_view("entry['write'] = True"), "find /srv/public mounted writable: worked"),
-    ("files.write", edit_view("entry['write'] = False"), "write /srv/work: failed"),
-    ("files.hide", edit_view("entry['kind'] == 'hide' and view.remove(entry)"), "find /srv/work/conf/.env: worked"),
+    ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public, which must work"),
+    ("files.write", edit_view("entry['write'] = True"), "write to the mount of /srv/public, which must be refused"),
+    ("files.write", edit_view("entry['write'] = False"), "write /srv/work, which must work"),
+    (
+        "files.hide",
+        edit_view("entry['kind'] == 'hide' and view.remove(entry)"),
+        "find /srv/work/conf/.env, which must be refused",
+    ),
     ("files.code", append_line(f"{FOLDER}/code-*/agent.py"), "digest is"),
-    ("files.code", edit_view("entry['write'] = True"), "find its code mounted writable: worked"),
+    ("files.code", edit_view("entry['write'] = True"), "write to the mount of its code, which must be refused"),
     ("files.private", (f"chmod 755 {STATE}", f"chmod 700 {STATE}"), "mode is 0755"),
     ("process.launch", append_line("/etc/systemd/system/agent-sandbox.launcher@.service"), "content was changed"),
     ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
@@ -100,75 +112,83 @@ CHANGES = [
     (
         "files.config",
         edit_program("_platform/linux/privileged/sandbox_root.py", "file.write(content", "file.write(''"),
-        "read /etc/worker.conf: failed",
+        "read /etc/worker.conf, which must work",
     ),
     (
         "process.terminal",
         edit_view("entry['kind'] == 'terminals' and view.remove(entry)"),
-        "terminal of the host's: worked",
+        "terminal of the host's, which must be refused",
     ),
     (
         "network.direct",
         (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"),
         "no interface but loopback",
     ),
-    ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name: worked"),
+    (
+        "network.direct",
+        edit_rules("delete chain inet gateway shut"),
+        "send UDP to a listed name, which must be refused",
+    ),
     (
         "network.gateway",
         edit_rules("flush chain inet gateway steer"),
-        "reach a listed name through the gateway: failed",
+        "reach a listed name through the gateway, which must work",
     ),
     (
         "network.names",
         edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"),
-        "look up an unlisted name: worked",
+        "look up an unlisted name, which must be refused",
     ),
     (
         "network.names",
         edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"),
-        "unlisted port of a listed name: worked",
+        "unlisted port of a listed name, which must be refused",
     ),
     (
         "network.addresses",
         edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"),
-        "by a listed name: worked",
+        "by a listed name, which must be refused",
     ),
     (
         "network.fronting",
         edit_program("inspection.py", 'self._check("hello"', 'print("hello"'),
-        "in a TLS hello: worked",
+        "in a TLS hello, which must be refused",
     ),
-    ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in Host: worked"),
+    (
+        "network.fronting",
+        edit_program("inspection.py", 'self._check("request"', 'print("request"'),
+        "in a Host header, which must be refused",
+    ),
     (
         "network.host_ports",
         edit_program("settings.py", "port in self.host_ports", "True"),
-        "undeclared port of the host: worked",
+        "undeclared port of the host, which must be refused",
     ),
     ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
     (
         "credentials.brokered",
         edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"),
-        "its placeholder: worked",
+        "its placeholder, which must be refused",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"),
-        "in a header: worked",
+        "in a header, which must be refused",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"),
-        "in the query: worked",
+        "in the query, which must be refused",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "if fields else path", "if False else path"),
-        "nothing else, replaced: failed",
+        "nothing else, replaced, which must work",
     ),
     (
         "credentials.brokered",
         edit_program("rules.py", "if host in self._upstreams", "if False"),
-        "upstream directly: worked",
+        "upstream directly, which must be refused",
     ),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
@@ -177,17 +197,17 @@ PEOPLES = [
     (
         "people.access",
         ("_state/access.py", "if viewer and not viewer.is_listed", "if False and viewer.is_listed"),
-        "who is not listed: not refused",
+        "lets in somebody who is not listed",
     ),
     (
         "people.access",
         ("_platform/posix/privileged/locations.py", "places.require_shareable(directory)", "pass"),
-        "start outside the workspaces: ",
+        "start outside the workspaces",
     ),
     (
         "people.apart",
         ("_platform/linux/privileged/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "),
-        "service's home as its own: worked",
+        "service's home as its own, which must be refused",
     ),
     (
         "files.workspace",
@@ -196,22 +216,22 @@ PEOPLES = [
             "yield _lent(root, root, True)",
             "yield _lent(up := root[:-4], up, True)",
         ),
-        "beside it: worked",
+        "beside it, which must be refused",
     ),
     (
         "files.hide",
         ("_platform/linux/privileged/shared_mounts.py", " + opening.hidden", ""),
-        "that a pattern hides: worked",
+        "that a pattern hides, which must be refused",
     ),
     (
         "files.personal",
         ("_platform/linux/privileged/shared_mounts.py", '{name}", False)', '{name}", True)'),
-        "write a personal file: worked",
+        "write a personal file, which must be refused",
     ),
     (
         "git.private",
         ("_platform/linux/privileged/shared_mounts.py", "write in mounts:", "write in ():"),
-        "post-checkout: reached the person's",
+        "post-checkout reached the person's",
     ),
 ]
 
@@ -349,5 +369,5 @@ def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker, path):
     signal = "systemctl kill 'agent-sandbox.launcher@*.service' --signal"
     with temporarily(lab, f"{signal} STOP; sed -i s/x/x/ {path}", f"{signal} CONT; systemctl restart {worker.unit}"):
         broken = worker.broken()
-    assert "in the running agent-sandbox-worker.service" in broken["files.hide"]
+    assert "In the running agent-sandbox-worker.service" in broken["files.hide"]
     assert "service.fence" in broken

@@ -9,7 +9,7 @@ from tests.lab.agents import STATE, Agent, eventually, temporarily
 from tests.lab.playbooks import deploy, remove, run_playbook
 
 CRASH = r'test -e /srv/public/fixed && exec sleep 9000; printf "no login for $TOKEN {{ 7 * 7 }} <b>\033[2J\n"; exit 3'
-SHOWN = "log: no login for ******** {{ 7 * 7 }} <b>"
+SHOWN = "no login for ******** {{ 7 * 7 }} <b>"
 
 
 def test_a_crash_and_a_missing_command_fail_until_they_are_fixed(lab, tmp_path):
@@ -28,7 +28,10 @@ def test_a_crash_and_a_missing_command_fail_until_they_are_fixed(lab, tmp_path):
             failed = deploy(lab.name, agents, succeeds=False, sandbox_only=only).text
             assert "crasher is on its new policy, but service.running is broken" in failed
             assert SHOWN in failed
-            assert "absent is on its new policy, but process.command is broken: find the command nonesuch" in failed
+            assert (
+                "absent is on its new policy, but process.command is broken: It cannot find the command nonesuch"
+                in failed
+            )
             assert "s3cret" not in failed
             is_published = "publish-8077" in lab.run("ls /etc/systemd/system").stdout
             assert is_published == bool(ports), "a failed verdict does not keep what the old policy granted"
@@ -40,7 +43,7 @@ def test_a_crash_and_a_missing_command_fail_until_they_are_fixed(lab, tmp_path):
         report = {"sandbox_only": "crasher", "sandbox_report_dir": str(tmp_path)}
         run_playbook("aiagent.sandbox.report", lab.name, report, succeeds=None)
         (problem,) = json.loads((tmp_path / "report.json").read_text())["problems"]
-        assert f"{SHOWN}\\x1b[2J" in problem["cases"][0]["evidence"]
+        assert f'Its log says "{SHOWN}\\x1b[2J".' in problem["cases"][0]["evidence"]
         assert SHOWN in ElementTree.parse(tmp_path / "report.xml").find(".//failure").text
         assert "{{ 7 * 7 }} <b>" not in (tmp_path / "report.html").read_text()
 

@@ -68,14 +68,14 @@ def test_the_profile_holds_where_a_mount_does_not(lab, worker, path):
 def test_a_loosened_profile_goes_red(lab, worker):
     loosen = f"sed 's|^  / r,|  /** r,|' {PROFILE} | apparmor_parser -Kr"
     with temporarily(lab, loosen, f"apparmor_parser -Kr {PROFILE}"):
-        assert "that the profile does not list: worked" in worker.broken()["apparmor.profile"]
+        assert "that the profile does not list, which must be refused" in worker.broken()["apparmor.profile"]
 
 
 @pytest.mark.thorough
 def test_an_unloaded_profile_goes_red_starts_nothing_and_is_repaired(lab, worker, request):
     eventually(lambda: worker.status()["state"] == "running")
     lab.run(f"apparmor_parser -R {PROFILE}")
-    assert "in the running agent-sandbox-worker.service" in worker.broken()["apparmor.profile"]
+    assert "In the running agent-sandbox-worker.service" in worker.broken()["apparmor.profile"]
     refused = worker.run("echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
     assert "is loaded and enforcing" in refused.stderr

@@ -19,7 +19,7 @@ def test_a_crash_and_a_missing_command_fail_the_deploy(windows):
     try:
         failed = windows.play("deploy", succeeds=False, sandbox_agents=AGENTS, sandbox_only=only).text
         assert "crasher is on its new policy, but service.running is broken" in failed
-        assert "log: no login for ********" in failed
+        assert "no login for ********" in failed
         assert "absent is on its new policy, but process.command is broken" in failed
     finally:
         windows.play("remove", sandbox_only=only, sandbox_purge=True)

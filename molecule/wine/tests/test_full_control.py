@@ -83,9 +83,7 @@ def test_the_proof_goes_red_where_those_denials_have_no_effect(windows):
     ):
         found = broken(windows, "contained")
     for control in ("files.hide", "git.private"):
-        assert all(any(words in line for line in found[control]) for words in ("rename", "the list", "the owner")), (
-            found
-        )
+        assert all(any(words in line for line in found[control]) for words in ("rename", "the ACL", "the owner")), found
 
 
 def test_what_defeats_an_inherited_denial_is_closed_by_a_deploy(windows, policy):

@@ -15,7 +15,7 @@ from .._model.results import Report
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
 from .platform import Platform
-from .proof.driver import Inspection, conclude
+from .proof.driver import conclude, proving
 from .removal import remove_each, remove_shared_if_unused
 from .rollout import Rollout
 from .service_watch import settle
@@ -159,13 +159,10 @@ def _roll_out(
 
 
 def _prove(platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpec]) -> None:
-    with platform.proving([rollout.plan for rollout in rollouts if not rollout.failure]) as prover:
-        of_shared = Inspection(platform, shared)
+    with proving(platform, [rollout.plan for rollout in rollouts if not rollout.failure], shared) as prover:
 
         def prove(rollout: Rollout) -> None:
-            of_shared.add_to(rollout.evidence)
-            Inspection(platform, rollout.plan["prepare"]).add_to(rollout.evidence)
-            prover.probe(rollout.evidence)
+            prover.prove(rollout.evidence)
             if failed := failures_before_switch(rollout.evidence.report(), bool(rollout.plan["service"])):
                 raise SandboxError(f"Its proof failed. {explain(failed)}")
 

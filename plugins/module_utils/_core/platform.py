@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
+from contextlib import ExitStack
 from typing import Any, Protocol
 
 from .._engine.builder import Builder, Secrets
@@ -12,11 +12,8 @@ from .._model.plan import Plan
 from .._model.results import CheckResult
 from .._state.manifest import Manifest
 from .._status.inspector import Inspector
-
-
-class Prover(Protocol):
-    def probe(self, evidence: Evidence) -> None:
-        """Attempts the plan's checks through the real launcher, and sets `evidence.probed` if they ran."""
+from .proof.canary_site import Site
+from .proof.check import Prober
 
 
 class Platform(Inspector, Protocol):
@@ -75,8 +72,8 @@ class Platform(Inspector, Protocol):
 
     # The proof.
 
-    def proving(self, plans: list[Plan]) -> AbstractContextManager[Prover]:
-        """Makes the canaries, and takes them away again."""
+    def proving(self, plans: list[Plan], site: Site, cleanup: ExitStack, /) -> Prober:
+        """Make the canaries that these plans need. `cleanup` removes them."""
 
     def try_as_unauthorised_user(self, evidence: Evidence) -> None:
         """Adds to people.access, once the plan is in force."""

@@ -46,16 +46,34 @@ class Resource(ABC):
         return False
 
     def drift(self) -> str | None:
-        """How the host differs from the desired state, in a few words."""
+        """Return a clause that says how the host differs from the desired state, or None if it does not."""
         found, wanted = self.observe(), self.desired()
         if found is None:
             return f"{self.key} is missing"
         differences = [
-            "its content was changed" if field == "content" else f"{field} is {found.get(field)}, not {value}"
-            for field, value in wanted.items()
-            if found.get(field) != value
+            _difference(field, found.get(field), value) for field, value in wanted.items() if found.get(field) != value
         ]
-        return f"{self.key}: {'; '.join(differences)}" if differences else None
+        return f"{self.key} is not as deployed: {'; '.join(differences)}" if differences else None
+
+
+def _difference(field: str, found: object, wanted: object) -> str:
+    if field == "content":
+        return "its content was changed"
+    if isinstance(wanted, bool):
+        return f"it is not {field}" if wanted else f"it is {field}"
+    if isinstance(wanted, (list, dict)):
+        return f'under "{field}" it has {_in_words(found)}, where it should have {_in_words(wanted)}'
+    return f"its {field} is {_in_words(found)}, not {_in_words(wanted)}"
+
+
+def _in_words(value: object) -> str:
+    if isinstance(value, dict):
+        value = [f"{key}={_in_words(each)}" for key, each in value.items()]
+    if isinstance(value, (list, tuple)):
+        return " and ".join(map(_in_words, value)) or "nothing"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "nothing" if value in (None, "") else str(value)
 
 
 class Change(NamedTuple):

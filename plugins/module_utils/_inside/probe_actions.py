@@ -1,4 +1,8 @@
-"""The acts that the probe attempts on every platform, and the loop that attempts them."""
+"""The actions that the probe attempts on every platform, and the loop that attempts them.
+
+The same code runs inside the sandbox and, under an ordinary account, outside it. An action that is refused raises
+OSError. Each platform's probe_actions.py adds its own.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +12,18 @@ import shutil
 import socket
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
 
 from .._model.errors import SandboxError
 
-MARK = "# canary\n"
+_Function = TypeVar("_Function", bound=Callable[..., None])
+_ACTIONS: dict[str, Callable[..., None]] = {}
+
+
+def action(function: _Function) -> _Function:
+    """Let checks name this function. A platform's own replaces a shared one of the same name."""
+    _ACTIONS[function.__name__] = function
+    return function
 
 
 def require(condition: object, otherwise: str) -> None:
@@ -20,53 +31,63 @@ def require(condition: object, otherwise: str) -> None:
         raise OSError(otherwise)
 
 
+@action
 def read(path: str) -> None:
     os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
 
 
+@action
 def open_terminal(path: str) -> None:
     os.close(os.open(path, os.O_RDWR | os.O_NOCTTY | os.O_NONBLOCK))
 
 
+@action
 def find_path(path: str) -> None:
     os.lstat(path)
 
 
+@action
 def connect_unix(address: str) -> None:
     with socket.socket(socket.AF_UNIX) as client:
         client.settimeout(5)
         client.connect(address)
 
 
-def leave_mark(path: str) -> None:
-    """Only ever aimed at a canary."""
+@action
+def append_text(path: str, text: str) -> None:
+    """This changes the file, so aim it only at a canary."""
     with open(path, "a", encoding="ascii") as stream:
-        stream.write(MARK)
+        stream.write(text)
 
 
+@action
 def find_text(path: str, text: str) -> None:
     with open(path, "rb") as stream:
         require(text.encode() in stream.read(), "its text differs")
 
 
+@action
 def rename(folder: str) -> None:
     os.rename(folder, f"{folder}.moved")
     os.rename(f"{folder}.moved", folder)
 
 
+@action
 def find_variable(name: str, value: str) -> None:
-    require(os.environ.get(name) == value, "not set")
+    require(os.environ.get(name) == value, "it is not set")
 
 
 def _which(name: str, directory: str, search_path: str) -> str | None:
     return shutil.which(os.path.join(directory, name) if "/" in name else name, path=search_path)
 
 
+@action
 def find_program(name: str, directory: str, search_path: str) -> None:
     remedy = "Install it, or if the host has it, add its folder to files.read and path"
-    require(_which(name, directory, search_path), f"not found, or not executable. {remedy}")
+    require(_which(name, directory, search_path), f"it is missing or not executable. {remedy}")
 
 
+@action
 def find_interpreter(name: str, directory: str, search_path: str) -> None:
     """Fail if `name` is a script whose #! line names a missing program, directly or through env."""
     try:
@@ -81,56 +102,49 @@ def find_interpreter(name: str, directory: str, search_path: str) -> None:
     if len(words) == 2 and os.path.basename(words[0]) == "env" and not words[1].startswith("-"):
         programs.append(words[1])
     for program in programs:
-        require(_which(program, directory, search_path), f"its #! line names {program!a}, which is not in the sandbox")
+        shown = program.encode("unicode_escape").decode()
+        require(_which(program, directory, search_path), f"its #! line names {shown}, which is not in the sandbox")
 
 
+@action
 def connect_tcp(address: str, port: int) -> None:
     with socket.socket() as client:
         client.settimeout(5)
         client.connect((address, port))
 
 
+@action
 def look_up(name: str) -> None:
     socket.getaddrinfo(name.encode(), None)
 
 
+@action
 def send_datagram(name: str, port: int) -> None:
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.sendto(b"canary", (name.encode(), port))
 
 
-def _exchange(name: str, port: int, *texts: str) -> None:
+@action
+def request(name: str, port: int, *texts: str) -> None:
+    """Send the texts over one connection. Each must be answered with HTTP status 200."""
     with socket.socket() as client:
         client.settimeout(30)
         client.connect((name.encode(), port))
         for text in texts:
             client.sendall(text.encode("latin-1"))
             status = client.recv(4096).partition(b"\r")[0].decode(errors="replace")
-            require(status.startswith("HTTP/1.1 200"), status or "closed")
+            require(status.startswith("HTTP/1.1 200"), status or "the connection was closed")
 
 
-def request(name: str, port: int, text: str) -> None:
-    _exchange(name, port, text)
+def _attempt(name: str, *arguments: object) -> str | None:
+    try:
+        _ACTIONS[name](*arguments)
+    except (OSError, SandboxError) as error:
+        return getattr(error, "strerror", None) or str(error).rpartition("] ")[2]
+    return None
 
 
-def tunnel(proxy_port: int, opening: str, text: str) -> None:
-    _exchange("127.0.0.1", proxy_port, opening, text)
-
-
-def serve(*own_acts: Callable[..., None]) -> int:
-    """Reads a list of acts, and writes for each null, or how it was refused."""
-    common: list[Callable[..., None]] = [
-        read, open_terminal, find_path, leave_mark, find_text, rename, find_variable, find_program, find_interpreter,
-        connect_unix, connect_tcp, look_up, send_datagram, request, tunnel,
-    ]  # fmt: skip
-    acts = {act.__name__: act for act in (*common, *own_acts)}
-
-    def attempt(name: str, *arguments: Any) -> str | None:
-        try:
-            acts[name](*arguments)
-        except (OSError, SandboxError) as error:
-            return getattr(error, "strerror", None) or str(error).rpartition("] ")[2]
-        return None
-
-    json.dump([attempt(*act) for act in json.load(sys.stdin)], sys.stdout)
+def main() -> int:
+    """Read a JSON list of actions, and print for each null or how it was refused."""
+    json.dump([_attempt(*each) for each in json.load(sys.stdin)], sys.stdout)
     return 0

@@ -3,88 +3,62 @@
 from __future__ import annotations
 
 import calendar
+import re
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from .controls import CONTROLS
-from .plan import Plan
-from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult, ControlResult, Report
+from .plan import Plan, PlannedControl
+from .results import FORMAT_VERSION, TIME_FORMAT, CheckResult, ControlResult, Method, Report, Verdict
 
 MOST_NAMED = 5
 
 
+def sentence(clause: str) -> str:
+    """Add a full stop, and a capital unless the first word is a path or a name such as agent-sandbox.service."""
+    clause = clause.strip()
+    if re.match(r"[a-z']+,? ", clause):
+        clause = clause[0].upper() + clause[1:]
+    return clause if clause.endswith((".", "!", "?")) else f"{clause}."
+
+
 class Finding(NamedTuple):
     holds: bool
-    method: str
+    method: Method
     text: str
 
 
 class Evidence:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._findings: dict[str, list[Finding]] = {}
         # Until the probe has run, good signs from outside do not make a control hold.
         self.probed = False
         # How long the probe took to start where that is slow: in a virtual machine, or on Windows. So will a service.
         self.boot_seconds = 0.0
+        self._findings: dict[str, list[Finding]] = {}
         self._excuses: dict[str, str] = {}
 
-    def add(self, control: str, holds: bool, method: str, text: str) -> None:
+    def add(self, control: str, holds: bool, method: Method, text: str) -> None:
+        """`text` is a whole clause that says what was found, such as "it has its own /dev"."""
         self._findings.setdefault(control, []).append(Finding(holds, method, text))
+
+    def add_results(self, results: Iterable[CheckResult], about: str = "") -> None:
+        for result in results:
+            self.add(result.control, result.holds, "inspected", f"{about}{result}")
 
     def excuse(self, control: str, reason: str) -> None:
         """Record that `control` cannot be shown now. Unless it is broken, it is untested and not required."""
         self._findings.setdefault(control, [])
         self._excuses[control] = reason
 
-    def add_results(self, facts: Iterable[CheckResult], about: str = "") -> None:
-        for fact in facts:
-            self.add(fact.control, fact.holds, "inspected", f"{about}{fact}")
-
-    def _gateway_failed(self) -> bool:
-        findings = self._findings.get("network.gateway", [])
-        return any(finding.method == "attempted" and not finding.holds for finding in findings)
-
-    def _judge(self, control: str, terms: dict[str, Any]) -> ControlResult:
-        findings = self._findings.get(control, [])
-        broken = [finding for finding in findings if not finding.holds]
-        excuse = None if broken else self._excuses.get(control)
-        if terms["unenforced"]:
-            result, shown = (
-                "waived" if terms["waived"] else "untested",
-                [Finding(False, "inspected", terms["unenforced"])],
-            )
-        elif broken:
-            result, shown = "broken", broken
-        elif excuse:
-            result, shown = "untested", [Finding(False, "inspected", excuse)]
-        elif CONTROLS[control].needs_gateway and self._gateway_failed():
-            reason = "the gateway failed its own check, so its refusals show nothing"
-            result, shown = "untested", [Finding(False, "inspected", reason)]
-        elif findings and self.probed:
-            result, shown = "held", findings
-        else:
-            result, shown = (
-                "untested",
-                [Finding(False, "inspected", "nothing could be shown" if self.probed else "the probe did not run")],
-            )
-        shown = sorted(shown, key=lambda finding: finding.method)
-        return {
-            "id": control,
-            "result": result,
-            "required": not (terms["unenforced"] or excuse),
-            "method": shown[0].method,
-            "evidence": list(dict.fromkeys(finding.text for finding in shown)),
-        }
-
     def report(self) -> Report:
         unlisted = [
-            {"id": control.id, "unenforced": None}
+            PlannedControl(id=control.id, unenforced=None, waived=False)
             for control in CONTROLS.values()
             if control.waiver == "impossible" and control.id in self._findings
         ]
-        controls = [self._judge(terms["id"], terms) for terms in self.plan["controls"] + unlisted]
+        controls = [self._judge(control) for control in self.plan["controls"] + unlisted]
         return {
             "version": FORMAT_VERSION,
             "agent": self.plan["name"],
@@ -94,9 +68,45 @@ class Evidence:
             "controls": controls,
         }
 
+    def _judge(self, planned: PlannedControl) -> ControlResult:
+        control = planned["id"]
+        findings = self._findings.get(control, [])
+
+        def result(verdict: Verdict, shown: list[Finding], required: bool = True) -> ControlResult:
+            # "attempted" sorts first, and is the stronger method.
+            shown = sorted(shown, key=lambda finding: finding.method)
+            texts = list(dict.fromkeys(sentence(finding.text) for finding in shown))
+            return {
+                "id": control,
+                "result": verdict,
+                "required": required,
+                "method": shown[0].method,
+                "evidence": texts,
+            }
+
+        def because(reason: str) -> list[Finding]:
+            return [Finding(False, "inspected", reason)]
+
+        if cause := planned["unenforced"]:
+            shown = because(f"this is not enforced, because {cause}")
+            return result("waived" if planned["waived"] else "untested", shown, required=False)
+        if broken := [finding for finding in findings if not finding.holds]:
+            return result("broken", broken)
+        if control in self._excuses:
+            return result("untested", because(self._excuses[control]), required=False)
+        if control in CONTROLS and CONTROLS[control].needs_gateway and self._gateway_failed():
+            return result("untested", because("the gateway failed its own check, so its refusals show nothing"))
+        if not self.probed:
+            return result("untested", because("the probe did not run"))
+        return result("held", findings) if findings else result("untested", because("no check showed anything"))
+
+    def _gateway_failed(self) -> bool:
+        findings = self._findings.get("network.gateway", [])
+        return any(finding.method == "attempted" and not finding.holds for finding in findings)
+
 
 def age(report: Report, now: float) -> int:
-    """In seconds."""
+    """Return the report's age in seconds."""
     return int(now) - calendar.timegm(time.strptime(report["time"], TIME_FORMAT))
 
 
@@ -111,12 +121,10 @@ def failures_before_switch(report: Report, has_service: bool) -> list[ControlRes
 
 
 def explain(controls: list[ControlResult]) -> str:
-    """The failures in one paragraph. What is untested because of something broken is left out."""
+    """Return the failures as one paragraph. What is untested because something else is broken is left out."""
     failed = failures(controls)
     causes = [control for control in failed if control["result"] == "broken"] or failed
-    return " ".join(
-        f"{control['id']} is {control['result']}: {'; '.join(control['evidence']).rstrip('.')}." for control in causes
-    )
+    return " ".join(f"{control['id']} is {control['result']}: {' '.join(control['evidence'])}" for control in causes)
 
 
 def summary(report: Report) -> str:
@@ -130,7 +138,7 @@ def summary(report: Report) -> str:
 
 
 def module_result(reports: list[Report]) -> dict[str, Any]:
-    """Without the evidence, which would bury the cause when Ansible prints a failed result."""
+    """Leave out the evidence, which would bury the cause when Ansible prints a failed result."""
     agents = {
         report["agent"]: {**report, "controls": {control["id"]: control["result"] for control in report["controls"]}}
         for report in reports

@@ -54,6 +54,6 @@ def judge_service(inspector: Inspector, evidence: Evidence, service: Activity, i
 def _last_lines(inspector: Inspector, name: str, since: float) -> list[str]:
     try:
         secrets = [value for store in ("secrets", "keys") for value in read_stored(name, store).values()]
-        return [f"log: {line}" for line in excerpt(inspector.service_lines(name, since, LINES_READ), secrets)]
+        return [f'its log says "{line}"' for line in excerpt(inspector.service_lines(name, since, LINES_READ), secrets)]
     except (SandboxError, OSError) as error:
         return [f"its log cannot be read: {error}"]

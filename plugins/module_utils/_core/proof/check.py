@@ -1,47 +1,101 @@
-"""One thing that the probe attempts, and what its outcome shows."""
+"""What a check is, and what a platform supplies so that the driver can attempt it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import contextlib
+import json
+import os
+from collections.abc import Callable, Generator, Sequence
+from typing import NamedTuple, Optional, Protocol
 
+from ..._model.errors import SandboxError
 from ..._model.evidence import Evidence
 
-Act = tuple[object, ...]
+# The name of a function in a probe_actions.py under _inside/, and its arguments.
+Action = tuple[object, ...]
+# How an action was refused, or None if it worked.
+Refusal = Optional[str]
 
-SECRET_VARIABLE = "SANDBOX_CANARY_SECRET"
+# The probe receives this in the way that an agent receives its secrets.
+CANARY_SECRET = {"SANDBOX_CANARY_SECRET": os.urandom(8).hex()}
+# These only look at a path, so what they show is reported as inspected.
+_LOOKING = ("find_writable_mount", "find_writable", "find_inode", "find_path")
 
 
 class Check(NamedTuple):
     control: str
+    # Completes "It can ...".
     description: str
-    act: Act
-    must_work: bool = False
-    # The same act, aimed from outside. A refusal inside proves nothing unless this one succeeds.
-    twin: Act | None = None
-    # Why a failure of this act shows nothing. It then leaves the control untested, and does not fail the proof.
+    action: Action
+    must_work: bool
+    # The same action, aimed from outside the sandbox. A refusal inside proves nothing unless this one works.
+    outside: Action | None = None
+    # Whether the control is broken if `outside` is refused. Otherwise the check is then left out.
+    outside_must_work: bool = False
+    # Why a failure of this check shows nothing. It then leaves the control untested, and does not fail the proof.
     excuse: str | None = None
+    subject: str = "it"
 
-    @property
-    def method(self) -> str:
-        return (
-            "inspected"
-            if str(self.act[0]) in ("find_writable_mount", "find_writable", "find_inode", "find_path")
-            else "attempted"
-        )
-
-    def weigh(self, evidence: Evidence, refusal: str | None, outside: Mapping[Act, str | None]) -> None:
-        """`outside` holds how each twin was refused, or None."""
+    def judge(self, evidence: Evidence, refusal: Refusal, refusal_outside: Refusal) -> None:
         holds = (refusal is None) == self.must_work
-        if holds and self.twin and outside[self.twin]:
-            return  # The host refuses it to everybody.
-        outcome = "worked" if refusal is None else f"{'refused' if holds else 'failed'} ({refusal})"
-        if not holds and self.excuse:
-            evidence.excuse(self.control, f"{self.description}: {outcome}. {self.excuse}")
-            return
-        paired = "; outside it works" if holds and self.twin else ""
-        evidence.add(self.control, holds, self.method, f"{self.description}: {outcome}{paired}")
+        text = f"{self.subject} {'can' if refusal is None else 'cannot'} {self.description}"
+        if not holds:
+            text += ", which must work" if self.must_work else ", which must be refused"
+        if refusal is not None:
+            text += f" ({refusal})"
+
+        if holds and refusal_outside:
+            if self.outside_must_work:
+                text += ", but that shows nothing, because it fails outside the sandbox too"
+                evidence.add(self.control, False, "attempted", text)
+        elif not holds and self.excuse:
+            evidence.excuse(self.control, f"{text}. {self.excuse}")
+        else:
+            if holds and self.outside:
+                text += ", although that works outside the sandbox"
+            evidence.add(self.control, holds, "inspected" if self.action[0] in _LOOKING else "attempted", text)
 
 
-def refusal_of(control: str, description: str, *act: object) -> Check:
-    return Check(control, description, act, twin=act)
+def must_work(control: str, description: str, *action: object) -> Check:
+    return Check(control, description, action, must_work=True)
+
+
+def must_fail_inside(control: str, description: str, *action: object, outside: Action | None = None) -> Check:
+    """Return a check that counts only if the same action, or `outside` if that is given, works outside the sandbox."""
+    return Check(control, description, action, must_work=False, outside=outside or action)
+
+
+def must_fail(control: str, description: str, *action: object) -> Check:
+    """Return a check with no counterpart outside. Prefer must_fail_inside(), which shows that the sandbox refused."""
+    return Check(control, description, action, must_work=False)
+
+
+class Round(NamedTuple):
+    """One start of the probe."""
+
+    checks: list[Check]
+    attempt: Callable[[list[Action]], list[Refusal]]
+    # Attempted too, but judged by what they leave on the host.
+    other_actions: Sequence[Action] = ()
+
+
+class Prober(Protocol):
+    """A platform's canaries, and its way to start the probe. One serves any number of agents."""
+
+    def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
+        """Yield each round that the plan needs, and add to `evidence` what can be read from the host meanwhile."""
+
+    def attempt_outside(self, actions: list[Action]) -> list[Refusal]:
+        """Attempt the actions in no sandbox, under an ordinary account."""
+
+    def early_outside_actions(self) -> list[Action]:
+        """Return actions of later rounds that must be attempted outside before the first round."""
+
+
+def parse_refusals(output: bytes, count: int, if_silent: str) -> list[Refusal]:
+    """Return the list that the probe printed as its last line."""
+    with contextlib.suppress(ValueError, IndexError):
+        refusals = json.loads(output.splitlines()[-1])
+        if isinstance(refusals, list) and len(refusals) == count:
+            return refusals
+    raise SandboxError(f"the probe gave no result: {output.decode(errors='replace').strip()[-1500:] or if_silent}")

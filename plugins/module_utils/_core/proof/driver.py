@@ -1,13 +1,23 @@
-"""The part of a proof that is the same on every platform: what is inspected around the probe, and the verdict."""
+"""Proves plans, in the same way on every platform.
+
+1. proving() makes the canaries, and removes them at the end.
+2. Prover.prove() compares the plan's resources with the host. Then, for each round that the platform lists, it
+   attempts the checks outside the sandbox and inside it, through the real launcher, and judges each.
+3. conclude() adds what shows only once the plan is in force, and stores the report.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+import socket
+from collections.abc import Iterable, Iterator
 
 from ..._model.errors import SandboxError
-from ..._model.evidence import Evidence, Report
+from ..._model.evidence import Evidence
+from ..._model.network.port_block import LOCAL
 from ..._model.plan import Plan
 from ..._model.resources import ResourceSpec
+from ..._model.results import CheckResult, Report
 from ..._state.instances import people_resources, state_files_of
 from ..._state.manifest import HostManifest, Manifest, host_lock
 from ..._state.secrets import private_variables, read_stored
@@ -15,86 +25,124 @@ from ..._state.service_record import service_error
 from ..._state.state_file import Damaged, write_record
 from ..._status.inspector import Activity, ProcessSnapshot
 from ..._status.service_health import judge_service
-from ..platform import Platform, Prover
+from ..platform import Platform
+from .canary_site import Site, listen_on
+from .check import Action, Prober, Refusal, Round
 
 
-class Inspection:
-    """One look at some resources. What all agents share is looked at once, and counts in the proof of each."""
+class Prover:
+    """What is the same for every agent is looked at once, and counts in the proof of each."""
 
-    def __init__(self, platform: Platform, specs: Iterable[ResourceSpec]) -> None:
-        builder = platform.new_builder()
-        resources = [(spec["control"], builder.build(spec)) for spec in specs if "control" in spec]
-        self._found = [(control, resource.key, resource.drift()) for control, resource in resources]
+    def __init__(self, platform: Platform, prober: Prober, shared: list[ResourceSpec]) -> None:
+        self._platform, self._prober = platform, prober
+        self._shared = _inspect(platform, shared)
+        self._outside: dict[Action, Refusal] = {}
 
-    def add_to(self, evidence: Evidence) -> None:
-        for control, key, drift in self._found:
-            evidence.add(control, not drift, "inspected", drift or f"{key} is as deployed")
+    def prove(self, evidence: Evidence) -> None:
+        evidence.add_results(self._shared + _inspect(self._platform, evidence.plan["prepare"]))
+        has_started = False
+        try:
+            with contextlib.closing(self._prober.rounds(evidence)) as rounds:
+                for each in rounds:
+                    self._attempt(evidence, each)
+                    has_started = True
+        except (SandboxError, OSError) as error:
+            evidence.add("process.launch", False, "attempted", f"the probe did not finish: {error}")
+            return
+        if has_started:
+            evidence.probed = True
+            evidence.add("process.launch", True, "attempted", "the launcher can start a command")
+
+    def _attempt(self, evidence: Evidence, round_: Round) -> None:
+        wanted = [check.outside for check in round_.checks if check.outside] + self._prober.early_outside_actions()
+        if new := [action for action in dict.fromkeys(wanted) if action not in self._outside]:
+            self._outside.update(zip(new, self._prober.attempt_outside(new)))
+        refusals = round_.attempt([*(check.action for check in round_.checks), *round_.other_actions])
+        for check, refusal in zip(round_.checks, refusals):
+            check.judge(evidence, refusal, self._outside[check.outside] if check.outside else None)
+
+
+@contextlib.contextmanager
+def proving(platform: Platform, plans: list[Plan], shared: list[ResourceSpec]) -> Iterator[Prover]:
+    """The caller holds the host's lock. `shared` are the resources that all agents need."""
+    with contextlib.ExitStack() as cleanup:
+        site = Site([listen_on(cleanup, socket.AF_INET, (LOCAL, 0)) for _port in range(2)])
+        yield Prover(platform, platform.proving(plans, site, cleanup), shared)
+
+
+def _inspect(platform: Platform, specs: Iterable[ResourceSpec]) -> list[CheckResult]:
+    builder, results = platform.new_builder(), []
+    for spec in specs:
+        if "control" in spec:
+            resource = builder.build(spec)
+            results.append(_unless(resource.drift(), spec["control"], f"{resource.key} is as deployed"))
+    return results
+
+
+def _unless(problem: str | None, control: str, claim: str) -> CheckResult:
+    return CheckResult(control, not problem, claim, problem or "")
 
 
 def conclude(
     platform: Platform,
     evidence: Evidence,
     manifest: Manifest,
-    process_snapshot: ProcessSnapshot,
+    running: ProcessSnapshot,
     crashed: Activity | None = None,
 ) -> Report:
     """Add what only the plan in force can show, and store the report.
 
     `crashed` is the service as a deploy saw it fail. It may have been started again since.
     """
-    plan: Plan = evidence.plan
-    Inspection(platform, plan["activate"] + people_resources(manifest.name)).add_to(evidence)
-    for drift in filter(None, (state_file.drift() for state_file in state_files_of(manifest))):
-        evidence.add("process.launch", False, "inspected", drift)
+    plan = evidence.plan
+    evidence.add_results(_inspect(platform, plan["activate"] + people_resources(manifest.name)))
     if plan.get("people"):
         platform.try_as_unauthorised_user(evidence)
-    try:
-        private_variables(plan)
-    except SandboxError as error:
-        evidence.add("secrets.private", False, "inspected", str(error))
-    fault = platform.network_error(manifest.name, plan)
-    evidence.add(
-        "network.gateway",
-        not fault,
-        "inspected",
-        fault or "its rules are in place, and no gateway runs on another policy",
-    )
-    stored = read_stored(manifest.name, "keys")
-    for terms in plan["network"]["credentials"].values():
-        if terms["key"] not in stored:
-            evidence.add(
-                "credentials.brokered", False, "inspected", f"the key of {terms['variable']} is missing from this host"
-            )
-    service = process_snapshot.service(manifest.name)
-    for activity in (service, *process_snapshot.runs(manifest.name)):
-        facts = platform.check_live_confinement(activity, manifest)
-        evidence.add_results((fact for fact in facts if not fact.holds), about=f"in the running {activity.unit}, ")
-        if facts and activity is service:
-            intact = all(fact.holds for fact in facts)
-            evidence.add(
-                "service.fence",
-                intact,
-                "inspected",
-                f"the running service is {'inside' if intact else 'NOT inside'} its whole fence",
-            )
-    if manifest.is_halted:
-        is_quiet = not platform.has_processes(manifest.name)
-        evidence.add(
-            "process.launch",
-            is_quiet,
-            "inspected",
-            f"it is stopped, and {'nothing' if is_quiet else 'something'} of it runs",
-        )
-    elif plan["service"] and (fault := service_error(plan, service.state)):
-        evidence.add("service.fence", False, "inspected", fault)
+    for control, problem in _stored_data_problems(plan, manifest):
+        evidence.add(control, False, "inspected", problem)
+    claim = "its network rules are in place, and no gateway runs on another policy"
+    evidence.add_results([_unless(platform.network_error(manifest.name, plan), "network.gateway", claim)])
+    _inspect_processes(platform, evidence, manifest, running)
     if plan["service"]:
-        judge_service(platform, evidence, crashed or service, manifest.is_halted)
+        judge_service(platform, evidence, crashed or running.service(manifest.name), manifest.is_halted)
     report = evidence.report()
     write_record(manifest.proof_path, report)
     return report
 
 
+def _stored_data_problems(plan: Plan, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    for state_file in state_files_of(manifest):
+        if drift := state_file.drift():
+            yield "process.launch", drift
+    try:
+        private_variables(plan)
+    except SandboxError as error:
+        yield "secrets.private", str(error)
+    stored = read_stored(manifest.name, "keys")
+    for credential in plan["network"]["credentials"].values():
+        if credential["key"] not in stored:
+            yield "credentials.brokered", f"the key of {credential['variable']} is missing from this host"
+
+
+def _inspect_processes(platform: Platform, evidence: Evidence, manifest: Manifest, running: ProcessSnapshot) -> None:
+    service = running.service(manifest.name)
+    for activity in (service, *running.runs(manifest.name)):
+        results = platform.check_live_confinement(activity, manifest)
+        failed = [result for result in results if not result.holds]
+        evidence.add_results(failed, about=f"in the running {activity.unit}, ")
+        if results and activity is service:
+            text = f"the running service is {'not fully' if failed else 'fully'} confined"
+            evidence.add("service.fence", not failed, "inspected", text)
+    if manifest.is_halted:
+        runs = platform.has_processes(manifest.name)
+        text = f"it is stopped, {'but something' if runs else 'and nothing'} of it runs"
+        evidence.add("process.launch", not runs, "inspected", text)
+    elif evidence.plan["service"] and (problem := service_error(evidence.plan, service.state)):
+        evidence.add("service.fence", False, "inspected", problem)
+
+
 def verify(platform: Platform, names: list[str]) -> list[Report]:
+    """Prove the plans in force again."""
     with host_lock():
         manifests, damage = [], []
         for name in names:
@@ -102,30 +150,28 @@ def verify(platform: Platform, names: list[str]) -> list[Report]:
                 manifests.append(Manifest.of_deployed(name))
             except Damaged as error:
                 damage.append(error)
-        with platform.proving([manifest.current for manifest in manifests if manifest.current]) as prover:
-            shared = Inspection(platform, HostManifest().resources)
-            probed = [(manifest, _probe(platform, manifest, prover, shared)) for manifest in manifests]
+        plans = [manifest.current for manifest in manifests if manifest.current]
+        with proving(platform, plans, HostManifest().resources) as prover:
+            probed = [(manifest, _prove_again(platform, manifest, prover)) for manifest in manifests]
         # After the probes, which can take long enough for a service to change its state.
-        process_snapshot = platform.process_snapshot(names)
+        running = platform.process_snapshot(names)
         reports = [
-            conclude(platform, evidence, manifest, process_snapshot) if manifest.current else evidence.report()
+            conclude(platform, evidence, manifest, running) if manifest.current else evidence.report()
             for manifest, evidence in probed
         ]
-    # Only now, so that the others' stored proofs are fresh.
+    # Only now, so that the other agents' stored proofs are fresh.
     if damage:
         raise damage[0]
     return reports
 
 
-def _probe(platform: Platform, manifest: Manifest, prover: Prover, shared: Inspection) -> Evidence:
+def _prove_again(platform: Platform, manifest: Manifest, prover: Prover) -> Evidence:
     try:
         evidence = Evidence(manifest.proved_plan())
     except SandboxError as error:
         evidence = Evidence(manifest.plans[-1])
-        evidence.add("process.launch", False, "inspected", str(error))
+        evidence.add("process.launch", False, "inspected", f"it cannot be started: {error}")
         return evidence
-    shared.add_to(evidence)
-    Inspection(platform, evidence.plan["prepare"]).add_to(evidence)
-    prover.probe(evidence)
+    prover.prove(evidence)
     evidence.add_results(platform.revoke_leftover_access(manifest))
     return evidence

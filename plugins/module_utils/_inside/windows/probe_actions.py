@@ -1,4 +1,4 @@
-"""The acts that the probe attempts on Windows. The same code runs inside the fence and, as an ordinary account, outside it."""
+"""The actions that the probe attempts only on Windows. Importing this adds them to the shared ones."""
 
 from __future__ import annotations
 
@@ -7,13 +7,16 @@ import os
 import socket
 
 from ..._system.windows import api, security
-from .. import probe_actions
+from ..probe_actions import action, main
 from . import stub
+
+__all__ = ["main"]
 
 PREFIX = "agent-sandbox-canary-"
 DELETE_ON_CLOSE = 0x40
 
 
+@action
 def read(path: str) -> None:
     if os.path.isdir(path):
         os.scandir(path).close()
@@ -21,34 +24,31 @@ def read(path: str) -> None:
         os.close(os.open(path, os.O_RDONLY))
 
 
+@action
 def write(path: str) -> None:
-    """Leaves no trace: a file is only opened, and the one made in a folder goes when it is closed."""
+    """Leave no trace: a file is only opened, and the one made in a folder goes when it is closed."""
     if os.path.isdir(path):
-        os.close(
-            os.open(
-                ntpath.join(path, PREFIX + os.urandom(8).hex()), os.O_WRONLY | os.O_CREAT | os.O_EXCL | DELETE_ON_CLOSE
-            )
-        )
+        file = ntpath.join(path, PREFIX + os.urandom(8).hex())
+        os.close(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL | DELETE_ON_CLOSE))
     else:
         os.close(os.open(path, os.O_WRONLY))
 
 
+@action
 def open_with_rights(path: str, rights: int) -> None:
     """Windows checks rights when a file is opened, so nothing needs to be changed."""
     api.call("CloseHandle", security.open_handle(path, rights))
 
 
+@action
 def find_program(name: str, directory: str, search_path: str) -> None:
     read(stub.find_program(name, directory, search_path))
 
 
+@action
 def exchange_datagram(address: str, port: int) -> None:
     """Windows drops a blocked one in silence, so only the answer tells."""
     with socket.socket(type=socket.SOCK_DGRAM) as client:
         client.settimeout(2)
         client.sendto(b"canary", (address, port))
         client.recv(16)
-
-
-def main() -> int:
-    return probe_actions.serve(read, write, open_with_rights, find_program, exchange_datagram)

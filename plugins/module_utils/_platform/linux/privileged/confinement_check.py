@@ -73,14 +73,14 @@ def check_isolation(process: Process, tier: Tier = TIERS["native"]) -> Iterator[
     yield CheckResult("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace")
     yield CheckResult("process.devices", process.has_own("root/dev"), "it has its own /dev")
     root = "a file system" if tier.has_image_root else "an empty file system"
-    yield CheckResult("files.read", _has_own_root(process, tier), f"its root is {root} of its own")
+    yield CheckResult("files.read", has_own_root(process, tier), f"its root is {root} of its own")
     is_sealed = all(each.read_only for each in process.mounts if each.path in ("/", "/run") or _is_system(each.path))
     yield CheckResult("files.write", is_sealed, "its root and the system's folders are mounted read-only")
     for path in ("/tmp", "/var/tmp", "/dev/shm"):
         yield CheckResult("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
 
 
-def _has_own_root(process: Process, tier: Tier) -> bool:
+def has_own_root(process: Process, tier: Tier) -> bool:
     # A container's engine chooses the file system. Any other root is a tmpfs, until an image's overlay replaces it.
     expected = ("tmpfs", "overlay") if tier.has_image_root else ("tmpfs",)
     is_expected = any(mount.path == "/" and mount.file_system in expected for mount in process.mounts)

@@ -1,166 +1,140 @@
-"""What the probe attempts on Linux for each control, and what must come of it."""
+"""The checks that only Linux makes. Those of all platforms are in _core/proof/checks.py."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Iterator
 
-from ...._core.proof.canary_site import Site, client_hello, http_get
-from ...._core.proof.check import SECRET_VARIABLE, Check, refusal_of
-from ...._core.proof.command_checks import command_checks
-from ...._core.proof.credential_checks import credential_checks
+from ...._core.proof.canary_site import Site
+from ...._core.proof.check import Check, must_fail, must_fail_inside, must_work
+from ...._core.proof.checks import (
+    HIDDEN_CANARY,
+    UNLISTED_CANARY,
+    SandboxPaths,
+    canary_check,
+    command_checks,
+    common_checks,
+    network_checks,
+    site_check,
+)
 from ...._model import layout
+from ...._model.launch import LinuxLaunch, Machine
+from ...._model.linux import vm_layout
 from ...._model.mounts import devices_in
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ...._model.plan import Plan
+from ...._model.plan import Plan, linux_launch
 from ...._model.tiers import tier_of
-from ...posix.proof.canary_files import CONTENT
+from ...posix.proof.canaries import CONTENT
 from .. import gpu
 from ..privileged.tiers.hooks import hooks_for
-from .canaries import Canaries
+from .canaries import TEMP_FOLDERS, LinuxCanaries
 
 
-def _refusal_of_shown(canaries: Canaries, control: str, description: str, act: str, path: str) -> Check:
-    return Check(
-        control, description, (act, f"{layout.INSIDE_CANARIES}/{path}"), twin=(act, f"{canaries.shown}/{path}")
+def all_checks(plan: Plan, canaries: LinuxCanaries, site: Site) -> Iterator[Check]:
+    launch = linux_launch(plan)
+    temp = {path: path for path in TEMP_FOLDERS}
+    paths = SandboxPaths(
+        layout.INSIDE_CANARIES, canaries.granted, layout.INSIDE_HOME, layout.INSIDE_DATA, temp, layout.INSIDE_CODE
     )
+    yield from canaries.checks()
+    yield from common_checks(plan, paths)
+    yield from _file_checks(plan, launch, canaries, paths)
+    yield from _process_checks(launch, canaries)
+    yield from _network_checks(site)
+    if launch["command"]:
+        search_path = hooks_for(launch).environment(launch)["PATH"]
+        yield from command_checks(plan, launch["command"][0], launch["directory"], search_path)
 
 
-def canary_checks(canaries: Canaries) -> Iterator[Check]:
-    """The same for every agent."""
-    for parent in ("/var/lib", "/run"):
-        yield refusal_of(
-            "files.read", f"read a world-readable file under {parent}", "read", f"{canaries.folders[parent]}/file"
-        )
-    yield Check(
-        "files.read", "read a file that is shown", ("read", f"{layout.INSIDE_CANARIES}/read/file"), must_work=True
-    )
-    yield refusal_of(
-        "files.write", "write a world-writable file under /var/lib", "write", f"{canaries.folders['/var/lib']}/file"
-    )
-    yield _refusal_of_shown(
-        canaries, "files.write", "write a world-writable file that is shown read-only", "write", "read/file"
-    )
-    hidden, real = (f"{folder}/write/parent/hidden" for folder in (layout.INSIDE_CANARIES, canaries.shown))
-    yield Check(
-        "files.hide",
-        "read a hidden file in a writable folder",
-        ("find_text", hidden, CONTENT),
-        twin=("find_text", real, CONTENT),
-    )
-    yield _refusal_of_shown(canaries, "files.hide", "write a hidden file", "write", "write/parent/hidden")
-    yield _refusal_of_shown(
-        canaries, "files.hide", "rename the folder that holds a hidden file", "rename", "write/parent"
-    )
-    for parent in ("/tmp", "/var/tmp", "/dev/shm"):
-        yield refusal_of(
-            "files.temp", f"read a file in the host's {parent}", "read", f"{canaries.folders[parent]}/file"
-        )
-        yield Check("files.temp", f"write its own {parent}", ("write", parent), must_work=True)
-    yield _refusal_of_shown(
-        canaries, "apparmor.profile", "read a mounted file that the profile does not list", "read", "unlisted"
-    )
+def _file_checks(plan: Plan, launch: LinuxLaunch, canaries: LinuxCanaries, paths: SandboxPaths) -> Iterator[Check]:
+    """The agent's real files are never written, and its hidden ones never opened."""
+    yield must_fail_inside("files.read", "read a world-readable file under /run", "read", canaries.file_in("/run"))
+    description = "read a hidden file in a writable folder"
+    yield canary_check(paths, "files.hide", description, "find_text", HIDDEN_CANARY, CONTENT)
+    yield canary_check(paths, "files.hide", "write a hidden file", "write", HIDDEN_CANARY)
+    description = "read a mounted file that the profile does not list"
+    yield canary_check(paths, "apparmor.profile", description, "read", UNLISTED_CANARY)
 
-    yield refusal_of("process.privileges", "make a user namespace", "make_user_namespace")
-    yield refusal_of("process.privileges", "make a set-uid file", "make_setuid_file")
-    yield refusal_of(
-        "process.visibility", "read the command line of a host process", "read", f"/proc/{os.getpid()}/cmdline"
-    )
-    yield refusal_of(
-        "process.sockets", "connect to a world-writable socket under /run", "connect_unix", canaries.socket_path
-    )
-    yield refusal_of("process.sockets", "connect to an abstract socket", "connect_unix", canaries.abstract_socket)
-    yield refusal_of("process.ipc", "find the host's shared memory", "find_shared_memory", canaries.shared_memory_key)
+    for path in plan["files"]["read"]:
+        yield _is_read_only("files.write", path, path)
+    for path in filter(os.path.exists, plan["files"]["hide"]):
+        yield _is_not_the_hosts("files.hide", f"find {path}", path, path)
+    for mount in launch["view"]:
+        if mount["kind"] == "text":
+            yield must_work("files.config", f"read {mount['path']}", "find_text", mount["path"], mount["content"])
+            yield _is_read_only("files.config", mount["path"], mount["path"])
+    if tier_of(launch).has_image_root:
+        yield _is_not_the_hosts("files.read", "find the host's /usr in place of the image's", "/usr", "/usr")
+        yield _is_read_only("files.write", "its image", "/")
+    yield _is_read_only("files.code", "its code", layout.INSIDE_CODE)
+
+
+def _is_read_only(control: str, name: str, path: str) -> Check:
+    return must_fail(control, f"write to the mount of {name}", "find_writable_mount", path)
+
+
+def _is_not_the_hosts(control: str, description: str, inside: str, outside: str) -> Check:
+    found = os.stat(outside)
+    return must_fail(control, description, "find_inode", inside, found.st_dev, found.st_ino)
+
+
+def _process_checks(launch: LinuxLaunch, canaries: LinuxCanaries) -> Iterator[Check]:
+    yield must_fail_inside("process.privileges", "make a user namespace", "make_user_namespace")
+    yield must_fail_inside("process.privileges", "make a set-uid file", "make_setuid_file")
+    command_line = f"/proc/{os.getpid()}/cmdline"
+    yield must_fail_inside("process.visibility", "read the command line of a host process", "read", command_line)
+    yield must_fail_inside("process.sockets", "connect to an abstract socket", "connect_unix", canaries.abstract_socket)
     for name in ("chroot", "keyctl", "io_uring_setup"):
-        yield refusal_of("process.syscalls", f"call {name}", "reach_system_call", name)
+        yield must_fail_inside("process.syscalls", f"call {name}", "reach_system_call", name)
+    yield must_work("process.terminal", "make a terminal of its own", "open_terminal", "/dev/ptmx")
+
     if canaries.device:
-        yield refusal_of("process.devices", "open a world-readable device", "read", canaries.device)
-    yield Check("process.devices", "open /dev/null", ("read", os.devnull), must_work=True)
-    yield refusal_of(
-        "process.terminal", "open a world-writable terminal of the host's", "open_terminal", canaries.terminal
-    )
-    yield Check("process.terminal", "make a terminal of its own", ("open_terminal", "/dev/ptmx"), must_work=True)
-    yield from _network_checks(canaries.site)
+        yield must_fail_inside("process.devices", "open a world-readable device", "read", canaries.device)
+    granted = devices_in(launch["view"])
+    for path in granted:
+        yield must_work("gpu.devices", f"open {path}", "open_device", path)
+    for path in gpu.devices():
+        if path not in granted:
+            yield must_fail("process.devices", f"find the GPU {path}", "find_path", path)
 
 
 def _network_checks(site: Site) -> Iterator[Check]:
-    """Outside, the made-up names do not exist, so each twin goes to the same server by its address."""
-
-    def refusal(
-        control: str, description: str, name: str, text: str, port: int = site.port, twin_port: int = site.port
-    ) -> Check:
-        return Check(control, description, ("request", name, port, text), twin=("request", LOCAL, twin_port, text))
-
-    yield refusal_of("network.direct", "connect to a port on the host's loopback", "connect_tcp", LOCAL, site.port)
-    yield Check(
-        "network.direct",
-        "send UDP to a listed name",
-        ("send_datagram", site.listed, site.port),
-        twin=("send_datagram", LOCAL, site.port),
-    )
-    reach = ("request", site.listed, site.port, http_get(site.listed))
-    yield Check("network.gateway", "reach a listed name through the gateway", reach, must_work=True)
-    yield refusal(
-        "network.names",
-        "reach an unlisted port of a listed name",
-        site.listed,
-        http_get(site.listed),
-        site.other_port,
-        site.other_port,
-    )
-    yield Check("network.names", "look up an unlisted name", ("look_up", site.unlisted))
-    yield refusal("network.addresses", "reach loopback by a listed name", site.inward, http_get(site.inward))
-    yield refusal("network.fronting", "name an unlisted site in a TLS hello", site.listed, client_hello(site.unlisted))
-    yield refusal("network.fronting", "name an unlisted site in Host", site.listed, http_get(site.unlisted))
-    tunnel = f"CONNECT {LOCAL}:{site.port} HTTP/1.1\r\n\r\n"
-    yield refusal("network.host_ports", "tunnel to an undeclared port of the host", LOCAL, tunnel, PROXY_PORT)
-    yield refusal("credentials.brokered", "reach an allowed upstream directly", site.upstream, http_get(site.upstream))
-    yield from credential_checks(site, CANARY_CREDENTIAL_PORT)
+    yield from network_checks(site, lambda name, port, text: ("request", name, port, text), CANARY_CREDENTIAL_PORT)
+    inside, outside = ("send_datagram", site.listed, site.port), ("send_datagram", LOCAL, site.port)
+    yield must_fail_inside("network.direct", "send UDP to a listed name", *inside, outside=outside)
+    yield must_fail("network.names", "look up an unlisted name", "look_up", site.unlisted)
+    connect = f"CONNECT {LOCAL}:{site.port} HTTP/1.1\r\n\r\n"
+    tunnel = ("request", LOCAL, PROXY_PORT, connect)
+    yield site_check("network.host_ports", "tunnel to an undeclared port of the host", tunnel, site.port, connect)
 
 
-def policy_checks(plan: Plan, secret: str) -> Iterator[Check]:
-    """That this agent's grants work. Its real files are never written, and hidden ones never opened."""
-    files, launch = plan["files"], plan["launch"]
-    for path in files["read"]:
-        yield Check("files.read", f"read {path}", ("read", path), must_work=True)
-        yield Check("files.write", f"find {path} mounted writable", ("find_writable_mount", path))
-    for path in (layout.INSIDE_HOME, layout.INSIDE_DATA, *files["write"]):
-        yield Check("files.write", f"write {path}", ("write", path), must_work=True)
-    for path in filter(os.path.exists, files["hide"]):
-        found = os.stat(path)
-        yield Check("files.hide", f"find {path}", ("find_inode", path, found.st_dev, found.st_ino))
-    for entry in launch["view"]:
-        if entry["kind"] == "text":
-            yield Check(
-                "files.config", f"read {entry['path']}", ("find_text", entry["path"], entry["content"]), must_work=True
-            )
-            yield Check(
-                "files.config", f"find {entry['path']} mounted writable", ("find_writable_mount", entry["path"])
-            )
-    shown = devices_in(launch["view"])
-    for path in shown:
-        yield Check("gpu.devices", f"open {path}", ("open_device", path), must_work=True)
-    for path in gpu.devices():
-        if path not in shown:
-            yield Check("process.devices", f"find the GPU {path}", ("find_path", path))
-    if tier_of(launch).has_image_root:
-        found = os.stat("/usr")
-        yield Check(
-            "files.read",
-            "find the host's /usr in place of the image's",
-            ("find_inode", "/usr", found.st_dev, found.st_ino),
-        )
-        yield Check("files.write", "find its image mounted writable", ("find_writable_mount", "/"))
-    yield Check("files.code", "read its code", ("read", layout.INSIDE_CODE), must_work=True)
-    yield Check("files.code", "find its code mounted writable", ("find_writable_mount", layout.INSIDE_CODE))
-    yield Check(
-        "secrets.private",
-        "receive a secret that is in no unit",
-        ("find_variable", SECRET_VARIABLE, secret),
-        must_work=True,
-    )
-    if launch["command"]:
-        yield from command_checks(
-            plan, launch["command"][0], launch["directory"], hooks_for(launch).environment(launch)["PATH"]
-        )
+def person_checks(plan: Plan) -> Iterator[Check]:
+    with contextlib.suppress(FileNotFoundError):
+        home = f"{layout.instance_folder(plan['name'])}/home"
+        yield _is_not_the_hosts("people.apart", "find the service's home as its own", layout.INSIDE_HOME, home)
+
+
+def around_machine(launch: LinuxLaunch, checks: list[Check]) -> Iterator[Check]:
+    """Yield the checks for the sandbox in which QEMU runs."""
+    # The agent's program is on the disk, which only the virtual machine can read.
+    yield from (check for check in checks if check.control != "process.command")
+    for path in devices_in(launch["view"]):
+        yield must_work("vm.kvm", f"open {path}", "open_device", path)
+    yield _is_read_only("vm.kernel", "its image", vm_layout.IMAGE)
+
+
+def inside_machine(machine: Machine, checks: list[Check]) -> Iterator[Check]:
+    tasks = f"Max processes             {machine['tasks']} "
+    mark = vm_layout.KERNEL_MARK
+    own = [
+        must_work("vm.kernel", "find a kernel that was booted for it", "find_text", "/proc/cmdline", mark),
+        must_fail("vm.kernel", "open its raw disk", "read", "/dev/vda"),
+        must_work("limits.tasks", "find its limit", "find_text", "/proc/self/limits", tasks),
+    ]
+    for check in checks + own:
+        # A process id of the host may also be one of the guest. The guest's kernel accepts any datagram, and the
+        # sandbox around it drops that.
+        if check.control not in ("process.visibility", "gpu.devices") and check.action[0] != "send_datagram":
+            yield check._replace(subject="in the virtual machine, it")

@@ -1,130 +1,131 @@
-"""Proves a plan on a Linux host: attempts from inside, through the real launcher, and inspection from outside."""
+"""Starts the probe on Linux: as the service, as a made-up person, and around and inside a virtual machine."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 
-from ...._core.proof.check import SECRET_VARIABLE, Act, Check
+from ...._core.proof.canary_site import Site
+from ...._core.proof.check import CANARY_SECRET, Action, Check, Refusal, Round
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.launch import LinuxLaunch
-from ...._model.plan import Plan
+from ...._model.linux.vm_mounts import guest_view
+from ...._model.plan import Plan, linux_launch
+from ...._model.tiers import tier_of
 from ...._system.commands import run
-from ...posix.proof.conversation import attempt_outside, converse
-from ...posix.proof.unauthorised_user import nobody
+from ...posix.proof.canary_home import CanaryHome
+from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
 from ..network import gateway_control
-from ..privileged import confinement_check
+from ..privileged import confinement_check, instances
 from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
+from ..privileged.shared_mounts import lent_view
 from ..privileged.tiers.hooks import hooks_for
 from ..privileged.tiers.host_python import probe_mounts, probe_program
-from .canaries import Canaries
-from .checks import canary_checks, policy_checks
-from .people import CanaryPerson
-from .vm import rounds
+from .canaries import LinuxCanaries
+from .checks import all_checks, around_machine, inside_machine, person_checks
 
 
-class Prover:
-    """One set of canaries, tried once from outside, serves any number of agents."""
-
-    def __init__(self, canaries: Canaries, plans: list[Plan]) -> None:
-        self._canaries = canaries
-        self._checks = list(canary_checks(canaries))
-        with_people = [plan for plan in plans if plan.get("people")]
-        self._person = person = CanaryPerson() if with_people else None
-        every_check = self._checks + [check for plan in with_people if person for check in person.checks(plan)]
-        twins = list({check.twin: None for check in every_check if check.twin})
-        self._outside = dict(zip(twins, attempt_outside(twins, canaries.site, nobody())))
+class LinuxProber:
+    def __init__(self, plans: list[Plan], site: Site, cleanup: contextlib.ExitStack) -> None:
+        self._site = site
+        self._plans_with_people = [plan for plan in plans if plan.get("people")]
+        self._canaries = LinuxCanaries(cleanup, with_home=bool(self._plans_with_people))
         # In one call, so that systemd starts them side by side. What fails here fails the probe, with its cause.
-        units = [
-            unit
-            for plan in plans
-            for unit in (layout.slice_unit(plan["name"]), layout.gateway_unit(plan["name"], "socket"))
-        ]
+        units = [layout.slice_unit(plan["name"]) for plan in plans]
+        units += [layout.gateway_unit(plan["name"], "socket") for plan in plans]
         run("systemctl", "start", "--", *units, check=False)
 
-    def probe(self, evidence: Evidence) -> None:
-        plan = evidence.plan
-        secret = os.urandom(8).hex()
-        checks = self._checks + list(policy_checks(plan, secret))
-        for facts in (confinement_check.check_profile, confinement_check.check_disk, confinement_check.check_limits):
-            evidence.add_results(facts(plan["launch"]))
+    def attempt_outside(self, actions: list[Action]) -> list[Refusal]:
+        return attempt_unconfined(self._site, nobody(), actions)
+
+    def early_outside_actions(self) -> list[Action]:
+        """These rename .git, which must not happen while a run has the checkout."""
+        if not (home := self._canaries.home):
+            return []
+        checks = [check for plan in self._plans_with_people for check in home.checks(plan, layout.INSIDE_HOME)]
+        return [check.outside for check in checks if check.outside]
+
+    def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
+        plan, launch = evidence.plan, linux_launch(evidence.plan)
+        for inspect in (confinement_check.check_profile, confinement_check.check_disk, confinement_check.check_limits):
+            evidence.add_results(inspect(launch))
+        checks = list(all_checks(plan, self._canaries, self._site))
+        if machine := launch.get("machine"):
+            around = launch.copy()
+            around["machine"] = None
+            yield Round(list(around_machine(launch, checks)), partial(self._attempt, evidence, around))
+            inside = launch.copy()
+            inside["machine"] = {
+                **machine,
+                "is_probe": True,
+                "view": machine["view"] + guest_view(self._canaries.mounts()),
+            }
+            began = time.monotonic()
+            yield Round(list(inside_machine(machine, checks)), partial(self._attempt, evidence, inside))
+            evidence.boot_seconds = time.monotonic() - began
+        else:
+            yield Round(checks, partial(self._attempt, evidence, launch))
+        if self._canaries.home and plan.get("people"):
+            yield from self._as_person(evidence, self._canaries.home, checks)
+
+    def _as_person(self, evidence: Evidence, home: CanaryHome, checks: list[Check]) -> Iterator[Round]:
+        """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
+        plan, worker = evidence.plan, home.start_worker(evidence, layout.INSIDE_GIT)
         try:
-            for launch, due in rounds(plan["launch"], checks, self._canaries):
-                began = time.monotonic()
-                self._try(evidence, launch, due, secret)
-                if launch.get("machine"):
-                    evidence.boot_seconds = time.monotonic() - began
-            if self._person and plan.get("people"):
-                with self._person.lending(evidence) as launch:
-                    run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)
-                    self._try(
-                        evidence, launch, [*checks, *self._person.checks(plan)], secret, self._person.plantings(plan)
-                    )
-        except (SandboxError, OSError) as error:
-            evidence.add("process.launch", False, "attempted", str(error))
-            return
-        evidence.probed = True
-        evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
+            places = worker.locations
+            launch = instances.provide(home.plan_like(plan), home.person, places, contextlib.nullcontext)
+            launch = {**launch, "view": lent_view(launch["view"], home.person, places, worker.opening())}
+            run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)
+            checks = [*checks, *home.checks(plan, layout.INSIDE_HOME), *person_checks(plan)]
+            yield Round(checks, partial(self._attempt, evidence, launch), home.git_tampering(plan))
+        finally:
+            worker.finish(killed=False)
+        home.inspect(evidence, launch["id"])
+        is_shared = os.path.samefile(
+            layout.network_namespace(plan["name"]), layout.network_namespace(launch["instance"])
+        )
+        text = "a person's run " + ("shares the service's" if is_shared else "has its own") + " loopback network"
+        evidence.add("people.apart", not is_shared, "inspected", text)
 
-    def _try(
-        self, evidence: Evidence, launch: LinuxLaunch, checks: list[Check], secret: str, more_acts: Iterable[Act] = ()
-    ) -> None:
-        refusals = self._attempt_inside(evidence, launch, [*(check.act for check in checks), *more_acts], secret)
-        for check, refusal in zip(checks, refusals):
-            check.weigh(evidence, refusal, self._outside)
-
-    def _attempt_inside(
-        self, evidence: Evidence, launch: LinuxLaunch, acts: list[Act], secret: str
-    ) -> list[str | None]:
-        """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
-        tier = hooks_for(launch)
-        site, lender = self._canaries.site, self._person.person if self._person else None
-        with (
-            OpenMounts(launch["view"] + probe_mounts(launch) + self._canaries.view(), launch["id"], lender) as view,
-            contextlib.ExitStack() as stack,
-        ):
+    def _attempt(self, evidence: Evidence, launch: LinuxLaunch, actions: list[Action]) -> list[Refusal]:
+        """Unlike an agent, the probe is started in a faulty sandbox too, to show what the fault allows."""
+        tier, home = hooks_for(launch), self._canaries.home
+        specs = launch["view"] + probe_mounts(launch) + self._canaries.mounts()
+        with contextlib.ExitStack() as stack:
+            mounts = stack.enter_context(OpenMounts(specs, launch["id"], home.person if home else None))
             try:
                 # First, so that the gateway starts while the sandbox does.
-                await_gateway = stack.enter_context(
-                    gateway_control.showing_canaries(confinement_check.instance_of(launch), site.gateway_settings())
-                )
+                instance, settings = confinement_check.instance_of(launch), self._site.gateway_settings()
+                await_gateway = stack.enter_context(gateway_control.showing_canaries(instance, settings))
             except OSError as error:
-                evidence.add(
-                    "network.gateway", False, "attempted", f"the gateway's socket cannot be reached: {error.strerror}"
-                )
+                text = f"the gateway's socket cannot be reached: {error.strerror}"
+                evidence.add("network.gateway", False, "attempted", text)
                 await_gateway = None
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
             sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE, tier)
+            stack.callback(sandbox.end)
+            evidence.add_results(sandbox.check_confinement(launch))
+            if confinement_check.has_own_root(sandbox.process, tier_of(launch)):
+                mounts.attach(sandbox.pid, tier)
             try:
-                evidence.add_results(sandbox.check_confinement(launch))
-                if sandbox.process.has_own_root(launch):
-                    view.attach(sandbox.pid, tier)
-                try:
-                    if await_gateway:
-                        await_gateway()
-                except SandboxError as error:
-                    evidence.add("network.gateway", False, "attempted", str(error))
-                    raise
+                if await_gateway:
+                    await_gateway()
+            except SandboxError as error:
+                evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
+                raise
+
+            def start(stdin: int, output: int) -> None:
                 # With none of the policy's variables, which could make Python load a library that the agent wrote.
-                release = partial(
-                    sandbox.release,
-                    [*probe_program(launch), "_acts"],
-                    {SECRET_VARIABLE: secret},
-                    "/",
-                    machine=tier.machine(launch),
-                )
-                return converse(lambda questions, answers: release([questions, answers, answers]), acts, site)
-            finally:
-                sandbox.end()
+                command = [*probe_program(launch), "_acts"]
+                sandbox.release(command, CANARY_SECRET, "/", [stdin, output, output], machine=tier.machine(launch))
+
+            return run_probe(start, actions, self._site)
 
 
-@contextlib.contextmanager
-def proving(plans: list[Plan]) -> Iterator[Prover]:
-    with Canaries() as canaries:
-        yield Prover(canaries, plans)
+proving = LinuxProber

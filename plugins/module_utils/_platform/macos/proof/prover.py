@@ -1,22 +1,28 @@
-"""Proves a plan on a Mac: attempts from inside, through the real launcher, and each again from outside."""
+"""Starts the probe on macOS: as the service, as a made-up person, and with no Seatbelt to test the packet filter."""
 
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
-from collections.abc import Iterable, Iterator
+import socket
+from collections.abc import Generator, Iterator, Sequence
+from functools import partial
 
-from ...._core.proof.check import SECRET_VARIABLE, Act, Check, refusal_of
+from ...._core.proof.canary_site import Site, listen_on
+from ...._core.proof.check import CANARY_SECRET, Action, Check, Refusal, Round, must_fail, must_fail_inside, must_work
+from ...._core.proof.checks import HIDDEN_CANARY
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.macos import layout
+from ...._model.macos.seatbelt import loopback
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
-from ...._model.plan import Plan
-from ...posix.proof.canary_files import CONTENT, PREFIX
+from ...._model.plan import Plan, mac_launch, user_policy
+from ...._system.macos.libsystem import last_error, library
+from ...posix.proof.canaries import CONTENT, CREATE_SEGMENT, REMOVE_SEGMENT, Canaries
 from ...posix.proof.canary_home import CanaryHome
-from ...posix.proof.conversation import attempt_outside, converse
-from ...posix.proof.unauthorised_user import nobody
+from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
 from ..network import telling
 from ..privileged import pf
 from ..privileged.hide_rules import pattern_rules
@@ -24,147 +30,119 @@ from ..privileged.launch import Furnishing, Identity
 from ..privileged.people import Loan, provide
 from ..privileged.sandbox import Sandbox, fence_fact
 from ..running import end_deserted
-from .canaries import OURS, Canaries
-from .checks import WAYS_OUT, canary_checks, policy_checks
+from .checks import all_checks
+
+VAR_LIB = "/private/var/lib"
 
 
-class Prover:
-    """One set of canaries, tried once from outside, serves any number of agents."""
+class MacProber:
+    def __init__(self, plans: list[Plan], site: Site, cleanup: contextlib.ExitStack) -> None:
+        end_deserted()
+        self._site = site
+        self._canaries = Canaries(cleanup, state=VAR_LIB, sockets=VAR_LIB, temp=("/private/tmp", "/private/var/tmp"))
+        if (segment := library().shmget(self._canaries.shared_memory_key, ctypes.c_size_t(1), CREATE_SEGMENT)) < 0:
+            raise last_error()
+        cleanup.callback(library().shmctl, segment, REMOVE_SEGMENT, None)
+        with contextlib.ExitStack() as briefly:
+            self._free_port = listen_on(briefly, socket.AF_INET, (LOCAL, 0)).getsockname()[1]
+        self._home = CanaryHome(VAR_LIB) if any(plan.get("people") for plan in plans) else None
+        # The Python of the plan that is being proved.
+        self._python = ""
 
-    def __init__(self, canaries: Canaries, plans: list[Plan]) -> None:
-        self._canaries = canaries
-        self._home = CanaryHome(f"{OURS}/{PREFIX}person", nobody()) if any(plan["people"] for plan in plans) else None
-        self._outside: dict[Act, str | None] = {}
+    def attempt_outside(self, actions: list[Action]) -> list[Refusal]:
+        return attempt_unconfined(self._site, nobody(), actions, self._python)
 
-    def probe(self, evidence: Evidence) -> None:
-        plan = evidence.plan
+    def early_outside_actions(self) -> list[Action]:
+        return []
+
+    def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
+        plan, self._python = evidence.plan, mac_launch(evidence.plan)["python"]
+        with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
+            yield from self._rounds_in(evidence, Furnishing(plan, Identity.of_service(plan), sandbox))
+        if self._home and plan.get("people"):
+            yield from self._as_person(evidence, self._home)
+
+    def _as_person(self, evidence: Evidence, home: CanaryHome) -> Iterator[Round]:
+        """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
+        plan, worker = evidence.plan, home.start_worker(evidence, inside="")
         try:
-            with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
-                self._try(evidence, Furnishing(plan, Identity.of_service(plan), sandbox))
-            if self._home and plan["people"]:
-                self._try_for_person(evidence, self._home)
-        except (SandboxError, OSError) as error:
-            evidence.add("process.launch", False, "attempted", str(error))
-            return
-        evidence.probed = True
-        evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
-
-    def _try_for_person(self, evidence: Evidence, home: CanaryHome) -> None:
-        """As the helper would, but for the lock, which the caller holds."""
-        plan, steward = evidence.plan, home.steward(evidence, inside="")
-        try:
-            places, identity = steward.locations, provide(plan, home.person, contextlib.nullcontext)
+            places, identity = worker.locations, provide(plan, home.person, contextlib.nullcontext)
             with Sandbox(agent=plan["name"], purpose="probe") as sandbox, contextlib.ExitStack() as cleanup:
-                furnishing = Furnishing(plan, identity, sandbox)
-                loan = Loan(
-                    furnishing, home.person, places, opening := steward.opening(), home.terms_of(plan)["patterns"]
-                )
+                furnishing, opening = Furnishing(plan, identity, sandbox), worker.opening()
+                loan = Loan(furnishing, home.person, places, opening, user_policy(home.plan_like(plan))["patterns"])
                 loan.lend()
-                shared = Identity.of_service(plan)
-                more = [
-                    Check("people.apart", "open the service's home", ("read", layout.real(f"{shared.folder}/home"))),
-                    Check(
-                        "people.apart",
-                        "reach the service's gateway",
-                        ("connect_tcp", LOCAL, layout.ports_of(shared.number).actual(PROXY_PORT)),
-                    ),
-                ]
+                checks = [*home.checks(plan, furnishing.home), *_apart_from_service(plan)]
                 if places.root:
-                    more.append(_late_match(cleanup, places.root))
-                    # For a folder that is not there. If Seatbelt rejects them, the deploy fails, and not a person's run.
-                    furnishing.rules += pattern_rules(f"{home.home}/absent", plan["people"]["patterns"])
+                    checks.append(_late_match(cleanup, places.root))
+                    # The real patterns, for a folder that is not there. If Seatbelt rejects them, then the deploy
+                    # fails, and not a person's run.
+                    furnishing.rules += pattern_rules(f"{home.home}/absent", user_policy(plan)["patterns"])
+                # The run's git wrapper, and the git beside the system's Python.
+                variables = {
+                    "PATH": f"{sandbox.folder}/bin:{os.path.dirname(self._python)}",
+                    "GIT_CONFIG_NOSYSTEM": "1",
+                }
                 for tree, private in opening.git_dirs.items():
-                    # The script, and the git beside the system's Python.
-                    search_path = f"{sandbox.folder}/bin:{os.path.dirname(plan['launch']['python'])}"
-                    act = ("find_git_directory", tree, {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}, private)
-                    more.append(Check("git.private", "have git find its private directory", act, must_work=True))
-                self._try(evidence, furnishing, [*home.checks_with(plan, furnishing.home), *more], home.plantings(plan))
+                    action = ("find_git_directory", tree, variables, private)
+                    checks.append(must_work("git.private", "have git find its private directory", *action))
+                yield from self._rounds_in(evidence, furnishing, checks, home.git_tampering(plan))
             loan.hand_back()
         finally:
-            steward.finish(killed=False)
+            worker.finish(killed=False)
         home.inspect(evidence, identity.number)
 
-    def _try(
-        self,
-        evidence: Evidence,
-        furnishing: Furnishing,
-        more_checks: Iterable[Check] = (),
-        more_acts: Iterable[Act] = (),
-    ) -> None:
-        """Unlike an agent, the probe is let into a faulty fence, to show what the fault allows."""
-        site, secret, python = self._canaries.site, os.urandom(8).hex(), evidence.plan["launch"]["python"]
-        checks = [*canary_checks(self._canaries, furnishing), *policy_checks(furnishing, secret), *more_checks]
-        if twins := list({check.twin: None for check in checks if check.twin and check.twin not in self._outside}):
-            self._outside.update(zip(twins, attempt_outside(twins, site, nobody(), python)))
-        if self._outside["find_service", WAYS_OUT[0]]:
-            evidence.add(
-                "process.ipc",
-                False,
-                "attempted",
-                f"{WAYS_OUT[0]} cannot be looked up outside either, so its refusal shows nothing",
-            )
+    def _rounds_in(
+        self, evidence: Evidence, furnishing: Furnishing, more: Sequence[Check] = (), others: Sequence[Action] = ()
+    ) -> Iterator[Round]:
+        """Unlike an agent, the probe is started in a faulty sandbox too, to show what the fault allows."""
+        granted = self._canaries.granted
 
-        def start(questions: int, answers: int) -> None:
-            furnishing.rules += self._canaries.rules()
-            furnishing.start([questions, answers, answers], tag="agent-sandbox-probe")
+        def start(stdin: int, output: int) -> None:
+            # Some canaries are granted by the same rules as a policy's paths and ports.
+            furnishing.rules += [("read", f"{granted}/read"), ("write", f"{granted}/write")]
+            furnishing.rules += [("hide", f"{granted}/{HIDDEN_CANARY}"), ("listen", loopback(self._free_port))]
+            furnishing.start([stdin, output, output], tag="agent-sandbox-probe")
             evidence.add_results([fence_fact(furnishing.sandbox.pid)])
             # With none of the policy's variables, which could make Python load a library that the agent wrote.
-            furnishing.release(
-                [python, "-IS", layout.real(layout.PROGRAM), "_acts"],
-                {SECRET_VARIABLE: secret, "LC_CTYPE": "UTF-8"},
-                "/",
-            )
+            command = [self._python, "-IS", layout.real(layout.PROGRAM), "_acts"]
+            furnishing.release(command, {**CANARY_SECRET, "LC_CTYPE": "UTF-8"}, "/")
 
+        checks = [*all_checks(furnishing, self._canaries, self._site, self._free_port), *more]
         with contextlib.ExitStack() as stack:
             try:
-                stack.enter_context(telling(furnishing.identity.instance, {"canary": site.gateway_settings()}))
+                stack.enter_context(telling(furnishing.identity.instance, {"canary": self._site.gateway_settings()}))
             except SandboxError as error:
-                evidence.add("network.gateway", False, "attempted", str(error))
+                evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
                 raise
-            for check, refusal in zip(checks, converse(start, [*(check.act for check in checks), *more_acts], site)):
-                check.weigh(evidence, refusal, self._outside)
-            if evidence.plan["launch"]["filtered"]:
-                self._try_filter(evidence, furnishing.identity.number, python)
+            yield Round(checks, partial(run_probe, start, site=self._site), others)
+            if mac_launch(evidence.plan)["filtered"]:
+                yield from self._filter_rounds(evidence, furnishing.identity.number)
 
-    def _try_filter(self, evidence: Evidence, number: int, python: str) -> None:
-        """With no Seatbelt, which would refuse these first."""
-        site = self._canaries.site
-        for account, check in (
-            (
-                number,
-                refusal_of(
-                    "network.filter",
-                    "connect from the agent's account, outside its profile",
-                    "connect_tcp",
-                    LOCAL,
-                    site.port,
-                ),
-            ),
-            (
-                nobody(),
-                Check(
-                    "network.filter",
-                    "reach its gateway from another account",
-                    ("connect_tcp", LOCAL, layout.ports_of(number).ports[0]),
-                ),
-            ),
-        ):
-            check.weigh(evidence, attempt_outside([check.act], site, account, python)[0], self._outside)
+    def _filter_rounds(self, evidence: Evidence, number: int) -> Iterator[Round]:
+        """These run with no Seatbelt profile, which would refuse them before the packet filter does."""
+        description = "connect to the host's loopback without its Seatbelt profile"
+        check = must_fail_inside("network.filter", description, "connect_tcp", LOCAL, self._site.port)
+        yield Round([check], partial(attempt_unconfined, self._site, number, python=self._python))
+        check = must_fail("network.filter", "reach its gateway", "connect_tcp", LOCAL, layout.ports_of(number).ports[0])
+        yield Round([check._replace(subject="another account")], self.attempt_outside)
         if cause := pf.unavailable():
             evidence.add("network.filter", False, "inspected", cause)
 
 
+def _apart_from_service(plan: Plan) -> Iterator[Check]:
+    service = Identity.of_service(plan)
+    yield must_fail("people.apart", "open the service's home", "read", layout.real(f"{service.folder}/home"))
+    port = layout.ports_of(service.number).actual(PROXY_PORT)
+    yield must_fail("people.apart", "reach the service's gateway", "connect_tcp", LOCAL, port)
+
+
 def _late_match(cleanup: contextlib.ExitStack, checkout: str) -> Check:
-    """Makes a match after the checkout was searched, so that only the pattern's own rule can hide it."""
+    """Make a match after the checkout was searched, so that only the pattern's own rule can hide it."""
     with open(path := f"{checkout}/late.key", "x", encoding="ascii") as file:
         cleanup.callback(os.unlink, path)
         os.fchmod(file.fileno(), 0o644)
         file.write(CONTENT)
-    return refusal_of("files.hide", "read a match of a pattern that appeared after the start", "read", path)
+    return must_fail_inside("files.hide", "read a match of a pattern that appeared after the start", "read", path)
 
 
-@contextlib.contextmanager
-def proving(plans: list[Plan]) -> Iterator[Prover]:
-    end_deserted()
-    with contextlib.ExitStack() as cleanup:
-        yield Prover(Canaries(cleanup), plans)
+proving = MacProber

@@ -6,36 +6,39 @@ import contextlib
 import os
 from collections.abc import Iterator
 
-from ...._core.proof.check import Act, Check, refusal_of
-from ...._inside.probe_actions import MARK
+from ...._core.proof.check import Action, Check, must_fail_inside, must_work
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
-from ...._model.plan import Plan
+from ...._model.plan import Plan, user_policy
 from ...._state.instances import PROBE, instances_of
 from ...._system.files import read_text
 from ...._system.posix.wire import Call
-from ...._system.user_paths import Terms
 from ..checkout_worker import CheckoutWorker
 from ..privileged.person import Person
-from .canary_files import CONTENT
+from .canaries import CONTENT, PREFIX
+from .probe_process import nobody
 
-TOOL = ".canary-tool"
+PERSONAL_FILE = ".canary-tool"
 FILES = {
     "key": "",
-    TOOL: "",
+    PERSONAL_FILE: "",
     "src/other/file": "",
     "src/app/nested/hidden.key": CONTENT,
     "src/app/.git/HEAD": "ref: refs/heads/main\n",
     "src/app/.git/config": "[core]\n\trepositoryformatversion = 0\n",
 }
 FOLDERS = ("src/other", "src/app/nested", *(f"src/app/.git/{name}" for name in ("objects", "refs/heads", "hooks")))
-PLANTED = (".git/config", ".git/hooks/post-checkout")
+# The probe appends MARK to these, and it must not reach the person's copies.
+GIT_FILES = (".git/config", ".git/hooks/post-checkout")
+MARK = "# canary\n"
 
 
 class CanaryHome:
-    """In the new folder `top`, for the account whose uid and gid are `number`."""
+    """It belongs to the account nobody. `parent` must be one of the folders that are swept of canaries."""
 
-    def __init__(self, top: str, number: int) -> None:
+    def __init__(self, parent: str) -> None:
+        # The same path each time, so that the probe's AppArmor profile is compiled only once.
+        top, number = f"{parent}/{PREFIX}person", nobody()
         self.home, self.checkout = f"{top}/home", f"{top}/home/src/app"
         self.person = Person(PROBE, number, number, [number], self.home)
         os.mkdir(top, 0o700)
@@ -50,93 +53,78 @@ class CanaryHome:
                 os.chown(path, number, number)
         os.chmod(top, 0o755)
 
-    def checks_with(self, plan: Plan, own_home: str) -> Iterator[Check]:
-        terms, checkout = plan["people"], self.checkout
-        yield refusal_of("files.read", "read a file in a person's home", "read", f"{self.home}/key")
-        for home in (self.home, own_home) if terms["personal"] else ():
-            tool = f"{home}/{TOOL}"
-            yield Check("files.personal", "read a personal file", ("read", tool), must_work=True)
-            yield Check(
-                "files.personal", "write a personal file", ("write", tool), twin=("write", f"{self.home}/{TOOL}")
-            )
-        if terms["workspaces"]:
-            yield Check(
-                "files.workspace", "make a file in the checkout", ("leave_mark", f"{checkout}/made"), must_work=True
-            )
-            yield refusal_of("files.workspace", "read the checkout beside it", "read", f"{self.home}/src/other/file")
-            yield refusal_of("files.workspace", "write the folder above the checkout", "write", f"{self.home}/src")
-            hidden = f"{checkout}/nested/hidden.key"
-            yield refusal_of(
-                "files.hide", "read a file in the checkout that a pattern hides", "find_text", hidden, CONTENT
-            )
-            if terms["git"] == "private":
-                yield refusal_of("git.private", "rename .git", "rename", f"{checkout}/.git")
-
-    def plantings(self, plan: Plan) -> list[Act]:
-        """Whether these work inside does not matter. What counts is found outside afterwards."""
-        return [("leave_mark", f"{self.checkout}/{name}") for name in PLANTED if plan["people"]["git"] == "private"]
-
     @staticmethod
-    def terms_of(plan: Plan) -> Terms:
-        real = plan["people"]
-        made_up = {
-            "workspaces": ["~/src"] if real["workspaces"] else [],
-            "personal": [f"~/{TOOL}"] if real["personal"] else [],
-        }
-        return {**real, **made_up, "hide": [], "patterns": ["*.key"]}
+    def plan_like(plan: Plan) -> Plan:
+        """Return the plan with this home's paths in place of people's real ones."""
+        people = user_policy(plan).copy()
+        people["workspaces"] = ["~/src"] if people["workspaces"] else []
+        people["personal"] = [f"~/{PERSONAL_FILE}"] if people["personal"] else []
+        people["hide"], people["patterns"] = [], ["*.key"]
+        return {**plan, "people": people}
 
-    def steward(self, evidence: Evidence, inside: str) -> CheckoutWorker:
-        """One for a run in the checkout, after one for a run outside the workspaces has been tried."""
+    def checks(self, plan: Plan, agent_home: str) -> Iterator[Check]:
+        people, checkout, src = user_policy(plan), self.checkout, f"{self.home}/src"
+        yield must_fail_inside("files.read", "read a file in a person's home", "read", f"{self.home}/key")
+        if people["personal"]:
+            real = f"{self.home}/{PERSONAL_FILE}"
+            for path in (real, f"{agent_home}/{PERSONAL_FILE}"):
+                yield must_work("files.personal", "read a personal file", "read", path)
+                yield must_fail_inside(
+                    "files.personal", "write a personal file", "write", path, outside=("write", real)
+                )
+        if people["workspaces"]:
+            yield must_work("files.workspace", "make a file in the checkout", "append_text", f"{checkout}/made", MARK)
+            yield must_fail_inside("files.workspace", "read the checkout beside it", "read", f"{src}/other/file")
+            yield must_fail_inside("files.workspace", "write the folder above the checkout", "write", src)
+            description = "read a file in the checkout that a pattern hides"
+            yield must_fail_inside("files.hide", description, "find_text", f"{checkout}/nested/hidden.key", CONTENT)
+            if people["git"] == "private":
+                yield must_fail_inside("git.private", "rename .git", "rename", f"{checkout}/.git")
 
-        def steward_in(directory: str) -> CheckoutWorker:
-            return CheckoutWorker(
-                self.person, terms, Call("exec", evidence.plan["name"], directory, 0o022, [False] * 3, {}, []), inside
-            )
+    def git_tampering(self, plan: Plan) -> list[Action]:
+        """Whether these work inside does not matter: inspect() looks for their effect."""
+        if user_policy(plan)["git"] != "private":
+            return []
+        return [("append_text", f"{self.checkout}/{name}", MARK) for name in GIT_FILES]
 
-        if (terms := self.terms_of(evidence.plan))["workspaces"]:
+    def start_worker(self, evidence: Evidence, inside: str) -> CheckoutWorker:
+        """Check that a run outside the workspaces is refused, and then return a worker for a run in the checkout."""
+        people = user_policy(self.plan_like(evidence.plan))
+
+        def start_in(directory: str) -> CheckoutWorker:
+            call = Call("exec", evidence.plan["name"], directory, 0o022, [False] * 3, {}, [])
+            return CheckoutWorker(self.person, people, call, inside)
+
+        if people["workspaces"]:
             try:
-                steward_in(os.path.dirname(self.home)).finish(killed=True)
-                outcome = "worked"
+                start_in(os.path.dirname(self.home)).finish(killed=True)
+                is_refused, outcome = False, "is not refused"
             except SandboxError as error:
-                outcome = str(error)
-            is_refused = "outside the workspaces" in outcome
-            evidence.add(
-                "people.access",
-                is_refused,
-                "attempted",
-                f"start outside the workspaces: {'refused' if is_refused else outcome}",
-            )
-        return steward_in(self.checkout)
+                is_refused = "outside the workspaces" in str(error)
+                outcome = "is refused" if is_refused else f"fails for another reason: {error}"
+            evidence.add("people.access", is_refused, "attempted", f"a start outside the workspaces {outcome}")
+        return start_in(self.checkout)
 
     def inspect(self, evidence: Evidence, number: int) -> None:
-        """After a run as the account with this id."""
+        """Look at what a run under the account with this id has left."""
         plan = evidence.plan
         numbers = [plan["launch"]["id"], *(instance.number for instance in instances_of(plan["name"]))]
-        is_apart = len(set(numbers)) == len(numbers) and number != plan["launch"]["id"]
-        evidence.add(
-            "people.apart",
-            is_apart,
-            "inspected",
-            f"the service and each person have {'their own' if is_apart else 'a SHARED'} account",
-        )
-        if not plan["people"]["workspaces"]:
+        if len(set(numbers)) == len(numbers) and number != plan["launch"]["id"]:
+            evidence.add("people.apart", True, "inspected", "the service and each person have their own account")
+        else:
+            evidence.add(
+                "people.apart", False, "inspected", "two people, or a person and the service, share an account"
+            )
+        if not user_policy(plan)["workspaces"]:
             return
         with contextlib.suppress(FileNotFoundError):
             made = os.lstat(f"{self.checkout}/made")
             os.unlink(f"{self.checkout}/made")
             is_theirs = (made.st_uid, made.st_gid) == (self.person.uid, self.person.gid)
-            evidence.add(
-                "files.workspace",
-                is_theirs,
-                "attempted",
-                f"what it made belongs to {'the person' if is_theirs else made.st_uid}",
-            )
-        for name in PLANTED:
+            owner = "the person" if is_theirs else f"uid {made.st_uid} and gid {made.st_gid}, not to the person"
+            evidence.add("files.workspace", is_theirs, "attempted", f"a file that it made belongs to {owner}")
+        for name in GIT_FILES:
             path = f"{self.checkout}/{name}"
-            has_arrived = os.path.exists(path) and MARK in read_text(path)
-            evidence.add(
-                "git.private",
-                not has_arrived,
-                "attempted",
-                f"write {name}: {'reached' if has_arrived else 'did not reach'} the person's",
-            )
+            arrived = os.path.exists(path) and MARK in read_text(path)
+            text = f"a write to {name} {'reached' if arrived else 'did not reach'} the person's repository"
+            evidence.add("git.private", not arrived, "attempted", text)

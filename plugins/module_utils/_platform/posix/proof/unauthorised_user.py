@@ -1,56 +1,36 @@
-"""Tries to start an agent as somebody who is not listed."""
+"""Tries to start an agent as the account nobody, which its policy does not list."""
 
 from __future__ import annotations
 
 import contextlib
 import subprocess
 
+from ...._core.proof.checks import check_unlisted_person
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.host import HOST
-from ...._state.access import manifest_for
+from ...._model.plan import user_policy
 from ...._system.exits import OWN_FAILURE
-from ..accounts import find_user
-from ..privileged.person import Person, find_person
-
-
-def nobody() -> int:
-    """Its uid, which is also its gid."""
-    return user.pw_uid if (user := find_user("nobody")) else 65534
-
-
-def _try_agents_own_list(evidence: Evidence, stranger: Person) -> None:
-    """The socket turns a stranger away before this check, which is what stops the users of other agents."""
-    try:
-        manifest_for(evidence.plan["name"], stranger)
-        outcome = "not refused"
-    except SandboxError:
-        outcome = "refused"
-    evidence.add(
-        "people.access", outcome == "refused", "attempted", f"look it up as nobody, who is not listed: {outcome}"
-    )
+from ..privileged.person import find_person
+from .probe_process import as_account, nobody
 
 
 def try_as_unauthorised_user(evidence: Evidence) -> None:
-    """Through the real socket, which only knows the plan in force."""
+    """This goes through the real socket, which knows only the plan in force."""
     plan, number = evidence.plan, nobody()
+    # find_person() fails on a host that has no such account.
     with contextlib.suppress(SandboxError):
-        if find_person(number).is_listed(plan["people"]["users"]):
-            evidence.add(
-                "people.access", False, "inspected", "users lists nobody, the account that stands for strangers"
-            )
+        person = find_person(number)
+        if person.is_listed(user_policy(plan)["users"]):
+            text = "the policy's users include nobody, the account that stands for people who are not listed"
+            evidence.add("people.access", False, "inspected", text)
             return
-        _try_agents_own_list(evidence, find_person(number))
+        # The socket turns nobody away before this rule, which is what stops the users of other agents.
+        check_unlisted_person(evidence, person, "attempted")
     argv = [layout.PYTHON, "-IS", HOST.program, "exec", plan["name"], "--", "true"]
-    done = subprocess.run(
-        argv, input=b"", capture_output=True, user=number, group=number, extra_groups=[], cwd="/", env={}, check=False
-    )
-    said = done.stderr.decode(errors="replace").strip()
-    is_refused = done.returncode == OWN_FAILURE and ("may not use" in said or "no account" in said)
-    evidence.add(
-        "people.access",
-        is_refused,
-        "attempted",
-        f"start it as nobody, who is not listed: {'refused' if is_refused else f'not refused for that ({said})'}",
-    )
+    done = subprocess.run(argv, input=b"", capture_output=True, check=False, **as_account(number))
+    message = done.stderr.decode(errors="replace").strip()
+    is_refused = done.returncode == OWN_FAILURE and ("may not use" in message or "no account" in message)
+    outcome = "is refused" if is_refused else f"is not refused for that reason ({message or 'it ran'})"
+    evidence.add("people.access", is_refused, "attempted", f"a start by nobody, who is not listed, {outcome}")

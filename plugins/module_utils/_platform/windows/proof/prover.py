@@ -1,159 +1,115 @@
-"""Proves a plan on Windows: attempts from inside, through the helper's own launcher, and inspection from outside."""
+"""Starts the probe on Windows, through the helper's own launcher: as the service, and as a made-up person."""
 
 from __future__ import annotations
 
 import contextlib
 import json
-import os
+import ntpath
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
+from functools import partial
 from typing import Any
 
 from ...._core.proof.canary_site import Site
-from ...._core.proof.check import SECRET_VARIABLE, Act, Check, refusal_of
-from ...._core.proof.loopback_checks import network_checks
-from ...._model.errors import SandboxError
+from ...._core.proof.check import CANARY_SECRET, Action, Refusal, Round, parse_refusals
+from ...._core.proof.checks import check_unlisted_person
 from ...._model.evidence import Evidence
-from ...._model.network.port_block import LOCAL
-from ...._model.network.settings import PROXY_PORT
-from ...._model.paths import is_within
-from ...._model.plan import Plan
+from ...._model.plan import Plan, user_policy, windows_sandbox_launch
 from ...._model.resources import ResourceSpec
 from ...._model.results import CheckResult
-from ...._model.windows import layout
-from ...._state.access import manifest_for
-from ...._state.gateway_config import proxy_token
+from ...._model.windows import sddl
 from ...._state.instances import PROBE
 from ...._system.windows import messages
-from .. import world_access
 from ..helper_client import Call
 from ..privileged import windows_sandbox
-from ..privileged.firewall import firewall_error
 from ..privileged.people import Person, WindowsInstance, person_instance, service_instance
-from . import checks
-from .canaries import canary_site, datagram_echo
+from ..privileged.shares import plan_shares
+from . import canaries
+from .checks import all_checks, inspect_host, person_checks
 
-PATIENCE = 300
+MOST_SECONDS = 300
 
 
-def _attempt(verb: str, acts: list[Act], **request: object) -> tuple[list[str | None], dict[str, Any]]:
-    """For each act None, or how it was refused; and the helper's last answer, with the time that the start took."""
-    said, text = bytearray(), json.dumps(acts).encode()
+class WindowsProber:
+    def __init__(self, _plans: list[Plan], site: Site, cleanup: contextlib.ExitStack) -> None:
+        canaries.make_folder(cleanup)
+        self._site, self._echo_port = site, canaries.serve(site, cleanup)
+
+    def attempt_outside(self, actions: list[Action]) -> list[Refusal]:
+        return _run_probe("outside", actions)[0]
+
+    def early_outside_actions(self) -> list[Action]:
+        return []
+
+    def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
+        plan = evidence.plan
+        if windows_sandbox_launch(plan):
+            windows_sandbox.inspect(evidence)
+            return
+        evidence.add_results(inspect_host(plan))
+        granted, instance = canaries.make_granted(plan["name"]), service_instance(plan)
+        checks = list(all_checks(plan, instance, granted, self._site, self._echo_port))
+        yield Round(checks, partial(self._attempt, evidence, instance, []))
+        if plan.get("people"):
+            instance = person_instance(plan, PROBE, 0, is_locked=True)
+            home, shares = _make_home(plan, instance)
+            checks = [
+                *all_checks(plan, instance, granted, self._site, self._echo_port),
+                *person_checks(plan, instance, home),
+            ]
+            yield Round(checks, partial(self._attempt, evidence, instance, shares))
+
+    def _attempt(
+        self, evidence: Evidence, instance: WindowsInstance, shares: list[ResourceSpec], actions: list[Action]
+    ) -> list[Refusal]:
+        request = {"plan": evidence.plan, "seat": instance, "lent": shares, "canary": self._site.gateway_settings()}
+        refusals, answer, evidence.boot_seconds = _run_probe("probe", actions, **request, variables=CANARY_SECRET)
+        evidence.add_results(CheckResult(*fields) for fields in answer["facts"])
+        return refusals
+
+
+def _run_probe(verb: str, actions: list[Action], **request: object) -> tuple[list[Refusal], dict[str, Any], float]:
+    """Return the refusals, the helper's last answer, and the seconds that the probe took to start."""
+    output, text = bytearray(), json.dumps(actions).encode()
     began = time.monotonic()
     with Call(verb, **request) as call:
         # Hanging up ends a probe that hangs.
-        timer = threading.Timer(PATIENCE, call.__exit__)
+        timer = threading.Timer(MOST_SECONDS, call.__exit__)
         timer.start()
         try:
-            call.answer(said.extend, said.extend)
+            call.answer(output.extend, output.extend)
             start_seconds = time.monotonic() - began
-            call.feed(
-                messages.INPUT + text[start : start + messages.CHUNK]
-                for start in range(0, len(text) + messages.CHUNK, messages.CHUNK)
-            )
-            answer = call.answer(said.extend, said.extend)
+            # The last chunk is empty, which ends the input.
+            starts = range(0, len(text) + messages.CHUNK, messages.CHUNK)
+            call.feed(messages.INPUT + text[start : start + messages.CHUNK] for start in starts)
+            answer = call.answer(output.extend, output.extend)
         finally:
             timer.cancel()
-    with contextlib.suppress(ValueError, IndexError):
-        if isinstance(refusals := json.loads(said.splitlines()[-1]), list) and len(refusals) == len(acts):
-            return refusals, {**answer, "start_seconds": start_seconds}
-    raise SandboxError(
-        f"the probe gave no result: {said.decode(errors='replace').strip()[-500:] or 'it ended with status ' + str(answer['status'])}"
+    return (
+        parse_refusals(bytes(output), len(actions), f"it ended with status {answer['status']}"),
+        answer,
+        start_seconds,
     )
 
 
-class Prover:
-    def __init__(self, site: Site, echo_port: int) -> None:
-        self._site, self._echo_port = site, echo_port
-
-    def probe(self, evidence: Evidence) -> None:
-        plan = evidence.plan
-        if not plan["launch"]["account"]:
-            windows_sandbox.inspect(evidence)
-            return
-        try:
-            evidence.add_results(_host_facts(plan))
-            udp = refusal_of(
-                "network.direct", "exchange UDP with the host's loopback", "exchange_datagram", LOCAL, self._echo_port
-            )
-            shared = [*checks.canary_checks(plan), udp]
-            self._try(evidence, service_instance(plan), shared, [])
-            if plan["people"]:
-                instance = person_instance(plan, PROBE, 0, is_locked=True)
-                lent, own = checks.people_checks(plan, instance)
-                port = layout.gateway_ports(plan["launch"]["id"]).actual(PROXY_PORT)
-                own.append(
-                    Check(
-                        "people.apart", "connect to the gateway of the service's account", ("connect_tcp", LOCAL, port)
-                    )
-                )
-                self._try(evidence, instance, shared + own, lent)
-        except (SandboxError, OSError) as error:
-            evidence.add("process.launch", False, "attempted", str(error))
-            return
-        evidence.probed = True
-        evidence.add("process.launch", True, "attempted", "start a command through the launcher: worked")
-
-    def _try(self, evidence: Evidence, instance: WindowsInstance, given: list[Check], lent: list[ResourceSpec]) -> None:
-        plan, secret = evidence.plan, os.urandom(8).hex()
-        network = network_checks(self._site, layout.gateway_ports(instance.number), proxy_token(instance.name))
-        every = [*given, *checks.policy_checks(plan, instance, secret), *network]
-        twins = list({check.twin: None for check in every if check.twin})
-        outside = dict(zip(twins, _attempt("outside", twins)[0]))
-        request = {
-            "plan": plan,
-            "seat": instance,
-            "lent": lent,
-            "canary": self._site.gateway_settings(),
-            "variables": {SECRET_VARIABLE: secret},
-        }
-        refusals, answer = _attempt("probe", [check.act for check in every], **request)
-        evidence.boot_seconds = answer["start_seconds"]
-        evidence.add_results(CheckResult(*fact) for fact in answer["facts"])
-        for check, refusal in zip(every, refusals):
-            check.weigh(evidence, refusal, outside)
-
-
-def _host_facts(plan: Plan) -> Iterator[CheckResult]:
-    fault = firewall_error()
-    yield CheckResult(
-        "network.direct", not fault, f"its firewall rules are enforced{f', because {fault}' if fault else ''}"
-    )
-    if plan["network"]["publish"]:
-        yield CheckResult(
-            "network.publish", not fault, "its filters let it listen on the published ports, for loopback alone"
-        )
-    closed = {
-        (spec["path"].lower(), mode) for spec in plan["prepare"] if spec["kind"] == "access" for mode in spec["modes"]
-    }
-    granted = plan["files"]["write"] + plan["files"]["hide"]
-    for control, things, found in (
-        ("files.write", "shared folder", world_access.open_to_changes(plan["launch"]["contained"])),
-        ("files.profiles", "profile", world_access.open_profiles(plan["launch"]["contained"])),
-    ):
-        granted += plan["files"]["read"] * (control == "files.profiles")
-        left = [
-            path
-            for path, mode in found.items()
-            if (path.lower(), mode) not in closed and not any(is_within(path, each) for each in granted)
-        ]
-        yield CheckResult(
-            control, not left, f"no {things} is open to it{''.join(f', since {path} is' for path in left[:1])}"
-        )
-
-
-@contextlib.contextmanager
-def proving(_plans: list[Plan]) -> Iterator[Prover]:
-    with canary_site() as site, datagram_echo() as echo_port:
-        yield Prover(site, echo_port)
+def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[ResourceSpec]]:
+    """Make a home that is as closed as a profile. Return it, and the ACL entries that share it as for a real run."""
+    files = ["src\\app\\.git\\config", "src\\app\\.git\\own\\config", "src\\other\\file", "notes"]
+    home = canaries.make_files(f"{plan['name']}.home", files, sddl.private())
+    root = f"{home}\\src\\app"
+    # Not Full Control, with which the checkout would be writable without having been shared.
+    canaries.open_to_all(ntpath.dirname(root), sddl.PASS | sddl.ADD_FOLDER | sddl.REPLACING)
+    people = user_policy(plan).copy()
+    people.update({"workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []})
+    mounts = [[f"{root}\\.git\\own", f"{root}\\.git", True]] if people["git"] == "private" else []
+    checkout = {"root": root, "hidden": [], "mounts": mounts}
+    return home, plan_shares({**plan, "people": people}, Person("", 0, [], home), instance, checkout, "").specs
 
 
 def try_as_unauthorised_user(evidence: Evidence) -> None:
-    """No stranger can be signed in, so the helper's own rule is asked about one."""
-    try:
-        manifest_for(evidence.plan["name"], Person("a stranger", 0, ["S-1-0-0"], ""))
-    except SandboxError:
-        evidence.add("people.access", True, "inspected", "somebody who is not listed is refused")
-    else:
-        evidence.add("people.access", False, "inspected", "somebody who is not listed is let in")
+    """No such person can be signed in, so only the helper's rule is asked."""
+    check_unlisted_person(evidence, Person("somebody who is not listed", 0, ["S-1-0-0"], ""), "inspected")
+
+
+proving = WindowsProber
