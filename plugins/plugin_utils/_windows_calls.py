@@ -1,4 +1,4 @@
-"""Calls a Windows host, where Ansible can run no Python module: win_host_program pipes the call to the agent-sandbox program."""
+"""Calls a Windows host, where Ansible cannot run Python modules. win_host_program pipes the call to our program."""
 
 from __future__ import annotations
 
@@ -12,17 +12,21 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.selection import parse_names
+from ..module_utils._model.windows.calls import ModuleRequest
 from ._compile.program import program_archive
 
 Result = dict[str, Any]
 
 PYTHON_VARIABLE = "sandbox_windows_python"
 NO_PYTHON = (
-    "This host has no Python 3.9 or later under Program Files. Install one for all users, or download python.org's embeddable zip "
-    f"for 64-bit Windows to the controller and set {PYTHON_VARIABLE} to its path."
+    "This host has no Python 3.9 or later under Program Files. Install one for all users, or download "
+    f"python.org's embeddable zip for 64-bit Windows to the controller and set {PYTHON_VARIABLE} to its path."
 )
-NOT_RECEIVED = "Nothing was done: the agent-sandbox program or its Python was gone just after it was sent. See whether a virus scanner took it."
-# These must run the controller's own release. The others ask the one that is installed, since it is the launcher that agents use.
+NOT_RECEIVED = (
+    "Nothing was done: the agent-sandbox program or its Python was gone just after it was sent. "
+    "See whether a virus scanner took it."
+)
+# These must run the controller's own release. The others ask the installed one, since that is what agents run under.
 NEED_THIS_RELEASE = ("facts", "apply", "names", "compare", "stop", "resume")
 WITHOUT_AGENTS: dict[str, Result] = {
     "verify": {
@@ -50,8 +54,8 @@ def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], varia
     if "needs" in result:
         if not _has_work(name, arguments, result.get("kept", [])):
             result = dict(WITHOUT_AGENTS[name])
-        elif "python" in result["needs"] and (fault := _send_python(action, variables)):
-            result = {"failed": True, "msg": fault}
+        elif "python" in result["needs"] and (error := _send_python(action, variables)):
+            result = {"failed": True, "msg": error}
         else:
             with tempfile.NamedTemporaryFile() as file:
                 program_archive(for_windows=True).write(file)
@@ -78,14 +82,14 @@ def _has_work(name: str, arguments: dict[str, Any], kept: list[str]) -> bool:
 
 
 def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> Result:
-    request = {
+    request: ModuleRequest = {
         "call": name,
         "arguments": arguments,
         "check_mode": bool(action._task.check_mode),
         "diff": bool(action._task.diff),
         "digest": program_archive(for_windows=True).digest if name in NEED_THIS_RELEASE else None,
     }
-    # As one long word, which no code page changes. Ansible masks a no_log value wherever it occurs.
+    # Base64 survives any code page. It is also one long word, so Ansible's no_log masking hits nothing else.
     options = {
         "request": base64.b64encode(json.dumps(request).encode()).decode(),
         "sent": action._connection._shell.tmpdir,
@@ -96,7 +100,7 @@ def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: di
 
 
 def _send_python(action: ActionBase, variables: dict[str, Any]) -> str | None:
-    """Returns why it cannot."""
+    """Send the Python that the inventory names, or return why that is not possible."""
     if not (typed := action._templar.template(variables.get(PYTHON_VARIABLE))):
         return NO_PYTHON
     path = os.path.join(variables.get("inventory_dir") or "", os.path.expanduser(str(typed)))
@@ -104,7 +108,8 @@ def _send_python(action: ActionBase, variables: dict[str, Any]) -> str | None:
         with zipfile.ZipFile(path) as archive:
             archive.getinfo("python.exe")
     except (OSError, KeyError, zipfile.BadZipFile):
-        return f"{PYTHON_VARIABLE}: {path} is not a zip file with python.exe at its top. Use python.org's embeddable zip for 64-bit Windows."
+        remedy = "Use python.org's embeddable zip for 64-bit Windows."
+        return f"{PYTHON_VARIABLE}: {path} is not a zip file with python.exe at its top. {remedy}"
     _send(action, path, "python.zip")
     return None
 

@@ -11,6 +11,7 @@ from tests.lab.agents import eventually
 from tests.lab.internet import Internet
 
 CHECKOUT = "C:\\users\\alice\\src\\app"
+RUN_CALL = {"verb": "run", "agent": "contained", "argv": [], "search_path": ""}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -71,26 +72,47 @@ def test_what_the_agent_made_is_handed_to_the_checkouts_owner(windows):
     assert made not in windows.table("lists")
 
 
+def call_helper(windows, kind, call):
+    """Send the helper one message that our client would not, and return what the person then sees."""
+    code = f"""import sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
+from agent_sandbox._platform.windows.helper_client import Connection, messages
+try:
+    Connection(messages.{kind}, {call!r}).receive()
+except Exception as error:
+    print(error, error.code)"""
+    line = subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code])
+    return windows.run(line, person="alice").stdout
+
+
+@pytest.mark.parametrize(
+    ("kind", "call", "cause"),
+    [
+        ("COMMAND", {"verb": "census"}, "needs-root"),
+        ("RUN", {**RUN_CALL, "verb": "service"}, "usage"),
+        ("RUN", {**RUN_CALL, "argv": [1]}, "could not make sense"),
+    ],
+)
+def test_the_helper_refuses_what_a_person_may_not_send(windows, kind, call, cause):
+    assert cause in call_helper(windows, kind, call)
+
+
 @pytest.mark.parametrize(
     ("source", "cause"),
     [("C:\\users\\alice\\.ssh", "is outside the workspaces"), ("UNC\\host.invalid\\share", "not an absolute path")],
 )
 def test_the_helper_shares_nothing_else_with_a_caller_who_asks(windows, source, cause):
-    checkout = {"root": CHECKOUT, "hidden": [], "mounts": [[source, source, True]]}
-    code = f"""import sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz')
-from agent_sandbox._platform.windows.helper_client import ask
-ask('run', agent='contained', how='run', words=[], console=None, path='', checkout={checkout!r})"""
-    line = subprocess.list2cmdline(["C:\\Program Files\\Python312\\python.exe", "-c", code])
-    assert cause in windows.run(line, person="alice").stderr
+    checkout = {"root": CHECKOUT, "directory": CHECKOUT, "git_dir": "", "git_config": [], "hidden": [], "tracked": []}
+    checkout["mounts"] = [[source, source, True]]
+    assert cause in call_helper(windows, "RUN", {**RUN_CALL, "checkout": checkout})
 
 
 @pytest.mark.parametrize(
     ("person", "directory", "words", "cause"),
     [
-        ("bob", "C:\\", ["run", "contained"], "bob may not use any agent"),
+        ("bob", "C:\\", ["run", "contained"], "[not-authorised]"),
         ("alice", "C:\\users\\alice", ["run", "contained"], "is outside the workspaces"),
         ("agent-plain", "C:\\", ["list"], "An agent's own account may not"),
-        ("alice", "C:\\", ["stop", "contained"], "This needs"),
+        ("alice", "C:\\", ["stop", "contained"], "[needs-root]"),
     ],
 )
 def test_who_is_refused(windows, person, directory, words, cause):

@@ -1,4 +1,4 @@
-"""The commands of agent-sandbox that are Windows' own. Each imports only what it needs, because start time counts."""
+"""The entry points on Windows. Each imports only what it needs, because start time counts."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any
 
 
 def _signed(status: int) -> int:
-    """A status has 32 bits, and os._exit takes them with a sign."""
-    return status - (status >> 31 << 32)
+    """Convert an unsigned 32-bit exit status to the signed one that os._exit takes."""
+    return status - (1 << 32) if status >= 1 << 31 else status
 
 
 def dispatch(command: str, words: list[str]) -> int | None:
-    """These are for the helper, its children, the scheduled tasks and the module."""
+    """Run an internal command: one of the helper, its children, the scheduled tasks or the Ansible module."""
     if command in ("_stub", "_contain"):
         from .._inside.windows import stub
 
@@ -26,12 +26,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         os._exit(gateway_process.main(words[0], int(words[1])))
     if command == "_help":
-        from functools import partial
+        from .._platform.windows.new_matches import Matches
+        from .._platform.windows.privileged import helper
 
-        from .._platform.windows.privileged import helper, inspector
-        from .._status import queries
-
-        return helper.serve(partial(queries.answer, inspector))
+        return helper.serve(Matches)
     if command == "_service":
         from .._platform.windows import service
 
@@ -43,7 +41,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
     from .._system.windows import host
 
     if host.is_root():
-        host.begin_privileged_work(make=command in ("verify", "stop", "resume"))
+        host.begin_privileged_work(create_state=command in ("verify", "stop", "resume"))
     return None
 
 
@@ -54,6 +52,6 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
 
 
 def ask_helper(words: list[str]) -> dict[str, Any]:
-    from .._platform.windows.helper_client import ask
+    from .._platform.windows.helper_client import query
 
-    return ask("report", words=words)
+    return query(words)

@@ -1,4 +1,4 @@
-"""`run` and `exec`, in the caller's own process. It opens the checkout, passes on the streams, and brings commits home."""
+"""`run` and `exec`, in the caller's own process. It prepares the checkout, relays the streams and merges commits."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ import subprocess
 import time
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from .._git.checkout_session import CheckoutSession
-from .._model.paths import is_within
-from .._platform.windows.helper_client import Call, Sink, ask
+from .._model.paths import inside_any
+from .._platform.windows.helper_client import Connection, Sink, prepare
 from .._system.checkouts import find_root
 from .._system.exits import print_error
 from .._system.user_paths import UserPaths
@@ -20,88 +20,101 @@ from .._system.windows import console, messages
 from .._system.windows.host import FOLDERS
 from .._system.windows.processes import KILLED
 
+if TYPE_CHECKING:
+    from .._model.plan import UserPolicy
+    from .._model.windows.calls import RunCall
 
-def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
-    request: dict[str, Any] = {"agent": agent, "how": verb, "words": words, "path": os.environ.get("PATH", "")}
-    terms = ask("terms", **request)
-    if "sandbox_file" in terms:
-        return subprocess.call([f"{FOLDERS.system}\\System32\\WindowsSandbox.exe", terms["sandbox_file"]])
-    if not terms.get("people") or not terms["people"]["workspaces"]:
-        return _run(request)
-    places, directory = UserPaths(agent, terms["people"], terms["home"]), os.path.realpath(os.getcwd())
-    places.require_shareable(directory)
-    _find_no_program_in(list(places.workspaces))
-    root, is_private = find_root(directory, places.is_shareable), terms["people"]["git"] == "private"
-    visit = CheckoutSession(
+
+def run_in_foreground(verb: str, agent: str, argv: list[str]) -> int:
+    own_path = os.environ.get("PATH", "")
+    call: RunCall = {"verb": "run" if verb == "run" else "exec", "agent": agent, "argv": argv, "search_path": own_path}
+    preparation = prepare(call)
+    if "sandbox_file" in preparation:
+        return subprocess.call([f"{FOLDERS.system}\\System32\\WindowsSandbox.exe", preparation["sandbox_file"]])
+    if "people" in preparation and preparation["people"]["workspaces"]:
+        return _run_in_checkout(call, preparation["people"], preparation["home"])
+    return _run(call)
+
+
+def _run_in_checkout(call: RunCall, policy: UserPolicy, home: str) -> int:
+    paths, directory = UserPaths(call["agent"], policy, home), os.path.realpath(os.getcwd())
+    paths.require_shareable(directory)
+    _exclude_from_program_search(list(paths.workspaces))
+    root = find_root(directory, paths.is_shareable)
+    session = CheckoutSession(
         root,
-        agent=agent,
-        private_git=is_private,
-        hide=terms["people"]["patterns"],
+        agent=call["agent"],
+        private_git=policy["git"] == "private",
+        hide=policy["patterns"],
         inside="",
-        is_shareable=places.is_shareable,
-        listed=places.hidden,
+        is_shareable=paths.is_shareable,
+        listed=paths.hidden,
     )
-    opening, status = visit.begin(), KILLED
+    prepared, status = session.begin(), KILLED
     try:
-        _tell(opening.notes)
-        checkout = {
+        _print_notes(prepared.notes)
+        call["checkout"] = {
             "root": root,
             "directory": directory,
-            "git_dir": visit.git_dirs().get(root),
-            "tracked": visit.tracked_matches(),
-            **opening._asdict(),
+            "git_dir": session.git_dirs().get(root, ""),
+            "git_config": prepared.git_config,
+            "mounts": prepared.mounts,
+            "hidden": prepared.hidden,
+            "tracked": session.tracked_matches(),
         }
-        status = _run({**request, "checkout": checkout})
+        status = _run(call)
     finally:
-        _tell(visit.end(killed=status == KILLED))
+        _print_notes(session.end(killed=status == KILLED))
     return status
 
 
-def _find_no_program_in(workspaces: list[str]) -> None:
-    """Windows looks for a program in the current folder first, so the person would run a git.exe that the agent wrote."""
+def _exclude_from_program_search(workspaces: list[str]) -> None:
+    """Windows searches the current folder first, so the person could otherwise run a git.exe that the agent wrote."""
     os.chdir(FOLDERS.system)
     folders = [folder for folder in os.environ.get("PATH", "").replace('"', "").split(";") if os.path.isabs(folder)]
-    safe = [
-        folder
-        for folder in folders
-        if not any(is_within(os.path.realpath(folder), workspace) for workspace in workspaces)
-    ]
+    safe = [folder for folder in folders if not inside_any(os.path.realpath(folder), workspaces)]
     os.environ.update(PATH=";".join(safe), NoDefaultCurrentDirectoryInExePath="1")
 
 
-def _tell(notes: list[str]) -> None:
+def _print_notes(notes: list[str]) -> None:
     for note in notes:
         print_error(note)
 
 
-def _run(request: dict[str, Any]) -> int:
-    size = list(os.get_terminal_size(1)) if console.is_console(0) and console.is_console(1) else None
-    sinks = _sink(1), _sink(2)
-    with Call("run", **request, console=size) as call:
-        _tell(call.answer(*sinks)["notes"])
-        with console.raw() if size else contextlib.nullcontext():
-            call.feed(messages.INPUT + keys for keys in (console.keys() if size else _input()))
-            if size:
-                call.feed(_sizes(size))
-            answer = call.answer(*sinks)
-        _tell(answer["notes"])
-        return int(answer["status"])
+def _run(call: RunCall) -> int:
+    has_console, sinks = console.is_console(0) and console.is_console(1), (_sink(1), _sink(2))
+    if has_console:
+        call["console"] = _console_size()
+    with Connection(messages.RUN, call) as connection:
+        _print_notes(connection.run_reply(*sinks)["notes"])
+        with console.raw() if has_console else contextlib.nullcontext():
+            connection.feed(messages.INPUT + data for data in (console.keys() if has_console else _piped_input()))
+            if has_console:
+                connection.feed(_resizes(call["console"]))
+            reply = connection.run_reply(*sinks)
+        _print_notes(reply["notes"])
+        return reply["status"]
 
 
 def _sink(fd: int) -> Sink:
     return console.Screen(fd).write if console.is_console(fd) else partial(messages.write_all, fd)
 
 
-def _input() -> Iterator[bytes]:
+def _piped_input() -> Iterator[bytes]:
     with contextlib.suppress(OSError):
         yield from iter(lambda: os.read(0, messages.CHUNK), b"")
     yield b""
 
 
-def _sizes(size: list[int]) -> Iterator[bytes]:
-    """Windows tells of a new size only among the keys."""
+def _console_size() -> tuple[int, int]:
+    columns, lines = os.get_terminal_size(1)
+    return columns, lines
+
+
+def _resizes(size: tuple[int, int]) -> Iterator[bytes]:
+    """Poll the console's size, since Windows reports a change only as an input event."""
     while True:
         time.sleep(0.2)
-        if (now := list(os.get_terminal_size(1))) != size:
+        if (now := _console_size()) != size:
             size = now
             yield messages.encode(messages.RESIZE, size)

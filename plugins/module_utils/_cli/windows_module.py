@@ -1,4 +1,4 @@
-"""Does the work of the collection's Python modules, which Ansible cannot run on Windows. win_host_program pipes the request in."""
+"""Does the work of the Python modules, which Ansible cannot run on Windows. win_host_program pipes the request in."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from .._engine import program
 from .._engine.reconcile import Reconciler
 from .._model.archives import sources_digest
 from .._model.errors import SandboxError, failed_result
+from .._model.windows.calls import ModuleRequest
 from .._system.windows.host import begin_privileged_work, is_root
 from . import commands, installed_program, platforms
 from .ansible_calls import CALLS
@@ -22,7 +23,7 @@ Fields = dict[str, Any]
 
 
 def _ask(command: str, *words: str) -> Fields:
-    """This already is the host's own program."""
+    """Answer in this process. On other platforms the module starts the installed program, which this already is."""
     try:
         return commands.data_for(platforms.load_platform(), command, *words)
     except OSError as error:
@@ -43,7 +44,7 @@ def _own_digest() -> str:
         return sources_digest(program.sources_of(archive))
 
 
-def _work(request: Fields) -> Fields:
+def _work(request: ModuleRequest) -> Fields:
     if request["digest"] and request["digest"] != _own_digest():
         return {"needs": ["program"]}
     reconciler = Reconciler(request["check_mode"])
@@ -52,9 +53,8 @@ def _work(request: Fields) -> Fields:
             raise SandboxError("This needs an administrator. Connect as a member of Administrators.", "needs-root")
         # Loaded now, since a removal deletes this file before it has ended.
         platform = platforms.load_platform()
-        begin_privileged_work(
-            make=request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"]
-        )
+        writes = request["call"] in ("apply", "remove", "resume", "stop") and not request["check_mode"]
+        begin_privileged_work(create_state=writes)
         fields = MODULES[request["call"]](platform, request["arguments"], reconciler)
     except (SandboxError, OSError) as error:
         fields = failed_result(error)

@@ -111,6 +111,6 @@ class WindowsFacts(Facts):
     processors: int
     folders: list[str]
     python: str
-    firewall_fault: str | None
+    firewall_error: str | None
     open: dict[str, WorldAccess]  # By tier.
     profiles: str

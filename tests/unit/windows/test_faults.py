@@ -1,14 +1,16 @@
-"""Races and losses that Wine cannot be brought to, with stand-ins for the host."""
+"""Races and losses that cannot be provoked under Wine, with fakes for the host."""
 
 from __future__ import annotations
 
+from functools import partial
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import run as broker
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import launcher
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged.people import WindowsInstance
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import launcher, runs, shares
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._windows_calls import call_windows
 
 
@@ -20,26 +22,61 @@ class Job:
         return self.found
 
 
-def test_a_start_that_a_deploy_overtakes_leaves_the_new_limits_in_force(monkeypatch):
-    old, new = (
-        {"name": "bot", "generation": str(most), "launch": {"contained": False, "limits": {"memory": most}}}
-        for most in (2 << 30, 1 << 30)
-    )
-    job, instance = Job(), WindowsInstance("bot", "agent-bot", 1, "C:\\bot", [])
-    stand_ins = {
-        **{name: MagicMock() for name in ("Child", "Gateway", "sign_in")},
-        "Job": lambda: job,
-        "Manifest": lambda _name: SimpleNamespace(current=new, startable_plan=lambda: new),
-        "fence_fault": lambda _plan, _seat: None,
-        "token_facts": lambda _token, _agent: [],
-    }
-    for name, stand_in in stand_ins.items():
-        monkeypatch.setattr(launcher, name, stand_in)
-    launch = launcher.Launcher().launch
-    with launch(new, instance, "service", {}, {}, len, len):
-        with pytest.raises(SandboxError, match="deployed again"), launch(old, instance, "run", {}, {}, len, len):
+def plan_with(memory):
+    launch = {"account": "agent-bot", "id": 1, "contained": False, "firewall_waived": True}
+    return {"name": "bot", "generation": str(memory), "launch": {**launch, "limits": {"memory": memory}}}
+
+
+@pytest.fixture
+def host(monkeypatch):
+    """A launcher on fakes. The plan in force has a limit of 1 GiB."""
+    in_force, job, new_child = plan_with(1 << 30), Job(), MagicMock()
+    manifest = SimpleNamespace(current=in_force, startable_plan=lambda: in_force)
+    fakes = {"Child": new_child, "Gateway": MagicMock(), "sign_in": MagicMock(), "Job": lambda: job}
+    for name, fake in {**fakes, "installed_digest": str, "_check_token": lambda _token, _agent: []}.items():
+        monkeypatch.setattr(launcher, name, fake)
+    for module in (launcher, broker):
+        monkeypatch.setattr(module, "Manifest", lambda _name: manifest)
+    monkeypatch.setattr(runs, "confinement_drift", lambda _plan, _instance: None)
+    monkeypatch.setattr(runs, "run_config", lambda *_arguments: {})
+    own = launcher.Launcher()
+
+    def run(plan):
+        monkeypatch.setattr(broker, "plan_for_run", lambda *_arguments: plan)
+        broker.run_agent("bot", "exec", [], None, partial(runs.Run, own, None, MagicMock(), {"verb": "exec"}))
+
+    return SimpleNamespace(run=run, job=job, new_child=new_child, stub=new_child.return_value, launcher=own)
+
+
+def test_a_start_that_a_deploy_overtakes_is_refused_and_leaves_the_new_limits_in_force(host):
+    with pytest.raises(SandboxError, match="refusing to start bot"):
+        host.run(plan_with(2 << 30))
+    assert host.job.limits() == {"memory": 1 << 30}
+    assert host.stub.end.called and not host.stub.send.called
+    assert host.launcher.snapshot()["runs"] == []
+    host.run(plan_with(1 << 30))
+    assert host.stub.send.called
+
+
+def test_no_process_is_started_with_a_faulty_token(host, monkeypatch):
+    faulty = CheckResult("process.privileges", False, "it has none", "it has some")
+    monkeypatch.setattr(launcher, "_check_token", lambda _token, _agent: [faulty])
+    with pytest.raises(SandboxError, match="it has some"):
+        host.run(plan_with(1 << 30))
+    assert not host.new_child.called
+
+
+def test_a_run_keeps_its_new_denials_when_an_equal_run_ends(monkeypatch):
+    revoke = MagicMock(return_value=[])
+    monkeypatch.setattr(shares, "revoke_shares", revoke)
+    monkeypatch.setattr(shares, "_apply", MagicMock())
+    manager, instance, first = shares.ShareManager(None), SimpleNamespace(name="bot.2"), ["checkout"]
+    with manager.sharing(instance, None, first):
+        with manager.sharing(instance, None, ["checkout"]):
             pass
-        assert job.limits() == new["launch"]["limits"]
+        first.append("denial")
+        with manager.sharing(instance, None, []):
+            revoke.assert_called_with("bot.2", ["checkout", "denial"])
 
 
 def test_a_stop_fails_when_the_program_that_was_sent_does_not_arrive():

@@ -43,10 +43,8 @@ class Disk:
 
 @pytest.fixture
 def disk(monkeypatch):
-    disk, plan = (
-        Disk(),
-        {"prepare": [{"kind": "access", "path": "C:\\work", "trustees": [GROUP], "modes": ["pin", "write"]}]},
-    )
+    disk = Disk()
+    plan = {"prepare": [{"kind": "access", "path": "C:\\work", "trustees": [GROUP], "modes": ["pin", "write"]}]}
     monkeypatch.setattr(security, "Secured", disk.secured)
     monkeypatch.setattr(
         acl_cleanup, "beneath", lambda top, _errors: [path for path in disk.lists if path.startswith(f"{top}\\")]
@@ -59,16 +57,15 @@ def disk(monkeypatch):
     return disk
 
 
-def verdict(files=None):
-    (fact,) = leftover_access.revoke_leftover_access(
-        SimpleNamespace(name="bot", proved_plan=lambda: {"files": files or NO_FILES})
-    )
-    return fact
+def verdict():
+    manifest = SimpleNamespace(name="bot", proved_plan=lambda: {"files": NO_FILES})
+    (result,) = leftover_access.revoke_leftover_access(manifest)
+    return result
 
 
 def test_a_grant_stays_on_record_until_every_file_has_lost_it(disk):
     disk.stuck = {"C:\\work\\made"}
-    assert not (fact := verdict()).holds and "made" in fact.claim
+    assert not (result := verdict()).holds and "made" in str(result)
     assert OWN in disk.lists["C:\\work"][1]
     disk.stuck = set()
     assert verdict().holds

@@ -96,10 +96,7 @@ RULES = st.lists(st.sampled_from([*IPV4_RULES, "2001:db8::/32", "fe80::/9", "a.e
 
 @given(RULES, RULES)
 def test_an_address_is_open_directly_only_if_the_gateway_would_let_it_through(allow, deny):
-    routes = [
-        (ip_network(route["network"]), route["port"])
-        for route in direct_routes({"allow": allow, "deny": deny, "proxy": None})
-    ]
+    routes = [(ip_network(route["network"]), route["port"]) for route in direct_routes(allow, deny)]
     for host in ("203.0.113.7", "203.0.113.200", "169.254.169.254", "127.0.0.1", "10.0.0.1", "2001:db8::1", "fe80::1"):
         for port in (443, 5432):
             assert (

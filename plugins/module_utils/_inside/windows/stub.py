@@ -1,4 +1,4 @@
-"""The first process of a run. It already is the agent's account, in the agent's job, so it can do nothing that the agent could not."""
+"""The first process of a run. It has the agent's account and job already, so it can do only what the agent can."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import ntpath
 import os
 import shutil
 import threading
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..._model.errors import SandboxError
 from ..._model.windows import layout, sddl
@@ -17,14 +17,17 @@ from ..._system.exits import NOT_EXECUTABLE, NOT_FOUND, OWN_FAILURE, print_error
 from ..._system.windows import messages, processes
 from ..._system.windows.host import FOLDERS, SHELL, own_command
 
+if TYPE_CHECKING:
+    from ..._model.windows.calls import StubConfig
+
 EXTENSIONS = (".com", ".exe", ".bat", ".cmd")
-# The account's filters decide what passes. Without these, not even a listed address would.
+# internetClient and privateNetworkClientServer. Without them nothing is reachable; the account's filters narrow them.
 NETWORK_CAPABILITIES = ["S-1-15-3-1", "S-1-15-3-3"]
 WINDOW_RIGHTS = 0xF01FF
 
 
 def find_program(name: str, directory: str, search_path: str) -> str:
-    """Unlike Windows' own search, this passes over the current folder."""
+    """Search `search_path` for the program. Unlike Windows' own search, this skips the current folder."""
     folders = [directory] if ntpath.basename(name) != name else filter(None, search_path.split(";"))
     for folder in folders:
         for extension in ("",) if name.lower().endswith(EXTENSIONS) else EXTENSIONS:
@@ -34,37 +37,30 @@ def find_program(name: str, directory: str, search_path: str) -> str:
 
 
 def contain(agent: str, account: str) -> int:
-    """Starts the stub again in the account's AppContainer, before any order is read."""
+    """Start the stub again in the account's AppContainer, before the config is read."""
     name = layout.container(account)
     package = layout.package_sid(name)
-    processes.prepare_container(
-        name, package, lambda text: sddl.Descriptor(text).edited([sddl.Entry(True, "", WINDOW_RIGHTS, package)], [])
-    )
-    program, *words = own_command("_stub")
+    desktop_access = sddl.Entry(True, "", WINDOW_RIGHTS, package)
+    processes.prepare_container(name, package, lambda text: sddl.Descriptor(text).edited([desktop_access], []))
+    program, *arguments = own_command("_stub")
     container = (package, [layout.capability_sid(agent), *NETWORK_CAPABILITIES])
-    return (
-        processes.start(
-            *command_line(program, words, SHELL), dict(os.environ), FOLDERS.system, (0, 1, 2), container=container
-        ).wait()
-        or 0
-    )
+    line = command_line(program, arguments, SHELL)
+    return processes.start(*line, dict(os.environ), FOLDERS.system, (0, 1, 2), container=container).wait() or 0
 
 
 def main() -> int:
     if not (message := messages.read(0)):
         return OWN_FAILURE
-    orders = messages.decode(message)
-    # The helper's own choices, such as HOME, hold for the command too.
-    variables = {**os.environ, **orders["variables"]}
-    _furnish(orders)
+    config: StubConfig = messages.decode(message)
+    variables = {**os.environ, **config["variables"]}
+    _populate_home(config)
     keys, keyboard = os.pipe()
-    console = processes.PseudoConsole(orders["console"], keys, 1) if orders["console"] else None
-    name, *arguments = orders["command"]
+    console = processes.PseudoConsole(config["console"], keys, 1) if config["console"] else None
+    name, *arguments = config["command"]
     try:
-        program = find_program(name, orders["directory"], variables.get("PATH", ""))
-        process = processes.start(
-            *command_line(program, arguments, SHELL), variables, orders["directory"], console or (keys, 1, 2)
-        )
+        program = find_program(name, config["directory"], variables.get("PATH", ""))
+        line = command_line(program, arguments, SHELL)
+        process = processes.start(*line, variables, config["directory"], console or (keys, 1, 2))
     except (OSError, SandboxError) as error:
         print_error(str(error))
         return NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_EXECUTABLE
@@ -77,17 +73,17 @@ def main() -> int:
     return status
 
 
-def _furnish(orders: dict[str, Any]) -> None:
-    """Done here, and not by SYSTEM, because the agent may have put links in its home."""
-    for folder in orders["folders"]:
+def _populate_home(config: StubConfig) -> None:
+    """The stub does this rather than SYSTEM, because the agent may have put links in its home."""
+    for folder in config["folders"]:
         with contextlib.suppress(OSError):
             os.makedirs(folder, exist_ok=True)
-    for path, source in {**orders["mirrors"], **dict.fromkeys(orders["texts"])}.items():
+    for path, source in {**config["mirrors"], **dict.fromkeys(config["texts"])}.items():
         try:
             os.makedirs(ntpath.dirname(path), exist_ok=True)
             if source is None:
                 with open(path, "wb") as file:
-                    file.write(orders["texts"][path].encode())
+                    file.write(config["texts"][path].encode())
             elif not os.path.isdir(source):
                 shutil.copyfile(source, path)
             elif not os.path.lexists(path):

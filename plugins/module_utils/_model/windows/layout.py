@@ -12,7 +12,9 @@ LONGEST_ACCOUNT = 20
 GATEWAY_ACCOUNT = "agent_gateway"
 HELPER_TASK, PROOF_TASK = "agent-sandbox.helper", "agent-sandbox.verify"
 PYTHON_OPTIONS = ["-I", "-S", "-B", "-X", "utf8"]
-# Each instance has two blocks of loopback ports. Its number is never used again, but its ports are.
+# The longest pause, in seconds, before a failed service is restarted.
+MAX_PAUSE = 60
+# Each instance has two blocks of loopback ports. Its number is never reused, but its ports are.
 SLOTS = BLOCKS // 2
 
 
@@ -34,8 +36,8 @@ class Folders(NamedTuple):
         return f"{self.programs}\\site"
 
     def command_file(self, agent: str = "") -> str:
-        """In a folder that is on every PATH, as Python's own launcher is."""
-        return f"{self.system}\\agent-sandbox{'-' * bool(agent)}{agent}.cmd"
+        """Return the launcher, or an agent's shortcut. They lie in the Windows folder, which is on every PATH."""
+        return f"{self.system}\\agent-sandbox-{agent}.cmd" if agent else f"{self.system}\\agent-sandbox.cmd"
 
     def agent(self, name: str) -> str:
         return f"{self.state}\\agents\\{name}"
@@ -44,14 +46,14 @@ class Folders(NamedTuple):
         return f"{self.state}\\data\\{name}"
 
 
-def account(agent: str) -> str:
+def account_name(agent: str) -> str:
     name = f"agent-{agent}"
-    # No agent's name holds a dot, so a shortened name is never another agent's whole one.
+    # No agent's name holds a dot, so a shortened name is never another agent's full name.
     return name if len(name) <= LONGEST_ACCOUNT else f"{name[:13]}.{hashlib.sha256(agent.encode()).hexdigest()[:6]}"
 
 
 def group(agent: str) -> str:
-    """Holds the agent's accounts, so that a grant is one entry however many people run it."""
+    """Return the group of the agent's accounts. A grant to it is one entry, however many people run the agent."""
     return f"agent-sandbox.accounts.{agent}"
 
 
@@ -59,8 +61,8 @@ def service_task(agent: str) -> str:
     return f"agent-sandbox-{agent}"
 
 
-def container(account_name: str) -> str:
-    return f"aiagent.sandbox.{account_name}"
+def container(account: str) -> str:
+    return f"aiagent.sandbox.{account}"
 
 
 def _hashed(text: str, count: int) -> str:
@@ -68,22 +70,22 @@ def _hashed(text: str, count: int) -> str:
 
 
 def package_sid(container_name: str) -> str:
-    """As DeriveAppContainerSidFromAppContainerName gives it."""
+    """Compute the SID as DeriveAppContainerSidFromAppContainerName does."""
     return f"S-1-15-2-{_hashed(container_name.lower(), 7)}"
 
 
 def capability_sid(agent: str) -> str:
-    """What the agent's group is to its accounts, this is to their AppContainers."""
+    """Return the capability that all AppContainers of the agent have, so that one entry grants to all of them."""
     return f"S-1-15-3-1024-{_hashed(group(agent).upper(), 8)}"
 
 
 def agent_trustees(agent: str) -> list[str]:
-    """A process in an AppContainer needs a grant to each."""
+    """Return whom a grant to the agent must name. A process in an AppContainer needs both."""
     return [group(agent), capability_sid(agent)]
 
 
-def account_trustees(account_name: str) -> list[str]:
-    return [account_name, package_sid(container(account_name))]
+def account_trustees(account: str) -> list[str]:
+    return [account, package_sid(container(account))]
 
 
 def gateway_ports(number: int) -> PortBlock:
@@ -91,5 +93,5 @@ def gateway_ports(number: int) -> PortBlock:
 
 
 def own_ports(number: int) -> range:
-    """The only ones on which an instance can both listen and reach itself."""
+    """Return the only ports on which an instance can both listen and reach itself."""
     return PortBlock(number % SLOTS * 2 + 1).ports

@@ -12,7 +12,7 @@ def is_windows_path(text: str) -> bool:
 
 
 def name_error(name: str) -> str | None:
-    """Why Windows would refuse one part of a path, or take it for something else."""
+    """Return why Windows would refuse this part of a path, or take it for something else."""
     if found := re.search(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', name):
         return f"holds {found[0]!r}, which Windows allows in no name. Rename it"
     if name == "..":
@@ -23,7 +23,7 @@ def name_error(name: str) -> str | None:
 
 
 def clean_windows_path(text: str) -> str:
-    """Raises ValueError with the remedy."""
+    """Return the normal form of a local, absolute path. For any other, raise ValueError with the remedy."""
     if text.startswith("\\\\"):
         raise ValueError(
             "is a network or device path, which a local account cannot be granted. Use a folder on a local drive"
@@ -31,8 +31,8 @@ def clean_windows_path(text: str) -> str:
     if not re.match(r"[A-Za-z]:[\\/]", text):
         raise ValueError("is not an absolute path. Start it like C:\\")
     names = [name for name in re.split(r"[\\/]", text[3:]) if name not in ("", ".")]
-    if fault := next(filter(None, map(name_error, names)), None):
-        raise ValueError(fault)
+    if error := next(filter(None, map(name_error, names)), None):
+        raise ValueError(error)
     if re.search(r"%\w+%", text):
         raise ValueError("holds a variable, which is not expanded. Write the path out")
     return f"{text[0].upper()}:\\" + "\\".join(names)

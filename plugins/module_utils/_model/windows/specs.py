@@ -1,4 +1,4 @@
-"""The resources that both the controller and the host write down: an instance's, and the entries behind a grant."""
+"""Builds the resource specs that both the controller and the host need: an instance's, and a grant's ACL entries."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from . import layout, sddl
 # Whether it allows, whether what lies beneath inherits it, and the rights.
 Rule = tuple[bool, bool, int]
 
-# An entry on a path goes before one that the path inherits, and on one path a denial goes first.
+# The entries of each mode. An explicit entry takes precedence over an inherited one, and on one path a denial wins.
 RULES: dict[str, list[Rule]] = {
     "pass": [(True, False, sddl.PASS)],
     "read": [(True, True, sddl.READ), (False, True, sddl.ANY_CHANGE)],
@@ -20,7 +20,7 @@ RULES: dict[str, list[Rule]] = {
     "no changes": [(False, True, sddl.ANY_CHANGE)],
     "no new names": [(False, False, sddl.ADDING)],
 }
-# The rest guard against what may be gone by now.
+# The other modes are satisfied if their path is gone.
 NEED_THEIR_PATH = {"read", "write", "hide"}
 OWN_FOLDERS = ("home", "data", "temp")
 
@@ -39,13 +39,13 @@ def reaches_beneath(spec: ResourceSpec) -> bool:
 
 
 def parents(path: str) -> list[str]:
-    """The nearest first."""
+    """Return the folders above a path, the nearest first."""
     parent = ntpath.dirname(path)
     return [parent, *parents(parent)] if parent != path else []
 
 
 class Grants:
-    """Which of RULES apply to each path, for one set of trustees."""
+    """Collects which of RULES apply to each path, for one set of trustees."""
 
     def __init__(self) -> None:
         self._modes: dict[str, set[str]] = {}
@@ -68,27 +68,23 @@ class Grants:
             self.mark(parent, "pin")
 
     def specs(self, trustees: list[str]) -> list[ResourceSpec]:
-        """What takes away comes before what gives, so that nothing is open in between."""
-        specs: list[ResourceSpec] = [
-            {"kind": "access", "path": path, "trustees": trustees, "modes": sorted(modes)}
-            for path, modes in self._modes.items()
+        """Return denials, then read grants, then write grants, so that nothing is open while they are applied."""
+
+        def order(path: str) -> tuple[bool, bool, str]:
+            return bool({"read", "write"} & self._modes[path]), "write" in self._modes[path], path.lower()
+
+        return [
+            {"kind": "access", "path": path, "trustees": trustees, "modes": sorted(self._modes[path])}
+            for path in sorted(self._modes, key=order)
         ]
-        return sorted(
-            specs,
-            key=lambda spec: (
-                bool({"read", "write"} & set(spec["modes"])),
-                "write" in spec["modes"],
-                spec["path"].lower(),
-            ),
-        )
 
 
 def instance_resources(
     agent: str, account: str, number: int, folder: str, is_contained: bool, is_service: bool
 ) -> list[ResourceSpec]:
-    """The account has its firewall before it has anything else."""
+    """Return an instance's resources in order. The account gets its firewall before anything else."""
     trustees = layout.account_trustees(account)
-    return [
+    specs: list[ResourceSpec] = [
         {"kind": "local_user", "name": account, "groups": [layout.group(agent)], "control": "account.unprivileged"},
         {
             "kind": "firewall",
@@ -98,14 +94,10 @@ def instance_resources(
             "publishes": is_service,
             "control": "network.direct",
         },
-        *(
-            [{"kind": "loopback_exemption", "package": trustees[1], "control": "network.gateway"}]
-            if is_contained
-            else []
-        ),
-        {"kind": "directory", "path": folder},
-        *(
-            {"kind": "agent_directory", "path": f"{folder}\\{name}", "trustees": trustees, "control": "files.private"}
-            for name in OWN_FOLDERS
-        ),
     ]
+    if is_contained:
+        specs.append({"kind": "loopback_exemption", "package": trustees[1], "control": "network.gateway"})
+    specs.append({"kind": "directory", "path": folder})
+    for path in (f"{folder}\\{name}" for name in OWN_FOLDERS):
+        specs.append({"kind": "agent_directory", "path": path, "trustees": trustees, "control": "files.private"})
+    return specs

@@ -1,4 +1,4 @@
-"""Our own files and folders. Each folder has an exact list and inherits nothing; a file has its folder's."""
+"""The files that a deploy installs: an agent's code, the program, secrets and Python. Each has its folder's ACL."""
 
 from __future__ import annotations
 
@@ -6,10 +6,8 @@ import ntpath
 import os
 import shutil
 import sys
-from collections.abc import Callable
-from typing import Any
 
-from ..._engine import files, program, trees
+from ..._engine import trees
 from ..._engine.reconcile import Resource, State
 from ..._model import archives
 from ..._model.errors import SandboxError
@@ -18,11 +16,11 @@ from ..._model.windows import sddl
 from ..._system.files import make_folders
 from ..._system.portable import is_link
 from ..._system.windows.host import FOLDERS, descriptor_of
-from .privileged.access import resolved
-from .privileged.folders import AgentFolder, Folder, delete_tree, private_acl
+from .privileged.access import sids_of
+from .privileged.folders import Folder, delete_tree, private_acl
 
 
-def _strangers(path: str, rights: int) -> list[str]:
+def _untrusted_holders(path: str, rights: int) -> list[str]:
     return descriptor_of(path).untrusted_holders(rights)
 
 
@@ -39,19 +37,20 @@ class Tree(Folder):
         if not state or "type" in state:
             return state
         entries = archives.without_execute_bits(archives.walk(self.path))
-        sealed = not any(is_link(os.lstat(entry.path)) or _strangers(entry.path, sddl.ANY_CHANGE) for entry in entries)
+        paths = [entry.path for entry in entries]
+        sealed = not any(is_link(os.lstat(path)) or _untrusted_holders(path, sddl.ANY_CHANGE) for path in paths)
         return {**state, "digest": archives.digest(entries), "writable by administrators alone": sealed}
 
     def desired(self) -> State:
         return {**super().desired(), "digest": self._archive, "writable by administrators alone": True}
 
     def apply(self, before: State | None) -> None:
-        if unknown := [name for name in resolved(self._trustees) if not name.startswith("S-1-")]:
+        if unknown := [name for name in sids_of(self._trustees) if not name.startswith("S-1-")]:
             raise SandboxError(f"users: this host knows no account or group {unknown[0]}. Correct the name.")
         if before and before.get("digest") == self._archive and before["writable by administrators alone"]:
             self._protect(self.sddl())
             return
-        # In place: Windows renames no folder that a process has open. No plan starts from it before its proof.
+        # Unpacked in place, since Windows cannot rename a folder that is open. Nothing runs it before its proof.
         super().apply(before)
         for name in os.listdir(self.path):
             delete_tree(ntpath.join(self.path, name))
@@ -66,22 +65,20 @@ class Tree(Folder):
         delete_tree(self.path)
 
 
-class ByList(Resource):
-    """One of the engine's files, judged by its access control list in place of its owner and mode."""
+class AclFile(Resource):
+    """One of the engine's files, judged by its ACL instead of its owner and mode."""
 
     def __init__(self, file: Resource, is_secret: bool = False) -> None:
         self.key, self._file = ntpath.normpath(file.key), file
         self._field, self._rights = ("open to", sddl.ANY_USE) if is_secret else ("changeable by", sddl.ANY_CHANGE)
 
-    def _translated(self, state: State, untrusted_holders: list[str]) -> State:
-        return {
-            **{field: value for field, value in state.items() if field not in ("owner", "mode")},
-            self._field: untrusted_holders,
-        }
+    def _translated(self, state: State, holders: list[str]) -> State:
+        portable = {field: value for field, value in state.items() if field not in ("owner", "mode")}
+        return {**portable, self._field: holders}
 
     def observe(self) -> State | None:
         state = self._file.observe()
-        return state and self._translated(state, _strangers(self.key, self._rights))
+        return self._translated(state, _untrusted_holders(self.key, self._rights)) if state else None
 
     def desired(self) -> State:
         return self._translated(self._file.desired(), [])
@@ -96,21 +93,8 @@ class ByList(Resource):
         self._file.remove()
 
 
-def file_kinds(builder: Any) -> dict[str, Callable[..., Resource]]:
-    return {
-        "agent_directory": AgentFolder,
-        "directory": Folder,
-        "file": lambda path, content: ByList(files.File(path, content)),
-        "program": lambda archive: ByList(program.Program(archive, builder.open_archive)),
-        "python": Python,
-        "random_file": lambda path: ByList(files.RandomFile(path), is_secret=True),
-        "secrets": lambda agent, store: ByList(builder.secret_file(agent, store), is_secret=True),
-        "tree": lambda **spec: Tree(**spec, open_archive=builder.open_archive),
-    }
-
-
 class Python(Resource):
-    """The one that SYSTEM runs. If the controller sent it, it is running now, and installs a copy of itself."""
+    """The Python that SYSTEM runs. If the controller sent it, it is running now, and installs a copy of itself."""
 
     def __init__(self, path: str) -> None:
         self.key, self._folder = path, ntpath.dirname(path)
@@ -118,20 +102,16 @@ class Python(Resource):
     def observe(self) -> State | None:
         if not os.path.exists(self.key):
             return None
-        return {
-            "changeable by": sorted(
-                {sid for path in (self.key, self._folder) for sid in _strangers(path, sddl.ANY_CHANGE)}
-            )
-        }
+        holders = {sid for path in (self.key, self._folder) for sid in _untrusted_holders(path, sddl.ANY_CHANGE)}
+        return {"changeable by": sorted(holders)}
 
     def desired(self) -> State:
         return {"changeable by": []}
 
     def apply(self, before: State | None) -> None:
         if before or self.key != FOLDERS.own_python:
-            raise SandboxError(
-                f"SYSTEM must run {self.key}, but it is gone, or others than administrators can change it. Take their rights away."
-            )
+            problem = f"SYSTEM must run {self.key}, but it is gone, or others than administrators can change it."
+            raise SandboxError(f"{problem} Take their rights away.")
         partial = f"{self._folder}.partial"
         for folder in (partial, self._folder):
             delete_tree(folder)
@@ -140,7 +120,7 @@ class Python(Resource):
         os.rename(partial, self._folder)
 
     def removed(self) -> State | None:
-        """It cannot delete itself. The module does that, once the program has gone."""
+        """A running Python cannot delete itself. HostProgram.psm1 does that, once the program has gone."""
         return self.observe()
 
     def remove(self) -> None:

@@ -1,9 +1,8 @@
-"""A gateway's own process. Its orders come from the helper on standard input, and it ends with that."""
+"""A gateway's own process. The helper sends it commands on standard input, and it ends when that closes."""
 
 from __future__ import annotations
 
 import socket
-from typing import Any
 
 from ..._gateway.log import DecisionLog
 from ..._gateway.server import Gateway
@@ -11,6 +10,7 @@ from ..._gateway.upstream import is_own
 from ..._model.network.port_block import LOCAL
 from ..._model.network.settings import Settings
 from ..._model.windows import layout
+from ..._model.windows.calls import GatewayCommand
 from ..._system.windows import messages
 
 # Without it, another account could bind the same port and take the connections.
@@ -31,24 +31,24 @@ def main(agent: str, number: int) -> int:
         listener.listen(socket.SOMAXCONN)
         gateway.serve_port_block(listener, block)
 
-    def await_orders() -> None:
+    def await_command() -> None:
         gateway.loop.in_thread(lambda: messages.read(0), obey)
 
-    def obey(message: Any) -> None:
+    def obey(message: bytes | Exception) -> None:
         nonlocal is_needed
-        orders: dict[str, Any] = messages.decode(message) if isinstance(message, bytes) and message else {"end": True}
-        if "settings" in orders:
-            gateway.apply(Settings(orders["settings"]))
-        if "canary" in orders:
-            gateway.show_canary(orders["canary"])
-        if "end" in orders:
+        command: GatewayCommand = messages.decode(message) if isinstance(message, bytes) and message else {"end": True}
+        if "settings" in command:
+            gateway.apply(Settings(command["settings"]))
+        if "canary" in command:
+            gateway.show_canary(command["canary"])
+        if "end" in command:
             is_needed = False
             gateway.log.flush()
         else:
-            await_orders()
+            await_command()
         messages.write_all(1, b"done\n")
 
-    await_orders()
+    await_command()
     while is_needed:
         gateway.turn()
     return 0

@@ -1,4 +1,4 @@
-"""Closes the files in a hidden folder that the folder's denial does not reach."""
+"""Denies the files in a hidden folder on which the folder's inherited denial has no effect."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ from ..._model.windows import sddl
 from ..._model.windows.specs import access_key
 from ..._state.manifest import Manifest
 from .privileged import acl_cleanup
-from .privileged.access import Access, resolved
+from .privileged.access import Access, sids_of
 from .privileged.accounts import sandbox_sids
 
 
 class HiddenContents(Resource):
-    """Gives a denial of its own to each file that has its own entry for all users, or that an agent owns."""
+    """Puts an explicit denial on each file that has an explicit grant to all users, or that an agent owns."""
 
     reaches_every_plan = True
 
@@ -22,8 +22,8 @@ class HiddenContents(Resource):
         self._agent, self._path, self._trustees = agent, path, trustees
 
     def _open_paths(self) -> list[str]:
-        group, agents, paths = resolved(self._trustees)[0], sandbox_sids(), []
-        for path, found in acl_cleanup.lists_beneath(self._path):
+        group, agents, paths = sids_of(self._trustees)[0], sandbox_sids(), []
+        for path, found in acl_cleanup.descriptors_beneath(self._path):
             is_denied = any(_is_own_denial(entry, group) for entry in found.entries)
             if found.owner in agents or (acl_cleanup.defeats_inherited_denial(found) and not is_denied):
                 paths.append(path)
@@ -40,12 +40,12 @@ class HiddenContents(Resource):
             Access(path, self._trustees, ["hide"]).apply(None)
 
     def remove(self) -> None:
-        plan, group = Manifest(self._agent).current, resolved(self._trustees)[0]
+        plan, group = Manifest(self._agent).current, sids_of(self._trustees)[0]
         hidden = plan["files"]["hide"] if plan else []
         # The plan in force may have entries of its own for a path in the folder.
         specs = [spec for spec in plan["prepare"] if spec["kind"] == "access"] if plan else []
         modes = {spec["path"].lower(): spec["modes"] for spec in specs}
-        for path, found in acl_cleanup.lists_beneath(self._path):
+        for path, found in acl_cleanup.descriptors_beneath(self._path):
             if any(_is_own_denial(entry, group) for entry in found.entries) and not inside_any(path, hidden):
                 Access(path, self._trustees, modes.get(path.lower(), [])).apply(None)
 

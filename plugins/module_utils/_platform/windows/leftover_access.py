@@ -1,16 +1,19 @@
-"""Access that an agent must no longer have: earlier plans' grants, and what people's runs could not give back."""
+"""Revokes what an agent must no longer have: earlier plans' grants, and shares that people's runs left behind."""
 
 from __future__ import annotations
 
 from ..._engine.reconcile import Reconciler, Resource, State
 from ..._model.errors import SandboxError
 from ..._model.paths import inside_any
+from ..._model.policy import FileRules
 from ..._model.results import CheckResult
 from ..._model.windows.specs import old_access_key
 from ..._state.manifest import Manifest
-from .helper_client import ask
+from ..._system.files import remove_if_empty
+from ..._system.windows.host import FOLDERS
+from .helper_client import send_command
 from .privileged.access import Access
-from .privileged.share_records import IS_NOW_A_LINK, recorded_failures
+from .privileged.share_records import IS_NOW_A_LINK, recorded_failures, revoke_all_shares
 
 
 def _may_be_in_place(grant: Access) -> bool:
@@ -23,12 +26,13 @@ def _may_be_in_place(grant: Access) -> bool:
 class NoOldAccess(Resource):
     """Revokes before the new plan starts anything, because a file that a process has opened stays open to it."""
 
-    def __init__(self, agent: str, files: dict[str, list[str]]) -> None:
+    def __init__(self, agent: str, files: FileRules) -> None:
         self.key = old_access_key(agent)
         self._agent, self._files = agent, files
 
     def _is_still_granted(self, path: str, mode: str) -> bool:
-        return inside_any(path, self._files[mode] + self._files["write"]) and not inside_any(path, self._files["hide"])
+        granted = self._files["write"] + (self._files["read"] if mode == "read" else [])
+        return inside_any(path, granted) and not inside_any(path, self._files["hide"])
 
     def _old_grants(self) -> list[Access]:
         """Return the grants of the manifest's plans that `files` does not cover, and that are still on their paths."""
@@ -61,8 +65,10 @@ class NoOldAccess(Resource):
             except (SandboxError, OSError) as error:
                 raise SandboxError(f"The {grant.key} could not be removed. {error}") from None
         # Only the helper knows which entries a live run needs.
-        if recorded_failures(self._agent) and (failures := ask("take_back", agent=self._agent)["failures"]):
-            raise SandboxError(" ".join(failures))
+        if recorded_failures(self._agent):
+            failures: list[str] = send_command({"verb": "take_back", "agent": self._agent})["failures"]
+            if failures:
+                raise SandboxError(" ".join(failures))
 
     def removed(self) -> State | None:
         return self.observe()
@@ -77,5 +83,12 @@ def revoke_leftover_access(manifest: Manifest) -> list[CheckResult]:
     try:
         Reconciler(check_mode=False).ensure(NoOldAccess(manifest.name, manifest.proved_plan()["files"]))
     except (SandboxError, OSError) as error:
-        return [CheckResult("files.write", False, f"{claim}. {error}")]
+        return [CheckResult("files.write", False, claim, f"an entry is left from an earlier grant or run: {error}")]
     return [CheckResult("files.write", True, claim)]
+
+
+def release(name: str | None) -> None:
+    if name:
+        revoke_all_shares(name)
+    else:
+        remove_if_empty(FOLDERS.python_site)

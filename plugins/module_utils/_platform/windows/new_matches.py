@@ -9,14 +9,14 @@ from ..._git.tracked import TrackedMatches
 
 
 class Matches:
-    """Use it with the person's rights."""
+    """The helper is handed this by `_cli/windows.py`, and uses it only while it impersonates the person."""
 
     def __init__(self, root: str, patterns: list[str], tracked: Iterable[str], mounted: dict[str, str]) -> None:
         """`tracked` are the matches that git held at the start. `mounted` is as in TrackedMatches."""
         self._root, self._patterns = root, patterns
         self._tracked = TrackedMatches(root, editable=tracked)
         self._tracked.mounted = mounted
-        self._put_off: set[str] = set()
+        self._deferred: set[str] = set()
         self.to_hide = self._search()
 
     def _search(self) -> set[str]:
@@ -26,5 +26,5 @@ class Matches:
         found = self._search()
         new = found - self.to_hide
         # Git checks a file out before it lists it in the index, so such a file gets one more round.
-        self._put_off = {path for path in new - self._put_off if self._tracked.is_being_checked_out(path)}
-        self.to_hide = (found & self.to_hide).union(self._tracked.to_mask(sorted(new - self._put_off)))
+        self._deferred = {path for path in new - self._deferred if self._tracked.is_being_checked_out(path)}
+        self.to_hide = (found & self.to_hide).union(self._tracked.to_mask(sorted(new - self._deferred)))

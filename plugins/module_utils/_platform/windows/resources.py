@@ -1,34 +1,45 @@
-"""The kinds of resource that plans for Windows can hold."""
+"""The kinds of resource that a deploy can build on Windows."""
 
 from __future__ import annotations
 
+from functools import partial
+
+from ..._engine import files, program
 from ..._engine.builder import Builder, Kinds, Secrets, ServiceManager
-from .files import file_kinds
+from ..._engine.reconcile import State
+from .files import AclFile, Python, Tree
 from .hidden_folders import HiddenContents
 from .leftover_access import NoOldAccess
-from .privileged import powershell
-from .privileged.access import Access
-from .privileged.accounts import LocalUser
-from .privileged.firewall import Firewall
+from .privileged.instances import RUN_KINDS
+from .privileged.powershell import EngineResource
+
+
+class SandboxFeature(EngineResource):
+    """The Windows Sandbox feature. A removal leaves it enabled, since people may use it for other things."""
+
+    def __init__(self) -> None:
+        super().__init__("the Windows Sandbox feature", "AgentFeature", {})
+
+    def removed(self) -> State | None:
+        return self.observe()
 
 
 def new_builder(bundle: str | None = None, secrets: Secrets | None = None) -> Builder:
-    return Builder(resource_kinds, ServiceManager(), bundle, secrets)
+    return Builder(_resource_kinds, ServiceManager(), bundle, secrets)
 
 
-def resource_kinds(builder: Builder) -> Kinds:
+def _resource_kinds(builder: Builder) -> Kinds:
     return {
-        **file_kinds(builder),
-        "access": Access,
-        "feature": powershell.Feature,
-        "firewall": Firewall,
+        **RUN_KINDS,
+        "feature": SandboxFeature,
+        "file": lambda path, content: AclFile(files.File(path, content)),
         "hidden_contents": HiddenContents,
-        "local_group": lambda name: powershell.EngineResource(f"group {name}", "AgentGroup", {"name": name}),
-        "local_user": LocalUser,
-        "loopback_exemption": lambda package: powershell.EngineResource(
-            f"loopback exemption of {package}", "AgentLoopback", {"package": package}
-        ),
+        "local_group": lambda name: EngineResource(f"group {name}", "AgentGroup", {"name": name}),
         "no_old_access": NoOldAccess,
-        "sandbox_file": lambda **spec: powershell.EngineResource(spec["path"], "AgentSandboxConfig", spec),
-        "task": lambda **spec: powershell.EngineResource(f"task {spec['name']}", "AgentTask", spec),
+        "program": lambda archive: AclFile(program.Program(archive, builder.open_archive)),
+        "python": Python,
+        "random_file": lambda path: AclFile(files.RandomFile(path), is_secret=True),
+        "secrets": lambda agent, store: AclFile(builder.secret_file(agent, store), is_secret=True),
+        "task": lambda **spec: EngineResource(f"task {spec['name']}", "AgentTask", spec),
+        "tree": partial(Tree, open_archive=builder.open_archive),
     }

@@ -1,79 +1,85 @@
-"""What of an agent runs now, as the helper and the process table have it."""
+"""Looks at, restarts and ends what an agent runs, through the helper, the Task Scheduler and the process table."""
 
 from __future__ import annotations
 
 import contextlib
+import glob
 import time
-from typing import Any, NamedTuple
 
 from ..._engine.program import installed_digest
+from ..._engine.reconcile import Reconciler
 from ..._model.errors import SandboxError
+from ..._model.layout import agent_of
+from ..._model.plan import Plan
 from ..._model.results import CheckResult
 from ..._model.windows import layout
+from ..._state.gateway_config import loopback_gateway_config
+from ..._state.instances import people_resources
 from ..._state.manifest import Manifest, agent_names
 from ..._state.service_record import admission_record, record_path
 from ..._system.files import unlink
 from ..._system.windows import processes, security
-from . import service
-from .helper_client import ask, ask_if_running
-from .privileged import powershell, windows_sandbox
-from .privileged.people import Person
+from ..._system.windows.host import FOLDERS
+from .helper_client import is_running, send_command, snapshot
+from .privileged import powershell
+from .privileged.callers import Person
+from .privileged.inspector import Activity, ProcessSnapshot
+from .resources import new_builder
 
 START_SECONDS = 180
+WINDOW_IS_OPEN = "A Windows Sandbox window is open, and may be this agent's. Close it, and try again."
 
 
-class Activity(NamedTuple):
-    unit: str
-    state: str
-    restarts: int = 0
-    generation: str | None = None
-    instance: str | None = None
-    details: dict[str, Any] | None = None
-
-    def record(self) -> dict[str, Any]:
-        return dict(self.details["record"]) if self.details else {}
-
-
-def all_runs() -> list[dict[str, Any]]:
-    return list(ask_if_running("census").get("runs", []))
-
-
-class ProcessSnapshot:
-    def __init__(self, _names: list[str]) -> None:
-        self._runs = all_runs()
-
-    def _of(self, name: str, purpose: str) -> list[dict[str, Any]]:
-        return [run for run in self._runs if (run["agent"], run["purpose"]) == (name, purpose)]
-
-    def service(self, name: str) -> Activity:
-        noted, run = admission_record(name), next(iter(self._of(name, "service")), None)
-        is_pausing = noted.get("state") == "restarting" and time.time() - noted["time"] < 2 * service.LONGEST_PAUSE
-        state = "running" if run else noted["state"] if is_pausing or noted.get("state") == "finished" else "stopped"
-        return Activity(layout.service_task(name), state, noted.get("restarts", 0), None, None, run)
-
-    def runs(self, name: str) -> list[Activity]:
-        return [
-            Activity(run["unit"], "running", 0, run["generation"], run["seat"] if run["record"] else None, run)
-            for run in self._of(name, "run")
-        ]
-
-    def spares(self, _name: str) -> list[Activity]:
-        return []
+def process_snapshot(names: list[str]) -> ProcessSnapshot:
+    return ProcessSnapshot(snapshot()["runs"])
 
 
 def check_live_confinement(activity: Activity, _manifest: Manifest) -> list[CheckResult]:
     """A token cannot gain a group or a privilege, so what was read at the start still holds."""
-    return [CheckResult(*fact) for fact in activity.details["facts"]] if activity.details else []
+    return [CheckResult(*check) for check in activity.run["facts"]] if activity.run else []
+
+
+def find_person(uid: int) -> Person:
+    """Return the person with the groups that they had at the start of their run, as Windows does until a sign-in."""
+    for run in snapshot()["runs"]:
+        if run["record"].get("uid") == uid:
+            person = Person(*run["record"]["person"])
+            with contextlib.suppress(OSError):
+                security.name_of(person.sids[0])
+                return person
+    raise SandboxError("That person's account no longer exists.")
+
+
+def gateway_is_running(instance: str) -> bool:
+    return instance in snapshot()["gateways"]
+
+
+def network_error(name: str, plan: Plan | None) -> str | None:
+    if plan and not is_running():
+        return f"the scheduled task {layout.HELPER_TASK} is not running"
+    for instance, config_hash in snapshot()["gateways"].items():
+        if agent_of(instance) == name and config_hash != loopback_gateway_config(instance, plan)["stamp"]:
+            return "the gateway does not enforce the current policy"
+    return None
+
+
+def reconcile_network(name: str, plan: Plan | None) -> None:
+    """Update the firewalls and the gateways. Windows checks open connections again when a filter changes."""
+    builder = new_builder()
+    for spec in (plan["prepare"] if plan else []) + people_resources(name):
+        if spec["kind"] == "firewall":
+            Reconciler(check_mode=False).ensure(builder.build(spec))
+    send_command({"verb": "align", "agent": name})
 
 
 def end_runs(units: list[str]) -> None:
-    if units:
-        ask_if_running("end", units=units)
+    if units and is_running():
+        send_command({"verb": "end", "units": units})
 
 
 def _stop_service(name: str) -> None:
     powershell.ask("Stop-AgentTask", {"name": layout.service_task(name)})
-    end_runs([run["unit"] for run in all_runs() if (run["agent"], run["purpose"]) == (name, "service")])
+    end_runs([run["unit"] for run in snapshot()["runs"] if run["agent"] == name and run["purpose"] == "service"])
     unlink(record_path(name))
 
 
@@ -85,46 +91,62 @@ def _has_reported(name: str) -> bool:
         return False
 
 
-def restart_services(agents: list[str]) -> dict[str, str]:
-    for name in agents:
+def restart_services(names: list[str]) -> dict[str, str]:
+    for name in names:
         _stop_service(name)
         powershell.ask("Start-AgentTask", {"name": layout.service_task(name)})
     deadline = time.monotonic() + START_SECONDS
-    while not all(map(_has_reported, agents)) and time.monotonic() < deadline:
+    while not all(map(_has_reported, names)) and time.monotonic() < deadline:
         time.sleep(0.05)
-    states = {
-        name: admission_record(name) or {"refused": "its scheduled task never reached the helper."} for name in agents
-    }
-    return {name: state["refused"] for name, state in states.items() if "refused" in state}
+    silent = {"refused": "its scheduled task never reached the helper."}
+    records = {name: admission_record(name) or silent for name in names}
+    return {name: record["refused"] for name, record in records.items() if "refused" in record}
 
 
-def _processes(name: str, kill: bool) -> int:
-    """By the group in their tokens, which also finds what WMI or COM started outside the job."""
+def renew_helpers() -> None:
+    """Restart an outdated helper, and the services too: their jobs end with it, and their tasks run the old program."""
+    services: list[str] = []
+    if is_running() and snapshot()["program"] != installed_digest():
+        before = process_snapshot(agent_names())
+        services = [name for name in agent_names() if before.service(name).state in ("running", "restarting")]
+        powershell.ask("Stop-AgentTask", {"name": layout.HELPER_TASK})
+    # Any command starts the helper.
+    send_command({"verb": "census"})
+    restart_services(services)
+
+
+def _count_processes(name: str, kill: bool) -> int:
+    """Go by the group in their tokens, which also finds what WMI or COM started outside the job."""
     sid = security.sid_of(layout.group(name))
     return processes.count_members(sid, kill) if sid else 0
 
 
+def _may_have_window(name: str) -> bool:
+    """Nothing says whose a Windows Sandbox window is. Closing a person's own would lose work, so it is left open."""
+    files = glob.glob(f"{glob.escape(FOLDERS.programs)}\\{name}.*.wsb")
+    return bool(files and powershell.ask("Test-AgentSandboxWindow"))
+
+
 def has_processes(name: str) -> bool:
-    return bool(_processes(name, kill=False)) or windows_sandbox.may_be_open(name)
+    return _count_processes(name, kill=False) > 0 or _may_have_window(name)
 
 
-def end_at_once(agents: list[str]) -> dict[str, str]:
-    """The processes go first, since that needs neither the helper nor PowerShell."""
+def end_at_once(names: list[str]) -> dict[str, str]:
     causes = {}
-    for name in agents:
-        _processes(name, kill=True)
-    for name in agents:
+    # The processes go first, since that needs neither the helper nor PowerShell.
+    for name in names:
+        _count_processes(name, kill=True)
+    for name in names:
         with contextlib.suppress(SandboxError, OSError):
-            end_runs([run["unit"] for run in all_runs() if run["agent"] == name])
+            end_runs([run["unit"] for run in snapshot()["runs"] if run["agent"] == name])
             _stop_service(name)
         for _round in range(50):
-            if not _processes(name, kill=True):
+            if not _count_processes(name, kill=True):
                 break
             time.sleep(0.1)
         else:
             causes[name] = "Some of its processes could not be ended."
-    causes.update({name: windows_sandbox.STILL_OPEN for name in agents if windows_sandbox.may_be_open(name)})
-    return causes
+    return {**causes, **dict.fromkeys(filter(_may_have_window, names), WINDOW_IS_OPEN)}
 
 
 def stop_everything(name: str) -> None:
@@ -132,25 +154,6 @@ def stop_everything(name: str) -> None:
         raise SandboxError(f"{name}: {cause}")
 
 
-def find_person(uid: int) -> Person:
-    """With the groups that they had at the start of their run. Windows too notices a change only at the next sign-in."""
-    for run in all_runs():
-        if run["record"].get("uid") == uid:
-            person = Person(*run["record"]["person"])
-            try:
-                security.name_of(person.sids[0])
-            except OSError:
-                break
-            return person
-    raise SandboxError("That person is gone.")
-
-
-def renew_helpers() -> None:
-    """The helper's jobs end with it. A service's task cannot go on either, since the file that it imports from has changed."""
-    services: list[str] = []
-    if ask_if_running("census").get("program", installed_digest()) != installed_digest():
-        now = ProcessSnapshot(agent_names())
-        services = [name for name in agent_names() if now.service(name).state in ("running", "restarting")]
-        powershell.ask("Stop-AgentTask", {"name": layout.HELPER_TASK})
-    ask("census")
-    restart_services(services)
+def processor_seconds(name: str) -> float:
+    """Windows does not measure this, so a deploy watches a new service for a fixed time."""
+    return 0

@@ -1,10 +1,11 @@
-"""Every Win32 function, structure and constant that the program uses, under the headers' own names. A test compares them."""
+"""Every Win32 function, structure and constant that the program uses. A test compares them with the C headers."""
 
 from __future__ import annotations
 
 import ctypes
 import functools
 import importlib
+from collections.abc import Sized
 from ctypes import c_int16, c_int32, c_int64, c_size_t, c_uint16, c_uint32, c_uint64, c_void_p, c_wchar_p
 from typing import Any
 
@@ -13,58 +14,31 @@ FILE_WRITE_DATA, FILE_READ_ATTRIBUTES, FILE_WRITE_ATTRIBUTES = 0x2, 0x80, 0x100
 FILE_SHARE_READ, FILE_SHARE_WRITE, FILE_SHARE_DELETE, OPEN_EXISTING = 1, 2, 4, 3
 FILE_FLAG_OVERLAPPED, FILE_FLAG_BACKUP_SEMANTICS, FILE_FLAG_OPEN_REPARSE_POINT = 0x40000000, 0x2000000, 0x200000
 FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_PERSISTENT_ACLS, DRIVE_FIXED = 0x80000, 8, 3
-PIPE_ACCESS_DUPLEX, PIPE_TYPE_MESSAGE, PIPE_READMODE_MESSAGE, PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES = (
-    3,
-    4,
-    2,
-    8,
-    255,
-)
+PIPE_ACCESS_DUPLEX, PIPE_TYPE_MESSAGE, PIPE_READMODE_MESSAGE = 3, 4, 2
+PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES = 8, 255
 ERROR_ALREADY_EXISTS, ERROR_PIPE_BUSY, ERROR_NO_DATA, ERROR_NONE_MAPPED = 183, 231, 232, 1332
 
 OWNER_SECURITY_INFORMATION, DACL_SECURITY_INFORMATION, LABEL_SECURITY_INFORMATION = 1, 4, 0x10
 PROTECTED_DACL_SECURITY_INFORMATION, SDDL_REVISION_1, SE_FILE_OBJECT, SE_WINDOW_OBJECT = 0x80000000, 1, 1, 7
 TOKEN_DUPLICATE, TOKEN_IMPERSONATE, TOKEN_QUERY, TOKEN_ADJUST_PRIVILEGES = 2, 4, 8, 0x20
 TokenUser, TokenGroups, TokenPrivileges = 1, 2, 3
-SE_GROUP_ENABLED, SE_PRIVILEGE_ENABLED, SE_PRIVILEGE_REMOVED, LOGON32_LOGON_BATCH, LOGON32_PROVIDER_DEFAULT, PI_NOUI = (
-    4,
-    2,
-    4,
-    4,
-    0,
-    1,
-)
+SE_GROUP_ENABLED, SE_PRIVILEGE_ENABLED, SE_PRIVILEGE_REMOVED = 4, 2, 4
+LOGON32_LOGON_BATCH, LOGON32_PROVIDER_DEFAULT, PI_NOUI = 4, 0, 1
 
-CREATE_UNICODE_ENVIRONMENT, EXTENDED_STARTUPINFO_PRESENT, CREATE_NO_WINDOW, STARTF_USESTDHANDLES = (
-    0x400,
-    0x80000,
-    0x8000000,
-    0x100,
-)
+CREATE_UNICODE_ENVIRONMENT, EXTENDED_STARTUPINFO_PRESENT = 0x400, 0x80000
+CREATE_NO_WINDOW, STARTF_USESTDHANDLES = 0x8000000, 0x100
 PROC_THREAD_ATTRIBUTE_HANDLE_LIST, PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES = 0x20002, 0x20009
 PROC_THREAD_ATTRIBUTE_JOB_LIST, PROC_THREAD_ATTRIBUTE_PSEUDOCONSOLE = 0x2000D, 0x20016
-PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION, DUPLICATE_SAME_ACCESS, WAIT_TIMEOUT, INFINITE = (
-    1,
-    0x1000,
-    2,
-    258,
-    0xFFFFFFFF,
-)
+PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION, DUPLICATE_SAME_ACCESS = 1, 0x1000, 2
+WAIT_TIMEOUT, INFINITE = 258, 0xFFFFFFFF
 
 JobObjectBasicAccountingInformation, JobObjectExtendedLimitInformation, JobObjectCpuRateControlInformation = 1, 9, 15
 JOB_OBJECT_LIMIT_ACTIVE_PROCESS, JOB_OBJECT_LIMIT_JOB_MEMORY, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE = 0x8, 0x200, 0x2000
-(
-    JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
-    JOB_OBJECT_CPU_RATE_CONTROL_ENABLE,
-    JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP,
-) = 0x400, 1, 4
+JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION = 0x400
+JOB_OBJECT_CPU_RATE_CONTROL_ENABLE, JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP = 1, 4
 
-(
-    ENABLE_VIRTUAL_TERMINAL_INPUT,
-    ENABLE_PROCESSED_OUTPUT,
-    ENABLE_VIRTUAL_TERMINAL_PROCESSING,
-    DISABLE_NEWLINE_AUTO_RETURN,
-) = 0x200, 1, 4, 8
+ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_PROCESSED_OUTPUT = 0x200, 1
+ENABLE_VIRTUAL_TERMINAL_PROCESSING, DISABLE_NEWLINE_AUTO_RETURN = 4, 8
 
 # ctypes.wintypes has other sizes on Linux, where the layouts are checked.
 DWORD, BOOL, POINTER, TEXT = c_uint32, c_int32, c_void_p, c_wchar_p
@@ -172,31 +146,40 @@ RESULTS = {
     "pointer": POINTER,
     "void": None,
 }
-# p is any pointer or handle.
+# The letters of the prototypes below. p is any pointer or handle.
 ARGUMENTS = {"p": POINTER, "t": TEXT, "d": DWORD, "z": c_size_t, "c": COORD}
+# By library: each function's result, name and arguments.
 FUNCTIONS = {
     "kernel32": """
-        bool CloseHandle p; pointer LocalFree p; pointer GetCurrentProcess; pointer GetCurrentThread; number GetCurrentThreadId;
-        bool DuplicateHandle ppppddd; handle CreateFileW tddpddp; bool CreateDirectoryW tp; number GetFinalPathNameByHandleW ppdd;
+        bool CloseHandle p; bool DuplicateHandle ppppddd; pointer LocalFree p;
+        pointer GetCurrentProcess; pointer GetCurrentThread; number GetCurrentThreadId;
+        handle CreateFileW tddpddp; bool CreateDirectoryW tp; number GetFinalPathNameByHandleW ppdd;
         number GetDriveTypeW t; bool GetVolumeInformationW tpdppppd;
         handle CreateNamedPipeW tddddddp; bool SetNamedPipeHandleState pppp; bool GetNamedPipeClientProcessId pp;
-        handle CreateJobObjectW pt; bool SetInformationJobObject pdpd; bool QueryInformationJobObject pdpdp; bool TerminateJobObject pd;
-        bool InitializeProcThreadAttributeList pddp; bool UpdateProcThreadAttribute pdzpzpp; void DeleteProcThreadAttributeList p;
+        handle CreateJobObjectW pt; bool SetInformationJobObject pdpd; bool QueryInformationJobObject pdpdp;
+        bool TerminateJobObject pd; void DeleteProcThreadAttributeList p;
+        bool InitializeProcThreadAttributeList pddp; bool UpdateProcThreadAttribute pdzpzpp;
         bool CreateProcessW tpppddptpp; number WaitForSingleObject pd; bool GetExitCodeProcess pp;
         bool K32EnumProcesses pdp; handle OpenProcess ddd; bool TerminateProcess pd;
         hresult CreatePseudoConsole cppdp; hresult ResizePseudoConsole pc; void ClosePseudoConsole p;
         bool GetConsoleMode pp; bool SetConsoleMode pd; bool ReadConsoleW ppdpp; bool WriteConsoleW ppdpp""",
     "advapi32": """
-        bool ConvertStringSidToSidW tp; bool ConvertSidToStringSidW pp; bool LookupAccountNameW ttppppp; bool LookupAccountSidW tpppppp;
-        bool ConvertStringSecurityDescriptorToSecurityDescriptorW tdpp; bool ConvertSecurityDescriptorToStringSecurityDescriptorW pddpp;
+        bool ConvertStringSidToSidW tp; bool ConvertSidToStringSidW pp;
+        bool LookupAccountNameW ttppppp; bool LookupAccountSidW tpppppp;
+        bool ConvertStringSecurityDescriptorToSecurityDescriptorW tdpp;
+        bool ConvertSecurityDescriptorToStringSecurityDescriptorW pddpp;
         bool GetSecurityDescriptorOwner ppp; bool GetSecurityDescriptorDacl pppp; bool GetSecurityDescriptorSacl pppp;
         error GetSecurityInfo pddppppp; error SetSecurityInfo pddpppp; bool SetKernelObjectSecurity pdp;
-        bool LogonUserW tttddp; bool OpenProcessToken pdp; bool OpenThreadToken pddp; bool GetTokenInformation pdpdp;
+        bool LogonUserW tttddp; bool OpenProcessToken pdp; bool OpenThreadToken pddp;
+        bool GetTokenInformation pdpdp;
         bool LookupPrivilegeValueW ttp; bool LookupPrivilegeNameW tppp; bool AdjustTokenPrivileges pdpdpp;
-        bool ImpersonateNamedPipeClient p; bool ImpersonateLoggedOnUser p; bool RevertToSelf; bool CreateProcessAsUserW ptpppddptpp""",
+        bool ImpersonateNamedPipeClient p; bool ImpersonateLoggedOnUser p; bool RevertToSelf;
+        bool CreateProcessAsUserW ptpppddptpp""",
     "userenv": """
-        bool LoadUserProfileW pp; bool UnloadUserProfile pp; bool GetUserProfileDirectoryW ppp; bool GetProfilesDirectoryW pp;
-        bool CreateEnvironmentBlock ppd; bool DestroyEnvironmentBlock p; hresult CreateAppContainerProfile tttpdp""",
+        bool LoadUserProfileW pp; bool UnloadUserProfile pp;
+        bool GetUserProfileDirectoryW ppp; bool GetProfilesDirectoryW pp;
+        bool CreateEnvironmentBlock ppd; bool DestroyEnvironmentBlock p;
+        hresult CreateAppContainerProfile tttpdp""",
     "user32": "handle GetProcessWindowStation; handle GetThreadDesktop d",
 }
 PROTOTYPES = {
@@ -220,7 +203,7 @@ def _bind(name: str) -> Any:
 
 
 def call(name: str, *arguments: object) -> Any:
-    """Raises OSError, with `winerror`, when the function fails."""
+    """Call a Win32 function. Raise OSError, with `winerror`, if it fails."""
     value, result = _bind(name)(*arguments), PROTOTYPES[name][1]
     if (result == "bool" and not value) or (result == "handle" and value in (None, INVALID_HANDLE)):
         raise _windows.WinError(_windows.get_last_error())
@@ -228,6 +211,11 @@ def call(name: str, *arguments: object) -> Any:
         is_wrapped_error = value & 0xFFFF0000 == 0x80070000
         raise _windows.WinError(value & 0xFFFF if is_wrapped_error else value)
     return value
+
+
+def length_of(buffer: Sized) -> object:
+    """Return a pointer to a buffer's length, for a function that takes it as an in-out argument."""
+    return ctypes.byref(DWORD(len(buffer)))
 
 
 def error_code(error: OSError) -> int | None:
@@ -239,7 +227,7 @@ def handle_of(fd: int) -> int:
 
 
 def take_text(pointer: c_void_p) -> str:
-    """Reads a string that Windows allocated, and frees it."""
+    """Read a string that Windows allocated, and free it."""
     try:
         return ctypes.wstring_at(pointer)
     finally:

@@ -24,7 +24,7 @@ def _mode(fd: int) -> int | None:
 
 
 def is_console(fd: int) -> bool:
-    """os.isatty() is also true of NUL."""
+    """Unlike os.isatty(), this returns False for NUL."""
     return _mode(fd) is not None
 
 
@@ -38,12 +38,9 @@ def raw() -> Iterator[None]:
 
 
 def keys() -> Iterator[bytes]:
-    """The console's own UTF-8 code page loses what is typed beyond ASCII."""
-    buffer, count, decoder = (
-        ctypes.create_string_buffer(8192),
-        DWORD(),
-        codecs.getincrementaldecoder("utf-16-le")("replace"),
-    )
+    """Yield what is typed, as UTF-8. It is read as UTF-16, since the console's UTF-8 code page drops non-ASCII keys."""
+    buffer, count = ctypes.create_string_buffer(8192), DWORD()
+    decoder = codecs.getincrementaldecoder("utf-16-le")("replace")
     while True:
         call("ReadConsoleW", api.handle_of(0), buffer, len(buffer) // 2, byref(count), None)
         if text := decoder.decode(buffer.raw[: 2 * count.value]):

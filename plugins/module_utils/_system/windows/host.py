@@ -1,4 +1,4 @@
-"""This Windows host: where things lie on it, and whether what lies there can be trusted."""
+"""This Windows host's folders, and the checks of who runs this process and who owns the state folder."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .tokens import Token, enable_privileges
 
 FOLDERS = Folders(os.environ.get("SYSTEMROOT", "C:\\Windows"), ntpath.dirname(HOST.program), HOST.state)
 SHELL = f"{FOLDERS.system}\\System32\\cmd.exe"
-# Anybody may pass through, and nobody but administrators may look in.
+# Anybody may traverse a folder with this ACL, and only administrators may list it.
 PASSAGE = sddl.private(*(sddl.Entry(True, "", sddl.PASS, sid) for sid in (sddl.AUTHENTICATED, sddl.ALL_PACKAGES)))
 
 
@@ -24,7 +24,7 @@ def own_command(*words: str) -> list[str]:
 
 
 def python() -> str:
-    """One that was sent for this deploy lies in a temporary folder, and is about to be installed."""
+    """Return the Python that tasks run. One that was sent for this deploy counts by where it will be installed."""
     program_files = ntpath.dirname(FOLDERS.programs).lower() + "\\"
     return sys.executable if sys.executable.lower().startswith(program_files) else FOLDERS.own_python
 
@@ -43,13 +43,15 @@ def descriptor_of(path: str) -> sddl.Descriptor:
         return sddl.Descriptor(secured.read())
 
 
-def begin_privileged_work(make: bool) -> None:
-    """Comes before any record is read. Anybody can make a folder in ProgramData, and so could plant plans for SYSTEM to act on."""
-    # To edit the lists of TrustedInstaller's folders, and to delete or end what an agent has locked.
+def begin_privileged_work(create_state: bool) -> None:
+    """Enable an administrator's privileges, and check the state folder's owner. Call this before reading any record.
+
+    Anybody can make a folder in ProgramData, and so could plant plans for SYSTEM to act on.
+    """
+    # To edit the ACLs of TrustedInstaller's folders, and to delete or end what an agent has locked.
     enable_privileges("SeBackupPrivilege", "SeRestorePrivilege", "SeDebugPrivilege")
-    if make and not os.path.lexists(HOST.state):
+    if create_state and not os.path.lexists(HOST.state):
         security.make_folder(HOST.state, PASSAGE)
     if os.path.lexists(HOST.state) and (owner := descriptor_of(HOST.state).owner) not in sddl.TRUSTED:
-        raise SandboxError(
-            f"{HOST.state} belongs to {owner}, so this collection did not make it. Look at it, and move it away."
-        )
+        problem = f"{HOST.state} belongs to {owner}, so this collection did not make it."
+        raise SandboxError(f"{problem} Look at it, and move it away.")

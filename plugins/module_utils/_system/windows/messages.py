@@ -1,4 +1,7 @@
-"""What the client, the helper, the stub and the gateway say to each other: one byte for the kind, and then the rest."""
+"""Frames the messages between the client, the helper, the stub and the gateway: one byte for the kind, then data.
+
+`_model/windows/calls.py` has the types of those that hold JSON.
+"""
 
 from __future__ import annotations
 
@@ -6,13 +9,13 @@ import json
 import os
 from typing import Any
 
-# Towards the agent. Empty input ends its standard input.
-ORDERS, INPUT, RESIZE = b"o", b"i", b"r"
-# Towards the caller, who sends more input only after READY, so that the helper always notices when it has gone.
-ANSWER, OUTPUT, ERRORS, READY = b"a", b"1", b"2", b"y"
+# The first message to the helper: a RunCall to prepare or to start, the words of a query, or a Command.
+PREPARE, RUN, QUERY, COMMAND = b"p", b"x", b"q", b"o"
+# To the stub or the gateway. An empty INPUT closes the agent's standard input.
+CONFIG, INPUT, RESIZE = b"c", b"i", b"r"
+# To the caller. It sends more input only after READY, so the helper is always reading and notices when it has gone.
+REPLY, OUTPUT, ERRORS, READY = b"a", b"1", b"2", b"y"
 CHUNK = 1 << 16
-# The longest request. An administrator's can hold a whole plan.
-LONGEST, LONGEST_FROM_PERSON = 8 << 20, 1 << 20
 
 
 def encode(kind: bytes, value: object) -> bytes:
@@ -20,6 +23,7 @@ def encode(kind: bytes, value: object) -> bytes:
 
 
 def decode(message: bytes) -> Any:
+    """Parse a message from a trusted sender. The helper validates a person's instead."""
     return json.loads(message[1:])
 
 
@@ -29,12 +33,12 @@ def write_all(fd: int, data: bytes) -> None:
 
 
 def write(fd: int, message: bytes) -> None:
-    """On a plain pipe, which keeps no borders between messages."""
+    """Write a message after its length, since an anonymous pipe keeps no message boundaries."""
     write_all(fd, len(message).to_bytes(4, "big") + message)
 
 
 def read(fd: int) -> bytes:
-    """Empty once the other side has gone."""
+    """Return the next message, or nothing once the other side has gone."""
     return _read(fd, int.from_bytes(_read(fd, 4), "big"))
 
 

@@ -5,20 +5,31 @@ from __future__ import annotations
 import importlib
 import time
 from ctypes import byref
-from typing import Any
+from typing import Protocol
 
 from . import api, security
 from .api import DWORD, call
 
-# Only administrators can make a pipe under this prefix, so nobody can stand in for the helper.
+# Only administrators can make a pipe under this prefix, so nobody can impersonate the helper.
 NAME = r"\\.\pipe\ProtectedPrefix\Administrators\agent-sandbox"
 # Whoever has signed in may talk to it, but not add an instance of their own.
 ACCESS = "D:(A;;FA;;;SY)(A;;FA;;;BA)(A;;0x12019b;;;AU)"
 BUFFER_BYTES = 1 << 16
 
 
-def _wrap(handle: int) -> Any:
-    return importlib.import_module("multiprocessing.connection").PipeConnection(handle)
+class Pipe(Protocol):
+    """What we use of multiprocessing's PipeConnection, which exists only on Windows."""
+
+    def send_bytes(self, data: bytes, /) -> None: ...
+    def recv_bytes(self, longest: int | None = None, /) -> bytes: ...
+    def poll(self, seconds: float, /) -> bool: ...
+    def fileno(self) -> int: ...
+    def close(self) -> None: ...
+
+
+def _wrap(handle: int) -> Pipe:
+    pipe: Pipe = importlib.import_module("multiprocessing.connection").PipeConnection(handle)
+    return pipe
 
 
 class Listener:
@@ -30,21 +41,10 @@ class Listener:
         kind = api.PIPE_TYPE_MESSAGE | api.PIPE_READMODE_MESSAGE | api.PIPE_REJECT_REMOTE_CLIENTS
         mode = api.PIPE_ACCESS_DUPLEX | api.FILE_FLAG_OVERLAPPED | flags
         with security.attributes(ACCESS) as given:
-            return int(
-                call(
-                    "CreateNamedPipeW",
-                    NAME,
-                    mode,
-                    kind,
-                    api.PIPE_UNLIMITED_INSTANCES,
-                    BUFFER_BYTES,
-                    BUFFER_BYTES,
-                    0,
-                    given,
-                )
-            )
+            limits = api.PIPE_UNLIMITED_INSTANCES, BUFFER_BYTES, BUFFER_BYTES
+            return int(call("CreateNamedPipeW", NAME, mode, kind, *limits, 0, given))
 
-    def accept(self) -> Any:
+    def accept(self) -> Pipe:
         handle = self._waiting
         pipe = _wrap(handle)
         try:
@@ -58,13 +58,13 @@ class Listener:
         return pipe
 
 
-def caller_pid(pipe: Any) -> int:
+def caller_pid(pipe: Pipe) -> int:
     call("GetNamedPipeClientProcessId", pipe.fileno(), byref(pid := DWORD()))
     return pid.value
 
 
-def connect() -> Any:
-    """Raises FileNotFoundError when no helper runs."""
+def connect() -> Pipe:
+    """Connect to the helper. Raise FileNotFoundError if it is not running."""
     access, deadline = api.GENERIC_READ | api.FILE_WRITE_DATA | api.FILE_WRITE_ATTRIBUTES, time.monotonic() + 30
     while True:
         try:

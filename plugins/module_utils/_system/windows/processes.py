@@ -14,12 +14,13 @@ from .api import DWORD, call
 from .tokens import Token
 
 KILLED = 137
+LOW_INTEGRITY = "S:(ML;;NW;;;LW)"
 ALWAYS = api.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | api.JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION
 HARD_CAP = api.JOB_OBJECT_CPU_RATE_CONTROL_ENABLE | api.JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP
 
 
 class Job:
-    """It has no name and lets nothing break away. Its processes end with the process that made it."""
+    """An unnamed job object that lets no process break away. Its processes end with the process that made it."""
 
     def __init__(self) -> None:
         self.handle = call("CreateJobObjectW", None, None)
@@ -29,31 +30,20 @@ class Job:
     def set_limits(self, limits: dict[str, int]) -> None:
         """`cpu` is in ten-thousandths of the whole machine."""
         extended = api.JOBOBJECT_EXTENDED_LIMIT_INFORMATION(JobMemoryLimit=limits.get("memory", 0))
-        extended.BasicLimitInformation.ActiveProcessLimit = limits.get("tasks", 0)
-        asked = api.JOB_OBJECT_LIMIT_JOB_MEMORY * ("memory" in limits) | api.JOB_OBJECT_LIMIT_ACTIVE_PROCESS * (
-            "tasks" in limits
-        )
-        extended.BasicLimitInformation.LimitFlags = ALWAYS | asked
-        call(
-            "SetInformationJobObject",
-            self.handle,
-            api.JobObjectExtendedLimitInformation,
-            byref(extended),
-            sizeof(extended),
-        )
+        basic = extended.BasicLimitInformation
+        basic.ActiveProcessLimit, basic.LimitFlags = limits.get("tasks", 0), ALWAYS
+        if "memory" in limits:
+            basic.LimitFlags |= api.JOB_OBJECT_LIMIT_JOB_MEMORY
+        if "tasks" in limits:
+            basic.LimitFlags |= api.JOB_OBJECT_LIMIT_ACTIVE_PROCESS
+        self._set(api.JobObjectExtendedLimitInformation, extended)
         if "cpu" in limits or self._is_capped:
             rate = api.JOBOBJECT_CPU_RATE_CONTROL_INFORMATION(HARD_CAP, limits.get("cpu", 10000))
-            call(
-                "SetInformationJobObject",
-                self.handle,
-                api.JobObjectCpuRateControlInformation,
-                byref(rate),
-                sizeof(rate),
-            )
+            self._set(api.JobObjectCpuRateControlInformation, rate)
             self._is_capped = True
 
     def limits(self) -> dict[str, int]:
-        """As the kernel has them."""
+        """Read the limits back from the kernel."""
         extended = self._query(api.JobObjectExtendedLimitInformation, api.JOBOBJECT_EXTENDED_LIMIT_INFORMATION())
         basic, found = extended.BasicLimitInformation, {}
         if basic.LimitFlags & api.JOB_OBJECT_LIMIT_JOB_MEMORY:
@@ -62,20 +52,23 @@ class Job:
             found["tasks"] = basic.ActiveProcessLimit
         if self._is_capped:
             rate = self._query(api.JobObjectCpuRateControlInformation, api.JOBOBJECT_CPU_RATE_CONTROL_INFORMATION())
-            found.update({"cpu": rate.CpuRate} if rate.ControlFlags & HARD_CAP == HARD_CAP else {})
+            if rate.ControlFlags & HARD_CAP == HARD_CAP:
+                found["cpu"] = rate.CpuRate
         return found
 
-    def _query(self, kind: int, information: Any) -> Any:
+    def _set(self, kind: int, information: ctypes.Structure) -> None:
+        call("SetInformationJobObject", self.handle, kind, byref(information), sizeof(information))
+
+    def _query(self, kind: int, information: ctypes.Structure) -> ctypes.Structure:
         call("QueryInformationJobObject", self.handle, kind, byref(information), sizeof(information), None)
         return information
 
     def kill(self) -> None:
-        """Returns once its processes are gone, or after ten seconds."""
+        """Kill the job's processes, and wait up to ten seconds until they are gone."""
         call("TerminateJobObject", self.handle, KILLED)
+        accounting = api.JOBOBJECT_BASIC_ACCOUNTING_INFORMATION()
         for _poll in range(1000):
-            if not self._query(
-                api.JobObjectBasicAccountingInformation, api.JOBOBJECT_BASIC_ACCOUNTING_INFORMATION()
-            ).ActiveProcesses:
+            if not self._query(api.JobObjectBasicAccountingInformation, accounting).ActiveProcesses:
                 return
             time.sleep(0.01)
 
@@ -100,11 +93,9 @@ class Process:
         self._handle = handle
 
     def wait(self, seconds: float | None = None) -> int | None:
-        """The exit status, or None while it runs."""
-        if (
-            call("WaitForSingleObject", self._handle, api.INFINITE if seconds is None else int(seconds * 1000))
-            == api.WAIT_TIMEOUT
-        ):
+        """Return the exit status, or None if the process still runs after `seconds`."""
+        milliseconds = api.INFINITE if seconds is None else int(seconds * 1000)
+        if call("WaitForSingleObject", self._handle, milliseconds) == api.WAIT_TIMEOUT:
             return None
         status = DWORD()
         call("GetExitCodeProcess", self._handle, byref(status))
@@ -124,7 +115,7 @@ def start(
     jobs: Sequence[Job] = (),
     container: tuple[str, list[str]] | None = None,
 ) -> Process:
-    """It inherits its three streams and nothing else, and is in `jobs`, outermost first, before its first instruction."""
+    """Start a process that inherits only its three streams. It is in `jobs`, outermost first, from its very start."""
     startup, started, extras = api.STARTUPINFOEXW(), api.PROCESS_INFORMATION(), dict[int, Any]()
     info = startup.StartupInfo
     # With a pseudo console the handles stay empty, or the child would get this process's own.
@@ -142,34 +133,21 @@ def start(
             extras[api.PROC_THREAD_ATTRIBUTE_JOB_LIST] = (c_void_p * len(jobs))(*(job.handle for job in jobs))
         if container:
             package, *sids = (cleanup.enter_context(security.binary_sid(sid)) for sid in (container[0], *container[1]))
-            listed = (api.SID_AND_ATTRIBUTES * len(sids))(
-                *(api.SID_AND_ATTRIBUTES(sid, api.SE_GROUP_ENABLED) for sid in sids)
-            )
-            extras[api.PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES] = api.SECURITY_CAPABILITIES(
-                package, ctypes.addressof(listed), len(sids)
-            )
+            enabled = [api.SID_AND_ATTRIBUTES(sid, api.SE_GROUP_ENABLED) for sid in sids]
+            listed = (api.SID_AND_ATTRIBUTES * len(sids))(*enabled)
+            capabilities = api.SECURITY_CAPABILITIES(package, ctypes.addressof(listed), len(sids))
+            extras[api.PROC_THREAD_ATTRIBUTE_SECURITY_CAPABILITIES] = capabilities
         attributes = _attribute_list(extras, cleanup)
         startup.lpAttributeList = ctypes.addressof(attributes)
         block = "".join(f"{name}={variables[name]}\0" for name in sorted(variables, key=str.upper)) + "\0\0"
-        inherits = not isinstance(streams, PseudoConsole)
-        arguments = (
-            program,
-            _writable(command_line + "\0"),
-            None,
-            None,
-            inherits,
-            flags,
-            _writable(block),
-            directory,
-            byref(startup),
-            byref(started),
-        )
+        line, inherits = _writable(command_line + "\0"), not isinstance(streams, PseudoConsole)
+        arguments = program, line, None, None, inherits, flags, _writable(block), directory
         if token:
-            # Not SYSTEM's desktop, but one that Windows makes for this logon.
+            # An empty name gives it a desktop that Windows makes for this logon, rather than SYSTEM's.
             info.lpDesktop = ""
-            call("CreateProcessAsUserW", token.handle, *arguments)
+            call("CreateProcessAsUserW", token.handle, *arguments, byref(startup), byref(started))
         else:
-            call("CreateProcessW", *arguments)
+            call("CreateProcessW", *arguments, byref(startup), byref(started))
     call("CloseHandle", started.hThread)
     return Process(started.hProcess)
 
@@ -193,14 +171,17 @@ def _attribute_list(values: dict[int, Any], cleanup: contextlib.ExitStack) -> An
     call("InitializeProcThreadAttributeList", buffer, len(values), 0, byref(size))
     cleanup.callback(call, "DeleteProcThreadAttributeList", buffer)
     for attribute, value in values.items():
-        # A pseudo console is the one value that is given itself, and not by its address.
+        # A pseudo console is the only attribute that is passed by value.
         given = value if attribute == api.PROC_THREAD_ATTRIBUTE_PSEUDOCONSOLE else byref(value)
         call("UpdateProcThreadAttribute", buffer, 0, attribute, given, sizeof(value), None, None)
     return buffer
 
 
 def prepare_container(name: str, package: str, with_entry: Callable[[str], str]) -> None:
-    """As the account that will use it: makes the profile, and lets it onto this logon's own desktop, without which user32 fails to load."""
+    """Make an AppContainer's profile, as the account that will use it.
+
+    The container also gets access to this logon's window station and desktop, without which user32 fails to load.
+    """
     try:
         call("CreateAppContainerProfile", name, name, name, None, 0, byref(made := c_void_p()))
         if security.sid_text(made) != package:
@@ -209,11 +190,8 @@ def prepare_container(name: str, package: str, with_entry: Callable[[str], str])
         if api.error_code(error) != api.ERROR_ALREADY_EXISTS:
             raise
     for handle in (call("GetProcessWindowStation"), call("GetThreadDesktop", call("GetCurrentThreadId"))):
-        security.write_object(
-            handle,
-            api.SE_WINDOW_OBJECT,
-            with_entry(security.read_object(handle, api.SE_WINDOW_OBJECT)) + "S:(ML;;NW;;;LW)",
-        )
+        dacl = with_entry(security.read_object(handle, api.SE_WINDOW_OBJECT))
+        security.write_object(handle, api.SE_WINDOW_OBJECT, dacl + LOW_INTEGRITY)
 
 
 def token_of(pid: int) -> Token:
@@ -222,22 +200,18 @@ def token_of(pid: int) -> Token:
 
 
 def count_members(group: str, kill: bool) -> int:
-    """Of the processes whose token has the group."""
+    """Count the processes whose token has the group, and kill them if asked to."""
+    access = api.SYNCHRONIZE | api.PROCESS_TERMINATE | api.PROCESS_QUERY_LIMITED_INFORMATION
     pids, size, count = (DWORD * 65536)(), DWORD(), 0
     call("K32EnumProcesses", pids, sizeof(pids), byref(size))
     for pid in pids[: size.value // sizeof(DWORD)]:
         with contextlib.suppress(OSError), contextlib.ExitStack() as cleanup:
-            process = call(
-                "OpenProcess",
-                api.SYNCHRONIZE | api.PROCESS_TERMINATE | api.PROCESS_QUERY_LIMITED_INFORMATION,
-                False,
-                pid,
-            )
+            process = call("OpenProcess", access, False, pid)
             cleanup.callback(call, "CloseHandle", process)
             # One that has ended is listed for as long as somebody has a handle to it.
-            if Process(process).wait(0) is None and group in cleanup.enter_context(Token.of_process(process)).groups(
-                enabled_only=False
-            ):
+            if Process(process).wait(0) is not None:
+                continue
+            if group in cleanup.enter_context(Token.of_process(process)).groups(enabled_only=False):
                 count += 1
                 if kill:
                     call("TerminateProcess", process, KILLED)

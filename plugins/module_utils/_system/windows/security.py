@@ -11,7 +11,7 @@ from ctypes import byref, c_void_p
 
 from ..portable import is_link
 from . import api
-from .api import BOOL, DWORD, call
+from .api import BOOL, DWORD, call, length_of
 
 OWNER_AND_DACL = api.OWNER_SECURITY_INFORMATION | api.DACL_SECURITY_INFORMATION
 SHARE_ALL = api.FILE_SHARE_READ | api.FILE_SHARE_WRITE | api.FILE_SHARE_DELETE
@@ -34,25 +34,16 @@ def sid_text(sid: object) -> str:
     return api.take_text(text)
 
 
-def spelled_out(alias: str) -> str:
+def sid_of_alias(alias: str) -> str:
     with binary_sid(alias) as binary:
         return sid_text(binary)
 
 
 def sid_of(name: str) -> str | None:
-    """Of a user or a group, local or of a domain."""
+    """Return the SID of a local or domain user or group, or None if there is none of that name."""
     sid, domain = ctypes.create_string_buffer(68), ctypes.create_unicode_buffer(512)
     try:
-        call(
-            "LookupAccountNameW",
-            None,
-            name,
-            sid,
-            byref(DWORD(len(sid))),
-            domain,
-            byref(DWORD(len(domain))),
-            byref(DWORD()),
-        )
+        call("LookupAccountNameW", None, name, sid, length_of(sid), domain, length_of(domain), byref(DWORD()))
     except OSError as error:
         if api.error_code(error) != api.ERROR_NONE_MAPPED:
             raise
@@ -63,16 +54,7 @@ def sid_of(name: str) -> str | None:
 def name_of(sid: str) -> str:
     name, domain = ctypes.create_unicode_buffer(512), ctypes.create_unicode_buffer(512)
     with binary_sid(sid) as binary:
-        call(
-            "LookupAccountSidW",
-            None,
-            binary,
-            name,
-            byref(DWORD(len(name))),
-            domain,
-            byref(DWORD(len(domain))),
-            byref(DWORD()),
-        )
+        call("LookupAccountSidW", None, binary, name, length_of(name), domain, length_of(domain), byref(DWORD()))
     return str(name.value)
 
 
@@ -93,7 +75,7 @@ def attributes(sddl: str) -> Iterator[object]:
 
 
 def make_folder(path: str, sddl: str) -> None:
-    """It is never there with other rights."""
+    """Create a folder with its final ACL, so that it never exists with another."""
     with attributes(sddl) as given:
         call("CreateDirectoryW", LONG_PATH_PREFIX + path, given)
 
@@ -102,21 +84,15 @@ def read_object(handle: int, kind: int) -> str:
     pointer, text = c_void_p(), c_void_p()
     call("GetSecurityInfo", handle, kind, OWNER_AND_DACL, None, None, None, None, byref(pointer))
     try:
-        call(
-            "ConvertSecurityDescriptorToStringSecurityDescriptorW",
-            pointer,
-            api.SDDL_REVISION_1,
-            OWNER_AND_DACL,
-            byref(text),
-            None,
-        )
+        function = "ConvertSecurityDescriptorToStringSecurityDescriptorW"
+        call(function, pointer, api.SDDL_REVISION_1, OWNER_AND_DACL, byref(text), None)
     finally:
         call("LocalFree", pointer)
     return api.take_text(text)
 
 
 def write_object(handle: int, kind: int, sddl: str, flags: int = 0) -> None:
-    """Sets those of the owner, the DACL and the integrity label that `sddl` has."""
+    """Set those of the owner, the DACL and the integrity label that `sddl` has."""
     owner, dacl, label = c_void_p(), c_void_p(), c_void_p()
     with descriptor(sddl) as pointer:
         call("GetSecurityDescriptorOwner", pointer, byref(owner), byref(BOOL()))
@@ -127,16 +103,10 @@ def write_object(handle: int, kind: int, sddl: str, flags: int = 0) -> None:
             api.DACL_SECURITY_INFORMATION: dacl,
             api.LABEL_SECURITY_INFORMATION: label,
         }
-        call(
-            "SetSecurityInfo",
-            handle,
-            kind,
-            flags | sum(flag * bool(part) for flag, part in parts.items()),
-            owner,
-            None,
-            dacl,
-            label,
-        )
+        for flag, part in parts.items():
+            if part:
+                flags |= flag
+        call("SetSecurityInfo", handle, kind, flags, owner, None, dacl, label)
 
 
 def open_handle(path: str, access: int) -> int:
@@ -152,12 +122,11 @@ def open_handle(path: str, access: int) -> int:
 
 
 class Secured:
-    """A file or folder that was reached through no link, and is held so that it cannot be swapped."""
+    """A handle for a file's or a folder's ACL. The path leads through no link, and cannot be swapped afterwards."""
 
     def __init__(self, path: str, change_dacl: bool = False, change_owner: bool = False) -> None:
-        access = (
-            api.READ_CONTROL | api.FILE_READ_ATTRIBUTES | api.WRITE_DAC * change_dacl | api.WRITE_OWNER * change_owner
-        )
+        access = api.READ_CONTROL | api.FILE_READ_ATTRIBUTES
+        access |= (api.WRITE_DAC if change_dacl else 0) | (api.WRITE_OWNER if change_owner else 0)
         self._handle = open_handle(path, access)
         real = ctypes.create_unicode_buffer(api.LONGEST_PATH)
         call("GetFinalPathNameByHandleW", self._handle, real, len(real), 0)
@@ -175,19 +144,17 @@ class Secured:
         return read_object(self._handle, api.SE_FILE_OBJECT)
 
     def write(self, sddl: str, protect: bool = False) -> None:
-        """Windows hands what is inheritable down to everything beneath, which takes time."""
-        write_object(self._handle, api.SE_FILE_OBJECT, sddl, api.PROTECTED_DACL_SECURITY_INFORMATION * protect)
+        """Write the ACL. Windows propagates its inheritable entries to everything beneath, which takes time."""
+        write_object(self._handle, api.SE_FILE_OBJECT, sddl, api.PROTECTED_DACL_SECURITY_INFORMATION if protect else 0)
 
     def write_here(self, dacl: str, owner: str = "") -> None:
-        """Touches nothing beneath. Windows keeps the flag AI only if AR asks for it."""
+        """Write the ACL without propagating it."""
+        # Windows keeps the flag AI only if AR asks for it.
         flags, bracket, entries = dacl.partition("(")
-        with descriptor(f"O:{owner}" * bool(owner) + flags.replace("AI", "ARAI") + bracket + entries) as pointer:
-            call(
-                "SetKernelObjectSecurity",
-                self._handle,
-                OWNER_AND_DACL if owner else api.DACL_SECURITY_INFORMATION,
-                pointer,
-            )
+        dacl = flags.replace("AI", "ARAI") + bracket + entries
+        sddl, parts = (f"O:{owner}{dacl}", OWNER_AND_DACL) if owner else (dacl, api.DACL_SECURITY_INFORMATION)
+        with descriptor(sddl) as pointer:
+            call("SetKernelObjectSecurity", self._handle, parts, pointer)
 
 
 def drives_with_acls() -> list[str]:
@@ -197,11 +164,12 @@ def drives_with_acls() -> list[str]:
         if call("GetDriveTypeW", root) == api.DRIVE_FIXED:
             with contextlib.suppress(OSError):
                 call("GetVolumeInformationW", root, None, 0, None, None, byref(flags), None, 0)
-        found += [root] * bool(flags.value & api.FILE_PERSISTENT_ACLS)
+        if flags.value & api.FILE_PERSISTENT_ACLS:
+            found.append(root)
     return found
 
 
 def profiles_folder() -> str:
     path = ctypes.create_unicode_buffer(api.LONGEST_PATH)
-    call("GetProfilesDirectoryW", path, byref(DWORD(len(path))))
+    call("GetProfilesDirectoryW", path, length_of(path))
     return str(path.value)

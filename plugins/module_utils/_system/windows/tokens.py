@@ -26,17 +26,12 @@ class Token:
 
     @classmethod
     def of_caller(cls, pipe: int) -> Token:
-        """Of whoever wrote the message that was last read from the pipe."""
+        """Return the token of whoever wrote the message that was last read from the pipe."""
         handle = c_void_p()
         call("ImpersonateNamedPipeClient", pipe)
         try:
-            call(
-                "OpenThreadToken",
-                call("GetCurrentThread"),
-                api.TOKEN_QUERY | api.TOKEN_IMPERSONATE | api.TOKEN_DUPLICATE,
-                True,
-                byref(handle),
-            )
+            access = api.TOKEN_QUERY | api.TOKEN_IMPERSONATE | api.TOKEN_DUPLICATE
+            call("OpenThreadToken", call("GetCurrentThread"), access, True, byref(handle))
         finally:
             _revert()
         return cls(handle)
@@ -60,7 +55,7 @@ class Token:
         size = DWORD()
         with contextlib.suppress(OSError):
             call("GetTokenInformation", self.handle, kind, None, 0, byref(size))
-        # No smaller than the structures that are laid over it.
+        # from_buffer() needs at least the size of the structure, which has room for one entry.
         buffer = ctypes.create_string_buffer(max(size.value, 64))
         call("GetTokenInformation", self.handle, kind, buffer, size.value, byref(size))
         return buffer
@@ -70,11 +65,10 @@ class Token:
         return security.sid_text(api.SID_AND_ATTRIBUTES.from_buffer(buffer).Sid)
 
     def groups(self, enabled_only: bool) -> list[str]:
-        """An administrator who is not elevated has that group, but not enabled."""
+        """Return the groups' SIDs. An administrator who is not elevated has Administrators, but disabled."""
         buffer = self._information(api.TokenGroups)
-        entries = (api.SID_AND_ATTRIBUTES * api.TOKEN_GROUPS.from_buffer(buffer).GroupCount).from_buffer(
-            buffer, api.TOKEN_GROUPS.Groups.offset
-        )
+        count = api.TOKEN_GROUPS.from_buffer(buffer).GroupCount
+        entries = (api.SID_AND_ATTRIBUTES * count).from_buffer(buffer, api.TOKEN_GROUPS.Groups.offset)
         return [
             security.sid_text(entry.Sid)
             for entry in entries
@@ -82,34 +76,34 @@ class Token:
         ]
 
     def privileges(self) -> list[str]:
-        """Disabled ones too, since the process may enable them."""
+        """Return the privileges' names. Disabled ones count, since the process may enable them."""
         buffer, names = self._information(api.TokenPrivileges), []
         count = api.TOKEN_PRIVILEGES.from_buffer(buffer).PrivilegeCount
         for entry in (api.LUID_AND_ATTRIBUTES * count).from_buffer(buffer, api.TOKEN_PRIVILEGES.Privileges.offset):
             name = ctypes.create_unicode_buffer(128)
-            call("LookupPrivilegeNameW", None, byref(entry.Luid), name, byref(DWORD(len(name))))
+            call("LookupPrivilegeNameW", None, byref(entry.Luid), name, api.length_of(name))
             names.append(name.value)
         return names
 
     def adjust(self, privilege: str, attributes: int) -> None:
-        """One that the token does not hold is passed over."""
+        """Enable or remove a privilege. One that the token does not hold is ignored."""
         wanted = api.TOKEN_PRIVILEGES(1)
         wanted.Privileges[0].Attributes = attributes
         call("LookupPrivilegeValueW", None, privilege, byref(wanted.Privileges[0].Luid))
         call("AdjustTokenPrivileges", self.handle, False, byref(wanted), 0, None, None)
 
     def drop_privileges(self, but: str) -> None:
-        """For good. On a workstation every user may shut it down."""
+        """Remove privileges permanently. Even ordinary users have some, such as shutting a workstation down."""
         for name in set(self.privileges()) - {but}:
             self.adjust(name, api.SE_PRIVILEGE_REMOVED)
 
     def home(self) -> str:
         path = ctypes.create_unicode_buffer(api.LONGEST_PATH)
-        call("GetUserProfileDirectoryW", self.handle, path, byref(DWORD(len(path))))
+        call("GetUserProfileDirectoryW", self.handle, path, api.length_of(path))
         return str(path.value)
 
     def load_profile(self, account: str) -> None:
-        """Makes it at first use. It stays loaded until the token is closed."""
+        """Load the account's profile, which Windows makes at first use. It stays loaded until the token is closed."""
         profile = api.PROFILEINFOW(ctypes.sizeof(api.PROFILEINFOW), api.PI_NOUI, account)
         call("LoadUserProfileW", self.handle, byref(profile))
         self._profile = profile.hProfile
@@ -127,7 +121,7 @@ class Token:
 
     @contextlib.contextmanager
     def impersonated(self) -> Iterator[None]:
-        """In this thread alone."""
+        """Act with this token's rights, in the calling thread only."""
         call("ImpersonateLoggedOnUser", self.handle)
         try:
             yield
@@ -139,7 +133,7 @@ def _revert() -> None:
     try:
         call("RevertToSelf")
     except OSError:
-        os._exit(1)  # Nothing may go on under the wrong name.
+        os._exit(1)  # The thread must not go on as the wrong account.
 
 
 def enable_privileges(*names: str) -> None:

@@ -34,7 +34,7 @@ def compile_agent(
     name, settings, own = policy.name, policy.settings, facts["agents"][policy.name]
     folders, account, is_contained = (
         host.folders_of(facts),
-        layout.account(name),
+        layout.account_name(name),
         settings["isolation"] == "appcontainer",
     )
     if own["collision"]:

@@ -1,18 +1,13 @@
-"""A local user whose password only this host knows."""
+"""The local users that agents run as. Only this host knows their passwords."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
-from collections.abc import Iterator
 
 from ...._engine.reconcile import State
 from ...._model.errors import SandboxError
 from ...._model.host import HOST
-from ...._model.windows import layout
-from ...._state.instances import instances_of, reserved_ids
-from ...._state.manifest import Manifest, agent_names
 from ...._state.state_file import read_record, write_record
 from ...._system.files import remove_if_empty, unlink
 from ...._system.windows import security
@@ -63,7 +58,7 @@ class LocalUser(powershell.EngineResource):
         return {**super().desired(), "signs in": True}
 
     def apply(self, before: State | None) -> None:
-        # A new password would cost the account what it has protected with the old one.
+        # With a new password, the account would lose what DPAPI has encrypted for it.
         password = None if before and before.get("signs in") else os.urandom(32).hex() + "aA1!"
         if password:
             write_record(_login_file(self._name), {"password": password})
@@ -74,24 +69,3 @@ class LocalUser(powershell.EngineResource):
             super().remove()
         unlink(_login_file(self._name))
         remove_if_empty(LOGINS)
-
-
-def slots_in_use() -> set[int]:
-    numbers = [
-        number
-        for name in agent_names()
-        for number in (Manifest(name).account_id, *(each.number for each in instances_of(name)))
-    ]
-    return {number % layout.SLOTS for number in numbers if number}
-
-
-def free_numbers() -> Iterator[int]:
-    slots, reserved = slots_in_use(), reserved_ids([Manifest(name) for name in agent_names()])
-    for number in itertools.count(1):
-        if len(slots) == layout.SLOTS:
-            raise SandboxError(
-                f"This host has ports for {layout.SLOTS} agents and people, and all are taken. Remove an agent."
-            )
-        if number not in reserved and number % layout.SLOTS not in slots:
-            slots.add(number % layout.SLOTS)
-            yield number

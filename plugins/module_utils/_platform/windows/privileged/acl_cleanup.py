@@ -1,7 +1,7 @@
-"""Takes entries and ownership away from an agent, file by file.
+"""Takes ACL entries and ownership away from an agent, file by file.
 
-Windows' own way of handing a change down passes over a file that it cannot open, and says nothing. As SYSTEM it would
-also put a person's entries on files that are not theirs.
+Windows' own propagation silently skips a file that it cannot open. Run as SYSTEM, it would also put a person's entries
+on files that are not theirs.
 """
 
 from __future__ import annotations
@@ -40,52 +40,53 @@ def beneath(top: str, errors: list[OSError]) -> Iterator[str]:
 
 
 def is_owned_by_agent(descriptor: sddl.Descriptor) -> bool:
-    """An owner may rewrite a list whatever it says, so no denial holds against the agent that owns the file."""
+    """An owner may rewrite an ACL whatever it says, so no denial holds against the agent that owns the file."""
     return descriptor.owner not in sddl.TRUSTED and descriptor.owner in sandbox_sids()
 
 
-def heir_of(path: str) -> str:
+def non_agent_owner(path: str) -> str:
     """Return the owner of the path or, if that is an agent, of the nearest folder above it that no agent owns."""
     descriptors = map(descriptor_of, [path, *parents(path)])
     return next((each.owner for each in descriptors if not is_owned_by_agent(each)), sddl.ADMINISTRATORS)
 
 
-def clear(path: str, is_unwanted: Callable[[sddl.Entry], bool], owners: Collection[str], heir: str) -> None:
-    """Remove entries from one file. If one of `owners` has it, it goes to `heir` with only what it inherits."""
+def clear(path: str, is_unwanted: Callable[[sddl.Entry], bool], owners: Collection[str], new_owner: str) -> None:
+    """Remove entries from one file. If one of `owners` has it, it goes to `new_owner` with only what it inherits."""
     with security.Secured(path, change_dacl=True, change_owner=True) as secured:
         found = sddl.Descriptor(secured.read())
         if found.owner in owners:
             entries = [entry for entry in found.entries if entry.has("ID") and not is_unwanted(entry)]
             if not any(entry.allows for entry in entries):
-                entries.append(sddl.Entry(True, sddl.INHERITED_BY_ALL if os.path.isdir(path) else "", sddl.FULL, heir))
-            secured.write_here("D:AI" + "".join(map(str, entries)), heir)
+                flags = sddl.INHERITED_BY_ALL if os.path.isdir(path) else ""
+                entries.append(sddl.Entry(True, flags, sddl.FULL, new_owner))
+            secured.write_here("D:AI" + "".join(map(str, entries)), new_owner)
         elif unwanted := list(filter(is_unwanted, found.entries)):
             secured.write_here(found.edited([], unwanted))
 
 
 def clear_beneath(top: str, is_unwanted: Callable[[sddl.Entry], bool], owners: Collection[str] = ()) -> None:
     """Clear all that lies beneath `top`. A failure raises once every file has been tried."""
-    heir, errors = heir_of(top), list[OSError]()
+    new_owner, errors = non_agent_owner(top), list[OSError]()
     for path in beneath(top, errors):
         try:
-            clear(path, is_unwanted, owners, heir)
+            clear(path, is_unwanted, owners, new_owner)
         except FileNotFoundError:
             continue
         except OSError as error:
             error.filename = path
             errors.append(error)
     if errors:
-        raise SandboxError(f"Some lists in {top} could not be changed: {listing(list(map(str, errors)))}.")
+        raise SandboxError(f"Some ACLs in {top} could not be changed: {listing(list(map(str, errors)))}.")
 
 
-def lists_beneath(top: str) -> Iterator[tuple[str, sddl.Descriptor]]:
-    """Yield each list beneath `top`. One that the caller may not read is not open to every account, and is left out."""
+def descriptors_beneath(top: str) -> Iterator[tuple[str, sddl.Descriptor]]:
+    """Yield each path beneath `top` with its ACL. Skip an unreadable one, which cannot be open to all."""
     for path in beneath(top, []):
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
             yield path, descriptor_of(path)
 
 
 def defeats_inherited_denial(descriptor: sddl.Descriptor) -> bool:
-    """Return True if the list has its own entry for all users, which counts before a denial that it inherits."""
+    """Return True if the ACL has an explicit grant to all users, which takes precedence over an inherited denial."""
     rights = sddl.ANY_USE & ~sddl.PASS
     return descriptor.opens_to(sddl.ANY_AGENT, rights, beneath=True, inherited_too=descriptor.is_protected)

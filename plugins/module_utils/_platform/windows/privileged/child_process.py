@@ -19,20 +19,17 @@ class Child:
     def __init__(
         self,
         token: Token,
-        words: list[str],
+        argv: list[str],
         output: Sink,
         errors: Sink,
         within: Sequence[processes.Job] = (),
         limits: dict[str, int] | None = None,
     ) -> None:
-        program, *arguments = own_command(*words)
-        (their_input, self._input), (own_output, their_output), (own_errors, their_errors) = (
-            os.pipe(),
-            os.pipe(),
-            os.pipe(),
-        )
+        program, *arguments = own_command(*argv)
+        their_input, self._input = os.pipe()
+        (own_output, their_output), (own_errors, their_errors) = os.pipe(), os.pipe()
         theirs = (their_input, their_output, their_errors)
-        self._turn, self._is_gone = threading.Lock(), False
+        self._lock, self._writing, self._is_gone = threading.Lock(), threading.Lock(), False
         self._readers = [
             threading.Thread(target=_drain, args=pair, daemon=True)
             for pair in ((own_output, output), (own_errors, errors))
@@ -46,28 +43,25 @@ class Child:
             self._job = processes.Job()
             on_failure.callback(self._job.close)
             self._job.set_limits(limits or {})
-            line = command_line(program, arguments, SHELL)
-            self._process = processes.start(
-                *line, token.environment(), FOLDERS.system, theirs, token, [*within, self._job]
-            )
+            line, jobs = command_line(program, arguments, SHELL), [*within, self._job]
+            self._process = processes.start(*line, token.environment(), FOLDERS.system, theirs, token, jobs)
             on_failure.pop_all()
-        self._writing = threading.Lock()
 
-    def tell(self, message: bytes) -> None:
-        """Waits until it has taken the message, or has ended."""
+    def send(self, message: bytes) -> None:
+        """Return once the child has taken the message, or has ended."""
         with self._writing, contextlib.suppress(OSError):
             if not self._is_gone:
                 messages.write(self._input, message)
 
     def kill(self) -> None:
-        with self._turn:
+        with self._lock:
             if not self._is_gone:
                 self._job.kill()
 
     def wait(self) -> int:
-        """Once. Whatever it leaves behind is ended too."""
+        """Wait for the child, end whatever it left running, and return its status. Call this only once."""
         status = self._process.wait() or 0
-        with self._turn:
+        with self._lock:
             self._job.kill()
             self._is_gone = True
             self._job.close()
@@ -75,6 +69,12 @@ class Child:
         with self._writing:
             os.close(self._input)
         return status
+
+    def end(self) -> None:
+        """Kill and reap the child, unless wait() has returned already."""
+        if not self._is_gone:
+            self.kill()
+            self.wait()
 
     def await_output(self) -> None:
         for reader in self._readers:

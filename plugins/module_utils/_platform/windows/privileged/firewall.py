@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from ipaddress import ip_network
+from typing import TypedDict
 
 from ...._model.network.addresses import FORBIDDEN, TRANSLATED, Network
 from ...._model.network.rules import DEFAULT_PORT, parse_rule
+from ...._model.plan import windows_sandbox_launch
 from ...._model.windows import layout
 from ...._state.manifest import Manifest
 from . import powershell
 
+# These IPv6 ranges embed IPv4 addresses, which only the gateway can decode and check.
+EMBEDS_IPV4: list[Network] = [*TRANSLATED, ip_network("2002::/16"), ip_network("::fffe:0:0/95")]
+
+
+class Route(TypedDict):
+    network: str
+    port: int
+
 
 def firewall_error() -> str | None:
-    """Why local rules have no effect on this host."""
-    fault: str | None = powershell.ask("Get-AgentFirewallError")
-    return fault
-
-
-def _span(ports: range) -> dict[str, int]:
-    return {"first": ports[0], "last": ports[-1]}
+    """Return why local firewall rules have no effect on this host, if so."""
+    cause: str | None = powershell.ask("Get-AgentFirewallError")
+    return cause
 
 
 class Firewall(powershell.EngineResource):
@@ -29,50 +35,46 @@ class Firewall(powershell.EngineResource):
         super().__init__(f"firewall of {account}", "AgentFirewall", {"account": account})
         self._agent, self._number, self._publishes = agent, number, publishes
 
-    def spec(self) -> dict[str, Any]:
-        plan = Manifest(self._agent).current
-        network = (
-            plan["network"]
-            if plan and plan["launch"]["account"]
-            else {"allow": [], "deny": [], "proxy": None, "host_ports": [], "publish": []}
-        )
+    def spec(self) -> powershell.Spec:
         gateway, own = _span(layout.gateway_ports(self._number).ports), _span(layout.own_ports(self._number))
-        host_ports, published = (
-            [_span(range(port, port + 1)) for port in network[key]] for key in ("host_ports", "publish")
-        )
+        routes, host_ports, published = [], [], []
+        if (plan := Manifest(self._agent).current) and not windows_sandbox_launch(plan):
+            network = plan["network"]
+            # Behind a company's proxy, everything goes through the gateway.
+            routes = [] if network["proxy"] else direct_routes(network["allow"], network["deny"])
+            host_ports = [_span([port]) for port in network["host_ports"]]
+            published = [_span([port]) for port in network["publish"]] if self._publishes else []
         return {
             **self._spec,
-            "allow": direct_routes(network),
-            "connect_ports": [gateway, own, *host_ports, *published * self._publishes],
-            "listen_ports": [own, *published * self._publishes],
+            "allow": routes,
+            "connect_ports": [gateway, own, *host_ports, *published],
+            "listen_ports": [own, *published],
             "private_ports": [gateway, own],
             "own_ports": [own],
         }
 
 
-# These stand for IPv4 addresses, which only the gateway works out.
-DISGUISED = [*TRANSLATED, *filter(None, (parse_rule(text).network for text in ("2002::/16", "::fffe:0:0/95")))]
+def _span(ports: Sequence[int]) -> dict[str, int]:
+    return {"first": ports[0], "last": ports[-1]}
 
 
-def _without(network: Any, holes: list[Network]) -> Iterator[Network]:
+def direct_routes(allow: list[str], deny: list[str]) -> list[Route]:
+    """Return the addresses that an agent may reach without its gateway: those that the gateway would allow."""
+    denied, never = [parse_rule(text) for text in deny], [network for network, _kind in FORBIDDEN] + EMBEDS_IPV4
+    routes: set[tuple[str, int]] = set()
+    for rule in map(parse_rule, allow):
+        if rule.network:
+            port = rule.port or DEFAULT_PORT
+            holes = [hole.network for hole in denied if hole.network and hole.port in (None, port)]
+            routes.update((str(part), port) for part in _without(rule.network, holes + never))
+    return [{"network": part, "port": port} for part, port in sorted(routes)]
+
+
+def _without(network: Network, holes: list[Network]) -> Iterator[Network]:
     holes = [hole for hole in holes if hole.version == network.version and network.overlaps(hole)]
     if not holes:
         yield network
-    elif not any(network.subnet_of(hole) for hole in holes):
+    # Of two networks that overlap, the one with the shorter prefix holds the other.
+    elif all(hole.prefixlen > network.prefixlen for hole in holes):
         for half in network.subnets():
             yield from _without(half, holes)
-
-
-def direct_routes(network: dict[str, Any]) -> list[dict[str, Any]]:
-    """Behind a company's proxy there are none."""
-    denied, routes = [parse_rule(text) for text in network["deny"]], []
-    for rule in map(parse_rule, [] if network["proxy"] else network["allow"]):
-        if rule.network:
-            port = rule.port or DEFAULT_PORT
-            holes = (
-                [hole.network for hole in denied if hole.network and hole.port in (None, port)]
-                + [hole for hole, _kind in FORBIDDEN]
-                + DISGUISED
-            )
-            routes += [(str(part), port) for part in _without(rule.network, holes)]
-    return [{"network": part, "port": port} for part, port in sorted(set(routes))]

@@ -1,4 +1,4 @@
-"""TODO"""
+"""The folders that this collection makes. Each has an exact ACL, and inherits nothing."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from ...._system.files import remove_if_empty
 from ...._system.portable import is_link
 from ...._system.windows import security
 from ...._system.windows.host import PASSAGE, descriptor_of
-from .access import described, resolved
+from .access import describe_entries, sids_of
 
 
 def delete_tree(path: str) -> None:
-    """Follows no link and no junction."""
+    """Delete a file or a folder with all in it, following no link and no junction."""
 
     def try_again(delete: Callable[[str], object], path: str, _error: object) -> None:
         if not is_link(os.lstat(path)):
@@ -33,16 +33,16 @@ def delete_tree(path: str) -> None:
 
 
 def private_acl(trustees: list[str], rights: int) -> str:
-    return sddl.private(*(sddl.Entry(True, sddl.INHERITED_BY_ALL, rights, sid) for sid in resolved(trustees)))
+    return sddl.private(*(sddl.Entry(True, sddl.INHERITED_BY_ALL, rights, sid) for sid in sids_of(trustees)))
 
 
-def folder_state(descriptor: sddl.Descriptor) -> State:
+def _folder_state(descriptor: sddl.Descriptor) -> State:
     # Windows gives some SIDs back as two letters, such as DU for Domain Users.
     entries = [
-        entry._replace(sid=security.spelled_out(entry.sid)) if entry.sid.isupper() and len(entry.sid) == 2 else entry
+        entry._replace(sid=security.sid_of_alias(entry.sid)) if entry.sid.isupper() and len(entry.sid) == 2 else entry
         for entry in descriptor.entries
     ]
-    return {"owner": descriptor.owner, "inherits": not descriptor.is_protected, "entries": described(entries)}
+    return {"owner": descriptor.owner, "inherits": not descriptor.is_protected, "entries": describe_entries(entries)}
 
 
 class Folder(Resource):
@@ -55,14 +55,12 @@ class Folder(Resource):
     def observe(self) -> State | None:
         if not os.path.lexists(self.path):
             return None
-        return (
-            {"type": "not a folder"}
-            if is_link(os.lstat(self.path)) or not os.path.isdir(self.path)
-            else folder_state(descriptor_of(self.path))
-        )
+        if is_link(os.lstat(self.path)) or not os.path.isdir(self.path):
+            return {"type": "not a folder"}
+        return _folder_state(descriptor_of(self.path))
 
     def desired(self) -> State:
-        return folder_state(sddl.Descriptor(self.sddl()))
+        return _folder_state(sddl.Descriptor(self.sddl()))
 
     def apply(self, before: State | None) -> None:
         if before and "type" not in before:
@@ -93,7 +91,7 @@ class AgentFolder(Folder):
         return private_acl(self._trustees, sddl.MODIFY)
 
     def removed(self) -> State | None:
-        return None if self._purge else folder_state(sddl.Descriptor(sddl.private()))
+        return None if self._purge else _folder_state(sddl.Descriptor(sddl.private()))
 
     def remove(self) -> None:
         if self._purge or is_link(os.lstat(self.path)):

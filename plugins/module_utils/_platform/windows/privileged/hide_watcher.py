@@ -12,14 +12,14 @@ from functools import partial
 from ...._state.manifest import Manifest
 from .access import Access
 
-# A path, and what hides it unless it is hidden already.
+# A path, and a function that hides it unless it is hidden already.
 Target = tuple[str, Callable[[], None]]
 Source = Callable[[], Iterable[Target]]
 
 PAUSE_SECONDS = 1
 # After a slow round the pause is this many times as long as the round, so that a large checkout does not fill a core.
 PAUSE_FACTOR = 3
-# Several agents may hide one file, and each rewrites its whole list.
+# Several agents may hide one file, and each rewrites its whole ACL.
 _restoring = threading.Lock()
 
 
@@ -39,7 +39,7 @@ def _restore(access: Access) -> None:
 
 
 def _hide_all(sources: list[Source]) -> dict[str, Exception]:
-    """Return what could not be hidden. Any error counts, since one that ended the thread would leave the run unwatched."""
+    """Return what could not be hidden. Every error is caught, since the run must not go on without this thread."""
     failures: dict[str, Exception] = {}
     for source in sources:
         try:
@@ -66,9 +66,8 @@ def keeping_hidden(sources: list[Source], end_run: Callable[[], None]) -> Iterat
             began, failures = time.monotonic(), _hide_all(sources)
             # An editor may be in the middle of saving, so a path gets a second try.
             if lasting := sorted(failures.keys() & earlier.keys()):
-                reasons.append(
-                    f"The run was ended, since files.hide could not be applied to {lasting[0]}: {failures[lasting[0]]}"
-                )
+                path = lasting[0]
+                reasons.append(f"The run was ended, since files.hide could not be applied to {path}: {failures[path]}")
                 end_run()
                 return
             pause, earlier = max(PAUSE_SECONDS, PAUSE_FACTOR * (time.monotonic() - began)), failures
@@ -79,5 +78,5 @@ def keeping_hidden(sources: list[Source], end_run: Callable[[], None]) -> Iterat
         yield reasons
     finally:
         has_ended.set()
-        # Or it could add a denial after the run's entries have been taken back.
+        # Otherwise it could add a denial after the run's entries have been revoked.
         thread.join()

@@ -1,18 +1,24 @@
-"""Accounts, firewall rules and tasks are the PowerShell engine's work. One process of it serves all of this one's threads."""
+"""Calls the PowerShell engine, which manages accounts, firewall rules and tasks. One process serves all threads."""
 
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import pkgutil
 import subprocess
 import threading
+from collections.abc import Mapping
 from typing import Any
 
 from ...._engine.reconcile import Resource, State
 from ...._model.archives import PACKAGE
 from ...._model.errors import SandboxError
+from ...._system.windows.api import CREATE_NO_WINDOW
 from ...._system.windows.host import FOLDERS
+
+# The argument of one of the engine's functions. Each .psm1 file says what its own take.
+Spec = Mapping[str, object]
 
 POWERSHELL = f"{FOLDERS.system}\\System32\\WindowsPowerShell\\v1.0\\powershell.exe"
 FILES = {
@@ -24,31 +30,29 @@ START = """
 $global:ErrorActionPreference, $global:ProgressPreference = 'Stop', 'SilentlyContinue'
 $sources = ConvertFrom-Json -InputObject ([Console]::In.ReadLine().TrimStart([char]0xFEFF))
 Add-Type -TypeDefinition ($sources.csharp -join [Environment]::NewLine)
-foreach ($text in $sources.powershell) { New-Module -ScriptBlock ([scriptblock]::Create($text)) | Import-Module -Global }
+foreach ($text in $sources.powershell) {
+    New-Module -ScriptBlock ([scriptblock]::Create($text)) | Import-Module -Global
+}
 Start-AgentEngine
 """
 
 
-def _sources() -> dict[str, Any]:
-    return {
-        language: [
-            (pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode() for name in names
-        ]
-        for language, names in FILES.items()
-    }
+def _source(name: str) -> str:
+    return (pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode()
 
 
 class _Engine:
     def __init__(self) -> None:
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, command: str, spec: dict[str, Any] | None = None) -> Any:
-        """`spec` travels on a pipe, so it may hold a password."""
-        with self._turn:
-            messages: list[dict[str, Any]] = [{"command": command, "spec": spec or {}}]
+    def ask(self, command: str, spec: Spec | None = None) -> Any:
+        """Return the result of one of the engine's functions. `spec` travels on a pipe, so it may hold a password."""
+        with self._lock:
+            messages: list[Spec] = [{"command": command, "spec": spec or {}}]
             if not self._process or self._process.poll() is not None:
-                self._process, messages = _start(), [_sources(), *messages]
+                self._process = _start()
+                messages.insert(0, {language: list(map(_source, names)) for language, names in FILES.items()})
             answer = _exchange(self._process, "".join(f"{json.dumps(message)}\n" for message in messages).encode())
         if "error" in answer:
             raise SandboxError(answer["error"])
@@ -59,40 +63,41 @@ class _Engine:
 def _start() -> subprocess.Popen[bytes]:
     options = ["-NoProfile", "-NonInteractive", "-InputFormat", "None", "-OutputFormat", "Text"]
     argv = [POWERSHELL, *options, "-EncodedCommand", base64.b64encode(START.encode("utf-16-le")).decode()]
-    # A console of its own keeps the caller's Ctrl-C from it.
-    no_window = 0x8000000
+    # With a console of its own, it does not get the caller's Ctrl-C.
     return subprocess.Popen(
         argv,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=FOLDERS.system,
-        creationflags=no_window,
+        creationflags=CREATE_NO_WINDOW,
     )
 
 
-def _exchange(process: Any, request: bytes) -> dict[str, Any]:
-    said = b""
-    try:
+def _exchange(process: subprocess.Popen[bytes], request: bytes) -> Any:
+    assert process.stdin and process.stdout
+    output = b""
+    # If it has ended, its output says why.
+    with contextlib.suppress(OSError):
         process.stdin.write(request)
         process.stdin.flush()
-    except OSError:
-        pass  # It has ended, and what it wrote says why.
     for line in process.stdout:
         if line.startswith(b"answer "):
-            return dict(json.loads(base64.b64decode(line.split()[1])))
-        said += line
-    raise SandboxError(f"Windows PowerShell ended: {said.decode(errors='replace').strip()[-1500:]}")
+            return json.loads(base64.b64decode(line.split()[1]))
+        output += line
+    raise SandboxError(f"Windows PowerShell ended: {output.decode(errors='replace').strip()[-1500:]}")
 
 
 ask = _Engine().ask
 
 
 class EngineResource(Resource):
-    def __init__(self, key: str, kind: str, spec: dict[str, Any]) -> None:
+    """A resource that the engine's four functions for `kind` manage. Engine.psm1 describes them."""
+
+    def __init__(self, key: str, kind: str, spec: Spec) -> None:
         self.key, self._kind, self._spec = key, kind, spec
 
-    def spec(self) -> dict[str, Any]:
+    def spec(self) -> Spec:
         return self._spec
 
     def observe(self) -> State | None:
@@ -107,13 +112,3 @@ class EngineResource(Resource):
 
     def remove(self) -> None:
         ask(f"Remove-{self._kind}", self.spec())
-
-
-class Feature(EngineResource):
-    """It stays, since people may use Windows Sandbox for other things."""
-
-    def __init__(self) -> None:
-        super().__init__("the Windows Sandbox feature", "AgentFeature", {})
-
-    def removed(self) -> State | None:
-        return self.observe()

@@ -24,10 +24,11 @@ from ...._model.plan import Plan, user_policy, windows_launch
 from ...._model.results import CheckResult
 from ...._model.windows import layout as names
 from ...._model.windows import sddl
+from ...._model.windows.calls import WindowsInstance
 from ...._state.gateway_config import proxy_token
 from .. import world_access
 from ..privileged.firewall import firewall_error
-from ..privileged.people import WindowsInstance, service_instance
+from ..privileged.instances import service_instance
 from ..privileged.stub_config import own_variables, search_path
 
 

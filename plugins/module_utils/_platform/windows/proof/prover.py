@@ -9,21 +9,26 @@ import threading
 import time
 from collections.abc import Generator
 from functools import partial
-from typing import Any
 
+from ...._broker.instances import ensure_instance
 from ...._core.proof.canary_site import Site
 from ...._core.proof.check import CANARY_SECRET, Action, Refusal, Round, parse_refusals
 from ...._core.proof.checks import check_unlisted_person
 from ...._model.evidence import Evidence
+from ...._model.git import GitMount
+from ...._model.launch import WindowsSandboxLaunch
 from ...._model.plan import Plan, user_policy, windows_sandbox_launch
 from ...._model.resources import ResourceSpec
 from ...._model.results import CheckResult
 from ...._model.windows import sddl
+from ...._model.windows.calls import Checkout, Command, ProbeCall, RunReply, WindowsInstance
 from ...._state.instances import PROBE
 from ...._system.windows import messages
-from ..helper_client import Call
+from ..helper_client import Connection
+from ..new_matches import Matches
 from ..privileged import windows_sandbox
-from ..privileged.people import Person, WindowsInstance, person_instance, service_instance
+from ..privileged.callers import Person
+from ..privileged.instances import InstanceMaker, launchable, service_instance
 from ..privileged.shares import plan_shares
 from . import canaries
 from .checks import all_checks, inspect_host, person_checks
@@ -37,22 +42,22 @@ class WindowsProber:
         self._site, self._echo_port = site, canaries.serve(site, cleanup)
 
     def attempt_outside(self, actions: list[Action]) -> list[Refusal]:
-        return _run_probe("outside", actions)[0]
+        return _run_probe({"verb": "outside"}, actions)[0]
 
     def early_outside_actions(self) -> list[Action]:
         return []
 
     def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
         plan = evidence.plan
-        if windows_sandbox_launch(plan):
-            windows_sandbox.inspect(evidence)
+        if launch := windows_sandbox_launch(plan):
+            _inspect_windows_sandbox(evidence, launch)
             return
         evidence.add_results(inspect_host(plan))
         granted, instance = canaries.make_granted(plan["name"]), service_instance(plan)
         checks = list(all_checks(plan, instance, granted, self._site, self._echo_port))
         yield Round(checks, partial(self._attempt, evidence, instance, []))
         if plan.get("people"):
-            instance = person_instance(plan, PROBE, 0, is_locked=True)
+            instance = launchable(ensure_instance(plan["name"], PROBE, 0, InstanceMaker(plan), is_locked=True))
             home, shares = _make_home(plan, instance)
             checks = [
                 *all_checks(plan, instance, granted, self._site, self._echo_port),
@@ -63,34 +68,43 @@ class WindowsProber:
     def _attempt(
         self, evidence: Evidence, instance: WindowsInstance, shares: list[ResourceSpec], actions: list[Action]
     ) -> list[Refusal]:
-        request = {"plan": evidence.plan, "seat": instance, "lent": shares, "canary": self._site.gateway_settings()}
-        refusals, answer, evidence.boot_seconds = _run_probe("probe", actions, **request, variables=CANARY_SECRET)
-        evidence.add_results(CheckResult(*fields) for fields in answer["facts"])
+        canary = self._site.gateway_settings()
+        call = ProbeCall(plan=evidence.plan, instance=instance, shares=shares, canary=canary, variables=CANARY_SECRET)
+        refusals, reply, evidence.boot_seconds = _run_probe({"verb": "probe", "probe": call}, actions)
+        evidence.add_results(CheckResult(*fields) for fields in reply["checks"])
         return refusals
 
 
-def _run_probe(verb: str, actions: list[Action], **request: object) -> tuple[list[Refusal], dict[str, Any], float]:
-    """Return the refusals, the helper's last answer, and the seconds that the probe took to start."""
+def _inspect_windows_sandbox(evidence: Evidence, launch: WindowsSandboxLaunch) -> None:
+    """Windows Sandbox needs a desktop to start, so nothing is attempted."""
+    error = windows_sandbox.readiness_error(evidence.plan)
+    evidence.add("process.launch", not error, "inspected", error or "the feature is enabled")
+    for control, claim in launch["claims"].items():
+        evidence.add(control, True, "inspected", f"its .wsb file {claim}")
+    if evidence.plan["policy"].get("command"):
+        evidence.excuse("process.command", "Windows Sandbox needs a desktop, so it is checked only at a run")
+    evidence.probed = not error
+
+
+def _run_probe(command: Command, actions: list[Action]) -> tuple[list[Refusal], RunReply, float]:
+    """Return the refusals, the helper's last reply, and the seconds that the probe took to start."""
     output, text = bytearray(), json.dumps(actions).encode()
     began = time.monotonic()
-    with Call(verb, **request) as call:
+    with Connection(messages.COMMAND, command) as connection:
         # Hanging up ends a probe that hangs.
-        timer = threading.Timer(MOST_SECONDS, call.__exit__)
+        timer = threading.Timer(MOST_SECONDS, connection.__exit__)
         timer.start()
         try:
-            call.answer(output.extend, output.extend)
+            connection.run_reply(output.extend, output.extend)
             start_seconds = time.monotonic() - began
             # The last chunk is empty, which ends the input.
             starts = range(0, len(text) + messages.CHUNK, messages.CHUNK)
-            call.feed(messages.INPUT + text[start : start + messages.CHUNK] for start in starts)
-            answer = call.answer(output.extend, output.extend)
+            connection.feed(messages.INPUT + text[start : start + messages.CHUNK] for start in starts)
+            reply = connection.run_reply(output.extend, output.extend)
         finally:
             timer.cancel()
-    return (
-        parse_refusals(bytes(output), len(actions), f"it ended with status {answer['status']}"),
-        answer,
-        start_seconds,
-    )
+    refusals = parse_refusals(bytes(output), len(actions), f"it ended with status {reply['status']}")
+    return refusals, reply, start_seconds
 
 
 def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[ResourceSpec]]:
@@ -102,9 +116,9 @@ def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[Resourc
     canaries.open_to_all(ntpath.dirname(root), sddl.PASS | sddl.ADD_FOLDER | sddl.REPLACING)
     people = user_policy(plan).copy()
     people.update({"workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []})
-    mounts = [[f"{root}\\.git\\own", f"{root}\\.git", True]] if people["git"] == "private" else []
-    checkout = {"root": root, "hidden": [], "mounts": mounts}
-    return home, plan_shares({**plan, "people": people}, Person("", 0, [], home), instance, checkout, "").specs
+    mounts = [GitMount(f"{root}\\.git\\own", f"{root}\\.git", True)] if people["git"] == "private" else []
+    checkout = Checkout(root=root, directory=root, git_dir="", git_config=[], mounts=mounts, hidden=[], tracked=[])
+    return home, plan_shares({**plan, "people": people}, Person("", 0, [], home), checkout, "", Matches).specs(instance)
 
 
 def try_as_unauthorised_user(evidence: Evidence) -> None:

@@ -1,4 +1,4 @@
-"""Which of a person's entries are removed, and which stay in the record, with a stand-in for the lists."""
+"""Which of a person's entries are removed, and which stay in the record, with fake ACLs."""
 
 from __future__ import annotations
 
@@ -30,11 +30,11 @@ class Lists:
 @pytest.fixture
 def lists(tmp_path, monkeypatch):
     monkeypatch.setattr(share_records.layout, "agent_folder", lambda _agent: str(tmp_path))
-    monkeypatch.setattr(share_records, "_clear", (stand_in := Lists()).clear)
-    return stand_in
+    monkeypatch.setattr(share_records, "_clear", (fake := Lists()).clear)
+    return fake
 
 
-def lend(*roots):
+def share(*roots):
     write_record(
         share_records.record_path("bot.2"),
         {"lent": {spec["path"].lower(): spec for root in roots for spec in checkout(root)}},
@@ -46,22 +46,22 @@ def recorded():
 
 
 def test_a_grant_that_stays_keeps_its_record_and_its_denials_until_a_retry_works(lists):
-    lend("C:\\src\\a", "C:\\src\\b")
+    share("C:\\src\\a", "C:\\src\\b")
     lists.stuck = {"C:\\src\\a"}
     with pytest.raises(SandboxError, match=r"src\\a are still there"):
-        share_records.take_all_back("bot")
+        share_records.revoke_all_shares("bot")
     assert recorded() == {spec["path"] for spec in checkout("C:\\src\\a")}
     assert lists.cleared == ["C:\\src\\b", "C:\\src\\b\\conf", "C:\\src\\b\\conf\\.env"]
     assert len(share_records.recorded_failures("bot")) == 1
     lists.stuck = set()
-    share_records.take_all_back("bot")
-    assert not share_records.lent_instances("bot")
+    share_records.revoke_all_shares("bot")
+    assert not share_records.recorded_instances("bot")
 
 
 @pytest.mark.parametrize(("live", "is_kept"), [("C:\\src\\a\\sub", True), ("C:\\src", True), ("C:\\src\\ab", False)])
 def test_an_ended_runs_checkout_stays_only_if_a_live_run_overlaps_it(lists, live, is_kept):
-    lend(live, "C:\\src\\a")
-    assert share_records.take_back("bot.2", checkout(live)) == []
+    share(live, "C:\\src\\a")
+    assert share_records.revoke_shares("bot.2", checkout(live)) == []
     ended = {"C:\\src\\a", "C:\\src\\a\\conf", "C:\\src\\a\\conf\\.env"}
     assert set(lists.cleared) == (set() if is_kept else ended)
     assert recorded() >= {spec["path"] for spec in checkout(live)}
@@ -71,6 +71,6 @@ def test_a_checkout_on_a_drive_that_is_not_there_is_not_taken_for_gone(monkeypat
     def missing(path):
         raise FileNotFoundError(path)
 
-    monkeypatch.setattr(share_records.acl_cleanup, "heir_of", missing)
+    monkeypatch.setattr(share_records.acl_cleanup, "non_agent_owner", missing)
     with pytest.raises(SandboxError, match="Connect or unlock the drive E:"):
         share_records._clear({"path": "E:\\app", "trustees": ["S-1-5-21-1"], "modes": ["write"]}, grants_only=True)
