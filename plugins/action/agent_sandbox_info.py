@@ -1,4 +1,4 @@
-"""Adds to what a host has what its inventory says that it should have."""
+"""Runs the module agent_sandbox_info, and adds how the host differs from its policy in the inventory."""
 
 from __future__ import annotations
 

@@ -57,13 +57,10 @@ class ActionModule(ActionBase):
         chosen = [policy for policy in policies.values() if named is None or policy.name in named]
         present = [policy for policy in chosen if policy.settings["state"] == "present"]
         absent = {policy.name: policy.settings["purge"] for policy in chosen if policy.settings["state"] == "absent"}
-        sources = Sources(
-            root, self._variables.get("ansible_inventory_sources", []), list(policies.values()), presets_folder
-        )
-        code, program = (
-            sources.read_code(present, problems, is_windows(self)),
-            program_archive(for_windows=is_windows(self)),
-        )
+        inventories = self._variables.get("ansible_inventory_sources", [])
+        sources = Sources(root, inventories, list(policies.values()), presets_folder)
+        code = sources.read_code(present, problems, is_windows(self))
+        program = program_archive(for_windows=is_windows(self))
         archives = {archive.digest: archive for archive in (program, *code.values())}
 
         to_send: set[str] = set()
@@ -80,19 +77,13 @@ class ActionModule(ActionBase):
             _refuse_accidental_removal(to_remove, blank_entries(self._variables, variables))
             to_send |= _not_stored(request, facts)
             purge_by_name = {**absent, **dict.fromkeys(to_remove, False)}
-            result = self._apply(
-                request,
-                purge_by_name,
-                present,
-                [] if self._task.check_mode else [archives[digest] for digest in to_send],
-            )
+            missing = [] if self._task.check_mode else [archives[digest] for digest in to_send]
+            result = self._apply(request, purge_by_name, present, missing)
             if "resend" not in result:
                 break
             to_send.update(result["resend"])
         else:
-            raise SandboxError(
-                "The host kept changing while the deploy was planned. Nothing was changed; run it again."
-            )
+            raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed. Try again.")
 
         result["unlisted"] = unlisted
         _report_removals(result, to_remove, self._task.check_mode)
@@ -105,7 +96,7 @@ class ActionModule(ActionBase):
             self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
 
     def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
-        """Runs for a faulty policy too, so that what only the host can tell is in the same list of problems."""
+        """Ask the host for its facts. Do that for an invalid policy too, so that all errors are reported together."""
         paths = {policy.name: [path for paths in policy.host_paths.values() for path in paths] for policy in policies}
         try:
             result = call_host(self, "facts", {"paths": paths}, self._variables)
@@ -116,13 +107,13 @@ class ActionModule(ActionBase):
         if not result.get("failed"):
             return dict(result["facts"])
         problems.raise_if_any()
-        if re.search(
-            "xcode-select|xcrun: error|Xcode license", f"{result.get('module_stderr')} {result.get('module_stdout')}"
-        ):
+        output = f"{result.get('module_stderr')} {result.get('module_stdout')}"
+        if re.search("xcode-select|xcrun: error|Xcode license", output):
             raise SandboxError(f"host: {NO_PYTHON}.")
         if result.get("rc") == 127:
             raise SandboxError(
-                f"The host lacks a program that Ansible needs, most likely the package python3. Install it. {result.get('module_stderr', '').strip()}"
+                "The host lacks a program that Ansible needs, most likely the package python3. Install it. "
+                f"{result.get('module_stderr', '').strip()}"
             )
         raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
 
@@ -155,7 +146,7 @@ def _refuse_accidental_removal(to_remove: list[str], blank: list[str]) -> None:
             problems.add(
                 where,
                 f"it is empty or omitted, and the deploy would remove {', '.join(to_remove)}. "
-                "Give it its value. If that is meant, delete it or write {} for no agents",
+                "Give it a value. If you do mean that, delete it, or write {} for no agents",
             )
         problems.raise_if_any()
 
@@ -165,7 +156,7 @@ def _report_removals(result: dict[str, Any], unlisted: list[str], check_mode: bo
     verb = "would be removed" if check_mode else "removed"
     removed = result.pop("removed", None)
     if removed is None:
-        # The host's program broke off without an answer.
+        # The host's program ended without an answer.
         verb, removed = "may have been removed", unlisted
     lines = [f"{name}: {verb}, as it is not in the policy. Its data is kept." for name in unlisted if name in removed]
     result["summary"] = [*result.get("summary", []), *lines]

@@ -14,7 +14,7 @@ from ..plugin_utils._fleet.asking import listed_agents
 
 
 class ActionModule(ActionBase):
-    """It never fails. The role's next task meets the same fault, and reports it properly."""
+    """This never fails. The role's next task runs into the same error, and reports it."""
 
     _supports_check_mode = True
 
@@ -29,7 +29,7 @@ class ActionModule(ActionBase):
         return {"changed": False, "found": self._find(named, options["needs_policy"], task_vars or {})}
 
     def _find(self, named: list[str], needs_policy: bool, variables: dict[str, Any]) -> list[str]:
-        """A host whose policy or records cannot be read may have any of the named agents."""
+        """Return the host's agents. If its policy or records cannot be read, assume that it has all the named ones."""
         entries, unreadable = listed_agents(variables, self._templar.template)
         if unreadable:
             return named

@@ -15,6 +15,12 @@ from ..plugin_utils._fleet.report import build_report
 from ..plugin_utils._fleet.results import report_results, unknown_names
 from ..plugin_utils._policy.misspellings import misspelling_error
 
+OPTIONS = {
+    "registered": {"type": "str", "required": True},
+    "dest": {"type": "path", "required": True},
+    "only": {"type": "raw"},
+}
+
 
 class ActionModule(ActionBase):
     _supports_check_mode = True
@@ -22,41 +28,28 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        spec = {
-            "registered": {"type": "str", "required": True},
-            "dest": {"type": "path", "required": True},
-            "only": {"type": "raw"},
-        }
-        options = self.validate_argument_spec(spec)[1]
-        if mistake := misspelling_error(task_vars or {}, self._templar.template):
-            return {"changed": False, **failed_result(mistake)}
-        results = Play(task_vars or {}, options["registered"]).when_complete()
-        if results is None:
-            return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
         try:
-            only = parse_names(options["only"])
+            return self._report(self.validate_argument_spec(OPTIONS)[1], task_vars or {})
         except SandboxError as error:
             return {"changed": False, **failed_result(error)}
-        report, folder = (
-            build_report(results, only=only, limit=(task_vars or {}).get("ansible_limit")),
-            os.path.abspath(options["dest"]),
-        )
+
+    def _report(self, options: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        if misspelling := misspelling_error(variables, self._templar.template):
+            raise misspelling
+        results = Play(variables, options["registered"]).when_complete()
+        if results is None:
+            return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
+        only, folder = parse_names(options["only"]), os.path.abspath(options["dest"])
+        report = build_report(results, only=only, limit=variables.get("ansible_limit"))
         if mistake := unknown_names(only, {agent["name"] for host in report["hosts"] for agent in host["agents"]}):
-            return {"changed": False, **failed_result(mistake)}
+            raise SandboxError(mistake, "agent-unknown")
         summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
         if not self._task.check_mode:
             try:
                 write_report(report, folder)
             except OSError as error:
-                return {
-                    "changed": False,
-                    "failed": True,
-                    "msg": f"sandbox_report_dir: {folder} cannot be written: {error.strerror}. Choose another.",
-                }
+                message = f"sandbox_report_dir: {folder} cannot be written: {error.strerror}. Choose another."
+                raise SandboxError(message) from None
             summary.append(os.path.join(folder, PAGE))
-        return {
-            "changed": True,
-            "passed": report["passed"],
-            "summary": summary,
-            "results_by_host": report_results(report),
-        }
+        by_host = report_results(report)
+        return {"changed": True, "passed": report["passed"], "summary": summary, "results_by_host": by_host}

@@ -1,4 +1,4 @@
-"""Lets the module resume reach Windows hosts too."""
+"""Runs the module resume through the host's program, which also works on Windows."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Accounts for every host of a play, once its last batch is done."""
+"""Summarises a task's result on all hosts of a play, after its last batch."""
 
 from __future__ import annotations
 
@@ -24,10 +24,11 @@ class ActionModule(ActionBase):
             return {"changed": False, "skipped": True, "msg": "More hosts are to come."}
         try:
             if not options["verb"]:
-                mistake = unknown_names(options["only"], known_agents(results))
-                return {"changed": False, "failed": True, "msg": mistake} if mistake else {"changed": False}
+                if mistake := unknown_names(options["only"], known_agents(results)):
+                    raise SandboxError(mistake, "agent-unknown")
+                return {"changed": False}
             verb = f"{options['verb']} (check mode)" if self._task.check_mode else options["verb"]
-            # The last key has Ansible print the result, as it does for debug.
+            # The last key makes Ansible print the result, as it does for debug.
             return {"changed": False, **roll_call(results, options["only"], verb), "_ansible_verbose_always": True}
         except SandboxError as error:
             return {"changed": False, **failed_result(error)}

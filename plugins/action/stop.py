@@ -1,4 +1,4 @@
-"""Runs the emergency stop, which only a doubt about which agents are meant may hold up."""
+"""Runs the emergency stop. The only misspelt variable that prevents it is sandbox_only, which selects the agents."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class ActionModule(ForwardingAction):
 
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         result = super().forward(module, variables)
-        # A failed task would have the roll call list this host as not stopped.
+        # Only warn. If the task failed, the summary would list this host as not stopped.
         for mistake in near_misses(variables, self._templar.template, COMMAND_VARIABLES):
             self._display.warning(mistake)
         return result

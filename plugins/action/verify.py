@@ -1,4 +1,4 @@
-"""Has the host prove its agents, and fails unless they are also the agents of its policy."""
+"""Runs the module verify, and also fails if the host's agents differ from its policy in the inventory."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ class ActionModule(ComparingAction):
             return result
         if failures := verify_failures(result, parse_names(self._task.args.get("only"))):
             result.update(failed=True, msg="\n".join(filter(None, (result.get("msg"), *failures))))
+            result.setdefault("error_code", "failed")
         for agent, names in result["not_compared"].items():
             note = f"{agent}: NOT compared with the policy, as the controller cannot read them: {', '.join(names)}"
             result["summary"] = [*result.get("summary", []), note]

@@ -45,7 +45,5 @@ from ..plugin_utils._fleet.results import host_result
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: dict[str, Any] | None = None, **_options: Any) -> list[dict[str, Any]]:
-        return [
-            {host: host_result(result) for host, result in Play(variables or {}, term).so_far().items()}
-            for term in terms
-        ]
+        plays = [Play(variables or {}, term) for term in terms]
+        return [{host: host_result(result) for host, result in play.so_far().items()} for play in plays]

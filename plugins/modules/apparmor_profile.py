@@ -81,7 +81,7 @@ error_code:
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._engine.module import run_module
-from ..module_utils._standalone.profile import manage_profile
+from ..module_utils._standalone.apparmor_profile import manage_profile
 
 
 def main() -> None:

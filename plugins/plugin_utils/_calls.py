@@ -1,4 +1,4 @@
-"""The controller's side of _cli/ansible_calls.py."""
+"""Makes a host run one of the calls in _cli/ansible_calls.py, by sending it the program and the arguments."""
 
 from __future__ import annotations
 
@@ -22,11 +22,17 @@ def _program() -> str:
 
 
 def call_host(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-    if is_windows(action):
-        return call_windows(action, name, arguments, variables)
-    # As one long value: Ansible masks a no_log value wherever it occurs, so a short secret by itself would garble the result.
+    result = (call_windows if is_windows(action) else _call_posix)(action, name, arguments, variables)
+    if result.get("failed"):
+        # The program gives no code if it could not start, or if it crashed.
+        result.setdefault("error_code", "failed")
+    return result
+
+
+def _call_posix(action: ActionBase, name: str, arguments: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
     options = {
         "call": name,
+        # One long string: Ansible masks a no_log value wherever it occurs, so a short secret would garble the result.
         "arguments": json.dumps({"arguments": arguments}),
         "program": _program(),
         "installed": layout.PROGRAM,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone.unit_paths import escape_path
+from ansible_collections.aiagent.sandbox.plugins.module_utils._standalone.service_files import escape_path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

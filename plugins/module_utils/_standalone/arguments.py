@@ -1,4 +1,4 @@
-"""Reads the arguments of the modules that stand alone, and words their errors in one way."""
+"""Validates the arguments of the standalone modules, and gives their errors one format."""
 
 from __future__ import annotations
 
@@ -11,42 +11,41 @@ from .._model.errors import SandboxError
 Parsed = TypeVar("Parsed")
 
 
-def refusal(key: str, value: object, fault: object) -> SandboxError:
-    return SandboxError(f"{key}: {value!r} {fault}.")
+def argument_error(key: str, value: object, problem: object) -> SandboxError:
+    return SandboxError(f"{key}: {value!r} {problem}.")
 
 
 def parsed(key: str, value: object, parser: Callable[[Any], Parsed]) -> Parsed:
-    """`parser` raises ValueError with the fault and the remedy."""
+    """Return the parsed value. `parser` raises a ValueError that says what is wrong and how to fix it."""
     try:
         return parser(value)
-    except ValueError as fault:
-        raise refusal(key, value, fault) from None
+    except ValueError as error:
+        raise argument_error(key, value, error) from None
 
 
-def matching(key: str, value: object, pattern: str, fault: str) -> str:
+def matching(key: str, value: object, pattern: str, problem: str) -> str:
     if not isinstance(value, str) or not re.fullmatch(pattern, value):
-        raise refusal(key, value, fault)
+        raise argument_error(key, value, problem)
     return value
 
 
 def profile_name(key: str, value: str) -> str:
-    return matching(
-        key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", "is not a profile's name. Use letters, digits, _, . and -"
-    )
+    problem = "is not a valid profile name. Use letters, digits, _, . and -"
+    return matching(key, value, r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", problem)
 
 
 class Notices:
-    """The warnings of one run."""
+    """Collects the warnings of one module call."""
 
     def __init__(self, check_mode: bool) -> None:
         self.check_mode = check_mode
         self.lines: list[str] = []
 
     def add(self, key: str, value: object, text: str) -> None:
-        self.lines.append(str(refusal(key, value, text)))
+        self.lines.append(str(argument_error(key, value, text)))
 
-    def missing(self, key: str, value: object, fault: str) -> None:
-        """An error, except in check mode: there, an earlier task that would make the thing has not made it."""
+    def missing(self, key: str, value: object, problem: str) -> None:
+        """Raise an error. In check mode only warn, since an earlier task may be what would create the missing thing."""
         if not self.check_mode:
-            raise refusal(key, value, fault)
-        self.add(key, value, f"{fault}. A real run fails here unless an earlier task sees to that")
+            raise argument_error(key, value, problem)
+        self.add(key, value, f"{problem}. A real run fails here unless an earlier task fixes that")

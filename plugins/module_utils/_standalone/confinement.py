@@ -1,4 +1,4 @@
-"""A drop-in that puts the fence around somebody's own service."""
+"""The module systemd_confinement: writes a drop-in that confines an existing service."""
 
 from __future__ import annotations
 
@@ -20,25 +20,34 @@ from .._platform.linux.resources.units import Manager, UnitFile
 from .._platform.posix import accounts
 from .._system.commands import run
 from .._system.files import remove_if_empty
-from .arguments import Notices, matching, parsed, profile_name, refusal
+from .apparmor_profile import NO_APPARMOR
+from .arguments import Notices, argument_error, matching, parsed, profile_name
 from .privileged_settings import check_privileged_settings
-from .profile import NO_APPARMOR
-from .service_files import file_settings
+from .service_files import FileOptions, file_settings
 from .service_processes import Expected, restart, unconfined_process
 
 # Drop-ins apply in the order of their names, and the last one wins.
 DROP_IN = "zz-aiagent-sandbox.conf"
-# What the unit may have set that would add to the fence's lists, or displace its empty root.
+# The drop-in resets these, since the unit's own values would widen the confinement or replace its empty root.
 CLEARED = (
-    "AmbientCapabilities", "BindPaths", "DeviceAllow", "ExecPaths", "ExtensionImages", "IPCNamespacePath", "MountImages",
-    "NoExecPaths", "ReadOnlyPaths", "ReadWritePaths", "RestrictAddressFamilies", "RootDirectory", "RootImage",
-    "SupplementaryGroups", "SystemCallArchitectures", "SystemCallFilter", "TemporaryFileSystem",
+    "AmbientCapabilities", "BindPaths", "DeviceAllow", "ExecPaths", "ExtensionImages", "IPCNamespacePath",
+    "MountImages", "NoExecPaths", "ReadOnlyPaths", "ReadWritePaths", "RestrictAddressFamilies", "RootDirectory",
+    "RootImage", "SupplementaryGroups", "SystemCallArchitectures", "SystemCallFilter", "TemporaryFileSystem",
 )  # fmt: skip
 SWITCHED_OFF = ("DynamicUser", "PermissionsStartOnly", "ProtectHome", "ProtectSystem")
 PROPERTIES = ("LoadState", "ActiveState", "DropInPaths", "JoinsNamespaceOf", "NeedDaemonReload", "NotifyAccess")
 
 
-def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[str, Any]:
+class Options(FileOptions):
+    unit: str
+    user: str
+    limits: dict[str, str | int | None] | None
+    apparmor_profile: str | None
+    restart: bool
+    state: str
+
+
+def manage_confinement(params: Options, reconciler: Reconciler) -> dict[str, Any]:
     unit = _unit_name(params["unit"])
     path = f"{UNIT_FOLDER}/{unit}.d/{DROP_IN}"
     notices, manager = Notices(reconciler.check_mode), Manager()
@@ -57,7 +66,7 @@ def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[s
         check_privileged_settings(unit, params["write"], params["hide"], notices)
         if state["NotifyAccess"] != "none":
             settings.append(("BindReadOnlyPaths", "/run/systemd/notify"))
-        # The kernel shows this mount for each process, which tells under which settings it was started.
+        # A process's mount table then shows which settings it was started with.
         marker = f"/run/confinement-{hashlib.sha256(unit_text(Service=settings).encode()).hexdigest()[:16]}"
         settings.append(("TemporaryFileSystem", f"{marker}:ro"))
         expected = Expected(marker, user.pw_uid if user else None, has_own_network=not params["network"])
@@ -79,25 +88,27 @@ def manage_confinement(params: dict[str, Any], reconciler: Reconciler) -> dict[s
 
 def _restart_and_check(unit: str, expected: Expected | None) -> None:
     restart(unit)
-    if expected and (fault := unconfined_process(unit, expected)):
+    if expected and (problem := unconfined_process(unit, expected)):
         raise SandboxError(
-            f"{unit} was restarted, but is not confined: its {fault}. End what KillMode= left running, "
+            f"{unit} was restarted, but is not confined: its {problem}. End what KillMode= left running, "
             f"or see journalctl -u {unit} for a setting that systemd dropped."
         )
 
 
 def _unit_name(typed: str) -> str:
     if re.search(r"\.(socket|timer|target|path|mount|automount|swap|slice|scope|device)$", typed):
-        raise refusal("unit", typed, "is not a service. Name the service that it starts")
+        raise argument_error("unit", typed, "is not a service. Name the service that it starts")
     word = r"[A-Za-z0-9:_.\\-]{1,120}"
-    fault = "is not the name of one service. Write it like app.service, or app@one.service for a template's instance"
-    name = matching("unit", typed, rf"(?!.*@\.service$){word}(@{word})?", fault)
+    problem = "is not the name of one service. Write it like app.service, or app@one.service for a template's instance"
+    name = matching("unit", typed, rf"(?!.*@\.service$){word}(@{word})?", problem)
     if name.startswith(("agent-sandbox-", "agent-sandbox.")):
-        raise refusal("unit", typed, "has a name that deploy keeps for its own units. Change those through the policy")
+        raise argument_error(
+            "unit", typed, "has a name that is reserved for the deploy's own units. Change those through the policy"
+        )
     return name if name.endswith(".service") else f"{name}.service"
 
 
-def _settings(params: dict[str, Any], user: pwd.struct_passwd | None, notices: Notices) -> Settings:
+def _settings(params: Options, user: pwd.struct_passwd | None, notices: Notices) -> Settings:
     return [
         *((key, "") for key in CLEARED),
         *((key, "no") for key in SWITCHED_OFF),
@@ -112,31 +123,23 @@ def _settings(params: dict[str, Any], user: pwd.struct_passwd | None, notices: N
 
 
 def _account(name: str, notices: Notices) -> pwd.struct_passwd | None:
-    user = accounts.find_user(
-        matching("user", name, r"[A-Za-z_][A-Za-z0-9_.-]*", "is not an account's name. Give the name, not the id")
-    )
+    problem = "is not an account's name. Give the name, not the id"
+    user = accounts.find_user(matching("user", name, r"[A-Za-z_][A-Za-z0-9_.-]*", problem))
     if not user:
         notices.missing("user", name, "is not an account on this host. Make it with agent_user")
     elif 0 in (user.pw_uid, *os.getgrouplist(name, user.pw_gid)):
-        raise refusal(
-            "user", name, "is root, or in root's group. Name an unprivileged account, such as one from agent_user"
-        )
+        remedy = "Name an unprivileged account, such as one from agent_user"
+        raise argument_error("user", name, f"is root, or in root's group. {remedy}")
     return user
 
 
-def _limits(typed: dict[str, object]) -> dict[str, int]:
-    values = {
-        limit: parsed(f"limits.{limit}", value, limits.PARSERS[limit])
-        for limit, value in typed.items()
-        if value is not None
-    }
+def _limits(typed: dict[str, str | int | None]) -> dict[str, int]:
+    given = {limit: value for limit, value in typed.items() if value is not None}
+    values = {limit: parsed(f"limits.{limit}", value, limits.PARSERS[limit]) for limit, value in given.items()}
     for limit, cause in unenforceable().items():
         if limit in values:
-            raise refusal(
-                f"limits.{limit}",
-                typed[limit],
-                f"would be ignored, because {cause}. Enable the controller, or remove the limit",
-            )
+            problem = f"would be ignored, because {cause}. Enable the controller, or remove the limit"
+            raise argument_error(f"limits.{limit}", typed[limit], problem)
     return values
 
 
@@ -145,38 +148,30 @@ def _profile_settings(name: str | None, notices: Notices) -> Settings:
         return []
     mode = apparmor.loaded_mode(profile_name("apparmor_profile", name))
     if not apparmor.is_enabled():
-        raise refusal(
-            "apparmor_profile", name, f"would be ignored, because {NO_APPARMOR}. Enable it, or remove the option"
-        )
+        problem = f"would be ignored, because {NO_APPARMOR}. Enable it, or remove the option"
+        raise argument_error("apparmor_profile", name, problem)
     if mode != "enforce":
-        notices.missing(
-            "apparmor_profile", name, "is not loaded in enforce mode. Load it with the apparmor_profile module"
-        )
+        problem = "is not loaded in enforce mode. Load it with the apparmor_profile module"
+        notices.missing("apparmor_profile", name, problem)
     return [("AppArmorProfile", name)]
 
 
 def _confinable_state(unit: str, notices: Notices) -> dict[str, str]:
     state = systemd.show([unit], *PROPERTIES)[unit]
-    # What is judged must be what the next start uses.
+    # The checks must see the settings that the next start will use.
     if state["NeedDaemonReload"] == "yes" and not notices.check_mode:
         run("systemctl", "daemon-reload")
         state = systemd.show([unit], *PROPERTIES)[unit]
     if state["LoadState"] != "loaded":
-        notices.missing(
-            "unit",
-            unit,
-            f"is not a service that systemd can load ({state['LoadState']}). Check the name, and install the unit first",
-        )
+        remedy = "Check the name, and install the unit first"
+        notices.missing("unit", unit, f"is not a service that systemd can load ({state['LoadState']}). {remedy}")
     if state["Id"] != unit:
-        raise refusal("unit", unit, f"is an alias. Name {state['Id']}")
+        raise argument_error("unit", unit, f"is an alias. Name {state['Id']}")
     if later := [path for path in shlex.split(state["DropInPaths"]) if os.path.basename(path) > DROP_IN]:
-        raise refusal(
-            "unit",
-            unit,
-            f"has the drop-in {later[0]}, which could undo the confinement. Give it a name that sorts before {DROP_IN}",
-        )
-    if state["JoinsNamespaceOf"]:
-        raise refusal(
-            "unit", unit, f"shares its network and temp with {state['JoinsNamespaceOf']}. Remove JoinsNamespaceOf="
+        remedy = f"Give it a name that sorts before {DROP_IN}"
+        raise argument_error("unit", unit, f"has the drop-in {later[0]}, which could undo the confinement. {remedy}")
+    if other := state["JoinsNamespaceOf"]:
+        raise argument_error(
+            "unit", unit, f"shares its network and temporary folders with {other}. Remove JoinsNamespaceOf="
         )
     return state

@@ -1,4 +1,4 @@
-"""The settings of a unit that systemd carries out as root, outside the confinement."""
+"""Checks the settings of a unit that systemd carries out as root, outside the confinement."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import re
 from .._model.paths import clean_path, inside_any
 from .._platform.linux.privileged import systemd
 from .._system.commands import output
-from .arguments import Notices, refusal
+from .arguments import Notices, argument_error
 
 COMMANDS = ("ExecStart", "ExecCondition", "ExecStartPre", "ExecStartPost", "ExecReload", "ExecStop", "ExecStopPost")
 STREAMS = ("StandardInput", "StandardOutput", "StandardError")
@@ -33,18 +33,20 @@ DIRECTORY_SPECIFIERS = {
 
 
 def check_privileged_settings(unit: str, write: list[str], hide: list[str], notices: Notices) -> None:
-    """Refuse a unit through which the confined service could have root run or open a file of its choice."""
+    """Refuse a unit through which the confined service could make root run or open a file of its choice."""
     commands = _privileged_commands(unit)
     for setting in sorted({setting for setting, _command in commands}):
-        fault = f"has an {setting}= that begins with + or !, and so keeps root's rights"
+        problem = f"has an {setting}= that begins with + or !, and so runs as root"
         if setting == "ExecStart":
-            raise refusal("unit", unit, f"{fault}. Remove that prefix")
-        notices.add("unit", unit, fault)
+            raise argument_error("unit", unit, f"{problem}. Remove that prefix")
+        notices.add("unit", unit, problem)
     writable, hidden = [*map(clean_path, write), *_own_folders(unit)], list(map(clean_path, hide))
     for setting, value in commands + _opened_files(unit):
         if path := replaceable_path(value, writable, hidden):
-            fault = f"has root use {path} for {setting}=, and the service could replace that file"
-            raise refusal("unit", unit, f"{fault}. Move it out of what the service may write, or add it to hide")
+            problem = f"has root use {path} for {setting}=, and the service could replace that file"
+            raise argument_error(
+                "unit", unit, f"{problem}. Move it out of what the service may write, or add it to hide"
+            )
 
 
 def replaceable_path(value: str, writable: list[str], hidden: list[str]) -> str | None:
@@ -58,7 +60,7 @@ def replaceable_path(value: str, writable: list[str], hidden: list[str]) -> str 
 
 
 def _privileged_commands(unit: str) -> list[tuple[str, str]]:
-    # A setting has one line for each of its commands.
+    # systemctl prints one line for each command of a setting.
     shown = output("systemctl", "show", *(f"--property={setting}Ex" for setting in COMMANDS), "--", unit)
     return re.findall(r"^(\w+)Ex=(.*) ; flags=[^;]*(?:privileged|no-setuid)", shown, re.MULTILINE)
 

@@ -17,12 +17,12 @@ from .._system.files import read_text
 from .._system.linux.processes import Process
 
 # systemd counts a service of these types as started before its program has done anything.
-UNWATCHED_TYPES = ("simple", "exec", "idle")
+TYPES_WITHOUT_READINESS = ("simple", "exec", "idle")
 WATCH_SECONDS, EXEC_SECONDS, POLL_SECONDS = 2, 30, 0.1
 
 
 class Expected(NamedTuple):
-    """What a process that was started under the present drop-in has."""
+    """The properties of a process that was started under the current drop-in."""
 
     # An empty mount that is named after the drop-in's settings.
     marker: str
@@ -35,26 +35,26 @@ def unconfined_process(unit: str, expected: Expected) -> str | None:
     for pid in _service_pids(unit):
         # A process may end while it is read, and then has no namespaces either.
         with contextlib.suppress(OSError):
-            fault = None if _is_systemd(pid) else next(_faults(Process(pid), expected), None)
-            if fault and os.path.exists(f"/proc/{pid}/ns/mnt"):
-                return f"process {pid} {fault}"
+            problem = None if _is_systemd(pid) else next(_problems(Process(pid), expected), None)
+            if problem and os.path.exists(f"/proc/{pid}/ns/mnt"):
+                return f"process {pid} {problem}"
     return None
 
 
-def _faults(process: Process, expected: Expected) -> Iterator[str]:
+def _problems(process: Process, expected: Expected) -> Iterator[str]:
     if not any(mount.path == expected.marker for mount in process.mounts):
-        yield "was not started under the present settings"
+        yield "was not started under the current settings"
     if {int(uid) for uid in process.status["Uid"]} != {expected.uid}:
         yield f"runs as uid {process.status['Uid'][1]}"
     if expected.has_own_network and not process.has_own("ns/net"):
         yield "is in the host's network"
-    yield from (f"fails a check ({fact})" for fact in check_isolation(process) if not fact.holds)
+    yield from (f"fails a check ({check})" for check in check_isolation(process) if not check.holds)
 
 
 def _service_pids(unit: str) -> Iterator[int]:
     state = _show(unit, "ControlGroup", "ControlPID", "MainPID")
     if state["ControlPID"] != "0":
-        # A command such as ExecReload=+... is under way, and may rightly be unconfined.
+        # A command such as ExecReload=+... is running, and is allowed to be unconfined.
         yield from filter(None, [int(state["MainPID"])])
     elif state["ControlGroup"]:
         for name in filter(str.isdigit, os.listdir("/proc")):
@@ -89,7 +89,7 @@ def _early_failure(unit: str) -> str | None:
     deadline = time.monotonic() + EXEC_SECONDS
     while _is_systemd(int(first["MainPID"])) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS)
-    deadline = time.monotonic() + (WATCH_SECONDS if first["Type"] in UNWATCHED_TYPES else 0)
+    deadline = time.monotonic() + (WATCH_SECONDS if first["Type"] in TYPES_WITHOUT_READINESS else 0)
     while True:
         state = _show(unit, "Result", "InvocationID", "ExecMainStatus")
         if state["Result"] != "success":
