@@ -1,14 +1,14 @@
-"""Where everything lies: under STATE on any host, and the rest on Linux, where units also get their names here."""
+"""The paths under STATE on any host, the paths inside a sandbox, and the other paths and unit names on Linux."""
 
 from __future__ import annotations
 
-from .._model.host import HOST
+from .host import HOST
 
 PYTHON = "/usr/bin/python3"
 PROGRAM = "/usr/local/bin/agent-sandbox"
 STATE = HOST.state
 RUNTIME = "/run/agent-sandbox"
-# The one thing here that people can reach.
+# It lies beside RUNTIME, which only root can enter, because every user may connect to it.
 HELPER_SOCKET = f"{RUNTIME}.sock"
 LAUNCHER_SOCKET = f"{RUNTIME}/launcher.sock"
 
@@ -46,7 +46,7 @@ UNIT_PREFIX = "agent-sandbox-"
 
 
 def channel_settings(address: str) -> list[tuple[str, str]]:
-    """Has systemd connect a sandbox to the launcher's socket. Only a socket that is both streams stays open both ways."""
+    """Have systemd connect a unit to the launcher. The socket stays open both ways only if it is both streams."""
     return [("StandardInput", f"file:{address}"), ("StandardOutput", f"file:{address}"), ("StandardError", "journal")]
 
 
@@ -55,7 +55,7 @@ def account_name(agent: str) -> str:
 
 
 def account_files(agent: str, number: int) -> dict[str, str]:
-    """For a sandbox's /etc. The host's own would tell the agent who works there."""
+    """Return a sandbox's /etc/passwd and /etc/group. The host's own would tell the agent who works there."""
     account = account_name(agent)
     return {
         "passwd": "root:x:0:0::/:/usr/sbin/nologin\nnobody:x:65534:65534::/:/usr/sbin/nologin\n"
@@ -65,7 +65,7 @@ def account_files(agent: str, number: int) -> dict[str, str]:
 
 
 def instance_name(agent: str, number: int | str | None) -> str:
-    """Of an agent for one person, by its uid. The service's instance has the agent's own name."""
+    """Name one person's instance by its account's id. The service's instance has the agent's own name."""
     return f"{agent}.{number}"
 
 
@@ -78,7 +78,7 @@ def instance_account(number: int) -> str:
 
 
 def shortcut(agent: str) -> str:
-    """A link to the program that runs this agent."""
+    """Return the path of a link to the program, by which it runs this agent."""
     return f"{PROGRAM}-{agent}"
 
 
@@ -104,12 +104,12 @@ def data_folder(agent: str) -> str:
 
 
 def halt_file(agent: str) -> str:
-    """Beside the data, so that a stop outlives a removal that keeps it. Not in it, where the agent could leave no room."""
+    """A stop lies beside the data, so that it lasts as long, and not in the data, whose disk the agent can fill."""
     return data_folder(f".{agent}.halt")
 
 
 def instance_folder(agent: str) -> str:
-    """Holds the home and data of the instance that the service and root's runs share."""
+    """This holds the home and data of the instance that the service and root's runs share."""
     return f"{data_folder(agent)}/service"
 
 
@@ -122,7 +122,7 @@ def service_unit(agent: str) -> str:
 
 
 def transient_unit(agent: str, purpose: str = "*", generation: str = "*", serial: str = "*") -> str:
-    """A run's or a probe's unit. What is left out makes it a pattern."""
+    """Name the unit of a run or a probe. With an argument left out, the result is a glob pattern."""
     return f"{UNIT_PREFIX}{agent}.{purpose}.{generation}.{serial}.service"
 
 
