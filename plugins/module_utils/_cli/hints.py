@@ -14,20 +14,27 @@ SHARED_IN_HOME = (".config", ".cache", ".local", ".local/share", ".local/lib", "
 
 
 def lines_to_add(program: str, visible: list[str], search_path: list[str], home: str) -> list[str]:
-    to_add: dict[str, dict[str, None]] = {"personal": {}, "read": {}, "path": {}}
+    to_add: dict[str, list[str]] = {"personal": [], "read": [], "path": []}
     for path, is_searched in _needed(program):
         if is_searched and os.path.dirname(path) not in search_path:
-            to_add["path"][_spelled(os.path.dirname(path), home)] = None
+            to_add["path"].append(os.path.dirname(path))
         for place in (path, os.path.realpath(path)):
             if not any(is_within(place, folder) for folder in visible):
-                to_add["personal" if is_within(place, home) else "read"][_spelled(_toolchain(place, home), home)] = None
-    listed = {key: f"{key}: {json.dumps(list(paths), ensure_ascii=False)}" for key, paths in to_add.items() if paths}
-    files = ", ".join(listed[key] for key in ("personal", "read") if key in listed)
-    return [*([f"files: {{{files}}}"] if files else []), *([listed["path"]] if "path" in listed else [])]
+                to_add["personal" if is_within(place, home) else "read"].append(_toolchain(place, home))
+    files = [_policy_list(key, to_add[key], home) for key in ("personal", "read") if to_add[key]]
+    lines = [f"files: {{{', '.join(files)}}}"] if files else []
+    if to_add["path"]:
+        lines.append(_policy_list("path", to_add["path"], home))
+    return lines
+
+
+def _policy_list(key: str, paths: list[str], home: str) -> str:
+    with_tilde = dict.fromkeys("~" + path[len(home) :] if is_within(path, home) else path for path in paths)
+    return f"{key}: {json.dumps(list(with_tilde), ensure_ascii=False)}"
 
 
 def _needed(program: str) -> Iterator[tuple[str, bool]]:
-    """The program and its interpreter as the person would find them, each with whether PATH led there."""
+    """Yield the program and its interpreters as the person would find them, each with whether PATH led there."""
     for _depth in range(3):
         if not (found := shutil.which(program)):
             return
@@ -37,17 +44,15 @@ def _needed(program: str) -> Iterator[tuple[str, bool]]:
                 first_line = os.fsdecode(stream.readline(256))
         except OSError:
             return
-        words = [
-            word
-            for word in first_line[2:].split()
-            if not word.startswith("-") and "=" not in word and os.path.basename(word) != "env"
-        ]
+        words = [word for word in first_line[2:].split() if not word.startswith("-") and "=" not in word]
+        words = [word for word in words if os.path.basename(word) != "env"]
         if not first_line.startswith("#!") or not words:
             return
         program = words[0]
 
 
 def _toolchain(path: str, home: str) -> str:
+    """Return the folder to grant so that the program at `path` finds the rest of its installation."""
     if not is_within(path, home):
         return "/".join(path.split("/")[:3])
     parts = os.path.relpath(path, home).split("/")
@@ -56,7 +61,3 @@ def _toolchain(path: str, home: str) -> str:
         depth += 1
     # ~/.cargo and its like keep logins beside their bin.
     return os.path.join(home, *parts[: 2 if parts[1:2] == ["bin"] and len(parts) == 3 else depth])
-
-
-def _spelled(path: str, home: str) -> str:
-    return "~" + path[len(home) :] if is_within(path, home) else path

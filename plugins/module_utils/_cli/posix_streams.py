@@ -16,24 +16,28 @@ import termios
 import time
 import tty
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
 CHUNK = 1 << 16
 HANG_UP_SECONDS = 2
 OUTPUT_FLAGS = 1
 
 
 class Pump:
-    """Copies one way. `own` is the end that is ours to close, which passes an end of input or a broken pipe on."""
+    """Copies from one descriptor to another. Closing `own`, one of the two, passes on an EOF or a broken pipe."""
 
     def __init__(self, source: int, sink: int, own: int) -> None:
         self.source, self.sink, self.own = source, sink, own
         self.held = b""
         self.open = True
         self.paused = False
-        self.fault: str | None = None
+        self.error: str | None = None
         os.set_blocking(own, False)
 
     def step(self) -> bool:
-        """Whether it got anywhere."""
+        """Read or write once. Return False if that would block, or if the stream has ended."""
         try:
             if not self.held:
                 self.held = os.read(self.source, CHUNK)
@@ -44,9 +48,9 @@ class Pump:
         except BlockingIOError:
             return False
         except OSError as error:
-            # A reader that has gone, or a terminal that has closed, is no fault.
+            # A reader that has gone, or a terminal that has closed, is not an error.
             if error.errno not in (errno.EPIPE, errno.ECONNRESET) and not os.isatty(self.own):
-                self.fault = error.strerror
+                self.error = error.strerror
             self._close()
         return self.open
 
@@ -55,7 +59,7 @@ class Pump:
         os.close(self.own)
 
     def drain(self) -> None:
-        """Passes on what the command left behind, which is at most what a pipe can hold."""
+        """Pass on what the command left behind, which is at most what a pipe can hold."""
         for _attempt in range(1024):
             if self.open and self.held:
                 select.select([], [self.sink], [])
@@ -76,9 +80,13 @@ class Terminal:
         if not self._owns_screen:
             modes[OUTPUT_FLAGS] &= ~termios.OPOST
         termios.tcsetattr(self.master, termios.TCSANOW, modes)
-        self._saved: list[object] | None = None
-        self.keyboard = Pump(0, copy := os.dup(self.master), copy) if os.isatty(0) else None
-        self.screen = Pump(copy := os.dup(self.master), self.outer, copy)
+        self._saved: list[Any] | None = None
+        self.keyboard: Pump | None = None
+        if os.isatty(0):
+            writer = os.dup(master)
+            self.keyboard = Pump(0, writer, own=writer)
+        reader = os.dup(master)
+        self.screen = Pump(reader, self.outer, own=reader)
         self.resize()
 
     def has_closed(self) -> bool:
@@ -109,7 +117,7 @@ class Terminal:
     def return_keyboard(self) -> None:
         if self._saved:
             try:
-                termios.tcsetattr(0, termios.TCSADRAIN, self._saved)  # type: ignore[arg-type]
+                termios.tcsetattr(0, termios.TCSADRAIN, self._saved)
             except termios.error:
                 pass
             self._saved = None
@@ -123,7 +131,7 @@ def _in_background() -> bool:
 
 
 def _open_to_agent(pipe: int, mode: int) -> bool:
-    """So that /dev/stdin and /dev/stdout open. Only who holds a pipe can reach it by name."""
+    """Let the agent open the pipe as /dev/stdin or /dev/stdout. Only a process that holds it can reach it by name."""
     try:
         os.fchmod(pipe, stat.S_IMODE(os.fstat(pipe).st_mode) | mode)
     except OSError:
@@ -170,15 +178,13 @@ class Streams:
             os.close(fd)
 
     def pump_until_readable(self, watched: int) -> bool:
-        """False if the caller's terminal has closed, and the command has had a moment to end by itself."""
+        """Return False if the caller's terminal has closed, and the command has had a moment to end by itself."""
         closed_at = None
         while True:
             pumps = [pump for pump in self._inputs + self._outputs if pump.open and not pump.paused]
-            sources, sinks = (
-                [pump.source for pump in pumps if not pump.held],
-                [pump.sink for pump in pumps if pump.held],
-            )
-            # Bounded, because a signal handler may let a paused pump go on.
+            sources = [pump.source for pump in pumps if not pump.held]
+            sinks = [pump.sink for pump in pumps if pump.held]
+            # With a timeout, because a signal handler may let a paused pump go on.
             readable, writable, _failed = select.select([watched, *sources], sinks, [], 0.2 if self.terminal else None)
             for pump in pumps:
                 if pump.sink in writable if pump.held else pump.source in readable:
@@ -191,7 +197,7 @@ class Streams:
                     return False
 
     def lost_output(self) -> str | None:
-        return next((pump.fault for pump in self._outputs if pump.fault), None)
+        return next((pump.error for pump in self._outputs if pump.error), None)
 
     def flush(self) -> None:
         for pump in self._outputs:

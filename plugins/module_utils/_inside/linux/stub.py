@@ -1,7 +1,7 @@
 """The first process in every sandbox. It waits to be admitted, starts the command and reports how it ended.
 
-It is started with a socket to root's launcher, so no argument or secret is ever in a unit.
-It starts with every command, so it imports little.
+It gets the command through a socket from root's launcher, so no argument or secret is ever in a unit.
+It starts with every run, so it imports little.
 """
 
 from __future__ import annotations
@@ -20,7 +20,11 @@ from ..posix.command import JOB_SIGNALS, execute, lead_own_job, send_signal
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import TypeVar
+
+    from ..._model.stub_messages import Command, LinuxCommand
+
+    AnyCommand = TypeVar("AnyCommand", bound=Command)
 
 # Python would load it at its first use, when an image may have taken the place of the host's /usr.
 __import__("warnings")
@@ -32,34 +36,34 @@ SET_DUMPABLE, SET_NAME = 4, 15
 def main() -> int:
     # The agent has the same uid, and must not reach into this process through /proc.
     _prctl(SET_DUMPABLE, 0, 0, 0, 0)
+    request: LinuxCommand
     channel, request, descriptors = await_admission()
     seccomp.install(bytes.fromhex(request["filter"]))
     if request.get("machine"):
         from .vm.monitor import stand_in
 
-        return attend(
-            channel, request, descriptors, lambda request: stand_in(request, is_service=not _streams_among(descriptors))
-        )
+        is_service = not _streams_among(descriptors)
+        return attend(channel, request, descriptors, lambda request: stand_in(request, is_service))
     return attend(channel, request, descriptors, execute)
 
 
 def _streams_among(descriptors: list[int]) -> list[int]:
-    """A run gets three streams and a lifeline. A service gets at most the lifeline."""
+    """A run gets three streams and a socket that kills it when root's end closes. A service gets at most the socket."""
     return descriptors[:3] if len(descriptors) >= 3 else []
 
 
 def attend(
-    channel: socket.socket, request: dict[str, Any], descriptors: list[int], start: Callable[[dict[str, Any]], int]
+    channel: socket.socket, request: AnyCommand, descriptors: list[int], start: Callable[[AnyCommand], int]
 ) -> int:
-    """`start` is called in a child, to become the command."""
+    """Call `start` in a child, which thereby becomes the command, and stay as its parent until it has ended."""
     # Blocked signals are read with their sender, and none can end this process ahead of its command.
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     _prctl(SET_NAME, PROCESS_NAME.encode(), 0, 0, 0)
     streams = _streams_among(descriptors)
-    for lifeline in descriptors[len(streams) :]:
-        os.set_inheritable(lifeline, False)
-    if request.get("umask") is not None:
-        os.umask(request["umask"])
+    for fd in descriptors[len(streams) :]:
+        os.set_inheritable(fd, False)
+    if (umask := request["umask"]) is not None:
+        os.umask(umask)
 
     terminal = next((fd for fd in streams if os.isatty(fd)), None)
     if terminal is not None:
@@ -84,7 +88,7 @@ def attend(
 
 
 def _wait_for_signal(pid: int) -> bool:
-    """Passes on what root sends, and tells whether that was a request to stop."""
+    """Wait for a signal, and pass it on if root sent it. Return True if it was a request to stop."""
     info = signal.sigwaitinfo(signal.valid_signals())
     if info.si_signo in (signal.SIGCHLD, signal.SIGIO) or info.si_code > 0 or info.si_uid != 0:
         return False
@@ -92,8 +96,8 @@ def _wait_for_signal(pid: int) -> bool:
     return info.si_signo == signal.SIGTERM
 
 
-def _collect(pid: int, options: int) -> tuple[int, int]:
-    """As the first process of a container, this one also inherits every orphan."""
+def _reap(pid: int, options: int) -> tuple[int, int]:
+    """Return waitpid()'s result for the command. Reap other children too, since a container's init inherits orphans."""
     while True:
         changed, status = os.waitpid(-1, os.WNOHANG | options)
         if changed in (0, pid):
@@ -101,18 +105,19 @@ def _collect(pid: int, options: int) -> tuple[int, int]:
 
 
 def _attend_service(pid: int) -> int:
-    """systemd takes death by TERM, INT, HUP or PIPE for success, so those become exit statuses."""
+    """Turn death by a signal into an exit status, since systemd counts TERM, INT, HUP and PIPE as success."""
     told_to_stop = False
     while True:
-        ended, status = _collect(pid, 0)
+        ended, status = _reap(pid, 0)
+        if ended and told_to_stop:
+            return 0
         if ended:
-            code = os.waitstatus_to_exitcode(status)
-            return 0 if told_to_stop else code if code >= 0 else 128 - code
+            return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
         told_to_stop |= _wait_for_signal(pid)
 
 
 def _attend_run(pid: int, channel: socket.socket) -> int:
-    """When this returns, systemd kills whatever is left in the sandbox."""
+    """Pass signals in and statuses out. When this returns, systemd kills whatever is left in the sandbox."""
     fcntl.fcntl(channel, fcntl.F_SETOWN, os.getpid())
     fcntl.fcntl(channel, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
     while True:
@@ -123,7 +128,7 @@ def _attend_run(pid: int, channel: socket.socket) -> int:
             for number in numbers:
                 send_signal(pid, number, number in JOB_SIGNALS)
         except BlockingIOError:
-            changed, status = _collect(pid, os.WUNTRACED)
+            changed, status = _reap(pid, os.WUNTRACED)
             if not changed:
                 _wait_for_signal(pid)
                 continue

@@ -1,4 +1,4 @@
-"""How a stub's child becomes the agent's command, and how the stub signals it. It starts with every command, so it imports little."""
+"""How a stub's child becomes the agent's command, and how the stub signals it. It imports little, to start quickly."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from ..._system.posix.raw_modules import signal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from ..._model.stub_messages import Command
 
 # A terminal sends these to a whole job; others are meant for one process.
 JOB_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGTSTP, signal.SIGCONT, signal.SIGWINCH)
 
 
 def lead_own_job(terminal: int | None) -> None:
-    """Called with every signal blocked, and leaves them as a shell would."""
+    """Start a process group in the terminal's foreground, and unblock and reset signals as a shell would."""
     os.setpgid(0, 0)
     if terminal is not None:
         os.tcsetpgrp(terminal, os.getpid())
@@ -30,7 +30,8 @@ def as_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def execute(request: dict[str, Any]) -> int:
+def execute(request: Command) -> int:
+    """Replace this process with the command. Return an exit status only if that fails."""
     argv, environment, directory = request["argv"], request["environment"], request["directory"]
     try:
         os.chdir(as_bytes(directory))
@@ -42,8 +43,8 @@ def execute(request: dict[str, Any]) -> int:
         os.execvpe(as_bytes(argv[0]), [as_bytes(word) for word in argv], variables)
     except FileNotFoundError:
         print_error(
-            f"{argv[0]}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, and to path. "
-            "If the agent has an image, put it in that."
+            f"{argv[0]}: not found in the sandbox. If the host has it, add its folder to files.read or files.personal, "
+            "and to path. If the agent has an image, put it in that."
         )
         return NOT_FOUND
     except (OSError, ValueError) as error:

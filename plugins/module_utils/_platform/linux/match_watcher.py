@@ -18,7 +18,7 @@ IN_ATTRIB, IN_CLOSE_WRITE, IN_MOVED_TO, IN_CREATE = 0x4, 0x8, 0x80, 0x100
 IN_Q_OVERFLOW, IN_IGNORED, IN_ONLYDIR = 0x4000, 0x8000, 0x1000000
 EVENTS = IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVED_TO | IN_CREATE
 EVENT_HEAD = struct.Struct("iIII")
-# The pause between searches of the whole checkout, which stand in for inotify once the person's quota is used up.
+# The pause between searches of the whole checkout, which replace inotify once the person's quota is used up.
 SEARCH_SECONDS = 1.0
 # How long a match may wait for git to finish the index that could list it, and how often that is checked.
 GIT_SECONDS, GIT_POLL_SECONDS = 5.0, 0.01
@@ -47,7 +47,7 @@ class MatchWatcher:
         self._folders[number] = {folder, *filter(os.path.isdir, self._folders.get(number, ()))}
 
     def report_until_readable(
-        self, channel: socket.socket, visit: CheckoutSession, report: Callable[[list[str]], None]
+        self, channel: socket.socket, session: CheckoutSession, report: Callable[[list[str]], None]
     ) -> None:
         deadlines: dict[str, float] = {}
         next_search = time.monotonic() + SEARCH_SECONDS
@@ -56,25 +56,22 @@ class MatchWatcher:
                 # The person's other programs need the quota too.
                 os.close(self._inotify)
                 self._inotify = None
-            timeout = GIT_POLL_SECONDS if deadlines else None if self._has_every_folder else SEARCH_SECONDS
+            idle_seconds = None if self._has_every_folder else SEARCH_SECONDS
             sources = [channel.fileno()] if self._inotify is None else [channel.fileno(), self._inotify]
-            if channel.fileno() in select.select(sources, [], [], timeout)[0]:
+            if channel.fileno() in select.select(sources, [], [], GIT_POLL_SECONDS if deadlines else idle_seconds)[0]:
                 return
-            appeared = list(self._appeared(visit.search))
+            appeared = list(self._appeared(session.search))
             if not self._has_every_folder and time.monotonic() >= next_search:
-                appeared.append(visit.search.root)
+                appeared.append(session.search.root)
                 next_search = time.monotonic() + SEARCH_SECONDS
             for path in dict.fromkeys(appeared):
-                for match in visit.search.at(path):
+                for match in session.search.at(path):
                     deadlines.setdefault(match, time.monotonic() + GIT_SECONDS)
-            due = [
-                path
-                for path, deadline in deadlines.items()
-                if time.monotonic() > deadline or not visit.is_being_checked_out(path)
-            ]
+            now = time.monotonic()
+            due = [path for path in deadlines if now > deadlines[path] or not session.is_being_checked_out(path)]
             for path in due:
                 del deadlines[path]
-            if to_hide := visit.matches_to_mask(due):
+            if to_hide := session.matches_to_mask(due):
                 report(to_hide)
 
     def _appeared(self, search: Search) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""What a Linux sandbox's view makes of a path."""
+"""Works out from a Linux sandbox's mount plan what access the agent has to a path, for `agent-sandbox why`."""
 
 from __future__ import annotations
 
@@ -8,29 +8,27 @@ import re
 
 from ..._model.linux.confinement import LOADER_PATHS
 from ..._model.paths import is_within
-from ..._model.plan import Plan
+from ..._model.plan import Plan, linux_launch
 from ..._model.tiers import tier_of
 
 
 def path_access(plan: Plan, path: str) -> tuple[str, str, str]:
     path = os.path.normpath(re.sub("^//", "/", path))
     # The sandbox has the host's links where they lead to a grant or the system's folders.
-    links = [
-        entry
-        for entry in plan["launch"]["view"]
-        if entry["kind"] in ("link", "system") and is_within(path, entry["path"])
-    ]
-    if any(os.path.islink(entry["path"]) for entry in links) or _fate(plan, path)[1].startswith("files."):
+    links = [entry["path"] for entry in linux_launch(plan)["view"] if entry["kind"] in ("link", "system")]
+    passes_a_link = any(is_within(path, link) and os.path.islink(link) for link in links)
+    if passes_a_link or _decide(plan, path)[1].startswith("files."):
         path = os.path.realpath(path)
-    return (path, *_fate(plan, path))
+    return (path, *_decide(plan, path))
 
 
-def _fate(plan: Plan, path: str) -> tuple[str, str]:
+def _decide(plan: Plan, path: str) -> tuple[str, str]:
+    """Return the access, and the rule that gives it."""
     for hidden in plan["policy"]["files"]["hide"] + plan["files"]["hide"]:
         if is_within(path, hidden):
             return "hidden", f"files.hide: {hidden}"
     # The last mount above the path decides.
-    for entry in reversed(plan["launch"]["view"]):
+    for entry in reversed(linux_launch(plan)["view"]):
         kind, place = entry["kind"], entry["path"]
         access = "write" if entry.get("write") else "read"
         if kind == "system" and (fnmatch.fnmatchcase(path, place) or fnmatch.fnmatchcase(path, f"{place}/*")):

@@ -18,16 +18,15 @@ from .privileged.systemd import failure_cause
 def processor_seconds(name: str) -> float:
     """Read the agent's slice, since a container's processes need not be in the service's own cgroup."""
     try:
-        counters = dict(
-            line.split() for line in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cpu.stat").splitlines()
-        )
+        lines = read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cpu.stat").splitlines()
     except OSError:
         return 0
+    counters = dict(line.split() for line in lines)
     return int(counters.get("usage_usec", 0)) / 1e6
 
 
 def restart_services(names: list[str]) -> dict[str, str]:
-    """Returns the cause for each service that did not start."""
+    """Return the cause for each service that did not start."""
     if not names:
         return {}
     units = [layout.service_unit(name) for name in names]
@@ -45,7 +44,7 @@ def _await_admission(name: str, deadline: float) -> str | None:
         polls += 1
         time.sleep(0.01)
         # A sandbox that dies before it reaches the launcher leaves no record.
-        gone = polls % 100 == 0 and ProcessSnapshot([name]).service(name).state not in ("running", "starting")
-        if (gone and not admission_record(name)) or time.monotonic() > deadline:
+        has_ended = polls % 100 == 0 and ProcessSnapshot([name]).service(name).state not in ("running", "starting")
+        if (has_ended and not admission_record(name)) or time.monotonic() > deadline:
             return failure_cause(layout.service_unit(name)) or "it never reached the launcher."
     return record.get("refused")

@@ -1,4 +1,4 @@
-"""How a confined process of ours reports to root's launcher, and gets its orders. It imports little, for a quick start."""
+"""How a stub or a gateway reports to root's launcher, and waits to be admitted. It imports little, to start quickly."""
 
 from __future__ import annotations
 
@@ -16,40 +16,37 @@ if TYPE_CHECKING:
     from typing import Any
 
 IO_URING_SETUP = 425
+# A stub takes this name once it is admitted. It also keeps an agent's `pkill python` from hitting the stub.
+PROCESS_NAME = "agent-sandbox"
 
 
-def await_admission() -> tuple[socket.socket, dict[str, Any], list[int]]:
-    """systemd has connected both standard input and output to the launcher. Does not return if that refuses."""
+def await_admission() -> tuple[socket.socket, Any, list[int]]:
+    """Return the channel to the launcher, with the message and the descriptors that it sent. Exit if it refuses."""
     try:
+        # systemd has connected both standard input and output to the launcher's socket.
         channel = socket.socket(fileno=os.dup(0))
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         channel.sendall(b"ready filtered\n" if _is_filtered() else b"ready unfiltered\n")
-        orders, descriptors = receive(channel)
+        message, descriptors = receive(channel)
     except (OSError, EOFError):
         print_error("refusing to start: the launcher did not admit this sandbox.")
         os._exit(OWN_FAILURE)
-    if "dismissed" in orders:
+    if "refused" not in message:
+        return channel, message, descriptors
+    if message["refused"] is None:
         os._exit(0)
-    if "refused" in orders:
-        print_error(orders["refused"])
-        # The journal can tell a line's unit only while its process lives. This also slows a loop of restarts.
-        time.sleep(1)
-        os._exit(OWN_FAILURE)
-    return channel, orders, descriptors
+    print_error(message["refused"])
+    # The journal can tell a line's unit only while its process lives. This also slows a loop of restarts.
+    time.sleep(1)
+    os._exit(OWN_FAILURE)
 
 
 def _is_filtered() -> bool:
-    """One call for each of the fence's filters. Unfiltered, none of them fails for want of permission."""
+    """Make one call that each of the unit's seccomp filters refuses. Unfiltered, none fails with EPERM or ENOSYS."""
     libc, file = ctypes.CDLL(None, use_errno=True), os.memfd_create("")
-    calls = ((libc.chroot, b""), (libc.setns, -1, 0), (libc.syscall, IO_URING_SETUP, 0, 0), (libc.fchmod, file, 0o4700))
-    filtered = all(
-        function(*arguments) == -1 and ctypes.get_errno() in (errno.EPERM, errno.ENOSYS)
-        for function, *arguments in calls
-    )
+    calls = [(libc.chroot, b""), (libc.setns, -1, 0), (libc.syscall, IO_URING_SETUP, 0, 0), (libc.fchmod, file, 0o4700)]
+    refusals = (errno.EPERM, errno.ENOSYS)
+    is_filtered = all(function(*arguments) == -1 and ctypes.get_errno() in refusals for function, *arguments in calls)
     os.close(file)
-    return filtered
-
-
-# Its name once it is admitted, which also keeps an agent's `pkill python` off it.
-PROCESS_NAME = "agent-sandbox"
+    return is_filtered

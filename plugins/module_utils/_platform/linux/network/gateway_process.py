@@ -1,4 +1,4 @@
-"""Runs a gateway under systemd: takes its sockets, its orders, and what only Linux can tell about addresses."""
+"""Runs a gateway under systemd: gives it its sockets and its config, and answers its questions about addresses."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from ...._gateway.fake_ips import FakeIps
 from ...._gateway.process import Daemon
 from ...._model.network.addresses import Address
+from ...._model.network.settings import GatewayConfig
 from ...._system.linux import handshake
 from ...._system.linux.sockets import listeners
 
@@ -26,17 +27,15 @@ def original_destination(client: socket.socket) -> tuple[Address, int]:
     except OSError as error:
         if error.errno not in (errno.ENOENT, errno.ENOPROTOOPT):
             raise
-        return ip_address(host.removeprefix("::ffff:")), port  # No rule has steered it.
+        return ip_address(host.removeprefix("::ffff:")), port  # No rule has redirected it.
     return ip_address(raw[4:8] if is_v4 else raw[8:24]), int.from_bytes(raw[2:4], "big")
 
 
 def is_own(address: Address) -> bool:
-    """Asks the routing table each time, since a host's addresses come and go."""
+    """Ask the routing table each time whether this is the host's address, since addresses come and go."""
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
-    body = (
-        struct.pack("BB10xHH", family, address.max_prefixlen, 4 + len(address.packed), DESTINATION_ATTRIBUTE)
-        + address.packed
-    )
+    body = struct.pack("BB10xHH", family, address.max_prefixlen, 4 + len(address.packed), DESTINATION_ATTRIBUTE)
+    body += address.packed
     with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, socket.NETLINK_ROUTE) as routing:
         routing.send(struct.pack("IHHII", 16 + len(body), GET_ROUTE, IS_REQUEST, 0, 0) + body)
         reply = routing.recv(4096)
@@ -46,9 +45,10 @@ def is_own(address: Address) -> bool:
 
 def serve() -> int:
     sockets = listeners()
-    channel, orders, (stand_ins,) = handshake.await_admission()
+    config: GatewayConfig
+    channel, config, (fake_ips,) = handshake.await_admission()
     channel.close()
-    daemon = Daemon(orders, FakeIps(stand_ins), is_own)
+    daemon = Daemon(config, FakeIps(fake_ips), is_own)
     for listener in sockets:
         if listener.family == socket.AF_UNIX:
             daemon.serve_calls(listener)

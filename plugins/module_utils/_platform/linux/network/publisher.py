@@ -1,4 +1,4 @@
-"""Shows one port of a sandbox on the host. It runs in the sandbox's network, with a listener that systemd made outside."""
+"""Publishes a sandbox's port on the host. It runs in the sandbox's network, with a listener from the host's."""
 
 from __future__ import annotations
 
@@ -9,14 +9,13 @@ from ...._gateway.loop import READ, Loop
 from ...._gateway.relay import Flow, Pipes, Tunnel, reset
 from ...._gateway.server import MAX_CONNECTIONS
 from ...._gateway.upstream import LOOPBACK, connect_first
+from ...._system.linux.sockets import listeners
 
 # For each listener, the addresses and the port to which it leads.
 Routes = dict[socket.socket, tuple[list[str], int]]
 
 
 def publish() -> int:
-    from ...._system.linux.sockets import listeners
-
     return Publisher({listener: (list(LOOPBACK), listener.getsockname()[1]) for listener in listeners()}).run()
 
 
@@ -44,9 +43,8 @@ class Publisher:
                 reset(client)
                 self._closed(None)
             else:
-                Tunnel(
-                    self._loop, Flow(client, result[0], self._pipes), Flow(result[0], client, self._pipes), self._closed
-                )
+                inward, outward = Flow(client, result[0], self._pipes), Flow(result[0], client, self._pipes)
+                Tunnel(self._loop, inward, outward, self._closed)
 
         if self._open >= MAX_CONNECTIONS:
             reset(client)

@@ -146,7 +146,7 @@ class Sandbox:
 
     def finish(self) -> None:
         with contextlib.suppress(OSError), self.channel:
-            wire.send(self.channel, {"dismissed": True})
+            wire.send(self.channel, {"refused": None})
 
     def is_alive(self, after_seconds: float = 0) -> bool:
         return not select.select([self._handle], [], [], after_seconds)[0]

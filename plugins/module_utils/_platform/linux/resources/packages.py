@@ -56,8 +56,9 @@ class Package(Resource):
             cause = complaint(done)
         if not find_program(self.program):
             raise SandboxError(
-                f"The package {self.name} (for {self.program}) is missing. Install it and run again. Installing it failed: {cause}"
+                f"The package {self.name} (for {self.program}) is missing. Install it and run again. "
+                f"Installing it failed: {cause}"
             )
 
     def remove(self) -> None:
-        """Other software may have come to depend on it."""
+        """Leave it, since other software may have come to depend on it."""

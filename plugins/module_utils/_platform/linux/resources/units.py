@@ -20,8 +20,9 @@ LOAD_FOLDERS = (
     "/run/systemd/generator*",
     "/run/systemd/transient",
     "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
 )
-VENDOR_FOLDERS = ("/usr/lib/systemd/system", "/lib/systemd/system")
 # A unit in one of these wins over one in UNIT_FOLDER.
 OUTRANKING_FOLDERS = (
     "/etc/systemd/system.control",
@@ -32,31 +33,30 @@ OUTRANKING_FOLDERS = (
 
 
 def own_drop_ins(unit: str) -> list[str]:
-    """Those for this unit alone. Wider ones also reach the probe, which shows what they do."""
+    """Return the drop-ins for this unit alone. Wider ones also apply to the probe, which shows what they do."""
     return _drop_ins(glob.escape(unit))
 
 
 def _drop_ins(*patterns: str) -> list[str]:
-    return _each_once(
-        [f"{folder}/{pattern}.d/*.conf" for folder in LOAD_FOLDERS + VENDOR_FOLDERS for pattern in patterns]
-    )
+    return _find([f"{folder}/{pattern}.d/*.conf" for folder in LOAD_FOLDERS for pattern in patterns])
 
 
 def _replacements(unit: str) -> list[str]:
-    """Files that systemd loads instead of ours. For a template, an instance's own file wins from any folder."""
+    """Return the files that systemd loads instead of ours. For a template, an instance's file wins from any folder."""
     patterns = [f"{folder}/{glob.escape(unit)}" for folder in OUTRANKING_FOLDERS]
     if "@." in unit:
-        patterns += [f"{folder}/{glob.escape(unit).replace('@.', '@?*.')}" for folder in LOAD_FOLDERS + VENDOR_FOLDERS]
-    return _each_once(patterns)
+        patterns += [f"{folder}/{glob.escape(unit).replace('@.', '@?*.')}" for folder in LOAD_FOLDERS]
+    return _find(patterns)
 
 
-def _each_once(patterns: list[str]) -> list[str]:
+def _find(patterns: list[str]) -> list[str]:
+    """Return each matching file once, although /lib may be a link to /usr/lib."""
     found = (path for pattern in patterns for path in glob.glob(pattern))
     return sorted({os.path.join(os.path.realpath(os.path.dirname(path)), os.path.basename(path)) for path in found})
 
 
-def _set_aside(paths: list[str]) -> None:
-    """Under a name that systemd does not read."""
+def _disable(paths: list[str]) -> None:
+    """Rename the files so that systemd does not read them."""
     for path in paths:
         os.rename(path, f"{path}.disabled")
 
@@ -87,7 +87,7 @@ class UnitFile(File):
 
 
 class Unit(UnitFile):
-    """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any is set aside."""
+    """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any such file is disabled."""
 
     reaches_every_plan = True
 
@@ -103,7 +103,7 @@ class Unit(UnitFile):
         return {"drop-ins": [], "replacements": [], **super().desired()}
 
     def apply(self, before: State | None) -> None:
-        _set_aside(own_drop_ins(self.name) + _replacements(self.name))
+        _disable(own_drop_ins(self.name) + _replacements(self.name))
         super().apply(before)
 
     def remove(self) -> None:
@@ -130,11 +130,11 @@ class NoDropIns(Resource):
         return self.observe()
 
     def apply(self, before: State | None) -> None:
-        _set_aside(_drop_ins(*self.patterns))
+        _disable(_drop_ins(*self.patterns))
         self.manager.outdated = True
 
     def remove(self) -> None:
-        """They are not ours to delete."""
+        """Leave them, since they are not ours to delete."""
 
 
 class Started(Resource):

@@ -16,15 +16,15 @@ from ...._system.linux.mount_table import mounts_of
 from .units import Manager, Unit
 
 MOUNT_OPTIONS = "loop,nosuid,nodev"
-# Checkouts and package caches are made of small files.
-BYTES_PER_INODE = "8192"
+# One inode for every 8 KiB, since checkouts and package caches are made of small files.
+FORMAT_OPTIONS = ("-qF", "-t", "ext4", "-m", "0", "-i", "8192", "-E", "nodiscard,lazy_itable_init=0")
 
 
 class Volume(Resource):
     """Without a `size`, it is a plain folder.
 
-    A change of size copies the content to a new place and then makes that the one that counts, in one step: while the
-    image exists, it holds the content. So a change can be cut short anywhere.
+    A change of size copies the content to a new place, and then switches to it by renaming or deleting the image:
+    whenever the image exists, it holds the content. So a change can be interrupted at any point.
     """
 
     def __init__(self, path: str, size: int | None, manager: Manager, purge: bool = False) -> None:
@@ -33,14 +33,14 @@ class Volume(Resource):
         self._manager = manager
         stem = os.path.join(os.path.dirname(self.path), f".{os.path.basename(path)}")
         self._image, self._next_image, self._staging = f"{stem}.img", f"{stem}.img.next", f"{stem}.staging"
-        # Says that what the plain folder holds is also in the image, if there is one.
+        # While this file exists, whatever the plain folder holds is also in the image, if there is an image.
         self._copied_mark = f"{stem}.copied"
 
     def observe(self) -> State:
         size = self._present_size()
-        is_settled = not any(map(os.path.lexists, (self._next_image, self._staging, self._copied_mark)))
+        is_clean = not any(map(os.path.lexists, (self._next_image, self._staging, self._copied_mark)))
         is_mounted = bool(size) and self._is_mounted() and not any(unit.drift() for unit in self._units())
-        return {"size": size, "mounted": is_mounted, "settled": is_settled}
+        return {"size": size, "mounted": is_mounted, "settled": is_clean}
 
     def desired(self) -> State:
         return {"size": self.size, "mounted": bool(self.size), "settled": True}
@@ -52,21 +52,21 @@ class Volume(Resource):
         return self._present_size() != self.size or os.path.exists(self._copied_mark)
 
     def apply(self, before: State | None) -> None:
-        self._become(self.size)
+        self._resize(self.size)
 
     def remove(self) -> None:
         if self.purge and self._present_size():
             self._unmount()
             unlink(self._image)
-        self._become(None)
+        self._resize(None)
 
-    def _become(self, size: int | None) -> None:
-        self._settle()
+    def _resize(self, size: int | None) -> None:
+        self._clean_up()
         try:
             if self._present_size() != size:
                 self._move(size)
         finally:
-            self._settle()
+            self._clean_up()
             if self._present_size():
                 self._mount()
 
@@ -76,23 +76,18 @@ class Volume(Resource):
     def _is_mounted(self) -> bool:
         try:
             device = os.stat(self.path).st_dev
-            return (
-                read_text(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/loop/backing_file").strip()
-                == self._image
-            )
+            image = read_text(f"/sys/dev/block/{os.major(device)}:{os.minor(device)}/loop/backing_file")
         except FileNotFoundError:
             return False
+        return image.strip() == self._image
 
     def _units(self) -> tuple[Unit, Link]:
         name = output("systemd-escape", "--path", "--suffix=mount", self.path).strip()
         image, path = (text.replace("%", "%%") for text in (self._image, self.path))
-        content = (
-            f"# Managed by aiagent.sandbox.\n[Mount]\nWhat={image}\nWhere={path}\nType=ext4\nOptions={MOUNT_OPTIONS}\n"
-        )
-        # Only wanted, so that a damaged volume cannot keep the host from booting.
-        return Unit(name, content, self._manager), Link(
-            f"{UNIT_FOLDER}/local-fs.target.wants/{name}", f"{UNIT_FOLDER}/{name}"
-        )
+        settings = f"What={image}\nWhere={path}\nType=ext4\nOptions={MOUNT_OPTIONS}\n"
+        # Wanted and not required, so that a damaged volume cannot keep the host from booting.
+        link = Link(f"{UNIT_FOLDER}/local-fs.target.wants/{name}", f"{UNIT_FOLDER}/{name}")
+        return Unit(name, f"# Managed by aiagent.sandbox.\n[Mount]\n{settings}", self._manager), link
 
     def _mount(self) -> None:
         for unit in self._units():
@@ -100,12 +95,10 @@ class Volume(Resource):
                 unit.apply(None)
         if not self._is_mounted():
             make_folders(self.path)
-            if (
-                done := run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._image, self.path, check=False)
-            ).returncode:
-                raise SandboxError(
-                    f"{self._image} cannot be mounted. Copy it, and then check it with e2fsck -f. {complaint(done)}"
-                )
+            done = run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._image, self.path, check=False)
+            if done.returncode:
+                remedy = "Copy it, and then check it with e2fsck -f."
+                raise SandboxError(f"{self._image} cannot be mounted. {remedy} {complaint(done)}")
 
     def _unmount(self) -> None:
         if self._is_mounted() and run("umount", self.path, check=False).returncode:
@@ -119,10 +112,10 @@ class Volume(Resource):
         if had_image:
             self._mount()
         # An administrator's own disk there would be emptied once its content was copied.
-        if sum(is_within(mount.path, self.path) for mount in mounts_of()) > had_image:
-            raise SandboxError(
-                f"Something is mounted at or in {self.path}, so its content cannot be moved. Unmount that."
-            )
+        own_mounts = 1 if had_image else 0
+        if len([mount for mount in mounts_of() if is_within(mount.path, self.path)]) > own_mounts:
+            problem = f"Something is mounted at or in {self.path}, so its content cannot be moved."
+            raise SandboxError(f"{problem} Unmount that.")
         delete_tree(f"{self.path}/{VOLUME_TEMP}")
         self._copy_to_staging(size)
         if had_image:
@@ -145,39 +138,25 @@ class Volume(Resource):
             os.rmdir(f"{self._staging}/lost+found")
         if (done := run("cp", "--archive", "--", f"{self.path}/.", self._staging, check=False)).returncode:
             cause = done.stderr.decode(errors="replace").strip().rpartition(": ")[2]
-            raise SandboxError(
-                f"What {self.path} holds could not be moved ({cause}), and stays as it was. Free space there or on the host."
-            )
+            remedy = "Free space there or on the host."
+            raise SandboxError(f"What {self.path} holds could not be moved ({cause}), and stays as it was. {remedy}")
         if size:
             run("umount", self._staging)
         run("sync", "--file-system", self._staging)
 
     def _format(self, size: int) -> None:
-        """The space is taken at once: in a sparse file, writes would be lost when the host's disk fills."""
+        """Allocate all the space now. In a sparse file, writes would be lost when the host's disk fills."""
         with open(os.open(self._next_image, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as image:
             image.truncate(size)
-            run(
-                "mke2fs",
-                "-qF",
-                "-t",
-                "ext4",
-                "-m",
-                "0",
-                "-i",
-                BYTES_PER_INODE,
-                "-E",
-                "nodiscard,lazy_itable_init=0",
-                self._next_image,
-            )
+            run("mke2fs", *FORMAT_OPTIONS, self._next_image)
             try:
                 os.posix_fallocate(image.fileno(), 0, size)
             except OSError as error:
-                raise SandboxError(
-                    f"{size >> 20} MiB cannot be set aside for {self.path}: {error.strerror}. Make room, or lower limits.disk."
-                ) from None
+                problem = f"{size >> 20} MiB cannot be set aside for {self.path}: {error.strerror}."
+                raise SandboxError(f"{problem} Make room, or lower limits.disk.") from None
 
-    def _settle(self) -> None:
-        """Clears away what a move has left, whether or not it got to its end."""
+    def _clean_up(self) -> None:
+        """Delete what a move has left behind, whether or not it finished."""
         if os.path.ismount(self._staging):
             run("umount", self._staging)
         if os.path.lexists(self._staging):

@@ -1,0 +1,30 @@
+"""What root sends to a confined process of ours once it has reported, on Linux and macOS.
+
+The other direction is plain text, which root trusts no more than the agent: `ready`, and later `status NUMBER`.
+"""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .launch import Machine
+
+
+class Command(TypedDict):
+    """Its strings are UTF-8 in any locale. A lone surrogate stands for a byte that is not UTF-8."""
+
+    argv: list[str]
+    environment: dict[str, str]
+    directory: str
+    umask: int | None  # None keeps the stub's own.
+
+
+class LinuxCommand(Command):
+    filter: str  # One more seccomp program for the stub to install, in hexadecimal.
+    machine: Machine | None  # The virtual machine to run the command in.
+
+
+class NotAdmitted(TypedDict):
+    """Sent on Linux in place of a command, or of a gateway's config."""
+
+    refused: str | None  # None for a prewarmed sandbox that is no longer needed.
