@@ -10,7 +10,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._model.errors import SandboxError
 from ..module_utils._model.selection import parse_names
 from ..plugin_utils._calls import call_host
-from ..plugin_utils._fleet.asking import listed_agents
+from ..plugin_utils._fleet.inventory import listed_agents
 
 
 class ActionModule(ActionBase):

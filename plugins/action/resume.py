@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..plugin_utils._fleet.forwarding import ForwardingAction
+from ..plugin_utils._forwarding import ForwardingAction
 
 
 class ActionModule(ForwardingAction):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plugin_utils._fleet.forwarding import ForwardingAction
+from ..plugin_utils._forwarding import ForwardingAction
 from ..plugin_utils._policy.misspellings import COMMAND_VARIABLES, near_misses
 
 

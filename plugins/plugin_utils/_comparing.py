@@ -11,8 +11,8 @@ from ..module_utils._model.errors import SandboxError
 from ..module_utils._model.selection import parse_names
 from ._calls import call_host
 from ._compile.program import program_archive
-from ._fleet.asking import expected_agents
-from ._fleet.forwarding import ForwardingAction
+from ._fleet.inventory import expected_agents
+from ._forwarding import ForwardingAction
 from ._policy.misspellings import VARIABLES
 from ._wanted import wanted_digests
 from ._windows_calls import is_windows

@@ -9,7 +9,7 @@ from ansible.plugins.action import ActionBase
 from ansible_collections.aiagent.sandbox.plugins.action import deploy, stop
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import deployment
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import ForwardingAction
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._forwarding import ForwardingAction
 
 
 @pytest.mark.parametrize(

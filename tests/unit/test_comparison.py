@@ -9,7 +9,7 @@ from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import comparison
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.comparison import differing_names
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.inventory import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import blank_entries, read_variables
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._wanted import wanted_digests

@@ -6,7 +6,7 @@ import json
 
 import pytest
 import yaml
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.inventory import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.documents import parse_document
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import read_variables

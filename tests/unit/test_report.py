@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from ansible.errors import AnsibleError
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.asking import expected_agents
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.inventory import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.junit import junit_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.page import page_text
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.report import build_report

@@ -8,6 +8,7 @@ from typing import Any
 from .._model.evidence import summary
 from .._model.network.rules import join_port
 from .._model.policy_keys import status_rows
+from .._model.printable import halt_text
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
@@ -29,14 +30,6 @@ def _verdict(agent: dict[str, Any]) -> str:
     proof = agent["proof"]
     return (
         f"{'passed' if proof['passed'] else 'FAILED'} {proof['time']} ({_ago(agent['proof_age'])})" if proof else "none"
-    )
-
-
-def halt_text(halt: dict[str, str] | None) -> str:
-    return " ".join(
-        f"{word} {halt[key]}"
-        for word, key in (("since", "time"), ("by", "by"), ("for:", "reason"))
-        if halt and halt.get(key)
     )
 
 

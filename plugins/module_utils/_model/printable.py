@@ -14,3 +14,11 @@ def printable(text: str) -> str:
 def listing(names: Sequence[str]) -> str:
     more = len(names) - MAX_LISTED
     return ", ".join(names[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def halt_text(halt: dict[str, str] | None) -> str:
+    return " ".join(
+        f"{word} {halt[key]}"
+        for word, key in (("since", "time"), ("by", "by"), ("for:", "reason"))
+        if halt and halt.get(key)
+    )

@@ -7,8 +7,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...module_utils._cli.display import halt_text
 from ...module_utils._model import evidence
+from ...module_utils._model.printable import halt_text
 from .play import Result
 
 Record = dict[str, Any]

@@ -6,8 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from ...module_utils._cli.display import halt_text
 from ...module_utils._model.controls import CONTROLS
+from ...module_utils._model.printable import halt_text
 from ...module_utils._model.results import TIME_FORMAT
 from .mismatches import add_comparison
 from .play import Result

@@ -12,7 +12,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows 
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.code import code_archive
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.plan import compile_request
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.program import program_sources
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.forwarding import OPTIONS
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._forwarding import OPTIONS
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
 
 from ..builders import policy_of

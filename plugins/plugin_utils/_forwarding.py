@@ -6,10 +6,10 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ...module_utils._model.errors import SandboxError, failed_result
-from .._calls import call_host
-from .._policy.misspellings import COMMAND_VARIABLES, misspelling_error
-from .._windows_calls import is_windows
+from ..module_utils._model.errors import SandboxError, failed_result
+from ._calls import call_host
+from ._policy.misspellings import COMMAND_VARIABLES, misspelling_error
+from ._windows_calls import is_windows
 
 RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
 # In the background the modules check their own. A test compares these with their documentation.
