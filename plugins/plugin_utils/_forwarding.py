@@ -1,4 +1,7 @@
-"""Runs one of the modules that work from a host's own records. Unless the task is async, the host's program does its work, far sooner."""
+"""Runs one of the modules that work from a host's own records.
+
+Unless the task is async, the host's installed program does the work, which is much faster than sending a module.
+"""
 
 from __future__ import annotations
 
@@ -44,11 +47,8 @@ class ForwardingAction(ActionBase):
         if not self._task.async_val:
             result = call_host(self, module, self.validate_argument_spec(OPTIONS[module])[1], variables)
         elif is_windows(self):
-            result = {
-                "changed": False,
-                "failed": True,
-                "msg": f"{module} cannot run in the background on Windows. Remove async.",
-            }
+            error = SandboxError(f"{module} cannot run in the background on Windows. Remove async.")
+            result = {"changed": False, **failed_result(error)}
         else:
             result = self._execute_module(f"aiagent.sandbox.{module}", task_vars=variables, wrap_async=in_background)
         if not in_background:

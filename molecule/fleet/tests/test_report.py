@@ -83,7 +83,7 @@ def rows(page):
     )
 
 
-def test_the_json_tells_each_fault_and_risk_apart(folder):
+def test_the_json_tells_each_problem_and_risk_apart(folder):
     report = json.loads((folder / "report.json").read_text())
     assert (report["version"], report["passed"]) == (1, False)
 
@@ -123,7 +123,8 @@ def test_junit_passes_only_what_held(folder):
     counts = {name: (int(suite.get("failures")), int(suite.get("errors"))) for name, suite in suites.items()}
     assert counts == {"build-1": (1, 0), "desk-1": (1, 0), "desk-2": (1, 0), "desk-3": (1, 0), "laptop-1": (0, 1)}
     assert MARKUP in suites["build-1"].find("testcase[@name='service.fence']/failure").text
-    assert suites["build-1"].find("testcase[@name='limits.memory']/skipped").get("message").startswith("waived")
+    skipped = suites["build-1"].find("testcase[@name='limits.memory']/skipped")
+    assert skipped.get("message").startswith("limits.memory is waived. This is not enforced, because ")
 
 
 def test_the_page_puts_problems_first_and_loads_nothing(page):

@@ -9,13 +9,17 @@ from pathlib import Path
 
 from .junit import junit_text
 from .page import page_text
-from .records import Record
+from .report import FleetReport
 
 PAGE = "report.html"
-FORMATS: dict[str, Callable[[Record], str]] = {"report.json": json.dumps, "report.xml": junit_text, PAGE: page_text}
+FORMATS: dict[str, Callable[[FleetReport], str]] = {
+    "report.json": json.dumps,
+    "report.xml": junit_text,
+    PAGE: page_text,
+}
 
 
-def write_report(report: Record, folder: str) -> None:
+def write_report(report: FleetReport, folder: str) -> None:
     """Each file is replaced in one step, since a web server may be serving the last one."""
     os.makedirs(folder, exist_ok=True)
     for name, render in FORMATS.items():

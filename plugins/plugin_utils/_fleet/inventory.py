@@ -46,9 +46,8 @@ def expected_agents(variables: Mapping[str, Any], template: Template) -> tuple[l
         try:
             agent = _mapping(value, template)
             inherit = optional(agent.get("inherit"))
-            defaults = (
-                _mapping(variables.get("sandbox_defaults"), optional) if inherit is None or boolean(inherit) else {}
-            )
+            inherits = inherit is None or boolean(inherit)
+            defaults = _mapping(variables.get("sandbox_defaults"), optional) if inherits else {}
             return str(optional(agent.get("state")) or optional(defaults.get("state"))).strip().lower() != "absent"
         except AnsibleValueOmittedError:
             return False

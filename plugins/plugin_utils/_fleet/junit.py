@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .records import Record, is_failure
-from .report import faults_of, topic_of
-
-COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+from .records import HostRecord, is_failure
+from .report import FleetReport, Problem, problems_of, topic_of
 
 
 class Case(NamedTuple):
@@ -22,49 +20,46 @@ class Case(NamedTuple):
     details: str = ""
 
 
-def _fault(owner: str, name: str, kind: str, control: str | None, evidence: list[str]) -> Case:
-    topic = topic_of(kind, control)
-    outcome = "error" if kind in ("error", "unreachable") else "failure"
-    return Case(owner, name, outcome, topic.title, "\n".join([topic.meaning, *evidence, f"To mend: {topic.remedy}"]))
+def _failed_case(owner: str, name: str, problem: Problem) -> Case:
+    topic = topic_of(problem.kind, problem.control)
+    outcome = "error" if problem.kind in ("error", "unreachable") else "failure"
+    details = "\n".join([topic.meaning, *problem.evidence, f"To fix it: {topic.remedy}"])
+    return Case(owner, name, outcome, topic.title, details)
 
 
-def _cases(host: Record) -> Iterator[Case]:
-    yield from (_fault(host["name"], "host", *fault) for fault in faults_of(host, None))
+def _cases(host: HostRecord) -> Iterator[Case]:
+    yield from (_failed_case(host["name"], "host", problem) for problem in problems_of(host, None))
     if host["status"] == "empty":
         yield Case(host["name"], "host", "skipped", "Neither it nor its policy has an agent that this report covers.")
     for agent in host["agents"]:
         owner = f"{host['name']}.{agent['name']}"
-        if faults := [fault for fault in faults_of(host, agent) if fault[1] is None]:
-            yield _fault(owner, "agent", *faults[0])
+        if problems := [problem for problem in problems_of(host, agent) if problem.control is None]:
+            yield _failed_case(owner, "agent", problems[0])
             continue
         for control in agent["controls"]:
+            name, result, evidence = control["id"], control["result"], control["evidence"]
             if is_failure(control):
-                yield _fault(owner, control["id"], control["result"], control["id"], control["evidence"])
-            elif control["result"] == "held":
-                yield Case(owner, control["id"])
+                yield _failed_case(owner, name, Problem(result, name, evidence))
+            elif result == "held":
+                yield Case(owner, name)
             else:
-                yield Case(owner, control["id"], "skipped", f"{control['result']}: {'; '.join(control['evidence'])}")
+                yield Case(owner, name, "skipped", " ".join([f"{name} is {result}.", *evidence]))
 
 
-def _count(element: Element, outcomes: Counter[str | None]) -> None:
-    element.attrib.update(
-        tests=str(outcomes.total()), **{name: str(outcomes[outcome]) for name, outcome in COUNTED.items()}
-    )
+def _counts(cases: list[Case]) -> dict[str, str]:
+    outcomes = Counter(case.outcome for case in cases)
+    counts = {"failures": outcomes["failure"], "errors": outcomes["error"], "skipped": outcomes["skipped"]}
+    return {"tests": str(len(cases)), **{name: str(count) for name, count in counts.items()}}
 
 
-def junit_text(report: Record) -> str:
-    root, total = Element("testsuites", name="aiagent.sandbox"), Counter[str | None]()
-    for host in report["hosts"]:
-        suite, outcomes = (
-            SubElement(root, "testsuite", name=host["name"], timestamp=report["time"].rstrip("Z")),
-            Counter[str | None](),
-        )
-        for case in _cases(host):
-            outcomes[case.outcome] += 1
+def junit_text(report: FleetReport) -> str:
+    suites = [(host["name"], list(_cases(host))) for host in report["hosts"]]
+    every_case = [case for _name, cases in suites for case in cases]
+    root = Element("testsuites", {"name": "aiagent.sandbox", **_counts(every_case)})
+    for name, cases in suites:
+        suite = SubElement(root, "testsuite", {"name": name, "timestamp": report["time"].rstrip("Z"), **_counts(cases)})
+        for case in cases:
             element = SubElement(suite, "testcase", classname=case.owner, name=case.name)
             if case.outcome:
                 SubElement(element, case.outcome, message=case.message).text = case.details
-        _count(suite, outcomes)
-        total += outcomes
-    _count(root, total)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + tostring(root, encoding="unicode")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .play import Result
-from .records import Record, text
+from .records import HostRecord, text
 
 
 def mismatch(result: Result, agent: str) -> str | None:
@@ -33,17 +33,17 @@ def verify_failures(result: Result, named: list[str] | None) -> list[str]:
     return lines + [f"{name}: {how}" for name in chosen if (how := mismatch(result, name))]
 
 
-def add_comparison(host: Record, result: Result) -> None:
+def add_comparison(host: HostRecord, result: Result) -> None:
     """Amend a host's record, so that it passes in the report only if verify would pass it."""
     for agent in host["agents"]:
         if agent["status"] not in ("passed", "failed", "stale"):
             continue
         if names := result.get("not_compared", {}).get(agent["name"]):
-            agent["flags"]["not_compared"] = text(", ".join(names))
+            agent["flags"]["not_compared"] = text(f"The report could not compare {', '.join(names)}.")
         if how := mismatch(result, agent["name"]):
             agent["message"] = text(how)
             if agent["status"] == "passed":
                 agent["status"] = "differs"
                 host["status"] = "failed"
     if result.get("policy_error") and host["status"] in ("passed", "empty"):
-        host.update(status="error", message=text(result["policy_error"]))
+        host["status"], host["message"] = "error", text(result["policy_error"])

@@ -1,4 +1,4 @@
-"""The report as one page that needs no other file. Its policy lets only its own style and script run."""
+"""The report as one page that needs no other file, and in which only its own style and script may run."""
 
 from __future__ import annotations
 
@@ -8,7 +8,8 @@ from pathlib import Path
 
 import jinja2
 
-from .records import Record
+from .records import ControlRecord
+from .report import FleetReport
 from .topics import FLAGS
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -29,36 +30,32 @@ def _digest(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
-def _table_data(report: Record) -> Record:
-    """One row for each agent. A fleet repeats itself, so each distinct finding is stored once."""
+def _table_data(report: FleetReport) -> dict[str, object]:
+    """Return the data for report.js: a row for each agent. A fleet repeats itself, so each finding is stored once."""
     groups: dict[tuple[str, str | None], list[int]] = {}
     for number, group in enumerate(report["problems"] + report["flags"]):
         for case in group["cases"]:
             groups.setdefault((case["host"], case["agent"]), []).append(number)
-    findings: dict[tuple[str, ...], int] = {}
+    findings: dict[tuple[object, ...], int] = {}
 
-    def number_of(control: Record) -> int:
-        return findings.setdefault(
-            (control["id"], control["result"], control["required"], control["method"], *control["evidence"]),
-            len(findings),
-        )
+    def number_of(control: ControlRecord) -> int:
+        finding = (control["id"], control["result"], control["required"], control["method"], *control["evidence"])
+        return findings.setdefault(finding, len(findings))
 
     rows = []
     for host in report["hosts"]:
-        about_host = {key: host[key] for key in ("status", "platform", "message")}
-        about_host.update(host=host["name"], groups=groups.get((host["name"], None), []))
+        host_groups = groups.get((host["name"], None), [])
+        host_row: dict[str, object] = {"host": host["name"], "platform": host["platform"], "groups": host_groups}
+        host_row.update(status=host["status"], message=host["message"])
         if not host["agents"]:
-            rows.append(about_host)
+            rows.append(host_row)
         for agent in host["agents"]:
-            row = {
-                **about_host,
-                "agent": agent["name"],
-                **{key: agent[key] for key in ("state", "isolation", "users", "proved", "flags", "refused")},
-            }
+            row = {**host_row, "agent": agent["name"], "findings": list(map(number_of, agent["controls"]))}
+            row.update({key: agent.get(key) for key in ("state", "isolation", "users", "proved", "flags", "refused")})
             if host["status"] in ("passed", "failed"):
                 row.update(status=agent["status"], message=agent["message"])
-                row["groups"] = about_host["groups"] + groups.get((host["name"], agent["name"]), [])
-            rows.append({**row, "findings": [number_of(control) for control in agent["controls"]]})
+                row["groups"] = host_groups + groups.get((host["name"], agent["name"]), [])
+            rows.append(row)
     flags = {flag: topic.title for flag, topic in FLAGS.items()}
     return {
         "rows": rows,
@@ -69,7 +66,7 @@ def _table_data(report: Record) -> Record:
     }
 
 
-def page_text(report: Record) -> str:
+def page_text(report: FleetReport) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,

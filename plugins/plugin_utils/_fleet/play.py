@@ -20,19 +20,14 @@ class Play:
         return result
 
     def so_far(self) -> dict[str, Result]:
-        """This batch, and the hosts that have dropped out. Looking at all would make `serial` quadratic."""
+        """Return the results of this batch and of the hosts that dropped out. All would make `serial` quadratic."""
         hosts = (host for host in self._all if host in self._batch or host not in self._active)
         return {host: result for host in hosts if (result := self._result(host)) is not None}
 
     def when_complete(self) -> dict[str, Result] | None:
-        """Every host, or None while a batch is still to come."""
-        if any(
-            self._result(host) is None
-            for host in reversed(self._all)
-            if host in self._active and host not in self._batch
-        ):
+        """Return every host's result, or None while a batch is still to come."""
+        waiting = (host for host in reversed(self._all) if host in self._active and host not in self._batch)
+        if any(self._result(host) is None for host in waiting):
             return None
-        return {
-            host: self._result(host) or {"unreachable": True, "msg": "It had dropped out of the play before."}
-            for host in self._all
-        }
+        dropped = {"unreachable": True, "msg": "It had dropped out of the play before."}
+        return {host: self._result(host) or dropped for host in self._all}

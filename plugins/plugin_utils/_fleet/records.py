@@ -1,17 +1,18 @@
-"""Turns what one host returned into its record in the report. A host is not trusted to be well-formed, or to judge itself."""
+"""Turns what one host returned into its record in the report.
+
+A host is not trusted to be well-formed, or to judge itself.
+"""
 
 from __future__ import annotations
 
 import functools
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 from ...module_utils._model import evidence
-from ...module_utils._model.printable import halt_text
+from ...module_utils._model.printable import halt_text, printable
 from .play import Result
-
-Record = dict[str, Any]
 
 # The daily proof was missed twice.
 STALE_SECONDS = 2 * 24 * 3600
@@ -20,55 +21,94 @@ LONGEST_TEXT = 2000
 # Every name, or every address, on any one port.
 ANY_HOST = r"(\*|\[?[0:.]+/0\]?)(:\d+)?"
 RESULTS = ("held", "broken", "waived", "untested")
-STATUSES_OF_DEPLOYED = ("passed", "failed", "stale", "error")
+UNREADABLE_VARIABLE = (
+    "This variable of the policy cannot be read, so agents may be missing. The deploy playbook with --check says why."
+)
+
+
+class ControlRecord(TypedDict):
+    id: str
+    result: str
+    required: bool
+    method: str
+    evidence: list[str]
+
+
+class Denial(TypedDict):
+    target: str
+    port: int | None
+    count: int
+    reason: str
+
+
+class AgentRecord(TypedDict):
+    name: str
+    status: str
+    state: str
+    isolation: str
+    message: str
+    users: list[str]
+    proved: str | None  # The time of its last proof.
+    flags: dict[str, str]  # The keys of topics.FLAGS, each with its details.
+    controls: list[ControlRecord]
+    refused: list[Denial]
+
+
+class HostRecord(TypedDict):
+    name: str
+    status: str
+    platform: str
+    message: str
+    agents: list[AgentRecord]
+    held: str | None  # The details of an emergency stop of the whole host.
 
 
 @functools.lru_cache(maxsize=1 << 14)
-def _printable(value: str) -> str:
-    value = value if len(value) <= LONGEST_TEXT else value[:LONGEST_TEXT] + "..."
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in value)
+def _shortened(value: str) -> str:
+    return printable(value if len(value) <= LONGEST_TEXT else value[:LONGEST_TEXT] + "...")
 
 
 def text(value: object) -> str:
-    """Spells out control characters, which XML cannot hold, and the invisible ones that reorder what a reader sees."""
-    return _printable(str(value))
+    """Escape control characters, which XML cannot hold, and the invisible ones that reorder what a reader sees."""
+    return _shortened(str(value))
 
 
-def is_failure(control: Record) -> bool:
-    return bool(control["result"] == "broken" or (control["required"] and control["result"] != "held"))
+def is_failure(control: ControlRecord) -> bool:
+    return control["result"] == "broken" or (control["required"] and control["result"] != "held")
 
 
-def host_record(name: str, result: Result, now: float) -> Record:
-    expected = result.get("expected")
+def host_record(name: str, result: Result, now: float) -> HostRecord:
+    expected, halt = result.get("expected"), result.get("host_halt")
+    held = text(halt_text(dict(halt))) if isinstance(halt, Mapping) else None
+
+    def record(status: str, agents: list[AgentRecord], platform: str = "", message: str = "") -> HostRecord:
+        return HostRecord(
+            name=text(name), status=status, platform=text(platform), message=text(message), agents=agents, held=held
+        )
+
+    unknown = [_bare_agent(agent, "unknown") for agent in expected or ()]
     if result.get("unreachable") or result.get("failed") or result.get("skipped"):
-        status = "unreachable" if result.get("unreachable") else "error"
-        return _silent_host(name, status, " ".join(str(result.get("msg", "It was skipped.")).split()), expected)
+        message = " ".join(str(result.get("msg", "It was skipped.")).split())
+        return record("unreachable" if result.get("unreachable") else "error", unknown, message=message)
     try:
         agents = [_agent(agent, entry, expected, now) for agent, entry in sorted(result["agents"].items())]
     except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
-        return _silent_host(name, "error", f"Its answer cannot be read: {error!r}", expected)
+        return record("error", unknown, message=f"Its answer cannot be read ({type(error).__name__}: {error}).")
     agents += [_bare_agent(agent, "missing") for agent in expected or () if agent not in result["agents"]]
-    unreadable = "This variable of the policy cannot be read, so agents may be missing. The deploy playbook with --check says why."
-    agents += [_bare_agent(variable, "error", unreadable) for variable in result.get("unreadable", ())]
+    agents += [_bare_agent(variable, "error", UNREADABLE_VARIABLE) for variable in result.get("unreadable", ())]
+    return record(_host_status(agents), agents, result.get("platform", ""))
+
+
+def _host_status(agents: list[AgentRecord]) -> str:
     statuses = {agent["status"] for agent in agents}
-    status = {frozenset(): "empty", frozenset({"missing"}): "undeployed", frozenset({"passed"}): "passed"}.get(
-        frozenset(statuses), "failed"
-    )
-    return {
-        "name": text(name),
-        "status": status,
-        "platform": text(result.get("platform", "")),
-        "message": "",
-        "agents": agents,
-    }
+    if not statuses:
+        return "empty"
+    if statuses == {"missing"}:
+        return "undeployed"
+    return "passed" if statuses == {"passed"} else "failed"
 
 
-def _silent_host(name: str, status: str, message: str, expected: list[str] | None) -> Record:
-    agents = [_bare_agent(agent, "unknown") for agent in expected or ()]
-    return {"name": text(name), "status": status, "platform": "", "message": text(message), "agents": agents}
-
-
-def _bare_agent(name: str, status: str, message: str = "") -> Record:
+def _bare_agent(name: str, status: str, message: str = "") -> AgentRecord:
     return {
         "name": text(name),
         "status": status,
@@ -83,10 +123,11 @@ def _bare_agent(name: str, status: str, message: str = "") -> Record:
     }
 
 
-def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now: float) -> Record:
+def _agent(name: str, entry: Result, expected: list[str] | None, now: float) -> AgentRecord:
     if entry.get("error"):
         return _bare_agent(name, "error", entry["error"])
-    proof, policy = entry.get("proof") or {}, entry.get("policy") or {}
+    proof: Any = entry.get("proof") or {}
+    policy = entry.get("policy") or {}
     controls = [_control(control) for control in proof.get("controls", ())]
     age = entry.get("proof_age")
     if proof and age is None:
@@ -97,10 +138,10 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
         # A proof that is dated in the future would otherwise count as fresh for as long as it lies ahead.
         is_fresh = -CLOCK_SLACK_SECONDS <= float(age or 0) <= STALE_SECONDS
         status = "passed" if is_fresh and any(control["result"] == "held" for control in controls) else "stale"
-    flags = {
-        **_flags(entry, policy, controls),
-        **({"unlisted": ""} if expected is not None and name not in expected else {}),
-    }
+    flags = _flags(entry, policy, controls)
+    if expected is not None and name not in expected:
+        flags["unlisted"] = ""
+    denials = [denial for denial in entry.get("denials", ()) if denial["host"] and denial["verdict"] == "refused"]
     return {
         **_bare_agent(name, status),
         "state": text(entry.get("state", "")),
@@ -109,13 +150,11 @@ def _agent(name: str, entry: Mapping[str, Any], expected: list[str] | None, now:
         "proved": text(proof["time"]) if proof else None,
         "flags": {flag: text(detail) for flag, detail in flags.items()},
         "controls": controls,
-        "refused": [
-            _denial(denial) for denial in entry.get("denials", ()) if denial["host"] and denial["verdict"] == "refused"
-        ],
+        "refused": [_denial(denial) for denial in denials],
     }
 
 
-def _control(control: Mapping[str, Any]) -> Record:
+def _control(control: Result) -> ControlRecord:
     return {
         "id": text(control["id"]),
         "result": text(control["result"]) if control["result"] in RESULTS else "broken",
@@ -125,7 +164,7 @@ def _control(control: Mapping[str, Any]) -> Record:
     }
 
 
-def _denial(denial: Mapping[str, Any]) -> Record:
+def _denial(denial: Result) -> Denial:
     return {
         "target": text(denial["host"]),
         "port": int(denial["port"] or 0) or None,
@@ -134,19 +173,17 @@ def _denial(denial: Mapping[str, Any]) -> Record:
     }
 
 
-def _flags(entry: Mapping[str, Any], policy: Mapping[str, Any], controls: list[Record]) -> dict[str, str]:
-    """What passes the proof and still deserves a look, each with its particulars."""
+def _flags(entry: Result, policy: Result, controls: list[ControlRecord]) -> dict[str, str]:
+    """Return what passes the proof and still deserves a look, each with its details."""
     network, flags = policy.get("network", {}), {}
     if halt := entry.get("halt"):
-        flags["halted"] = halt_text(halt)
+        flags["halted"] = f"It is stopped {halt_text(halt)}".rstrip(". ") + "."
     if entry.get("learning"):
-        flags["learning"] = f"until {network.get('learn_until')}"
+        flags["learning"] = f"It learns until {network.get('learn_until')}."
     if wildcards := [rule for rule in network.get("allow", ()) if re.fullmatch(ANY_HOST, rule)]:
-        flags["any_host"] = f"allow: {', '.join(wildcards)}"
+        flags["any_host"] = f"Its policy allows {' and '.join(wildcards)}."
     if policy.get("git") == "shared":
         flags["shared_git"] = ""
-    if waived := [
-        f"{control['id']} ({'; '.join(control['evidence'])})" for control in controls if control["result"] == "waived"
-    ]:
-        flags["waiver"] = ", ".join(waived)
+    if waived := [control for control in controls if control["result"] == "waived"]:
+        flags["waiver"] = " ".join(f"{control['id']} is waived. {' '.join(control['evidence'])}" for control in waived)
     return flags

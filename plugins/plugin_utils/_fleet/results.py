@@ -1,4 +1,7 @@
-"""Short results for people and for AWX, which turns them into the next job's variables: so of a host's text, only names pass."""
+"""Short results, for people and for AWX.
+
+AWX turns these into the next job's variables, which are templated. So of a host's text, only names pass.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,8 @@ from typing import Any
 
 from ...module_utils._model.selection import parse_names
 from .play import Result
-from .records import Record, is_failure
+from .records import AgentRecord, is_failure
+from .report import FleetReport, counted
 
 
 def _names(values: Iterable[object]) -> list[str]:
@@ -31,9 +35,8 @@ def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     if "passed" in agent:
         controls = _mapping(agent.get("controls"))
-        result.update(
-            passed=agent["passed"] is True, broken=_names(name for name in controls if controls[name] == "broken")
-        )
+        result["passed"] = agent["passed"] is True
+        result["broken"] = _names(name for name in controls if controls[name] == "broken")
     if "halt" in agent:
         result["halted"] = bool(agent["halt"])
     if in_force := _names([agent.get("in_force")]):
@@ -50,8 +53,8 @@ def host_result(result: Result) -> dict[str, Any]:
     }
 
 
-def report_results(report: Record) -> dict[str, Any]:
-    def of_agent(agent: Record) -> dict[str, Any]:
+def report_results(report: FleetReport) -> dict[str, Any]:
+    def of_agent(agent: AgentRecord) -> dict[str, Any]:
         failed = _names(control["id"] for control in agent["controls"] if is_failure(control))
         return {"status": agent["status"], "flags": list(agent["flags"]), "failed": failed}
 
@@ -65,7 +68,7 @@ def report_results(report: Record) -> dict[str, Any]:
 
 
 def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[str, Any]:
-    """Hosts have different agents, so a name is a mistake only if no host has it."""
+    """Sum up what a task did on all hosts. They have different agents, so a name need only be on one."""
     hosts = {host: host_result(result) for host, result in results.items()}
     done = [host["agents"] for host in hosts.values() if host["status"] == "ok" and host["agents"]]
     lines = [f"{verb.capitalize()}: {counted(sum(map(len, done)), 'agent')} on {counted(len(done), 'host')}."]
@@ -91,9 +94,6 @@ def _nothing_to_prove(results: Mapping[str, Result]) -> str | None:
 
 def unknown_names(only: object, known: set[str]) -> str | None:
     if unknown := [name for name in parse_names(only) or [] if name not in known]:
-        return f"sandbox_only names {', '.join(unknown)}, which none of the hosts that answered has. Check the name, and --limit."
+        names = ", ".join(unknown)
+        return f"sandbox_only names {names}, which none of the hosts that answered has. Check the name, and --limit."
     return None
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

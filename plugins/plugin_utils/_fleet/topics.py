@@ -18,12 +18,12 @@ PROBLEMS = {
     "unproved": Topic(
         "No policy is in force",
         "The agent's last deploy did not pass its proof, so nothing of it starts.",
-        "Run the deploy playbook, which names the cause, and mend that.",
+        "Run the deploy playbook, and fix the cause that it names.",
     ),
     "error": Topic(
         "Could not be checked",
         "The host answered, but not with a proof.",
-        "Mend what the message names. The deploy playbook restores a missing or damaged program.",
+        "Fix what the message names. The deploy playbook restores a missing or damaged program.",
     ),
     "unreachable": Topic(
         "Unreachable",
@@ -32,7 +32,7 @@ PROBLEMS = {
     ),
     "undeployed": Topic(
         "Never deployed",
-        "The inventory gives these hosts agents, and they have none. Whatever runs there is not confined by this collection.",
+        "The inventory gives these hosts agents, and they have none. Whatever runs there is not confined.",
         "Run the deploy playbook on them.",
     ),
     "missing": Topic(
@@ -42,7 +42,7 @@ PROBLEMS = {
     ),
     "differs": Topic(
         "Differs from the policy",
-        "These agents hold to what was deployed, but that is not what the inventory says now.",
+        "These agents are confined as deployed, but that is not what the inventory says now.",
         "Run the deploy playbook. With --check --diff, it shows what would change.",
     ),
     "stale": Topic(
