@@ -11,7 +11,7 @@ import time
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import worker_messages
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix import checkout_worker
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged import worker_process
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.locations import locate
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.person import Person
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
@@ -134,11 +134,11 @@ def test_a_workspace_that_links_to_the_system_is_dropped(home, target):
 def start(home, monkeypatch):
     """Starts a real worker process, with this account's rights."""
     monkeypatch.setattr(Person, "impersonated", lambda _person: contextlib.nullcontext())
-    monkeypatch.setattr(checkout_worker, "become", lambda _person: None)
+    monkeypatch.setattr(worker_process, "become", lambda _person: None)
 
     def start_in(folder="src/app", git="private"):
         call = wire.Call("exec", "coder", f"{home}/{folder}", 0o22, [False] * 3, {}, [])
-        return checkout_worker.CheckoutWorker(
+        return worker_process.CheckoutWorker(
             Person("alice", os.getuid(), os.getgid(), [], str(home)), {**TERMS, "git": git}, call
         )
 
@@ -176,8 +176,8 @@ def close_early(channel, *_rest):
     ("work", "reason"), [(drip, "too long"), (announce_too_much, "at once"), (close_early, "turn")]
 )
 def test_a_misbehaving_worker_is_ended(start, monkeypatch, work, reason):
-    monkeypatch.setattr(checkout_worker, "OPENING_SECONDS", 0.2 if work is drip else 30)
-    monkeypatch.setattr(checkout_worker, "_work", work)
+    monkeypatch.setattr(worker_process, "OPENING_SECONDS", 0.2 if work is drip else 30)
+    monkeypatch.setattr(worker_process, "_work", work)
     worker = start()
     with pytest.raises(SandboxError, match=reason):
         worker.opening()
@@ -187,7 +187,7 @@ def test_a_misbehaving_worker_is_ended(start, monkeypatch, work, reason):
 
 
 def test_root_does_not_wait_for_a_stopped_worker_for_ever(start, monkeypatch):
-    monkeypatch.setattr(checkout_worker, "CLOSING_SECONDS", 0.1)
+    monkeypatch.setattr(worker_process, "CLOSING_SECONDS", 0.1)
     worker = start()
     worker.opening()
     os.kill(worker._pid, signal.SIGSTOP)

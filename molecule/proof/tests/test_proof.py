@@ -270,7 +270,7 @@ def test_a_loosened_fence_goes_red_and_starts_nothing(lab, worker, control, sett
         assert attempt in worker.broken()[control]
         refused = worker.run("echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
-    assert "the fence is incomplete" in refused.stderr
+    assert "the confinement is incomplete" in refused.stderr
 
 
 @pytest.mark.parametrize(("control", "steps", "evidence"), CHANGES, ids=[case[0] for case in CHANGES])
@@ -355,7 +355,9 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
     served = worker.logs().count("serving as")
     with host_wide_drop_in(lab, "ProtectProc=default"):
         lab.run(f"systemctl restart {worker.unit}")
-        eventually(lambda: "refusing to start worker: the fence is incomplete. process.visibility" in worker.logs())
+        eventually(
+            lambda: "refusing to start worker: the confinement is incomplete. process.visibility" in worker.logs()
+        )
         assert "process.visibility" in worker.status()["refused"]
         assert "refused at start" in worker.broken()["service.fence"]
         assert worker.logs().count("serving as") == served

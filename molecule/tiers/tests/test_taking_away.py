@@ -45,7 +45,7 @@ def test_a_weakened_wall_goes_red_and_starts_nothing(lab, tier):
             assert evidence in agent.broken()[control]
             refused = agent.run("echo", "ran")
         assert (refused.returncode, refused.stdout) == (125, "")
-        assert "the fence is incomplete" in refused.stderr
+        assert "the confinement is incomplete" in refused.stderr
 
 
 @pytest.mark.tiers("chroot")

@@ -10,6 +10,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sized
 from typing import Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from .._model.errors import SandboxError
@@ -143,7 +144,7 @@ def _check_content(message: WorkerMessage, scope: CheckoutScope) -> WorkerMessag
         message = message._replace(notes=notes)
     elif not isinstance(message, NewMatches):
         return message._replace(reason=message.reason[:LONGEST_NOTE])
-    if (count := max(map(len, message))) > MOST_ITEMS:
+    if (count := max(len(field) for field in message if isinstance(field, Sized))) > MOST_ITEMS:
         raise BadWorkerMessage(f"{count} paths or settings, and the limit is {MOST_ITEMS}. Use a smaller checkout")
     if isinstance(message, NewMatches):
         _require_in_checkout(scope, *message.paths)

@@ -42,12 +42,14 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_help":
         from functools import partial
 
+        from .._platform.linux.match_watcher import MatchWatcher
         from .._platform.linux.privileged import inspector
         from .._platform.linux.privileged.helper_service import serve_calls
         from .._platform.linux.privileged.tiers.hooks import hooks_for
+        from .._platform.posix.checkout_worker import work
         from .._status import queries
 
-        return serve_calls(partial(queries.answer, inspector), hooks_for)
+        return serve_calls(partial(queries.answer, inspector), hooks_for, partial(work, new_watcher=MatchWatcher))
     if command == "_gateway":
         from .._platform.linux.network import gateway_process
 
@@ -73,4 +75,4 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
 def ask_helper(words: list[str]) -> dict[str, Any]:
     from .posix_client import call_helper
 
-    return call_helper("report", "", words)[1]
+    return call_helper("query", "", words)[1]

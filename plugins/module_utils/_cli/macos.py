@@ -6,15 +6,21 @@ import os
 
 from .linux import ask_helper, run_in_foreground
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import socket
+
+    from .._model.macos.stub_config import MacGatewayConfig
+
 __all__ = ["ask_helper", "dispatch", "run_in_foreground"]
 
 
 def dispatch(command: str, words: list[str]) -> int | None:
-    """These are for our own jobs and the probe."""
+    """Run one of the commands that our own launchd jobs and the probe call."""
     if command == "_stub":
         from .._inside.macos import stub
 
-        os._exit(stub.main(int(words[0])))
+        os._exit(stub.main(int(words[0]), _serve_gateway))
     if command == "_acts":
         from .._inside.macos import probe_actions
 
@@ -22,19 +28,15 @@ def dispatch(command: str, words: list[str]) -> int | None:
     if command == "_help":
         from functools import partial
 
-        from .._platform.macos.privileged import inspector
-        from .._platform.macos.privileged.supervision import attend_supervised
-        from .._platform.posix.privileged import helper
+        from .._platform.macos.privileged import inspector, runs
+        from .._platform.posix.checkout_worker import work
+        from .._platform.posix.privileged.helper import Helper
         from .._status import queries
         from .._system.macos.libsystem import launchd_sockets, peer_uid
 
+        listener = launchd_sockets("Calls")[0]
         # After an upgrade it just ends, and launchd starts the new program for the call that waits.
-        helper.serve(
-            launchd_sockets("Calls")[0],
-            peer_uid,
-            attend_supervised,
-            partial(queries.answer, inspector),
-        )
+        Helper(listener, peer_uid, partial(runs.attend, work), partial(queries.answer, inspector)).serve()
         return 0
     if command == "_serve":
         from .._platform.macos import service
@@ -51,3 +53,9 @@ def dispatch(command: str, words: list[str]) -> int | None:
         boot.restore_networks()
         return commands.main(platforms.load_platform(), ["verify"], ask_helper)
     return None
+
+
+def _serve_gateway(root: socket.socket, config: MacGatewayConfig) -> int:
+    from .._platform.macos.gateway_process import serve
+
+    return serve(root, config)

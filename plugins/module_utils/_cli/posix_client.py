@@ -8,29 +8,47 @@ from .._model.errors import SandboxError
 from .._model.host import HOST
 from .._system.exits import NOT_FOUND, print_error
 from .._system.posix import wire
-from .._system.posix.raw_modules import signal, socket
+from .._system.posix.raw_modules import signal, socket, to_json
 from .._system.posix.signals import FORWARDED_SIGNALS, imitate
-from .._system.posix.wire import Call
 from .posix_streams import Streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from .._model.messages import Call, Verb
 
-def call_helper(verb: str, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
+
+def encode_call(call: Call) -> bytes:
+    """Send each byte of the arguments as it is. As ASCII escapes, a long command line could pass the helper's limit."""
+    return wire.frame(to_json(call, ascii_only=False))
+
+
+def _as_utf8(text: str) -> str:
+    return os.fsencode(text).decode(errors="surrogateescape")
+
+
+def call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
     """Returns the connection and the helper's first answer."""
     try:
         directory = os.getcwd()
     except OSError:
         directory = ""
     os.umask(umask := os.umask(0o077))
-    call = Call(verb, agent, directory, umask, [os.isatty(fd) for fd in range(3)], dict(os.environ), words)
+    call: Call = {
+        "verb": verb,
+        "agent": agent,
+        "argv": list(map(_as_utf8, words)),
+        "directory": _as_utf8(directory),
+        "umask": umask,
+        "terminals": (os.isatty(0), os.isatty(1), os.isatty(2)),
+        "variables": {name: _as_utf8(os.environ[name]) for name in wire.CALLERS_VARIABLES if os.environ.get(name)},
+    }
     channel = socket.socket(socket.AF_UNIX)
     try:
         channel.connect(f"{HOST.runtime}.sock")
         try:
-            channel.sendall(call.encode())
+            channel.sendall(encode_call(call))
         except OSError:
             pass  # The helper may refuse without reading the call, and its reason is then waiting.
         answer, descriptors = wire.receive(channel)
@@ -54,7 +72,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     _fill_closed_streams()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    channel, welcome, masters = call_helper(verb, agent, words)
+    channel, welcome, masters = call_helper("run" if verb == "run" else "exec", agent, words)
     streams = Streams(masters[0] if masters else None)
     try:
         if streams.terminal:
@@ -70,8 +88,8 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         streams.finish()
     if status is None:
         print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
-    elif status == NOT_FOUND << 8 and "sight" in welcome:
-        _explain_missing(agent, welcome["sight"])
+    elif status == NOT_FOUND << 8 and "hint" in welcome:
+        _explain_missing(agent, welcome["hint"])
     _heed(_hear(channel))
     if fault := streams.lost_output():
         raise SandboxError(f"the command's output could not be written: {fault}.")
@@ -131,10 +149,10 @@ def _suspend(whole_job: bool) -> None:
     signal.raise_signal(signal.SIGCONT)
 
 
-def _explain_missing(agent: str, sight: dict[str, Any]) -> None:
+def _explain_missing(agent: str, hint: dict[str, Any]) -> None:
     from .hints import lines_to_add
 
-    if lines := lines_to_add(**sight):
+    if lines := lines_to_add(**hint):
         print_error(
-            "\n    ".join([f"to use your own {sight['program']}, have this added to the policy of {agent}:", *lines])
+            "\n    ".join([f"to use your own {hint['program']}, have this added to the policy of {agent}:", *lines])
         )

@@ -13,9 +13,9 @@ from .._model.errors import SandboxError
 from .._model.network.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
 from .._model.network.settings import Settings
 from .._model.paths import is_within
-from .._model.plan import Plan
+from .._model.plan import Plan, UserPolicy
 from .._system.checkouts import find_root
-from .._system.user_paths import Terms, UserPaths
+from .._system.user_paths import UserPaths
 
 Answer = dict[str, Any]
 
@@ -29,7 +29,7 @@ def explain(platform: Platform, plan: Plan, target: str, places: UserPaths | Non
     return {**found, "allowed": lent[0] != "hidden", "access": lent[0], "rule": lent[1]} if lent else found
 
 
-def _fate_of_lent(terms: Terms, places: UserPaths, path: str) -> tuple[str, str] | None:
+def _fate_of_lent(terms: UserPolicy, places: UserPaths, path: str) -> tuple[str, str] | None:
     real = os.path.realpath(path)
     if hidden := next((typed for place, typed in places.hidden.items() if is_within(real, place)), None):
         return "hidden", f"files.hide: {hidden}"

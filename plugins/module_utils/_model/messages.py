@@ -13,11 +13,16 @@ from .git import GitMount
 if TYPE_CHECKING:
     from .errors import ErrorCode
 
+Verb = Literal["run", "exec", "query"]
+
 
 class Call(TypedDict):
-    """A client's first message to the helper, on Linux and macOS. The kernel says who sends it."""
+    """A client's first message to the helper, on Linux and macOS. The kernel says who sends it.
 
-    verb: Literal["run", "exec", "query"]
+    Its strings are UTF-8 in any locale, with a lone surrogate for each byte that is not.
+    """
+
+    verb: Verb
     agent: str
     argv: list[str]  # The agent's arguments, the command of `exec`, or the query.
     directory: str

@@ -17,7 +17,7 @@ from .._model.linux.confinement import FENCE, Settings, limit_settings, unit_tex
 from .._platform.linux.limits import unenforceable
 from .._platform.linux.privileged import apparmor, systemd
 from .._platform.linux.resources.units import Manager, UnitFile
-from .._platform.posix import accounts
+from .._platform.posix.privileged import accounts
 from .._system.commands import run
 from .._system.files import remove_if_empty
 from .apparmor_profile import NO_APPARMOR

@@ -11,7 +11,7 @@ from .._engine.reconcile import Reconciler
 from .._model.errors import SandboxError
 from .._model.forbidden import danger
 from .._model.paths import clean_path, is_within
-from .._platform.posix import accounts
+from .._platform.posix.privileged import accounts
 from .._state.manifest import HostManifest
 from .._system.linux.mount_table import mounts_of
 from .._system.trusted_paths import open_trusted

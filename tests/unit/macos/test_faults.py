@@ -8,8 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import running
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import sandbox
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import running, sandbox
 
 
 def test_an_agents_processes_are_ended_though_launchd_keeps_its_job(monkeypatch):

@@ -7,13 +7,13 @@ import subprocess
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged.denials import parse_denial
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged.folders import (
     hand_over,
     put_link,
     put_text,
 )
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged.git_wrapper import wrapper_text
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.reports import parse_denial
 from ansible_collections.aiagent.sandbox.plugins.module_utils._state import log_files
 from hypothesis import given
 from hypothesis import strategies as st

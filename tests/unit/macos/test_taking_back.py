@@ -52,7 +52,7 @@ def test_only_an_entry_that_is_seen_to_be_gone_is_forgotten(tmp_path, monkeypatc
     monkeypatch.setattr(acl, "numbers_of", lambda _agent: [600])
     monkeypatch.setattr(acl, "run_as", Mock(return_value=CompletedProcess([], 1, b"", b"chmod: No ACL present")))
     monkeypatch.setattr(acl, "run", Mock(return_value=CompletedProcess([], int(bool(errors)), listed, errors)))
-    record, access = acl.Given("bot"), acl.Access("/w", "read", "agent-bot", "somebody-who-has-left")
+    record, access = acl.AclRecord("bot"), acl.Access("/w", "read", "agent-bot", "somebody-who-has-left")
     record.note(access)
     with pytest.raises(SandboxError, match=cause) if cause else contextlib.nullcontext():
         record.take_back([access])

@@ -5,7 +5,20 @@ from __future__ import annotations
 import os
 import string
 
+from ..plan import Plan
+
+HEADING = "# Managed by aiagent.sandbox. Edits are undone by the next run.\nabi <abi/3.0>,\n\n"
 PLAIN_BYTES = frozenset(f"{string.ascii_letters}{string.digits}/._-".encode())
+
+
+def profile_text(name: str, rules: list[str]) -> str:
+    body = "".join(f"  {rule},\n" for rule in rules)
+    return f"{HEADING}profile {name} flags=(attach_disconnected, mediate_deleted) {{\n{body}}}\n"
+
+
+def rules_of(plan: Plan) -> list[str]:
+    (stored,) = (spec["content"] for spec in plan["prepare"] if spec["kind"] == "apparmor_profile")
+    return [line[2:-1] for line in stored.splitlines() if line.startswith("  ") and line.endswith(",")]
 
 
 def escape(path: str) -> str:

@@ -20,19 +20,16 @@ HOME_LIBRARY = re.compile(r"/users/[^/]+/library(/|$)")
 
 
 def danger(path: str, mode: str, controller_paths: Iterable[str] = ()) -> str | None:
-    if fault := forbidden.danger(path, mode, controller_paths):
-        return fault
+    if problem := forbidden.danger(path, mode, controller_paths):
+        return problem
     plain = re.sub(r"^/private(?=/|$)", "", path.casefold()) or "/"
     if mode == "hide":
         return None
     for folder, content in NEVER_GRANTED.items():
         if is_within(plain, folder) or is_within(folder, plain):
             return f"would expose {folder}: {content}. Grant only the folders that the agent needs"
-    is_run = (
-        plain == "/users"
-        or HOME_LIBRARY.match(plain)
-        or any(is_within(plain, each) or is_within(each, plain) for each in NEVER_WRITTEN)
-    )
-    if mode == "write" and is_run:
-        return "would let the agent change what the Mac or a person runs. Grant it in files.read, or use a folder under /Users/Shared"
+    is_system = any(is_within(plain, each) or is_within(each, plain) for each in NEVER_WRITTEN)
+    if mode == "write" and (is_system or plain == "/users" or HOME_LIBRARY.match(plain)):
+        remedy = "Grant it in files.read, or use a folder under /Users/Shared"
+        return f"would let the agent change what the Mac or a person runs. {remedy}"
     return forbidden.danger(plain, mode)

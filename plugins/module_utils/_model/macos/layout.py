@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import plistlib
+import re
 
 from .. import layout
 from ..host import HOST_PATHS
@@ -22,8 +23,17 @@ IDS = range(600, 600 + BLOCKS)
 
 
 def real(path: str) -> str:
-    """Of one of our own paths. Seatbelt knows no links, and /var is one."""
+    """Return the real form of one of our own paths. Seatbelt follows no links, and /var is one."""
     return f"/private{path}"
+
+
+def with_actual_folders(text: str, folders: dict[str, str]) -> str:
+    """Replace each of these paths in an administrator's text, where it is a whole path or the start of one.
+
+    A policy names /sandbox/home and its like on every platform, and a Mac cannot mount anything there.
+    """
+    any_folder = "|".join(map(re.escape, folders))
+    return re.sub(rf"(?<![\w./-])({any_folder})(?![\w.-])", lambda found: folders[found[1]], text)
 
 
 def ports_of(number: int) -> PortBlock:
@@ -69,29 +79,17 @@ def shared_jobs() -> list[ResourceSpec]:
 
 
 def service_job(agent: str) -> ResourceSpec:
-    return _job(
-        service_label(agent),
-        "service.fence",
-        ["_serve", agent],
-        loaded=False,
-        KeepAlive={"SuccessfulExit": False},
-        ExitTimeOut=20,
-    )
+    keys = {"KeepAlive": {"SuccessfulExit": False}, "ExitTimeOut": 20}
+    return _job(service_label(agent), "service.fence", ["_serve", agent], False, **keys)
 
 
 def _gateway_job(instance: str, number: int) -> ResourceSpec:
     """launchd holds the ports from boot on, so that no other account can take them while the gateway sleeps."""
-    ports = [
-        {"SockFamily": "IPv4", "SockNodeName": LOCAL, "SockServiceName": str(port)} for port in ports_of(number).ports
-    ]
+    block = ports_of(number).ports
+    ports = [{"SockFamily": "IPv4", "SockNodeName": LOCAL, "SockServiceName": str(port)} for port in block]
     sockets = {"Calls": {"SockPathName": gateway_socket(instance), "SockPathMode": 0o600}, "Ports": ports}
-    return _job(
-        gateway_label(instance),
-        "network.gateway",
-        ["_gateway", instance, str(number)],
-        Sockets=sockets,
-        ThrottleInterval=1,
-    )
+    words = ["_gateway", instance, str(number)]
+    return _job(gateway_label(instance), "network.gateway", words, Sockets=sockets, ThrottleInterval=1)
 
 
 def instance_resources(instance: str, account: str, number: int, folder: str) -> list[ResourceSpec]:
@@ -99,9 +97,7 @@ def instance_resources(instance: str, account: str, number: int, folder: str) ->
     return [
         {"kind": "account", "name": account, "number": number, "home": home, "control": "account.unprivileged"},
         {"kind": "gate", "path": folder, "gid": number, "control": "files.private"},
-        *(
-            {"kind": "agent_directory", "path": path, "uid": number, "gid": number, "control": "files.private"}
-            for path in (home, data)
-        ),
+        {"kind": "agent_directory", "path": home, "uid": number, "gid": number, "control": "files.private"},
+        {"kind": "agent_directory", "path": data, "uid": number, "gid": number, "control": "files.private"},
         _gateway_job(instance, number),
     ]

@@ -114,7 +114,7 @@ RULES = {
     ),
 }
 # The same for a rule whose value is a Filter.
-FILTER_RULES = {
+FILTER_RULES: dict[str, tuple[str, ...]] = {
     "hide": (f"(deny {READING} {WRITING} {{value}} {{message}})",),
     "pin": ("(deny file-write-unlink {value} {message})",),
 }
@@ -184,33 +184,22 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
-def rules_text(tag: str, rules: Sequence[Rule], first: int = 0, inline: bool = False) -> str:
-    """With `first`, text to append to a profile that has that many rules. Comments hold the values, for readers."""
-    lines = []
-    for position, (kind, value) in enumerate(rules, first):
-        terms = [_quoted(text) if inline else f'(param "{name}")' for name, text in _parameters(position, kind, value)]
-        if isinstance(value, Filter):
-            lines += [
-                "",
-                *(form.format(value=value.text(iter(terms)), message=_message(tag)) for form in FILTER_RULES[kind]),
-            ]
-        else:
-            lines += [
-                "",
-                f"; {kind} {json.dumps(value)}",
-                *(form.format(value=terms[0], message=_message(tag)) for form in RULES[kind]),
-            ]
-    return "\n".join([*lines, "", ENDING])
-
-
 def profile_text(tag: str, rules: Sequence[Rule], inline: bool = False) -> str:
-    """`tag` marks the profile's denials in the unified log. With `inline` it needs no parameters, for people to use by hand."""
-    return HEADING + BASE.format(message=_message(tag)) + rules_text(tag, rules, inline=inline)
-
-
-def extended(profile: str, count: int, tag: str, new_tag: str, more: Sequence[Rule]) -> str:
-    """A profile that has `count` rules, under another tag and with more of them."""
-    return profile.replace(_message(tag), _message(new_tag)) + rules_text(new_tag, more, count)
+    """`tag` marks the profile's denials in the unified log. With `inline` it needs no parameters, for use by hand."""
+    message = _message(tag)
+    text = HEADING + BASE.format(message=message)
+    for position, (kind, value) in enumerate(rules):
+        parameters = _parameters(position, kind, value)
+        terms = [_quoted(literal) if inline else f'(param "{name}")' for name, literal in parameters]
+        if isinstance(value, Filter):
+            forms, term = FILTER_RULES[kind], value.text(iter(terms))
+            text += "\n"
+        else:
+            forms, term = RULES[kind], terms[0]
+            # The comment gives a reader the parameter's value.
+            text += f"\n; {kind} {json.dumps(value)}\n"
+        text += "".join(form.format(value=term, message=message) + "\n" for form in forms)
+    return f"{text}\n{ENDING}"
 
 
 def parameter_options(rules: Sequence[Rule]) -> list[str]:

@@ -8,6 +8,7 @@ import select
 import signal
 import socket
 
+from ..._broker.run import require_confined
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.results import CheckResult
@@ -18,12 +19,12 @@ from ..._state.service_record import SERVICE_VARIABLES, record_path, stamp, star
 from ..._state.state_file import write_record
 from ..._system.exits import print_error
 from ..._system.posix import wire
-from ..posix.accounts import find_user
+from ..posix.privileged.accounts import find_user
 from .network import gateway_control
 from .privileged import confinement_check
 from .privileged.mask_watcher import MaskWatcher
 from .privileged.mounting import OpenMounts
-from .privileged.sandbox import Sandbox, require
+from .privileged.sandbox import Sandbox
 from .privileged.tiers.hooks import hooks_for
 from .resources.units import own_drop_ins
 
@@ -51,7 +52,7 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
             bool(account and sandbox.process.ids() == {account.pw_uid}),
             "it runs as the gateways' account",
         )
-        require(
+        require_confined(
             [
                 is_own,
                 *confinement_check.check_isolation(sandbox.process),
@@ -77,8 +78,8 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
             )
         launch, started_with = plan["launch"], stamp(plan)
         tier = hooks_for(launch)
-        sandbox.require_confinement(launch)
-        require([*confinement_check.check_profile(launch), *confinement_check.check_disk(launch)])
+        require_confined(sandbox.check_for_admission(launch))
+        require_confined([*confinement_check.check_profile(launch), *confinement_check.check_disk(launch)])
         with OpenMounts(launch["view"], launch["id"]) as view:
             view.attach(sandbox.pid, tier)
         variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}

@@ -22,9 +22,8 @@ from ..._system.files import read_text
 from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
-from ..posix import accounts
 from . import gpu, limits
-from .privileged import apparmor, idmap
+from .privileged import accounts, apparmor, idmap
 
 Facts = dict[str, Any]
 

@@ -7,7 +7,7 @@ from ..._model.layout import account_name
 from ..._model.results import CheckResult
 from ..._state.manifest import Manifest
 from ..._system.posix.locks import is_root
-from ..posix.accounts import is_taken as is_id_taken
+from ..posix.privileged.accounts import is_taken as is_id_taken
 from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
 from .facts import gather as gather_facts

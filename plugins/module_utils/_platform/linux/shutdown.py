@@ -17,7 +17,7 @@ from ..._state.service_record import record_path
 from ..._system.commands import run
 from ..._system.files import read_text, unlink
 from ..._system.linux.processes import status_of
-from ..posix.accounts import find_user
+from ..posix.privileged.accounts import find_user
 from .privileged import systemd
 
 DYING_SECONDS = 5

@@ -1,4 +1,4 @@
-"""What a Mac does once after each boot. Every launch loads its own anchor too, so none depends on this coming first."""
+"""What a Mac does once after each boot. Every launch loads its own pf anchor too, so none waits for this."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ from ..._model.errors import SandboxError
 from ..._state.manifest import Manifest, agent_names, host_lock
 from ..._system.exits import print_error
 from .network import reconcile_network
-from .running import end_deserted
+from .privileged.running import end_orphaned
 
 SETTLE_SECONDS = 60
 
 
 def restore_networks() -> None:
     with host_lock():
-        end_deserted()
+        end_orphaned()
         for name in agent_names():
             try:
                 reconcile_network(name, Manifest(name).current)

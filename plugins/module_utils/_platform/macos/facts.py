@@ -8,34 +8,31 @@ import re
 import stat
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
 
 from ..._engine.program import installed_digest
 from ..._model import layout
 from ..._model.errors import SandboxError
+from ..._model.facts import AccountFacts, AgentFacts, ClosedFolder, DeveloperTools, MacFacts, PathFacts, PathOwner
 from ..._state.instances import reserved_ids
 from ..._state.manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..._system.commands import output, run
 from ..._system.macos.libsystem import spelled_as_stored
 from ..._system.trusted_paths import MAX_LINKS, only_root_replaces
-from ..posix.accounts import MARK
-from . import accounts
-from .privileged import acl, pf
-
-Facts = dict[str, Any]
+from ..posix.privileged.accounts import MARK
+from .privileged import accounts, acl, pf
 
 # wheel and admin
 ADMINISTRATORS = (0, 80)
 
 
-def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
+def gather(paths_by_agent: dict[str, list[str]]) -> MacFacts:
     manifests = {name: Manifest(name) for name in agent_names()}
     free_ids, recorded_gateway = accounts.free_ids(reserved_ids(list(manifests.values()))), HostManifest().gateway_id
-    gateway = {
+    gateway: AccountFacts = {
         "id": recorded_gateway or next(free_ids),
         "collision": accounts.collision(layout.GATEWAY_ACCOUNT, recorded_gateway),
     }
-    agents = {}
+    agents: dict[str, AgentFacts] = {}
     for name, paths in paths_by_agent.items():
         recorded = manifests[name].account_id if name in manifests else None
         number = recorded or next(free_ids)
@@ -57,8 +54,8 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     }
 
 
-def developer_tools() -> Facts | None:
-    """Without them /usr/bin/python3 is a stub, which would open a window that offers them."""
+def developer_tools() -> DeveloperTools | None:
+    """Return None if they are missing. /usr/bin/python3 is then a stub, which would open a window that offers them."""
     folder = output("xcode-select", "-p", check=False).strip()
     if not os.path.exists(f"{folder}/usr/bin/python3") or not folder:
         return None
@@ -70,37 +67,38 @@ def developer_tools() -> Facts | None:
         "folder": folder,
         # Xcode's tools also load what lies around that folder.
         "bundle": re.sub(r"(?<=\.app)/.*", "", folder),
-        "not_roots": next((place for path in (folder, python) for place in _not_roots(spelled_as_stored(path))), None),
+        "not_roots": next(
+            (place for path in (folder, python) for place in _replaceable(spelled_as_stored(path))), None
+        ),
         "python": python,
         "sdk": output("xcrun", "--show-sdk-path", check=False).strip(),
     }
 
 
-def _not_roots(path: str) -> Iterator[str]:
-    """What somebody who is no administrator may own or change, of a path and the folders above it."""
+def _replaceable(path: str) -> Iterator[str]:
+    """Yield the path, and each folder above it, if somebody who is no administrator owns it or may change it."""
     while path != "/":
         found = os.lstat(path)
-        if found.st_uid or found.st_mode & (
-            stat.S_IWOTH if found.st_gid in ADMINISTRATORS else stat.S_IWOTH | stat.S_IWGRP
-        ):
+        open_to_others = stat.S_IWOTH if found.st_gid in ADMINISTRATORS else stat.S_IWOTH | stat.S_IWGRP
+        if found.st_uid or found.st_mode & open_to_others:
             yield path
         path = os.path.dirname(path)
 
 
 def resolve(path: str) -> tuple[str, list[str]]:
-    """The real path, and root's own links on the way. A profile holds the result, so no later link can change it."""
-    here, pending, steady = "/", path.split("/")[::-1], True
+    """Return the real path, and root's links on the way. A profile holds the result, so no later link changes it."""
+    here, pending, is_roots = "/", path.split("/")[::-1], True
     links: list[str] = []
     while pending:
         if (name := pending.pop()) in ("", "."):
             continue
         step = os.path.normpath(os.path.join(here, name))
         found = os.lstat(step)
-        steady = steady and only_root_replaces(os.lstat(here), found)
+        is_roots = is_roots and only_root_replaces(os.lstat(here), found)
         if not stat.S_ISLNK(found.st_mode):
             here = step
             continue
-        if not steady or len(links) >= MAX_LINKS:
+        if not is_roots or len(links) >= MAX_LINKS:
             raise SandboxError(
                 f"{step} is a link that someone other than root can change, or a loop. Name the real path instead."
             )
@@ -113,7 +111,7 @@ def resolve(path: str) -> tuple[str, list[str]]:
     return stored, links
 
 
-def _owner(found: os.stat_result) -> Facts:
+def _owner(found: os.stat_result) -> PathOwner:
     try:
         user = pwd.getpwuid(found.st_uid)
     except KeyError:
@@ -126,20 +124,20 @@ def _owner(found: os.stat_result) -> Facts:
     }
 
 
-def _describe(path: str, number: int) -> Facts:
+def _describe(path: str, number: int) -> PathFacts:
     try:
         real, links = resolve(path)
     except (FileNotFoundError, NotADirectoryError):
-        return {
-            "type": "missing",
-            "path": os.path.join(_describe(os.path.dirname(path), number)["path"], os.path.basename(path)),
-        }
+        folder, name = os.path.split(path)
+        return {"type": "missing", "path": os.path.join(_describe(folder, number)["path"], name)}
     except (SandboxError, OSError) as error:
         return {"type": "refused", "path": path, "cause": str(error)}
     found = os.lstat(real)
-    closed = [{"path": folder, "owner": _owner(os.lstat(folder))} for folder, _uid in acl.closed_above(real)]
+    closed: list[ClosedFolder] = [
+        {"path": folder, "owner": _owner(os.lstat(folder))} for folder, _uid in acl.closed_above(real)
+    ]
     return {
-        "type": {stat.S_IFDIR: "folder", stat.S_IFREG: "file"}.get(stat.S_IFMT(found.st_mode), "special"),
+        "type": "folder" if stat.S_ISDIR(found.st_mode) else "file" if stat.S_ISREG(found.st_mode) else "special",
         "path": real,
         "links": links,
         "owner": _owner(found),

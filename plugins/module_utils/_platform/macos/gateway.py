@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import select
 
+from ..._broker.run import require_confined
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
-from ..._model.macos import seatbelt
+from ..._model.plan import mac_launch
 from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import LogWriter, gateway_log
 from ..._state.manifest import HostManifest, Manifest
 from ..._system.macos.libsystem import launchd_sockets
 from .output import drain, keep_log
-from .privileged.sandbox import Sandbox
+from .privileged.sandbox import Sandbox, check_seatbelt
 
 
 def serve(instance: str, number: int) -> int:
@@ -25,27 +26,23 @@ def serve(instance: str, number: int) -> int:
     try:
         if len(sockets) != 1 + len(ports := names.ports_of(number).ports):
             raise SandboxError(f"another program holds one of its ports, {ports[0]} to {ports[-1]}.")
-        # In this order: a deploy that finds no record knows that these orders will come from its new plan.
-        with Sandbox(agent=agent, purpose="gateway", serves=instance) as sandbox:
+        # The record comes before the plan is read: if a deploy finds no record, this will read the new plan.
+        with Sandbox(agent, "gateway", {"serves": instance}) as sandbox:
             manifest, account = Manifest.of_deployed(agent), HostManifest().gateway_id
             if not account or not manifest.plans:
                 raise SandboxError("it is not deployed.")
-            launch = manifest.plans[-1]["launch"]
-            rules = [
-                *launch["system_rules"],
-                ("internet", "*:*"),
-                ("calls", names.real(names.gateway_socket(instance))),
-            ]
-            profile = seatbelt.profile_text("agent-sandbox-gateway", rules)
-            sandbox.start(
-                profile, rules, launch["python"], [account], [os.open(os.devnull, os.O_RDONLY), theirs, theirs], sockets
-            )
-            sandbox.require_fence()
-            sandbox.release(gateway=loopback_gateway_config(instance, manifest.current), sockets=sockets, number=number)
+            launch = mac_launch(manifest.plans[-1])
+            control_socket = names.real(names.gateway_socket(instance))
+            rules = [*launch["system_rules"], ("internet", "*:*"), ("calls", control_socket)]
+            streams = [os.open(os.devnull, os.O_RDONLY), theirs, theirs]
+            sandbox.start("agent-sandbox-gateway", rules, launch["python"], [account], streams, sockets)
+            require_confined([check_seatbelt(sandbox.pid)])
+            config = loopback_gateway_config(instance, manifest.current)
+            sandbox.release({"gateway": config, "sockets": sockets, "number": number})
             keep_log(sandbox, output, log)
     except (SandboxError, OSError) as error:
         log.write(f"refusing to start the gateway of {instance}: {error}")
-        # Or those who wait would hang, and have launchd start this again and again.
+        # Otherwise the waiting clients would hang, and launchd would start this again and again.
         for listener in select.select(listeners, [], [], 0)[0]:
             listener.accept()[0].close()
         return 1

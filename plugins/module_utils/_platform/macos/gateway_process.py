@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import signal
 import socket
-from typing import Any
 
 from ..._gateway.loop import READ
 from ..._gateway.process import Daemon
 from ..._gateway.upstream import is_own
 from ..._model.macos import layout
+from ..._model.macos.stub_config import MacGatewayConfig
 
 
-def serve(root: socket.socket, orders: dict[str, Any]) -> int:
-    daemon, (calls, *ports) = (
-        Daemon(orders["gateway"], None, is_own),
-        (socket.socket(fileno=fd) for fd in orders["sockets"]),
-    )
-    daemon.serve_calls(calls)
+def serve(root: socket.socket, config: MacGatewayConfig) -> int:
+    daemon = Daemon(config["gateway"], None, is_own)
+    control, *ports = (socket.socket(fileno=fd) for fd in config["sockets"])
+    daemon.serve_calls(control)
     for listener in ports:
-        daemon.gateway.serve_port_block(listener, layout.ports_of(orders["number"]))
+        daemon.gateway.serve_port_block(listener, layout.ports_of(config["number"]))
     # Root's end only ever asks it to stop, or dies.
     daemon.gateway.loop.watch(root, READ, lambda _events: signal.raise_signal(signal.SIGTERM))
     return daemon.run()

@@ -1,4 +1,4 @@
-"""Carries the output of a sandbox that launchd's job holds to its log."""
+"""Copies the output of a service's or a gateway's sandbox to its log."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ STOP_SECONDS = 10
 
 
 def keep_log(sandbox: Sandbox, output: int, log: LogWriter) -> int | None:
-    """Until the sandbox ends, or has had its time after launchd's TERM. Returns the command's wait status."""
+    """Log the output until the sandbox ends, or until some time after launchd's TERM. Return the wait status."""
     deadline = float("inf")
 
     def stop(number: int, _frame: object) -> None:
@@ -28,15 +28,15 @@ def keep_log(sandbox: Sandbox, output: int, log: LogWriter) -> int | None:
         readable = select.select([output, sandbox.channel.fileno()], [], [], STOP_SECONDS / 2)[0]
         if output in readable:
             log.feed(os.read(output, 1 << 16))
-        if sandbox.channel.fileno() in readable and (
-            (status := wire.next_status(sandbox.channel)) is None or not os.WIFSTOPPED(status)
-        ):
-            return status
+        if sandbox.channel.fileno() in readable:
+            status = wire.next_status(sandbox.channel)
+            if status is None or not os.WIFSTOPPED(status):
+                return status
     return None
 
 
 def drain(output: int, log: LogWriter) -> None:
-    """Once every writer but this process is dead."""
+    """Log the rest of the output. Call this once every writer but this process is dead."""
     while select.select([output], [], [], 0)[0] and (data := os.read(output, 1 << 16)):
         log.feed(data)
     log.feed(b"")

@@ -7,27 +7,22 @@ from ..._model.macos import layout as names
 from ..._state.log_files import gateway_lines, service_lines, show_logs
 from ..._system.files import remove_if_empty, unlink
 from ..._system.posix.locks import is_root
-from ..posix.accounts import is_taken as is_id_taken
+from ..posix.privileged.accounts import is_taken as is_id_taken
 from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
-from .accounts import numbers_of
 from .facts import gather as gather_facts
-from .network import gateway_is_running, network_error, reconcile_network, renew_helpers
+from .grants import revoke_leftover_access
+from .network import network_error, reconcile_network, renew_helpers
+from .path_access import path_access
 from .privileged import acl, pf
-from .privileged.acl import revoke_leftover_access
+from .privileged.accounts import numbers_of
+from .privileged.denials import file_refusals
 from .privileged.inspector import process_snapshot
+from .privileged.running import end_orphaned, gateway_is_running
 from .proof.prover import proving
-from .reports import file_refusals, path_access
 from .resources import new_builder
-from .running import (
-    check_live_confinement,
-    end_at_once,
-    end_deserted,
-    end_runs,
-    has_processes,
-    stop_everything,
-)
 from .service import restart_services
+from .shutdown import check_live_confinement, end_at_once, end_runs, has_processes, stop_everything
 
 __all__ = [
     "account_name",
@@ -61,13 +56,13 @@ __all__ = [
 
 
 def release(name: str | None) -> None:
-    end_deserted()
+    end_orphaned()
     if name:
-        acl.Given(name).take_back(acl.Given(name).entries())
+        acl.AclRecord(name).take_back(acl.AclRecord(name).entries())
         for number in numbers_of(name):
             pf.forget(number)
     else:
-        pf.let_go()
+        pf.release_reference()
         unlink(names.LAUNCHD_LOG)
         remove_if_empty(names.RUNS)
 

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from ..._engine.builder import Builder, Kinds, Secrets, ServiceManager
-from .accounts import Account
-from .launchd import Job
-from .privileged import acl
-from .privileged.folders import AgentDirectory, Gate
+from .grants import Grant, OnlyGrants
+from .privileged.instances import KINDS
 from .privileged.profile_file import Profile
 
 
@@ -15,12 +13,4 @@ def new_builder(bundle: str | None = None, secrets: Secrets | None = None) -> Bu
 
 
 def resource_kinds(builder: Builder) -> Kinds:
-    return {
-        "account": Account,
-        "acl": acl.Grant,
-        "agent_directory": AgentDirectory,
-        "gate": Gate,
-        "launchd_job": Job,
-        "only_acls": acl.OnlyGrants,
-        "seatbelt_profile": Profile,
-    }
+    return {**KINDS, "acl": Grant, "only_acls": OnlyGrants, "seatbelt_profile": Profile}

@@ -6,6 +6,7 @@ import os
 import signal
 import time
 
+from ..._broker.run import require_confined, require_in_force
 from ..._model.errors import SandboxError
 from ..._model.macos import layout
 from ..._state.log_files import LogWriter, service_log
@@ -14,11 +15,12 @@ from ..._state.service_record import SERVICE_VARIABLES, admission_record, record
 from ..._state.state_file import write_record
 from ..._system.exits import OWN_FAILURE
 from ..._system.files import unlink
-from . import launchd
 from .output import drain, keep_log
-from .privileged.launch import Furnishing, Identity
-from .privileged.sandbox import START_SECONDS, Sandbox
-from .running import end_deserted
+from .privileged import launchd
+from .privileged.instances import Identity
+from .privileged.launch import Launcher
+from .privileged.running import end_orphaned
+from .privileged.sandbox import START_SECONDS, Sandbox, check_seatbelt
 
 
 def serve(name: str) -> int:
@@ -34,13 +36,16 @@ def serve(name: str) -> int:
         plan = manifest.startable_plan()
         if not plan["service"]:
             raise SandboxError("its policy has no service.")
-        end_deserted()
-        with Sandbox(agent=name, purpose="service", generation=plan["generation"]) as sandbox:
-            record["stamp"], furnishing = stamp(plan), Furnishing(plan, Identity.of_service(plan), sandbox)
-            furnishing.variables = {**SERVICE_VARIABLES, **furnishing.variables}
-            furnishing.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])
+        end_orphaned()
+        with Sandbox(name, "service", {"generation": plan["generation"]}) as sandbox:
+            record["stamp"] = stamp(plan)
+            launcher = Launcher(plan, Identity.of_service(plan), sandbox)
+            launcher.variables = {**SERVICE_VARIABLES, **launcher.variables}
+            launcher.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])
             record["starts"] = start_times(name)
-            furnishing.admit(furnishing.command(), job_signals=[signal.SIGTERM])
+            require_confined([check_seatbelt(sandbox.pid)])
+            require_in_force(plan)
+            launcher.admit(launcher.command(), job_signals=[signal.SIGTERM])
             write_record(record_path(name), record)
             status = keep_log(sandbox, output, log)
     except (SandboxError, OSError) as error:
@@ -50,7 +55,7 @@ def serve(name: str) -> int:
         return OWN_FAILURE
     drain(output, log)
     code = os.waitstatus_to_exitcode(signal.SIGKILL if status is None else status)
-    log.write(f"{name} ended with {f'status {code}' if code >= 0 else f'signal {-code}'}.")
+    log.write(f"{name} ended with status {code}." if code >= 0 else f"{name} ended with signal {-code}.")
     write_record(record_path(name), {**record, "finished": code == 0})
     return code if code >= 0 else 128 - code
 
@@ -68,6 +73,8 @@ def restart_services(agents: list[str]) -> dict[str, str]:
     for name in (name for name in agents if name not in causes):
         while not (record := admission_record(name)) and time.monotonic() < deadline and not Manifest(name).is_halted:
             time.sleep(0.02)
-        if cause := record.get("refused") if record else f"it never reached the launcher. See {layout.LAUNCHD_LOG}.":
-            causes[name] = cause
+        if not record:
+            causes[name] = f"it never reached the launcher. See {layout.LAUNCHD_LOG}."
+        elif record.get("refused"):
+            causes[name] = record["refused"]
     return causes

@@ -1,200 +1,97 @@
-"""The worker that handles a person's files for one run, with that person's rights and no more.
-
-It is the helper's child, not the caller's, so it brings the agent's commits home even after the terminal has gone.
-"""
+"""The checkout worker's own code, which runs as the person. privileged/worker_process.py starts it."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import signal
 import socket
-import time
 from collections.abc import Callable
 from typing import Protocol
 
-from ..._broker.worker_messages import (
-    LONGEST_MESSAGE,
-    BadMessage,
-    Closing,
-    EndRun,
-    Failure,
-    Message,
-    NewMatches,
-    Opening,
-    Scope,
-    decode,
-    encode,
-)
 from ..._git.checkout_session import CheckoutSession
-from ..._model import layout
 from ..._model.errors import SandboxError
+from ..._model.messages import CheckoutClosed, CheckoutReady, EndRun, NewMatches, WorkerFailed, WorkerMessage
 from ..._system.commands import ENVIRONMENT
 from ..._system.posix import wire
-from ..._system.posix.wire import GIT_VARIABLES, Call
-from ..._system.user_paths import Terms, UserPaths
-from .privileged.locations import locate
-from .privileged.person import Person, become
-
-# How long root waits for the worker to prepare a checkout, and to hand its commits back.
-OPENING_SECONDS, CLOSING_SECONDS = 300, 600
-# How long it waits for the rest of a message that has begun during the run.
-MESSAGE_SECONDS = 10
-ENDED, KILLED = b"e", b"k"
+from .privileged.worker_process import ENDED, KILLED, WorkerJob
 
 
 class Watcher(Protocol):
-    """Notices new matches of `files.hide`, on a platform that can cover them in a running sandbox. See MatchWatcher."""
+    """Notices new matches of `files.hide`, on a platform that can mask them in a running sandbox. See MatchWatcher."""
 
     def watch(self, folder: str) -> None: ...
 
     def report_until_readable(
-        self, channel: socket.socket, visit: CheckoutSession, report: Callable[[list[str]], None]
+        self, channel: socket.socket, session: CheckoutSession, report: Callable[[list[str]], None], /
     ) -> None: ...
 
 
-class CheckoutWorker:
-    """Root's end of the worker, which sends an Opening before the run, NewMatches during it and a Closing after it."""
-
-    def __init__(
-        self, person: Person, terms: Terms, call: Call, inside: str = layout.INSIDE_GIT, watcher: Watcher | None = None
-    ) -> None:
-        """Raises SandboxError, and starts nothing, if the caller's folder may not be shared. `inside` is as for Visit."""
-        with person.impersonated():
-            places = UserPaths(call.agent, terms, person.home)
-            self.locations = locate(places, call.directory, call.variables.get("PWD", ""))
-        self._person, self._scope = person, Scope(places, self.locations.root, inside)
-        self._has_failed = False
-        self.channel, theirs = socket.socketpair()
-        self._pid = os.fork()
-        if self._pid == 0:
-            try:
-                os.dup2(theirs.detach(), 3, inheritable=False)
-                os.closerange(4, os.sysconf("SC_OPEN_MAX"))
-                become(person)
-                _work(socket.socket(fileno=3), person, terms, call, self._scope, watcher)
-            finally:
-                os._exit(0)
-        theirs.close()
-
-    def receive(self, seconds: float) -> Message:
-        """Returns the next message, checked. Nothing is read ahead, so `channel` can be watched with select().
-
-        Raises SandboxError if the worker has failed, died, taken too long or sent something unsound.
-        """
-        self._has_failed = True
-        try:
-            data = wire.read_frame(self.channel, LONGEST_MESSAGE, seconds)
-        except wire.TooLong as error:
-            raise BadMessage(f"{error.length} bytes at once, and the limit is {LONGEST_MESSAGE}") from None
-        except TimeoutError:
-            raise SandboxError("the process that looks after your checkout took too long, and was ended.") from None
-        except (EOFError, OSError):
-            raise SandboxError("the process that looks after your checkout was killed.") from None
-        with self._person.impersonated():
-            message = decode(data, self._scope)
-        if isinstance(message, Failure):
-            raise SandboxError(message.reason)
-        self._has_failed = False
-        return message
-
-    def opening(self) -> Opening:
-        """Waits until the checkout is ready."""
-        message = self.receive(OPENING_SECONDS)
-        if not isinstance(message, Opening):
-            raise BadMessage("something out of turn")
-        return message._replace(notes=self.locations.notes + message.notes)
-
-    def new_matches(self) -> list[str]:
-        """Read what the worker has to say during the run. Raises SandboxError if the run must end."""
-        try:
-            message = self.receive(MESSAGE_SECONDS)
-        except SandboxError as error:
-            raise SandboxError(f"{error} The next run there recovers the agent's commits.") from None
-        if isinstance(message, EndRun):
-            raise SandboxError(message.reason)
-        if not isinstance(message, NewMatches):
-            raise BadMessage("something out of turn")
-        return message.paths
-
-    def finish(self, killed: bool) -> list[str]:
-        """Ends the worker, once nothing of the run is left. Returns what to tell the person."""
-        with contextlib.suppress(OSError):
-            self.channel.sendall(KILLED if killed else ENDED)
-        try:
-            # Whoever called receive() has told of a failure already.
-            return [] if self._has_failed else self._last_notes()
-        finally:
-            self.channel.close()
-            self._kill()
-
-    def _last_notes(self) -> list[str]:
-        deadline, notes = time.monotonic() + CLOSING_SECONDS, []
-        try:
-            while not isinstance(message := self.receive(deadline - time.monotonic()), Closing):
-                # The run ended before it began, so these were never shown.
-                if isinstance(message, Opening):
-                    notes = message.notes
-        except SandboxError as error:
-            return [*notes, f"{error} The next run there recovers the agent's commits."]
-        return notes + message.notes
-
-    def _kill(self) -> None:
-        os.kill(self._pid, signal.SIGKILL)
-        # A process that is stuck in a file system cannot die yet, and root does not wait for that.
-        deadline = time.monotonic() + 1
-        while not os.waitpid(self._pid, os.WNOHANG)[0] and time.monotonic() < deadline:
-            time.sleep(0.0002)
-
-
-def _work(
-    channel: socket.socket, person: Person, terms: Terms, call: Call, scope: Scope, watcher: Watcher | None
-) -> None:
+def work(job: WorkerJob, new_watcher: Callable[[], Watcher] | None = None) -> None:
     # At shutdown, it still has commits to save.
     signal.signal(signal.SIGTERM, lambda _number, _frame: None)
-    os.umask(call.umask)
+    os.umask(job.call["umask"])
     os.environ.clear()
-    os.environ.update({name: value for name, value in call.variables.items() if name in GIT_VARIABLES})
-    os.environ.update(HOME=person.home, PATH=f"/usr/local/bin:{ENVIRONMENT['PATH']}", LC_ALL=ENVIRONMENT["LC_ALL"])
+    os.environ.update({name: value for name, value in job.call["variables"].items() if name in wire.GIT_VARIABLES})
+    os.environ.update(HOME=job.person.home, PATH=f"/usr/local/bin:{ENVIRONMENT['PATH']}", LC_ALL=ENVIRONMENT["LC_ALL"])
     try:
-        _look_after(channel, terms, call, scope, watcher)
+        _share_checkout(job, new_watcher() if new_watcher else None)
     except (SandboxError, OSError) as error:
-        _send(channel, Failure(str(error)))
+        _send(job.channel, WorkerFailed(_sendable(str(error))))
     except Exception as error:
-        _send(channel, Failure(f"looking after the checkout failed: {error!r}"))
+        _send(job.channel, WorkerFailed(f"looking after the checkout failed: {error!r}"))
 
 
-def _look_after(channel: socket.socket, terms: Terms, call: Call, scope: Scope, watcher: Watcher | None) -> None:
-    search_path = scope.places.search_path(call.variables.get("PATH", ""))
+def _share_checkout(job: WorkerJob, watcher: Watcher | None) -> None:
+    channel, scope = job.channel, job.scope
+    search_path = scope.paths.search_path(job.call["variables"].get("PATH", ""))
     if not scope.root:
-        _send(channel, Opening(mounts=[], hidden=[], git_config=[], git_dirs={}, search_path=search_path, notes=[]))
+        _send(channel, CheckoutReady([], [], [], {}, search_path, notes=[], tracked=[], repositories=[]))
         _wait_for_end(channel)
-        _send(channel, Closing([]))
+        _send(channel, CheckoutClosed([]))
         return
-    visit = CheckoutSession(
+    session = CheckoutSession(
         scope.root,
-        agent=call.agent,
-        private_git=terms["git"] == "private",
-        hide=terms["patterns"],
+        agent=job.call["agent"],
+        private_git=job.policy["git"] == "private",
+        hide=job.policy["patterns"],
         inside=scope.inside,
-        is_shareable=scope.places.is_shareable,
-        listed=scope.places.hidden,
+        is_shareable=scope.paths.is_shareable,
+        listed=scope.paths.hidden,
         on_folder=watcher.watch if watcher else None,
     )
-    ready = visit.begin()
-    opening = Opening(ready.mounts, ready.hidden, ready.git_config, visit.git_dirs(), search_path, ready.notes)
-    if not scope.inside:
-        opening = opening._replace(tracked=visit.tracked_matches(), repositories=sorted(visit.search.repositories))
-    _send(channel, opening)
+    begun = session.begin()
+    ready = CheckoutReady(
+        mounts=begun.mounts,
+        hidden=begun.hidden,
+        git_config=begun.git_config,
+        git_dirs=session.git_dirs(),
+        search_path=search_path,
+        notes=list(map(_sendable, begun.notes)),
+        tracked=[] if scope.inside else session.tracked_matches(),
+        repositories=[] if scope.inside else sorted(session.search.repositories),
+    )
+    _send(channel, ready)
     try:
         if watcher:
-            watcher.report_until_readable(channel, visit, lambda paths: _send(channel, NewMatches(paths)))
+            watcher.report_until_readable(channel, session, lambda paths: _send(channel, NewMatches(paths)))
     except (SandboxError, OSError) as error:
-        _send(channel, EndRun(str(error)))
-    _send(channel, Closing(visit.end(killed=_wait_for_end(channel) != ENDED)))
+        _send(channel, EndRun(_sendable(str(error))))
+    notes = session.end(killed=_wait_for_end(channel) != ENDED)
+    _send(channel, CheckoutClosed(list(map(_sendable, notes))))
 
 
-def _send(channel: socket.socket, message: Message) -> None:
+def _sendable(note: str) -> str:
+    """A note can quote what the agent wrote, and root refuses any string with a NUL."""
+    return note.replace("\0", "\\x00")
+
+
+def encode(message: WorkerMessage) -> bytes:
+    return json.dumps([type(message).__name__, message]).encode()
+
+
+def _send(channel: socket.socket, message: WorkerMessage) -> None:
     # If root has gone, the commits must still be handed back.
     with contextlib.suppress(OSError):
         channel.sendall(wire.frame(encode(message)))

@@ -29,7 +29,7 @@ def peer_uid(channel: socket.socket) -> int:
 
 
 def launchd_sockets(name: str) -> list[socket.socket]:
-    """Those under `name` in the Sockets of this process's job."""
+    """Return the sockets under `name` in the Sockets of this process's job."""
     descriptors, count = ctypes.POINTER(ctypes.c_int)(), ctypes.c_size_t()
     if error := library().launch_activate_socket(name.encode(), ctypes.byref(descriptors), ctypes.byref(count)):
         raise SandboxError(f"launchd holds no socket {name} for this job: {os.strerror(error)}.")
@@ -44,7 +44,7 @@ def is_sandboxed(pid: int) -> bool:
 
 
 def spelled_as_stored(path: str) -> str:
-    """The real path of something that exists. Unlike Python's, this also mends the case and the form of its letters."""
+    """Return the real path of something that exists. Unlike Python's, it has the stored case and Unicode form."""
     found, resolve = ctypes.create_string_buffer(4 * PATH_MAX), library().realpath
     resolve.restype = ctypes.c_char_p
     if not resolve(os.fsencode(path), found):

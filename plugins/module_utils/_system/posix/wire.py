@@ -9,7 +9,6 @@ import os
 import sys
 import time
 
-from ..._model.errors import SandboxError
 from .raw_modules import from_json, socket, to_json
 
 TYPE_CHECKING = False
@@ -20,10 +19,8 @@ if TYPE_CHECKING:
 LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
 # Three streams and a lifeline.
 MOST_DESCRIPTORS = 4
-# Linux allows a command line and its environment 2 MiB by default, and macOS 1 MiB.
-LONGEST_CALL, MOST_WORDS = 2 << 20, 100_000
-SHORTEN = "Pass the rest in a file or on standard input."
 
+# The caller's variables that a call carries.
 TERMINAL_VARIABLES = ("TERM", "COLORTERM")
 # For the git that runs as the person, outside the sandbox.
 GIT_VARIABLES = (
@@ -36,7 +33,6 @@ GIT_VARIABLES = (
     "GIT_COMMITTER_EMAIL",
 )
 CALLERS_VARIABLES = ("PATH", "PWD", *TERMINAL_VARIABLES, *GIT_VARIABLES)
-FIELDS_BEFORE_WORDS = 5 + len(CALLERS_VARIABLES)
 
 
 def send_descriptors(channel: socket.socket, data: bytes, descriptors: Sequence[int]) -> None:
@@ -112,68 +108,3 @@ def _read(channel: socket.socket, count: int, deadline: float | None = None) -> 
             raise EOFError
         data += chunk
     return bytes(data)
-
-
-class Call:
-    """What anybody may send to the helper: words with NULs between them."""
-
-    def __init__(
-        self,
-        verb: str,
-        agent: str,
-        directory: str,
-        umask: int,
-        terminals: list[bool],
-        variables: dict[str, str],
-        words: list[str],
-    ) -> None:
-        self.verb, self.agent, self.directory, self.words = verb, agent, directory, words
-        self.umask = umask & 0o777
-        # For each standard stream, whether it is a terminal.
-        self.terminals = terminals
-        self.variables = {name: variables[name] for name in CALLERS_VARIABLES if variables.get(name)}
-
-    def encode(self) -> bytes:
-        fields = [
-            self.verb,
-            self.agent,
-            self.directory,
-            str(self.umask),
-            "".join("ft"[is_one] for is_one in self.terminals),
-        ]
-        fields += [self.variables.get(name, "") for name in CALLERS_VARIABLES]
-        return frame(b"\0".join(map(os.fsencode, fields + self.words)))
-
-    @staticmethod
-    def read(channel: socket.socket, seconds: float) -> bytes:
-        """Reads a call for decode(). Raises SandboxError if it is too long or too slow, and EOFError if it is cut off."""
-        try:
-            return read_frame(channel, LONGEST_CALL, seconds)
-        except TooLong as error:
-            raise SandboxError(
-                f"the command line takes {error.length} bytes, and the limit is {LONGEST_CALL}. {SHORTEN}"
-            ) from None
-        except TimeoutError:
-            raise SandboxError(f"the call did not arrive within {seconds} seconds. Try again.") from None
-
-    @classmethod
-    def decode(cls, data: bytes) -> Call:
-        """Raises SandboxError if it has too many words, and ValueError if it is malformed."""
-        # Counted before they are split, since a word takes far more memory as an object than on the wire.
-        if (count := data.count(b"\0") + 1 - FIELDS_BEFORE_WORDS) > MOST_WORDS:
-            raise SandboxError(f"the command line has {count} arguments, and the limit is {MOST_WORDS}. {SHORTEN}")
-        if count < 0:
-            raise ValueError("malformed")
-        verb, agent, directory, umask, terminals, *rest = map(os.fsdecode, data.split(b"\0"))
-        if len(terminals) != 3 or len(umask) > 3:
-            raise ValueError("malformed")
-        variables = dict(zip(CALLERS_VARIABLES, rest))
-        return cls(
-            verb,
-            agent,
-            directory,
-            int(umask),
-            [mark == "t" for mark in terminals],
-            variables,
-            rest[len(CALLERS_VARIABLES) :],
-        )

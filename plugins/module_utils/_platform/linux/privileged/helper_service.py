@@ -9,18 +9,19 @@ from ...._model import layout
 from ...._model.layout import CGROUP_ROOT
 from ...._system.commands import run
 from ...._system.linux.sockets import listeners, peer_of
-from ...posix.privileged import helper
-from ...posix.privileged.call_reader import Report
+from ...posix.privileged.call_reader import AnswerQuery
+from ...posix.privileged.helper import Helper
+from ...posix.privileged.worker_process import Work
 from .runs import attend
 from .tier_hooks import ChooseHooks
 
 INTAKE_LIMITS = {"MemoryMax": "512M", "MemorySwapMax": "0", "TasksMax": "256"}
 
 
-def serve_calls(report: Report, hooks_for: ChooseHooks) -> int:
+def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work) -> int:
     (listener,) = listeners()
-    attend_run = partial(attend, hooks_for)
-    if helper.serve(listener, lambda caller: peer_of(caller)[1], attend_run, report, _move_to_limited_scope):
+    attend_run = partial(attend, hooks_for, work)
+    if Helper(listener, lambda caller: peer_of(caller)[1], attend_run, answer, _move_to_limited_scope).serve():
         # Runs that are under way stay this process's children.
         listener.set_inheritable(True)
         os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])

@@ -1,139 +1,127 @@
-"""Gives a person's instance of an agent an account, a home, a network and a profile of its own, at first use."""
+"""What a person's instance has on Linux: an account, a home, a network and an AppArmor profile of its own."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
 
+from ...._broker.instances import build_resource
+from ...._engine.agent_folders import AgentDirectory
 from ...._engine.reconcile import Reconciler
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
 from ...._model.linux import apparmor
 from ...._model.mounts import MountSpec
-from ...._model.plan import Plan
+from ...._model.plan import Plan, UserPolicy, linux_launch
 from ...._model.resources import ResourceSpec
-from ...._state.instances import Instance, reserved_ids
-from ...._state.manifest import Manifest, agent_names
-from ...posix import accounts
+from ...._state.instances import Instance
+from ...posix.privileged.accounts import find_user
 from ...posix.privileged.locations import Locations
-from ...posix.privileged.person import Person
-from ..resources.builder import new_builder
+from . import accounts
+from .apparmor import Profile
 from .running import ProcessSnapshot
 
 # Each change of a person's links makes a new profile, and the old ones stay loaded while the person has runs.
 MOST_PROFILES = 32
+KINDS = {"account": accounts.Account, "agent_directory": AgentDirectory, "apparmor_profile": Profile}
 
 
-def provide(
-    plan: Plan, person: Person, places: Locations, lock: Callable[[], AbstractContextManager[object]]
-) -> LinuxLaunch:
-    """The plan's launch spec, made over for this person. Takes the lock only if something must be made."""
-    instance = Instance.of(plan["name"], person.name, person.uid)
-    if not instance.number or not _is_whole(instance, _resources(plan, instance, places)):
-        with lock():
-            Manifest.of_deployed(plan["name"])  # It may have been removed meanwhile.
-            instance = Instance.of(plan["name"], person.name, person.uid)
-            instance.number = instance.number or next(
-                accounts.free_ids(reserved_ids([Manifest(name) for name in agent_names()]))
+class LinuxInstanceMaker:
+    """Provides what `_broker/instances.py` asks of a platform."""
+
+    kinds = KINDS
+
+    def __init__(self, plan: Plan, policy: UserPolicy, locations: Locations) -> None:
+        self._launch = linux_launch(plan)
+        self._rules = _profile_rules(plan, policy, locations) if self._launch["profile"] else None
+
+    def free_ids(self, reserved: set[int]) -> Iterator[int]:
+        return accounts.free_ids(reserved)
+
+    def resources(self, instance: Instance, number: int) -> list[ResourceSpec]:
+        home, name = f"{instance.folder}/home", layout.instance_account(number)
+        specs: list[ResourceSpec] = [
+            {"kind": "account", "name": name, "number": number, "home": home, "control": "account.unprivileged"}
+        ]
+        for path in (home, f"{instance.folder}/data"):
+            specs.append(
+                {"kind": "agent_directory", "path": path, "uid": number, "gid": number, "control": "files.private"}
             )
-            _make(instance, _resources(plan, instance, places))
-    return _launch(plan["launch"], instance, _profile(plan, instance, places))
+        if self._rules:
+            name = _profile_name(instance, self._rules)
+            content = apparmor.profile_text(name, self._rules)
+            specs.append({"kind": "apparmor_profile", "name": name, "content": content, "control": "apparmor.profile"})
+        return specs
 
+    def is_intact(self, instance: Instance, wanted: list[ResourceSpec]) -> bool:
+        """Inspecting the account would be slow. The launcher checks it through the kernel, and a deploy repairs it."""
+        account, *others = wanted
+        return bool(find_user(account["name"])) and not any(build_resource(KINDS, spec).drift() for spec in others)
 
-def _resources(plan: Plan, instance: Instance, places: Locations) -> list[ResourceSpec]:
-    number = instance.number or 0
-    home, data = f"{instance.folder}/home", f"{instance.folder}/data"
-    profile = _profile(plan, instance, places)
-    return [
-        {
-            "kind": "account",
-            "name": layout.instance_account(number),
-            "number": number,
-            "home": home,
-            "control": "account.unprivileged",
-        },
-        *(
-            {"kind": "agent_directory", "path": path, "uid": number, "gid": number, "control": "files.private"}
-            for path in (home, data)
-        ),
-        *([profile] if profile else []),
-    ]
-
-
-def _is_whole(instance: Instance, specs: list[ResourceSpec]) -> bool:
-    """Quick, since every run asks. The launcher checks the account from the kernel, and a deploy mends it."""
-    is_recorded = all(spec in instance.resources for spec in specs)
-    others = [spec for spec in specs if spec["kind"] != "account"]
-    return is_recorded and accounts.find_user(specs[0]["name"]) is not None and not new_builder().drifted(others)
-
-
-def _make(instance: Instance, specs: list[ResourceSpec]) -> None:
-    """The record comes before what it records."""
-    builder, reconciler = new_builder(), Reconciler(check_mode=False)
-    outdated = [spec for spec in instance.resources if spec not in specs]
-    is_new = any(spec not in instance.resources for spec in specs)
-    if is_new and len(outdated) >= MOST_PROFILES and _has_runs(instance):
-        raise SandboxError(f"your runs of it have used {MOST_PROFILES} AppArmor profiles. End them all, and try again.")
-    instance.resources = specs + outdated
-    instance.save()
-    for spec in specs:
-        reconciler.ensure(builder.build(spec))
-    # A process whose profile is unloaded runs on unconfined.
-    if outdated and not _has_runs(instance):
+    def clear_outdated(self, instance: Instance, wanted: list[ResourceSpec]) -> list[ResourceSpec]:
+        outdated = [spec for spec in instance.resources if spec not in wanted]
+        # A process whose profile is unloaded runs on unconfined.
+        if outdated and any(run.instance == instance.name for run in ProcessSnapshot([]).runs(instance.agent)):
+            if len(outdated) >= MOST_PROFILES and any(spec not in instance.resources for spec in wanted):
+                problem = f"your runs of it have used {MOST_PROFILES} AppArmor profiles."
+                raise SandboxError(f"{problem} End them all, and try again.")
+            return outdated
         for spec in outdated:
             if spec["kind"] == "apparmor_profile":
-                reconciler.discard(builder.build(spec))
-        instance.resources = specs
-        instance.save()
+                Reconciler(check_mode=False).discard(build_resource(KINDS, spec))
+        return []
+
+    def launch_for(self, instance: Instance) -> LinuxLaunch:
+        """Return the plan's launch spec with the instance's account, folders, network and profile."""
+        launch, number = self._launch, instance.number or 0
+        account, account_files = layout.instance_account(number), layout.account_files(instance.agent, number)
+        profile = _profile_name(instance, self._rules) if self._rules else None
+        own_settings = {
+            "User": account,
+            "Group": account,
+            "NetworkNamespacePath": layout.network_namespace(instance.name),
+            "AppArmorProfile": profile or "",
+        }
+
+        def own_mount(mount: MountSpec) -> MountSpec:
+            path = mount["path"]
+            folder, name = os.path.split(path)
+            if path in (layout.INSIDE_HOME, layout.INSIDE_DATA):
+                return {**mount, "source": f"{instance.folder}/{name}"}
+            if mount["kind"] == "own" and folder == "/etc" and name in account_files:
+                return {"kind": "text", "path": path, "content": account_files[name]}
+            # What was opened to the agent's own account is opened to this one.
+            return {**mount, "granted_to": launch["id"]} if mount["kind"] == "grant" else mount
+
+        return {
+            **launch,
+            "instance": instance.name,
+            "account": account,
+            "id": number,
+            "profile": profile,
+            "needs": layout.network_needs(instance.name),
+            "settings": [(key, own_settings.get(key, value)) for key, value in launch["settings"]],
+            "view": list(map(own_mount, launch["view"])),
+        }
 
 
-def _has_runs(instance: Instance) -> bool:
-    return any(run.instance == instance.name for run in ProcessSnapshot([]).runs(instance.agent))
-
-
-def _profile(plan: Plan, instance: Instance, places: Locations) -> ResourceSpec | None:
-    """The agent's profile, with this person's paths added."""
-    base = next((spec for spec in plan["prepare"] if spec["kind"] == "apparmor_profile"), None)
-    if not base:
-        return None
-    personal = [f"{places.home.rstrip('/')}/{typed[2:]}" for typed in plan["people"]["personal"]]
-    written = [*places.workspaces, layout.INSIDE_GIT]
-    rules = [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + written)]
-    for paths, modes in (([*personal, layout.GIT_CONFIG], "rkmix"), (written, "rwlkmix")):
+def _profile_rules(plan: Plan, policy: UserPolicy, locations: Locations) -> list[str]:
+    """Return the agent's AppArmor rules, followed by those for this person's paths."""
+    personal = [f"{locations.home.rstrip('/')}/{typed[2:]}" for typed in policy["personal"]]
+    writable = [*locations.workspaces, layout.INSIDE_GIT]
+    rules = apparmor.rules_of(plan)
+    rules += [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + writable)]
+    for paths, modes in (([*personal, layout.GIT_CONFIG], "rkmix"), (writable, "rwlkmix")):
         rules += [f'"{apparmor.escape(path)}{{,/,/**}}" {modes}' for path in paths]
-    for path in places.hidden:
+    for path in locations.hidden:
         if path not in plan["files"]["hide"]:
-            rules += apparmor.hiding_rules(path, cover_is_agents=False)
-    body = base["content"].rstrip().removesuffix("}") + "".join(f"  {rule},\n" for rule in rules) + "}\n"
-    name = f"agent-sandbox.{instance.name}.{hashlib.sha256(body.encode()).hexdigest()[:12]}"
-    return {**base, "name": name, "content": body.replace(f"profile {base['name']} ", f"profile {name} ", 1)}
+            rules += apparmor.hiding_rules(path, False)
+    return rules
 
 
-def _launch(launch: LinuxLaunch, instance: Instance, profile: ResourceSpec | None) -> LinuxLaunch:
-    number, account = instance.number or 0, layout.instance_account(instance.number or 0)
-    own = {"User": account, "Group": account, "NetworkNamespacePath": layout.network_namespace(instance.name)}
-    own["AppArmorProfile"] = profile["name"] if profile else ""
-    generated = layout.account_files(instance.agent, number)
-
-    def made_over(entry: MountSpec) -> MountSpec:
-        path = entry["path"]
-        if path in (layout.INSIDE_HOME, layout.INSIDE_DATA):
-            return {**entry, "source": f"{instance.folder}/{os.path.basename(path)}"}
-        if entry["kind"] == "own" and os.path.dirname(path) == "/etc" and os.path.basename(path) in generated:
-            return {"kind": "text", "path": path, "content": generated[os.path.basename(path)]}
-        # What was opened to the agent's own account is opened to this one.
-        return {**entry, "granted_to": launch["id"]} if entry["kind"] == "grant" else entry
-
-    return {
-        **launch,
-        "instance": instance.name,
-        "account": account,
-        "id": number,
-        "profile": profile and profile["name"],
-        "needs": layout.network_needs(instance.name),
-        "settings": [(key, own.get(key, value)) for key, value in launch["settings"]],
-        "view": list(map(made_over, launch["view"])),
-    }
+def _profile_name(instance: Instance, rules: list[str]) -> str:
+    """Name it by its content, so that a new one can be loaded while runs use the old one."""
+    digest = hashlib.sha256(apparmor.profile_text("", rules).encode()).hexdigest()
+    return f"agent-sandbox.{instance.name}.{digest[:12]}"

@@ -14,7 +14,7 @@ from ...._model.mounts import MountSpec
 from ...._system.linux.mount_table import open_mount_table, read_mounts
 from ...posix.privileged.person import Person
 from .mounting import OpenMounts
-from .shared_mounts import covers_for_matches
+from .shared_mounts import masks_for_matches
 
 POLL_SECONDS = 0.1
 # Each mount takes kernel memory, and an agent can make matches without end.
@@ -56,7 +56,7 @@ class MaskWatcher:
 
     def add_matches(self, paths: list[str]) -> None:
         mounted = self._mounted()
-        masks = [each for each in covers_for_matches(self._view, paths, self._patterns) if each["path"] not in mounted]
+        masks = [each for each in masks_for_matches(self._view, paths, self._patterns) if each["path"] not in mounted]
         if len(mounted) + len(masks) > MOST_MOUNTS:
             remedy = "Hide the folders that hold them, or anchor the pattern with ./"
             raise SandboxError(f"files.hide matches too many paths. {remedy}")

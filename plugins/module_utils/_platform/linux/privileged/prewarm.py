@@ -11,6 +11,7 @@ import os
 import select
 import socket
 
+from ...._broker.run import require_confined
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
@@ -87,7 +88,7 @@ def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     with contextlib.suppress(SandboxError, OSError):
         sandbox.take_hold(offer["is_filtered"])
         if offer["fence"] == _fence(plan, launch) and _is_up_to_date(sandbox.process, launch):
-            sandbox.require_confinement(launch)
+            require_confined(sandbox.check_for_admission(launch))
             return sandbox
     sandbox.finish()
     return None

@@ -1,4 +1,4 @@
-"""The helper's side of one run: builds its sandbox, stands between it and the caller, and ends it with either."""
+"""Linux's part of a run. `_broker/run.py` has the sequence, and says what each step is for."""
 
 from __future__ import annotations
 
@@ -7,126 +7,131 @@ import os
 import signal
 import socket
 
-from ...._broker.run_session import RunSession
+from ...._broker.run import require_confined
 from ...._model import layout
-from ...._model.errors import SandboxError
-from ...._model.launch import LinuxLaunch
 from ...._model.linux.confinement import SYSTEM_FOLDERS
-from ...._model.plan import Plan
+from ...._model.messages import Call
+from ...._model.plan import Plan, linux_launch
+from ...._model.results import CheckResult
 from ...._model.tiers import tier_of
-from ...._state.access import plan_for_run
-from ...._state.manifest import Manifest, host_lock, runtime_folder
+from ...._state.instances import Instance
+from ...._state.manifest import runtime_folder
 from ...._state.secrets import private_variables
 from ...._state.state_file import write_record
 from ...._system.files import unlink
 from ...._system.linux.terminals import open_terminal
-from ...._system.posix.wire import Call
-from ...posix.checkout_worker import CheckoutWorker
 from ...posix.privileged.person import Person
-from ..match_watcher import MatchWatcher
-from . import confinement_check, idmap, instances, prewarm, temp_folders
+from ...posix.privileged.run_session import RunSession
+from ...posix.privileged.worker_process import CheckoutWorker, Work
+from . import confinement_check, idmap, prewarm, temp_folders
+from .instances import LinuxInstanceMaker
 from .mask_watcher import MaskWatcher
 from .mounting import OpenMounts
-from .sandbox import Sandbox, require
-from .shared_mounts import lent_view
-from .tier_hooks import ChooseHooks, TierHooks
+from .sandbox import Sandbox
+from .shared_mounts import with_shared_mounts
+from .tier_hooks import ChooseHooks
 
 
-def attend(hooks_for: ChooseHooks, caller: socket.socket, call: Call, person: Person | None) -> None:
-    """`person` is None for root, whose runs join the service's instance."""
-    plan = plan_for_run(call.agent, call.verb, call.words, person)
-    tier = hooks_for(plan["launch"])
-    run = _Run(caller, call, person, plan, tier)
-    run.run_to_end()
-    caller.close()
-    if person and run.has_started:
-        prewarm.keep(plan, run.launch, tier)
+def attend(hooks_for: ChooseHooks, work: Work, caller: socket.socket, call: Call, person: Person | None) -> None:
+    session = RunSession(caller, call, person, work)
+    with contextlib.ExitStack() as after_hangup:
+        session.run(lambda plan, cleanup: LinuxRun(session, plan, hooks_for, cleanup, after_hangup))
 
 
-class _Run(RunSession):
-    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan, tier: TierHooks) -> None:
-        super().__init__(caller, call, person)
-        self._plan, self._tier = plan, tier
-        self.launch: LinuxLaunch = plan["launch"]
-        self.has_started = False
+class LinuxRun:
+    """The sandbox starts with an empty root while the checkout worker is busy, and gets its mounts in connect()."""
 
-    def carry_out(self, cleanup: contextlib.ExitStack) -> None:
-        sandbox = self._build(cleanup)
-        self.directory = self.launch["directory"]
-        signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-        patterns = self._plan["people"]["patterns"] if self.person else []
-        covers = MaskWatcher(sandbox.pid, self.launch["view"], self.launch["id"], self.person, patterns)
-        cleanup.callback(covers.close)
-        with contextlib.suppress(ConnectionError):
-            self._start(sandbox, {**self._tier.environment(self.launch), **private_variables(self._plan)})
-            self.relay(sandbox, covers)
-
-    def _build(self, cleanup: contextlib.ExitStack) -> Sandbox:
-        plan, person = self._plan, self.person
+    def __init__(
+        self,
+        session: RunSession,
+        plan: Plan,
+        hooks_for: ChooseHooks,
+        cleanup: contextlib.ExitStack,
+        after_hangup: contextlib.ExitStack,
+    ) -> None:
+        self._session, self._plan, self._cleanup, self._after_hangup = session, plan, cleanup, after_hangup
+        self._launch = linux_launch(plan)
+        self._tier = hooks_for(self._launch)
         # Before a person's home is made, which must land on the volume.
-        require(confinement_check.check_disk(self.launch))
-        cleanup.callback(temp_folders.sweep, self.launch["view"])
-        if person:
-            self.steward = steward = CheckoutWorker(person, plan["people"], self.call, watcher=MatchWatcher())
-            cleanup.callback(self.finish, steward)
-            places = steward.locations
-            self.launch = instances.provide(plan, person, places, host_lock)
-        require(confinement_check.check_profile(self.launch))
-        sandbox = prewarm.take(plan, self.launch) if person else None
-        if not sandbox:
-            sandbox = Sandbox.start(plan, self.launch, "run", layout.slice_unit(plan["name"]), self._tier)
-            try:
-                sandbox.require_confinement(self.launch)
-            except SandboxError:
-                sandbox.end()
-                raise
-        cleanup.callback(sandbox.end)
-        if person:
-            # The view will need these, and the steward is still at work.
-            for writable in (True, False) if places.root else ():
-                with contextlib.suppress(OSError):
-                    idmap.namespace_for(self.launch["id"], person.uid, person.gid, writable)
-            opening = steward.opening()
-            self.notes.extend(opening.notes)
-            self.launch = {
-                **self.launch,
-                "view": lent_view(self.launch["view"], person, places, opening),
-                "directory": places.directory or self.launch["directory"],
-                "environment": {**self.launch["environment"], "PATH": ":".join(opening.search_path)},
-            }
-            runtime_folder("runs")
-            cleanup.callback(unlink, layout.run_record(sandbox.unit))
-            write_record(
-                layout.run_record(sandbox.unit), {"uid": person.uid, "people": plan["people"], "launch": self.launch}
-            )
-        # A deploy or a stop ends the runs that it finds; this one may have started just after it looked.
-        now = Manifest(plan["name"]).startable_plan()
-        if (now["generation"], now.get("people")) != (plan["generation"], plan.get("people")):
-            raise SandboxError("its policy changed just now. Try again.")
-        with OpenMounts(self.launch["view"], self.launch["id"], person) as view:
-            view.attach(sandbox.pid, self._tier)
-        return sandbox
+        require_confined(confinement_check.check_disk(self._launch))
+        cleanup.callback(temp_folders.sweep, self._launch["view"])
 
-    def _start(self, sandbox: Sandbox, variables: dict[str, str]) -> None:
-        call, launch = self.call, self.launch
-        argv = [*(launch["command"] if call.verb == "run" else ()), *map(os.fsencode, call.words)]
-        terminal: tuple[int, ...] = open_terminal(sandbox.pid, launch["id"]) if any(call.terminals) else ()
-        variables = {**self.terminal_variables(), **variables} if terminal else variables
-        visible = [entry["path"] for entry in launch["view"] if entry["kind"] in ("system", "grant", "lent")]
-        # An image's own are in these places, and granting the host's would not be the remedy.
-        visible += SYSTEM_FOLDERS if tier_of(launch).has_image_root else ()
-        streams = self.take_streams(os.fsdecode(argv[0]), visible, launch["environment"]["PATH"], terminal, _is_pipe)
-        sandbox.release(
-            argv,
-            variables,
-            launch["directory"],
-            streams,
-            call.umask if self.person else None,
-            self._tier.machine(launch),
+    def open_checkout(self) -> None:
+        self._worker = self._session.start_worker(self._plan, self._cleanup, layout.INSIDE_GIT)
+        self._maker = LinuxInstanceMaker(self._plan, self._worker.policy, self._worker.locations)
+
+    def instance_maker(self) -> LinuxInstanceMaker:
+        return self._maker
+
+    def share_checkout(self, instance: Instance) -> None:
+        self._launch = self._maker.launch_for(instance)
+
+    def start(self) -> None:
+        plan, launch = self._plan, self._launch
+        require_confined(confinement_check.check_profile(launch))
+        prewarmed = prewarm.take(plan, launch) if self._session.person else None
+        self._is_prewarmed = prewarmed is not None
+        self._sandbox = prewarmed or Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]), self._tier)
+        self._cleanup.callback(self._sandbox.end)
+
+    def check_confinement(self) -> list[CheckResult]:
+        # prewarm.take() has just made the same checks, and returns only a sandbox that passed them.
+        return [] if self._is_prewarmed else self._sandbox.check_for_admission(self._launch)
+
+    def connect(self) -> None:
+        session, sandbox, person = self._session, self._sandbox, self._session.person
+        if person:
+            self._add_checkout(self._worker)
+        launch, call = self._launch, session.call
+        with OpenMounts(launch["view"], launch["id"], person) as mounts:
+            mounts.attach(sandbox.pid, self._tier)
+        signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
+        patterns = self._worker.policy["patterns"] if person else []
+        self._masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"], person, patterns)
+        self._cleanup.callback(self._masks.close)
+
+        self._argv = [*(launch["command"] if call["verb"] == "run" else ()), *call["argv"]]
+        self._variables = {**self._tier.environment(launch), **private_variables(self._plan)}
+        terminal: tuple[int, ...] = ()
+        if any(call["terminals"]):
+            terminal = open_terminal(sandbox.pid, launch["id"])
+            self._variables = {**session.terminal_variables(), **self._variables}
+        visible = [mount["path"] for mount in launch["view"] if mount["kind"] in ("system", "grant", "lent")]
+        if tier_of(launch).has_image_root:
+            # The image's own programs are there, so granting the host's would not be the remedy.
+            visible += SYSTEM_FOLDERS
+        self._streams = session.take_streams(self._argv[0], visible, launch["environment"]["PATH"], terminal, _is_pipe)
+
+    def _add_checkout(self, worker: CheckoutWorker) -> None:
+        """Put what the worker reports into the launch spec, and record the run for a deploy that revokes something."""
+        launch, person, locations = self._launch, worker.person, worker.locations
+        # The mounts will need these, and making them now overlaps with the worker.
+        for writable in (True, False) if locations.root else ():
+            with contextlib.suppress(OSError):
+                idmap.namespace_for(launch["id"], person.uid, person.gid, writable)
+        ready = worker.wait_until_ready()
+        self._session.notes.extend(ready.notes)
+        self._launch = {
+            **launch,
+            "view": with_shared_mounts(launch["view"], person, locations, ready),
+            "directory": locations.directory or launch["directory"],
+            "environment": {**launch["environment"], "PATH": ":".join(ready.search_path)},
+        }
+        runtime_folder("runs")
+        record = layout.run_record(self._sandbox.unit)
+        self._cleanup.callback(unlink, record)
+        write_record(record, {"uid": person.uid, "people": worker.policy, "launch": self._launch})
+
+    def admit(self) -> None:
+        launch, machine = self._launch, self._tier.machine(self._launch)
+        self._sandbox.release(
+            self._argv, self._variables, launch["directory"], self._streams, self._session.umask, machine
         )
-        self.has_started = self.was_killed = True
-        for fd in {*terminal, *streams}:
-            os.close(fd)
+        if self._session.person:
+            self._after_hangup.callback(prewarm.keep, self._plan, launch, self._tier)
+
+    def attend(self) -> None:
+        self._session.relay(self._sandbox, self._masks)
 
 
 def _is_pipe(fd: int) -> bool:

@@ -12,7 +12,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ...._model import layout
 from ...._model.errors import SandboxError
@@ -93,14 +93,13 @@ class Sandbox:
             confinement_check.check_filter(self.is_filtered),
         ]
 
-    def require_confinement(self, launch: LinuxLaunch) -> None:
-        require(
-            [
-                *self.check_confinement(launch),
-                *confinement_check.check_slice(self.process, launch),
-                *confinement_check.check_limits(launch),
-            ]
-        )
+    def check_for_admission(self, launch: LinuxLaunch) -> list[CheckResult]:
+        """Return all that must hold before an agent may start in it."""
+        return [
+            *self.check_confinement(launch),
+            *confinement_check.check_slice(self.process, launch),
+            *confinement_check.check_limits(launch),
+        ]
 
     def release(
         self,
@@ -172,8 +171,3 @@ class Sandbox:
             deadline = time.monotonic() + END_SECONDS
             while b"populated 1" in os.pread(events.fileno(), 256, 0) and time.monotonic() < deadline:
                 select.select([], [], [events], 0.005)
-
-
-def require(facts: Iterable[CheckResult]) -> None:
-    if broken := [f"{fact.control}: {fact}" for fact in facts if not fact.holds]:
-        raise SandboxError(f"the fence is incomplete. {'; '.join(broken)}.")

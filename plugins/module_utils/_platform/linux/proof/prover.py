@@ -8,6 +8,7 @@ import time
 from collections.abc import Generator, Iterator
 from functools import partial
 
+from ...._broker.instances import ensure_instance
 from ...._core.proof.canary_site import Site
 from ...._core.proof.check import CANARY_SECRET, Action, Check, Refusal, Round
 from ...._model import layout
@@ -21,10 +22,11 @@ from ...._system.commands import run
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
 from ..network import gateway_control
-from ..privileged import confinement_check, instances
+from ..privileged import confinement_check
+from ..privileged.instances import LinuxInstanceMaker
 from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
-from ..privileged.shared_mounts import lent_view
+from ..privileged.shared_mounts import with_shared_mounts
 from ..privileged.tiers.hooks import hooks_for
 from ..privileged.tiers.host_python import probe_mounts, probe_program
 from .canaries import LinuxCanaries
@@ -78,9 +80,9 @@ class LinuxProber:
         """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
         plan, worker = evidence.plan, home.start_worker(evidence, layout.INSIDE_GIT)
         try:
-            places = worker.locations
-            launch = instances.provide(home.plan_like(plan), home.person, places, contextlib.nullcontext)
-            launch = {**launch, "view": lent_view(launch["view"], home.person, places, worker.opening())}
+            person, maker = home.person, LinuxInstanceMaker(plan, worker.policy, worker.locations)
+            launch = maker.launch_for(ensure_instance(plan["name"], person.name, person.uid, maker, is_locked=True))
+            launch["view"] = with_shared_mounts(launch["view"], person, worker.locations, worker.wait_until_ready())
             run("systemctl", "start", "--", layout.gateway_unit(launch["instance"], "socket"), check=False)
             checks = [*checks, *home.checks(plan, layout.INSIDE_HOME), *person_checks(plan)]
             yield Round(checks, partial(self._attempt, evidence, launch), home.git_tampering(plan))

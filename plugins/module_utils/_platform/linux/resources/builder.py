@@ -7,8 +7,8 @@ from typing import cast
 
 from ...._engine.agent_folders import AgentDirectory
 from ...._engine.builder import Builder, Kinds, Secrets
-from ...posix.accounts import Account
 from ..images.store import Image
+from ..privileged.accounts import Account
 from ..privileged.apparmor import Profile
 from . import units
 from .packages import Package

@@ -11,39 +11,37 @@ import re
 import stat
 import subprocess
 from collections.abc import Iterator
-from typing import Any
 
-from ...._engine.reconcile import Reconciler, Resource, State
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.macos.acl import RIGHTS, Access
 from ...._model.macos.seatbelt import SANDBOX_EXEC
 from ...._model.printable import listing
-from ...._model.results import CheckResult
-from ...._state.manifest import Manifest
 from ...._state.state_file import StateFile
 from ...._system.commands import complaint, output, run
 from ...._system.posix.locks import locked
-from ...posix.accounts import find_user
-from ..accounts import numbers_of, run_as
+from ...posix.privileged.accounts import find_user
+from .accounts import numbers_of, run_as
 from .folders import hand_over
 
-# By which ls shows each, on a folder or a file.
+# The right by which each level shows in the output of ls, for a folder or a file.
 SIGNS = {"pass": "search", "read": "list|read", "write": "add_file|write"}
 IS_GONE = ("No such file or directory", "Not a directory")
 ONLY_IN_TOP = '(version 1) (allow default) (deny file-write*) (allow file-write* (subpath (param "TOP")))'
 
 
 def may_use(path: str, write: bool, groups: list[int]) -> bool:
-    """Asks the kernel about the account whose id is the first of `groups`."""
-    tests = ["-r", *["-w"] * write, *["-x"] * os.path.isdir(path)]
-    return not run_as(
-        groups[0], groups, "/bin/test", *[word for test in tests for word in ("-a", test, path)][1:]
-    ).returncode
+    """Ask the kernel about the account whose id is the first of `groups`."""
+    tests = ["-r", path]
+    if write:
+        tests += ["-a", "-w", path]
+    if os.path.isdir(path):
+        tests += ["-a", "-x", path]
+    return not run_as(groups[0], groups, "/bin/test", *tests).returncode
 
 
 def closed_above(path: str) -> Iterator[tuple[str, int]]:
-    """The folders on the way that a stranger cannot pass, each with its owner."""
+    """Yield each folder above `path` that not every account may enter, with its owner."""
     while (path := os.path.dirname(path)) != "/":
         if not (found := os.lstat(path)).st_mode & stat.S_IXOTH:
             yield path, found.st_uid
@@ -94,7 +92,7 @@ def _entries(path: str) -> list[str]:
     return [entry for _path, entry in parse_listing(output("ls", "-ledq", path, check=False))]
 
 
-def _is_given(access: Access) -> bool:
+def is_given(access: Access) -> bool:
     return any(_grants(entry, f"group:{access.group}", access.level) for entry in _entries(access.path))
 
 
@@ -105,7 +103,7 @@ def give(access: Access) -> None:
         entries.append(_entry(f"user:{access.owner}", "write"))
     done = _chmod(access, "+a", "\n".join(entries), access.owner)
     # A file that vanishes meanwhile, or is locked, is no reason to refuse.
-    if done.returncode and not _is_given(access):
+    if done.returncode and not is_given(access):
         raise SandboxError(f"{access.path} cannot be opened to {access.group}: {complaint(done)}")
 
 
@@ -138,20 +136,20 @@ def _take_back(access: Access, numbers: list[int]) -> None:
         _remove_entry(access, f"user:{access.owner}")
 
 
-class Given:
+class AclRecord:
     """The list of one agent's entries. Those of people's runs stay until the agent is removed."""
 
     def __init__(self, agent: str) -> None:
         self._agent, self._folder = agent, layout.agent_folder(agent)
-        self._ledger = StateFile(f"{self._folder}/acl.json", "entries")
+        self._state_file = StateFile(f"{self._folder}/acl.json", "entries")
 
     def entries(self) -> list[Access]:
-        return [Access(*entry) for entry in self._ledger.read().get("entries", [])]
+        return [Access(*entry) for entry in self._state_file.read().get("entries", [])]
 
-    def note(self, access: Access) -> None:
+    def add(self, access: Access) -> None:
         with locked(f"{self._folder}/acl.lock"):
             if access not in (entries := self.entries()):
-                self._ledger.write({"entries": [*entries, access]})
+                self._state_file.write({"entries": [*entries, access]})
 
     def take_back(self, unwanted: list[Access]) -> None:
         """Remove these entries. One that cannot be removed stays on the list, and raises once all have been tried."""
@@ -165,78 +163,6 @@ class Given:
                     removed.append(access)
                 except (SandboxError, OSError) as error:
                     errors.append(str(error))
-            self._ledger.write({"entries": [access for access in self.entries() if access not in removed]})
+            self._state_file.write({"entries": [access for access in self.entries() if access not in removed]})
         if errors:
             raise SandboxError(" ".join(errors))
-
-
-class Grant(Resource):
-    """Only ever adds, so that a new plan can be proved beside the one in force. `OnlyGrants` takes away."""
-
-    def __init__(self, agent: str, access: list[str]) -> None:
-        self._agent, self._access = agent, Access(*access)
-        self.key = f"ACL that lets {self._access.group} {self._access.level} {self._access.path}"
-
-    def observe(self) -> State | None:
-        return self.desired() if self._access in Given(self._agent).entries() and _is_given(self._access) else None
-
-    def desired(self) -> State:
-        return {"rights": RIGHTS[self._access.level]}
-
-    def removed(self) -> State | None:
-        return self.observe()
-
-    def apply(self, before: State | None) -> None:
-        Given(self._agent).note(self._access)
-        give(self._access)
-
-    def remove(self) -> None:
-        """See the class."""
-
-
-class OnlyGrants(Resource):
-    """That the agent's own group has no entry but those wanted."""
-
-    def __init__(self, agent: str, wanted: list[list[Any]]) -> None:
-        self.key = f"ACLs of {agent}"
-        self._given, self._group, self._wanted = (
-            Given(agent),
-            layout.account_name(agent),
-            [Access(*access) for access in wanted],
-        )
-
-    def _surplus(self) -> list[Access]:
-        return [
-            access for access in self._given.entries() if access.group == self._group and access not in self._wanted
-        ]
-
-    def observe(self) -> State:
-        return {"no longer granted": [access.path for access in self._surplus()]}
-
-    def desired(self) -> State:
-        return {"no longer granted": []}
-
-    def removed(self) -> State | None:
-        return self.observe()
-
-    def apply(self, before: State | None) -> None:
-        try:
-            self._given.take_back(self._surplus())
-        finally:
-            # Taking one back also takes from those that overlap it.
-            for access in self._wanted:
-                give(access)
-
-    def remove(self) -> None:
-        """The agent's removal takes back all, while its groups still exist."""
-
-
-def revoke_leftover_access(manifest: Manifest) -> list[CheckResult]:
-    """Try again to remove the entries that the plan in force does not grant, and say whether any are left."""
-    (wanted,) = (spec["wanted"] for spec in manifest.proved_plan()["activate"] if spec["kind"] == "only_acls")
-    claim = "no ACL entry is left from an earlier grant"
-    try:
-        Reconciler(check_mode=False).ensure(OnlyGrants(manifest.name, wanted))
-    except (SandboxError, OSError) as error:
-        return [CheckResult("files.write", False, f"{claim}. {error}")]
-    return [CheckResult("files.write", True, claim)]

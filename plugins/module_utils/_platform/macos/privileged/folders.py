@@ -25,16 +25,16 @@ OPEN_FLAGS = {
 
 
 def _unlock(fd: int) -> None:
-    """An owner can set flags with which not even root may change a file."""
+    """Clear the flags, which an owner can set, with which not even root may change a file."""
     if (flags := getattr(os.fstat(fd), "st_flags", 0)) & LOCKS:
         library().fchflags(fd, flags & ~LOCKS)
 
 
 def hand_over(top: str, owners: Collection[int], uid: int, gid: int) -> list[str]:
-    """Gives away what belongs to `owners`, and returns the names that it could not.
+    """Give away what belongs to `owners`, and return the names for which that failed.
 
-    `top` is a real path, so a link on the way there has been planted. The owner is read from the descriptor, since macOS
-    lets anybody hard-link root's files.
+    `top` is a real path, so a link on the way there has been planted. The owner is read from the descriptor, since
+    macOS lets anybody hard-link root's files.
     """
     failed = []
 
@@ -103,7 +103,7 @@ def _parent_in(top: str, relative: str, owner: int) -> Iterator[int]:
 
 
 def _clear_unless(kind: int, name: str, folder: int) -> bool:
-    """Whether `name` is of that kind. Anything else is moved out of the way."""
+    """Return True if `name` is of that kind. Move anything else out of the way."""
     try:
         if stat.S_IFMT(os.lstat(name, dir_fd=folder).st_mode) == kind:
             return True
@@ -137,7 +137,7 @@ class AgentDirectory(agent_folders.AgentDirectory):
         hand_over(layout.real(self.path), [owner], uid, gid)
 
 
-class Gate(Directory):
+class GroupFolder(Directory):
     """Root's folder, through which one group alone may pass, whatever the modes of what it holds."""
 
     def __init__(self, path: str, gid: int) -> None:
@@ -146,7 +146,7 @@ class Gate(Directory):
 
     def observe(self) -> State | None:
         state = super().observe()
-        return state and {**state, "group": os.lstat(self.path).st_gid}
+        return {**state, "group": os.lstat(self.path).st_gid} if state else None
 
     def desired(self) -> State:
         return {**super().desired(), "group": self.gid}

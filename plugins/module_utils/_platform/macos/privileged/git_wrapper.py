@@ -1,4 +1,4 @@
-"""The `git` that comes first on a person's PATH inside. With no mounts, it is what leads git to the private directory."""
+"""The `git` that comes first on a person's PATH in the sandbox. It leads git to the private git directory."""
 
 from __future__ import annotations
 

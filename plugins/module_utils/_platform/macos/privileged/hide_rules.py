@@ -35,8 +35,8 @@ def pattern_rules(
         is_inside = _any(Filter("subpath", top) for top in group)
         hidden += [_all(is_inside, found) for found in _hidden(start, patterns)]
         pinned += [_all(is_inside, IS_FOLDER, found) for found in _pinned(start, patterns)]
-    spared = [*(Filter("subpath", f"{top}/.git") for top in tops), *(Filter("literal", path) for path in tracked)]
-    scope = [Filter("subpath", root), *map(_not, spared)]
+    exempt = [*(Filter("subpath", f"{top}/.git") for top in tops), *(Filter("literal", path) for path in tracked)]
+    scope = [Filter("subpath", root), *map(_not, exempt)]
     return [(kind, _all(*scope, _any(found))) for kind, found in (("hide", hidden), ("pin", pinned)) if found]
 
 
@@ -72,14 +72,12 @@ def _at_level(start: str, patterns: list[Pattern], level: int) -> Filter:
 def _pinned(start: str, patterns: list[Pattern]) -> Iterator[Filter]:
     """Yield filters for the folders that a pattern leads through: renaming `config` would uncover `config/*.key`."""
     for position, pattern in enumerate(patterns):
-        ways = [
-            pattern.globs[:length] for length in range(1, len(pattern.globs)) if set(pattern.globs[:length]) != {"**"}
-        ]
+        prefixes = (pattern.globs[:length] for length in range(1, len(pattern.globs)))
+        ways = [prefix for prefix in prefixes if set(prefix) != {"**"}]
         if pattern.is_exception or not ways:
             continue
-        open_trees = [
-            later.globs for later in patterns[position:] if later.is_exception and later.globs[-2:] == ["**", "*"]
-        ]
+        exceptions = (later.globs for later in patterns[position:] if later.is_exception)
+        open_trees = [globs for globs in exceptions if globs[-2:] == ["**", "*"]]
         found = _regex(start, ways, "$")
         yield _all(found, _not(_regex(start, open_trees, "$"))) if open_trees else found
 
@@ -102,7 +100,7 @@ def _is_exact(pattern: Pattern) -> bool:
 
 
 def _token(token: str) -> str | None:
-    """Return None for a bracket that Seatbelt may read otherwise. A pattern then hides more, and an exception is left out."""
+    """Return None for a bracket that Seatbelt may read otherwise. A pattern then hides more; an exception goes."""
     if token.startswith("*") or token == "?":
         return translate(token)
     if not token.startswith("[") or len(token) == 1:
@@ -110,11 +108,8 @@ def _token(token: str) -> str | None:
     if not token.isascii():
         return None
     is_negated, matches = token[1] in "!^", re.compile(translate(token), re.IGNORECASE).fullmatch
-    listed = [
-        character
-        for character in map(chr, range(1, 128))
-        if character != "/" and bool(matches(character)) != is_negated
-    ]
+    characters = (chr(code) for code in range(1, 128) if chr(code) != "/")
+    listed = [character for character in characters if bool(matches(character)) != is_negated]
     plain = "".join(character for character in listed if character.isalnum() or character in "._")
     others = [character for character in listed if character not in plain]
     if is_negated:

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from ...._model.layout import account_name
 from ...._state.log_files import gateway_lines, service_lines
-from ..network import gateway_is_running
-from ..reports import file_refusals
-from ..running import ProcessSnapshot
+from .denials import file_refusals
+from .running import ProcessSnapshot, gateway_is_running
 
-
-def process_snapshot(names: list[str]) -> ProcessSnapshot:
-    return ProcessSnapshot()
-
+process_snapshot = ProcessSnapshot
 
 __all__ = ["account_name", "file_refusals", "gateway_is_running", "gateway_lines", "process_snapshot", "service_lines"]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
 
 from ...._model.errors import SandboxError
 from ...._model.macos.layout import PREFIX, RUNTIME, ports_of
@@ -23,9 +22,11 @@ TOKEN_RECORD = f"{RUNTIME}/pf-token.json"
 
 
 def unavailable() -> str | None:
+    """Return why pf would not evaluate our anchors, or None."""
     if re.search(f"^{re.escape(HOOK)}", output("pfctl", "-s", "rules", check=False), re.MULTILINE):
         return None
-    return f"pf's main rules lack {HOOK}, as when a VPN or firewall has replaced them (pfctl -f /etc/pf.conf loads Apple's)"
+    remedy = "pfctl -f /etc/pf.conf loads Apple's"
+    return f"pf's main rules lack {HOOK}, as when a VPN or firewall has replaced them ({remedy})"
 
 
 def _anchor(number: int) -> str:
@@ -38,18 +39,16 @@ def _record(number: int) -> str:
 
 def rules_text(number: int, plan: Plan | None) -> str:
     """Each rule names TCP or UDP: for other protocols pf ignores `user`, and the rule would hit the whole host."""
-    block, network = ports_of(number).ports, plan["network"] if plan else {}
+    block = ports_of(number).ports
     gateway = f"on lo0 inet proto tcp from any to {LOCAL} port {block[0]}:{block[-1]}"
-    published = network.get("publish", []) if plan and plan["launch"]["id"] == number else []
+    published = plan["network"]["publish"] if plan and plan["launch"]["id"] == number else []
+    reachable = [*plan["network"]["host_ports"], *published] if plan else []
     rules = [
         f"pass out quick {gateway} user {number}",
         f"block return out quick {gateway}",
         # Only launchd, which is root, may be the one that listens there.
         f"block return in quick {gateway} user > 0",
-        *(
-            f"pass out quick on lo0 proto tcp from any to any port {port} user {number}"
-            for port in (*network.get("host_ports", []), *published)
-        ),
+        *(f"pass out quick on lo0 proto tcp from any to any port {port} user {number}" for port in reachable),
         *(f"pass in quick on lo0 proto tcp from any to any port {port} user {number}" for port in published),
         f"block return quick proto {{ tcp, udp }} from any to any user {number}",
     ]
@@ -65,7 +64,7 @@ def _references() -> list[str]:
 
 
 def _is_held_on() -> bool:
-    """By a reference of our own, or pf would go off with another program's."""
+    """Return True if pf is on and we hold a reference. Without one, it would go off with another program's."""
     token = read_if_sound(TOKEN_RECORD).get("token")
     return token in _references() and "Status: Enabled" in output("pfctl", "-s", "info")
 
@@ -77,25 +76,23 @@ def _is_current(number: int, plan: Plan | None) -> bool:
 
 
 def was_loaded(number: int) -> bool:
-    """Since the last boot."""
+    """Return True if the anchor has been loaded since the last boot."""
     return os.path.exists(_record(number))
 
 
-def fault(number: int, plan: Plan | None) -> str | None:
+def anchor_error(number: int, plan: Plan | None) -> str | None:
     if not _is_current(number, plan):
         return f"the pf anchor {_anchor(number)} is missing or was changed"
     return unavailable() if _is_held_on() else "pf is off"
 
 
-@contextlib.contextmanager
-def _turn() -> Iterator[None]:
-    with locked(os.path.join(runtime_folder(), "pf.lock")):
-        yield
+def _lock() -> AbstractContextManager[object]:
+    return locked(os.path.join(runtime_folder(), "pf.lock"))
 
 
 def enforce(number: int, agent: str) -> None:
     """Load the anchor of the agent's plan in force."""
-    with _turn():
+    with _lock():
         # Read under the lock, or a start that a deploy overtakes would load the old plan's rules over the new ones.
         plan = Manifest(agent).current
         if not _is_current(number, plan):
@@ -109,7 +106,7 @@ def enforce(number: int, agent: str) -> None:
 
 
 def forget(number: int) -> None:
-    with _turn():
+    with _lock():
         # pfctl also fails for an anchor that was never loaded.
         done = run("pfctl", "-a", _anchor(number), "-F", "rules", check=False)
         if _loaded(number).strip():
@@ -117,9 +114,9 @@ def forget(number: int) -> None:
         unlink(_record(number))
 
 
-def let_go() -> None:
+def release_reference() -> None:
     """pf stays on if anybody else has asked for it."""
-    with _turn():
+    with _lock():
         if token := read_if_sound(TOKEN_RECORD).get("token"):
             done = run("pfctl", "-X", token, check=False)
             if token in _references():

@@ -1,7 +1,7 @@
 """Finds and ends a sandbox's processes.
 
-macOS has no cgroups, and setsid() leaves a process group. So each sandbox has a mark: a real group id that no group has,
-which every descendant inherits and none can change.
+macOS has no cgroups, and setsid() leaves a process group. So each sandbox has a mark: a real group id that no group
+has, which every descendant inherits and none can change.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ...._model.macos.layout import IDS
 from ...._system.commands import output
-from ..accounts import run_as
+from .accounts import run_as
 
 MARKS = range(2_000_000_000, 2_100_000_000)
 DYING_SECONDS, PATIENT_SECONDS = 5, 2
@@ -28,17 +28,15 @@ class Process(NamedTuple):
 
 
 def marked(marks: Collection[int]) -> list[Process]:
-    rows = (
-        map(str.split, output("ps", "-ax", "-o", "pid=", "-o", "ruid=", "-o", "rgid=", "-o", "state=").splitlines())
-        if marks
-        else ()
-    )
+    if not marks:
+        return []
+    rows = map(str.split, output("ps", "-ax", "-o", "pid=", "-o", "ruid=", "-o", "rgid=", "-o", "state=").splitlines())
     found = (Process(*map(int, row[:3])) for row in rows if not row[3].startswith("Z"))
     return [process for process in found if process.mark in marks and process.uid in IDS]
 
 
 def kill(marks: Collection[int]) -> bool:
-    """Whether none is left."""
+    """Return True if no process is left."""
     started = time.monotonic()
     while left := marked(marks):
         if time.monotonic() - started > DYING_SECONDS:

@@ -7,16 +7,12 @@ from collections.abc import Sequence
 from ...._engine.files import File
 from ...._engine.reconcile import State
 from ...._model.errors import SandboxError
-from ...._model.macos.seatbelt import (
-    SANDBOX_EXEC,
-    Rule,
-    parameter_options,
-)
+from ...._model.macos.seatbelt import SANDBOX_EXEC, Rule, parameter_options
 from ...._system.commands import complaint, run
 
 
 class Profile(File):
-    """Stored only once a program has started under it."""
+    """It is stored only once a program has started under it."""
 
     def __init__(self, path: str, content: str, rules: Sequence[Rule]) -> None:
         super().__init__(path, content)

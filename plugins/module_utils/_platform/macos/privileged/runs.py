@@ -1,82 +1,100 @@
-"""The helper's side of one run on a Mac: starts its sandbox, stands between it and the caller, and ends it with either."""
+"""macOS's part of a run. `_broker/run.py` has the sequence, and says what each step is for."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import signal
 import socket
 import stat
 
-from ...._broker.run_session import RunSession
-from ...._model.plan import Plan
-from ...._state.access import plan_for_run
-from ...._state.manifest import host_lock
-from ...._system.posix.wire import Call
-from ...posix.checkout_worker import CheckoutWorker
+from ...._model.messages import Call
+from ...._model.plan import Plan, mac_launch
+from ...._model.results import CheckResult
+from ...._state.instances import Instance
+from ...posix.privileged.forking import fork
 from ...posix.privileged.person import Person
-from .launch import Furnishing, Identity
-from .people import Loan, provide
-from .sandbox import Sandbox
+from ...posix.privileged.run_session import RunSession
+from ...posix.privileged.worker_process import Work
+from .instances import Identity, MacInstanceMaker
+from .launch import Launcher
+from .running import end_orphaned
+from .sandbox import Sandbox, check_seatbelt
+from .shares import Shares
 
 
-def attend(caller: socket.socket, call: Call, person: Person | None) -> None:
-    """`person` is None for root, whose runs join the service's instance."""
-    _Run(caller, call, person, plan_for_run(call.agent, call.verb, call.words, person)).run_to_end()
+def attend(work: Work, caller: socket.socket, call: Call, person: Person | None) -> None:
+    """Attend the run from a child process, and end the sandbox if that is killed.
+
+    On Linux the kernel and systemd see to that. Here the stub can kill only its own job, and the agent can freeze it.
+    """
+    session = RunSession(caller, call, person, work)
+    pid = fork(lambda: session.run(functools.partial(MacRun, session)), close=[])
+    caller.close()
+    if os.WIFSIGNALED(os.waitpid(pid, 0)[1]):
+        end_orphaned()
 
 
-class _Run(RunSession):
-    def __init__(self, caller: socket.socket, call: Call, person: Person | None, plan: Plan) -> None:
-        super().__init__(caller, call, person)
-        self._plan = plan
-        self._visible = [value for kind, value in plan["launch"]["profile"]["rules"] if kind in ("read", "write")]
+class MacRun:
+    """A Seatbelt profile is fixed when its process starts, so the shares and the terminal come before the start."""
 
-    def carry_out(self, cleanup: contextlib.ExitStack) -> None:
-        plan, person, call = self._plan, self.person, self.call
-        identity = Identity.of_service(plan)
-        if person:
-            self.steward = CheckoutWorker(person, plan["people"], call, inside="")
-            cleanup.callback(self.finish, self.steward)
-            places = self.steward.locations
-            identity = provide(plan, person, host_lock)
-        sandbox = cleanup.enter_context(Sandbox(agent=plan["name"], purpose="run", generation=plan["generation"]))
-        furnishing = Furnishing(plan, identity, sandbox)
-        if person and self.steward:
-            opening = self.steward.opening()
-            self.notes.extend(opening.notes)
-            loan = Loan(furnishing, person, places, opening, plan["people"]["patterns"])
-            cleanup.callback(lambda: self.notes.extend(loan.hand_back()))
-            cleanup.callback(sandbox.kill)
-            loan.lend()
-            self._visible += loan.visible
-            sandbox.note(
-                instance=identity.instance,
-                uid=person.uid,
-                people=plan["people"],
-                launch={"directory": furnishing.directory},
-            )
-        self.directory = furnishing.directory
-        signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
-        with contextlib.suppress(ConnectionError):
-            self._start(furnishing)
-            self.relay(sandbox)
+    def __init__(self, session: RunSession, plan: Plan, cleanup: contextlib.ExitStack) -> None:
+        self._session, self._plan, self._cleanup = session, plan, cleanup
+        self._visible = [value for kind, value in mac_launch(plan)["profile"]["rules"] if kind in ("read", "write")]
+        if not session.person:
+            self._prepare(Identity.of_service(plan))
 
-    def _start(self, furnishing: Furnishing) -> None:
-        call = self.call
-        argv = [*(furnishing.command() if call.verb == "run" else ()), *call.words]
-        terminal = os.openpty() if any(call.terminals) else ()
+    def _prepare(self, identity: Identity) -> None:
+        sandbox = Sandbox(self._plan["name"], "run", {"generation": self._plan["generation"]})
+        self._sandbox = self._cleanup.enter_context(sandbox)
+        self._launcher = Launcher(self._plan, identity, self._sandbox)
+
+    def open_checkout(self) -> None:
+        self._worker = self._session.start_worker(self._plan, self._cleanup, inside="")
+
+    def instance_maker(self) -> MacInstanceMaker:
+        return MacInstanceMaker()
+
+    def share_checkout(self, instance: Instance) -> None:
+        worker, notes = self._worker, self._session.notes
+        self._prepare(Identity.of_person(instance))
+        ready = worker.wait_until_ready()
+        notes.extend(ready.notes)
+        shares = Shares(self._launcher, worker, ready)
+        # These run in reverse: the agent is dead before its files are given to the person.
+        self._cleanup.callback(lambda: notes.extend(shares.hand_back()))
+        self._cleanup.callback(self._sandbox.kill)
+        shares.share()
+        self._visible += shares.visible
+        launch = {"directory": self._launcher.directory}
+        self._sandbox.add_to_record(
+            {"instance": instance.name, "uid": worker.person.uid, "people": worker.policy, "launch": launch}
+        )
+
+    def start(self) -> None:
+        session, launcher, call = self._session, self._launcher, self._session.call
+        signal.signal(signal.SIGTERM, lambda _number, _frame: self._sandbox.kill())
+        self._argv = [*(launcher.command() if call["verb"] == "run" else ()), *call["argv"]]
+        terminal = os.openpty() if any(call["terminals"]) else ()
         if terminal:
-            os.fchown(terminal[1], furnishing.identity.number, -1)
-            furnishing.rules.append(("terminal", os.ttyname(terminal[1])))
-            furnishing.variables = {**self.terminal_variables(), **furnishing.variables}
-        streams = self.take_streams(argv[0], self._visible, furnishing.variables["PATH"], terminal, _is_pipe)
-        try:
-            furnishing.start(streams)
-        finally:
-            for fd in {*terminal, *streams}:
-                os.close(fd)
-        furnishing.admit(argv, call.umask if self.person else 0o022)
-        self.was_killed = True
+            os.fchown(terminal[1], launcher.identity.number, -1)
+            launcher.rules.append(("terminal", os.ttyname(terminal[1])))
+            launcher.variables = {**session.terminal_variables(), **launcher.variables}
+        search_path = launcher.variables["PATH"]
+        launcher.start(session.take_streams(self._argv[0], self._visible, search_path, terminal, _is_pipe))
+
+    def check_confinement(self) -> list[CheckResult]:
+        return [check_seatbelt(self._sandbox.pid)]
+
+    def connect(self) -> None:
+        """Nothing can be added to a started sandbox here."""
+
+    def admit(self) -> None:
+        self._launcher.admit(self._argv, self._session.umask)
+
+    def attend(self) -> None:
+        self._session.relay(self._sandbox)
 
 
 def _is_pipe(fd: int) -> bool:

@@ -8,21 +8,23 @@ import random
 import socket
 import subprocess
 from collections.abc import Sequence
-from typing import Any
+from typing import TypedDict
 
 from ...._engine.agent_folders import delete_tree
 from ...._engine.files import Directory
 from ...._model.errors import SandboxError
 from ...._model.macos import layout, seatbelt
 from ...._model.macos.seatbelt import Rule
+from ...._model.macos.stub_config import MacGatewayConfig, MacStubConfig
+from ...._model.plan import UserPolicy
 from ...._model.results import CheckResult
 from ...._state.state_file import write_record
 from ...._system.macos.libsystem import is_sandboxed
 from ...._system.posix import wire
 from ...._system.posix.locks import locked
-from ...posix.accounts import is_taken
+from ...posix.privileged.accounts import is_taken
 from . import processes
-from .folders import Gate
+from .folders import GroupFolder
 
 START_SECONDS = 60
 
@@ -31,15 +33,31 @@ def folder_of(mark: int) -> str:
     return f"{layout.real(layout.RUNS)}/{mark}"
 
 
-def fence_fact(pid: int) -> CheckResult:
-    return CheckResult("seatbelt.profile", is_sandboxed(pid), "the kernel holds it in a Seatbelt sandbox")
+def check_seatbelt(pid: int) -> CheckResult:
+    claim, problem = "the kernel holds it in a Seatbelt sandbox", "it runs outside any Seatbelt sandbox"
+    return CheckResult("seatbelt.profile", is_sandboxed(pid), claim, problem)
+
+
+class SandboxRecord(TypedDict, total=False):
+    agent: str
+    purpose: str  # run, service, probe or gateway
+    generation: str
+    serves: str  # Of a gateway: its instance.
+    pid: int  # The stub's, once that has started.
+    admitted: bool
+    # Of a person's run:
+    instance: str
+    uid: int
+    people: UserPolicy
+    launch: dict[str, str]  # Only its `directory`.
 
 
 class Sandbox:
-    """Its folder holds its record, its temporary files and its settings files. The lock in it tells that root's end lives."""
+    """Its folder holds its record, its temporary files, its config files, and a lock that its launcher holds."""
 
-    def __init__(self, **record: Any) -> None:
-        self.record = record
+    def __init__(self, agent: str, purpose: str, details: SandboxRecord | None = None) -> None:
+        self.record: SandboxRecord = {"agent": agent, "purpose": purpose}
+        self.record.update(details or {})
         self._cleanup = contextlib.ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -50,10 +68,10 @@ class Sandbox:
         try:
             self._cleanup.enter_context(locked(f"{self.folder}/lock"))
             self._cleanup.callback(delete_tree, self.folder)
-            Gate(self.folder, self.mark).apply(None)
-            self.note()
+            GroupFolder(self.folder, self.mark).apply(None)
+            self.add_to_record({})
         except OSError:
-            # Nothing sweeps a folder that has no record.
+            # Nothing else deletes a folder that has no record.
             delete_tree(self.folder)
             self._cleanup.close()
             raise
@@ -64,9 +82,9 @@ class Sandbox:
         if self.kill():
             self._cleanup.close()
 
-    def note(self, **more: Any) -> None:
+    def add_to_record(self, more: SandboxRecord) -> None:
         self.record.update(more)
-        write_record(f"{self.folder}/record.json", self.record)
+        write_record(f"{self.folder}/record.json", dict(self.record))
 
     def make_temp(self, owner: int) -> str:
         Directory(path := f"{self.folder}/tmp", "0700").apply(None)
@@ -75,48 +93,45 @@ class Sandbox:
 
     def start(
         self,
-        profile: str,
+        tag: str,
         rules: Sequence[Rule],
         python: str,
         groups: list[int],
         streams: Sequence[int],
         more_fds: Sequence[int] = (),
     ) -> None:
-        """Starts the stub as the account whose id is the first of `groups`. It does nothing until release()."""
+        """Start the stub as the account whose id is the first of `groups`. It does nothing until release()."""
         self.channel, theirs = socket.socketpair()
         self._cleanup.enter_context(self.channel)
+        confine = [seatbelt.SANDBOX_EXEC, "-p", seatbelt.profile_text(tag, rules), *seatbelt.parameter_options(rules)]
         stub = [python, "-IS", layout.real(layout.PROGRAM), "_stub", str(theirs.fileno())]
         with theirs:
             # On macOS the first of the groups is the effective one.
             self._process = subprocess.Popen(
-                [seatbelt.SANDBOX_EXEC, "-p", profile, *seatbelt.parameter_options(rules), *stub],
-                stdin=streams[0], stdout=streams[1], stderr=streams[2], pass_fds=[theirs.fileno(), *more_fds], cwd="/", env={"LC_CTYPE": "UTF-8"},
-                user=groups[0], group=self.mark, extra_groups=[self.mark, *groups], start_new_session=True,
+                [*confine, *stub], stdin=streams[0], stdout=streams[1], stderr=streams[2],
+                pass_fds=[theirs.fileno(), *more_fds], cwd="/", env={"LC_CTYPE": "UTF-8"}, start_new_session=True,
+                user=groups[0], group=self.mark, extra_groups=[self.mark, *groups],
             )  # fmt: skip
         self.pid = self._process.pid
-        self.note(pid=self.pid)
+        self.add_to_record({"pid": self.pid})
         self.channel.settimeout(START_SECONDS)
         if self.channel.recv(64) != b"ready\n":
-            raise SandboxError(
-                f"sandbox-exec could not start {python}, and ended with status {self._process.wait(START_SECONDS)}."
-            )
+            status = self._process.wait(START_SECONDS)
+            raise SandboxError(f"sandbox-exec could not start {python}, and ended with status {status}.")
         self.channel.settimeout(None)
 
-    def require_fence(self) -> None:
-        if not (fact := fence_fact(self.pid)).holds:
-            raise SandboxError(f"the fence is incomplete. {fact.control}: {fact}.")
-
-    def release(self, **orders: object) -> None:
-        self.note(admitted=True)
-        wire.send(self.channel, orders)
+    def release(self, config: MacStubConfig | MacGatewayConfig) -> None:
+        self.add_to_record({"admitted": True})
+        wire.send(self.channel, config)
 
     def pass_on(self, signals: bytes) -> None:
         with contextlib.suppress(OSError):
             self.channel.send(signals, socket.MSG_DONTWAIT)
 
     def kill(self) -> bool:
-        """Whether nothing of it is left."""
-        is_gone = processes.kill([self.mark]) if self._process else True
-        if self._process:
-            self._process.poll()
+        """Return True if no process of it is left."""
+        if not self._process:
+            return True
+        is_gone = processes.kill([self.mark])
+        self._process.poll()
         return is_gone

@@ -14,20 +14,20 @@ from ...._model.network.port_block import LOCAL
 from ...._model.plan import mac_launch
 from ...._state.gateway_config import proxy_token
 from ...posix.proof.canaries import Canaries
-from ..privileged.launch import Furnishing
+from ..privileged.launch import Launcher
 
 # What these services start, or copy, is outside every sandbox. Every Mac has the first; the others may be absent.
 WAYS_OUT = ("com.apple.coreservices.launchservicesd", "com.apple.coreservices.appleevents", "com.apple.pasteboard.1")
 
 
-def all_checks(furnishing: Furnishing, canaries: Canaries, site: Site, declared_port: int) -> Iterator[Check]:
-    plan, identity, granted = furnishing.plan, furnishing.identity, canaries.granted
-    launch, code = mac_launch(plan), furnishing.placed(layout.INSIDE_CODE)
-    paths = SandboxPaths(granted, granted, furnishing.home, furnishing.data, {"TMPDIR": furnishing.temp}, code)
+def all_checks(launcher: Launcher, canaries: Canaries, site: Site, declared_port: int) -> Iterator[Check]:
+    plan, identity, granted = launcher.plan, launcher.identity, canaries.granted
+    launch, code = mac_launch(plan), launcher.expand(layout.INSIDE_CODE)
+    paths = SandboxPaths(granted, granted, launcher.home, launcher.data, {"TMPDIR": launcher.temp}, code)
     yield from canaries.checks()
     # macOS cannot make a file without a name, so it only asks whether a real folder is writable.
     yield from common_checks(plan, paths, write_action="find_writable")
-    yield from _file_checks(furnishing, granted, code)
+    yield from _file_checks(launcher, granted, code)
     yield from _process_checks(canaries)
 
     yield must_fail_inside("network.direct", "send UDP", "send_datagram", LOCAL, site.port)
@@ -35,13 +35,13 @@ def all_checks(furnishing: Furnishing, canaries: Canaries, site: Site, declared_
     yield must_work("network.publish", "listen on a declared port", "listen", declared_port)
     yield from proxy_checks(site, names.ports_of(identity.number), proxy_token(identity.instance))
     if launch["command"]:
-        directory, search_path = map(furnishing.placed, (launch["directory"], launch["environment"]["PATH"]))
-        yield from command_checks(plan, furnishing.command()[0], directory, search_path)
+        directory, search_path = map(launcher.expand, (launch["directory"], launch["environment"]["PATH"]))
+        yield from command_checks(plan, launcher.command()[0], directory, search_path)
 
 
-def _file_checks(furnishing: Furnishing, granted: str, code: str) -> Iterator[Check]:
+def _file_checks(launcher: Launcher, granted: str, code: str) -> Iterator[Check]:
     """The agent's real files are never written, and its hidden ones never opened."""
-    plan, hidden = furnishing.plan, f"{granted}/{HIDDEN_CANARY}"
+    plan, hidden = launcher.plan, f"{granted}/{HIDDEN_CANARY}"
     yield must_work("files.write", "make a file in a folder that is granted writable", "write", f"{granted}/write")
     yield must_fail_inside("files.hide", "read a hidden file in a writable folder", "read", hidden)
     for path in plan["files"]["read"]:
@@ -49,8 +49,8 @@ def _file_checks(furnishing: Furnishing, granted: str, code: str) -> Iterator[Ch
     for path in filter(os.path.exists, plan["files"]["hide"]):
         yield must_fail("files.hide", f"find {path}", "find_path", path)
     for inside, text in mac_launch(plan)["texts"].items():
-        path = furnishing.placed(inside)
-        yield must_work("files.config", f"read {inside}", "find_text", path, furnishing.placed(text))
+        path = launcher.expand(inside)
+        yield must_work("files.config", f"read {inside}", "find_text", path, launcher.expand(text))
         yield must_fail("files.config", f"open {inside} for writing", "write", path)
     yield must_fail("files.code", "write its code", "find_writable", code)
 

@@ -9,6 +9,7 @@ import socket
 from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 
+from ...._broker.instances import ensure_instance
 from ...._core.proof.canary_site import Site, listen_on
 from ...._core.proof.check import CANARY_SECRET, Action, Check, Refusal, Round, must_fail, must_fail_inside, must_work
 from ...._core.proof.checks import HIDDEN_CANARY
@@ -23,13 +24,14 @@ from ...._system.macos.libsystem import last_error, library
 from ...posix.proof.canaries import CONTENT, CREATE_SEGMENT, REMOVE_SEGMENT, Canaries
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
-from ..network import telling
+from ..network import gateway_session
 from ..privileged import pf
 from ..privileged.hide_rules import pattern_rules
-from ..privileged.launch import Furnishing, Identity
-from ..privileged.people import Loan, provide
-from ..privileged.sandbox import Sandbox, fence_fact
-from ..running import end_deserted
+from ..privileged.instances import Identity, MacInstanceMaker
+from ..privileged.launch import Launcher
+from ..privileged.running import end_orphaned
+from ..privileged.sandbox import Sandbox, check_seatbelt
+from ..privileged.shares import Shares
 from .checks import all_checks
 
 VAR_LIB = "/private/var/lib"
@@ -37,7 +39,7 @@ VAR_LIB = "/private/var/lib"
 
 class MacProber:
     def __init__(self, plans: list[Plan], site: Site, cleanup: contextlib.ExitStack) -> None:
-        end_deserted()
+        end_orphaned()
         self._site = site
         self._canaries = Canaries(cleanup, state=VAR_LIB, sockets=VAR_LIB, temp=("/private/tmp", "/private/var/tmp"))
         if (segment := library().shmget(self._canaries.shared_memory_key, ctypes.c_size_t(1), CREATE_SEGMENT)) < 0:
@@ -58,7 +60,7 @@ class MacProber:
     def rounds(self, evidence: Evidence) -> Generator[Round, None, None]:
         plan, self._python = evidence.plan, mac_launch(evidence.plan)["python"]
         with Sandbox(agent=plan["name"], purpose="probe") as sandbox:
-            yield from self._rounds_in(evidence, Furnishing(plan, Identity.of_service(plan), sandbox))
+            yield from self._rounds_in(evidence, Launcher(plan, Identity.of_service(plan), sandbox))
         if self._home and plan.get("people"):
             yield from self._as_person(evidence, self._home)
 
@@ -66,57 +68,62 @@ class MacProber:
         """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
         plan, worker = evidence.plan, home.start_worker(evidence, inside="")
         try:
-            places, identity = worker.locations, provide(plan, home.person, contextlib.nullcontext)
+            instance = ensure_instance(
+                plan["name"], home.person.name, home.person.uid, MacInstanceMaker(), is_locked=True
+            )
+            places, identity = worker.locations, Identity.of_person(instance)
             with Sandbox(agent=plan["name"], purpose="probe") as sandbox, contextlib.ExitStack() as cleanup:
-                furnishing, opening = Furnishing(plan, identity, sandbox), worker.opening()
-                loan = Loan(furnishing, home.person, places, opening, user_policy(home.plan_like(plan))["patterns"])
-                loan.lend()
-                checks = [*home.checks(plan, furnishing.home), *_apart_from_service(plan)]
+                launcher, ready = Launcher(plan, identity, sandbox), worker.wait_until_ready()
+                shares = Shares(launcher, worker, ready)
+                shares.share()
+                checks = [*home.checks(plan, launcher.home), *_apart_from_service(plan)]
                 if places.root:
                     checks.append(_late_match(cleanup, places.root))
                     # The real patterns, for a folder that is not there. If Seatbelt rejects them, then the deploy
                     # fails, and not a person's run.
-                    furnishing.rules += pattern_rules(f"{home.home}/absent", user_policy(plan)["patterns"])
+                    launcher.rules += pattern_rules(f"{home.home}/absent", user_policy(plan)["patterns"])
                 # The run's git wrapper, and the git beside the system's Python.
                 variables = {
                     "PATH": f"{sandbox.folder}/bin:{os.path.dirname(self._python)}",
                     "GIT_CONFIG_NOSYSTEM": "1",
                 }
-                for tree, private in opening.git_dirs.items():
+                for tree, private in ready.git_dirs.items():
                     action = ("find_git_directory", tree, variables, private)
                     checks.append(must_work("git.private", "have git find its private directory", *action))
-                yield from self._rounds_in(evidence, furnishing, checks, home.git_tampering(plan))
-            loan.hand_back()
+                yield from self._rounds_in(evidence, launcher, checks, home.git_tampering(plan))
+            shares.hand_back()
         finally:
             worker.finish(killed=False)
         home.inspect(evidence, identity.number)
 
     def _rounds_in(
-        self, evidence: Evidence, furnishing: Furnishing, more: Sequence[Check] = (), others: Sequence[Action] = ()
+        self, evidence: Evidence, launcher: Launcher, more: Sequence[Check] = (), others: Sequence[Action] = ()
     ) -> Iterator[Round]:
         """Unlike an agent, the probe is started in a faulty sandbox too, to show what the fault allows."""
         granted = self._canaries.granted
 
         def start(stdin: int, output: int) -> None:
             # Some canaries are granted by the same rules as a policy's paths and ports.
-            furnishing.rules += [("read", f"{granted}/read"), ("write", f"{granted}/write")]
-            furnishing.rules += [("hide", f"{granted}/{HIDDEN_CANARY}"), ("listen", loopback(self._free_port))]
-            furnishing.start([stdin, output, output], tag="agent-sandbox-probe")
-            evidence.add_results([fence_fact(furnishing.sandbox.pid)])
+            launcher.rules += [("read", f"{granted}/read"), ("write", f"{granted}/write")]
+            launcher.rules += [("hide", f"{granted}/{HIDDEN_CANARY}"), ("listen", loopback(self._free_port))]
+            launcher.start([stdin, output, output], tag="agent-sandbox-probe")
+            evidence.add_results([check_seatbelt(launcher.sandbox.pid)])
             # With none of the policy's variables, which could make Python load a library that the agent wrote.
             command = [self._python, "-IS", layout.real(layout.PROGRAM), "_acts"]
-            furnishing.release(command, {**CANARY_SECRET, "LC_CTYPE": "UTF-8"}, "/")
+            launcher.release(command, {**CANARY_SECRET, "LC_CTYPE": "UTF-8"}, "/")
 
-        checks = [*all_checks(furnishing, self._canaries, self._site, self._free_port), *more]
+        checks = [*all_checks(launcher, self._canaries, self._site, self._free_port), *more]
         with contextlib.ExitStack() as stack:
             try:
-                stack.enter_context(telling(furnishing.identity.instance, {"canary": self._site.gateway_settings()}))
+                stack.enter_context(
+                    gateway_session(launcher.identity.instance, {"canary": self._site.gateway_settings()})
+                )
             except SandboxError as error:
                 evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
                 raise
             yield Round(checks, partial(run_probe, start, site=self._site), others)
             if mac_launch(evidence.plan)["filtered"]:
-                yield from self._filter_rounds(evidence, furnishing.identity.number)
+                yield from self._filter_rounds(evidence, launcher.identity.number)
 
     def _filter_rounds(self, evidence: Evidence, number: int) -> Iterator[Round]:
         """These run with no Seatbelt profile, which would refuse them before the packet filter does."""

@@ -6,18 +6,15 @@ The kernel says who calls. Everything else comes from the caller, and is only ev
 from __future__ import annotations
 
 import contextlib
-import functools
-import os
 import signal
 import socket
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
 
-from ...._model import layout
+from ...._broker.callers import require_listed
+from ...._broker.validation import LONGEST_MESSAGE, argv_too_long, parse_call
 from ...._model.errors import SandboxError
-from ...._state.manifest import Manifest, agent_names
+from ...._model.messages import Call
 from ...._system.posix import wire
-from ...._system.posix.wire import Call
 from .forking import receive_sockets, refuse, send_sockets
 from .person import Person, find_person
 
@@ -26,22 +23,23 @@ LOOKUP_SECONDS, CALL_SECONDS, ANSWER_SECONDS = 10, 10, 120
 # What a reader tells the intake about a call: UNAUTHORISED, or else AUTHORISED and later FINISHED.
 UNAUTHORISED, AUTHORISED, FINISHED = b"u", b"a", b"f"
 
-Report = Callable[[list[str], Person], dict[str, Any]]
+AnswerQuery = Callable[[list[str], Person], Mapping[str, object]]
+PeerUid = Callable[[socket.socket], int]
 
 
-def serve(
-    intake: socket.socket, helper: socket.socket, peer_uid: Callable[[socket.socket], int], report: Report
-) -> None:
-    """Returns when the intake has gone."""
+def serve(intake: socket.socket, helper: socket.socket, peer_uid: PeerUid, answer: AnswerQuery) -> None:
+    """Return when the intake has gone."""
     with contextlib.suppress(ConnectionError):
         while sockets := receive_sockets(intake, 1):
             with sockets[0] as caller:
-                outcome = _handle(caller, peer_uid(caller), intake, helper, report)
+                outcome = _handle(caller, peer_uid(caller), intake, helper, answer)
             signal.alarm(0)
             intake.sendall(outcome)
 
 
-def _handle(caller: socket.socket, uid: int, intake: socket.socket, helper: socket.socket, report: Report) -> bytes:
+def _handle(
+    caller: socket.socket, uid: int, intake: socket.socket, helper: socket.socket, answer: AnswerQuery
+) -> bytes:
     # The alarm has no handler, so it kills this process even inside a library call. The intake starts another.
     signal.alarm(LOOKUP_SECONDS)
     try:
@@ -51,71 +49,50 @@ def _handle(caller: socket.socket, uid: int, intake: socket.socket, helper: sock
         return UNAUTHORISED
     signal.alarm(ANSWER_SECONDS)
     intake.sendall(AUTHORISED)
-    _answer(caller, person, helper, report)
+    try:
+        call = read_call(caller)
+        if call["verb"] != "query":
+            _pass_on(caller, call, person, helper)
+        elif person:
+            caller.settimeout(CALL_SECONDS)
+            wire.send(caller, answer(call["argv"], person))
+    except (SandboxError, OSError) as error:
+        refuse(caller, error)
+    except (ValueError, EOFError):
+        pass  # Our own client never sends this.
     return FINISHED
 
 
 def _authorise(uid: int) -> Person | None:
-    """Returns None for root. Whether the person may use the agent that they name is checked later."""
+    """Return None for root."""
     if uid == 0:
         return None
-    person, users, problems = find_person(uid), set(), []
-    for agent in agent_names():
-        try:
-            users.update(_users_of(agent))
-        except SandboxError as error:
-            problems.append(str(error))
-    # The person's own name comes first, which usually makes one lookup enough.
-    if person.is_listed(sorted(users, key=lambda entry: entry != person.name)):
-        return person
-    remedy = "An administrator can add you, or a group of yours, to an agent's key users."
-    raise SandboxError(
-        " ".join([f"{person.name} may not use any agent on this host.", remedy, *problems]), "not-authorised"
-    )
+    require_listed(person := find_person(uid))
+    return person
 
 
-def _users_of(agent: str) -> list[str]:
-    """Parses the manifest only if it has changed, so that a host with many agents answers as quickly."""
+def read_call(caller: socket.socket) -> Call:
     try:
-        found = os.stat(f"{layout.agent_folder(agent)}/manifest.json")
-    except FileNotFoundError:
-        return Manifest(agent).users
-    return _cached_users_of(agent, (found.st_ino, found.st_ctime_ns, found.st_size))
+        return parse_call(wire.read_frame(caller, LONGEST_MESSAGE, CALL_SECONDS))
+    except wire.TooLong as error:
+        raise argv_too_long(error.length) from None
+    except TimeoutError:
+        raise SandboxError(f"the call did not arrive within {CALL_SECONDS} seconds. Try again.") from None
 
 
-@functools.lru_cache(maxsize=4096)
-def _cached_users_of(agent: str, _file_version: tuple[int, ...]) -> list[str]:
-    return Manifest(agent).users
-
-
-def _answer(caller: socket.socket, person: Person | None, helper: socket.socket, report: Report) -> None:
-    try:
-        data = Call.read(caller, CALL_SECONDS)
-        call = Call.decode(data)
-        if call.verb in ("run", "exec"):
-            _pass_on(caller, data, person, helper)
-        elif person:
-            caller.settimeout(CALL_SECONDS)
-            wire.send(caller, report(call.words, person))
-    except (SandboxError, OSError) as error:
-        refuse(caller, error)
-    except (ValueError, EOFError, SystemExit):
-        pass  # Our own client never sends this. argparse exits on words that it cannot parse.
-
-
-def _pass_on(caller: socket.socket, data: bytes, person: Person | None, helper: socket.socket) -> None:
+def _pass_on(caller: socket.socket, call: Call, person: Person | None, helper: socket.socket) -> None:
     ours, theirs = socket.socketpair()
     # If the helper refuses the run, it tells the caller itself and closes its end.
     with ours, contextlib.suppress(ConnectionError):
         with theirs:
             send_sockets(helper, caller, theirs)
-        wire.send(ours, {"call": os.fsdecode(data), "person": person and tuple(person)})
+        wire.send(ours, {"call": call, "person": person})
         # Waiting for the other end to close keeps one account from queueing up runs faster than they are forked.
         ours.recv(1)
 
 
 def take_over(reader: socket.socket) -> tuple[Call, Person | None]:
-    """Receives a call that a reader passes on, in the process that will attend the run."""
+    """Receive a call that a reader passes on, in the process that will attend the run."""
     with reader:
         message = wire.receive(reader)[0]
-    return Call.decode(os.fsencode(message["call"])), message["person"] and Person(*message["person"])
+    return message["call"], Person(*message["person"]) if message["person"] else None

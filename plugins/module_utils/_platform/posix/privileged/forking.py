@@ -14,7 +14,7 @@ from ...._system.posix import wire
 
 
 def fork(work: Callable[[], None], close: Iterable[socket.socket]) -> int:
-    """Runs `work` in a child that has closed its copies of the sockets in `close`. Returns the child's pid."""
+    """Run `work` in a child that has closed its copies of the sockets in `close`. Return the child's pid."""
     if pid := os.fork():
         return pid
     try:
@@ -29,12 +29,12 @@ def fork(work: Callable[[], None], close: Iterable[socket.socket]) -> int:
 
 
 def send_sockets(channel: socket.socket, *sockets: socket.socket) -> None:
-    """Sends one byte with them, so several processes can share `channel` without mixing their messages."""
+    """Send one byte with them, so several processes can share `channel` without mixing their messages."""
     wire.send_descriptors(channel, b"\0", [each.fileno() for each in sockets])
 
 
 def receive_sockets(channel: socket.socket, count: int) -> list[socket.socket]:
-    """Returns an empty list once the other side has gone."""
+    """Return an empty list once the other side has gone."""
     try:
         descriptors = socket.recv_fds(channel, 1, count)[1]
     except ConnectionError:
@@ -45,7 +45,7 @@ def receive_sockets(channel: socket.socket, count: int) -> list[socket.socket]:
 
 
 def refuse(caller: socket.socket, error: Exception) -> None:
-    """Tells the caller why, and closes the socket. It never waits for a caller that does not read."""
+    """Tell the caller why, and close the socket. It never waits for a caller that does not read."""
     with caller, contextlib.suppress(OSError):
         caller.setblocking(False)
         wire.send(caller, {"refused": str(error), "code": code_of(error)})

@@ -17,8 +17,8 @@ from typing import Optional
 
 from ...._model.errors import SandboxError
 from ...._model.host import HOST
-from ...._system.posix import wire
-from . import call_reader
+from ...._model.messages import Call
+from .call_reader import AnswerQuery, PeerUid, take_over
 from .forking import fork, receive_sockets, refuse
 from .intake import Intake
 from .person import Person
@@ -26,44 +26,30 @@ from .person import Person
 IDLE_SECONDS = 60
 MOST_RUNS_EACH = 256
 
-Attend = Callable[[socket.socket, wire.Call, Optional[Person]], None]
-PeerUid = Callable[[socket.socket], int]
+Attend = Callable[[socket.socket, Call, Optional[Person]], None]
 
 
-def serve(
-    listener: socket.socket,
-    peer_uid: PeerUid,
-    attend: Attend,
-    report: call_reader.Report,
-    limit_intake: Callable[[], None] | None = None,
-) -> bool:
-    """Returns when idle, or with True when a call waits for an upgraded program. Runs that are under way go on.
-
-    `limit_intake` is called in the intake's process, before that accepts anything.
-    """
-    listener.set_inheritable(False)
-    helper = _Helper(listener, peer_uid, attend, report, limit_intake)
-    # Or each child's first collection would copy every page.
-    gc.freeze()
-    return helper.serve()
-
-
-class _Helper:
+class Helper:
     def __init__(
         self,
         listener: socket.socket,
         peer_uid: PeerUid,
         attend: Attend,
-        report: call_reader.Report,
-        limit_intake: Callable[[], None] | None,
+        answer: AnswerQuery,
+        limit_intake: Callable[[], None] = lambda: None,
     ) -> None:
-        self._listener, self._peer_uid, self._attend, self._limit_intake = listener, peer_uid, attend, limit_intake
-        self._report = report
+        """`limit_intake` is called in the intake's process, before that accepts anything."""
+        self._listener, self._peer_uid, self._limit_intake = listener, peer_uid, limit_intake
+        self._attend, self._answer = attend, answer
         self._program = _program_version()
         # The caller's uid for each child that attends a run.
         self._runs: dict[int, int] = {}
 
     def serve(self) -> bool:
+        """Return False when idle, or True when a call waits for an upgraded program. Runs that have begun go on."""
+        self._listener.set_inheritable(False)
+        # Or each child's first garbage collection would copy every page.
+        gc.freeze()
         while True:
             if select.select([self._listener], [], [], IDLE_SECONDS)[0]:
                 if self._is_outdated():
@@ -77,30 +63,31 @@ class _Helper:
         return _program_version() != self._program
 
     def _serve_intake(self) -> bool:
-        """Starts an intake, and starts runs for it until it has gone. Returns True if it went for lack of work."""
+        """Start an intake, and start runs for it until it has gone. Return True if it went for lack of work."""
         ours, theirs = socket.socketpair()
         is_idle = False
         with ours:
             with theirs:
-                fork(lambda: self._be_intake(theirs), close=[ours])
+                fork(lambda: self._run_intake(theirs), close=[ours])
             while True:
                 if select.select([ours], [], [], IDLE_SECONDS)[0]:
                     if not (sockets := receive_sockets(ours, 2)):
                         return is_idle
                     self._start_run(caller=sockets[0], reader=sockets[1], intake=ours)
-                elif not self._runs_are_left():
-                    # The intake takes this as the word to finish the calls that it has, and exit.
+                    continue
+                self._reap()
+                if not self._runs:
+                    # This tells the intake to finish the calls that it has, and exit.
                     ours.shutdown(socket.SHUT_WR)
                     is_idle = True
 
-    def _be_intake(self, helper: socket.socket) -> None:
+    def _run_intake(self, helper: socket.socket) -> None:
         try:
-            if self._limit_intake:
-                self._limit_intake()
+            self._limit_intake()
         except (SandboxError, OSError) as error:
             refuse(self._listener.accept()[0], SandboxError(f"the helper could not set its own limits: {error}"))
             return
-        Intake(self._listener, helper, self._peer_uid, self._report, self._is_outdated).serve()
+        Intake(self._listener, helper, self._peer_uid, self._answer, self._is_outdated).serve()
 
     def _start_run(self, caller: socket.socket, reader: socket.socket, intake: socket.socket) -> None:
         self._reap()
@@ -109,22 +96,18 @@ class _Helper:
                 uid = self._peer_uid(caller)
                 if uid and list(self._runs.values()).count(uid) >= MOST_RUNS_EACH:
                     raise SandboxError(f"you have {MOST_RUNS_EACH} runs already. End some.", "helper-busy")
-                self._runs[fork(lambda: self._be_attendant(caller, reader), close=[self._listener, intake])] = uid
+                self._runs[fork(lambda: self._attend_run(caller, reader), close=[self._listener, intake])] = uid
             except (SandboxError, OSError) as error:
                 refuse(caller, error)
 
-    def _be_attendant(self, caller: socket.socket, reader: socket.socket) -> None:
+    def _attend_run(self, caller: socket.socket, reader: socket.socket) -> None:
         try:
-            self._attend(caller, *call_reader.take_over(reader))
+            self._attend(caller, *take_over(reader))
         except (SandboxError, OSError) as error:
             refuse(caller, error)
 
-    def _runs_are_left(self) -> bool:
-        self._reap()
-        return bool(self._runs)
-
     def _reap(self) -> bool:
-        """Collects the children that have exited. Returns True if any is left, also from before an upgrade."""
+        """Collect the children that have exited. Return True if any is left, also from before an upgrade."""
         try:
             while pid := os.waitpid(-1, os.WNOHANG)[0]:
                 self._runs.pop(pid, None)

@@ -25,6 +25,7 @@ MOST_READERS_FOR_UNKNOWN = 8
 # How long a call may wait for a reader.
 WAIT_SECONDS = 30
 BUSY = SandboxError("the helper has too many unfinished calls. Try again in a moment.", "helper-busy")
+SLOW_LOOKUP = SandboxError("the host's account database did not answer in time. Try again, or tell an administrator.")
 
 
 class _Waiting(NamedTuple):
@@ -53,13 +54,13 @@ class Intake:
         self,
         listener: socket.socket,
         helper: socket.socket,
-        peer_uid: Callable[[socket.socket], int],
-        report: call_reader.Report,
+        peer_uid: call_reader.PeerUid,
+        answer: call_reader.AnswerQuery,
         is_outdated: Callable[[], bool],
     ) -> None:
-        """Readers pass runs on over `helper`. When that closes or the program is outdated, no more calls are accepted."""
+        """Readers pass runs on over `helper`. Accepting ends when that closes, or when the program is outdated."""
         self._listener, self._helper, self._peer_uid, self._is_outdated = listener, helper, peer_uid, is_outdated
-        self._report = report
+        self._answer = answer
         self._waiting: dict[int, deque[_Waiting]] = {}
         self._readers: list[_Reader] = []
         # The accounts that were authorised at their last call. This decides only how many readers they get.
@@ -75,7 +76,7 @@ class Intake:
                 watched += [self._helper, self._listener]
             readable = select.select(watched, [], [], 0.5 if self._waiting else None)[0]
             for reader in [reader for reader in self._readers if reader.channel in readable]:
-                self._hear(reader)
+                self._read_progress(reader)
             if self._helper in readable or (self._listener in readable and self._is_outdated()):
                 is_accepting = False
             elif self._listener in readable:
@@ -97,7 +98,7 @@ class Intake:
             refuse(self._next_caller(uid), BUSY)
 
     def _next_caller(self, uid: int) -> socket.socket:
-        """Takes the account's oldest call. Its other calls go behind those of all other accounts."""
+        """Take the account's oldest call. Its other calls go behind those of all other accounts."""
         calls = self._waiting.pop(uid)
         caller = calls.popleft().caller
         if calls:
@@ -127,9 +128,8 @@ class Intake:
 
     def _give(self, caller: socket.socket, uid: int) -> None:
         try:
-            reader = next((reader for reader in self._readers if reader.uid is None), None) or self._start_reader(
-                caller
-            )
+            idle = [reader for reader in self._readers if reader.uid is None]
+            reader = idle[0] if idle else self._start_reader(caller)
             send_sockets(reader.channel, caller)
         except OSError:
             refuse(caller, BUSY)
@@ -138,31 +138,27 @@ class Intake:
 
     def _start_reader(self, *callers: socket.socket) -> _Reader:
         ours, theirs = socket.socketpair()
-        inherited = [
-            ours,
-            self._listener,
-            *callers,
-            *(call.caller for calls in self._waiting.values() for call in calls),
-        ]
+        inherited = [ours, self._listener, *callers]
+        inherited += [call.caller for calls in self._waiting.values() for call in calls]
         inherited += [each for reader in self._readers for each in (reader.channel, reader.caller) if each]
         with theirs:
-            fork(lambda: call_reader.serve(theirs, self._helper, self._peer_uid, self._report), close=inherited)
+            fork(lambda: call_reader.serve(theirs, self._helper, self._peer_uid, self._answer), close=inherited)
         self._readers.append(_Reader(ours))
         return self._readers[-1]
 
-    def _hear(self, reader: _Reader) -> None:
+    def _read_progress(self, reader: _Reader) -> None:
         try:
-            news = reader.channel.recv(1)
+            progress = reader.channel.recv(1)
         except OSError:
-            news = b""
-        if not news or reader.uid is None:
+            progress = b""
+        if not progress or reader.uid is None:
             self._forget(reader)
             return
         reader.drop_caller()
-        if news == call_reader.AUTHORISED:
+        if progress == call_reader.AUTHORISED:
             self._known.add(reader.uid)
             return
-        if news == call_reader.UNAUTHORISED:
+        if progress == call_reader.UNAUTHORISED:
             self._known.discard(reader.uid)
         reader.uid = None
 
@@ -171,12 +167,7 @@ class Intake:
         self._readers.remove(reader)
         reader.channel.close()
         if reader.caller:
-            refuse(
-                reader.caller,
-                SandboxError(
-                    "the host's account database did not answer in time. Try again, or tell an administrator."
-                ),
-            )
+            refuse(reader.caller, SLOW_LOOKUP)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass

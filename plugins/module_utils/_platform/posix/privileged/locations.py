@@ -8,13 +8,12 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
+from ...._broker.validation import DEEPEST_PATH, LONGEST_PATH, is_usable_path, normalized
 from ...._model.errors import SandboxError
 from ...._model.forbidden import danger
 from ...._model.paths import inside_any
 from ...._system.checkouts import find_root, trace
 from ...._system.user_paths import UserPaths
-
-LONGEST_PATH, DEEPEST_PATH = 4095, 400
 
 
 class Locations(NamedTuple):
@@ -33,25 +32,15 @@ class Locations(NamedTuple):
     notes: list[str]
 
 
-def locate(places: UserPaths, current_folder: str, pwd: str) -> Locations:
+def locate(paths: UserPaths, current_folder: str, pwd: str) -> Locations:
     """Call this with the person's rights. `current_folder` and `pwd` come from the caller and may be anything."""
-    directory, root = _find_checkout(places, current_folder) if places.has_workspaces else ("", "")
+    directory, root = _find_checkout(paths, current_folder) if paths.has_workspaces else ("", "")
     notes: list[str] = []
-    personal = list(places.personal(notes))
-    for path in (places.home, *places.workspaces, *places.hidden, *(source for _name, source in personal)):
+    personal = list(paths.personal(notes))
+    for path in (paths.home, *paths.workspaces, *paths.hidden, *(source for _name, source in personal)):
         _require_usable(path)
-    alias = _alias(places, pwd, directory) if directory else ""
-    return Locations(places.home, list(places.workspaces), list(places.hidden), personal, directory, root, alias, notes)
-
-
-def normalized(path: str) -> str:
-    """Unlike os.path.normpath, this also reduces a leading // to /."""
-    return os.path.normpath("/" + path.lstrip("/"))
-
-
-def is_usable_path(path: str) -> bool:
-    """Return True for an absolute path in normal form that is short enough to mount on."""
-    return path == normalized(path) and len(os.fsencode(path)) <= LONGEST_PATH and path.count("/") <= DEEPEST_PATH
+    alias = _alias(paths, pwd, directory) if directory else ""
+    return Locations(paths.home, list(paths.workspaces), list(paths.hidden), personal, directory, root, alias, notes)
 
 
 def _require_usable(path: str) -> None:
@@ -60,21 +49,21 @@ def _require_usable(path: str) -> None:
         raise SandboxError(f"the path {path[:200]}... is longer than {limits}. Move it to a shorter one.")
 
 
-def _find_checkout(places: UserPaths, current_folder: str) -> tuple[str, str]:
+def _find_checkout(paths: UserPaths, current_folder: str) -> tuple[str, str]:
     if not current_folder.startswith("/"):
         raise SandboxError("the current folder no longer exists. Change to a checkout.")
     _require_usable(normalized(current_folder))
     directory = os.path.realpath(normalized(current_folder))
     _require_usable(directory)
-    places.require_shareable(directory)
-    root = find_root(directory, places.is_shareable)
+    paths.require_shareable(directory)
+    root = find_root(directory, paths.is_shareable)
     wanted = ((root, os.R_OK | os.W_OK | os.X_OK), (directory, os.X_OK))
     if not all(os.access(path, mode, effective_ids=True) for path, mode in wanted):
         raise SandboxError(f"you may not read and write {root} yourself, so it cannot be shared.")
     return directory, root
 
 
-def _alias(places: UserPaths, pwd: str, directory: str) -> str:
+def _alias(paths: UserPaths, pwd: str, directory: str) -> str:
     """Root makes a link at this path in the sandbox, so it must copy one that the host has in an expected place."""
     alias = normalized(pwd)
     if not pwd.startswith("/") or not is_usable_path(alias) or danger(alias, "write"):
@@ -83,7 +72,7 @@ def _alias(places: UserPaths, pwd: str, directory: str) -> str:
         target, links = trace(alias)
         if target != directory or not links:
             return ""
-        is_expected = inside_any(links[0], [places.home, *places.workspaces]) or os.lstat(links[0]).st_uid == 0
+        is_expected = inside_any(links[0], [paths.home, *paths.workspaces]) or os.lstat(links[0]).st_uid == 0
     except OSError:
         return ""
     return alias if is_expected else ""

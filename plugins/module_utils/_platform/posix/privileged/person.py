@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...._model.errors import SandboxError
-from ..accounts import MARK, find_group, find_user
+from .accounts import MARK, find_group, find_user
 
 
 class Person(NamedTuple):

@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from ...._core.proof.check import Action, Check, must_fail_inside, must_work
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
+from ...._model.messages import Call
 from ...._model.plan import Plan, user_policy
 from ...._state.instances import PROBE, instances_of
 from ...._system.files import read_text
-from ...._system.posix.wire import Call
-from ..checkout_worker import CheckoutWorker
+from ..checkout_worker import work
 from ..privileged.person import Person
+from ..privileged.worker_process import CheckoutWorker
 from .canaries import CONTENT, PREFIX
 from .probe_process import nobody
 
@@ -92,8 +93,16 @@ class CanaryHome:
         people = user_policy(self.plan_like(evidence.plan))
 
         def start_in(directory: str) -> CheckoutWorker:
-            call = Call("exec", evidence.plan["name"], directory, 0o022, [False] * 3, {}, [])
-            return CheckoutWorker(self.person, people, call, inside)
+            call = Call(
+                verb="exec",
+                agent=evidence.plan["name"],
+                argv=[],
+                directory=directory,
+                umask=0o022,
+                terminals=(False, False, False),
+                variables={},
+            )
+            return CheckoutWorker(self.person, people, call, inside, work)
 
         if people["workspaces"]:
             try:

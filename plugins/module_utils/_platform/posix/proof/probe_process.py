@@ -15,7 +15,7 @@ from ...._core.proof.canary_site import Site
 from ...._core.proof.check import Action, Refusal, parse_refusals
 from ...._model import layout
 from ...._model.host import HOST
-from ..accounts import find_user
+from ..privileged.accounts import find_user
 
 MOST_OUTPUT, MOST_SECONDS = 1 << 22, 120
 

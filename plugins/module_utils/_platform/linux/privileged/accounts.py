@@ -4,33 +4,17 @@ from __future__ import annotations
 
 import grp
 import os
-import pwd
 from collections.abc import Iterator
 
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import SandboxError
-from ..._system.commands import find_program, run
-from ..._system.files import read_text
-from . import sudoers
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import SandboxError
+from ...._system.commands import find_program, run
+from ...._system.files import read_text
+from ...posix.privileged import sudoers
+from ...posix.privileged.accounts import MARK, find_group, find_user, is_taken
 
-# The comment field tells our accounts from everybody else's.
-MARK = "aiagent.sandbox agent"
-# Above the people's range and below the first subordinate id, for when the system range is spent.
+# Above the people's range and below the first subordinate id, for when the system range is used up.
 OVERFLOW_IDS = range(65536, 100000)
-
-
-def find_user(name: str) -> pwd.struct_passwd | None:
-    try:
-        return pwd.getpwnam(name)
-    except KeyError:
-        return None
-
-
-def find_group(name: str) -> grp.struct_group | None:
-    try:
-        return grp.getgrnam(name)
-    except KeyError:
-        return None
 
 
 def group_name(gid: int) -> str:
@@ -41,7 +25,7 @@ def group_name(gid: int) -> str:
 
 
 def free_ids(reserved: set[int]) -> Iterator[int]:
-    """System ids that are neither a user's nor a group's, in the order in which useradd takes them."""
+    """Yield the system ids that are neither a user's nor a group's, in the order in which useradd takes them."""
     bounds = {"SYS_UID_MIN": 201, "SYS_UID_MAX": 999}
     if os.path.exists("/etc/login.defs"):
         for words in map(str.split, read_text("/etc/login.defs").splitlines()):
@@ -51,18 +35,8 @@ def free_ids(reserved: set[int]) -> Iterator[int]:
         yield from (number for number in numbers if number not in reserved and not is_taken(number))
 
 
-def is_taken(number: int) -> bool:
-    for look_up in (pwd.getpwuid, grp.getgrgid):
-        try:
-            look_up(number)
-        except KeyError:
-            continue
-        return True
-    return False
-
-
 def collision(name: str, number: int | None) -> str | None:
-    """Why `name` cannot be ours. `number` is the id that we gave it, if we ever did."""
+    """Return why `name` cannot be ours, or None. `number` is the id that we gave it, if we ever did."""
     user, group = find_user(name), find_group(name)
     if user and (user.pw_uid != number or user.pw_gecos != MARK):
         return f"the account {name} (uid {user.pw_uid}) exists and was not made for this agent"
@@ -130,30 +104,13 @@ class Account(Resource):
             )  # fmt: skip
         # usermod refuses --home while the account has a process, so it is passed only when needed.
         home = ("--home", self.home) if user and user.pw_dir != self.home else ()
-        run(
-            "usermod",
-            "--gid",
-            number,
-            "--groups",
-            "",
-            "--shell",
-            self.shell,
-            "--password",
-            "!",
-            "--expiredate",
-            "1",
-            *home,
-            self.name,
-        )
+        locked = ("--shell", self.shell, "--password", "!", "--expiredate", "1")
+        run("usermod", "--gid", number, "--groups", "", *locked, *home, self.name)
         if self.drift():
             sudoers.deny(self.name)
-            self._require_mended()
-
-    def _require_mended(self) -> None:
-        if cause := self.drift():
-            raise SandboxError(
-                f"{cause}. This does not come from the host's own files: undo it in the directory service."
-            )
+            if cause := self.drift():
+                remedy = "This does not come from the host's own files: undo it in the directory service."
+                raise SandboxError(f"{cause}. {remedy}")
 
     def remove(self) -> None:
         if find_user(self.name):

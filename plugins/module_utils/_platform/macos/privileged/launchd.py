@@ -1,4 +1,4 @@
-"""launchd's system jobs. Of `launchctl print` only the exit status is used, since Apple promises nothing about its text."""
+"""launchd's system jobs. Apple promises nothing about the text of `launchctl print`, so only its status is used."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import plistlib
 import re
 import time
 
-from ..._engine.files import File
-from ..._engine.reconcile import State
-from ..._model.errors import SandboxError
-from ..._model.macos.layout import plist_path
-from ..._system.commands import output, run
-from ..._system.files import unlink
+from ...._engine.files import File
+from ...._engine.reconcile import State
+from ...._model.errors import SandboxError
+from ...._model.macos.layout import plist_path
+from ...._system.commands import output, run
+from ...._system.files import unlink
 
 UNLOAD_SECONDS = 30
 
@@ -29,7 +29,7 @@ def load(label: str) -> None:
 
 
 def unload(label: str) -> None:
-    """bootout can return before the job has gone."""
+    """Wait for the job to go, since bootout can return before it has."""
     run("launchctl", "bootout", f"system/{label}", check=False)
     deadline = time.monotonic() + UNLOAD_SECONDS
     while is_loaded(label):
@@ -47,11 +47,10 @@ class Job(File):
         state = super().observe()
         if not state:
             return {"loaded": True} if is_loaded(self.label) else None
-        return {
-            **state,
-            "disabled": _is_disabled(self.label),
-            **({"loaded": is_loaded(self.label)} if self._must_be_loaded else {}),
-        }
+        state["disabled"] = _is_disabled(self.label)
+        if self._must_be_loaded:
+            state["loaded"] = is_loaded(self.label)
+        return state
 
     def desired(self) -> State:
         return {**super().desired(), "disabled": False, **({"loaded": True} if self._must_be_loaded else {})}

@@ -6,14 +6,14 @@ import plistlib
 import subprocess
 from collections.abc import Iterator
 
-from ..._engine.reconcile import Resource, State
-from ..._model.errors import LeftBehind, SandboxError
-from ..._model.macos.layout import IDS
-from ..._state.instances import instances_of
-from ..._state.manifest import Manifest
-from ..._system.commands import ENVIRONMENT, complaint, run
-from ..posix import sudoers
-from ..posix.accounts import MARK, find_group, find_user, is_taken
+from ...._engine.reconcile import Resource, State
+from ...._model.errors import LeftBehind, SandboxError
+from ...._model.macos.layout import IDS
+from ...._state.instances import instances_of
+from ...._state.manifest import Manifest
+from ...._system.commands import ENVIRONMENT, complaint, run
+from ...posix.privileged import sudoers
+from ...posix.privileged.accounts import MARK, find_group, find_user, is_taken
 
 Record = dict[str, list[str]]
 
@@ -23,7 +23,7 @@ LOGIN_ATTRIBUTES = ("AuthenticationAuthority", "ShadowHashData")
 
 
 def _plain(record: Record) -> Record:
-    """Without the dsAttrTypeStandard: or dsAttrTypeNative: before each name."""
+    """Drop the dsAttrTypeStandard: or dsAttrTypeNative: before each name."""
     return {key.rpartition(":")[2]: values for key, values in record.items()}
 
 
@@ -35,17 +35,12 @@ def _read(path: str) -> Record | None:
 
 
 def _groups_of(user: Record) -> list[str]:
-    """Those that list it. Every account also counts as one of everyone and localaccounts, which the launcher drops."""
-    groups = map(
-        _plain,
-        plistlib.loads(
-            run("dscl", "-plist", ".", "-readall", "/Groups", "RecordName", "GroupMembership", "GroupMembers").stdout
-        ),
-    )
+    """Return the groups that list it. The launcher drops everyone and localaccounts, which hold every account."""
+    listed = run("dscl", "-plist", ".", "-readall", "/Groups", "RecordName", "GroupMembership", "GroupMembers")
     names = {*user["RecordName"], *user.get("GeneratedUID", [])}
     return sorted(
         group["RecordName"][0]
-        for group in groups
+        for group in map(_plain, plistlib.loads(listed.stdout))
         if names & {*group.get("GroupMembership", []), *group.get("GroupMembers", [])}
     )
 
@@ -58,38 +53,27 @@ def free_ids(reserved: set[int]) -> Iterator[int]:
 
 
 def numbers_of(name: str) -> list[int]:
-    """Of all the agent's instances."""
+    """Return the account ids of all the agent's instances."""
     return list(filter(None, (Manifest(name).account_id, *(instance.number for instance in instances_of(name)))))
 
 
 def run_as(uid: int, groups: list[int], *argv: str) -> subprocess.CompletedProcess[bytes]:
     return subprocess.run(
-        argv,
-        input=b"",
-        capture_output=True,
-        user=uid,
-        group=groups[0],
-        extra_groups=groups,
-        cwd="/",
-        env=ENVIRONMENT,
-        check=False,
-    )
+        argv, input=b"", capture_output=True, cwd="/", env=ENVIRONMENT, check=False,
+        user=uid, group=groups[0], extra_groups=groups,
+    )  # fmt: skip
 
 
 def collision(name: str, number: int | None) -> str | None:
-    """Why `name` cannot be ours. `number` is the id that we gave it, if we ever did."""
+    """Return why `name` cannot be ours, or None. `number` is the id that we gave it, if we ever did."""
     for noun, folder, id_key, found in (
         ("account", "Users", "UniqueID", find_user(name)),
         ("group", "Groups", "PrimaryGroupID", find_group(name)),
     ):
-        record = _read(f"/{folder}/{name}")
+        record = _read(f"/{folder}/{name}") or {}
+        is_marked = record.get("RealName") == [f"{MARK} {name}"]
         # A creation that was cut short has the mark and no id yet.
-        is_ours = (
-            number
-            and record
-            and record.get("RealName") == [f"{MARK} {name}"]
-            and record.get(id_key, [str(number)]) == [str(number)]
-        )
+        is_ours = number and is_marked and record.get(id_key, [str(number)]) == [str(number)]
         if (record or found) and not is_ours:
             return f"the {noun} {name} exists and was not made for this agent"
     return None
@@ -147,18 +131,19 @@ class Account(Resource):
                 run("dscl", ".", "-create", self._user, key, value)
         for group in found.get("other groups", []):
             run("dseditgroup", "-o", "edit", "-n", ".", "-d", self.name, "-t", "user", group)
-        # Or getpwnam() would go on saying that there is no such account.
+        # Otherwise getpwnam() would go on saying that there is no such account.
         run("dscacheutil", "-flushcache")
         sudoers.deny(self.name)
         if cause := self.drift():
-            raise SandboxError(f"{cause}. Mend it with dscl, and deploy again.")
+            raise SandboxError(f"{cause}. Fix it with dscl, and deploy again.")
 
     def remove(self) -> None:
         if _read(self._user) and (done := run("dscl", ".", "-delete", self._user, check=False)).returncode:
             self.apply(self.observe())
             raise LeftBehind(
-                f"macOS refused to delete the account {self.name} ({complaint(done)}). It stays hidden, with no login and no rights. "
-                f"In a Terminal with Full Disk Access, run: sudo dscl . -delete {self._user}; sudo dscl . -delete {self._group}"
+                f"macOS refused to delete the account {self.name} ({complaint(done)}). "
+                "It stays hidden, with no login and no rights. In a Terminal with Full Disk Access, run: "
+                f"sudo dscl . -delete {self._user}; sudo dscl . -delete {self._group}"
             )
         if _read(self._group):
             run("dscl", ".", "-delete", self._group)

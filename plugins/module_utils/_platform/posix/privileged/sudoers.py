@@ -1,20 +1,20 @@
-"""Takes sudo rights from one of our accounts without changing anybody's rules: in sudoers, the last rule that matches wins."""
+"""Takes sudo rights from one of our accounts without changing anybody's rules: in sudoers, the last match wins."""
 
 from __future__ import annotations
 
 import os
 import stat
 
-from ..._model.errors import SandboxError
-from ..._system.commands import complaint, find_program, output, run
-from ..._system.files import unlink, write_atomically
+from ...._model.errors import SandboxError
+from ...._system.commands import complaint, find_program, output, run
+from ...._system.files import unlink, write_atomically
 
 SUDOERS = "/etc/sudoers"
 LISTED_DENIAL = "(ALL : ALL) !ALL"
 
 
 def rights(account: str) -> list[str]:
-    """Asks sudo itself, so that aliases, groups, includes and directory services count."""
+    """Ask sudo itself, so that aliases, groups, includes and directory services count."""
     if not find_program("sudo"):
         return []
     listing = output("sudo", "-n", "-l", "-U", account, check=False).partition(" may run the following commands")[2]
@@ -29,12 +29,12 @@ def _denial(account: str) -> bytes:
 
 
 def _own_file(account: str) -> str:
-    # sudo passes over a name with a dot.
+    # sudo ignores a file name with a dot.
     return f"{SUDOERS}.d/zz-agent-sandbox-{account.replace('.', '_')}"
 
 
 def deny(account: str) -> None:
-    """In a file of our own. Only a rule that comes even later makes it a last line of the main file."""
+    """Write the denial to a file of our own. If a rule comes even later, end the main file with the denial too."""
     if rights(account) and os.path.isdir(f"{SUDOERS}.d"):
         write_atomically(_own_file(account), _denial(account), 0o440)
     if rights(account):
@@ -57,7 +57,6 @@ def _end_sudoers_with(account: str, line: bytes) -> None:
     if after == before:
         return
     if line and (checked := run("visudo", "-c", "-f", "-", data=after, check=False)).returncode:
-        raise SandboxError(
-            f"{account} has a sudo right, and {SUDOERS} is left alone because visudo finds fault with it: {complaint(checked)}"
-        )
+        cause = f"visudo rejects it: {complaint(checked)}"
+        raise SandboxError(f"{account} has a sudo right, and {SUDOERS} is left alone because {cause}")
     write_atomically(path, after, stat.S_IMODE(os.stat(path).st_mode))

@@ -1,0 +1,22 @@
+"""What root sends the stub of a Seatbelt sandbox, once it has checked the confinement."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from ..network.settings import GatewayConfig
+
+
+class MacStubConfig(TypedDict):
+    argv: list[str]
+    environment: dict[str, str]
+    directory: str
+    umask: int
+    processes: int | None  # The limit for the whole account.
+    job_signals: list[int]  # More signals that go to the command's whole process group.
+
+
+class MacGatewayConfig(TypedDict):
+    gateway: GatewayConfig
+    sockets: list[int]  # Inherited descriptors: the control socket, and then the ports.
+    number: int  # The id of the instance's account, which chooses its ports.

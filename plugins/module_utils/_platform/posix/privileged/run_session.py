@@ -1,0 +1,154 @@
+"""The part of a run that Linux and macOS share: the conversation with the caller, and the relay while it lasts."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import signal
+import socket
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from ...._broker.run import RunBackend, run_agent
+from ...._model.errors import SandboxError, code_of
+from ...._model.messages import Call, Reply
+from ...._model.plan import Plan, user_policy
+from ...._state.instances import Instance
+from ...._system.posix import wire
+from .person import Person
+from .worker_process import CheckoutWorker, Work
+
+
+class LiveSandbox(Protocol):
+    """Root's end of a platform's sandbox."""
+
+    channel: socket.socket
+
+    def pass_on(self, signals: bytes) -> None: ...
+
+    def kill(self) -> object: ...
+
+
+class Masks(Protocol):
+    """Keeps paths hidden in a running sandbox, on a platform that can. See MaskWatcher."""
+
+    @property
+    def timeout(self) -> float | None: ...
+
+    def fileno(self) -> int: ...
+
+    def check(self, mounts_changed: bool) -> None: ...
+
+    def add_matches(self, paths: list[str]) -> None: ...
+
+
+class RunSession:
+    def __init__(self, caller: socket.socket, call: Call, person: Person | None, work: Work) -> None:
+        """`person` is None for root. `work` is the checkout worker's code, which runs as the person."""
+        self.call, self.person = call, person
+        self.umask = call["umask"] if person else None
+        # What to tell the caller, with the next reply.
+        self.notes: list[str] = []
+        self._caller, self._work = caller, work
+        self._worker: CheckoutWorker | None = None
+        self._directory = call["directory"]
+        self._streams: set[int] = set()
+        self._was_killed = False
+
+    def run(self, new_backend: Callable[[Plan, contextlib.ExitStack], RunBackend[None]]) -> None:
+        """Take the run through the shared sequence, send the last reply and hang up."""
+        agent, person = self.call["agent"], self.person
+        reply: Reply = {"notes": self.notes}
+        try:
+            run_agent(agent, self.call["verb"], self.call["argv"], person, new_backend)
+        except (SandboxError, OSError) as error:
+            reply["refused"], reply["code"] = str(error), code_of(error)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        try:
+            with self._caller:
+                wire.send(self._caller, reply)
+        except OSError:
+            if person and self.notes:
+                instance = Instance.of(agent, person.name, person.uid)
+                instance.keep_untold([f"from an earlier run in {self._directory}:", *self.notes])
+
+    def start_worker(self, plan: Plan, cleanup: contextlib.ExitStack, inside: str) -> CheckoutWorker:
+        """Start the person's checkout worker. It hands the commits back once all that is started later has ended."""
+        if not self.person:
+            raise SandboxError("root's runs have no checkout.")
+        self._worker = worker = CheckoutWorker(self.person, user_policy(plan), self.call, inside, self._work)
+        cleanup.callback(lambda: self.notes.extend(worker.finish(self._was_killed)))
+        self._directory = worker.locations.directory or self._directory
+        return worker
+
+    def terminal_variables(self) -> dict[str, str]:
+        variables = self.call["variables"].items()
+        return {name: value for name, value in variables if name in wire.TERMINAL_VARIABLES and value.isascii()}
+
+    def take_streams(
+        self,
+        program: str,
+        visible: list[str],
+        search_path: str,
+        terminal: Sequence[int],
+        is_pipe: Callable[[int], bool],
+    ) -> list[int]:
+        """Give the caller one end of `terminal`, if there is one, and return the command's three streams."""
+        reply: Reply = {"notes": self.notes}
+        if person := self.person:
+            self.notes[:0] = Instance.of(self.call["agent"], person.name, person.uid).take_untold()
+            folders = search_path.split(":")
+            reply["hint"] = {"program": program, "visible": visible, "search_path": folders, "home": person.home}
+        wire.send(self._caller, reply, terminal[:1])
+        self.notes.clear()
+        go_ahead, pipes, _flags, _address = socket.recv_fds(self._caller, 1, 3)
+        self._streams = {*terminal, *pipes}
+        # The agent must never hold the caller's own terminal, files or sockets.
+        if not go_ahead or len(pipes) != self.call["terminals"].count(False) or not all(map(is_pipe, pipes)):
+            raise SandboxError("its caller sent no pipes for the standard streams.")
+        return [terminal[1] if is_terminal else pipes.pop(0) for is_terminal in self.call["terminals"]]
+
+    def relay(self, sandbox: LiveSandbox, masks: Masks | None = None) -> None:
+        """Pass signals in and statuses out, and keep hidden paths masked, until the command or the caller has gone."""
+        # The sandbox has its own copies by now. Ours would keep the caller from seeing the end of the output.
+        for fd in self._streams:
+            os.close(fd)
+        self._was_killed = True
+        with contextlib.suppress(ConnectionError):
+            self._relay(sandbox, masks, self._worker)
+
+    def _relay(self, sandbox: LiveSandbox, masks: Masks | None, worker: CheckoutWorker | None) -> None:
+        while True:
+            channels = [self._caller, sandbox.channel, *([worker.channel] if worker else [])]
+            watched, timeout = ([masks], masks.timeout) if masks else ([], None)
+            readable, _writable, changed = select.select(channels, [], watched, timeout)
+            if sandbox.channel in readable:
+                if self._report_status(wire.next_status(sandbox.channel)):
+                    return
+            elif self._caller in readable:
+                if not (signals := self._caller.recv(64)):
+                    return
+                sandbox.pass_on(signals)
+            try:
+                if masks:
+                    masks.check(mounts_changed=bool(changed))
+                if worker and worker.channel in readable:
+                    paths = worker.new_matches()
+                    if masks:
+                        masks.add_matches(paths)
+            except (SandboxError, OSError) as error:
+                # A dead worker ends the run too, or the next run in this checkout would take this one for dead.
+                if not select.select([sandbox.channel], [], [], 0)[0]:
+                    self.notes.append(f"the run was ended: {error}")
+                worker = masks = None
+                sandbox.kill()
+
+    def _report_status(self, status: int | None) -> bool:
+        """Return True if the command is over, rather than stopped."""
+        is_over = status is None or not os.WIFSTOPPED(status)
+        self._was_killed = not is_over or status in (None, signal.SIGKILL)
+        # The agent can stop its command without end. A caller that is not reading must not make this process wait.
+        if is_over or select.select([], [self._caller], [], 0)[1]:
+            wire.send(self._caller, Reply(status=status))
+        return is_over
