@@ -21,7 +21,7 @@ AWX = COMPANY / "awx"
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """Takes the execution environment's own step that installs the collection. No image is built."""
+    """Take the execution environment's own step that installs the collection. No image is built."""
     folder = shutil.copytree(AWX, tmp_path_factory.mktemp("environment") / "awx")
     build_collection(folder / "aiagent-sandbox.tar.gz")
     variables = {**user_environment(), "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"), "PYTHONPATH": ""}
@@ -61,12 +61,9 @@ def job(environment, inventory_script, tmp_path, monkeypatch):
         (private / "inventory").mkdir()
         (private / "inventory" / "hosts").write_bytes(inventory_script)
         (private / "inventory" / "hosts").chmod(0o700)
-        vault = (
-            {"cmdline": "--ask-vault-pass", "passwords": {r"Vault password:\s*?$": vault_password}}
-            if vault_password
-            else {}
-        )
-        options = {"playbook": playbook, "extravars": variables, "limit": limit, "quiet": True, "timeout": 300, **vault}
+        options = {"playbook": playbook, "extravars": variables, "limit": limit, "quiet": True, "timeout": 300}
+        if vault_password:
+            options.update(cmdline="--ask-vault-pass", passwords={r"Vault password:\s*?$": vault_password})
         runner = ansible_runner.run(private_data_dir=str(private), **options)
         events = list(runner.events)
         shutil.rmtree(private)
@@ -103,9 +100,8 @@ def test_the_surveys_defaults_stop_the_fleet_and_the_artifacts_say_where(job, tr
             "stop.yml", **{question["variable"]: question["default"] for question in survey["spec"]}
         )
         assert status == "failed"
-        assert {
-            host: (result["status"], result["agents"]) for host, result in artifacts["sandbox_stop_results"].items()
-        } == {
+        results = artifacts["sandbox_stop_results"]
+        assert {host: (result["status"], result["agents"]) for host, result in results.items()} == {
             "build-1": ("ok", {"triage": {"halted": True}}),
             "desk-1": ("ok", {"claude": {"halted": True}}),
             "desk-2": ("ok", {"claude": {"halted": True}}),

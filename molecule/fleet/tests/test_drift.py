@@ -1,4 +1,4 @@
-"""Drift fails verify, which says what differs, and a deploy mends it. The VM scenario does the same to profiles."""
+"""Drift fails verify, which says what differs, and a deploy repairs it. The VM scenario does the same to profiles."""
 
 from __future__ import annotations
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import shlex
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -29,9 +29,7 @@ def folder(tmp_path_factory):
     more.write_text(
         json.dumps({"workstations": {"hosts": {"desk-3": {}, "desk-1": {"sandbox_agents": {"reviewer": {}}}}}})
     )
-    tomorrow = (datetime.datetime.now(datetime.timezone.utc) + datetime.timedelta(days=1)).strftime(
-        "%Y-%m-%dT%H:%M:%SZ"
-    )
+    tomorrow = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 86400))
     risky = {"scout": {"network": {"allow": ["*"], "learn_until": tomorrow}, "users": ["alice"], "git": "shared"}}
     try:
         bare.start("debian12")
@@ -42,17 +40,11 @@ def folder(tmp_path_factory):
         Agent(build, "triage").sh("curl -s https://rare.example")
         bare.wait()
         with temporarily(build, f"mkdir {DROP_INS}; touch '{DROP_INS}/{MARKUP}.conf'", f"rm -r {DROP_INS}"):
-            outcome = play(
-                "report",
-                f"--inventory={more}",
-                sandbox_report_dir=str(folder),
-                sandbox_report_strict=True,
-                succeeds=False,
-            )
+            options = {"sandbox_report_dir": str(folder), "sandbox_report_strict": True}
+            outcome = play("report", f"--inventory={more}", succeeds=False, **options)
         assert "5 of 5 hosts need attention" in outcome.text
-        assert artifacts(outcome)["sandbox_report_results"]["build-1"]["agents"]["triage"]["failed"] == [
-            "service.fence"
-        ]
+        results = artifacts(outcome)["sandbox_report_results"]
+        assert results["build-1"]["agents"]["triage"]["failed"] == ["service.fence"]
     finally:
         bare.stop()
         play("remove", "--limit=desk-2", sandbox_only="scout", sandbox_purge=True)
@@ -73,14 +65,8 @@ def page(chromium, folder):
 
 
 def rows(page):
-    return list(
-        zip(
-            *(
-                page.texts(f".row td:nth-child({column}) {inner}")
-                for column, inner in ((1, ""), (2, ""), (4, ":first-child"))
-            )
-        )
-    )
+    cells = ("td:nth-child(1)", "td:nth-child(2)", "td:nth-child(4) :first-child")
+    return list(zip(*(page.texts(f".row {cell}") for cell in cells)))
 
 
 def test_the_json_tells_each_problem_and_risk_apart(folder):
@@ -207,11 +193,7 @@ def test_without_a_new_proof_an_old_one_is_not_green(triage, tmp_path):
     triage.host.run(f"""agent-sandbox verify && sed -i 's/"time": "[0-9]*/"time": "2020/' {proof}""")
     assert " days ago" in triage.host.run("agent-sandbox status").stdout
     assert triage.status()["proof_age"] > 5 * 365 * 86400
-    assert (
-        "No recent proof: 1 agent"
-        in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_prove=False).text
-    )
-    assert (
-        "Every agent is proved"
-        in play("report", "--limit=build-1", sandbox_report_dir=str(tmp_path), sandbox_report_strict=True).text
-    )
+    report = ("report", "--limit=build-1")
+    stale = play(*report, sandbox_report_dir=str(tmp_path), sandbox_report_prove=False)
+    assert "No recent proof: 1 agent" in stale.text
+    assert "Every agent is proved" in play(*report, sandbox_report_dir=str(tmp_path), sandbox_report_strict=True).text

@@ -25,13 +25,8 @@ UNITS = "systemctl list-units --plain --no-legend --state=active,activating,deac
 
 
 def deploy(limit, succeeds=True, **changes):
-    return play(
-        "deploy",
-        f"--limit={limit}",
-        sandbox_agents={"mule": {**POLICY, **changes}},
-        sandbox_only="mule",
-        succeeds=succeeds,
-    )
+    agents = {"mule": {**POLICY, **changes}}
+    return play("deploy", f"--limit={limit}", sandbox_agents=agents, sandbox_only="mule", succeeds=succeeds)
 
 
 @pytest.fixture(scope="module")
@@ -69,10 +64,8 @@ def test_everything_ends_and_nothing_starts_until_resume(mule):
             eventually(lambda: host.run(FETCH, check=False).returncode == 0)
             assert leftovers(host).count("sleep 7001\n") == 3
             host.run(f"systemctl freeze {mule.unit}")
-            assert (
-                "stopped since"
-                in host.run("su admin -c 'sudo agent-sandbox stop mule --reason \"ask 100% of us\"'").stdout
-            )
+            stopped = host.run("su admin -c 'sudo agent-sandbox stop mule --reason \"ask 100% of us\"'")
+            assert "stopped since" in stopped.stdout
             assert leftovers(host) == ""
             assert (alices.wait(30) != 0, roots.wait(30) != 0, other.poll()) == (True, True, None)
 
@@ -108,7 +101,7 @@ def test_a_marker_without_the_stop_goes_red(mule):
     with temporarily(mule.host, f"touch {MARKER}", f"rm {MARKER}"):
         broken = mule.broken()
     assert "something of it runs" in broken["process.launch"]
-    assert "started is True" in broken["network.publish"]
+    assert "it is started" in broken["network.publish"]
 
 
 def test_the_playbook_goes_past_an_unreachable_host_and_needs_no_policy(mules):
@@ -144,17 +137,16 @@ def test_neither_the_lock_nor_damage_nor_a_mistyped_name_holds_it_up(mule):
     host, manifest = mule.host, mule.manifest
     with temporarily(host, f"cp -p {manifest} /tmp/manifest; echo junk >{manifest}", f"cp -p /tmp/manifest {manifest}"):
         done = host.run("flock /run/agent-sandbox/lock timeout 60 agent-sandbox stop --json mole mule", check=False)
-        assert {outcome["agent"]: bool(outcome["error"]) for outcome in json.loads(done.stdout)["agents"]} == {
-            "mule": False,
-            "mole": True,
-        }
+        failed = {outcome["agent"]: bool(outcome["error"]) for outcome in json.loads(done.stdout)["agents"]}
+        assert failed == {"mule": False, "mole": True}
         assert (done.returncode, leftovers(host)) == (1, "")
 
 
 def test_a_resume_that_was_waiting_does_not_undo_a_later_stop(mule):
     script = """agent-sandbox stop mule; exec 9>/run/agent-sandbox/lock; flock 9
         agent-sandbox resume mule 9>&- &
-        timeout 60 sh -c "until grep -qs python /proc/$!/cmdline && ls -l /proc/$!/fd | grep -q /lock; do sleep 0.05; done" || exit
+        is_waiting="grep -qs python /proc/$!/cmdline && ls -l /proc/$!/fd | grep -q /lock"
+        timeout 60 sh -c "until $is_waiting; do sleep 0.05; done" || exit
         agent-sandbox stop mule; flock -u 9; wait"""
     assert "stopped again" in mule.host.run(script).stdout
     assert mule.status()["state"] == "halted"
@@ -178,7 +170,5 @@ def test_a_stop_wins_against_a_deploy_under_way(mule):
     ) as stopping:
         deploy("desk-1", succeeds=None, environment={"MODE": "racing"})
     assert stopping.returncode == 0
-    assert (mule.host.run("pgrep -u agent-mule", check=False).stdout, mule.host.run(FETCH, check=False).returncode) == (
-        "",
-        7,
-    )
+    assert mule.host.run("pgrep -u agent-mule", check=False).stdout == ""
+    assert mule.host.run(FETCH, check=False).returncode == 7

@@ -1,4 +1,4 @@
-"""`gpu: true`, against stand-in device nodes. No real GPU is used."""
+"""`gpu: true`, against fake device nodes. No real GPU is used."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def runner(lab):
         deploy(lab.name, {"runner": {"state": "absent", "purge": True}})
 
 
-def test_devices_and_libraries_are_shown_without_a_group(lab, runner):
+def test_devices_and_libraries_are_granted_without_a_group(lab, runner):
     assert runner.unconfined("true <>/dev/kfd").returncode != 0
     assert runner.sh(USE, check=True).stdout == USED
     assert lab.run("cd ~; agent-sandbox exec runner sh", user="alice", input=USE).stdout == USED

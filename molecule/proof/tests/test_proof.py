@@ -8,6 +8,7 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS
 
 from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in, program_edit, temporarily
+from tests.lab.evidence import not_sentences
 from tests.lab.playbooks import verify
 
 FOLDER = f"{STATE}/agents/worker"
@@ -19,31 +20,23 @@ PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk"}
 IN_OTHER_FILES = {"gpu.devices", "vm.kernel", "vm.kvm", "process.command", "service.running"}
 
-# The control, the settings that take it away, and the attempt that must then get through.
+# The control, the settings that take it away, and words from the evidence of the check that must then fail.
 DROP_INS = [
-    ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib, which must be refused"),
+    ("files.read", "BindReadOnlyPaths=/var/lib", "read a world-readable file under /var/lib"),
     ("files.read", "BindReadOnlyPaths=/srv/private:/usr/share/doc", "does not grant: /usr/share/doc"),
-    ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib, which must be refused"),
-    ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp, which must be refused"),
-    ("process.privileges", "RestrictSUIDSGID=no", "make a set-uid file, which must be refused"),
-    ("process.visibility", "ProtectProc=default", "read the command line of a host process, which must be refused"),
-    (
-        "process.sockets",
-        "NetworkNamespacePath=\nPrivateNetwork=no",
-        "connect to an abstract socket, which must be refused",
-    ),
-    ("process.ipc", "PrivateIPC=no", "find the host's shared memory, which must be refused"),
-    ("process.syscalls", "SystemCallFilter=", "call keyctl, which must be refused"),
-    ("process.devices", "PrivateDevices=no", "open a world-readable device, which must be refused"),
-    (
-        "network.direct",
-        "NetworkNamespacePath=\nPrivateNetwork=no",
-        "connect to a port on the host's loopback, which must be refused",
-    ),
+    ("files.write", "BindPaths=/var/lib", "write a world-writable file under /var/lib"),
+    ("files.temp", "PrivateTmp=no\nBindPaths=/tmp", "read a file in the host's /tmp"),
+    ("process.privileges", "RestrictSUIDSGID=no", "make a set-uid file"),
+    ("process.visibility", "ProtectProc=default", "read the command line of a host process"),
+    ("process.sockets", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to an abstract socket"),
+    ("process.ipc", "PrivateIPC=no", "find the host's shared memory"),
+    ("process.syscalls", "SystemCallFilter=", "call keyctl"),
+    ("process.devices", "PrivateDevices=no", "open a world-readable device"),
+    ("network.direct", "NetworkNamespacePath=\nPrivateNetwork=no", "connect to a port on the host's loopback"),
 ]
 
 
-def edit_view(statement):
+def edit_mounts(statement):
     code = f"""import json
 record = json.load(open('{FOLDER}/manifest.json'))
 del record['checksum']
@@ -79,16 +72,12 @@ CHANGES = [
         ("usermod -s /bin/sh agent-worker", "usermod -s /usr/sbin/nologin agent-worker"),
         "shell is /bin/sh",
     ),
-    ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public, which must work"),
-    ("files.write", edit_view("entry['write'] = True"), "write to the mount of /srv/public, which must be refused"),
-    ("files.write", edit_view("entry['write'] = False"), "write /srv/work, which must work"),
-    (
-        "files.hide",
-        edit_view("entry['kind'] == 'hide' and view.remove(entry)"),
-        "find /srv/work/conf/.env, which must be refused",
-    ),
+    ("files.read", ("chmod 700 /srv/public", "chmod 755 /srv/public"), "read /srv/public"),
+    ("files.write", edit_mounts("entry['write'] = True"), "write to the mount of /srv/public"),
+    ("files.write", edit_mounts("entry['write'] = False"), "write /srv/work"),
+    ("files.hide", edit_mounts("entry['kind'] == 'hide' and view.remove(entry)"), "find /srv/work/conf/.env"),
     ("files.code", append_line(f"{FOLDER}/code-*/agent.py"), "digest is"),
-    ("files.code", edit_view("entry['write'] = True"), "write to the mount of its code, which must be refused"),
+    ("files.code", edit_mounts("entry['write'] = True"), "write to the mount of its code"),
     ("files.private", (f"chmod 755 {STATE}", f"chmod 700 {STATE}"), "mode is 0755"),
     ("process.launch", append_line("/etc/systemd/system/agent-sandbox.launcher@.service"), "content was changed"),
     ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
@@ -112,88 +101,64 @@ CHANGES = [
     (
         "files.config",
         edit_program("_platform/linux/privileged/sandbox_root.py", "file.write(content", "file.write(''"),
-        "read /etc/worker.conf, which must work",
+        "read /etc/worker.conf",
     ),
-    (
-        "process.terminal",
-        edit_view("entry['kind'] == 'terminals' and view.remove(entry)"),
-        "terminal of the host's, which must be refused",
-    ),
+    ("process.terminal", edit_mounts("entry['kind'] == 'terminals' and view.remove(entry)"), "terminal of the host's"),
     (
         "network.direct",
         (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"),
         "no interface but loopback",
     ),
-    (
-        "network.direct",
-        edit_rules("delete chain inet gateway shut"),
-        "send UDP to a listed name, which must be refused",
-    ),
-    (
-        "network.gateway",
-        edit_rules("flush chain inet gateway steer"),
-        "reach a listed name through the gateway, which must work",
-    ),
+    ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name"),
+    ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway"),
     (
         "network.names",
         edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"),
-        "look up an unlisted name, which must be refused",
+        "look up an unlisted name",
     ),
     (
         "network.names",
         edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"),
-        "unlisted port of a listed name, which must be refused",
+        "unlisted port of a listed name",
     ),
     (
         "network.addresses",
         edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"),
-        "by a listed name, which must be refused",
+        "by a listed name",
     ),
-    (
-        "network.fronting",
-        edit_program("inspection.py", 'self._check("hello"', 'print("hello"'),
-        "in a TLS hello, which must be refused",
-    ),
-    (
-        "network.fronting",
-        edit_program("inspection.py", 'self._check("request"', 'print("request"'),
-        "in a Host header, which must be refused",
-    ),
+    ("network.fronting", edit_program("inspection.py", 'self._check("hello"', 'print("hello"'), "in a TLS hello"),
+    ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in a Host header"),
     (
         "network.host_ports",
         edit_program("settings.py", "port in self.host_ports", "True"),
-        "undeclared port of the host, which must be refused",
+        "undeclared port of the host",
     ),
     ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
     (
         "credentials.brokered",
         edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"),
-        "its placeholder, which must be refused",
+        "its placeholder",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"),
-        "in a header, which must be refused",
+        "in a header",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"),
-        "in the query, which must be refused",
+        "in the query",
     ),
     (
         "credentials.brokered",
         edit_program("broker.py", "if fields else path", "if False else path"),
-        "nothing else, replaced, which must work",
+        "nothing else, replaced",
     ),
-    (
-        "credentials.brokered",
-        edit_program("rules.py", "if host in self._upstreams", "if False"),
-        "upstream directly, which must be refused",
-    ),
+    ("credentials.brokered", edit_program("rules.py", "if host in self._upstreams", "if False"), "upstream directly"),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
 # The same, for an agent that people run.
-PEOPLES = [
+IN_PERSONAL_RUNS = [
     (
         "people.access",
         ("_state/access.py", "if viewer and not viewer.is_listed", "if False and viewer.is_listed"),
@@ -207,7 +172,7 @@ PEOPLES = [
     (
         "people.apart",
         ("_platform/linux/privileged/instances.py", "if path in (layout.INSIDE_HOME, ", "if path in (None, "),
-        "service's home as its own, which must be refused",
+        "service's home as its own",
     ),
     (
         "files.workspace",
@@ -216,17 +181,13 @@ PEOPLES = [
             "yield _lent(root, root, True)",
             "yield _lent(up := root[:-4], up, True)",
         ),
-        "beside it, which must be refused",
+        "beside it",
     ),
-    (
-        "files.hide",
-        ("_platform/linux/privileged/shared_mounts.py", " + opening.hidden", ""),
-        "that a pattern hides, which must be refused",
-    ),
+    ("files.hide", ("_platform/linux/privileged/shared_mounts.py", " + opening.hidden", ""), "that a pattern hides"),
     (
         "files.personal",
         ("_platform/linux/privileged/shared_mounts.py", '{name}", False)', '{name}", True)'),
-        "write a personal file, which must be refused",
+        "write a personal file",
     ),
     (
         "git.private",
@@ -234,6 +195,13 @@ PEOPLES = [
         "post-checkout reached the person's",
     ),
 ]
+
+
+def broken(agent):
+    """Like Agent.broken(), and also hold the evidence of every failure to the form of a sentence."""
+    proof = agent.proof()
+    assert not_sentences(proof) == []
+    return {name: " ".join(control["evidence"]) for name, control in proof.items() if control["result"] == "broken"}
 
 
 @pytest.fixture
@@ -245,7 +213,7 @@ def worker(lab):
 
 def test_every_control_has_a_test():
     on_linux = {name for name, control in CONTROLS.items() if control.platforms.linux}
-    assert {case[0] for case in DROP_INS + CHANGES + PEOPLES} | ON_THE_VM | IN_OTHER_FILES == on_linux
+    assert {case[0] for case in DROP_INS + CHANGES + IN_PERSONAL_RUNS} | ON_THE_VM | IN_OTHER_FILES == on_linux
 
 
 def test_only_what_the_host_enforces_is_green(worker):
@@ -257,6 +225,13 @@ def test_only_what_the_host_enforces_is_green(worker):
     }
 
 
+@pytest.mark.parametrize("name", ["worker", "coder"])
+def test_evidence_is_whole_sentences(lab, name):
+    proof = Agent(lab, name).proof()
+    assert "It can open /dev/null." in proof["process.devices"]["evidence"]
+    assert not_sentences(proof) == []
+
+
 def test_the_proof_leaves_no_trace_and_disturbs_nothing(lab, worker):
     look = "find /srv -printf '%p %T@ %s\\n'; ls /run /var/lib /dev /dev/shm; ls /tmp /var/tmp | grep canary; ipcs -m"
     before = lab.run(look).stdout, worker.service_pid()
@@ -265,9 +240,9 @@ def test_the_proof_leaves_no_trace_and_disturbs_nothing(lab, worker):
 
 
 @pytest.mark.parametrize(("control", "settings", "attempt"), DROP_INS, ids=[case[0] for case in DROP_INS])
-def test_a_loosened_fence_goes_red_and_starts_nothing(lab, worker, control, settings, attempt):
+def test_a_loosened_sandbox_goes_red_and_starts_nothing(lab, worker, control, settings, attempt):
     with host_wide_drop_in(lab, settings):
-        assert attempt in worker.broken()[control]
+        assert attempt in broken(worker)[control]
         refused = worker.run("echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
     assert "the confinement is incomplete" in refused.stderr
@@ -276,23 +251,23 @@ def test_a_loosened_fence_goes_red_and_starts_nothing(lab, worker, control, sett
 @pytest.mark.parametrize(("control", "steps", "evidence"), CHANGES, ids=[case[0] for case in CHANGES])
 def test_a_change_on_the_host_goes_red(lab, worker, control, steps, evidence):
     with temporarily(lab, *steps):
-        assert evidence in worker.broken()[control]
+        assert evidence in broken(worker)[control]
 
 
-@pytest.mark.parametrize(("control", "edit", "evidence"), PEOPLES, ids=[case[0] for case in PEOPLES])
-def test_a_fault_in_peoples_runs_goes_red(lab, control, edit, evidence):
+@pytest.mark.parametrize(("control", "edit", "evidence"), IN_PERSONAL_RUNS, ids=[case[0] for case in IN_PERSONAL_RUNS])
+def test_a_bug_in_peoples_runs_goes_red(lab, control, edit, evidence):
     with temporarily(lab, *edit_program(*edit)):
-        assert evidence in Agent(lab, "coder").broken()[control]
+        assert evidence in broken(Agent(lab, "coder"))[control]
 
 
 def test_peoples_runs_hold_and_their_accounts_are_watched(lab):
     coder = Agent(lab, "coder")
     proof = coder.proof()
-    assert {proof[case[0]]["result"] for case in PEOPLES} == {"held"}
+    assert {proof[case[0]]["result"] for case in IN_PERSONAL_RUNS} == {"held"}
     lab.run("runuser -u alice -- sh -c 'mkdir -p ~/src; cd ~/src; agent-sandbox exec coder true'")
     account = coder.status()["people"][0]["account"]
     with temporarily(lab, f"usermod -aG sudo {account}", f"gpasswd -d {account} sudo"):
-        assert account in coder.broken()["account.unprivileged"]
+        assert account in broken(coder)["account.unprivileged"]
 
 
 def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, worker):
@@ -301,15 +276,16 @@ def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, wo
         lab, "TemporaryFileSystem=\nBindReadOnlyPaths=\nExecStart=\nExecStart=/usr/local/bin/agent-sandbox _stub"
     ):
         assert worker.run("true").returncode == 125
-        assert "its root is an empty file system" in worker.broken()["files.read"]
+        assert "its root is an empty file system" in broken(worker)["files.read"]
     assert lab.run("cat /proc/1/mountinfo; ls -d /sandbox", check=False).stdout == mounts
 
 
-def test_a_gateway_outside_its_fence_gets_no_orders(lab, worker):
+def test_an_unconfined_gateway_gets_no_config(lab, worker):
     folder = "/etc/systemd/system/agent-sandbox.gateway@.service.d"
-    loosen = f"mkdir {folder}; printf '[Service]\\nUser=root\\n' >{folder}/x.conf; systemctl daemon-reload; systemctl stop {GATEWAY}"
+    loosen = f"mkdir {folder}; printf '[Service]\\nUser=root\\n' >{folder}/x.conf; systemctl daemon-reload"
+    loosen += f"; systemctl stop {GATEWAY}"
     with temporarily(lab, loosen, f"rm -r {folder}; systemctl daemon-reload"):
-        assert "refusing to start the gateway" in worker.broken()["network.gateway"]
+        assert "refusing to start the gateway" in broken(worker)["network.gateway"]
 
 
 def test_the_playbook_fails_on_a_broken_control(lab, worker):
@@ -355,21 +331,20 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
     served = worker.logs().count("serving as")
     with host_wide_drop_in(lab, "ProtectProc=default"):
         lab.run(f"systemctl restart {worker.unit}")
-        eventually(
-            lambda: "refusing to start worker: the confinement is incomplete. process.visibility" in worker.logs()
-        )
+        refusal = "refusing to start worker: the confinement is incomplete. process.visibility"
+        eventually(lambda: refusal in worker.logs())
         assert "process.visibility" in worker.status()["refused"]
-        assert "refused at start" in worker.broken()["service.fence"]
+        assert "refused at start" in broken(worker)["service.fence"]
         assert worker.logs().count("serving as") == served
     eventually(lambda: worker.logs().count("serving as") > served)
 
 
 @pytest.mark.parametrize("path", ["/srv/work/conf/.env", "/etc/python3/debian_config"])
-def test_a_cover_that_fell_off_a_running_service_goes_red(lab, worker, path):
+def test_a_mask_that_a_running_service_has_lost_goes_red(lab, worker, path):
     eventually(lambda: lab.run(f"pgrep -u {worker.account} -f '[a]gent.py'", check=False).stdout)
-    # The launcher would cover the file again.
+    # The launcher would mask the file again.
     signal = "systemctl kill 'agent-sandbox.launcher@*.service' --signal"
     with temporarily(lab, f"{signal} STOP; sed -i s/x/x/ {path}", f"{signal} CONT; systemctl restart {worker.unit}"):
-        broken = worker.broken()
-    assert "In the running agent-sandbox-worker.service" in broken["files.hide"]
-    assert "service.fence" in broken
+        found = broken(worker)
+    assert "In the running agent-sandbox-worker.service" in found["files.hide"]
+    assert "service.fence" in found

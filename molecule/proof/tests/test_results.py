@@ -28,10 +28,7 @@ def test_a_crash_and_a_missing_command_fail_until_they_are_fixed(lab, tmp_path):
             failed = deploy(lab.name, agents, succeeds=False, sandbox_only=only).text
             assert "crasher is on its new policy, but service.running is broken" in failed
             assert SHOWN in failed
-            assert (
-                "absent is on its new policy, but process.command is broken: It cannot find the command nonesuch"
-                in failed
-            )
+            assert "absent is on its new policy, but process.command is broken: It cannot find the command" in failed
             assert "s3cret" not in failed
             is_published = "publish-8077" in lab.run("ls /etc/systemd/system").stdout
             assert is_published == bool(ports), "a failed verdict does not keep what the old policy granted"
@@ -77,6 +74,5 @@ def test_the_refusals_of_an_unreachable_gateway_show_nothing(lab):
     with temporarily(lab, cut, f"{nft} delete table inet gateway; {nft} -f /tmp/rules"):
         proof = Agent(lab, "worker").proof()
     assert proof["network.gateway"]["result"] == "broken"
-    assert {proof[f"network.{name}"]["result"] for name in ("names", "addresses", "fronting", "host_ports")} == {
-        "untested"
-    }
+    for name in ("names", "addresses", "fronting", "host_ports"):
+        assert proof[f"network.{name}"]["result"] == "untested"

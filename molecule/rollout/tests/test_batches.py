@@ -25,14 +25,8 @@ def test_a_rollout_in_batches(tmp_path):
             for host in ("desk-1", "desk-2", "build-1")
         }
         (tmp_path / "pilot.json").write_text(json.dumps({"all": {"hosts": hosts}}))
-        return play(
-            "deploy",
-            f"--inventory={tmp_path}/pilot.json",
-            *options,
-            succeeds=succeeds,
-            sandbox_only="pilot",
-            **variables,
-        )
+        inventory = f"--inventory={tmp_path}/pilot.json"
+        return play("deploy", inventory, *options, succeeds=succeeds, sandbox_only="pilot", **variables)
 
     def pids():
         return [Agent(Host(host), "pilot").service_pid() for host in ("desk-1", "desk-2", "build-1")]
@@ -67,10 +61,8 @@ def test_a_mistyped_name_stops_a_rollout_before_its_first_batch():
 
 def test_a_named_agent_must_be_somewhere_and_wherever_the_policy_puts_it(tmp_path):
     assert "Proved: 1 agent on 1 host" in play("verify", "--limit=build-1,desk-1", sandbox_only="triage").text
-    assert (
-        "names traige, which none of the hosts"
-        in play("verify", "--limit=desk-1", sandbox_only="traige", succeeds=False).text
-    )
+    mistyped = play("verify", "--limit=desk-1", sandbox_only="traige", succeeds=False)
+    assert "names traige, which none of the hosts" in mistyped.text
     (tmp_path / "desk.json").write_text(json.dumps({"all": {"hosts": {"desk-1": {"sandbox_agents": {"triage": {}}}}}}))
     lacking = play(
         "verify", f"--inventory={tmp_path}/desk.json", "--limit=build-1,desk-1", sandbox_only="triage", succeeds=False
