@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import revokes
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.images import GPU_LIBRARIES, GPU_PROGRAMS
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.gpu import driver_libraries
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.tiers import hooks
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.gpu import (
-    LENT_LIBRARIES,
-    LENT_PROGRAMS,
-    compile_gpu,
-)
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.gpu import compile_gpu
 
 from .builders import compile_agent, plan_of, policy_of
 
@@ -45,20 +42,20 @@ def test_a_missing_uvm_device_fails_the_deploy_unless_it_is_waived():
     assert {"kind": "device", "path": "/dev/nvidia0"} in waived["launch"]["view"]
 
 
-def test_only_an_image_is_lent_the_driver():
-    lent, native = (
+def test_only_an_image_is_shown_the_driver():
+    shown, native = (
         compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root) for has_own_root in (True, False)
     )
-    assert lent.extend({"PATH": "/bin"}) == {"PATH": f"/bin:{LENT_PROGRAMS}", "LD_LIBRARY_PATH": LENT_LIBRARIES}
+    assert shown.extend({"PATH": "/bin"}) == {"PATH": f"/bin:{GPU_PROGRAMS}", "LD_LIBRARY_PATH": GPU_LIBRARIES}
     assert native.extend({"PATH": "/bin"}) == {"PATH": "/bin"}
 
 
 def test_an_images_library_path_is_kept(monkeypatch):
     monkeypatch.setattr(hooks, "details_of", lambda _folder: {"variables": {"LD_LIBRARY_PATH": "/opt/app/lib"}})
-    lent = compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root=True).extend({"PATH": "/bin"})
+    shown = compile_gpu(policy_of({"gpu": True}), {"gpu": NVIDIA}, has_own_root=True).extend({"PATH": "/bin"})
     assert (
-        hooks.HOOKS["container"].environment({"image": "folder", "environment": lent})["LD_LIBRARY_PATH"]
-        == f"/opt/app/lib:{LENT_LIBRARIES}"
+        hooks.HOOKS["container"].environment({"image": "folder", "environment": shown})["LD_LIBRARY_PATH"]
+        == f"/opt/app/lib:{GPU_LIBRARIES}"
     )
 
 

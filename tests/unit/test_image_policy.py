@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.tiers import TIERS
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.tiers.syscall_filters import (
     allowed_calls,
 )
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.image_tiers import TIERS
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,7 +58,7 @@ def test_images_as_people_type_them(tier, typed, read):
         ("chroot", {"suite": "trixie", "mirror": "/etc/shadow"}, "neither a URL nor one line"),
     ],
 )
-def test_a_faulty_image_gets_one_clear_error(tier, image, message):
+def test_a_bad_image_gets_one_clear_error(tier, image, message):
     (found,) = load(sandbox_agents={"bot": {"isolation": tier, "image": image}})[1]
     assert message in found
 
@@ -114,8 +114,8 @@ def test_an_image_is_known_by_what_it_holds():
     )
 
 
-@pytest.mark.parametrize("tier", TIERS)
-def test_a_tier_changes_the_wall_and_nothing_else(tier):
+@pytest.mark.parametrize("tier", [name for name, tier in TIERS.items() if tier.has_image_root])
+def test_a_tier_changes_the_confinement_and_nothing_else(tier):
     policy = {
         "command": "work",
         "service": True,
@@ -129,7 +129,7 @@ def test_a_tier_changes_the_wall_and_nothing_else(tier):
     assert native["generation"] != other["generation"]
 
 
-def test_a_containers_calls_are_those_of_the_fence():
+def test_a_containers_calls_are_those_of_a_native_sandbox():
     groups = {
         "default": "execve",
         "keyring": "keyctl",

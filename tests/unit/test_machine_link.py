@@ -13,7 +13,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._system.linux.vm_l
     CHUNK,
     DATA,
     HEADER,
-    NOTE,
+    MESSAGE,
     WINDOW,
     Link,
     in_thread,
@@ -26,15 +26,15 @@ SECONDS = 30
 
 @contextlib.contextmanager
 def joined():
-    """A pipe's writer, the reader at the link's other end, the sender, and the notes that arrive."""
-    ends, notes = socket.socketpair(), queue.SimpleQueue()
+    """A pipe's writer, the reader at the link's other end, the sender, and the messages that arrive."""
+    ends, messages = socket.socketpair(), queue.SimpleQueue()
     near, far = (Link(end.fileno()) for end in ends)
     (source, writer), (reader, sink) = os.pipe(), os.pipe()
     pumps = [far.receive_stream(0, sink), near.send_stream(0, source)]
-    listeners = [in_thread(lambda link=link: list(map(notes.put, link.notes()))) for link in (near, far)]
+    listeners = [in_thread(lambda link=link: list(map(messages.put, link.messages()))) for link in (near, far)]
     with ends[0], ends[1]:
         with open(writer, "wb", buffering=0) as writing, open(reader, "rb") as reading:
-            yield writing, reading, near, notes
+            yield writing, reading, near, messages
         for pump in pumps:
             pump.join(SECONDS)
         ends[0].shutdown(socket.SHUT_RDWR)
@@ -49,38 +49,38 @@ def write_and_close(writing, data):
 
 @settings(max_examples=20)
 @given(st.binary(max_size=64), st.integers(0, 20000))
-def test_a_stream_arrives_whole_and_ends(piece, times):
-    with joined() as (writing, reading, _near, _notes):
-        in_thread(write_and_close, writing, piece * times)
-        assert reading.read() == piece * times
+def test_a_stream_arrives_whole_and_ends(part, times):
+    with joined() as (writing, reading, _near, _messages):
+        in_thread(write_and_close, writing, part * times)
+        assert reading.read() == part * times
 
 
-def test_a_stream_that_nobody_reads_holds_up_no_note():
-    with joined() as (writing, reading, near, notes):
+def test_a_stream_that_nobody_reads_holds_up_no_message():
+    with joined() as (writing, reading, near, messages):
         data = os.urandom(CHUNK * WINDOW * 4)
         writer = in_thread(write_and_close, writing, data)
         writer.join(0.2)
         assert writer.is_alive()
-        near.tell(signal=15)
-        assert notes.get(timeout=SECONDS) == {"signal": 15}
+        near.send({"signal": 15})
+        assert messages.get(timeout=SECONDS) == {"signal": 15}
         assert reading.read() == data
 
 
 def test_a_reader_that_has_gone_breaks_the_writers_pipe():
-    with joined() as (writing, reading, _near, _notes):
+    with joined() as (writing, reading, _near, _messages):
         reading.close()
         with pytest.raises(BrokenPipeError):
             for _chunk in range(1000):
                 writing.write(bytes(CHUNK))
 
 
-def notes_from(data, streams=()):
+def messages_from(data, streams=()):
     with tempfile.NamedTemporaryFile(buffering=0) as recording, open(recording.name, "rb") as port:
         recording.write(data)
         link = Link(port.fileno())
         for number, sink in streams:
             link.receive_stream(number, sink)
-        return list(link.notes())
+        return list(link.messages())
 
 
 def frame(kind, number, body):
@@ -90,27 +90,29 @@ def frame(kind, number, body):
 @pytest.mark.parametrize(
     "data",
     [
-        HEADER.pack(NOTE, 0, CHUNK + 1),
-        frame(NOTE, 0, b"[]"),
-        frame(NOTE, 0, b"[" * CHUNK),
-        frame(NOTE, 0, b"\xff"),
+        HEADER.pack(MESSAGE, 0, CHUNK + 1),
+        frame(MESSAGE, 0, b"[]"),
+        frame(MESSAGE, 0, b"[" * CHUNK),
+        frame(MESSAGE, 0, b"\xff"),
         frame(DATA, 9, b"x"),
     ],
     ids=["long", "list", "deep", "bytes", "unknown stream"],
 )
 def test_what_is_malformed_is_refused(data):
     with pytest.raises(ValueError):
-        notes_from(data)
+        messages_from(data)
 
 
 def test_a_guest_cannot_fill_the_monitors_memory():
     unread, sink = os.pipe()
     with pytest.raises(ValueError, match="not expected"):
-        notes_from(frame(DATA, 1, bytes(CHUNK)) * (WINDOW + 3), [(1, sink)])
+        messages_from(frame(DATA, 1, bytes(CHUNK)) * (WINDOW + 3), [(1, sink)])
     assert os.read(unread, 1) == b"\0"
 
 
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 3), st.binary(max_size=8))), st.binary(max_size=8))
-def test_any_bytes_give_notes_or_one_error(frames, tail):
+def test_any_bytes_give_messages_or_one_error(frames, tail):
     with contextlib.suppress(ValueError):
-        assert all(isinstance(note, dict) for note in notes_from(b"".join(frame(*parts) for parts in frames) + tail))
+        assert all(
+            isinstance(message, dict) for message in messages_from(b"".join(frame(*parts) for parts in frames) + tail)
+        )

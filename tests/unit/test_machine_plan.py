@@ -21,8 +21,8 @@ WITHOUT_KVM = {"machines": {"architecture": "x86_64", "without_kvm": "no KVM"}}
 
 
 def options_of(plan, name):
-    words = qemu.command(plan["launch"]["machine"], [], [], 9)
-    return [value for option, value in zip(words, words[1:]) if option == name]
+    argv = qemu.command(plan["launch"]["machine"], [], 9, "/usr/bin/python3")
+    return [value for option, value in zip(argv, argv[1:]) if option == name]
 
 
 def test_kvm_is_used_where_there_is_one_even_if_waived():
@@ -41,9 +41,9 @@ def test_emulation_must_be_asked_for():
 
 
 @pytest.mark.parametrize(
-    ("keys", "host", "fault"),
+    ("keys", "host", "problem"),
     [
-        ({"users": "alice"}, {}, "bot.users: isolation: vm has no people's runs"),
+        ({"users": "alice"}, {}, "bot.users: isolation: vm cannot be run by users"),
         ({"gpu": True, "waive": "gpu.devices"}, {}, "bot.gpu: isolation: vm cannot show a GPU"),
         ({"limits": {"memory": "256M"}}, {}, "bot.limits.memory: this is too little"),
         ({"limits": {"tasks": 16}}, {}, "bot.limits.tasks: this is too little"),
@@ -55,9 +55,9 @@ def test_emulation_must_be_asked_for():
         ({}, {"machines": {"architecture": "aarch64", "without_kvm": None}}, "this one is aarch64"),
     ],
 )
-def test_what_a_machine_cannot_do_is_refused_by_name(keys, host, fault):
+def test_what_a_machine_cannot_do_is_refused_by_name(keys, host, problem):
     [message] = compile_agent({**VM, **keys}, **host)[1]
-    assert fault in message
+    assert problem in message
 
 
 def test_the_machine_fits_in_the_limits():
@@ -65,7 +65,7 @@ def test_the_machine_fits_in_the_limits():
     assert (machine["memory"] >> 20, machine["processors"], machine["tasks"]) == (832, 2, 200)
 
 
-def test_the_fences_kernel_folders_are_never_shared():
+def test_the_outer_sandboxs_kernel_folders_are_never_shared():
     files = {"read": ["/srv/a", "/etc"], "write": "/var/tmp/b", "hide": "/proc/cpuinfo"}
     view = plan_of({**VM, "files": files})["launch"]["machine"]["view"]
     assert {vm_layout.share_of(entry["source"]) for entry in view if entry["kind"] == "own"} == {
@@ -86,8 +86,8 @@ def test_a_bounded_agent_keeps_its_temporary_files_on_the_machines_disk():
 
 @given(st.text(st.sampled_from(",=a/ "), min_size=1))
 def test_a_folders_name_adds_no_option(name):
-    words = qemu.command(plan_of(VM)["launch"]["machine"], [f"/{name}"], [], 9)
-    options = [option.replace(",,", ",") for option in re.findall(r"(?:[^,]|,,)+", words[words.index("-fsdev") + 1])]
+    argv = qemu.command(plan_of(VM)["launch"]["machine"], [f"/{name}"], 9, "/usr/bin/python3")
+    options = [option.replace(",,", ",") for option in re.findall(r"(?:[^,]|,,)+", argv[argv.index("-fsdev") + 1])]
     assert (len(options), options[2]) == (5, f"path=/{name}")
 
 
@@ -95,7 +95,8 @@ def test_modules_are_loaded_after_what_they_need():
     built_in = "\n".join(
         f"kernel/{name}.ko" for name in DRIVERS if name not in ("9p", "9pnet_virtio", "crc32c_generic")
     )
-    dependencies = "fs/9p.ko.xz: net/9pnet.ko.xz fs/netfs.ko.xz\nnet/9pnet_virtio.ko.xz: net/9pnet.ko.xz fs/netfs.ko.xz\nother.ko:\n"
+    needs = "net/9pnet.ko.xz fs/netfs.ko.xz"
+    dependencies = f"fs/9p.ko.xz: {needs}\nnet/9pnet_virtio.ko.xz: {needs}\nother.ko:\n"
     assert load_order(dependencies, built_in) == [
         "fs/netfs.ko.xz",
         "net/9pnet.ko.xz",

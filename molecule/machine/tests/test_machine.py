@@ -88,7 +88,7 @@ def test_a_machine_that_does_not_boot_runs_nothing_and_says_why(lab, vm):
 
 
 def test_the_proof_goes_red_when_commands_pass_the_machine_by(lab, vm):
-    with temporarily(lab, *program_edit("_inside/linux/stub.py", 'if request.get("machine"):', "if False:")):
+    with temporarily(lab, *program_edit("_inside/linux/stub.py", 'request.get("machine"):', "None:")):
         assert "find a kernel that was booted for it, which must work" in vm.broken()["vm.kernel"]
 
 

@@ -20,17 +20,18 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         os._exit(stub.main())
     if command == "_keep":
-        from .._platform.linux.privileged.tiers.supervisor import keep
+        from .._platform.linux.privileged.tiers.supervisor import supervise
 
-        return keep(*words)
+        return supervise(*words)
     if command in ("_arrive", "_anchor"):
         from .._inside.linux import container_init
 
-        os._exit(container_init.arrive() if command == "_arrive" else container_init.hold_network())
+        os._exit(container_init.main() if command == "_arrive" else container_init.pause())
     if command == "_guest":
-        from .._inside.linux.vm import guest
+        from .._inside.linux.vm import guest_stub
+        from .._platform.linux.vm_guest import init
 
-        return guest.main()
+        return init.main(guest_stub.run)
     if command == "_acts":
         from .._inside.linux import probe_actions
 

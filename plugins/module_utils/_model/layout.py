@@ -29,6 +29,7 @@ INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_COVERS = f"{RUNTIME}/covers"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
 INSIDE_DOOR = f"{RUNTIME}/door"
+INSIDE_HOST_USR = f"{RUNTIME}/host/usr"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
 # The descriptor at which a container's supervisor holds a pidfd of its stub.
 STUB_PIDFD = 100

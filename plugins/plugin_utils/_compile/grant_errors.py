@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 from ...module_utils._model.forbidden import runs_as_owner
 from ...module_utils._model.paths import inside_any, is_in_home
+from ...module_utils._model.tiers import TIERS
 from .._policy.load import Policy
 from .._policy.path_values import wildcard_error
 from .backend import Facts
@@ -54,7 +55,7 @@ def hides_nothing(typed: str, policy: Policy, facts: Facts, system_paths: Iterab
     if any(map(is_in_home, files["workspaces"] + files["personal"])):
         visible += HOME_PARENTS
     # The host cannot say what an image holds.
-    may_be_in_image = policy.settings["isolation"] != "native" and typed.count("/") > 1
+    may_be_in_image = TIERS[policy.settings["isolation"]].image_format and typed.count("/") > 1
     if may_be_in_image or inside_any(typed, visible) or inside_any(described[typed]["path"], visible):
         return None
     fault = "does not exist on this host and lies outside every grant, so it hides nothing."

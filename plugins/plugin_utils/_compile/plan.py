@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from ...module_utils._model.plan import Plan
 from ...module_utils._model.resources import ResourceSpec
 from ...module_utils._model.results import FORMAT_VERSION
+from ...module_utils._model.tiers import TIERS, Kind
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Backend, Facts, short_digest
@@ -21,13 +22,14 @@ from .secret_copies import brokered_keys, check_settings
 from .windows import backend as native_windows
 from .windows import windows_sandbox
 
-BACKENDS: dict[tuple[str, str], Backend] = {
-    ("Linux", "native"): native_linux,
-    **{("Linux", name): tier for name, tier in image_tiers.TIERS.items()},
+# By the host's platform and the tier's kind.
+BACKENDS: dict[tuple[str, Kind], Backend] = {
+    ("Linux", "host"): native_linux,
+    ("Linux", "chroot"): image_tiers,
+    ("Linux", "container"): image_tiers,
     ("Linux", "vm"): vm,
-    ("Darwin", "native"): native_macos,
-    ("Windows", "native"): native_windows,
-    ("Windows", "appcontainer"): native_windows,
+    ("Darwin", "host"): native_macos,
+    ("Windows", "host"): native_windows,
     ("Windows", "windows-sandbox"): windows_sandbox,
 }
 
@@ -79,7 +81,7 @@ def compile_request(
 
 def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backend | None:
     isolation = policy.settings["isolation"]
-    built = [tier for system, tier in BACKENDS if system == platform]
+    built = [tier.name for tier in TIERS.values() if platform in tier.platforms]
     if not built:
         problems.add(
             "host",
@@ -91,4 +93,4 @@ def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backen
             isolation,
             f"is not built for {platform} in this release. Use {' or '.join(built)}",
         )
-    return BACKENDS.get((platform, isolation))
+    return BACKENDS[platform, TIERS[isolation].kind] if isolation in built else None

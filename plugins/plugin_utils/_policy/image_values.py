@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._model.paths import overlaps
 from ...module_utils._model.policy import PolicySettings
+from ...module_utils._model.tiers import TIERS
 from . import values
 from .keys import UNSET, Section
 from .path_values import path
@@ -16,13 +17,7 @@ from .problems import Problems
 
 # Each kind of source, with the keys that go with it.
 COMPANIONS = {"folder": (), "file": ("sha256",), "suite": ("packages", "mirror", "revision"), "reference": ()}
-SOURCES = {
-    "chroot": ("folder", "file", "suite"),
-    "nspawn": ("folder", "file", "suite"),
-    "docker": ("reference", "file", "suite"),
-    "podman": ("reference", "file", "suite"),
-    "vm": ("file", "suite"),
-}
+SOURCES = {tier.name: tier.image_sources for tier in TIERS.values() if tier.image_sources}
 DIGEST = "[0-9a-f]{64}"
 
 

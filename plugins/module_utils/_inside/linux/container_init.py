@@ -1,4 +1,4 @@
-"""The first process of a container. It fetches from the keeper what no engine passes in, closes the fence, and is then the stub."""
+"""The first process of a container. It gets its config from the supervisor, confines itself, and becomes the stub."""
 
 from __future__ import annotations
 
@@ -6,57 +6,63 @@ import ctypes
 import os
 
 from ..._model import layout
-from ..._system.linux import kernel
-from ..._system.linux.seccomp import install
+from ..._system.linux import kernel, seccomp
 from ..._system.posix import wire
 from ..._system.posix.raw_modules import signal, socket
 
-DROP_BOUNDING = 24
+# Imported before this process connects, because the supervisor then unmounts the host's Python.
+from . import stub
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ..._model.linux.images import ContainerConfig
+
+PR_CAPBSET_DROP = 24
 NOBODY = 65534
 
 
-def _knock() -> socket.socket:
-    door = socket.socket(socket.AF_UNIX)
-    door.connect(layout.INSIDE_DOOR)
-    return door
+def _connect() -> socket.socket:
+    supervisor = socket.socket(socket.AF_UNIX)
+    supervisor.connect(layout.INSIDE_DOOR)
+    return supervisor
 
 
-def arrive() -> int:
-    # Now, because the host's Python is taken away once the keeper knows of this process.
-    from . import stub
-
-    orders, (channel, journal) = wire.receive(door := _knock())
-    door.close()
-    for number, fd in enumerate((channel, channel, journal)):
+def main() -> int:
+    config: ContainerConfig
+    config, (launcher, journal) = wire.receive(supervisor := _connect())
+    supervisor.close()
+    for number, fd in enumerate((launcher, launcher, journal)):
         os.dup2(fd, number)
     os.closerange(3, 256)
     if os.getsid(0) != os.getpid():
         os.setsid()
     # Before the profile, which allows no capability.
     if os.getuid() == 0:
-        become(orders["id"])
-    if orders["profile"]:
+        drop_privileges(config["id"])
+    if config["profile"]:
         with open("/proc/self/attr/apparmor/current", "wb", buffering=0) as label:
-            label.write(f"changeprofile {orders['profile']}".encode())
-    for program in orders["filters"]:
-        install(bytes.fromhex(program))
+            label.write(f"changeprofile {config['profile']}".encode())
+    for program in config["filters"]:
+        seccomp.install(bytes.fromhex(program))
     return stub.main()
 
 
-def become(number: int) -> None:
+def drop_privileges(account_id: int) -> None:
+    """Empty the capability bounding set, and change to the agent's user and group."""
     with open("/proc/sys/kernel/cap_last_cap", "rb") as last:
         for capability in range(int(last.read()) + 1):
-            kernel.call("prctl", DROP_BOUNDING, ctypes.c_ulong(capability), None, None, None)
+            kernel.call("prctl", PR_CAPBSET_DROP, ctypes.c_ulong(capability), None, None, None)
     os.setgroups([])
-    os.setresgid(number, number, number)
-    os.setresuid(number, number, number)
+    os.setresgid(account_id, account_id, account_id)
+    os.setresuid(account_id, account_id, account_id)
 
 
-def hold_network() -> int:
-    """The whole life of an anchor."""
-    kernel.call("setns", wire.receive(door := _knock())[1][0], kernel.CLONE_NEWNET)
+def pause() -> int:
+    """Run a pause container: enter the network namespace that the supervisor sends, leave root, and sleep."""
+    _message, (namespace,) = wire.receive(supervisor := _connect())
+    kernel.call("setns", namespace, kernel.CLONE_NEWNET)
     os.setresuid(NOBODY, NOBODY, NOBODY)
-    door.sendall(b"!")
-    door.close()
+    supervisor.sendall(b"!")
+    supervisor.close()
     while True:
         signal.pause()

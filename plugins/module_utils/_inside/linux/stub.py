@@ -39,11 +39,11 @@ def main() -> int:
     request: LinuxCommand
     channel, request, descriptors = await_admission()
     seccomp.install(bytes.fromhex(request["filter"]))
-    if request.get("machine"):
-        from .vm.monitor import stand_in
+    if machine := request.get("machine"):
+        from .vm.monitor import run_in_vm
 
         is_service = not _streams_among(descriptors)
-        return attend(channel, request, descriptors, lambda request: stand_in(request, is_service))
+        return attend(channel, request, descriptors, lambda request: run_in_vm(machine, request, is_service))
     return attend(channel, request, descriptors, execute)
 
 

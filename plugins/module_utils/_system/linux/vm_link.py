@@ -1,4 +1,4 @@
-"""Carries notes and any number of byte streams over the one port between a virtual machine and its monitor.
+"""Carries messages and any number of byte streams over the one port between a virtual machine and its monitor.
 
 Each stream has a window of its own, so one that nobody reads holds up neither the others nor a signal.
 The monitor's end trusts nothing that arrives.
@@ -13,16 +13,15 @@ import queue
 import select
 import struct
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-Note = dict[str, Any]
-
-NOTE, DATA, TAKEN, UNWANTED = range(4)
+# The kinds of frame. WRITTEN and CLOSED each acknowledge one DATA frame; CLOSED says that its reader has gone.
+MESSAGE, DATA, WRITTEN, CLOSED = range(4)
 HEADER = struct.Struct("!BBI")
 CHUNK, WINDOW = 1 << 16, 4
 # The longest is the one with a command's arguments and variables.
-LONGEST_NOTE = 32 << 20
+LONGEST_MESSAGE = 32 << 20
 
 
 def in_thread(work: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -51,46 +50,46 @@ def _write_all(fd: int, data: bytes) -> None:
 
 
 class Link:
-    def __init__(self, port: int, longest_note: int = CHUNK) -> None:
-        self._port, self._longest = port, longest_note
+    def __init__(self, port: int, longest_message: int = CHUNK) -> None:
+        self._port, self._longest = port, longest_message
         self._sending = threading.Lock()
         self._windows: dict[int, threading.Semaphore] = {}
-        self._unwanted: set[int] = set()
-        self._arrived: dict[int, queue.SimpleQueue[bytes]] = {}
+        self._closed: set[int] = set()
+        self._received: dict[int, queue.SimpleQueue[bytes]] = {}
 
-    def tell(self, **note: object) -> None:
-        self._send(NOTE, 0, json.dumps(note).encode())
+    def send(self, message: Mapping[str, object]) -> None:
+        self._send_frame(MESSAGE, 0, json.dumps(message).encode())
 
     def send_stream(self, number: int, source: int) -> threading.Thread:
-        """Closes `source` at its end, or when the other side has stopped reading. The thread ends with it."""
+        """Send from `source` in a thread, and close it at its end or when the other side has stopped reading."""
         self._windows[number] = threading.Semaphore(WINDOW)
         return in_thread(self._pump_out, number, source)
 
     def receive_stream(self, number: int, sink: int) -> threading.Thread:
-        """Closes `sink` at the stream's end. The thread ends with it."""
-        self._arrived[number] = queue.SimpleQueue()
+        """Write the stream to `sink` in a thread, and close that at the stream's end."""
+        self._received[number] = queue.SimpleQueue()
         return in_thread(self._pump_in, number, sink)
 
     def end_streams(self) -> None:
-        """What has arrived is still written."""
-        for arrived in self._arrived.values():
-            arrived.put(b"")
+        """End every received stream, after what has already arrived."""
+        for received in self._received.values():
+            received.put(b"")
 
-    def notes(self) -> Iterator[Note]:
-        """Moves the streams meanwhile. Ends when the port closes, and raises ValueError at anything malformed."""
+    def messages(self) -> Iterator[Any]:
+        """Yield messages, and move the streams, until the port closes. Raise ValueError at anything malformed."""
         while header := self._read_exactly(HEADER.size):
             kind, number, length = HEADER.unpack(header)
-            if length > (self._longest if kind == NOTE else CHUNK):
+            if length > (self._longest if kind == MESSAGE else CHUNK):
                 raise ValueError("a frame is too long")
             if len(body := self._read_exactly(length)) < length:
                 return
-            if kind == NOTE:
-                yield _parse_note(body)
-            elif kind == DATA and number in self._arrived and self._arrived[number].qsize() < WINDOW:
-                self._arrived[number].put(body)
-            elif kind in (TAKEN, UNWANTED) and number in self._windows:
-                if kind == UNWANTED:
-                    self._unwanted.add(number)
+            if kind == MESSAGE:
+                yield _parse_message(body)
+            elif kind == DATA and number in self._received and self._received[number].qsize() < WINDOW:
+                self._received[number].put(body)
+            elif kind in (WRITTEN, CLOSED) and number in self._windows:
+                if kind == CLOSED:
+                    self._closed.add(number)
                 self._windows[number].release()
             else:
                 raise ValueError("a frame was not expected")
@@ -103,35 +102,35 @@ class Link:
             data += chunk
         return bytes(data)
 
-    def _send(self, kind: int, number: int, body: bytes = b"") -> None:
-        # Whoever reads the notes learns that the other side has gone.
+    def _send_frame(self, kind: int, number: int, body: bytes = b"") -> None:
+        # Whoever reads the messages learns that the other side has gone.
         with self._sending, contextlib.suppress(OSError):
             _write_all(self._port, HEADER.pack(kind, number, len(body)) + body)
 
     def _pump_out(self, number: int, source: int) -> None:
         while True:
             self._windows[number].acquire()
-            data = b"" if number in self._unwanted else _read(source, CHUNK)
-            self._send(DATA, number, data)
+            data = b"" if number in self._closed else _read(source, CHUNK)
+            self._send_frame(DATA, number, data)
             if not data:
                 os.close(source)
                 return
 
     def _pump_in(self, number: int, sink: int) -> None:
-        while data := self._arrived[number].get():
+        while data := self._received[number].get():
             try:
                 _write_all(sink, data)
-                self._send(TAKEN, number)
+                self._send_frame(WRITTEN, number)
             except OSError:
-                self._send(UNWANTED, number)
+                self._send_frame(CLOSED, number)
         os.close(sink)
 
 
-def _parse_note(body: bytes) -> Note:
+def _parse_message(body: bytes) -> object:
     try:
-        note = json.loads(body)
+        message = json.loads(body)
     except RecursionError:
-        note = None
-    if not isinstance(note, dict):
-        raise ValueError("a note is no mapping")
-    return note
+        message = None
+    if not isinstance(message, dict):
+        raise ValueError("a message is not an object")
+    return message

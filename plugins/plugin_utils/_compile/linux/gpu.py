@@ -1,13 +1,13 @@
-"""What `gpu: true` adds to a sandbox's view on Linux."""
+"""What `gpu: true` adds to a sandbox's mounts on Linux."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from ....module_utils._model.facts import LinuxFacts
+from ....module_utils._model.linux.images import GPU_LIBRARIES, GPU_PROGRAMS
 from ....module_utils._model.mounts import MountSpec
-from ....module_utils._platform.linux.gpu import LENT_LIBRARIES, LENT_PROGRAMS
 from ..._policy.load import Policy
-from ..backend import Facts
 
 NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nvidia-modprobe -u -c 0 at boot"
 
@@ -22,15 +22,15 @@ class Gpu:
         return [entry["path"] for entry in self.view if entry["kind"] != "device"]
 
     def extend(self, environment: dict[str, str]) -> dict[str, str]:
-        """Has what is lent found, after what the policy names."""
+        """Add the driver's folders to the search paths, after those that the policy names."""
         extended = dict(environment)
-        for name, folder in (("LD_LIBRARY_PATH", LENT_LIBRARIES), ("PATH", LENT_PROGRAMS)):
+        for name, folder in (("LD_LIBRARY_PATH", GPU_LIBRARIES), ("PATH", GPU_PROGRAMS)):
             if any(path.startswith(folder) for path in self.readable):
                 extended[name] = ":".join(filter(None, (environment.get(name), folder)))
         return extended
 
 
-def compile_gpu(policy: Policy, facts: Facts, has_own_root: bool) -> Gpu:
+def compile_gpu(policy: Policy, facts: LinuxFacts, has_own_root: bool) -> Gpu:
     if not policy.settings.get("gpu"):
         return Gpu()
     if not (found := facts["gpu"]):
@@ -39,7 +39,7 @@ def compile_gpu(policy: Policy, facts: Facts, has_own_root: bool) -> Gpu:
     gpu.view += [{"kind": "device", "path": path} for path in found["devices"]]
     gpu.view += [{"kind": "system", "path": path, "optional": True} for path in found["paths"]]
     if has_own_root:
-        for folder, files in ((LENT_LIBRARIES, found["libraries"]), (LENT_PROGRAMS, found["programs"])):
+        for folder, files in ((GPU_LIBRARIES, found["libraries"]), (GPU_PROGRAMS, found["programs"])):
             gpu.view += [
                 {"kind": "own", "path": f"{folder}/{name}", "source": source} for name, source in files.items()
             ]

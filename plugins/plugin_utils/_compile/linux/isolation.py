@@ -1,33 +1,66 @@
-"""What a tier changes in the native Linux backend. All else (account, grants, gateway, limits, service) is the same in every tier."""
+"""What a tier changes in the native Linux backend. The account, grants, gateway, limits and service are the same."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TypedDict
 
+from ....module_utils._model.forbidden import danger
+from ....module_utils._model.launch import LinuxLaunch, Machine
 from ....module_utils._model.linux.confinement import Settings
 from ....module_utils._model.mounts import MountSpec
+from ....module_utils._model.policy import ImageSource
 from ....module_utils._model.resources import ResourceSpec
+from ..._policy.load import Policy
+from ..._policy.problems import Problems
 from . import units
+
+
+class TierKeys(TypedDict, total=False):
+    """The keys of a launch spec that only some tiers have."""
+
+    image: str
+    engine: str
+    machine: Machine | None
 
 
 @dataclass(frozen=True)
 class IsolationBackend:
-    # Made before the proof: engines and images.
+    # Engines and images, which are made before the proof.
     resources: list[ResourceSpec] = field(default_factory=list)
-    # Added to the launch spec, and so part of the generation.
-    launch: dict[str, Any] = field(default_factory=dict)
-    # From the native view.
+    launch: TierKeys = field(default_factory=TierKeys)
+    # Turns the native mount plan into the tier's.
     view: Callable[[list[MountSpec]], list[MountSpec]] = list
-    # From the agent's name and its profile.
+    # Returns the unit's settings, given the agent's name and its AppArmor profile.
     settings: Callable[[str, str | None], Settings] = units.sandbox_settings
-    # What the service's unit starts, from the launch spec.
-    command: Callable[[dict[str, Any]], list[str]] = lambda launch: list(launch["stub"])
-    # Whether the host's /usr is out of its sight.
+    # Returns what the service's unit starts.
+    command: Callable[[LinuxLaunch], list[str]] = lambda launch: list(launch["stub"])
+    # True if the sandbox does not see the host's /usr.
     has_own_root: bool = False
     # Added to the AppArmor profile.
     profile_rules: tuple[str, ...] = ()
 
 
 NATIVE = IsolationBackend()
+
+
+def image_source(policy: Policy, problems: Problems) -> ImageSource:
+    """Return the policy's image, in a form in which equal images compare equal."""
+    source: ImageSource = policy.settings.get("image", {}).copy()
+    if "packages" in source:
+        source["packages"] = sorted(set(source["packages"]))
+    if "folder" in source and (reason := danger(source["folder"], "read")):
+        problem = f"{reason.partition('. ')[0]}. Give the image a folder of its own"
+        problems.add_value(f"{policy.where}.image.folder", source["folder"], problem)
+    return source
+
+
+def image_resources(agent: str, image_format: str, source: ImageSource, programs: list[str]) -> list[ResourceSpec]:
+    """Return the packages with `programs` and the tools that build the image, and then the image."""
+    needed = [*programs, "mmdebstrap"] if "suite" in source else programs
+    resources: list[ResourceSpec] = [{"kind": "package", "program": program} for program in needed]
+    resources.append(
+        {"kind": "image", "agent": agent, "form": image_format, "source": source, "control": "process.launch"}
+    )
+    return resources

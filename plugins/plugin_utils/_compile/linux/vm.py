@@ -1,27 +1,27 @@
-"""The tier `vm`: the native fence, with QEMU in it and the agent in QEMU."""
+"""The tier `vm`: a native sandbox, with QEMU in it and the agent in QEMU."""
 
 from __future__ import annotations
 
+import math
 import os
 from dataclasses import replace
-from typing import Any
 
+from ....module_utils._model.facts import LinuxFacts
+from ....module_utils._model.launch import Machine
 from ....module_utils._model.linux import qemu, vm_layout
 from ....module_utils._model.linux.apparmor import folders_above
 from ....module_utils._model.linux.confinement import Settings
-from ....module_utils._model.linux.vm_mounts import guest_view
+from ....module_utils._model.linux.images import folder_of
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ....module_utils._model.resources import ResourceSpec
-from ....module_utils._state.image_record import folder_of
+from ....module_utils._model.tiers import TIERS
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts
+from ..backend import Compiled
 from ..network import Network
 from . import backend, units
 from .backend import check_host, shared_resources
-from .images import image_resources
-from .isolation import IsolationBackend
+from .isolation import IsolationBackend, image_resources, image_source
 
 __all__ = ["check_host", "compile_agent", "shared_resources"]
 
@@ -35,59 +35,50 @@ MOST_PROCESSORS = 8
 
 
 def compile_agent(
-    policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems
+    policy: Policy, code_digest: str | None, network: Network, facts: LinuxFacts, problems: Problems
 ) -> Compiled:
     _check(policy, facts, problems)
     without_kvm = facts["machines"]["without_kvm"]
-    *tools, image = image_resources(policy, "disk", problems)
-    programs = [*PROGRAMS, *(["qemu-img"] if "file" in image["source"] else [])]
-    packages: list[ResourceSpec] = [{"kind": "package", "program": program} for program in programs]
-    for_qemu: list[MountSpec] = [{"kind": "own", "path": vm_layout.IMAGE, "source": folder_of(image)}]
-    for_qemu += [] if without_kvm else [{"kind": "device", "path": vm_layout.KVM}]
-    wall = IsolationBackend(
-        resources=[*packages, *tools, image],
-        launch={"machine": _machine(policy, network, facts)},
-        view=lambda view: view + for_qemu,
+    source, image_format = image_source(policy, problems), TIERS["vm"].image_format
+    programs = [*PROGRAMS, "qemu-img"] if "file" in source else list(PROGRAMS)
+    for_qemu: list[MountSpec] = [{"kind": "own", "path": vm_layout.IMAGE, "source": folder_of(image_format, source)}]
+    if not without_kvm:
+        for_qemu.append({"kind": "device", "path": vm_layout.KVM})
+    machine = _machine(policy, network, emulate=bool(without_kvm))
+    isolation = IsolationBackend(
+        resources=image_resources(policy.name, image_format, source, programs),
+        launch={"machine": machine},
+        view=lambda native: native + for_qemu,
         settings=_settings,
         profile_rules=_profile_rules(facts["ca_bundle"]),
     )
-    compiled = backend.compile_agent(policy, code_digest, network, facts, problems, wall)
+    compiled = backend.compile_agent(policy, code_digest, network, facts, problems, isolation)
     launch = compiled.body["launch"]
-    launch["machine"].update(id=launch["id"], view=_guest_view(launch["view"], facts))
+    machine.update({"id": launch["id"], "view": _guest_mounts(launch["view"], facts["ca_bundle"])})
     return replace(compiled, controls={**compiled.controls, "vm.kernel": None, "vm.kvm": without_kvm})
 
 
-def _check(policy: Policy, facts: Facts, problems: Problems) -> None:
+def _check(policy: Policy, facts: LinuxFacts, problems: Problems) -> None:
     settings, where = policy.settings, policy.where
     if (architecture := facts["machines"]["architecture"]) != "x86_64":
-        problems.add_value(
-            f"{where}.isolation",
-            "vm",
-            f"is built for x86_64 hosts, and this one is {architecture}. Choose another tier",
-        )
+        problem = f"is built for x86_64 hosts, and this one is {architecture}. Choose another tier"
+        problems.add_value(f"{where}.isolation", "vm", problem)
     if settings["users"]:
-        problems.add(
-            f"{where}.users", "isolation: vm has no people's runs in this release. Remove users, or choose another tier"
-        )
+        problems.add(f"{where}.users", "isolation: vm cannot be run by users yet. Remove users, or choose another tier")
     if settings.get("gpu"):
         problems.add(f"{where}.gpu", "isolation: vm cannot show a GPU. Remove gpu, or choose another tier")
     for limit, (least, text) in LEAST.items():
         if settings["limits"].get(limit, least) < least:
-            problems.add(
-                f"{where}.limits.{limit}",
-                f"this is too little for a virtual machine, since QEMU counts too. Give at least {text}",
-            )
+            problem = f"this is too little for a virtual machine, since QEMU counts too. Give at least {text}"
+            problems.add(f"{where}.limits.{limit}", problem)
     for typed, found in facts["agents"][policy.name]["paths"].items():
         if found["type"] == "file" and os.path.dirname(found["path"]) == "/" and typed not in policy.host_paths["hide"]:
-            problems.add_value(
-                f"{where}.files",
-                typed,
-                "lies directly in /, which a virtual machine is never given. Move it to a folder",
-            )
+            problem = "lies directly in /, which a virtual machine is never given. Move it to a folder"
+            problems.add_value(f"{where}.files", typed, problem)
 
 
 def _profile_rules(ca_bundle: str | None) -> tuple[str, ...]:
-    """QEMU opens every folder on the way to a file that it shares."""
+    # QEMU opens every folder on the way to a file that it shares.
     on_the_way = (f"{folder}/ r" for folder in folders_above([ca_bundle] if ca_bundle else []))
     return (f"{vm_layout.IMAGE}/{{,*}} rk", f"{os.path.dirname(vm_layout.IMAGE)}/{{,**/}} r", *on_the_way)
 
@@ -97,31 +88,30 @@ def _settings(agent: str, profile: str | None) -> Settings:
     return [*units.sandbox_settings(agent, profile), ("SystemCallFilter", "seccomp")]
 
 
-def _machine(policy: Policy, network: Network, facts: Facts) -> dict[str, Any]:
-    limits, gateway, emulate = policy.settings["limits"], network.gateway, bool(facts["machines"]["without_kvm"])
+def _machine(policy: Policy, network: Network, emulate: bool) -> Machine:
+    limits, gateway = policy.settings["limits"], network.gateway
+    default_processors = 1 if emulate else MOST_PROCESSORS
+    ports = {PROXY_PORT, CANARY_CREDENTIAL_PORT, *gateway["host_ports"], *map(int, gateway["credentials"])}
     return {
         "emulate": emulate,
         "memory": limits["memory"] - OWN_MEMORY if "memory" in limits else DEFAULT_MEMORY,
-        "processors": -(-limits["cpu"] // 100) if "cpu" in limits else 1 if emulate else MOST_PROCESSORS,
+        "processors": math.ceil(limits["cpu"] / 100) if "cpu" in limits else default_processors,
         "tasks": limits.get("tasks", int(units.DEFAULT_LIMITS["tasks"][1])),
-        "local_ports": sorted(
-            {PROXY_PORT, CANARY_CREDENTIAL_PORT, *map(int, (*gateway["host_ports"], *gateway["credentials"]))}
-        ),
+        "local_ports": sorted(ports),
         "published": gateway["publish"],
     }
 
 
-def _guest_view(view: list[MountSpec], facts: Facts) -> list[MountSpec]:
-    """The guest's /sys is its own kernel's."""
-    return [
+def _guest_mounts(outer: list[MountSpec], ca_bundle: str | None) -> list[MountSpec]:
+    resolver = f"nameserver {vm_layout.RESOLVER}\noptions attempts:5\nsearch .\n"
+    mounts: list[MountSpec] = [
         {"kind": "image", "path": "/", "source": None},
-        *guest_view(view),
-        {
-            "kind": "text",
-            "path": "/etc/resolv.conf",
-            "content": f"nameserver {vm_layout.RESOLVER}\noptions attempts:5\nsearch .\n",
-        },
-        *({"kind": "system", "path": path, "optional": True} for path in backend.SYS_PATHS),
-        *([{"kind": "own", "path": facts["ca_bundle"], "source": facts["ca_bundle"]}] if facts["ca_bundle"] else []),
-        {"kind": "hide", "path": "/proc/kallsyms", "optional": True},
+        *vm_layout.guest_mounts(outer),
+        {"kind": "text", "path": "/etc/resolv.conf", "content": resolver},
     ]
+    # These come from the /sys of the guest's own kernel.
+    for path in backend.SYS_PATHS:
+        mounts.append({"kind": "system", "path": path, "optional": True})
+    if ca_bundle:
+        mounts.append({"kind": "own", "path": ca_bundle, "source": ca_bundle})
+    return [*mounts, {"kind": "hide", "path": "/proc/kallsyms", "optional": True}]

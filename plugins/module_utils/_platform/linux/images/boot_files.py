@@ -20,20 +20,13 @@ from ...._system.commands import find_program, output, run
 
 NAMES = ("kernel", "unpacked-kernel", "initrd")
 DRIVERS = (
-    "virtio_pci",
-    "virtio_console",
-    "virtio_blk",
-    "virtio_net",
-    "virtio_balloon",
-    "9pnet_virtio",
-    "9p",
-    "crc32c_generic",
-    "ext4",
-)
-# Newer kernels have it built into ext4's library.
+    "virtio_pci", "virtio_console", "virtio_blk", "virtio_net", "virtio_balloon", "9pnet_virtio", "9p",
+    "crc32c_generic", "ext4",
+)  # fmt: skip
+# A machine works without the balloon, and newer kernels have crc32c in ext4's library.
 OPTIONAL_DRIVERS = ("virtio_balloon", "crc32c_generic")
 PROGRAMS = ("sh", "mount", "insmod")
-# Python needs /dev/urandom where the processor has no source of chance.
+# Python needs /dev/urandom where the processor has no source of randomness.
 # The host's /usr is mounted last, since it covers these programs. The kernel passes on where the host's Python is.
 INIT = f"""#!/bin/sh -e
 mount -n -t devtmpfs devtmpfs /dev
@@ -42,44 +35,37 @@ mount -n -t 9p -o {vm_layout.SHARE_OPTIONS},cache=loose share1 {vm_layout.FIRST_
 mount -n -t 9p -o {vm_layout.SHARE_OPTIONS},cache=loose,ro share0 {vm_layout.FIRST_SHARES[0]}
 exec "$1" -IS {layout.INSIDE_PROGRAM} _guest
 """
-# An image that was built by another is built again.
+# An image that was built with another recipe is built again.
 RECIPE = hashlib.sha256(repr((INIT, DRIVERS)).encode()).hexdigest()[:12]
 
 SETUP_SECTORS, PAYLOAD, XZ_MAGIC, DIRECT_ENTRY_NOTE = 0x1F1, 0x248, b"\xfd7zXZ\0", b"\x12\0\0\0Xen\0"
 
 
 def make(folder: str, disk: str, others: list[str]) -> str:
-    """Returns the kernel's version. `others` are file systems that may be /boot."""
+    """Write the boot files to `folder`, and return the kernel's version. One of `others` may be /boot."""
     kernels = {
         name.removeprefix("vmlinuz-"): (file_system, os.path.join(place, name))
         for file_system, place in ((disk, "/boot"), *((other, "/") for other in others))
         for name in names_in(file_system, place)
         if re.fullmatch(r"vmlinuz-[\w.+~-]+", name)
     }
-    fault = "has no kernel in /boot"
+    problem = "has no kernel in /boot"
     for version in sorted(kernels, key=lambda version: list(map(int, re.findall(r"\d+", version))), reverse=True):
         modules = f"/lib/modules/{version}"
+        dependencies = _read(disk, f"{modules}/modules.dep").decode(errors="replace")
+        built_in = _read(disk, f"{modules}/modules.builtin").decode(errors="replace")
         try:
-            order = load_order(
-                *(_read(disk, f"{modules}/modules.{name}").decode(errors="replace") for name in ("dep", "builtin"))
-            )
+            order = load_order(dependencies, built_in)
         except KeyError as error:
-            fault = f"has the kernel {version}, which lacks the driver {error.args[0]}"
+            problem = f"has the kernel {version}, which lacks the driver {error.args[0]}"
             continue
         kernel = _read(*kernels[version])
-        ram_disk = _ram_disk(
-            {
-                f"{index:03}-{os.path.basename(path)}": _read(disk, f"{modules}/{path}")
-                for index, path in enumerate(order)
-            }
-        )
+        ram_disk = _ram_disk(disk, [f"{modules}/{path}" for path in order])
         for name, content in zip(NAMES, (kernel, unpacked(kernel), ram_disk)):
             with open(f"{folder}/{name}", "xb") as file:
                 file.write(content)
         return version
-    raise SandboxError(
-        f"image: it {fault}. Give one with a general-purpose kernel, such as Debian's linux-image-amd64."
-    )
+    raise SandboxError(f"image: it {problem}. Give one with a general-purpose kernel, such as linux-image-amd64.")
 
 
 def names_in(file_system: str, folder: str) -> list[str]:
@@ -88,17 +74,15 @@ def names_in(file_system: str, folder: str) -> list[str]:
 
 
 def _read(file_system: str, path: str) -> bytes:
-    """debugfs exits with 0 whatever happens, and says nothing but its version when all is well."""
+    # debugfs exits with 0 whatever happens. Its first line of errors is always its version.
     done = run("debugfs", "-R", f"cat {path}", file_system, check=False)
-    if complaints := done.stderr.decode(errors="replace").splitlines()[1:]:
-        raise SandboxError(
-            f"image: its {path} cannot be read ({complaints[0].strip()}). Give one whose kernel is fully installed."
-        )
+    if errors := done.stderr.decode(errors="replace").splitlines()[1:]:
+        raise SandboxError(f"image: its {path} cannot be read ({errors[0].strip()}). Install its kernel fully.")
     return done.stdout
 
 
 def load_order(dependencies: str, built_in: str) -> list[str]:
-    """The modules to load, from modules.dep and modules.builtin. Raises KeyError with a driver that is in neither."""
+    """Return the modules to load, given modules.dep and modules.builtin. Raise KeyError for a driver in neither."""
 
     def name_of(path: str) -> str:
         return os.path.basename(path).partition(".")[0].replace("-", "_")
@@ -107,15 +91,12 @@ def load_order(dependencies: str, built_in: str) -> list[str]:
     lines = [line.replace(":", " ").split() for line in dependencies.splitlines()]
     needs = {name_of(paths[0]): paths[::-1] for paths in lines if paths}
     needs.update({name_of(path): [] for path in built_in.split()})
-    return list(
-        dict.fromkeys(
-            path for driver in DRIVERS if driver in needs or driver not in OPTIONAL_DRIVERS for path in needs[driver]
-        )
-    )
+    wanted = [driver for driver in DRIVERS if driver in needs or driver not in OPTIONAL_DRIVERS]
+    return list(dict.fromkeys(path for driver in wanted for path in needs[driver]))
 
 
 def unpacked(kernel: bytes) -> bytes:
-    """For emulation, under which a kernel takes many seconds to unpack itself from xz. Any other stays as it is."""
+    """Unpack an xz kernel, which takes many seconds to unpack itself under emulation. Return any other as it is."""
     try:
         start = (kernel[SETUP_SECTORS] + 1) * 512 + struct.unpack_from("<I", kernel, PAYLOAD)[0]
         plain = lzma.LZMADecompressor().decompress(kernel[start:]) if kernel.startswith(XZ_MAGIC, start) else b""
@@ -124,8 +105,10 @@ def unpacked(kernel: bytes) -> bytes:
     return plain if DIRECT_ENTRY_NOTE in plain else kernel
 
 
-def _ram_disk(modules: dict[str, bytes]) -> bytes:
-    files = {"/init": INIT.encode(), **{f"/usr/modules/{name}": content for name, content in modules.items()}}
+def _ram_disk(disk: str, modules: list[str]) -> bytes:
+    files = {"/init": INIT.encode()}
+    for index, path in enumerate(modules):
+        files[f"/usr/modules/{index:03}-{os.path.basename(path)}"] = _read(disk, path)
     for name in PROGRAMS:
         program = find_program(name) or name
         for path in (program, *re.findall(r"(/\S+) \(0x", output("ldd", program))):
@@ -136,13 +119,11 @@ def _ram_disk(modules: dict[str, bytes]) -> bytes:
 
 
 def _archive(files: dict[str, bytes], links: dict[str, str], folders: tuple[str, ...]) -> Iterator[bytes]:
-    """In cpio's newc format."""
+    """Yield the parts of a cpio archive in the newc format."""
     paths = [*map(os.path.dirname, files), *folders]
-    every_folder = sorted(
-        {"/".join(path.split("/")[:depth]) for path in paths for depth in range(2, path.count("/") + 2)} - {"/"}
-    )
+    every_folder = {"/".join(path.split("/")[:depth]) for path in paths for depth in range(2, path.count("/") + 2)}
     members = [
-        *((path, stat.S_IFDIR, b"") for path in every_folder),
+        *((path, stat.S_IFDIR, b"") for path in sorted(every_folder - {"/"})),
         *((path, stat.S_IFLNK, target.encode()) for path, target in links.items()),
         *((path, stat.S_IFREG, content) for path, content in files.items()),
         ("TRAILER!!!", 0, b""),

@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import struct
 import tarfile
-from typing import Any
 
 from ...._engine.agent_folders import delete_tree
 from ...._model.errors import SandboxError
+from ...._model.policy import ImageSource
+from ...._state.image_record import ImageDetails
 from ...._system.commands import complaint, output, run
 from . import boot_files
-from .sources import Source, bootstrap, fetch
+from .sources import bootstrap, fetch
 from .unpacking import unpack
 
 # For a machine's /tmp and /var/tmp. It takes no room on the host until it is written.
@@ -22,57 +23,54 @@ KERNEL_PACKAGE = "linux-image-amd64"
 LEFT_OUT = ("*/modules/*/kernel/drivers/*", "*/modules/*/kernel/sound/*", "/etc/kernel/postinst.d/*")
 KEPT = ("*/modules/*/virtio*", "*/modules/*/net_failover.*")
 QCOW2_MAGIC, QCOW2_DATA_FILE = b"QFI\xfb", 0x4
-EXT_MAGIC, EXT_MAGIC_PLACE, SECTOR = b"\x53\xef", 1080, 512
+EXT_MAGIC, EXT_MAGIC_OFFSET, SECTOR = b"\x53\xef", 1080, 512
 
 
-def fill(source: Source, folder: str) -> dict[str, Any]:
+def build(source: ImageSource, folder: str) -> ImageDetails:
     scratch, disk = f"{folder}/scratch", f"{folder}/disk"
     os.mkdir(scratch, 0o700)
     tree, others = f"{scratch}/tree", []
     if "suite" in source:
-        options = [
-            *(f"--dpkgopt=path-exclude={path}" for path in LEFT_OUT),
-            *(f"--dpkgopt=path-include={path}" for path in KEPT),
-        ]
+        options = [f"--dpkgopt=path-exclude={path}" for path in LEFT_OUT]
+        options += [f"--dpkgopt=path-include={path}" for path in KEPT]
         bootstrap(source, tree, (KERNEL_PACKAGE,), *options)
-        _format(tree, disk)
+        _make_ext4(tree, disk)
     else:
         fetch(source, given := f"{scratch}/given")
         if file_systems := _file_systems(_as_raw(given)):
-            others = _take_root(file_systems, disk)
+            others = _extract_root(file_systems, disk)
         else:
             _unpack(given, tree)
-            _format(tree, disk)
+            _make_ext4(tree, disk)
     version = boot_files.make(folder, disk, others)
     delete_tree(scratch)
-    for path in (folder, *(f"{folder}/{name}" for name in os.listdir(folder))):
-        os.chmod(path, 0o755 if path == folder else 0o644)
+    os.chmod(folder, 0o755)
+    for name in os.listdir(folder):
+        os.chmod(f"{folder}/{name}", 0o644)
     return {"kernel": version, "recipe": boot_files.RECIPE}
 
 
-def is_whole(folder: str, details: dict[str, Any]) -> bool:
-    return details["recipe"] == boot_files.RECIPE and all(
-        os.path.isfile(f"{folder}/{name}") for name in ("disk", *boot_files.NAMES)
-    )
+def is_intact(folder: str, details: ImageDetails) -> bool:
+    has_files = all(os.path.isfile(f"{folder}/{name}") for name in ("disk", *boot_files.NAMES))
+    return has_files and details["recipe"] == boot_files.RECIPE
 
 
-def release(details: dict[str, Any]) -> None:
-    """All of it is in the store's folder."""
+def release(details: ImageDetails) -> None:
+    """Do nothing: all of a disk image is in its folder."""
 
 
 def _unpack(tarball: str, tree: str) -> None:
     if not tarfile.is_tarfile(tarball):
         raise SandboxError(
-            "image.file is no raw or qcow2 disk with an ext4 file system, and no tarball. Give isolation: vm one of those."
+            "image.file is no raw or qcow2 disk with an ext4 file system, and no tarball. Give one of those."
         )
     unpack(tarball, tree)
 
 
-def _format(tree: str, disk: str) -> None:
+def _make_ext4(tree: str, disk: str) -> None:
     used = int(output("du", "--summarize", "--block-size=1", tree).split()[0])
-    run(
-        "mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-m", "0", "-d", tree, disk, f"{(used + FREE_BYTES) >> 20}M"
-    )
+    size = f"{(used + FREE_BYTES) >> 20}M"
+    run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-m", "0", "-d", tree, disk, size)
 
 
 def _as_raw(path: str) -> str:
@@ -83,15 +81,13 @@ def _as_raw(path: str) -> str:
     version, backing_file, features = struct.unpack(">4xIQ56xQ", header)
     # Either names a file of the host's, which the digest does not cover and the agent would then read.
     if backing_file or (version > 2 and features & QCOW2_DATA_FILE):
-        raise SandboxError(
-            "image.file is a qcow2 image that refers to another file. Make one file of it with qemu-img convert."
-        )
+        raise SandboxError("image.file is a qcow2 image that refers to another file. Merge them with qemu-img convert.")
     run("qemu-img", "convert", "-f", "qcow2", "-O", "raw", path, f"{path}.raw")
     return f"{path}.raw"
 
 
 def _file_systems(raw: str) -> list[str]:
-    """The ext file systems in a disk, each as a file of its own."""
+    """Return the ext file systems in a disk, each copied to a file of its own."""
     if _is_ext(raw, 0):
         return [raw]
     table = output("partx", "--noheadings", "--output=START,SECTORS", "-", raw, check=False)
@@ -99,33 +95,23 @@ def _file_systems(raw: str) -> list[str]:
     for start, size in ((int(number) * SECTOR for number in line.split()) for line in table.splitlines()):
         if _is_ext(raw, start):
             found.append(f"{raw}.{start}")
-            run(
-                "dd",
-                f"if={raw}",
-                f"of={found[-1]}",
-                "bs=64K",
-                f"skip={start}",
-                f"count={size}",
-                "iflag=skip_bytes,count_bytes",
-                "conv=sparse",
-            )
+            extent = (f"skip={start}", f"count={size}", "iflag=skip_bytes,count_bytes")
+            run("dd", f"if={raw}", f"of={found[-1]}", "bs=64K", *extent, "conv=sparse")
     return found
 
 
 def _is_ext(raw: str, start: int) -> bool:
     with open(raw, "rb") as image:
-        return os.pread(image.fileno(), len(EXT_MAGIC), start + EXT_MAGIC_PLACE) == EXT_MAGIC
+        return os.pread(image.fileno(), len(EXT_MAGIC), start + EXT_MAGIC_OFFSET) == EXT_MAGIC
 
 
-def _take_root(file_systems: list[str], disk: str) -> list[str]:
-    """Returns the others, one of which may be /boot."""
+def _extract_root(file_systems: list[str], disk: str) -> list[str]:
+    """Make `disk` of the file system that has /usr. Return the others, one of which may be /boot."""
     root = next((candidate for candidate in file_systems if "usr" in boot_files.names_in(candidate, "/")), None)
     if not root:
-        raise SandboxError(
-            "image.file has no ext4 file system with /usr in it. Give a disk whose root is on ext4, outside LVM."
-        )
+        raise SandboxError("image.file has no ext4 file system with /usr in it. Give a disk with one, outside LVM.")
     os.rename(root, disk)
-    # 1 says that it mended something.
+    # Status 1 says that it repaired something.
     if (checked := run("e2fsck", "-f", "-p", disk, check=False)).returncode > 1:
         raise SandboxError(f"image.file has a file system that this host cannot use: {complaint(checked)}")
     os.truncate(disk, os.path.getsize(disk) + FREE_BYTES)

@@ -8,21 +8,19 @@ import os
 import stat
 import subprocess
 import urllib.request
-from typing import IO, Any
+from typing import IO
 
 from ...._model.errors import SandboxError
+from ...._model.policy import ImageSource
 from ...._system.commands import ENVIRONMENT, complaint
 
-# A policy's `image`, as the controller has read it.
-Source = dict[str, Any]
-
 CHUNK = 1 << 20
-SILENT_SECONDS = 60
+TIMEOUT_SECONDS = 60
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
-def fetch(source: Source, path: str) -> None:
-    """Copies or downloads `file` to `path`. Only the copy is used, so the original cannot change after its check."""
+def fetch(source: ImageSource, path: str) -> None:
+    """Copy or download `file` to `path`. Only the copy is used, so that nothing can change it after its check."""
     digest = hashlib.sha256()
     try:
         with _open(source["file"]) as original, open(path, "xb") as copy:
@@ -36,14 +34,15 @@ def fetch(source: Source, path: str) -> None:
         ) from None
     if digest.hexdigest() != source["sha256"]:
         raise SandboxError(
-            f"image.sha256: {source['file']} has the digest {digest.hexdigest()}, not {source['sha256']}. Find out why before you change the policy."
+            f"image.sha256: {source['file']} has the digest {digest.hexdigest()}, not {source['sha256']}. "
+            "Find out why before you change the policy."
         )
 
 
 def _open(file: str) -> IO[bytes]:
     if not file.startswith("/"):
         # Ansible's own open_url is not part of the agent-sandbox program.
-        response: IO[bytes] = urllib.request.build_opener().open(file, timeout=SILENT_SECONDS)
+        response: IO[bytes] = urllib.request.build_opener().open(file, timeout=TIMEOUT_SECONDS)
         return response
     stream = os.fdopen(os.open(file, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb")
     if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode):
@@ -52,42 +51,39 @@ def _open(file: str) -> IO[bytes]:
     return stream
 
 
-def bootstrap(source: Source, target: str, extra_packages: tuple[str, ...] = (), *options: str) -> None:
-    """Builds `suite` as `target`: a tarball if its name ends in .tar, else a folder."""
+def bootstrap(source: ImageSource, target: str, extra_packages: tuple[str, ...] = (), *options: str) -> None:
+    """Build `suite` as `target`: a tarball if its name ends in .tar, else a folder."""
     packages = ",".join([*source.get("packages", ()), *extra_packages])
-    # A mount namespace of its own, so that a build that is killed leaves nothing mounted.
-    argv = [
-        "unshare",
-        "--mount",
-        "env",
-        f"TMPDIR={os.path.dirname(target)}",
-        "mmdebstrap",
-        "--mode=root",
-        "--variant=apt",
-    ]
-    # The store syncs once, when all is there.
-    argv += ["--dpkgopt=force-unsafe-io", *([f"--include={packages}"] if packages else []), *options]
-    done = run_online(*argv, "--", source["suite"], target, *([source["mirror"]] if "mirror" in source else []))
+    # In a mount namespace of its own, so that a build that is killed leaves nothing mounted.
+    argv = ["unshare", "--mount", "env", f"TMPDIR={os.path.dirname(target)}"]
+    # dpkg need not sync, since the store does when the build is complete.
+    argv += ["mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io"]
+    if packages:
+        argv.append(f"--include={packages}")
+    done = run_online(
+        *argv, *options, "--", source["suite"], target, *([source["mirror"]] if "mirror" in source else [])
+    )
     if done.returncode:
-        errors = [
-            line for line in done.stderr.decode(errors="replace").splitlines() if line.startswith(("E:", "Error:"))
-        ]
+        lines = done.stderr.decode(errors="replace").splitlines()
+        errors = [line for line in lines if line.startswith(("E:", "Error:"))]
         cause = " ".join(errors[:4])[:1000] or complaint(done)
         raise SandboxError(
-            f"image.suite: {source['suite']} could not be built. Check it, packages and mirror. mmdebstrap said: {cause}"
+            f"image.suite: {source['suite']} could not be built. Check suite, packages and mirror. "
+            f"mmdebstrap said: {cause}"
         )
 
 
 def run_online(*argv: str) -> subprocess.CompletedProcess[bytes]:
-    """With the proxy that the play's environment names."""
-    proxies = {name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}
-    return subprocess.run(
-        argv, input=b"", capture_output=True, env={**ENVIRONMENT, **proxies}, umask=0o022, check=False
-    )
+    """Run a command with the proxy that the play's environment names."""
+    environment = {**ENVIRONMENT, **{name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}}
+    return subprocess.run(argv, input=b"", capture_output=True, env=environment, umask=0o022, check=False)
 
 
-def fetch_tarball(source: Source, folder: str) -> str:
-    """The path in `folder` of a tarball made from `file` or `suite`. The caller deletes it."""
+def fetch_tarball(source: ImageSource, folder: str) -> str:
+    """Make a tarball in `folder` from `file` or `suite`, and return its path. The caller deletes it."""
     path = f"{folder}/source.tar"
-    (fetch if "file" in source else bootstrap)(source, path)
+    if "file" in source:
+        fetch(source, path)
+    else:
+        bootstrap(source, path)
     return path

@@ -1,4 +1,4 @@
-"""Unpacks a tarball from anywhere. Nothing in it can reach outside its folder, or become a device or a set-uid file."""
+"""Unpacks an untrusted tarball. Nothing in it can reach outside its folder, or become a device or a set-uid file."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import zlib
 from ...._model.errors import SandboxError
 from ...._system.files import unlink
 
-DAMAGE = (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
+TAR_ERRORS = (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError)
 # With the sticky bit, and without set-uid and set-gid.
 KEPT_BITS = 0o1777
 
@@ -23,13 +23,13 @@ def unreadable(error: Exception) -> SandboxError:
 
 
 def unpack(tarball: str, folder: str) -> None:
-    """Makes `folder`, which root alone can reach meanwhile. All of it belongs to root."""
+    """Make `folder`, with all of its content owned by root. Only root may be able to reach it meanwhile."""
     tree = _Tree(folder)
     try:
         with tarfile.open(tarball) as archive:
             for member in archive:
                 tree.add(archive, member)
-    except (*DAMAGE, ValueError, OverflowError) as error:
+    except (*TAR_ERRORS, ValueError, OverflowError) as error:
         raise unreadable(error) from None
 
 
@@ -44,10 +44,11 @@ class _Tree:
         parts = self._parts(member.name)
         if not parts or member.isdev():
             return
-        for depth in range(1, len(parts) + member.isdir()):
+        for depth in range(1, len(parts)):
             self._make_folder(parts[:depth])
         path = self._path(parts)
         if member.isdir():
+            self._make_folder(parts)
             os.chmod(path, member.mode & KEPT_BITS)
             return
         if parts in self._folders:
@@ -57,18 +58,15 @@ class _Tree:
             os.symlink(member.linkname, path)
         elif member.islnk():
             original = self._parts(member.linkname)
-            if (
-                original in self._folders
-                or original[:-1] not in self._folders
-                or not os.path.lexists(self._path(original))
-            ):
+            is_in_archive = original[:-1] in self._folders and os.path.lexists(self._path(original))
+            if original in self._folders or not is_in_archive:
                 raise _refusal(member.name, "is a hard link to something that is not in the archive")
             os.link(self._path(original), path, follow_symlinks=False)
         elif content := archive.extractfile(member):
             with content, open(path, "xb") as file:
                 shutil.copyfileobj(content, file)
             os.chmod(path, member.mode & KEPT_BITS)
-            # Python compares these with its bytecode's.
+            # Python compares a source's time with the one in its bytecode.
             os.utime(path, (member.mtime, member.mtime))
 
     @staticmethod
@@ -91,7 +89,7 @@ class _Tree:
             self._folders.add(parts)
 
 
-def _refusal(name: str, fault: str) -> SandboxError:
+def _refusal(name: str, problem: str) -> SandboxError:
     return SandboxError(
-        f"image.file is refused, because its entry {name!r} {fault}. Pack it again, as with tar -C ROOT -cf FILE ."
+        f"image.file is refused, because its entry {name!r} {problem}. Pack it again: tar -C ROOT -cf FILE ."
     )

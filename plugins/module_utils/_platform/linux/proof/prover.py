@@ -15,7 +15,7 @@ from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.launch import LinuxLaunch
-from ...._model.linux.vm_mounts import guest_view
+from ...._model.linux.vm_layout import guest_mounts
 from ...._model.plan import Plan, linux_launch
 from ...._model.tiers import tier_of
 from ...._system.commands import run
@@ -27,8 +27,7 @@ from ..privileged.instances import LinuxInstanceMaker
 from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
 from ..privileged.shared_mounts import with_shared_mounts
-from ..privileged.tiers.hooks import hooks_for
-from ..privileged.tiers.host_python import probe_mounts, probe_program
+from ..privileged.tiers.hooks import hooks_for, probe_mounts, probe_program
 from .canaries import LinuxCanaries
 from .checks import all_checks, around_machine, inside_machine, person_checks
 
@@ -66,7 +65,7 @@ class LinuxProber:
             inside["machine"] = {
                 **machine,
                 "is_probe": True,
-                "view": machine["view"] + guest_view(self._canaries.mounts()),
+                "view": machine["view"] + guest_mounts(self._canaries.mounts()),
             }
             began = time.monotonic()
             yield Round(list(inside_machine(machine, checks)), partial(self._attempt, evidence, inside))

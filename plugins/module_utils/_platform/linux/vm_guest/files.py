@@ -1,6 +1,6 @@
 """The file trees of a virtual machine.
 
-The first process has the fence's folders at their own paths. The agent has the disk, furnished from those as any sandbox is.
+The first process has the outer sandbox's folders at their own paths. The agent has the disk, with those mounted in it.
 """
 
 from __future__ import annotations
@@ -11,20 +11,13 @@ import stat
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
 from ...._system.linux import kernel
-from ...._system.linux.vm_link import Note
-from ..privileged.mounting import OpenMounts
-from ..privileged.tier_hooks import NATIVE
 from ..privileged.tiers.image_root import make_folder
 
 DISK, NEW_ROOT = "/dev/vda", "/dev/.root"
 NO_SETUID, NO_DEVICES, BIND, MOVE = 0x2, 0x4, 0x1000, 0x2000
 INERT = NO_SETUID | NO_DEVICES
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-DEVICE_LINKS = {
-    "ptmx": "pts/ptmx",
-    "fd": "/proc/self/fd",
-    **{name: f"fd/{fd}" for fd, name in enumerate(("stdin", "stdout", "stderr"))},
-}
+DEVICE_LINKS = {"ptmx": "pts/ptmx", "fd": "/proc/self/fd", "stdin": "fd/0", "stdout": "fd/1", "stderr": "fd/2"}
 
 
 def _mount(source: str, path: str, file_system: str = "", flags: int = 0, options: str = "") -> None:
@@ -36,8 +29,8 @@ def _mount(source: str, path: str, file_system: str = "", flags: int = 0, option
 
 
 def mount_kernel_folders() -> None:
-    for path, file_system in (("/proc", "proc"), ("/sys", "sysfs")):
-        _mount(file_system, path, file_system)
+    _mount("proc", "/proc", "proc")
+    _mount("sysfs", "/sys", "sysfs")
 
 
 def mount_shares(shares: list[str]) -> None:
@@ -48,13 +41,13 @@ def mount_shares(shares: list[str]) -> None:
 
 
 def flush_shares(shares: list[str]) -> None:
-    """Not the disk, which is thrown away."""
+    """Sync the shared folders, but not the disk, which is thrown away."""
     for folder in shares:
         kernel.call("syncfs", os.open(folder, os.O_RDONLY))
 
 
 def enter_disk() -> None:
-    """Gives this process a tree of its own, like the one that systemd builds for a sandbox."""
+    """Make the disk this process's root, with a tree like the one that systemd builds for a sandbox."""
     kernel.call("unshare", kernel.CLONE_NEWNS)
     devices = {name: os.stat(f"/dev/{name}").st_rdev for name in DEVICES}
     _mount(DISK, NEW_ROOT, "ext4", INERT, "noinit_itable,nobarrier,discard")
@@ -79,8 +72,3 @@ def enter_disk() -> None:
         os.chmod(fresh, 0o1777)
         _mount(fresh, path, flags=BIND)
     os.close(make_folder("/sys"))
-
-
-def furnish(pid: int, orders: Note) -> None:
-    with OpenMounts(orders["view"], orders["id"]) as view:
-        view.attach(pid, NATIVE)

@@ -1,4 +1,4 @@
-"""A virtual machine's network. QEMU makes the guest's connections anew in the fence, where they meet the gateway as any others do."""
+"""A virtual machine's network. QEMU repeats the guest's connections in the outer sandbox, which has the gateway."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from ...._model.errors import SandboxError
 from ...._model.linux import vm_layout
-from ...._system.linux.vm_link import Note
 
 if TYPE_CHECKING:
     from ..network.publisher import Routes
 
-# UDP is left for the fence to drop. The C library ranks addresses by connecting a UDP socket, and would put IPv6 first if that failed.
+# UDP is left for the outer sandbox to drop. The C library ranks addresses by connecting a UDP socket, and would put
+# IPv6 first if that failed.
 SET_UP = f"""link set lo up
 address add {vm_layout.GUEST}/24 dev eth0
 link set eth0 up
@@ -23,12 +23,12 @@ route add default via {vm_layout.MONITOR}
 """
 
 
-def start(orders: Note) -> Callable[[], None]:
-    """Returns what waits until the network is ready."""
+def start(config: vm_layout.GuestConfig) -> Callable[[], None]:
+    """Set the network up in a child, and return a function that waits until it is ready."""
     reader, writer = os.pipe()
     if os.fork() == 0:
         try:
-            routes = _listen(orders)
+            routes = _listen(config)
             os.write(writer, b"ready")
             _relay(routes)
         except OSError as error:
@@ -44,18 +44,22 @@ def start(orders: Note) -> Callable[[], None]:
     return wait
 
 
-def _listen(orders: Note) -> Routes:
-    with open("/dev/.network", "w", encoding="ascii") as steps:
-        steps.write(SET_UP)
-    if os.spawnvpe(os.P_WAIT, "ip", ["ip", "-batch", steps.name], {"PATH": "/usr/sbin:/usr/bin"}):
+def _listen(config: vm_layout.GuestConfig) -> Routes:
+    with open("/dev/.network", "w", encoding="ascii") as batch:
+        batch.write(SET_UP)
+    if os.spawnvpe(os.P_WAIT, "ip", ["ip", "-batch", batch.name], {"PATH": "/usr/sbin:/usr/bin"}):
         raise OSError("ip failed")
     routes: Routes = {}
-    # A run finds the service's published ports at localhost, as it does in other tiers.
-    for port in orders["local_ports"] + ([] if orders["is_service"] else orders["published"]):
+    outbound, published = config["machine"]["local_ports"], config["machine"]["published"]
+    if config["is_service"]:
+        for inbound, port in enumerate(published, vm_layout.FIRST_INBOUND_PORT):
+            routes[_listener(socket.AF_INET, vm_layout.GUEST, inbound)] = ["127.0.0.1", "::1"], port
+    else:
+        # A run finds the service's published ports at localhost, as it does in other tiers.
+        outbound = outbound + published
+    for port in outbound:
         for family, address in ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1")):
             routes[_listener(family, address, port)] = [vm_layout.MONITOR], port
-    for index, port in enumerate(orders["published"] if orders["is_service"] else ()):
-        routes[_listener(socket.AF_INET, vm_layout.GUEST, vm_layout.arrival_port(index))] = ["127.0.0.1", "::1"], port
     return routes
 
 

@@ -21,18 +21,19 @@ TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 KERNEL_SYMBOLS = "/proc/kallsyms"
 
 
-def adopt(pid: int) -> None:
+def move_to_own_cgroup(pid: int) -> None:
+    """Move the process into the cgroup of the caller."""
     own = read_text("/proc/self/cgroup").rpartition("0::")[2].strip()
     with open(f"{CGROUP_ROOT}{own}/cgroup.procs", "w", encoding="ascii") as members:
         members.write(str(pid))
 
 
-def strip(pid: int) -> None:
-    """Takes away an image's volumes, the engine's own files and secrets, and the lent Python. The launcher checks what is left."""
+def remove_engine_mounts(pid: int) -> None:
+    """Unmount the image's volumes, the engine's files and secrets, and the host's /usr. The launcher checks after."""
     paths = [mount.path for mount in mounts_of(pid)]
 
     def inside() -> None:
-        cover = kernel.clone_mount(os.open("/run/systemd/inaccessible/reg", os.O_PATH))
+        mask = kernel.clone_mount(os.open("/run/systemd/inaccessible/reg", os.O_PATH))
         program = kernel.clone_mount(os.open(layout.PROGRAM, os.O_PATH))
         kernel.call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), kernel.CLONE_NEWNS)
         os.umask(0o022)
@@ -41,15 +42,15 @@ def strip(pid: int) -> None:
         kernel.set_attributes(root, clear=kernel.READ_ONLY)
         for path in reversed(paths):
             if path not in (*KEPT_MOUNTS, *HARMLESS_DEVICES) and not is_within(path, "/proc"):
-                # One that lay beneath another has gone with it.
+                # This fails for a mount that has gone with the one above it.
                 with contextlib.suppress(OSError):
                     kernel.detach(path)
         _remove_devices()
         for path in TEMP_FOLDERS:
             kernel.attach(kernel.new_mount("tmpfs", INERT, mode="1777"), make_folder(path))
         if os.path.exists(KERNEL_SYMBOLS) and KERNEL_SYMBOLS not in paths:
-            kernel.attach(cover, os.open(KERNEL_SYMBOLS, os.O_PATH))
-        _show_program(program)
+            kernel.attach(mask, os.open(KERNEL_SYMBOLS, os.O_PATH))
+        _mount_program(program)
         for mount in (root, os.open("/run", os.O_PATH), program):
             kernel.set_attributes(mount, add=INERT | kernel.READ_ONLY)
 
@@ -64,7 +65,7 @@ def _remove_devices() -> None:
                 os.unlink(path)
 
 
-def _show_program(program: int) -> None:
+def _mount_program(program: int) -> None:
     kernel.attach(kernel.new_mount("tmpfs", INERT, mode="755"), make_folder("/run"))
     os.mkdir(layout.RUNTIME)
     os.mknod(layout.INSIDE_PROGRAM)

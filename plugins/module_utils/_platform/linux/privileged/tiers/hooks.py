@@ -5,10 +5,11 @@ from __future__ import annotations
 from ....._model import layout
 from ....._model.launch import LinuxLaunch, Machine
 from ....._model.linux.images import GPU_LIBRARIES, supervisor_command
+from ....._model.mounts import MountSpec
 from ....._model.tiers import tier_of
 from ....._state.image_record import details_of
 from ..tier_hooks import NATIVE, TierHooks
-from . import image_root, syscall_filters
+from . import host_python, image_root, syscall_filters
 
 
 class _Image(TierHooks):
@@ -48,3 +49,18 @@ HOOKS = {"host": NATIVE, "chroot": _Chroot(), "container": _Container(), "vm": _
 
 def hooks_for(launch: LinuxLaunch) -> TierHooks:
     return HOOKS[tier_of(launch).kind]
+
+
+def probe_program(launch: LinuxLaunch) -> list[str]:
+    """Return the command line of our program as the probe starts it inside."""
+    return host_python.program() if tier_of(launch).has_image_root else launch["stub"][:-1]
+
+
+def probe_mounts(launch: LinuxLaunch) -> list[MountSpec]:
+    """Return what the probe needs beyond the agent's own mounts."""
+    if not tier_of(launch).has_image_root:
+        return []
+    return [
+        {"kind": "own", "path": layout.INSIDE_HOST_USR, "source": host_python.SOURCE},
+        {"kind": "text", "path": host_python.PRELOAD, "content": ""},
+    ]

@@ -1,4 +1,4 @@
-"""Gives a waiting sandbox an image for its root. Places to mount on are made in an overlay, so the shared image never changes."""
+"""Makes an image the root of a waiting sandbox. Mount points are made in an overlay, so the image never changes."""
 
 from __future__ import annotations
 
@@ -8,14 +8,14 @@ import stat
 from ....._system.linux import kernel
 from ....._system.linux.kernel import INERT
 
-# What systemd has made for the sandbox, and which comes along.
-CARRIED = ("/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp")
+# The mounts that systemd has made for the sandbox, which move to the new root.
+KEPT_MOUNTS = ("/dev", "/proc", "/sys", "/run", "/tmp", "/var/tmp")
 SCRATCH = "/run/systemd"
 
 
 def overlay_of(image: int) -> int:
-    """A mount that is attached nowhere. This process is left in a mount namespace of its own."""
-    # Only this way does the folder come along into the new namespace. A path could also hold the colons that part layers.
+    """Return a detached overlay of the open folder `image`. This leaves the process in a new mount namespace."""
+    # Only a working directory follows into the new namespace. A path could also hold colons, which separate layers.
     os.fchdir(image)
     kernel.call("unshare", kernel.CLONE_NEWNS)
     kernel.set_attributes(os.open("/", os.O_PATH), recursive=True)
@@ -27,24 +27,23 @@ def overlay_of(image: int) -> int:
 
 
 def pivot_to(overlay: int) -> None:
-    """From inside the sandbox's mount namespace. The stub moves along, and the host's programs are gone."""
+    """Change the root of this mount namespace, and so of the stub in it. The host's programs are then gone."""
     os.umask(0o022)
     old_root = os.open("/", os.O_PATH)
     kernel.set_attributes(old_root, recursive=True)
-    carried = {
-        path: kernel.clone_mount(os.open(path, os.O_PATH), recursive=True) for path in CARRIED if os.path.ismount(path)
-    }
+    paths = filter(os.path.ismount, KEPT_MOUNTS)
+    kept = {path: kernel.clone_mount(os.open(path, os.O_PATH), recursive=True) for path in paths}
     kernel.attach(overlay, os.open("/tmp", os.O_PATH))
     os.fchdir(overlay)
     kernel.call("pivot_root", b".", b".")
     kernel.detach(".")
     os.chdir("/")
-    for path, mount in carried.items():
+    for path, mount in kept.items():
         kernel.attach(mount, make_folder(path))
 
 
 def make_folder(path: str) -> int:
-    """Opens a folder of the image's own. A link or a file in its way is removed, never followed."""
+    """Open a folder of the image's, or make it. A link or a file in its way is removed, never followed."""
     if path != "/":
         os.close(make_folder(os.path.dirname(path)))
         if os.path.lexists(path) and not stat.S_ISDIR(os.lstat(path).st_mode):

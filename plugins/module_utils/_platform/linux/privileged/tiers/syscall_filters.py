@@ -22,47 +22,37 @@ from ..seccomp_filters import ALLOW, EQUALS, ERROR, EXCEEDS, Rule, compile_filte
 HIGHEST_CALL = 1023
 NAMESPACE_FLAGS = (0x20000, 0x2000000, 0x4000000, 0x8000000, 0x10000000, 0x20000000, 0x40000000)
 NEW_TIME_NAMESPACE = 0x80
-# Which argument is the mode. Where a call has flags, they come just before.
-MODE_ARGUMENTS = {
-    "chmod": 1,
-    "fchmod": 1,
-    "fchmodat": 2,
-    "fchmodat2": 2,
-    "mkdir": 1,
-    "mkdirat": 2,
-    "mknod": 1,
-    "mknodat": 2,
-    "creat": 1,
-}
+# For each call that sets a mode, which argument that is.
+MODE_ARGUMENTS = {"chmod": 1, "fchmod": 1, "fchmodat": 2, "fchmodat2": 2, "creat": 1}
+MODE_ARGUMENTS.update({"mkdir": 1, "mkdirat": 2, "mknod": 1, "mknodat": 2})
 
 
 def programs() -> list[str]:
-    """Made once for each boot and version of ours."""
+    """Return the filters, in hex. They are compiled once for each boot and version of our program."""
     cache, version = f"{layout.RUNTIME}/filters.json", os.stat(layout.PROGRAM).st_ctime_ns
     with contextlib.suppress(FileNotFoundError), open(cache, "rb") as file:
         made_by, made = json.load(file)
         if made_by == version:
             return list(made)
-    made = build()
-    # Under a name of this process's, since keepers start side by side.
+    made = _build()
+    # Under a name of this process's, since supervisors start side by side.
     write_atomically(f"{cache}.{os.getpid()}", json.dumps([version, made]).encode(), 0o600)
     os.rename(f"{cache}.{os.getpid()}", cache)
     return list(made)
 
 
-def build() -> list[str]:
-    """A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one."""
+def _build() -> list[str]:
     library = libseccomp()
-    known = [
-        name.decode() for number in range(HIGHEST_CALL) if (name := library.seccomp_syscall_resolve_num_arch(0, number))
-    ]
+    names = (library.seccomp_syscall_resolve_num_arch(0, number) for number in range(HIGHEST_CALL))
+    known = [name.decode() for name in names if name]
     allowed = allowed_calls(output("systemd-analyze", "syscall-filter"))
     listing: list[Rule] = [(name, ALLOW if name in allowed else ERROR | errno.EPERM, []) for name in known]
+    # A call that libseccomp does not know gets ENOSYS, so that the C library falls back to an older one.
     return [compile_filter(library, ALLOW, _refusals()), compile_filter(library, ERROR | errno.ENOSYS, listing)]
 
 
 def allowed_calls(groups_text: str) -> set[str]:
-    """What the fence's SystemCallFilter= lines come to, given systemd's listing of its groups."""
+    """Return the calls that a native sandbox's SystemCallFilter= allows, given systemd's listing of its groups."""
     groups: dict[str, list[str]] = {}
     members: list[str] = []
     for line in groups_text.splitlines():
@@ -81,14 +71,13 @@ def allowed_calls(groups_text: str) -> set[str]:
 
 
 def _refusals() -> Iterator[Rule]:
-    """What RestrictNamespaces=, RestrictSUIDSGID= and RestrictAddressFamilies= stand for."""
+    """Yield the rules that RestrictNamespaces=, RestrictSUIDSGID= and RestrictAddressFamilies= stand for."""
     refuse = ERROR | errno.EPERM
     yield "setns", refuse, []
     # Their flags lie in memory, where a filter cannot read.
     yield from ((name, ERROR | errno.ENOSYS, []) for name in ("clone3", "openat2"))
-    yield from (
-        ("clone", refuse, [has_bit(int(os.uname().machine.startswith("s390")), flag)]) for flag in NAMESPACE_FLAGS
-    )
+    clone_flags = 1 if os.uname().machine.startswith("s390") else 0
+    yield from (("clone", refuse, [has_bit(clone_flags, flag)]) for flag in NAMESPACE_FLAGS)
     yield from (("unshare", refuse, [has_bit(0, flag)]) for flag in (*NAMESPACE_FLAGS, NEW_TIME_NAMESPACE))
     for bit in (stat.S_ISUID, stat.S_ISGID):
         yield from ((name, refuse, [has_bit(mode, bit)]) for name, mode in MODE_ARGUMENTS.items())
