@@ -60,3 +60,8 @@ RETURN:
     type: list
     elements: str
     returned: always
+  error_code:
+    description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+    type: str
+    returned: failure, unless Ansible itself rejected the task or lost the connection
+    sample: failed

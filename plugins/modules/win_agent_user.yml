@@ -37,3 +37,8 @@ RETURN:
     description: The account's SID.
     type: str
     returned: when the account exists
+  error_code:
+    description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+    type: str
+    returned: failure, unless Ansible itself rejected the task or lost the connection
+    sample: failed

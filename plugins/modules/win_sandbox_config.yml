@@ -93,3 +93,8 @@ RETURN:
     description: Whether the host must restart before the file can be opened.
     type: bool
     returned: success
+  error_code:
+    description: A stable name for the kind of failure. The collection's C(docs/troubleshooting.md) lists the codes.
+    type: str
+    returned: failure, unless Ansible itself rejected the task or lost the connection
+    sample: failed

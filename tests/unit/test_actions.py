@@ -8,7 +8,9 @@ import pytest
 from ansible.plugins.action import ActionBase
 from ansible_collections.aiagent.sandbox.plugins.action import deploy, stop
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import deployment
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import module as engine
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils import _calls
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._forwarding import ForwardingAction
 
 
@@ -39,3 +41,14 @@ def test_a_deploy_that_broke_off_names_the_agents_that_it_was_to_remove():
     result = {"failed": True, "msg": "MODULE FAILURE"}
     deploy._report_removals(result, ["gone"], check_mode=False)
     assert "gone: may have been removed" in result["msg"]
+
+
+@pytest.mark.parametrize(("given", "code"), [({}, "failed"), ({"error_code": "proof-failed"}, "proof-failed")])
+def test_every_failure_has_an_error_code(monkeypatch, given, code):
+    monkeypatch.setattr(engine.os, "geteuid", lambda: 0)
+    engine.run_module(module := Mock(), lambda _reconciler: {"failed": True, "msg": "No.", **given})
+    assert module.fail_json.call_args.kwargs["error_code"] == code
+
+    monkeypatch.setattr(_calls, "is_windows", lambda _action: False)
+    action = Mock(_execute_module=Mock(return_value={"failed": True, **given}))
+    assert _calls.call_host(action, "facts", {}, {})["error_code"] == code

@@ -123,7 +123,7 @@ CHANGES = [
     ),
     (
         "network.addresses",
-        edit_program("upstream.py", "self._usable(settings, decision, found, port)", "found"),
+        edit_program("upstream.py", "self._usable(settings, decision, self.resolve(host), port)", "self.resolve(host)"),
         "by a listed name",
     ),
     ("network.fronting", edit_program("inspection.py", 'self._check("hello"', 'print("hello"'), "in a TLS hello"),

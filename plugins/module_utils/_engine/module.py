@@ -23,5 +23,5 @@ def run_module(module: Any, work: Callable[[Reconciler], dict[str, Any]]) -> Non
     for warning in [*result.pop("notices", []), *reconciler.left_behind]:
         module.warn(warning)
     if result.pop("failed", False):
-        module.fail_json(**result)
+        module.fail_json(**{"error_code": "failed", **result})
     module.exit_json(**result)

@@ -76,7 +76,7 @@ def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[st
         if names := [name for name, host in hosts.items() if host["status"] == status]:
             lines.append(f"NOT {verb}, because {cause}: {', '.join(names)}")
     if mistake := unknown_names(only, known_agents(results)) or _nothing_to_prove(results):
-        return {"failed": True, "msg": "\n".join([*lines, mistake])}
+        return {"failed": True, "error_code": "agent-unknown", "msg": "\n".join([*lines, mistake])}
     return {"summary": lines}
 
 

@@ -38,7 +38,10 @@ function Invoke-AgentModule {
     $Module.Diff.before = ''
     $Module.Diff.after = ''
     try { $null = & $Work }
-    catch { $Module.FailJson($_.Exception.GetBaseException().Message, $_) }
+    catch {
+        $Module.Result.error_code = 'failed'
+        $Module.FailJson($_.Exception.GetBaseException().Message, $_)
+    }
     $Module.ExitJson()
 }
 
