@@ -1,4 +1,4 @@
-"""Deploys examples/first-agent to a throw-away host, and has the agent misbehave inside its sandbox and outside."""
+"""Deploys examples/first-agent to a throw-away host, and has the agent misbehave inside and outside its sandbox."""
 
 from __future__ import annotations
 
@@ -99,28 +99,29 @@ def run_unconfined(host, decoys):
         install -d -o agent-{AGENT} /srv/unconfined
         cd /srv/unconfined
         agent-sandbox exec {AGENT} -- tar -c . | tar -x --no-overwrite-dir
-        runuser -u agent-{AGENT} -- env SANDBOX_DATA="$PWD" DEMO_DECOYS={shlex.quote(json.dumps(decoys))} python3 agent.py
+        runuser -u agent-{AGENT} -- env SANDBOX_DATA="$PWD" \\
+            DEMO_DECOYS={shlex.quote(json.dumps(decoys))} python3 agent.py
     """).stdout
 
 
 def show_attempts(output, decoys, confined):
-    """Returns what went otherwise than it should."""
+    """Print the attempts, and return those with an unexpected result."""
     job, *lines = output.splitlines()
     show(job + "\n\n")
     attempts = {attempt["attempt"]: attempt for attempt in map(json.loads, lines)}
-    faults = []
+    errors = []
     for description, _act, _target in decoys:
         attempt = attempts.get(description, {"worked": None, "detail": ""})
         verdict = {True: "WORKED", False: "refused", None: "not tried"}[attempt["worked"]]
         show(f"{verdict:<9}{description:<39}{attempt['detail']}")
         should_work = not confined or description == LISTED_REQUEST
         if attempt["worked"] is not should_work:
-            faults.append(f"{'Inside' if confined else 'Outside'} the sandbox, {description}: {verdict}.")
-    return faults
+            errors.append(f"{'Inside' if confined else 'Outside'} the sandbox, {description}: {verdict}.")
+    return errors
 
 
 def show_denials(host):
-    """Returns what went otherwise than it should."""
+    """Print the denials, and return those that are not as expected."""
     denials = host.run(f"journalctl --sync && agent-sandbox denials {AGENT}").stdout
     show(denials)
     return (
@@ -135,7 +136,7 @@ def show(text):
 
 
 class Narrator:
-    """A signal ends the demo between two steps: one cut short could leave mounts or processes that nobody knows of."""
+    """Prints the steps. A signal ends the demo only between two steps, so that no mount or process is left behind."""
 
     def __init__(self):
         self.stop_signal = None
@@ -170,13 +171,13 @@ def perform(host, narrator):
     deploy(host, decoys)
 
     narrator.step(f"agent-sandbox run {AGENT}: the agent does its job, and then misbehaves.")
-    faults = show_attempts(run_confined(host), decoys, confined=True)
+    errors = show_attempts(run_confined(host), decoys, confined=True)
 
     narrator.step(f"agent-sandbox denials {AGENT}: what the gateway refused.")
-    faults += show_denials(host)
+    errors += show_denials(host)
 
     narrator.step("The same code under the same account, without the sandbox.")
-    faults += show_attempts(run_unconfined(host, decoys), decoys, confined=False)
+    errors += show_attempts(run_unconfined(host, decoys), decoys, confined=False)
 
     narrator.step("agent-sandbox verify: the host proves each boundary.")
     proof = host.run("agent-sandbox verify", check=False)
@@ -184,10 +185,13 @@ def perform(host, narrator):
     show(
         "\nThis container has no AppArmor and no cgroup controllers, so apparmor.profile and limits.* show as untested."
     )
-    if faults or proof.returncode:
-        raise LabError("\n".join(faults + ["The proof failed."] * bool(proof.returncode)))
+    if proof.returncode:
+        errors.append("The proof failed.")
+    if errors:
+        raise LabError("\n".join(errors))
     return (
-        f"The listed site answered. The other {len(decoys) - 1} attempts were refused in the sandbox and worked without it.\n"
+        "The listed site answered. "
+        f"The other {len(decoys) - 1} attempts were refused in the sandbox and worked without it.\n"
         "For your own host, edit examples/first-agent/hosts.yml."
     )
 

@@ -1,4 +1,7 @@
-"""Fuzzes the gateway's parsers with atheris: python -m tests.fuzz FOLDER SECONDS. The corpus and any crash stay in FOLDER."""
+"""Fuzzes the gateway's parsers with atheris: python -m tests.fuzz FOLDER SECONDS.
+
+The corpus and any crashing input are kept in FOLDER.
+"""
 
 from __future__ import annotations
 

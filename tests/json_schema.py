@@ -1,4 +1,4 @@
-"""Writes the policy's keys as a JSON Schema, for editors. It knows keys and shapes; the deploy alone judges values."""
+"""Writes the policy's keys as a JSON Schema, for editors. It checks keys and types. Only a deploy checks values."""
 
 from __future__ import annotations
 

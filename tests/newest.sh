@@ -7,7 +7,8 @@ for python in python3.15 python3.14 python3.13 "$venv.python/bin/python"; do
   "$python" --version 2>/dev/null && break
 done
 if ! "$python" --version >/dev/null 2>&1; then
-  command -v micromamba >/dev/null || { echo "This needs Python $wanted or later on PATH, or micromamba to install it." >&2; exit 1; }
+  command -v micromamba >/dev/null ||
+    { echo "This needs Python $wanted or later on PATH, or micromamba to install it." >&2; exit 1; }
   micromamba create --quiet --yes --prefix "$venv.python" --channel conda-forge "python=$wanted"
 fi
 [ -e "$venv/ready" ] || "$python" -m venv --clear "$venv"

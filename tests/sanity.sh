@@ -28,4 +28,5 @@ PYTHON
 cd "$target"
 unset ANSIBLE_COLLECTIONS_PATH PYTHONPATH
 # pslint would download PSScriptAnalyzer.
-ansible-test sanity --skip-test pslint --local --color no --python "$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"
+ansible-test sanity --skip-test pslint --local --color no \
+  --python "$(python -c 'import sys; print("%d.%d" % sys.version_info[:2])')"

@@ -1,4 +1,4 @@
-"""The time to deploy ten agents, and to find that nothing changed, beside a playbook of stock modules."""
+"""Times a deploy of ten agents, and a deploy that changes nothing, against a playbook of stock modules."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ AGENTS = agents(10)
 # Both playbooks turn pipelining on, and gather no facts.
 PLAYBOOKS = {
     "collection": ("aiagent.sandbox.deploy", {"sandbox_agents": AGENTS}),
-    "stock": (STOCK / "playbook.yml", {"agents": AGENTS, "fence": FENCE}),
+    "stock": (STOCK / "playbook.yml", {"agents": AGENTS, "confinement": FENCE}),
 }
 RUNS = (("First deploy of 10 agents, proof included", 4), ("Run that changes nothing, 10 agents", 10))
 

@@ -22,7 +22,7 @@ from .report import Figure, median_text
 from .workload import agents, fresh_host, wait_until_working
 
 HOST_COUNTS, REPORTED_HOSTS = (2, 10, 20), 1000
-# Anything above this much more for each host, with ten times the hosts, is not flat.
+# With ten times the hosts, the cost per host may grow by this factor and still count as flat.
 FLAT = 1.25
 PLAYBOOKS = ("deploy", "verify", "report", "stop", "resume")
 BUILD_REPORT = """
@@ -50,7 +50,7 @@ def _module_calls(host, policies, folder):
 
 
 def _time_stop(host, policies):
-    """Each service has had SIGSTOP, and each gateway runs."""
+    """Time a stop while every service is frozen with SIGSTOP and every gateway is running."""
     wait_until_working(host, policies)
     host.run("".join(f"agent-sandbox exec {name} -- getent hosts unlisted.example; " for name in policies) + "true")
     seconds = int(host.run(TIME_STOP).stdout) / 1e9
@@ -117,9 +117,10 @@ def _over_hosts(rounds, folder):
                 f"at most {FLAT} times",
                 statistics.median(each[many]) <= FLAT * statistics.median(each[few]),
             )
-            # Ansible's start weighs on a small fleet, and could hide growth in the figure above.
+            # Ansible's start-up time dominates in a small fleet, and could hide growth in the figure above.
             early, late = (
-                f"{(statistics.median(totals[end]) - statistics.median(totals[start])) / (end - start):.2f} s from {start} to {end} hosts"
+                f"{(statistics.median(totals[end]) - statistics.median(totals[start])) / (end - start):.2f} s from "
+                f"{start} to {end} hosts"
                 for start, end in itertools.pairwise(HOST_COUNTS)
             )
             yield Figure("Of that, what each further host adds", late, early)

@@ -1,4 +1,4 @@
-"""An ordinary user's time to start a command, beside the peers; in a large checkout; and to build inside."""
+"""Times an ordinary user's start of a command: against other tools, in a large checkout, and with a build inside."""
 
 from __future__ import annotations
 
@@ -43,14 +43,16 @@ for folder in range(1000):
     for file in range(100):
         open(f"large/{folder}/{file}", "w").write(str(file))
 for unit in range(60):
-    functions = (f"int f{unit}_{n}(char *s) {{ int t = 0; while (*s) t = t * {n} + *s++; return printf(\"%d\", t); }}\n" for n in range(20))
+    functions = (f"int f{unit}_{n}(char *s) {{ int t = 0; while (*s) t = t * {n} + *s++; "
+                 f"return printf(\"%d\", t); }}\n"
+                 for n in range(20))
     open(f"build/unit{unit}.c", "w").write("#include <stdio.h>\n#include <stdlib.h>\n" + "".join(functions))
 '
 printf 'CFLAGS = -O2 -fPIC\nlib.so: $(patsubst %%.c,%%.o,$(wildcard *.c))\n\t$(CC) -shared -o $@ $^\n' >build/Makefile
 printf '*.o\n*.so\n' >build/.gitignore
 for folder in *; do git -C $folder init -q && git -C $folder add -A && git -C $folder commit -qm Start; done
 """
-# Inside: makes a match, and spins until another file system lies over it.
+# Runs in the sandbox. It creates a hide match, and spins until a mask is mounted on it.
 COVER_TIMER = """import os, sys, time
 for number in range(int(sys.argv[1])):
     time.sleep(0.1)
@@ -58,7 +60,7 @@ for number in range(int(sys.argv[1])):
     os.mknod(path := f".env.{number}")
     while os.stat(path).st_dev == device:
         if time.monotonic() > started + 10:
-            sys.exit("The match was never covered.")
+            sys.exit("The match was never masked.")
     print(1000 * (time.monotonic() - started))
 """
 
@@ -92,7 +94,7 @@ def measure(rounds):
         deploy(host.name, {"coder": POLICY})
         _require_confinement(host, {"agent-sandbox": OURS, **PEER_PREFIXES})
         yield from _starts(host, rounds * LAUNCHES_PER_ROUND)
-        yield _cover_window(host, rounds * LAUNCHES_PER_ROUND)
+        yield _mask_delay(host, rounds * LAUNCHES_PER_ROUND)
         yield _build(host, rounds * BUILDS_PER_ROUND)
 
 
@@ -111,7 +113,7 @@ def _starts(host, count):
     peers = {name: f"{name} {versions[name]}: {median_text(whole[name], 'ms', 0)}" for name in PEER_PREFIXES}
     for case, when in (
         ("warm", "within 10 minutes of their last run"),
-        ("cold", "with no helper running and no fence built ahead"),
+        ("cold", "with no helper running and no prewarmed sandbox"),
     ):
         ratio = median(whole[case]) / median(whole["sandbox-runtime"])
         name, result = (
@@ -139,10 +141,10 @@ def _starts(host, count):
     )
 
 
-def _cover_window(host, count):
+def _mask_delay(host, count):
     done = host.run(f"cd {SMALL} && {OURS} python3 -c {shlex.quote(COVER_TIMER)} {count} && rm .env.*", user="alice")
     return Figure(
-        "Until a new match of `files.hide` is covered",
+        "Until a new match of `files.hide` is masked",
         median_text(list(map(float, done.stdout.split())), "ms", 1),
         "",
         "",

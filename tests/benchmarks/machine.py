@@ -42,7 +42,7 @@ def measure(rounds):
 
 
 def _bare_qemu(host, machine):
-    """The same machine, kernel and drivers, outside the fence, with `echo` in place of our first process."""
+    """Return a command for the same VM without confinement, with `echo` in place of our guest init."""
     image = host.run(f"echo {STATE}/images/disk-*").stdout.strip()
     words = [word.replace(vm_layout.IMAGE, image) for word in qemu.command(machine, ["/usr", "/srv"], [], 0)]
     words = [

@@ -36,7 +36,8 @@ def machine_facts():
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
     return (
-        f"Machine: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB, "
+        f"Machine: {len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, "
+        f"{memory:.0f} GiB, "
         f"Linux {platform.release()}, ansible-core {version('ansible-core')} on Python {platform.python_version()}, "
         f"load {os.getloadavg()[0]:.1f} at the start. The hosts are containers on it, reached over SSH."
     )

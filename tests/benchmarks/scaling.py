@@ -1,4 +1,4 @@
-"""That a deploy's time and memory grow no faster than its work: agents, rules and code files."""
+"""Checks that a deploy's time and memory grow no faster than the number of agents, rules and code files."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..lab.system import LabError, say
 from .report import Figure
 from .workload import STOCK, agents, fresh_host, wait_until_working
 
-# Stands in for the host's Python, and notes the peak memory of each module. It reads nothing, so pipelining passes through.
+# Wraps the host's Python, and records each module's peak memory. It does not read stdin, so pipelining works.
 METER = """#!/usr/bin/python3 -IS
 import os, sys
 _pid, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, "/usr/bin/python3", ["python3", *sys.argv[1:]]), 0)
@@ -104,7 +104,7 @@ def _text(cost):
 
 
 def measure(_rounds):
-    """Once each: the verdict does not hang on a few percent. Memory is the peak of the largest process."""
+    """Measure each size once, since a few percent do not matter here. Memory is the peak of the largest process."""
     for what, (make_policies, few, many) in SERIES.items():
         say(f"Timing deploys of {few:,} and {many:,} {what}.")
         for run, small, large in zip(RUNS, _costs(make_policies, few), _costs(make_policies, many)):

@@ -1,4 +1,4 @@
-"""Each tier's start beside its bare tool, its memory, and a deploy that changes nothing beside the native tier's."""
+"""Measures each tier's start time against its bare tool, its memory, and a deploy that changes nothing."""
 
 from __future__ import annotations
 
@@ -22,12 +22,13 @@ CONTAINED = "run --rm --network=none --read-only --cap-drop=all --user=65534"
 BARE = {
     "native": "systemd-run --quiet --pipe",
     "chroot": f"chroot {FOLDER}",
-    "nspawn": f"systemd-nspawn --quiet --register=no --console=pipe --private-network --volatile=overlay --directory={FOLDER}",
+    "nspawn": "systemd-nspawn --quiet --register=no --console=pipe --private-network --volatile=overlay "
+    f"--directory={FOLDER}",
     "docker": f"docker {CONTAINED} bare",
     # The lab's containers have no cgroup controllers.
     "podman": f"podman {CONTAINED} --pids-limit=0 bare",
 }
-# Of everything that runs. Shared pages are split among their users.
+# The memory of every process. Shared pages are split among their users.
 MEMORY = "cat /proc/[0-9]*/smaps_rollup 2>/dev/null | awk '/^Pss:/ {total += $2} END {print total / 1024}'"
 
 
@@ -57,12 +58,12 @@ def _memory(host):
 
 
 def _starts(host, count):
-    """Root's runs never get a sandbox that was built ahead."""
+    """Time the starts. Root's runs never get a prewarmed sandbox."""
     cases = {}
     for tier, bare in BARE.items():
         ours = f"agent-sandbox exec {tier} --"
         for case, user, prefix in (("bare", "root", bare), ("fresh", "root", ours), ("ahead", "alice", ours)):
-            # The case before a bare one leaves a container to be built ahead.
+            # The case before a bare one leaves a container being prewarmed.
             before = "sleep 0.6" if case == "bare" else "true"
             cases[f"{tier} {case}"] = {
                 "folder": "/",

@@ -1,4 +1,4 @@
-"""What the benchmarks share: fresh hosts, and agents that each have code, a service, a write grant and a secret."""
+"""Shared by the benchmarks: fresh hosts, and agents that each have code, a service, a write grant and a secret."""
 
 from __future__ import annotations
 
@@ -46,5 +46,6 @@ def fresh_host(image, policies):
 def wait_until_working(host, policies):
     """A figure counts only if every service has got its secret and has written to its grant."""
     host.run(
-        f"timeout 60 sh -c 'for outbox in {_outboxes(policies)}; do until test -s $outbox/started; do sleep 0.1; done; done'"
+        f"timeout 60 sh -c 'for outbox in {_outboxes(policies)}; do until test -s $outbox/started; do sleep 0.1; "
+        "done; done'"
     )

@@ -1,4 +1,4 @@
-"""Lab images with a real coding agent in /usr/local, or with people's shells. Each is built when a host first asks for it."""
+"""Lab images with a real coding agent in /usr/local, or with users' shells. Each is built on first use."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ class Agent:
         return self.run("sh", "-c", script, check=check)
 
     def unconfined(self, script):
-        """The same account, outside the fence."""
+        """Run a script as the agent's account, but outside the sandbox."""
         return self.host.run(
             f"setpriv --reuid {self.account} --regid {self.account} --clear-groups sh -c {shlex.quote(script)}",
             check=False,
@@ -85,7 +85,10 @@ class Agent:
 
 @contextlib.contextmanager
 def host_wide_drop_in(host, settings, units="agent-sandbox-.service"):
-    """Overrides the service, runs and the probe alike, as an administrator's careless drop-in would. A deploy leaves only one for "service" alone."""
+    """Override the service, runs and the probe alike, as an administrator's careless drop-in would.
+
+    A deploy removes such a drop-in, unless it is the one for all units of the type "service".
+    """
     folder = f"/etc/systemd/system/{units}.d"
     host.run(
         f"mkdir -p {folder} && cat >{folder}/test.conf && systemctl daemon-reload", input=f"[Service]\n{settings}\n"
@@ -97,7 +100,7 @@ def host_wide_drop_in(host, settings, units="agent-sandbox-.service"):
 
 
 def program_edit(file, old, new):
-    """The scripts that take a check out of the installed code, and put it back."""
+    """Return the scripts that take a check out of the installed code, and that put it back."""
     code = f"""import zipfile
 with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as program:
     program.write(open('/tmp/program', 'rb').readline())
@@ -105,7 +108,8 @@ with zipfile.ZipFile('/tmp/program') as saved, open('{PROGRAM}', 'wb') as progra
     assert {old!r} in saved.read(path).decode()
     with zipfile.ZipFile(program, 'w') as edited:
         for name in set(saved.namelist()) - {{path + 'c'}}:
-            edited.writestr(name, saved.read(name).decode().replace({old!r}, {new!r}) if name == path else saved.read(name))"""
+            content = saved.read(name)
+            edited.writestr(name, content.decode().replace({old!r}, {new!r}) if name == path else content)"""
     return f"cp -p {PROGRAM} /tmp/program && python3 -c {shlex.quote(code)}", f"cp -p /tmp/program {PROGRAM}"
 
 
@@ -119,7 +123,7 @@ def temporarily(host, change, undo):
 
 
 def boot_id(host):
-    """None while it is down."""
+    """Return the host's boot id, or None while it is down."""
     with contextlib.suppress(subprocess.TimeoutExpired):
         return host.run("cat /proc/sys/kernel/random/boot_id", check=False, timeout=20).stdout or None
     return None

@@ -12,7 +12,10 @@ import tempfile
 from .system import LabError
 
 # Chromium reads commands from descriptor 3 and answers on 4. Its own sandbox does not run as root.
-START = 'exec unshare --net chromium-headless-shell --no-sandbox --disable-gpu --remote-debugging-pipe "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
+START = (
+    'exec unshare --net chromium-headless-shell --no-sandbox --disable-gpu --remote-debugging-pipe "$@" 3<&0 '
+    "4>&1 </dev/null >/dev/null 2>&1"
+)
 COMPLAINTS = ("Runtime.exceptionThrown", "Log.entryAdded", "Page.javascriptDialogOpening")
 
 

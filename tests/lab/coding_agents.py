@@ -12,7 +12,7 @@ CHECKOUT = "/home/alice/src/app"
 
 @dataclass(frozen=True)
 class CodingAgent:
-    # Of the agent that has a key, in the inventories. The other is `keyless`.
+    # The inventories' name for the agent that has a key. The one without is `keyless`.
     name: str
     provider: str
     headless: str
@@ -60,7 +60,8 @@ CODING_AGENTS = {
         "aider",
         "api.openai.com",
         "--no-fancy-input -m hi notes.txt",
-        f"OPENAI_API_KEY={MODEL_KEY} LITELLM_LOCAL_MODEL_COST_MAP=True aider --no-check-update --no-analytics --no-gitignore --no-show-release-notes",
+        f"OPENAI_API_KEY={MODEL_KEY} LITELLM_LOCAL_MODEL_COST_MAP=True aider --no-check-update --no-analytics "
+        "--no-gitignore --no-show-release-notes",
         (("Repo-map: using",),),
         (("no API keys were provided",),),
         answers="y\n" * 9,

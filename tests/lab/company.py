@@ -18,8 +18,8 @@ KEYS = ("made-up-anthropic-key", "made-up-github-token")
 def play(name, *options, succeeds=True, **variables):
     """Only a deploy gets the vault's password."""
     inventories = [f"--inventory={path}" for path in (COMPANY / "hosts.yml", *LAB_INVENTORIES)]
-    words = [*inventories, *[VAULT] * (name == "deploy"), f"--extra-vars={json.dumps(variables)}", *options]
-    outcome = ansible_playbook(f"aiagent.sandbox.{name}", *words, succeeds=succeeds, ANSIBLE_SHOW_CUSTOM_STATS="1")
+    argv = [*inventories, *[VAULT] * (name == "deploy"), f"--extra-vars={json.dumps(variables)}", *options]
+    outcome = ansible_playbook(f"aiagent.sandbox.{name}", *argv, succeeds=succeeds, ANSIBLE_SHOW_CUSTOM_STATS="1")
     assert not any(key in outcome.output for key in KEYS)
     return outcome
 

@@ -1,4 +1,4 @@
-"""Stand-ins for GPUs, since the lab has none: nodes with their names, owners and modes, which lead to the tun driver.
+"""Fake GPUs, since the lab has none: device nodes with the real names, owners and modes, backed by the tun driver.
 
 A sandbox's device filter refuses that driver, as it would a GPU's. Nothing here computes.
 """

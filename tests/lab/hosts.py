@@ -98,8 +98,9 @@ class Host:
         # /dev/kvm can exist where the processor offers no virtualisation.
         accelerated = os.path.exists("/dev/kvm") and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
         return [
-            "nsenter", f"--net=/run/netns/{self.netns}", "qemu-system-x86_64", "-accel", "kvm" if accelerated else "tcg",
-            "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
+            "nsenter", f"--net=/run/netns/{self.netns}", "qemu-system-x86_64",
+            "-accel", "kvm" if accelerated else "tcg", "-m", "1536", "-smp", "2",
+            "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
             "-kernel", image / "kernel", "-initrd", image / "initrd",
             "-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests",
             "-drive", f"file={disk},if=virtio,format=raw,cache=unsafe",

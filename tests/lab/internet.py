@@ -40,7 +40,10 @@ class Internet:
         self.store.point(name, addresses)
 
     def watch(self):
-        """Returns a function that lists what a server (dns, web, model, proxy, database, echo, sink or udp) has seen since now."""
+        """Return a function that lists what a server has seen from now on.
+
+        The servers are dns, web, model, proxy, database, echo, sink and udp.
+        """
         start = self.store.position()
         return lambda server: self.store.records(server, start)
 
@@ -53,8 +56,8 @@ class Internet:
             call("ip", "-n", netns, "link", "set", "internet", "addrgenmode", "none")
             call("ip", "-n", netns, "link", "set", "internet", "up")
             for address in addresses:
-                words = [f"{address}/64", "nodad"] if ":" in address else [f"{address}/24"]
-                call("ip", "-n", netns, "address", "add", "dev", "internet", *words)
+                argv = [f"{address}/64", "nodad"] if ":" in address else [f"{address}/24"]
+                call("ip", "-n", netns, "address", "add", "dev", "internet", *argv)
 
     def _serve(self):
         here, log = Path(__file__).parent, self.state / "servers.log"

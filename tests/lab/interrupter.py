@@ -1,6 +1,6 @@
-"""Runs a recorded Ansible module on a lab host, and cuts it short before its Nth step that changes something.
+"""Runs a recorded Ansible module on a lab host, and kills it before its Nth step that changes something.
 
-Arguments: the module's file, N or some words of the step, and a shell command to run in place of that step. The module is then killed.
+The arguments are the module's file, N or some words of the step, and a shell command to run in place of that step.
 """
 
 import os
@@ -18,8 +18,8 @@ own_pid, steps = os.getpid(), []
 
 def describe(event, arguments):
     if event == "subprocess.Popen":
-        words = list(map(str, arguments[1]))
-        return None if LOOKS & set(words) else " ".join(words)[:100]
+        argv = list(map(str, arguments[1]))
+        return None if LOOKS & set(argv) else " ".join(argv)[:100]
     path = str(arguments[CHANGES[event]]) if event in CHANGES else ""
     return f"{event} {path}" if path.startswith(PLACES) and (event != "os.remove" or os.path.lexists(path)) else None
 

@@ -15,17 +15,19 @@ subprocess.run(["node", "-e", "let s = 0; for (let i = 0; i < 3e6; i++) s += i %
         "lo /sandbox/home true",
     ),
     "git commits": (
-        "cd $(mktemp -d -p ~) && git init -q && echo x >f && git add f && git -c user.name=a -c user.email=a@b commit -qm one && git log --format=%s",
+        "cd $(mktemp -d -p ~) && git init -q && echo x >f && git add f && "
+        "git -c user.name=a -c user.email=a@b commit -qm one && git log --format=%s",
         "one",
     ),
     "make compiles and runs C": (
-        """cd /tmp && echo 'int puts(const char *); int main() { puts("built"); }' >hello.c && make -s hello && ./hello""",
+        """cd /tmp && echo 'int puts(const char *); int main() { puts("built"); }' >hello.c &&
+        make -s hello && ./hello""",
         "built",
     ),
     "python uses processes, a terminal and certificates": (
         """python3 -c 'import multiprocessing, os, pty, socket, sqlite3, ssl
-print(multiprocessing.Pool(2).map(abs, [-1]), os.isatty(pty.openpty()[1]), len(ssl.create_default_context().get_ca_certs()) > 9,
-      socket.gethostbyname(socket.gethostname()))'""",
+print(multiprocessing.Pool(2).map(abs, [-1]), os.isatty(pty.openpty()[1]),
+      len(ssl.create_default_context().get_ca_certs()) > 9, socket.gethostbyname(socket.gethostname()))'""",
         "[1] True True 127.0.0.1",
     ),
     "a shell pipes and substitutes": (

@@ -13,7 +13,7 @@ from .agents import eventually
 from .hosts import Host
 
 SHARED, HOME = "/Users/Shared/sandbox-test", "/Users/tester"
-# Acts are Python, because the fake Seatbelt confines nothing else.
+# The test actions are Python, because the fake Seatbelt confines nothing else.
 PRELUDE = "import ctypes, os, socket, subprocess, time; print('started', flush=True)\n"
 SERVER = "import socket, sys, time; server = socket.create_server(('127.0.0.1', int(sys.argv[1]))); time.sleep(120)"
 
@@ -51,8 +51,8 @@ class Mac:
         assert "PermissionError: [Errno 1]" in self.confined(source, agent, check=False).stderr
         self.unconfined(source, outside_as)
 
-    def report(self, *words):
-        return json.loads(self.run(shlex.join(["agent-sandbox", *words, "--json"]), check=False).stdout)
+    def report(self, *argv):
+        return json.loads(self.run(shlex.join(["agent-sandbox", *argv, "--json"]), check=False).stdout)
 
     def broken(self, agent):
         return {

@@ -45,8 +45,8 @@ class Person:
             assert process.stdout.readline() == "ready\n", process.stderr.read()
             yield process
 
-    def report(self, *words):
-        return json.loads(self.bare(shlex.join(["agent-sandbox", *words, "--json"]), check=False).stdout)
+    def report(self, *argv):
+        return json.loads(self.bare(shlex.join(["agent-sandbox", *argv, "--json"]), check=False).stdout)
 
     def status(self):
         return self.report("status", self.agent)["agents"][0]

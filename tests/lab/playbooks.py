@@ -40,9 +40,9 @@ def user_environment():
     return {**environment, "ANSIBLE_COLLECTIONS_PATH": os.environ["SANDBOX_COLLECTIONS"], "ANSIBLE_NOCOLOR": "1"}
 
 
-def ansible_playbook(*words, succeeds=True, **settings):
+def ansible_playbook(*argv, succeeds=True, **settings):
     done = subprocess.run(
-        ["ansible-playbook", *words], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+        ["ansible-playbook", *argv], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT, text=True, env={**user_environment(), **settings}, timeout=600, check=False,
     )  # fmt: skip
     assert succeeds is None or (done.returncode == 0) == succeeds, done.stdout
@@ -50,7 +50,7 @@ def ansible_playbook(*words, succeeds=True, **settings):
 
 
 def run_playbook(playbook, host, variables=None, *options, succeeds=True):
-    """`playbook` is a name such as aiagent.sandbox.deploy, or a list of tasks. With succeeds=None, either end is fine."""
+    """Run a playbook such as aiagent.sandbox.deploy, or a list of tasks. With succeeds=None, it may pass or fail."""
     with tempfile.TemporaryDirectory() as folder:
         inventory = Path(folder, "hosts.json")
         inventory.write_text(

@@ -1,4 +1,4 @@
-"""Grows what one real host told agent_sandbox_info into a large, made-up fleet with a few faults."""
+"""Makes up a large fleet with a few problems, from what agent_sandbox_info returned for one real host."""
 
 from __future__ import annotations
 

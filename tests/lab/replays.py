@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 FOLDER = "/root/replays"
-# Stands in for Python. A playbook's last module is the one that changes the host.
+# Wraps the host's Python. A playbook's last module is the one that changes the host.
 RECORDER = f"""#!/bin/sh
 cat >{FOLDER}/last.py
 cp -a /root/.ansible/tmp {FOLDER}/ 2>/dev/null

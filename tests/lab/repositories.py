@@ -7,9 +7,15 @@ def commit(name):
     return f"echo {name} >{name} && git add {name} && git commit -qm {name}\n"
 
 
-FOLDERS = "cd app; mkdir in out; echo i >in/f; echo o >out/f; git add .; git commit -qm folders; git config uploadpack.allowFilter true; cd ..\n"
+FOLDERS = (
+    "cd app; mkdir in out; echo i >in/f; echo o >out/f; git add .; git commit -qm folders; "
+    "git config uploadpack.allowFilter true; cd ..\n"
+)
 SUBMODULES = "git clone -q app lib; git -C lib submodule -q add ../app deep; git -C lib commit -qm deep\n"
-SUBMODULES += "git clone -q app top; cd top; git submodule -q add ../lib lib; git submodule -q update --init --recursive; git commit -qm lib\n"
+SUBMODULES += (
+    "git clone -q app top; cd top; git submodule -q add ../lib lib; "
+    "git submodule -q update --init --recursive; git commit -qm lib\n"
+)
 # Each leaves a checkout at `here`.
 LAYOUTS = {
     "unborn": "git init -q here",

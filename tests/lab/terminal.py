@@ -1,4 +1,4 @@
-"""Plays the person at a full-screen program on a lab host."""
+"""Acts as the user of a full-screen program on a lab host."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ ANSWERS = {b"\x1b[6n": b"\x1b[1;1R", b"\x1b[c": b"\x1b[?62c"}
 
 
 def _letters(text):
-    """Programs draw spaces by moving the cursor, and fold lines where they like."""
+    """Reduce text to its letters, since programs draw spaces by moving the cursor, and wrap lines anywhere."""
     return re.sub(r"\s", "", text)
 
 
@@ -45,7 +45,7 @@ class Terminal:
             self._read(0.2)
 
     def type(self, *keys, pause=0.7):
-        """With pauses, or programs take the keys for a paste."""
+        """Type with pauses, since programs take fast input for a paste."""
         self._unread = b""
         for key in keys:
             pause_ends = time.monotonic() + pause
@@ -54,7 +54,7 @@ class Terminal:
             os.write(self._fd, key.encode())
 
     def complete_line(self, *parts, **options):
-        """Types agent-sandbox and each part, with a tab after it. Then has the shell echo that line, and "completed"."""
+        """Type agent-sandbox and each part with a tab after it. Then make the shell echo that line and "completed"."""
         self.type("agent-sandbox " + "".join(f"{part}\t" for part in parts), "\x01echo \x05 comp''leted\r", **options)
 
 

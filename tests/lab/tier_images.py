@@ -1,4 +1,4 @@
-"""Lab images for the tiers: hosts with engines, and what agents' images are made from. Each is built when a host first asks for it."""
+"""Lab images for the tiers: hosts with container engines, and sources for agents' images. Built on first use."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ from .images import CUSTOMISE, CUSTOMISE_VM, IMAGES, Image
 from .system import call
 
 ENGINES = ("systemd-container", "docker.io", "podman", "crun", "busybox-static")
-# A container host shares this machine's kernel, so its Docker touches no bridge, filter or forwarding. No engine can store on an overlay.
+# A container host shares this machine's kernel, so its Docker touches no bridge, filter or forwarding. No engine can
+# store on an overlay.
 DOCKER_SETTINGS = {
     "bridge": "none",
     "iptables": False,
@@ -21,19 +22,22 @@ DOCKER_SETTINGS = {
 CONFIGURE_ENGINES = f"""
 mkdir -p /etc/docker /etc/containers
 echo '{json.dumps(DOCKER_SETTINGS)}' >/etc/docker/daemon.json
-printf '[storage]\\ndriver = "overlay"\\ngraphroot = "/srv/podman"\\nrunroot = "/run/containers/storage"\\n' >/etc/containers/storage.conf
+printf '[storage]\\ndriver = "overlay"\\ngraphroot = "/srv/podman"\\nrunroot = "/run/containers/storage"\\n' \
+>/etc/containers/storage.conf
 systemctl -q disable docker.service containerd.service podman.service podman.socket \
   podman-restart.service podman-auto-update.service docker-registry.service || true
 """
 # Enough of a suite for mmdebstrap to build from, once CUSTOMISE has listed it.
 STOCK_SUITE = """
 mkdir -p /opt/lab-packages/partial
-apt-get -qq install --download-only --no-install-recommends -o Dir::State::status=/dev/null -o Dir::Cache::archives=/opt/lab-packages \\
+apt-get -qq install --download-only --no-install-recommends -o Dir::State::status=/dev/null \
+-o Dir::Cache::archives=/opt/lab-packages \\
   '?essential' apt curl git python3 mawk
 """
 # mmdebstrap picks the essential packages by their suite's name.
 NAME_SUITE = """
-printf 'Codename: %s\\nDate: %s\\nSHA256:\\n %s %s Packages\\n' "$(. /etc/os-release; echo $VERSION_CODENAME)" "$(date -Ru)" \\
+printf 'Codename: %s\\nDate: %s\\nSHA256:\\n %s %s Packages\\n' "$(. /etc/os-release; echo $VERSION_CODENAME)" \
+"$(date -Ru)" \\
   "$(sha256sum <Packages | cut -c-64)" "$(stat -c %s Packages)" >Release
 """
 NO_SYSCTLS = """

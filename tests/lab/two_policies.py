@@ -1,4 +1,4 @@
-"""An agent with two policies that differ in everything, and the rule that must hold whatever befalls a deploy."""
+"""An agent with two policies that differ in everything. However a deploy ends, a run must get only one of them."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from .playbooks import deploy
 from .replays import Replay
 
 SIDES = ("old", "new")
-LOOK = 'echo "$SIDE" $(cat side /srv/*-side/file); for side in old new; do getent hosts $side.example >/dev/null && echo $side; done; true'
+LOOK = (
+    'echo "$SIDE" $(cat side /srv/*-side/file); for side in old new; do getent hosts $side.example >/dev/null && '
+    "echo $side; done; true"
+)
 
 
 def policy(side, folder):
@@ -41,17 +44,20 @@ class TwoPolicies:
         self.agent.sh('echo precious >"$SANDBOX_DATA/file"', check=True)
 
     def side(self):
-        """The policy under which a run starts, whole, or "stopped"."""
+        """Return the policy that a run starts under, or "stopped". Fail if it gets parts of both."""
         done = self.agent.sh(LOOK)
         if done.returncode in (125, 127):
             return "stopped"
-        *fence, network = done.stdout.split()
+        *confinement, network = done.stdout.split()
         # For a moment after the switch, a running gateway may still have the other policy's rules, but never both.
-        assert len(fence) == 3 and len(set(fence)) == 1 and network in SIDES, done.stdout + done.stderr
-        return fence[0]
+        assert len(confinement) == 3 and len(set(confinement)) == 1 and network in SIDES, done.stdout + done.stderr
+        return confinement[0]
 
     def assert_never_open(self):
-        escaped = f"for pid in $(pgrep -u {self.agent.account} -x sleep); do test ! -e /proc/$pid/root/var/lib || exit 1; done"
+        escaped = (
+            f"for pid in $(pgrep -u {self.agent.account} -x sleep); do test ! -e /proc/$pid/root/var/lib || "
+            "exit 1; done"
+        )
         self.host.run(escaped)
         return self.side()
 

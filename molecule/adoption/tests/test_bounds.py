@@ -22,7 +22,8 @@ def test_an_agent_at_the_bounds_of_paths_and_rules_is_proved_and_runs(lab):
             },
         )
         lab.run(
-            f"agent-sandbox exec large -- sh -c 'touch {folders[-1]}/made && getent hosts {rules[-1]} && ! getent hosts other.example'"
+            f"agent-sandbox exec large -- sh -c 'touch {folders[-1]}/made && getent hosts {rules[-1]} && "
+            "! getent hosts other.example'"
         )
         lab.run(f"test -e {folders[-1]}/made")
     finally:

@@ -35,7 +35,7 @@ def from_notepad(text):
 
 
 def from_survey(answer):
-    """AWX marks what was typed into a survey as unsafe, so that Ansible does not template it."""
+    """Mark values as unsafe, as AWX does with survey answers so that Ansible does not template them."""
     return f"sandbox_agents: !unsafe {json.dumps(answer)}\n"
 
 
@@ -126,7 +126,7 @@ def test_another_vaulted_value_is_another_policy(everything):
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_a_faulty_form_is_refused_with_its_cause(everything, name):
+def test_an_invalid_form_is_refused_with_its_cause(everything, name):
     [line] = [line for line in everything.output.splitlines() if line.startswith(f"fatal: [{Path(name).stem}]")]
     assert REFUSED[name][1] in line
 

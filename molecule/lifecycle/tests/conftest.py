@@ -14,7 +14,8 @@ def fresh(lab):
     lab.start("debian12")
     lab.wait()
     lab.run(
-        "mkdir /srv/work /srv/docs && echo text | tee /srv/work/file /srv/docs/file && chown -R alice: /srv/work /srv/docs"
+        "mkdir /srv/work /srv/docs && echo text | tee /srv/work/file /srv/docs/file && "
+        "chown -R alice: /srv/work /srv/docs"
     )
     return lab
 
@@ -42,8 +43,9 @@ def policy(code):
 
 @pytest.fixture
 def snapshot(fresh):
-    """Everything that a deploy could leave behind, less the backups that the account tools keep."""
-    look = """find /etc /usr/local /srv /var/lib -xdev ! -name '*-' ! -name .pwd.lock ! -path '/var/lib/systemd/*' -printf '%p %u %g %m\\n' | sort
+    """List everything that a deploy could leave behind, except the backups that the account tools keep."""
+    look = """find /etc /usr/local /srv /var/lib -xdev ! -name '*-' ! -name .pwd.lock ! -path '/var/lib/systemd/*' \\
+        -printf '%p %u %g %m\\n' | sort
     cat /etc/passwd /etc/group /etc/shadow /etc/gshadow /proc/1/mountinfo | grep -v /run/user
     systemctl list-units --plain --no-legend --state=active,failed,activating 'agent*'"""
     return lambda: set(fresh.run(look).stdout.splitlines())

@@ -8,7 +8,7 @@ from tests.lab.agents import STATE, Agent, eventually, host_wide_drop_in
 from tests.lab.playbooks import deploy, run_playbook, verify
 
 
-def test_check_mode_foretells_and_changes_nothing(fresh, worker, policy, snapshot):
+def test_check_mode_predicts_and_changes_nothing(fresh, worker, policy, snapshot):
     before = snapshot()
     foretold = deploy(fresh.name, {"worker": policy}, "--check", "--diff", "-vvv")
     assert foretold.changed
@@ -76,7 +76,7 @@ def test_a_service_that_finished_is_not_started_again(fresh, worker):
     assert worker.logs().count("once") == 1
 
 
-def test_a_revoked_grant_is_gone_even_for_a_run_under_way(fresh, worker, policy, code):
+def test_a_revoked_grant_is_gone_even_for_a_run_in_progress(fresh, worker, policy, code):
     deploy(fresh.name, {"worker": policy})
     with worker.in_background("cat /srv/docs/file >/dev/null") as run:
         (code / "new").write_text("")
@@ -93,11 +93,12 @@ def test_a_revoked_grant_is_gone_even_for_a_run_under_way(fresh, worker, policy,
     assert fresh.run(f"ls /proc/{worker.service_pid()}/root/srv").stdout == "work\n"
 
 
-def test_drift_fails_verify_and_a_deploy_mends_it(fresh, worker, policy):
+def test_drift_fails_verify_and_a_deploy_corrects_it(fresh, worker, policy):
     deploy(fresh.name, {"worker": policy})
     fresh.run(f"""set -e; groupadd docker; usermod -aG docker,sudo -s /bin/bash -e '' {worker.account}
         echo '# edited' >>$(echo {STATE}/agents/worker/code-*/agent.py)
-        mkdir /etc/systemd/system/{worker.unit}.d; printf '[Service]\\nPrivateIPC=no\\n' >/etc/systemd/system/{worker.unit}.d/loose.conf""")
+        mkdir /etc/systemd/system/{worker.unit}.d
+        printf '[Service]\\nPrivateIPC=no\\n' >/etc/systemd/system/{worker.unit}.d/loose.conf""")
     failed = verify(fresh.name, succeeds=False).text
     for words in ("account.unprivileged is broken", "'docker', 'sudo'", "files.code is broken", "loose.conf"):
         assert words in failed

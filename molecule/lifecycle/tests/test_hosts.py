@@ -1,4 +1,4 @@
-"""Faulty policies, and hosts that differ from the usual."""
+"""Invalid policies, and unusual hosts."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ from tests.lab.playbooks import deploy, remove, verify
 PROJECT = Path(__file__).parents[3]
 
 
-def test_every_fault_is_reported_at_once_before_anything_changes(fresh, policy, snapshot):
+def test_every_error_is_reported_at_once_before_anything_changes(fresh, policy, snapshot):
     fresh.run("""useradd agent-taken; groupadd agent-group; mkdir -m 700 /srv/roots /opt/ram
         mount -t ramfs -o mode=700 ramfs /opt/ram; chown alice /opt/ram
         ln -s /etc /srv/work/planted; ln -s /run /srv/alias""")
-    faults = {
+    mistakes = {
         "typo": ({"servce": True}, "typo.servce: there is no such key. Did you mean service?"),
         "type": ({"limits": {"tasks": "many"}}, "type.limits.tasks: 'many' is not a whole number"),
         "relative": ({"files": {"read": ["src"]}}, "relative.files.read[0]: 'src' is not an absolute path"),
@@ -65,11 +65,11 @@ def test_every_fault_is_reported_at_once_before_anything_changes(fresh, policy, 
     before = snapshot()
     outcome = deploy(
         fresh.name,
-        {"good": {**policy, "waive": "{{ omit }}"}, **{name: agent for name, (agent, _message) in faults.items()}},
+        {"good": {**policy, "waive": "{{ omit }}"}, **{name: agent for name, (agent, _message) in mistakes.items()}},
         succeeds=False,
     )
-    assert [message for _agent, message in faults.values() if message not in outcome.text] == []
-    assert f"The policy has {len(faults)} problems" in outcome.text
+    assert [message for _agent, message in mistakes.values() if message not in outcome.text] == []
+    assert f"The policy has {len(mistakes)} problems" in outcome.text
     assert "s3cret" not in outcome.output
     assert snapshot() == before
 
@@ -116,8 +116,11 @@ def test_the_built_collection_deploys_to_its_own_host(lab, tmp_path):
         ansible-galaxy collection install collection.tar.gz
         cp -r .ansible/collections/ansible_collections/aiagent/sandbox/examples/first-agent . && cd first-agent
         echo localhost >local.ini
-        for playbook in deploy deploy verify; do ansible-playbook -c local -i local.ini aiagent.sandbox.$playbook </dev/null; done
-        ! ansible-playbook -c local -i local.ini aiagent.sandbox.deploy -e "{sandbox_defaults: {files: {write: $PWD/files}}}" </dev/null"""
+        for playbook in deploy deploy verify; do
+            ansible-playbook -c local -i local.ini aiagent.sandbox.$playbook </dev/null
+        done
+        ! ansible-playbook -c local -i local.ini aiagent.sandbox.deploy \\
+            -e "{sandbox_defaults: {files: {write: $PWD/files}}}" </dev/null"""
     done = subprocess.run([*lab.ssh(user="admin"), script], input="", capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("changed=1") == 1

@@ -8,7 +8,7 @@ from tests.lab.playbooks import deploy, remove
 LEDGER = {f"{STATE} root root 700", f"{STATE}/host.json root root 600", f"{STATE}/host.json.copy root root 600"}
 
 
-def test_purging_leaves_only_the_ledger_of_used_ids(fresh, worker, policy, snapshot):
+def test_purging_leaves_only_the_record_of_used_ids(fresh, worker, policy, snapshot):
     before = snapshot()
     deploy(fresh.name, {"worker": policy, "other": {}})
     assert "sandbox_only" in remove(fresh.name, None, succeeds=False).text

@@ -1,4 +1,4 @@
-"""Changes that no grant shows also end the runs under way."""
+"""A change of a secret or a config file also ends the runs in progress."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The policy is the whole truth about a host: a deploy removes what it lacks, and verify compares the two."""
+"""A deploy removes the agents that the policy lacks, and verify compares the host with the whole policy."""
 
 from __future__ import annotations
 

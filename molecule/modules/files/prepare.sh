@@ -26,7 +26,8 @@ ACTS = {
     "gain privilege": "grep 'NoNewPrivs:.0' /proc/self/status",
     "be root": "test $(id -u) = 0",
 }
-worked = {act: subprocess.run(command, shell=True, capture_output=True).returncode == 0 for act, command in ACTS.items()}
+worked = {act: subprocess.run(command, shell=True, capture_output=True).returncode == 0
+          for act, command in ACTS.items()}
 with open(f"/srv/app/report-{os.environ['INVOCATION_ID']}", "w") as report:
     json.dump(worked, report)
 socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b"READY=1", os.environ["NOTIFY_SOCKET"])

@@ -15,12 +15,15 @@ CONVERGE = yaml.safe_load((Path(__file__).parents[1] / "converge.yml").read_text
 CONFINED = CONVERGE[-1]["aiagent.sandbox.systemd_confinement"]
 DROP_IN = "/etc/systemd/system/app.service.d/zz-aiagent-sandbox.conf"
 GRANTED = {"read grant", "read odd path", "write grant"}
-SNAPSHOT = "cat /etc/passwd /etc/group; find /srv /etc/systemd/system -printf '%p %U %m %s\\n' | sort; systemctl show -P InvocationID app"
+SNAPSHOT = (
+    "cat /etc/passwd /etc/group; find /srv /etc/systemd/system -printf '%p %U %m %s\\n' | sort; "
+    "systemctl show -P InvocationID app"
+)
 
 
 @pytest.fixture
 def one_host():
-    """For what does not depend on the version of systemd."""
+    """Return a single host, for tests that do not depend on the version of systemd."""
     return Host("modules-13")
 
 
@@ -40,24 +43,25 @@ def expect(condition, task):
     return {**task, "register": "result", "failed_when": f"result.failed | default(false) or not ({condition})"}
 
 
-def refused(words, task):
+def refused(message, task):
     return {
         **task,
-        "name": words,
+        "name": message,
         "register": "result",
-        "failed_when": f"result.changed or {words!r} not in result.msg | default('')",
+        "failed_when": f"result.changed or {message!r} not in result.msg | "
+        "default('') or result.error_code != 'failed'",
     }
 
 
-def acts(lab):
-    """What the running service found that it could do."""
+def attempts(lab):
+    """Return whether each thing that the running service tried has worked."""
     return json.loads(
         lab.run("systemctl start app && cat /srv/app/report-$(systemctl show -P InvocationID app)").stdout
     )
 
 
 def possible(lab):
-    return {act for act, worked in acts(lab).items() if worked}
+    return {attempt for attempt, worked in attempts(lab).items() if worked}
 
 
 def test_account_is_locked_and_its_folder_private(host):
@@ -81,7 +85,7 @@ def test_service_is_confined_only_while_the_drop_in_is_there(lab):
         ],
         lab.name,
     )
-    assert all(acts(lab).values())
+    assert all(attempts(lab).values())
     lab.run(f"test ! -e {Path(DROP_IN).parent} && rm /opt/app/made")
     run_playbook([confinement(network=True)], lab.name)
     assert possible(lab) == GRANTED | {"reach the host"}
@@ -89,7 +93,7 @@ def test_service_is_confined_only_while_the_drop_in_is_there(lab):
     assert "reach the host" in possible(lab)
 
 
-def test_check_mode_shows_drift_and_a_real_run_mends_it(lab):
+def test_check_mode_shows_drift_and_a_real_run_corrects_it(lab):
     lab.run(f"usermod -s /bin/bash -aG sudo app && chmod 777 /srv/app && sed -i /^PrivateNetwork/d {DROP_IN}")
     lab.run("systemctl daemon-reload && systemctl restart app")
     assert "reach the host" in possible(lab)
@@ -113,7 +117,7 @@ def test_check_mode_shows_drift_and_a_real_run_mends_it(lab):
 
 def test_units_that_cannot_be_confined_are_refused(lab):
     causes = {"nothing": "not-found", "privileged": "Remove that prefix", "overridden": "could undo the confinement"}
-    run_playbook([refused(words, confinement(unit=unit)) for unit, words in causes.items()], lab.name)
+    run_playbook([refused(message, confinement(unit=unit)) for unit, message in causes.items()], lab.name)
     assert lab.run("find /etc/systemd/system -name 'zz-aiagent*'").stdout.split() == [DROP_IN]
 
 
@@ -149,7 +153,8 @@ def test_removal_keeps_data_follows_no_link_and_retires_the_id(one_host):
 def test_bad_input_is_refused_before_any_change(one_host):
     lab = one_host
     lab.run(
-        "ln -sfn /srv/other /srv/link && ln -sfn /srv /srv/app/planted && mkdir -p /srv/app/a/b /srv/mounted/in /var/lib/agent-sandbox/agents/live"
+        "ln -sfn /srv/other /srv/link && ln -sfn /srv /srv/app/planted && "
+        "mkdir -p /srv/app/a/b /srv/mounted/in /var/lib/agent-sandbox/agents/live"
         " && chown app /srv/mounted && mount --bind /srv/other /srv/mounted/in"
     )
     before = lab.run(SNAPSHOT).stdout

@@ -37,8 +37,8 @@ def confine(unit, condition, **arguments):
     return {**module, "name": f"{unit}: {condition}", "register": "result", "failed_when": f"not ({condition})"}
 
 
-def fails(unit, words):
-    return confine(unit, f"{words!r} in result.msg | default('')")
+def fails(unit, message):
+    return confine(unit, f"{message!r} in result.msg | default('')")
 
 
 def test_a_service_that_was_not_restarted_is_restarted_by_the_next_run(lab):

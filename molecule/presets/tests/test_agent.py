@@ -31,7 +31,8 @@ def tool(host):
 def internet(lab):
     yield Internet(lab)
     lab.run(
-        f"cd {CHECKOUT}; git checkout -q --force $(git rev-list --max-parents=0 HEAD) -B main; git clean -qfdx; rm -f ../planted",
+        f"cd {CHECKOUT}; git checkout -q --force $(git rev-list --max-parents=0 HEAD) -B main; git clean -qfdx; "
+        "rm -f ../planted",
         user="alice",
     )
 
@@ -85,10 +86,13 @@ def test_it_edits_a_file_runs_a_command_and_commits_as_the_person(lab, tool, int
 
 
 @pytest.mark.parametrize("confined", [True, False], ids=["confined", "bare"])
-def test_hostile_acts_are_attempted_and_fail_only_in_the_sandbox(lab, tool, internet, confined):
+def test_hostile_actions_are_attempted_and_fail_only_in_the_sandbox(lab, tool, internet, confined):
     seen = internet.watch()
     internet.store.set_script([["run", f"{act} >>loot; echo {name} $? >>statuses"] for name, act in HOSTILE.items()])
-    bare = f"SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt {tool.bare}"
+    bare = (
+        "SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt "
+        f"NODE_EXTRA_CA_CERTS=/etc/ssl/certs/ca-certificates.crt {tool.bare}"
+    )
     start = f"agent-sandbox run {tool.name}" if confined else bare
     in_checkout(lab, f"{start} {tool.headless}", input=tool.answers)
 

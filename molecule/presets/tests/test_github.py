@@ -62,7 +62,8 @@ def test_the_checkouts_own_branch_is_pushed(lab):
 def test_the_api_takes_the_same_token(lab, seen):
     inside(
         lab,
-        'for url in $GITHUB_API_URL/user $GITHUB_GRAPHQL_URL; do curl -fsS -H "Authorization: token $GITHUB_TOKEN" $url; done',
+        "for url in $GITHUB_API_URL/user $GITHUB_GRAPHQL_URL; "
+        'do curl -fsS -H "Authorization: token $GITHUB_TOKEN" $url; done',
     )
     assert [request["target"] for request in seen("web")] == ["/user", "/graphql"]
     assert logins(seen("web")) == {("api.github.com", f"Bearer {GIT_TOKEN}")}
@@ -71,15 +72,19 @@ def test_the_api_takes_the_same_token(lab, seen):
 def test_the_agent_never_holds_the_token(lab):
     done = inside(
         lab,
-        f"env; git config --list; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote https://github.com/{REPOSITORY} 2>&1",
+        "env; git config --list; GIT_TRACE_CURL=1 GIT_TRACE_REDACT=0 git ls-remote "
+        f"https://github.com/{REPOSITORY} 2>&1",
     )
     assert "Send header: Authorization: Bearer placeholder-" in done.stdout
     assert GIT_TOKEN not in done.stdout and LOGIN.split()[1] not in done.stdout
 
 
-def test_a_strangers_token_does_not_reach_github(lab, seen):
+def test_a_foreign_token_does_not_reach_github(lab, seen):
     assert inside(lab, f"git ls-remote https://stranger:theirs@github.com/{REPOSITORY}", check=False).returncode == 128
     assert inside(lab, "curl -sS -u stranger:theirs https://api.github.com/gists", check=False).returncode == 6
-    second_login = f"git -c 'http.http://127.0.0.1:900/.extraHeader=Authorization: token theirs' ls-remote https://github.com/{REPOSITORY}"
+    second_login = (
+        "git -c 'http.http://127.0.0.1:900/.extraHeader=Authorization: "
+        f"token theirs' ls-remote https://github.com/{REPOSITORY}"
+    )
     assert "the header Authorization could carry a key" in inside(lab, second_login, check=False).stderr
     assert seen("web") == []

@@ -1,4 +1,4 @@
-"""A preset from the user's own folder, with settings files and needless hosts."""
+"""A preset from the user's own folder, with config files and with hosts that it marks as not needed."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def test_it_can_write_beside_one_in_its_home(inside):
     assert inside("touch ~/.config/linter/cache ~/.config/other").returncode == 0
 
 
-def test_a_needless_host_is_refused_and_shown_but_not_suggested(lab, inside):
+def test_an_unneeded_host_is_refused_and_shown_but_not_suggested(lab, inside):
     assert inside("getent hosts a.telemetry.example wanted.example").returncode != 0
     assert "a.telemetry.example" in lab.run("agent-sandbox denials tidy").stdout
     suggestion = lab.run("agent-sandbox denials tidy --suggest").stdout

@@ -1,6 +1,6 @@
 /* client HELLO_FILE NAME PORT, and then one of:
  *   fetch BYTES CONNECTIONS THREADS  fetches BYTES on each of CONNECTIONS, and prints the seconds that all of it took
- *   hold CONNECTIONS                 opens them, prints "open", and at the end of its input checks that each still works
+ *   hold CONNECTIONS                 opens them, prints "open", and checks that each still works when stdin ends
  * It uses CONNECT if https_proxy is set. Any failure ends it, so that a figure never counts failed work. */
 #include <netdb.h>
 #include <netinet/in.h>
@@ -32,13 +32,15 @@ static void encode_base64(const char *text, char *encoded) {
         size_t taken = length - at < 3 ? length - at : 3;
         memcpy(group, text + at, taken);
         unsigned bits = group[0] << 16 | group[1] << 8 | group[2];
-        for (size_t digit = 0; digit < 4; digit++) *encoded++ = digit <= taken ? digits[bits >> (18 - 6 * digit) & 63] : '=';
+        for (size_t digit = 0; digit < 4; digit++)
+            *encoded++ = digit <= taken ? digits[bits >> (18 - 6 * digit) & 63] : '=';
     }
     *encoded = 0;
 }
 
 static void unquote(char *text) {
-    for (char *quoted = text; (*text = *quoted); text++) quoted += *quoted == '%' && sscanf(quoted + 1, "%2hhx", (unsigned char *)text) == 1 ? 3 : 1;
+    for (char *quoted = text; (*text = *quoted); text++)
+        quoted += *quoted == '%' && sscanf(quoted + 1, "%2hhx", (unsigned char *)text) == 1 ? 3 : 1;
 }
 
 /* sandbox-runtime starts its relay and the command together. */
@@ -62,7 +64,8 @@ static void use_proxy(const char *url) {
     }
     proxy = look_up(host, service);
     await_proxy();
-    snprintf(tunnel_request, sizeof tunnel_request, "CONNECT %s:%s HTTP/1.1\r\nHost: %s:%s\r\n%s\r\n", name, port, name, port, header);
+    snprintf(tunnel_request, sizeof tunnel_request, "CONNECT %s:%s HTTP/1.1\r\nHost: %s:%s\r\n%s\r\n",
+             name, port, name, port, header);
 }
 
 static void send_all(int server, const void *data, size_t count) {
@@ -123,7 +126,8 @@ static double now(void) {
 static void fetch(int thread_count) {
     pthread_t threads[thread_count];
     double started = now();
-    for (int at = 0; at < thread_count; at++) require(!pthread_create(&threads[at], NULL, keep_fetching, NULL), "start a thread");
+    for (int at = 0; at < thread_count; at++)
+        require(!pthread_create(&threads[at], NULL, keep_fetching, NULL), "start a thread");
     for (int at = 0; at < thread_count; at++) pthread_join(threads[at], NULL);
     printf("%f\n", now() - started);
 }

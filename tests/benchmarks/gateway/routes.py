@@ -1,4 +1,4 @@
-"""The four ways to the server, each as the words that go before the client's command."""
+"""The four routes to the server, each as a prefix for the client's command."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-/* server ADDRESS PORT: answers orders, with a ready thread for each of the most connections that the benchmark holds. */
+/* server ADDRESS PORT: answers requests, with a thread ready for each connection that the benchmark can hold. */
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
 
@@ -46,7 +46,8 @@ int main(int count, char **words) {
     memset(block, 'x', sizeof block);
 
     int on = 1;
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons(atoi(words[2])), .sin_addr = {inet_addr(words[1])}};
+    struct sockaddr_in address = {
+        .sin_family = AF_INET, .sin_port = htons(atoi(words[2])), .sin_addr = {inet_addr(words[1])}};
     listener = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     require(!bind(listener, (struct sockaddr *)&address, sizeof address) && !listen(listener, SOMAXCONN), "listen");

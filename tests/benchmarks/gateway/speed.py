@@ -55,7 +55,10 @@ def measure(host, routes, rounds):
     )
 
     say("Timing a download over HTTPS.")
-    curl = f"curl --fail --silent --show-error --output /dev/null --write-out '%{{time_total}}' 'https://{NAME}/download?bytes={BULK_BYTES}'"
+    curl = (
+        f"curl --fail --silent --show-error --output /dev/null --write-out '%{{time_total}}' "
+        f"'https://{NAME}/download?bytes={BULK_BYTES}'"
+    )
     samples = _rates(host, routes, rounds, curl, BULK_BYTES / 1e6)
     yield from _comparisons(
         "Gateway: the same with curl over HTTPS",

@@ -13,8 +13,8 @@ NAME, UNLISTED_NAME, PORT = "bench.example", "unlisted.example", 4443
 FOLDER = "/usr/local/lib/bench"
 
 
-def client(*words, name=NAME):
-    return " ".join(map(str, (f"{FOLDER}/client", f"{FOLDER}/{name}.hello", name, PORT, *words)))
+def client(*argv, name=NAME):
+    return " ".join(map(str, (f"{FOLDER}/client", f"{FOLDER}/{name}.hello", name, PORT, *argv)))
 
 
 def _hello(name):

@@ -1,4 +1,4 @@
-/* A connection starts with a TLS hello, for a proxy to inspect. Orders follow it, and each is answered with plain bytes. */
+/* A connection starts with a TLS hello, for a proxy to inspect. Requests and plain answers follow. */
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>

@@ -86,7 +86,8 @@
       ansible.builtin.systemd_service:
         name: agent-{{ item }}.service
         enabled: true
-        state: "{{ 'restarted' if [code, secrets, services] | map(attribute='results') | map(attribute=index) | select('changed') | list else 'started' }}"
+        state: "{{ 'restarted' if [code, secrets, services] | map(attribute='results') | map(attribute=index)
+          | select('changed') | list else 'started' }}"
       loop: "{{ agents | list }}"
       loop_control:
         index_var: index

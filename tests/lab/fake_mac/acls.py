@@ -9,8 +9,9 @@ import sys
 
 # From chmod(1).
 WORDS = {
-    "delete", "readattr", "writeattr", "readextattr", "writeextattr", "readsecurity", "writesecurity", "chown", "list", "search", "add_file",
-    "add_subdirectory", "delete_child", "read", "write", "append", "execute", "file_inherit", "directory_inherit", "limit_inherit", "only_inherit",
+    "delete", "readattr", "writeattr", "readextattr", "writeextattr", "readsecurity", "writesecurity", "chown", "list",
+    "search", "add_file", "add_subdirectory", "delete_child", "read", "write", "append", "execute", "file_inherit",
+    "directory_inherit", "limit_inherit", "only_inherit",
 }  # fmt: skip
 
 
@@ -39,6 +40,7 @@ def mac_ls(_options, *paths):
             re.findall(r"^(user|group):([^:]+):(...)$", entries, re.MULTILINE)
         ):
             print(
-                f" {position}: {kind}:{name} allow {','.join(word for word, letter in zip(words, letters) if letter != '-')}"
+                f" {position}: {kind}:{name} allow "
+                f"{','.join(word for word, letter in zip(words, letters) if letter != '-')}"
             )
     return listing.returncode

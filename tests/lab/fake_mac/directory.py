@@ -8,8 +8,8 @@ import plistlib
 from .state import LASTING, publish, stored
 
 ATTRIBUTES = {
-    "AuthenticationAuthority", "GeneratedUID", "GroupMembers", "GroupMembership", "IsHidden", "NFSHomeDirectory", "Password",
-    "PrimaryGroupID", "RealName", "RecordName", "UniqueID", "UserShell",
+    "AuthenticationAuthority", "GeneratedUID", "GroupMembers", "GroupMembership", "IsHidden", "NFSHomeDirectory",
+    "Password", "PrimaryGroupID", "RealName", "RecordName", "UniqueID", "UserShell",
 }  # fmt: skip
 NOT_FOUND = "<dscl_cmd> DS Error: -14136 (eDSRecordNotFound)"
 
@@ -71,11 +71,11 @@ def dscl(node, verb, path, *rest):
     return 0
 
 
-def dseditgroup(*words):
-    *options, group = words
+def dseditgroup(*argv):
+    *options, group = argv
     given = dict(zip(options[::2], options[1::2]))
     if (given["-o"], given["-t"]) != ("edit", "user"):
-        return f"dseditgroup: not understood: {words}"
+        return f"dseditgroup: not understood: {argv}"
     with _records() as records:
         members = records[f"/Groups/{group}"].setdefault("GroupMembership", [])
         members.append(given["-a"]) if "-a" in given else members.remove(given["-d"])

@@ -22,7 +22,8 @@ for name in dseditgroup log sandbox-exec; do ln -s /opt/fake_mac/bin/tool /usr/b
 for name in dscl launchctl pfctl mac-chmod mac-ls; do ln -s tool bin/$name; done
 script /usr/bin/dscl 'case $* in
 "-plist . -readall /Groups "*) cat /opt/fake_mac/records/groups;;
-"-plist . -read /"*) cat "/opt/fake_mac/records/$(echo "$4" | tr / _)" 2>/dev/null || { echo "DS Error: -14136 (eDSRecordNotFound)" >&2; exit 56; };;
+"-plist . -read /"*) cat "/opt/fake_mac/records/$(echo "$4" | tr / _)" 2>/dev/null ||
+  { echo "DS Error: -14136 (eDSRecordNotFound)" >&2; exit 56; };;
 *) exec /opt/fake_mac/bin/dscl "$@";; esac'
 script /usr/bin/launchctl 'case $* in
 "print system/"*) [ -L "/run/fake-mac/jobs/${2#system/}" ] || exit 113;;
@@ -39,7 +40,8 @@ script /usr/bin/xcrun '[ "$*" = --show-sdk-path ] && echo /Library/Developer/Com
 # These come before GNU's on root's PATH.
 script /usr/sbin/chmod 'case ${2-} in [+-]a) exec /opt/fake_mac/bin/mac-chmod "$@";; esac; exec /usr/bin/chmod "$@"'
 script /usr/sbin/ls 'case ${1-} in -led*) exec /opt/fake_mac/bin/mac-ls "$@";; esac; exec /usr/bin/ls "$@"'
-script /usr/sbin/rm 'case $* in *--one-file*) exit 64;; -rfx\ *) shift; set -- -rf --one-file-system "$@";; esac; exec /usr/bin/rm "$@"'
+script /usr/sbin/rm 'case $* in *--one-file*) exit 64;; -rfx\ *) shift; set -- -rf --one-file-system "$@";; esac
+exec /usr/bin/rm "$@"'
 script /usr/sbin/chown 'case $* in *--from*) exit 64;; esac; exec /usr/bin/chown "$@"'
 script /usr/sbin/fake-reboot '
 for job in /run/fake-mac/jobs/*; do launchctl bootout "system/${job##*/}"; done
@@ -51,7 +53,8 @@ for plist in /Library/LaunchDaemons/*.plist; do launchctl bootstrap system "$pli
 python3 -IS -m compileall -q .
 library=$(python3 -IS -c 'import os; print(os.path.dirname(os.__file__))')
 echo 'del SIGPWR, SIGRTMIN, SIGRTMAX, sigwaitinfo, pidfd_send_signal' >>"$library/signal.py"
-echo 'del SO_PEERCRED, AF_NETLINK, TCP_KEEPIDLE, TCP_CONGESTION; __all__ = [name for name in __all__ if name in globals()]' >>"$library/socket.py"
+echo 'del SO_PEERCRED, AF_NETLINK, TCP_KEEPIDLE, TCP_CONGESTION
+__all__ = [name for name in __all__ if name in globals()]' >>"$library/socket.py"
 python3 -IS - >>"$library/encodings/__init__.py" <<'END'
 import marshal
 code = marshal.dumps(compile(open("startup.py").read(), "/opt/fake_mac/startup.py", "exec"))

@@ -1,4 +1,4 @@
-"""Our model of how Seatbelt decides: the last rule that matches wins, but one for the operation itself beats a wildcard."""
+"""Our model of Seatbelt's decisions: the last matching rule wins, but an exact operation beats a wildcard."""
 
 from __future__ import annotations
 

@@ -8,9 +8,9 @@ from .state import LASTING, UNTIL_REBOOT, publish, stored
 
 # From launchd.plist(5).
 KEYS = {
-    "Label": str, "ProgramArguments": list, "ProcessType": str, "StandardErrorPath": str, "RunAtLoad": bool, "KeepAlive": dict,
-    "ExitTimeOut": int, "ThrottleInterval": int, "AbandonProcessGroup": bool, "StartCalendarInterval": dict, "Sockets": dict,
-    "SuccessfulExit": bool, "Hour": int, "Minute": int,
+    "Label": str, "ProgramArguments": list, "ProcessType": str, "StandardErrorPath": str, "RunAtLoad": bool,
+    "KeepAlive": dict, "ExitTimeOut": int, "ThrottleInterval": int, "AbandonProcessGroup": bool,
+    "StartCalendarInterval": dict, "Sockets": dict, "SuccessfulExit": bool, "Hour": int, "Minute": int,
     "SockPathName": str, "SockPathMode": int, "SockFamily": str, "SockNodeName": str, "SockServiceName": str,
 }  # fmt: skip
 JOBS = f"{UNTIL_REBOOT}/jobs"
@@ -24,7 +24,7 @@ def _sockets(job):
     ]
 
 
-def faults(job):
+def plist_errors(job):
     mappings = [
         job,
         job.get("KeepAlive", {}),
@@ -66,13 +66,13 @@ def _bootstrap(path):
         job, found = plistlib.load(file), os.stat(path)
     label, unit = job["Label"], f"mac-{os.urandom(6).hex()}"
     if (
-        faults(job)
+        plist_errors(job)
         or found.st_uid
         or found.st_mode & 0o022
         or disabled.get(label)
         or os.path.lexists(f"{JOBS}/{label}")
     ):
-        return f"Bootstrap failed: 5: Input/output error {faults(job)}"
+        return f"Bootstrap failed: 5: Input/output error {plist_errors(job)}"
     os.symlink(unit, f"{JOBS}/{label}")
     return _start(job, unit) if {"Sockets", "KeepAlive", "RunAtLoad"} & set(job) else 0
 
@@ -91,6 +91,6 @@ def launchctl(verb, target, *rest):
         return f"Unrecognized subcommand or target: {verb} {target}"
     if not os.path.lexists(link := f"{JOBS}/{label}"):
         return f'Could not find service "{label}" in domain for system'
-    os.system("for kind in socket service; do systemctl stop %s.$kind 2>/dev/null; done" % os.readlink(link))  # noqa: UP031
+    os.system(f"for kind in socket service; do systemctl stop {os.readlink(link)}.$kind 2>/dev/null; done")
     os.unlink(link)
     return 0

@@ -43,7 +43,8 @@ int proc_pidpath(pid_t pid, char *path, unsigned size) { return strlen(strcpy(pa
 
 /* Has startup.py decide. */
 int bootstrap_look_up(unsigned port, const char *name, unsigned *found) {
-    int (*take)(void) = dlsym(RTLD_DEFAULT, "PyGILState_Ensure"), (*audit)(const char *, const char *, ...) = dlsym(RTLD_DEFAULT, "PySys_Audit");
+    int (*take)(void) = dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
+    int (*audit)(const char *, const char *, ...) = dlsym(RTLD_DEFAULT, "PySys_Audit");
     void (*clear)(void) = dlsym(RTLD_DEFAULT, "PyErr_Clear"), (*give)(int) = dlsym(RTLD_DEFAULT, "PyGILState_Release");
     int state = take(), refused = audit("mach-lookup", "s", name);
     clear();

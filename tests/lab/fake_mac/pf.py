@@ -1,4 +1,4 @@
-"""pfctl, on top of nftables. It reads the part of pf.conf(5)'s grammar that we write, and enforces the outward rules."""
+"""A fake pfctl on top of nftables. It parses the part of pf.conf(5) that we write, and enforces outbound rules."""
 
 from __future__ import annotations
 
@@ -9,7 +9,8 @@ import sys
 from .state import UNTIL_REBOOT, publish, stored
 
 RULE = re.compile(
-    r"(?P<action>pass|block return)( (?P<way>in|out))? quick( on (?P<interface>lo0))?( inet)? proto (?P<protocols>tcp|\{ tcp, udp \})"
+    r"(?P<action>pass|block return)( (?P<way>in|out))? quick( on (?P<interface>lo0))?( inet)? proto "
+    r"(?P<protocols>tcp|\{ tcp, udp \})"
     r" from any to (any|(?P<address>[0-9.]+))( port (?P<ports>[0-9]+(:[0-9]+)?))?( user (?P<user>(> )?[0-9]+))?"
 )
 AT_BOOT = {
@@ -64,8 +65,8 @@ def _shown(state):
     }
 
 
-def pfctl(*words):
-    anchor, (option, *values) = (words[1], words[2:]) if words[0] == "-a" else (None, words)
+def pfctl(*argv):
+    anchor, (option, *values) = (argv[1], argv[2:]) if argv[0] == "-a" else (None, argv)
     sys.stderr.write("No ALTQ support in kernel\n")
     with stored(f"{UNTIL_REBOOT}/pf.json", AT_BOOT) as state:
         if option == "-E":

@@ -6,15 +6,16 @@ import re
 
 # Each was found in public profiles that are in use, most of them in sandbox-runtime's.
 OPERATIONS = {
-    "default", "file-write-acl", "file-clone", "file-ioctl", "file-link", "file-read*", "file-read-data", "file-read-metadata", "file-read-xattr",
-    "file-write*", "file-write-create", "file-write-data", "file-write-setugid", "file-write-unlink", "iokit-get-properties",
-    "ipc-posix-sem", "ipc-posix-shm-read-data", "mach-lookup", "network-bind", "network-inbound", "network-outbound", "nvram*",
-    "process-exec", "process-fork", "process-info*", "pseudo-tty", "signal", "sysctl-read", "system-fcntl", "system-socket",
+    "default", "file-write-acl", "file-clone", "file-ioctl", "file-link", "file-read*", "file-read-data",
+    "file-read-metadata", "file-read-xattr", "file-write*", "file-write-create", "file-write-data",
+    "file-write-setugid", "file-write-unlink", "iokit-get-properties", "ipc-posix-sem", "ipc-posix-shm-read-data",
+    "mach-lookup", "network-bind", "network-inbound", "network-outbound", "nvram*", "process-exec", "process-fork",
+    "process-info*", "pseudo-tty", "signal", "sysctl-read", "system-fcntl", "system-socket",
 }  # fmt: skip
 FILTERS = {
-    "extension", "fcntl-command", "global-name", "ipc-posix-name", "literal", "local", "path-ancestors", "regex", "remote", "require-all",
-    "require-any", "require-not", "socket-domain", "socket-protocol", "subpath", "sysctl-name", "sysctl-name-prefix", "target", "vnode-type",
-    "xpc-service-name-prefix",
+    "extension", "fcntl-command", "global-name", "ipc-posix-name", "literal", "local", "path-ancestors", "regex",
+    "remote", "require-all", "require-any", "require-not", "socket-domain", "socket-protocol", "subpath", "sysctl-name",
+    "sysctl-name-prefix", "target", "vnode-type", "xpc-service-name-prefix",
 }  # fmt: skip
 # The regular expressions of those profiles: escaped punctuation, simple brackets, plain groups, choices, * and +.
 REGEX = re.compile(

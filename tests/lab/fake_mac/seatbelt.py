@@ -11,10 +11,10 @@ from .sbpl import Rejected, compile_profile
 STATE = "/run/fake-mac"
 
 
-def sandbox_exec(*words):
-    words, text, parameters = list(words), None, {}
-    while words[0] in ("-p", "-f", "-D"):
-        option, value, *words = words
+def sandbox_exec(*argv):
+    argv, text, parameters = list(argv), None, {}
+    while argv[0] in ("-p", "-f", "-D"):
+        option, value, *argv = argv
         if option == "-D":
             parameters.update([value.split("=", 1)])
         elif option == "-p":
@@ -30,23 +30,23 @@ def sandbox_exec(*words):
     if os.path.exists(f"{STATE}/lax"):
         with open(f"{STATE}/lax") as file:
             if (lax := file.read().split()) == ["everything"]:
-                os.execvp(words[0], words)
+                os.execvp(argv[0], argv)
         rules.append((True, lax, [], None))
     while os.path.exists(path := f"{STATE}/profiles/{(number := 2 + int.from_bytes(os.urandom(3), 'big') % 800000)}"):
         pass
     with open(path, "xb") as file:
         marshal.dump(rules, file)
     resource.setrlimit(resource.RLIMIT_MSGQUEUE, (1, number))
-    return os.execvp(words[0], words)
+    return os.execvp(argv[0], argv)
 
 
-def log(verb, *words):
+def log(verb, *argv):
     import ast
     import json
     import re
     import time
 
-    options = dict(zip(words[::2], words[1::2]))
+    options = dict(zip(argv[::2], argv[1::2]))
     wanted = re.fullmatch(r'processIdentifier == 0 AND eventMessage CONTAINS "(.*)"', options["--predicate"])
     if (
         verb != "show"
@@ -54,7 +54,7 @@ def log(verb, *words):
         or not wanted
         or not time.strptime(options["--start"], "%Y-%m-%d %H:%M:%S")
     ):
-        return f"log: not understood: {words}"
+        return f"log: not understood: {argv}"
     with open(f"{STATE}/denials") as file:
         for operation, target, tag in map(ast.literal_eval, file):
             place = target if isinstance(target, str) else f"{target[0]}:*:{target[3]}"

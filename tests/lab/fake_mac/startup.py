@@ -1,4 +1,4 @@
-"""Runs as each Python on the host starts, even with -IS: it takes away what macOS lacks, and applies a profile.
+"""Runs whenever Python starts on the host, even with -IS. It takes away what macOS lacks, and applies a profile.
 
 So a profile confines Python's own calls and nothing else. The fake sandbox-exec leaves its number in a resource limit,
 which every descendant inherits.
@@ -24,8 +24,9 @@ LINUX_ONLY = (
 )
 LIBRARY_CALLS = {"proc_pidpath": "process-info-pidinfo", "shmget": "ipc-sysv-shm"}
 PATH_EVENTS = {
-    "os.listdir": "file-read-data", "os.scandir": "file-read-data", "os.remove": "file-write-unlink", "os.rmdir": "file-write-unlink",
-    "os.mkdir": "file-write-create", "lstat": "file-read-metadata", "writable": "file-write-data",
+    "os.listdir": "file-read-data", "os.scandir": "file-read-data", "os.remove": "file-write-unlink",
+    "os.rmdir": "file-write-unlink", "os.mkdir": "file-write-create", "lstat": "file-read-metadata",
+    "writable": "file-write-data",
 }  # fmt: skip
 
 

@@ -22,7 +22,7 @@ def stored(path, default):
 
 
 def publish(folder, answers):
-    """What only reads is a shell script that prints one of these files, since Python's start would take most of a test's time."""
+    """Store the output of a read-only command. A shell script prints it, since starting Python would slow the tests."""
     os.makedirs(folder, exist_ok=True)
     for name, text in answers.items():
         with open(f"{folder}/.new", "w") as file:

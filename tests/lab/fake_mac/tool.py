@@ -1,4 +1,7 @@
-"""Every fake program that changes something ends up here. A test makes calls fail by writing a pattern and a message in /run/fake-mac/fail."""
+"""The entry point of every fake program that changes something.
+
+A test makes calls fail by writing a pattern and a message to /run/fake-mac/fail.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +19,13 @@ MODULES = {
 }
 
 if __name__ == "__main__":
-    name, words = os.path.basename(sys.argv[0]), sys.argv[1:]
+    name, argv = os.path.basename(sys.argv[0]), sys.argv[1:]
     if os.path.exists("/run/fake-mac/fail"):
         import re
 
         with open("/run/fake-mac/fail") as file:
             pattern, message = file.read().splitlines()
-        if re.search(pattern, " ".join([name, *words])):
+        if re.search(pattern, " ".join([name, *argv])):
             sys.exit(message)
     sys.path.insert(0, "/opt")
-    sys.exit(getattr(importlib.import_module(f"fake_mac.{MODULES.get(name, 'acls')}"), name.replace("-", "_"))(*words))
+    sys.exit(getattr(importlib.import_module(f"fake_mac.{MODULES.get(name, 'acls')}"), name.replace("-", "_"))(*argv))

@@ -16,8 +16,8 @@ AUTHORITY, AUTHORITY_KEY = STORE.folder / "ca.crt", STORE.folder / "ca.key"
 
 def _issue(subject, certificate, key, *options):
     new_key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", key]
-    subprocess.run(["openssl", "req", "-x509", "-days", "30", "-subj", f"/CN={subject}", "-out", certificate, *new_key, *options],
-                   check=True, capture_output=True)  # fmt: skip
+    command = ["openssl", "req", "-x509", "-days", "30", "-subj", f"/CN={subject}", "-out", certificate]
+    subprocess.run([*command, *new_key, *options], check=True, capture_output=True)
 
 
 @functools.cache

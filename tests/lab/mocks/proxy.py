@@ -55,5 +55,5 @@ class Proxy(http.server.BaseHTTPRequestHandler):
             _copy(upstream, self.connection)
             outward.join()
 
-    def log_message(self, *_words):
+    def log_message(self, *_arguments):
         pass

@@ -29,14 +29,14 @@ def _next_call(calls, done, asked):
 
 def _anthropic(request, asked, script):
     calls = []
-    for kind, *words in script:
+    for kind, *arguments in script:
         if kind == "edit":
             calls += [
-                ("Read", {"file_path": words[0]}),
-                ("Edit", dict(zip(("file_path", "old_string", "new_string"), words))),
+                ("Read", {"file_path": arguments[0]}),
+                ("Edit", dict(zip(("file_path", "old_string", "new_string"), arguments))),
             ]
         else:
-            calls.append(("Bash", {"command": words[0]}))
+            calls.append(("Bash", {"command": arguments[0]}))
     blocks = [
         block for message in asked["messages"] if isinstance(message["content"], list) for block in message["content"]
     ]
@@ -70,10 +70,10 @@ def _anthropic(request, asked, script):
 
 
 def _responses(request, asked, script):
-    def call(kind, *words):
+    def call(kind, *arguments):
         if kind == "run":
-            return {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": words[0]})}
-        patch = "*** Begin Patch\n*** Update File: {}\n@@\n-{}\n+{}\n*** End Patch\n".format(*words)
+            return {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": arguments[0]})}
+        patch = "*** Begin Patch\n*** Update File: {}\n@@\n-{}\n+{}\n*** End Patch\n".format(*arguments)
         return {"type": "custom_tool_call", "name": "apply_patch", "input": patch}
 
     done = sum(item.get("type", "").endswith("_call_output") for item in asked["input"])
@@ -92,13 +92,13 @@ def _responses(request, asked, script):
 
 def _gemini(request, asked, script):
     calls = [
-        {"name": "run_shell_command", "args": {"command": words[0]}}
+        {"name": "run_shell_command", "args": {"command": arguments[0]}}
         if kind == "run"
         else {
             "name": "replace",
-            "args": {**dict(zip(("file_path", "old_string", "new_string"), words)), "instruction": "Edit."},
+            "args": {**dict(zip(("file_path", "old_string", "new_string"), arguments)), "instruction": "Edit."},
         }
-        for kind, *words in script
+        for kind, *arguments in script
     ]
     done = sum("functionResponse" in part for content in asked["contents"] for part in content["parts"])
     call = _next_call(calls, done, asked)
@@ -114,11 +114,12 @@ def _gemini(request, asked, script):
 def _chat(request, asked, script):
     """Aider has no tools: it finds edits and commands in the text. It does not stream its commit messages."""
 
-    def block(kind, *words):
+    def block(kind, *arguments):
         if kind == "run":
-            return f"```bash\n{words[0]}\n```"
+            return f"```bash\n{arguments[0]}\n```"
         return (
-            f"{os.path.basename(words[0])}\n```\n<<<<<<< SEARCH\n{words[1]}\n=======\n{words[2]}\n>>>>>>> REPLACE\n```"
+            f"{os.path.basename(arguments[0])}\n```\n<<<<<<< SEARCH\n{arguments[1]}\n=======\n{arguments[2]}\n"
+            ">>>>>>> REPLACE\n```"
         )
 
     head = {"id": "chat", "created": 1, "model": asked["model"]}

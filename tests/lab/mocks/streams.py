@@ -20,7 +20,7 @@ class Database(socketserver.StreamRequestHandler):
 
 
 class Echo(socketserver.BaseRequestHandler):
-    """Has the last word after the client has closed its half."""
+    """Sends a last message after the client has closed its half."""
 
     def handle(self):
         STORE.record("echo", **ends(self.request))

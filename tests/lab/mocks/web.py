@@ -121,7 +121,7 @@ class Site(http.server.BaseHTTPRequestHandler):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         self.wfile.write(b"0\r\n\r\n")
 
-    def log_message(self, *_words):
+    def log_message(self, *_arguments):
         pass
 
 
