@@ -5,13 +5,9 @@ from __future__ import annotations
 import gc
 import os
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
 
 def dispatch(command: str, words: list[str]) -> int | None:
-    """These are for our own units and the probe."""
+    """Run one of the commands that our own units and the probe call. Return None for any other."""
     if command in ("_acts", "_admit", "_network"):
         # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
         gc.disable()
@@ -65,15 +61,3 @@ def dispatch(command: str, words: list[str]) -> int | None:
         {"create": namespace.create, "destroy": namespace.destroy}[words[0]](words[1])
         os._exit(0)
     return None
-
-
-def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
-    from . import posix_client
-
-    return posix_client.run_in_foreground(verb, agent, words)
-
-
-def ask_helper(words: list[str]) -> dict[str, Any]:
-    from .posix_client import call_helper
-
-    return call_helper("query", "", words)[1]

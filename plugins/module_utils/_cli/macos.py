@@ -4,15 +4,11 @@ from __future__ import annotations
 
 import os
 
-from .linux import ask_helper, run_in_foreground
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import socket
 
     from .._model.macos.stub_config import MacGatewayConfig
-
-__all__ = ["ask_helper", "dispatch", "run_in_foreground"]
 
 
 def dispatch(command: str, words: list[str]) -> int | None:
@@ -48,10 +44,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
         return gateway.serve(words[0], int(words[1]))
     if command == "_boot":
         from .._platform.macos import boot
-        from . import commands, platforms
+        from . import commands, platforms, posix_client
 
         boot.restore_networks()
-        return commands.main(platforms.load_platform(), ["verify"], ask_helper)
+        return commands.main(platforms.load_platform(), ["verify"], posix_client.ask_helper)
     return None
 
 

@@ -14,11 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Protocol
 
-    class EntryPoints(Protocol):
-        """What linux.py, macos.py and windows.py each provide."""
-
-        def dispatch(self, command: str, words: list[str]) -> int | None:
-            """Run one of the platform's internal commands, which start with _. Return None for any other."""
+    class Client(Protocol):
+        """How a person's command reaches root's helper."""
 
         def run_in_foreground(self, verb: str, agent: str, words: list[str]) -> int:
             """Do `run` or `exec`, and return the command's exit status."""
@@ -43,28 +40,34 @@ def main() -> int:
 
 
 def _dispatch(command: str, words: list[str]) -> int:
-    entry_points = _entry_points()
     if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
-        os._exit(entry_points.run_in_foreground(command, *_agent_and_words(command, words)))
-    if (status := entry_points.dispatch(command, words)) is not None:
+        os._exit(_client().run_in_foreground(command, *_agent_and_words(command, words)))
+    if (status := _run_internal_command(command, words)) is not None:
         return status
     from . import commands, platforms
 
-    return commands.main(platforms.load_platform(), [command, *words], entry_points.ask_helper)
+    return commands.main(platforms.load_platform(), [command, *words], _client().ask_helper)
 
 
-def _entry_points() -> EntryPoints:
-    if SYSTEM == "Darwin":
-        from . import macos
-
-        return macos
+def _client() -> Client:
     if SYSTEM == "Windows":
         from . import windows
 
         return windows
-    from . import linux
+    from . import posix_client
 
-    return linux
+    return posix_client
+
+
+def _run_internal_command(command: str, words: list[str]) -> int | None:
+    """Run one of the platform's own commands, which start with _. Return None for any other."""
+    if SYSTEM == "Darwin":
+        from .macos import dispatch
+    elif SYSTEM == "Windows":
+        from .windows import dispatch
+    else:
+        from .linux import dispatch
+    return dispatch(command, words)
 
 
 def _agent_and_words(command: str, words: list[str]) -> tuple[str, list[str]]:

@@ -1,4 +1,4 @@
-"""`agent-sandbox run` and `exec`: a command in the foreground, as if it ran bare. It needs no privilege: the helper has those."""
+"""The client of `run` and `exec`, which makes a command behave as if it ran bare. It needs no privilege."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .._model.messages import Call, Verb
+    from .._model.messages import Call, ProgramHint, Reply, Verb
 
 
 def encode_call(call: Call) -> bytes:
@@ -28,8 +28,8 @@ def _as_utf8(text: str) -> str:
     return os.fsencode(text).decode(errors="surrogateescape")
 
 
-def call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket, dict[str, Any], list[int]]:
-    """Returns the connection and the helper's first answer."""
+def _call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket, Any, list[int]]:
+    """Return the connection, and the helper's first answer with its descriptors."""
     try:
         directory = os.getcwd()
     except OSError:
@@ -53,31 +53,37 @@ def call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket
             pass  # The helper may refuse without reading the call, and its reason is then waiting.
         answer, descriptors = wire.receive(channel)
     except (OSError, EOFError):
-        raise SandboxError(
-            "the helper does not answer. Deploy again, or have an administrator look at its log.", "helper-unreachable"
-        ) from None
-    return channel, _heed(answer), descriptors
+        message = "the helper does not answer. Deploy again, or have an administrator look at its log."
+        raise SandboxError(message, "helper-unreachable") from None
+    _report(answer)
+    return channel, answer, descriptors
 
 
-def _heed(answer: dict[str, Any]) -> dict[str, Any]:
-    for note in answer.get("notes", ()):
+def _report(reply: Reply) -> None:
+    """Print the reply's notes, and raise its refusal."""
+    for note in reply.get("notes", ()):
         print_error(note)
-    if "refused" in answer:
-        raise SandboxError(answer["refused"], answer["code"])
+    if "refused" in reply:
+        raise SandboxError(reply["refused"], reply["code"])
+
+
+def ask_helper(words: list[str]) -> dict[str, Any]:
+    answer: dict[str, Any] = _call_helper("query", "", words)[1]
     return answer
 
 
 def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
-    """Returns the command's exit status, or dies of the signal that killed it."""
+    """Return the command's exit status, or die of the signal that killed it."""
     _fill_closed_streams()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    channel, welcome, masters = call_helper("run" if verb == "run" else "exec", agent, words)
+    first: Reply
+    channel, first, masters = _call_helper("run" if verb == "run" else "exec", agent, words)
     streams = Streams(masters[0] if masters else None)
     try:
         if streams.terminal:
             streams.terminal.take_keyboard()
-        # Held back, so that none is taken for the word to start.
+        # Blocked for now, so that no forwarded signal's byte gets ahead of the byte that carries the streams.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, FORWARDED_SIGNALS)
         _forward_signals(channel, streams)
         wire.send_descriptors(channel, b"\0", streams.pipes)
@@ -88,19 +94,21 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         streams.finish()
     if status is None:
         print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
-    elif status == NOT_FOUND << 8 and "hint" in welcome:
-        _explain_missing(agent, welcome["hint"])
-    _heed(_hear(channel))
-    if fault := streams.lost_output():
-        raise SandboxError(f"the command's output could not be written: {fault}.")
+    elif status == NOT_FOUND << 8 and "hint" in first:
+        _explain_missing(agent, first["hint"])
+    _next_reply(channel)
+    if error := streams.lost_output():
+        raise SandboxError(f"the command's output could not be written: {error}.")
     return imitate(signal.SIGKILL if status is None else status)
 
 
-def _hear(channel: socket.socket) -> dict[str, Any]:
+def _next_reply(channel: socket.socket) -> Reply:
     try:
-        return wire.receive(channel)[0]
+        reply: Reply = wire.receive(channel)[0]
     except (OSError, EOFError):
         return {}
+    _report(reply)
+    return reply
 
 
 def _fill_closed_streams() -> None:
@@ -127,12 +135,12 @@ def _forward_signals(channel: socket.socket, streams: Streams) -> None:
 
 
 def _wait(channel: socket.socket, streams: Streams) -> int | None:
-    """The command's wait status. The agent could forge the report, but then it chooses its status anyway."""
+    """Return the command's wait status. The agent could forge the report, but it chooses its status anyway."""
     while True:
         if not streams.pump_until_readable(channel.fileno()):
-            # The terminal has closed, and the command has had its moment. With this process, the whole run ends.
+            # The terminal has closed, and the command has had time to end. The run ends with this process.
             os._exit(imitate(signal.SIGHUP))
-        status: int | None = _heed(_hear(channel)).get("status")
+        status = _next_reply(channel).get("status")
         if status is None or not os.WIFSTOPPED(status):
             return status
         streams.flush()
@@ -141,7 +149,7 @@ def _wait(channel: socket.socket, streams: Streams) -> int | None:
 
 
 def _suspend(whole_job: bool) -> None:
-    """Stops as the command did, so that the caller's shell gets its prompt back."""
+    """Stop as the command did, so that the caller's shell gets its prompt back."""
     handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
     os.kill(0 if whole_job else os.getpid(), signal.SIGTSTP)
     signal.signal(signal.SIGTSTP, handler)
@@ -149,10 +157,9 @@ def _suspend(whole_job: bool) -> None:
     signal.raise_signal(signal.SIGCONT)
 
 
-def _explain_missing(agent: str, hint: dict[str, Any]) -> None:
+def _explain_missing(agent: str, hint: ProgramHint) -> None:
     from .hints import lines_to_add
 
     if lines := lines_to_add(**hint):
-        print_error(
-            "\n    ".join([f"to use your own {hint['program']}, have this added to the policy of {agent}:", *lines])
-        )
+        heading = f"to use your own {hint['program']}, have this added to the policy of {agent}:"
+        print_error("\n    ".join([heading, *lines]))

@@ -67,7 +67,8 @@ class Daemon:
         self._callers += 1
         self._was_called = True
         with contextlib.suppress(OSError, EOFError):
-            message = wire.receive(caller)[0]
+            # A caller that only wants the hash sends nothing.
+            message = wire.receive(caller)[0] if caller.recv(1, socket.MSG_PEEK) else {}
             if "settings" in message:
                 gateway.apply(Settings(message["settings"]))
                 self._config_hash = message["stamp"]

@@ -99,7 +99,7 @@ def _require_ours(path: str, uid: int | None, params: Options) -> None:
         raise argument_error("path", path, "is a link or a file, not a folder. Move it away, or name the real folder")
     current_owner = found["owner"]
     # The account may have been removed before its folder.
-    is_orphan = uid is None and current_owner in HostManifest().retired_ids and not accounts.is_taken(current_owner)
+    is_orphan = uid is None and current_owner in HostManifest().retired_ids and not accounts.is_id_taken(current_owner)
     if current_owner not in (0, uid) and not is_orphan:
         problem = f"belongs to uid {current_owner}, not to {params['owner']}, and is never taken over or deleted"
         raise argument_error("path", path, f"{problem}. Choose another path")

@@ -10,7 +10,7 @@ from .._model import layout
 from .._model.paths import clean_path
 from .._platform.linux.privileged import accounts
 from .._platform.linux.resources.packages import Package
-from .._platform.posix.privileged.accounts import find_user, is_taken
+from .._platform.posix.privileged.accounts import find_user, is_id_taken
 from .._state.instances import reserved_ids
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock
 from .arguments import Notices, argument_error, matching, parsed
@@ -81,7 +81,7 @@ def _new_id(wanted: int | None, notices: Notices) -> int:
     if not 0 < wanted <= LARGEST_ID or wanted in SPECIAL_IDS:
         remedy = f"Give one from 1 to {LARGEST_ID}, other than 65534 and 65535"
         raise argument_error("uid", wanted, f"is not an ordinary id. {remedy}")
-    if is_taken(wanted) or any(Manifest(agent).account_id == wanted for agent in agent_names()):
+    if is_id_taken(wanted) or any(Manifest(agent).account_id == wanted for agent in agent_names()):
         raise argument_error("uid", wanted, "is taken by another account or group. Give a free id, or none")
     if wanted in HostManifest().retired_ids:
         notices.add("uid", wanted, "was a removed account's. Files that it left behind now belong to the new one")

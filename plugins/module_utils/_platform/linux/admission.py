@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import select
@@ -11,6 +12,7 @@ import socket
 from ..._broker.run import require_confined
 from ..._model import layout
 from ..._model.errors import SandboxError
+from ..._model.plan import linux_launch
 from ..._model.results import CheckResult
 from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
@@ -20,8 +22,7 @@ from ..._state.state_file import write_record
 from ..._system.exits import print_error
 from ..._system.posix import wire
 from ..posix.privileged.accounts import find_user
-from .network import gateway_control
-from .privileged import confinement_check
+from .privileged.confinement_check import check_disk, check_filter, check_isolation, check_profile
 from .privileged.mask_watcher import MaskWatcher
 from .privileged.mounting import OpenMounts
 from .privileged.sandbox import Sandbox
@@ -30,8 +31,7 @@ from .resources.units import own_drop_ins
 
 
 def admit() -> int:
-    sandbox = Sandbox(socket.socket(fileno=os.dup(0)))
-    if not sandbox.greet():
+    if not (sandbox := Sandbox.await_report(socket.socket(fileno=os.dup(0)))):
         return 0  # systemd has logged why.
     unit = re.fullmatch(r"(agent-sandbox.*?[-@]([\w-]+(?:\.[0-9]+)?)\.service)", sandbox.unit)
     if unit and unit[1] == layout.service_unit(unit[2]):
@@ -39,7 +39,7 @@ def admit() -> int:
     elif unit and unit[1] == layout.gateway_unit(unit[2]):
         _admit_gateway(sandbox, unit[2])
     else:
-        sandbox.refuse("refusing to start: this unit is no agent's service or gateway.")
+        sandbox.refuse("refusing to start: this unit is not an agent's service or gateway.")
     return 0
 
 
@@ -47,21 +47,14 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
     name = layout.agent_of(instance)
     try:
         account = find_user(layout.GATEWAY_ACCOUNT)
-        is_own = CheckResult(
-            "account.unprivileged",
-            bool(account and sandbox.process.ids() == {account.pw_uid}),
-            "it runs as the gateways' account",
-        )
-        require_confined(
-            [
-                is_own,
-                *confinement_check.check_isolation(sandbox.process),
-                confinement_check.check_filter(sandbox.is_filtered),
-            ]
-        )
-        # In this order: a deploy that finds no lock knows that these orders will come from its new plan.
-        stand_ins = gateway_control.open_stand_ins(instance)
-        wire.send(sandbox.channel, gateway_config_for(name, Manifest.of_deployed(name).current), [stand_ins])
+        is_own = bool(account and sandbox.process.ids() == {account.pw_uid})
+        as_own = CheckResult("account.unprivileged", is_own, "it runs as the gateways' account")
+        require_confined([as_own, *check_isolation(sandbox.process), check_filter(sandbox.is_filtered)])
+        # The lock goes to the gateway with the descriptor. It is taken before the plan is read, so a deploy that finds
+        # no lock knows that the next gateway will get its new plan.
+        fake_ips = os.open(layout.stand_ins_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(fake_ips, fcntl.LOCK_EX)
+        wire.send(sandbox.channel, gateway_config_for(name, Manifest.of_deployed(name).current), [fake_ips])
     except (SandboxError, OSError) as error:
         sandbox.refuse(f"refusing to start the gateway of {name}: {error}")
 
@@ -73,43 +66,36 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
         if not plan["service"]:
             raise SandboxError("its policy has no service.")
         if drop_ins := own_drop_ins(layout.service_unit(name)):
-            raise SandboxError(
-                f"{drop_ins[0]} changes its unit in ways that were never proved. Remove it, or deploy again."
-            )
-        launch, started_with = plan["launch"], stamp(plan)
+            remedy = "Remove it, or deploy again."
+            raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. {remedy}")
+        launch, started_with = linux_launch(plan), stamp(plan)
         tier = hooks_for(launch)
-        require_confined(sandbox.check_for_admission(launch))
-        require_confined([*confinement_check.check_profile(launch), *confinement_check.check_disk(launch)])
-        with OpenMounts(launch["view"], launch["id"]) as view:
-            view.attach(sandbox.pid, tier)
+        require_confined([*sandbox.check_for_admission(launch), *check_profile(launch), *check_disk(launch)])
+        with OpenMounts(launch["view"], launch["id"]) as mounts:
+            mounts.attach(sandbox.pid, tier)
         variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}
         write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
-        covers, exit_handle = MaskWatcher(sandbox.pid, launch["view"], launch["id"]), os.pidfd_open(sandbox.pid)
-        sandbox.release(
-            launch["command"],
-            variables,
-            launch["directory"],
-            machine=tier.machine(launch),
-            ends_with_us=bool(covers.guarded),
-        )
+        masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"])
+        machine, has_masks = tier.machine(launch), bool(masks.guarded)
+        sandbox.release(launch["command"], variables, launch["directory"], machine=machine, ends_with_us=has_masks)
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")
         return
-    if covers.guarded:
-        _keep_covered(name, sandbox, covers, exit_handle)
+    if has_masks:
+        _watch_masks(name, sandbox, masks)
 
 
-def _keep_covered(name: str, sandbox: Sandbox, covers: MaskWatcher, exit_handle: int) -> None:
+def _watch_masks(name: str, sandbox: Sandbox, masks: MaskWatcher) -> None:
     """Stay for as long as the service does. However this process ends, the service is killed with it."""
     # At shutdown the service needs its time to stop.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         while True:
-            has_exited, _writable, changed = select.select([exit_handle], [], [covers], covers.timeout)
+            has_exited, _writable, changed = select.select([sandbox.pidfd], [], [masks], masks.timeout)
             if has_exited:
                 return
-            covers.check(mounts_changed=bool(changed))
+            masks.check(mounts_changed=bool(changed))
     except (SandboxError, OSError) as error:
         if sandbox.is_alive():
             print_error(f"ending the service of {name}: {error}")

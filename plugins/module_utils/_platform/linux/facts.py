@@ -8,13 +8,13 @@ import pwd
 import re
 import socket
 import stat
-from typing import Any
 
 from ..._engine.program import installed_digest
 from ..._model import layout
 from ..._model.errors import SandboxError
+from ..._model.facts import AccountFacts, AgentFacts, LinuxFacts, PathFacts, PathOwner
 from ..._model.linux.vm_layout import KVM
-from ..._model.plan import Plan
+from ..._model.plan import Plan, linux_launch
 from ..._state.instances import reserved_ids
 from ..._state.manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..._system.commands import output
@@ -25,20 +25,18 @@ from ..._system.trusted_paths import open_trusted
 from . import gpu, limits
 from .privileged import accounts, apparmor, idmap
 
-Facts = dict[str, Any]
-
 CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 
 
-def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
+def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
     manifests = {name: Manifest(name) for name in agent_names()}
     free_ids = accounts.free_ids(reserved_ids(list(manifests.values())))
     recorded_gateway = HostManifest().gateway_id
-    gateway = {
+    gateway: AccountFacts = {
         "id": recorded_gateway or next(free_ids),
         "collision": accounts.collision(layout.GATEWAY_ACCOUNT, recorded_gateway),
     }
-    agents = {}
+    agents: dict[str, AgentFacts] = {}
     for name, paths in paths_by_agent.items():
         recorded = manifests[name].account_id if name in manifests else None
         number = recorded or next(free_ids)
@@ -69,13 +67,10 @@ def gather(paths_by_agent: dict[str, list[str]]) -> Facts:
     }
 
 
-def _keep_idmaps(described: dict[str, Facts], plan: Plan) -> None:
+def _keep_idmaps(described: dict[str, PathFacts], plan: Plan) -> None:
     """Through an idmap the agent can open a folder up with chmod, which must not change whose files it makes there."""
-    mapped = {
-        entry["path"]: entry
-        for entry in plan["launch"]["view"]
-        if entry["kind"] == "grant" and entry["write"] and entry["owner"]
-    }
+    grants = [entry for entry in linux_launch(plan)["view"] if entry["kind"] == "grant"]
+    mapped = {entry["path"] for entry in grants if entry["write"] and entry["owner"]}
     for found in described.values():
         if found["path"] in mapped and found.get("idmap"):
             found["write"] = False
@@ -96,7 +91,7 @@ def _systemd_version() -> int | None:
     return int(re.findall(r"\d+", output("systemctl", "--version"))[0])
 
 
-def _describe(path: str, number: int) -> Facts:
+def _describe(path: str, number: int) -> PathFacts:
     try:
         opened = open_trusted(path)
     except (FileNotFoundError, NotADirectoryError):
@@ -106,11 +101,11 @@ def _describe(path: str, number: int) -> Facts:
         return {"type": "refused", "path": path, "cause": str(error)}
     try:
         found = os.fstat(opened.fd)
-        kind = {stat.S_IFDIR: "folder", stat.S_IFREG: "file"}.get(stat.S_IFMT(found.st_mode), "special")
-        enter = os.X_OK if kind == "folder" else 0
+        is_folder = stat.S_ISDIR(found.st_mode)
+        enter = os.X_OK if is_folder else 0
         owner = _owner(found)
         return {
-            "type": kind,
+            "type": "folder" if is_folder else "file" if stat.S_ISREG(found.st_mode) else "special",
             "path": opened.path,
             "links": opened.links,
             "owner": owner,
@@ -122,22 +117,17 @@ def _describe(path: str, number: int) -> Facts:
         os.close(opened.fd)
 
 
-def _owner(found: os.stat_result) -> Facts:
+def _owner(found: os.stat_result) -> PathOwner:
     try:
         user = pwd.getpwuid(found.st_uid)
     except KeyError:
         return {"uid": found.st_uid, "gid": found.st_gid, "name": str(found.st_uid), "home": None}
-    can_log_in = not user.pw_shell.endswith(("/nologin", "/false"))
-    return {
-        "uid": user.pw_uid,
-        "gid": user.pw_gid,
-        "name": user.pw_name,
-        "home": os.path.realpath(user.pw_dir) if can_log_in else None,
-    }
+    home = None if user.pw_shell.endswith(("/nologin", "/false")) else os.path.realpath(user.pw_dir)
+    return {"uid": user.pw_uid, "gid": user.pw_gid, "name": user.pw_name, "home": home}
 
 
 def may_access(fd: int, wanted: int, uid: int, gids: list[int]) -> bool:
-    """Asks the kernel, so that ACLs count. Folders above do not: a bind mount passes over them."""
+    """Ask the kernel, so that ACLs count. The folders above do not count, since a bind mount bypasses them."""
 
     def ask() -> None:
         os.setgroups(gids)

@@ -33,6 +33,11 @@ def check_live_confinement(activity: Activity, manifest: Manifest) -> list[Check
     return results if _is_admitted(activity.pid) else []
 
 
+def revoke_leftover_access(manifest: Manifest) -> list[CheckResult]:
+    """Do nothing: Linux grants access by mounts, which end with their sandbox."""
+    return []
+
+
 def _launch_of(activity: Activity, manifest: Manifest) -> LinuxLaunch | None:
     if activity.instance:
         return activity.record().get("launch")

@@ -1,4 +1,4 @@
-"""Ends everything of an agent on Linux: in good order, or at once for an emergency stop."""
+"""Ends an agent's processes and units on Linux: in order, or at once for an emergency stop."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def stop_everything(name: str) -> None:
 
 
 def _stop_units(names: list[str]) -> None:
-    """With as few calls of systemctl for many agents as for one."""
+    """Stop the units of any number of agents, with as few calls of systemctl as for one."""
     systemd.stop([*map(layout.service_unit, names), *systemd.loaded_units(*map(layout.transient_unit, names))])
     instances = [instance for name in names for instance in (name, layout.instance_name(name, "*"))]
     kinds = ("socket", "service")
@@ -44,30 +44,26 @@ def _stop_units(names: list[str]) -> None:
 
 
 def has_processes(name: str) -> bool:
-    return _is_populated(name) or bool(_of_accounts([name]))
+    return _is_populated(name) or bool(_processes_of([name]))
 
 
 def _uids_of(name: str) -> list[int]:
-    """Of the service's account and each person's, where the account is still the one that we made."""
+    """Return the uids of the agent's accounts, as far as they are still the accounts that we made."""
     recorded, uids = {}, []
     with contextlib.suppress(SandboxError, OSError):
         recorded[layout.account_name(name)] = Manifest(name).account_id
     with contextlib.suppress(SandboxError, OSError):
-        recorded.update(
-            {
-                layout.instance_account(instance.number): instance.number
-                for instance in instances_of(name)
-                if instance.number
-            }
-        )
+        for instance in instances_of(name):
+            if instance.number:
+                recorded[layout.instance_account(instance.number)] = instance.number
     for account, number in recorded.items():
         if (user := find_user(account)) and user.pw_uid == number:
             uids.append(user.pw_uid)
     return uids
 
 
-def _of_accounts(names: list[str]) -> dict[int, str]:
-    """Processes by pid, with their agent. Root can start one as its account outside any sandbox, through cron or sudo."""
+def _processes_of(names: list[str]) -> dict[int, str]:
+    """Return the agent for each pid that has its account. Root can start one outside any sandbox, as with cron."""
     owners, found = {str(uid): name for name in names for uid in _uids_of(name)}, {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, KeyError):
@@ -79,7 +75,7 @@ def _of_accounts(names: list[str]) -> dict[int, str]:
 
 
 def _is_populated(name: str) -> bool:
-    """No process of a sandbox can leave its slice."""
+    """Return True if any sandbox of the agent has a process, since none can leave the agent's slice."""
     try:
         return "populated 1" in read_text(f"{CGROUP_ROOT}{layout.slice_cgroup(name)}/cgroup.events")
     except OSError:
@@ -96,12 +92,13 @@ def _frozen_units(name: str) -> list[str]:
 
 
 def end_at_once(names: list[str]) -> dict[str, str]:
-    """With KILL, which can be neither caught nor put off. Returns the cause for each agent of which something may be left."""
+    """Kill the agents' processes. Return the cause for each agent of which something may be left."""
     # Without a pattern, systemctl would list every unit of the host.
     if not names:
         return {}
     if busy := [layout.slice_unit(name) for name in names if _is_populated(name)]:
-        # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive. STOP keeps it still meanwhile.
+        # systemd 257 neither stops nor starts a frozen unit, and thaws only one that is alive.
+        # STOP keeps its processes from running between the thaw and the KILL.
         if frozen := [unit for name in names for unit in _frozen_units(name)]:
             run("systemctl", "kill", "--signal=STOP", "--", *busy, check=False)
             run("systemctl", "thaw", "--", *frozen, check=False)
@@ -112,14 +109,25 @@ def end_at_once(names: list[str]) -> dict[str, str]:
         return dict.fromkeys(names, f"Its units could not be stopped: {error}")
     deadline = time.monotonic() + DYING_SECONDS
     while True:
-        strays = _of_accounts(names)
-        if not (alive := {*strays.values(), *filter(_is_populated, names)}) or time.monotonic() > deadline:
+        survivors = _processes_of(names)
+        if not (alive := {*survivors.values(), *filter(_is_populated, names)}) or time.monotonic() > deadline:
             break
-        for pid in strays:
+        for pid in survivors:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(0.01)
-    return {
-        name: f"A process outlives KILL, most likely in a hung file system. See: systemctl status {layout.slice_unit(name)}"
-        for name in alive
-    }
+    problem = "A process outlives KILL, most likely in a hung file system."
+    return {name: f"{problem} See: systemctl status {layout.slice_unit(name)}" for name in alive}
+
+
+def end_runs(units: list[str]) -> None:
+    systemd.stop(units)
+
+
+def renew_helpers() -> None:
+    """Stop the gateways and publishers, which come back with the new program at their next use."""
+    systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
+
+
+def release(name: str | None) -> None:
+    systemd.stop([layout.slice_unit(name) if name else layout.PARENT_SLICE])

@@ -30,7 +30,7 @@ def gateway_session(instance: str, message: Mapping[str, object]) -> Iterator[st
         config_hash = b""
         with contextlib.suppress(OSError):
             channel.connect(names.gateway_socket(instance))
-            wire.send(channel, message)
+            wire.call_gateway(channel, message)
             config_hash = channel.recv(256)
         if not config_hash:
             errors = [text for _time, text in read_log(gateway_log(instance)) if not text.startswith("{")]

@@ -7,7 +7,7 @@ from ..._model.macos import layout as names
 from ..._state.log_files import gateway_lines, service_lines, show_logs
 from ..._system.files import remove_if_empty, unlink
 from ..._system.posix.locks import is_root
-from ..posix.privileged.accounts import is_taken as is_id_taken
+from ..posix.privileged.accounts import is_id_taken
 from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
 from .facts import gather as gather_facts

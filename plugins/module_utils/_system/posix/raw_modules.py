@@ -33,7 +33,7 @@ def _refuse(value: object) -> None:
 def to_json(value: object, ascii_only: bool = True) -> bytes:
     """Lone surrogates stand for bytes that are not UTF-8. They become escapes or, without `ascii_only`, those bytes."""
     quote = _json.encode_basestring_ascii if ascii_only else _json.encode_basestring
-    # The arguments are json.JSONEncoder's: markers, default, encoder, indent, separators, sort_keys, skipkeys, allow_nan.
+    # As json.JSONEncoder passes them: markers, default, quote, indent, separators, sort_keys, skipkeys, allow_nan.
     encoder = _json.make_encoder(None, _refuse, quote, None, ":", ",", False, False, False)
     return "".join(encoder(value, 0)).encode(errors="surrogateescape")
 

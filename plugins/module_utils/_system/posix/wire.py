@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
-# Three streams and a lifeline.
+# Three streams, and the socket whose closing kills a stub.
 MOST_DESCRIPTORS = 4
 
 # The caller's variables that a call carries.
@@ -51,12 +51,10 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
 
     Raise EOFError if the other side has gone, and ConnectionError if what it sent is not JSON.
     """
-    length, attached, _flags, _address = channel.recvmsg(
-        LENGTH_BYTES, socket.CMSG_LEN(MOST_DESCRIPTORS * DESCRIPTOR_BYTES)
-    )
-    descriptors = [
-        fd for _level, kind, numbers in attached if kind == socket.SCM_RIGHTS for fd in memoryview(numbers).cast("i")
-    ]
+    room = socket.CMSG_LEN(MOST_DESCRIPTORS * DESCRIPTOR_BYTES)
+    length, attached, _flags, _address = channel.recvmsg(LENGTH_BYTES, room)
+    numbers = b"".join(data for _level, kind, data in attached if kind == socket.SCM_RIGHTS)
+    descriptors = list(memoryview(numbers).cast("i"))
     try:
         return from_json(_read(channel, int.from_bytes(length, "big"))), descriptors
     except ValueError:
@@ -66,8 +64,17 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
         raise ConnectionError("the other process belongs to another version of agent-sandbox") from None
 
 
+def call_gateway(channel: socket.socket, message: Mapping[str, object] | None) -> None:
+    """Send a gateway a message, or with None, only ask for the hash of its config."""
+    if message:
+        send(channel, message)
+    else:
+        # Any JSON would crash a gateway of 0.2.0, which a deploy in check mode must leave running.
+        channel.shutdown(socket.SHUT_WR)
+
+
 def next_status(channel: socket.socket) -> int | None:
-    """The wait status that a stub reports for its command, or None if the stub has gone."""
+    """Return the wait status that a stub reports for its command, or None if the stub has gone."""
     try:
         return int(channel.recv(64).split()[-1]) & 0xFFFF
     except (OSError, IndexError, ValueError):
@@ -85,13 +92,13 @@ def frame(data: bytes) -> bytes:
 
 
 def read_frame(channel: socket.socket, longest: int, seconds: float) -> bytes:
-    """Reads one frame from an untrusted peer, within `seconds` in all. Raises TooLong, TimeoutError or EOFError."""
+    """Read one frame from an untrusted peer, within `seconds` in all. Raise TooLong, TimeoutError or EOFError."""
     deadline = time.monotonic() + seconds
     try:
         if (length := int.from_bytes(_read(channel, LENGTH_BYTES, deadline), "big")) > longest:
             raise TooLong(length)
         return _read(channel, length, deadline)
-    except socket.timeout:  # Before Python 3.10, that is no TimeoutError.
+    except socket.timeout:  # Before Python 3.10, that is not a TimeoutError.
         raise TimeoutError from None
     finally:
         channel.settimeout(None)

@@ -1,7 +1,7 @@
 """The network namespace that an instance's service and runs share.
 
-It has a loopback interface and nothing else. Every address is local there, and nftables steers each connection to
-the gateway's socket. Without those rules, connections simply have nowhere to go.
+It has a loopback interface and nothing else. Every address is local there, and nftables redirects each connection
+to the gateway's socket. Without those rules, connections simply have nowhere to go.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ def create(instance: str) -> None:
     run("ip", "-6", "-batch", "-", data=ROUTES_V6.encode(), check=False)  # The host may have IPv6 off.
     place = os.open(layout.network_namespace(instance), os.O_CREAT | os.O_EXCL, 0o600)
     kernel.attach(kernel.clone_mount(os.open("/proc/self/ns/net", os.O_PATH)), place)
-    steer(instance, Manifest(layout.agent_of(instance)).current)
+    load_rules(instance, Manifest(layout.agent_of(instance)).current)
 
 
 def destroy(instance: str) -> None:
@@ -67,34 +67,31 @@ def destroy(instance: str) -> None:
 
 
 def instances(agent: str) -> list[str]:
-    """The service's, and those of people who have run the agent since the host started."""
-    people = (
-        os.path.basename(path) for path in glob.glob(layout.network_namespace(layout.instance_name(agent, "*[0-9]")))
-    )
-    return [agent, *sorted(people)]
+    """Return the service's instance, and those of the people who have run the agent since the host started."""
+    paths = glob.glob(layout.network_namespace(layout.instance_name(agent, "*[0-9]")))
+    return [agent, *sorted(map(os.path.basename, paths))]
 
 
-def exists(instance: str) -> bool:
-    return os.path.ismount(layout.network_namespace(instance))
-
-
-def steer(instance: str, plan: Plan | None) -> None:
-    """One transaction, which open connections survive."""
+def load_rules(instance: str, plan: Plan | None) -> None:
+    """Replace the rules in one transaction, which open connections survive."""
     rules = _rules(plan)
     _nft(instance, "--file", "-", data=rules.encode())
     write_record(_record_path(instance), {"rules": rules, "loaded": _loaded_digest(instance)})
 
 
-def is_steered(instance: str, plan: Plan | None) -> bool:
+def has_wrong_rules(instance: str, plan: Plan | None) -> bool:
+    """Return True if the namespace exists, and its rules are not the plan's or were changed after they were loaded."""
+    if not os.path.ismount(layout.network_namespace(instance)):
+        return False
     record = read_record(_record_path(instance))
-    return record.get("rules") == _rules(plan) and record.get("loaded") == _loaded_digest(instance)
+    return record.get("rules") != _rules(plan) or record.get("loaded") != _loaded_digest(instance)
 
 
 def _rules(plan: Plan | None) -> str:
-    ports = [*plan["network"]["host_ports"], *plan["network"]["credentials"]] if plan else []
-    return RULES.format(
-        ports=", ".join(str(int(port)) for port in (CANARY_CREDENTIAL_PORT, *ports)), gateway=PROXY_PORT
-    )
+    ports = [CANARY_CREDENTIAL_PORT]
+    if plan:
+        ports += [*plan["network"]["host_ports"], *map(int, plan["network"]["credentials"])]
+    return RULES.format(ports=", ".join(f"{port:d}" for port in ports), gateway=PROXY_PORT)
 
 
 def _record_path(instance: str) -> str:

@@ -11,7 +11,7 @@ from ...._model.errors import SandboxError
 from ...._system.commands import find_program, run
 from ...._system.files import read_text
 from ...posix.privileged import sudoers
-from ...posix.privileged.accounts import MARK, find_group, find_user, is_taken
+from ...posix.privileged.accounts import MARK, find_group, find_user, is_id_taken
 
 # Above the people's range and below the first subordinate id, for when the system range is used up.
 OVERFLOW_IDS = range(65536, 100000)
@@ -32,7 +32,7 @@ def free_ids(reserved: set[int]) -> Iterator[int]:
             if len(words) == 2 and words[0] in bounds and words[1].isdigit():
                 bounds[words[0]] = int(words[1])
     for numbers in (range(bounds["SYS_UID_MAX"], bounds["SYS_UID_MIN"] - 1, -1), OVERFLOW_IDS):
-        yield from (number for number in numbers if number not in reserved and not is_taken(number))
+        yield from (number for number in numbers if number not in reserved and not is_id_taken(number))
 
 
 def collision(name: str, number: int | None) -> str | None:

@@ -29,7 +29,7 @@ def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work) -> int:
 
 
 def _move_to_limited_scope() -> None:
-    """Moves this process out of the helper's service, which also holds the processes that attend live runs.
+    """Move this process out of the helper's service, which also holds the processes that attend live runs.
 
     systemd-run makes a scope only around a command of its own, so that command moves this process in.
     Delegate= allows that, and has systemd leave the rest of the scope alone when one process is killed for memory.

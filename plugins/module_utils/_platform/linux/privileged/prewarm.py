@@ -1,6 +1,7 @@
-"""A fence that is built ahead of a person's next run, since building it is most of the time to start.
+"""Builds a sandbox ahead of a person's next run, since building it is most of the start time.
 
-A spare is an empty root with the stub waiting in it. It has seen nothing of the person's, and is checked when it is taken.
+A prewarmed sandbox is an empty root with the stub waiting in it. It holds nothing of the person's, and is checked when
+a run takes it.
 """
 
 from __future__ import annotations
@@ -10,8 +11,9 @@ import fcntl
 import os
 import select
 import socket
+from typing import TypedDict
 
-from ...._broker.run import require_confined
+from ...._broker.run import require_confined, require_in_force
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
@@ -28,16 +30,20 @@ from .tier_hooks import TierHooks
 KEEP_SECONDS = 600
 
 
+class _Offer(TypedDict):
+    """What the process that waits with a sandbox sends to the run that takes it, along with the stub's channel."""
+
+    generation: str
+    profile: str | None
+    is_filtered: bool
+
+
 def _address(launch: LinuxLaunch) -> str:
     return os.path.join(runtime_folder("spares"), launch["instance"])
 
 
-def _fence(plan: Plan, launch: LinuxLaunch) -> list[object]:
-    return [plan["generation"], launch["profile"]]
-
-
 def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
-    """Builds one and waits with it, unless this instance has one already."""
+    """Build a sandbox and wait for a run to take it, unless this instance has one already."""
     address = _address(launch)
     with (
         open(f"{address}.lock", "wb") as lock,
@@ -45,25 +51,22 @@ def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
         contextlib.suppress(SandboxError, OSError),
     ):
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if Manifest(plan["name"]).startable_plan() != plan:
-            return
+        require_in_force(plan)
         unlink(address)
         listener.bind(address)
         listener.listen()
         sandbox = Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]), tier)
-        # In case a deploy or a stop looked for units a moment too early.
-        is_current = Manifest(plan["name"]).current == plan and not Manifest(plan["name"]).is_halted
-        if is_current and select.select([listener, sandbox.channel], [], [], KEEP_SECONDS)[0] == [listener]:
-            with listener.accept()[0] as taker:
-                listener.close()
-                lock.close()
-                wire.send(
-                    taker,
-                    {"fence": _fence(plan, launch), "is_filtered": sandbox.is_filtered},
-                    [sandbox.channel.fileno()],
-                )
-        else:
-            sandbox.finish()
+        # A deploy or a stop may have looked for units just before this one existed.
+        manifest = Manifest(plan["name"])
+        is_current = manifest.current == plan and not manifest.is_halted
+        if not is_current or select.select([listener, sandbox.channel], [], [], KEEP_SECONDS)[0] != [listener]:
+            sandbox.refuse(None)
+            return
+        with listener.accept()[0] as taker:
+            listener.close()
+            lock.close()
+            offer = _Offer(generation=plan["generation"], profile=launch["profile"], is_filtered=sandbox.is_filtered)
+            wire.send(taker, offer, [sandbox.channel.fileno()])
 
 
 def _is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
@@ -75,20 +78,21 @@ def _is_up_to_date(process: Process, launch: LinuxLaunch) -> bool:
 
 
 def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
-    """None unless there is one that is as good as new."""
+    """Return the instance's prewarmed sandbox, if it has one that passes every check that a new one would."""
+    offer: _Offer
     try:
         with socket.socket(socket.AF_UNIX) as keeper:
             keeper.settimeout(START_SECONDS)
             keeper.connect(_address(launch))
             offer, (fd,) = wire.receive(keeper)
+        os.set_inheritable(fd, False)
+        sandbox = Sandbox(socket.socket(fileno=fd), offer["is_filtered"])
     except (OSError, EOFError):
         return None
-    os.set_inheritable(fd, False)
-    sandbox = Sandbox(socket.socket(fileno=fd))
     with contextlib.suppress(SandboxError, OSError):
-        sandbox.take_hold(offer["is_filtered"])
-        if offer["fence"] == _fence(plan, launch) and _is_up_to_date(sandbox.process, launch):
+        is_same = offer["generation"] == plan["generation"] and offer["profile"] == launch["profile"]
+        if is_same and _is_up_to_date(sandbox.process, launch):
             require_confined(sandbox.check_for_admission(launch))
             return sandbox
-    sandbox.finish()
+    sandbox.refuse(None)
     return None

@@ -1,4 +1,4 @@
-"""Finds out what of an agent is running on Linux: its service, its runs and its gateways."""
+"""Finds out what of an agent is running on Linux: its service and its runs."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from ...._model import layout
 from ...._state.state_file import read_record
-from ...._system.posix.locks import is_locked
 from . import systemd
 from .confinement_check import stub_of
 
@@ -72,8 +71,3 @@ class ProcessSnapshot:
 def _state(shown: dict[str, str]) -> str:
     fallback = {"activating": "starting", "failed": "failed"}.get(shown["ActiveState"], "stopped")
     return SERVICE_STATES.get(shown["SubState"], fallback)
-
-
-def gateway_is_running(instance: str) -> bool:
-    """A gateway holds the lock on its file of fake IPs from the moment that it is given its config."""
-    return is_locked(layout.stand_ins_file(instance))

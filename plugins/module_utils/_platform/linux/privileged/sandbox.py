@@ -20,8 +20,9 @@ from ...._model.launch import LinuxLaunch, Machine
 from ...._model.layout import CGROUP_ROOT
 from ...._model.plan import Plan
 from ...._model.results import CheckResult
+from ...._model.stub_messages import LinuxCommand, NotAdmitted
 from ...._state.manifest import runtime_folder
-from ...._system.commands import run
+from ...._system.commands import complaint, run
 from ...._system.linux.processes import Process
 from ...._system.linux.sockets import peer_of
 from ...._system.posix import wire
@@ -33,60 +34,51 @@ START_SECONDS, END_SECONDS = 120, 30
 
 
 class Sandbox:
-    def __init__(self, channel: socket.socket) -> None:
-        self.channel = channel
-        self.pid = peer_of(channel)[0]
-        self._handle = -1
-        self._lifeline: socket.socket | None = None
+    def __init__(self, channel: socket.socket, is_filtered: bool) -> None:
+        """`channel` leads to a stub that has reported, and whose confinement is therefore complete."""
+        self.channel, self.is_filtered = channel, is_filtered
+        self.pid = confinement_check.stub_of(peer_of(channel)[0])
+        self.pidfd = os.pidfd_open(self.pid)
+        self.process = Process(self.pid)
+        self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
+        self.unit = os.path.basename(self._cgroup)
+        self._kill_switch: socket.socket | None = None
+
+    @classmethod
+    def await_report(cls, channel: socket.socket) -> Sandbox | None:
+        """Return None if the unit that has connected ends before its stub reports."""
+        channel.settimeout(START_SECONDS)
+        words = channel.recv(64).split()
+        channel.settimeout(None)
+        return cls(channel, is_filtered=words[1:] == [b"filtered"]) if words[:1] == [b"ready"] else None
 
     @classmethod
     def start(cls, plan: Plan, launch: LinuxLaunch, purpose: str, slice_unit: str, tier: TierHooks) -> Sandbox:
-        """Starts a transient unit with the settings that the service's unit file has."""
+        """Start a transient unit with the settings that the service's unit file has."""
         instance, serial = confinement_check.instance_of(launch), os.urandom(4).hex()
-        unit = layout.transient_unit(
-            plan["name"], purpose, plan["generation"], f"{launch['id']}-{serial}" if "instance" in launch else serial
-        )
+        suffix = f"{launch['id']}-{serial}" if "instance" in launch else serial
+        unit = layout.transient_unit(plan["name"], purpose, plan["generation"], suffix)
         address = os.path.join(runtime_folder("waiting"), serial)
         settings = [*launch["needs"], *launch["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
+        options = ["--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})"]
+        options += [f"--property={key}={value}" for key, value in settings]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)
             try:
                 listener.listen()
                 listener.settimeout(START_SECONDS)
-                done = run(
-                    "systemd-run", "--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})",
-                    *(f"--property={key}={value}" for key, value in settings), "--", *tier.start_command(launch), check=False,
-                )  # fmt: skip
-                sandbox = None if done.returncode else cls(listener.accept()[0])
+                done = run("systemd-run", *options, "--", *tier.start_command(launch), check=False)
+                channel = None if done.returncode else listener.accept()[0]
             finally:
                 os.unlink(address)
-        if not sandbox or not sandbox.greet():
-            cause = (
-                failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
-                or done.stderr.decode(errors="replace").strip()
-            )
-            raise SandboxError(f"{launch.get('engine', 'systemd')} could not build the sandbox: {cause}")
-        return sandbox
-
-    def greet(self) -> bool:
-        """Whether the stub came up. From here on its fence is complete."""
-        self.channel.settimeout(START_SECONDS)
-        words = self.channel.recv(64).split()
-        self.channel.settimeout(None)
-        if words[:1] != [b"ready"]:
-            return False
-        self.take_hold(is_filtered=words[1:] == [b"filtered"])
-        return True
-
-    def take_hold(self, is_filtered: bool) -> None:
-        self.is_filtered = is_filtered
-        self.pid = confinement_check.stub_of(self.pid)
-        self._handle = os.pidfd_open(self.pid)
-        self.process = Process(self.pid)
-        self._cgroup = self.process.read("cgroup").rpartition("0::")[2].strip()
-        self.unit = os.path.basename(self._cgroup)
+        if channel and (sandbox := cls.await_report(channel)):
+            return sandbox
+        cause = failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
+        builder = launch.get("engine", "systemd")
+        raise SandboxError(f"{builder} could not build the sandbox: {cause or complaint(done)}")
 
     def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
+        """Check the stub itself. That is all for a probe, which runs outside the agent's slice."""
         return [
             *confinement_check.check_process(self.process, launch),
             confinement_check.check_no_other_mounts(self.process),
@@ -103,7 +95,7 @@ class Sandbox:
 
     def release(
         self,
-        argv: Sequence[str | bytes],
+        argv: list[str],
         variables: dict[str, str],
         directory: str,
         streams: Sequence[int] = (),
@@ -111,63 +103,54 @@ class Sandbox:
         machine: Machine | None = None,
         ends_with_us: bool = True,
     ) -> None:
-        """Starts the command, in a virtual `machine` if one is described. Strings are UTF-8 in any locale, and may stand for other bytes."""
+        """Let the stub start the command. With `ends_with_us`, the sandbox is killed when this process ends."""
+        command = LinuxCommand(
+            argv=argv,
+            environment=variables,
+            directory=directory,
+            umask=umask,
+            machine=machine,
+            filter=seccomp_filters.unnamed_file_program(),
+        )
+        if not ends_with_us:
+            wire.send(self.channel, command)
+            return
+        # When our end closes, the kernel sends KILL to the other end's owner. That ends even a frozen stub.
+        self._kill_switch, theirs = socket.socketpair()
+        with theirs:
+            fcntl.fcntl(theirs, fcntl.F_SETOWN, self.pid)
+            fcntl.fcntl(theirs, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(theirs, fcntl.F_SETFL, os.O_ASYNC)
+            wire.send(self.channel, command, [*streams, theirs.fileno()])
 
-        orders = {
-            "argv": [word if isinstance(word, str) else word.decode(errors="surrogateescape") for word in argv],
-            "environment": variables,
-            "directory": directory,
-            "umask": umask,
-            "machine": machine,
-            "filter": seccomp_filters.unnamed_file_program(),
-        }
-        if ends_with_us:
-            with self._tie_lifeline() as far_end:
-                wire.send(self.channel, orders, [*streams, far_end.fileno()])
-        else:
-            wire.send(self.channel, orders)
-
-    def _tie_lifeline(self) -> socket.socket:
-        """However this process ends, the kernel then kills the stub, even one that the agent has frozen."""
-        self._lifeline, far_end = socket.socketpair()
-        fcntl.fcntl(far_end, fcntl.F_SETOWN, self.pid)
-        fcntl.fcntl(far_end, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(far_end, fcntl.F_SETFL, os.O_ASYNC)
-        return far_end
+    def refuse(self, cause: str | None) -> None:
+        """Tell the stub to exit, and to log the cause. Without one, it exits with success."""
+        with contextlib.suppress(OSError), self.channel:
+            wire.send(self.channel, NotAdmitted(refused=cause))
 
     def pass_on(self, signals: bytes) -> None:
         with contextlib.suppress(OSError):
             self.channel.send(signals, socket.MSG_DONTWAIT)
 
-    def refuse(self, cause: str) -> None:
-        with contextlib.suppress(OSError):
-            wire.send(self.channel, {"refused": cause})
-
-    def finish(self) -> None:
-        with contextlib.suppress(OSError), self.channel:
-            wire.send(self.channel, {"refused": None})
-
     def is_alive(self, after_seconds: float = 0) -> bool:
-        return not select.select([self._handle], [], [], after_seconds)[0]
+        return not select.select([self.pidfd], [], [], after_seconds)[0]
 
     def kill(self) -> None:
         with contextlib.suppress(OSError):
-            signal.pidfd_send_signal(self._handle, signal.SIGKILL)
+            signal.pidfd_send_signal(self.pidfd, signal.SIGKILL)
 
     def end(self) -> None:
-        """Returns once nothing runs in it. The agent shares the stub's account and can freeze it, so a stub that stays is killed."""
+        """Return once nothing runs in the sandbox."""
         self.channel.close()
+        # The agent has the stub's account, and can freeze it.
         if self.is_alive(after_seconds=1):
             self.kill()
-        os.close(self._handle)
-        self._handle = -1
-        if self._lifeline:
-            self._lifeline.close()
-        # systemd kills what the stub leaves, and then removes the folder.
-        with (
-            contextlib.suppress(OSError),
-            open(f"{CGROUP_ROOT}{self._cgroup}/cgroup.events", "rb", buffering=0) as events,
-        ):
-            deadline = time.monotonic() + END_SECONDS
+        os.close(self.pidfd)
+        self.pidfd = -1
+        if self._kill_switch:
+            self._kill_switch.close()
+        # systemd kills whatever the stub leaves, and then removes the cgroup.
+        path, deadline = f"{CGROUP_ROOT}{self._cgroup}/cgroup.events", time.monotonic() + END_SECONDS
+        with contextlib.suppress(OSError), open(path, "rb", buffering=0) as events:
             while b"populated 1" in os.pread(events.fileno(), 256, 0) and time.monotonic() < deadline:
                 select.select([], [], [events], 0.005)

@@ -13,7 +13,7 @@ from ...._state.instances import instances_of
 from ...._state.manifest import Manifest
 from ...._system.commands import ENVIRONMENT, complaint, run
 from ...posix.privileged import sudoers
-from ...posix.privileged.accounts import MARK, find_group, find_user, is_taken
+from ...posix.privileged.accounts import MARK, find_group, find_user, is_id_taken
 
 Record = dict[str, list[str]]
 
@@ -46,7 +46,7 @@ def _groups_of(user: Record) -> list[str]:
 
 
 def free_ids(reserved: set[int]) -> Iterator[int]:
-    yield from (number for number in IDS if number not in reserved and not is_taken(number))
+    yield from (number for number in IDS if number not in reserved and not is_id_taken(number))
     raise SandboxError(
         f"Every id from {IDS[0]} to {IDS[-1]} is taken or retired. Remove agents, and retired_ids from host.json."
     )

@@ -22,7 +22,7 @@ from ...._state.state_file import write_record
 from ...._system.macos.libsystem import is_sandboxed
 from ...._system.posix import wire
 from ...._system.posix.locks import locked
-from ...posix.privileged.accounts import is_taken
+from ...posix.privileged.accounts import is_id_taken
 from . import processes
 from .folders import GroupFolder
 
@@ -62,7 +62,7 @@ class Sandbox:
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Sandbox:
-        self.mark = next(mark for mark in random.SystemRandom().sample(processes.MARKS, 64) if not is_taken(mark))
+        self.mark = next(mark for mark in random.SystemRandom().sample(processes.MARKS, 64) if not is_id_taken(mark))
         self.folder = folder_of(self.mark)
         os.mkdir(self.folder, 0o700)
         try:

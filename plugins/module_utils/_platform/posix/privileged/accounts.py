@@ -23,7 +23,7 @@ def find_group(name: str) -> grp.struct_group | None:
         return None
 
 
-def is_taken(number: int) -> bool:
+def is_id_taken(number: int) -> bool:
     for look_up in (pwd.getpwuid, grp.getgrgid):
         try:
             look_up(number)
