@@ -107,7 +107,7 @@ CHANGES = [
     (
         "network.direct",
         (f"{IN_NAMESPACE} ip link add way type veth peer out netns 1", "ip link del out"),
-        "no interface but loopback",
+        "an interface besides loopback",
     ),
     ("network.direct", edit_rules("delete chain inet gateway shut"), "send UDP to a listed name"),
     ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway"),
@@ -276,7 +276,7 @@ def test_without_its_empty_root_nothing_starts_and_the_host_is_untouched(lab, wo
         lab, "TemporaryFileSystem=\nBindReadOnlyPaths=\nExecStart=\nExecStart=/usr/local/bin/agent-sandbox _stub"
     ):
         assert worker.run("true").returncode == 125
-        assert "its root is an empty file system" in broken(worker)["files.read"]
+        assert "root is not an empty file system" in broken(worker)["files.read"]
     assert lab.run("cat /proc/1/mountinfo; ls -d /sandbox", check=False).stdout == mounts
 
 

@@ -78,7 +78,7 @@ def test_an_unloaded_profile_goes_red_starts_nothing_and_is_repaired(lab, worker
     assert "In the running agent-sandbox-worker.service" in worker.broken()["apparmor.profile"]
     refused = worker.run("echo", "ran")
     assert (refused.returncode, refused.stdout) == (125, "")
-    assert "is loaded and enforcing" in refused.stderr
+    assert "is not loaded and enforcing" in refused.stderr
 
     assert redeploy(lab, request).changed
     assert lab.run(f"cat /proc/{worker.service_pid()}/attr/current").stdout.endswith("(enforce)\n")

@@ -22,6 +22,7 @@ class CheckResult(NamedTuple):
     control: str
     holds: bool
     claim: str
+    # Leave it out only where `holds` is always True. A Windows helper of an earlier release sends none.
     problem: str = ""
 
     def __str__(self) -> str:

@@ -48,7 +48,8 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
     try:
         account = find_user(layout.GATEWAY_ACCOUNT)
         is_own = bool(account and sandbox.process.ids() == {account.pw_uid})
-        as_own = CheckResult("account.unprivileged", is_own, "it runs as the gateways' account")
+        claim, problem = "it runs as the gateways' account", "it does not run as the gateways' account"
+        as_own = CheckResult("account.unprivileged", is_own, claim, problem)
         require_confined([as_own, *check_isolation(sandbox.process), check_filter(sandbox.is_filtered)])
         # The lock goes to the gateway with the descriptor. It is taken before the plan is read, so a deploy that finds
         # no lock knows that the next gateway will get its new plan.

@@ -62,15 +62,19 @@ def _check_mounts(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult
         if kind == "hide":
             is_absent = entry["optional"] and not os.path.lexists(inside)
             is_link = entry.get("matched", False) and os.path.islink(inside)
-            yield CheckResult("files.hide", path in masked or is_absent or is_link, f"{path} is masked")
+            problem = f"{path} is not masked"
+            yield CheckResult("files.hide", path in masked or is_absent or is_link, f"{path} is masked", problem)
         elif kind == "image":
-            yield CheckResult("files.read", process.has_own("root/usr"), "its /usr is the image's, not the host's")
+            claim, problem = "its /usr is the image's, not the host's", "its /usr is the host's, not the image's"
+            yield CheckResult("files.read", process.has_own("root/usr"), claim, problem)
         elif kind == "temp":
             # It lies on the volume, or on the small tmpfs that a launch gets while the volume is full.
             found = os.statvfs(inside)
             is_bounded = found.f_blocks * found.f_frsize <= launch["disk"]
-            yield CheckResult("limits.disk", is_bounded, f"its {path} is bounded")
+            problem = f"its {path} is larger than limits.disk"
+            yield CheckResult("limits.disk", is_bounded, f"its {path} is bounded", problem)
         elif kind == "grant" and not any(is_within(path, folder) for folder in shared):
             control = "files.write" if entry["write"] else "files.read"
             is_current = file_identity(inside) == file_identity(path)
-            yield CheckResult(control, is_current, f"{path} is the one that the host has now")
+            problem = f"{path} is not the one that the host has now"
+            yield CheckResult(control, is_current, f"{path} is the one that the host has now", problem)

@@ -41,43 +41,59 @@ def stub_of(pid: int) -> int:
 def check_process(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     """Check an agent's process: its account, its isolation, its network and its AppArmor profile."""
     is_agents = process.ids() == {launch["id"]}
-    yield CheckResult("account.unprivileged", is_agents, f"it runs as {launch['account']}, in no other group")
+    problem = f"it runs with a user or group other than {launch['account']}"
+    yield CheckResult("account.unprivileged", is_agents, f"it runs as {launch['account']}, in no other group", problem)
     yield from check_isolation(process, tier_of(launch))
     namespace = file_identity(layout.network_namespace(instance_of(launch)))
     is_inside = process.has_own("ns/net") and process.identity("ns/net") == namespace
-    yield CheckResult("network.direct", is_inside, "it is in the agent's own network namespace")
+    problem = "it is outside the agent's own network namespace"
+    yield CheckResult("network.direct", is_inside, "it is in the agent's own network namespace", problem)
     interfaces = {line.partition(":")[0].strip() for line in process.read("net/dev").splitlines()[2:]}
-    yield CheckResult("network.direct", interfaces <= INERT_INTERFACES, "that namespace has no interface but loopback")
+    claim = "its network namespace has no interface but loopback"
+    problem = "its network namespace has an interface besides loopback"
+    yield CheckResult("network.direct", interfaces <= INERT_INTERFACES, claim, problem)
     if profile := launch["profile"]:
         is_enforced = process.apparmor_label() == f"{profile} (enforce)"
-        yield CheckResult("apparmor.profile", is_enforced, f"it runs under {profile}, enforcing")
+        problem = f"AppArmor does not enforce {profile} on it"
+        yield CheckResult("apparmor.profile", is_enforced, f"it runs under {profile}, enforcing", problem)
 
 
 def check_isolation(process: Process, tier: Tier = TIERS["native"]) -> Iterator[CheckResult]:
     """Check what must hold for agents and gateways alike."""
     status = process.status
-    yield CheckResult("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set")
-    yield CheckResult("process.privileges", not int(status["CapBnd"][0], 16), "its capability bounding set is empty")
+    yield CheckResult("process.privileges", status["NoNewPrivs"] == ["1"], "NoNewPrivs is set", "NoNewPrivs is not set")
+    claim, problem = "its capability bounding set is empty", "its capability bounding set is not empty"
+    yield CheckResult("process.privileges", not int(status["CapBnd"][0], 16), claim, problem)
     # "Seccomp: 2" alone may come from a container around the whole host.
     filters, hosts_filters = (int(each.get("Seccomp_filters", [0])[0]) for each in (status, status_of(1)))
-    yield CheckResult("process.syscalls", filters > hosts_filters, "it has seccomp filters of its own")
+    problem = "it has no seccomp filter of its own"
+    yield CheckResult("process.syscalls", filters > hosts_filters, "it has seccomp filters of its own", problem)
     if tier.kind == "container":
         is_init = process.has_own("ns/pid") and status["NSpid"][-1] == "1" and process.has_own("root/proc")
-        yield CheckResult("process.visibility", is_init, f"it heads a process tree of its own, made by {tier.name}")
+        claim = f"it heads a process tree of its own, made by {tier.name}"
+        problem = "it does not head a process tree of its own"
+        yield CheckResult("process.visibility", is_init, claim, problem)
     else:
         mapped_ids = sum(int(line.split()[2]) for line in process.read("uid_map").splitlines())
         is_alone = process.has_own("ns/user") and mapped_ids <= 2
-        yield CheckResult("process.privileges", is_alone, "its user namespace maps no other account")
+        problem = "its user namespace maps other accounts"
+        yield CheckResult("process.privileges", is_alone, "its user namespace maps no other account", problem)
         options = next((mount.options for mount in reversed(process.mounts) if mount.path == "/proc"), "")
-        yield CheckResult("process.visibility", "hidepid=invisible" in options, "its /proc hides other processes")
-    yield CheckResult("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace")
-    yield CheckResult("process.devices", process.has_own("root/dev"), "it has its own /dev")
+        claim, problem = "its /proc hides other processes", "its /proc shows other processes"
+        yield CheckResult("process.visibility", "hidepid=invisible" in options, claim, problem)
+    problem = "it shares the host's IPC namespace"
+    yield CheckResult("process.ipc", process.has_own("ns/ipc"), "it has its own IPC namespace", problem)
+    problem = "it shares the host's /dev"
+    yield CheckResult("process.devices", process.has_own("root/dev"), "it has its own /dev", problem)
     root = "a file system" if tier.has_image_root else "an empty file system"
-    yield CheckResult("files.read", has_own_root(process, tier), f"its root is {root} of its own")
+    problem = f"its root is not {root} of its own"
+    yield CheckResult("files.read", has_own_root(process, tier), f"its root is {root} of its own", problem)
     is_sealed = all(each.read_only for each in process.mounts if each.path in ("/", "/run") or _is_system(each.path))
-    yield CheckResult("files.write", is_sealed, "its root and the system's folders are mounted read-only")
+    problem = "its root or one of the system's folders is mounted writable"
+    yield CheckResult("files.write", is_sealed, "its root and the system's folders are mounted read-only", problem)
     for path in ("/tmp", "/var/tmp", "/dev/shm"):
-        yield CheckResult("files.temp", process.has_own(f"root{path}"), f"it has its own {path}")
+        problem = f"it shares the host's {path}"
+        yield CheckResult("files.temp", process.has_own(f"root{path}"), f"it has its own {path}", problem)
 
 
 def has_own_root(process: Process, tier: Tier) -> bool:
@@ -110,26 +126,29 @@ def check_no_other_mounts(process: Process) -> CheckResult:
 def check_filter(is_filtered: bool) -> CheckResult:
     """The kernel does not show what a filter allows, so the process has tried some forbidden calls itself."""
     claim = "calls outside the allowed set, namespaces and set-uid files are refused"
-    return CheckResult("process.syscalls", is_filtered, claim)
+    return CheckResult("process.syscalls", is_filtered, claim, "its seccomp filters let a forbidden call through")
 
 
 def check_profile(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if profile := launch["profile"]:
         is_enforcing = apparmor.loaded_mode(profile) == "enforce"
-        yield CheckResult("apparmor.profile", is_enforcing, f"the profile {profile} is loaded and enforcing")
+        problem = f"the profile {profile} is not loaded and enforcing"
+        yield CheckResult("apparmor.profile", is_enforcing, f"the profile {profile} is loaded and enforcing", problem)
 
 
 def check_disk(launch: LinuxLaunch) -> Iterator[CheckResult]:
     if size := launch.get("disk"):
         found = os.statvfs(layout.data_folder(launch["agent"]))
         is_bounded = found.f_blocks * found.f_frsize <= size
-        yield CheckResult("limits.disk", is_bounded, f"its data lies on a file system of at most {size} bytes")
+        problem = f"its data lies on a file system of more than {size} bytes"
+        yield CheckResult("limits.disk", is_bounded, f"its data lies on a file system of at most {size} bytes", problem)
 
 
 def check_slice(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult]:
     is_inside = f"0::{layout.slice_cgroup(launch['agent'])}/" in process.read("cgroup")
     for limit in launch["limits"]:
-        yield CheckResult(f"limits.{limit}", is_inside, "it runs in the agent's slice")
+        problem = "it runs outside the agent's slice"
+        yield CheckResult(f"limits.{limit}", is_inside, "it runs in the agent's slice", problem)
 
 
 def check_limits(launch: LinuxLaunch) -> Iterator[CheckResult]:
@@ -142,5 +161,5 @@ def check_limits(launch: LinuxLaunch) -> Iterator[CheckResult]:
             holds, goal = holds and int(words[0]) * 100 // int(words[1]) <= wanted, f"at most {wanted}%"
         elif wanted:
             holds, goal = holds and int(words[0]) <= wanted, f"at most {wanted}"
-        claim = f"the kernel limits {limit} to {goal} ({LIMIT_FILES[limit]} is {' '.join(words)})"
-        yield CheckResult(f"limits.{limit}", holds, claim)
+        what = f"{limit} to {goal} ({LIMIT_FILES[limit]} is {' '.join(words)})"
+        yield CheckResult(f"limits.{limit}", holds, f"the kernel limits {what}", f"the kernel does not limit {what}")

@@ -51,15 +51,15 @@ class LocalUser(powershell.EngineResource):
         if not state:
             return {"password": "kept for an account that is gone"} if os.path.exists(_login_file(self._name)) else None
         with contextlib.suppress(SandboxError), sign_in(self._name):
-            return {**state, "signs in": True}
-        return {**state, "signs in": False}
+            return {**state, "able to sign in": True}
+        return {**state, "able to sign in": False}
 
     def desired(self) -> State:
-        return {**super().desired(), "signs in": True}
+        return {**super().desired(), "able to sign in": True}
 
     def apply(self, before: State | None) -> None:
         # With a new password, the account would lose what DPAPI has encrypted for it.
-        password = None if before and before.get("signs in") else os.urandom(32).hex() + "aA1!"
+        password = None if before and before.get("able to sign in") else os.urandom(32).hex() + "aA1!"
         if password:
             write_record(_login_file(self._name), {"password": password})
         powershell.ask("Set-AgentUser", {**self.spec(), "password": password})

@@ -68,10 +68,11 @@ def _check_token(token: Token, agent: str) -> list[CheckResult]:
 
 def _check_job(job: Job, limits: dict[str, int]) -> list[CheckResult]:
     found = job.limits()
-    return [
-        CheckResult(f"limits.{name}", 0 < found.get(name, 0) <= value, f"its job object's limit is {value}")
-        for name, value in limits.items()
-    ]
+    results = []
+    for name, value in limits.items():
+        claim, problem = f"its job object's limit is {value}", f"its job object has no limit of {value} or less"
+        results.append(CheckResult(f"limits.{name}", 0 < found.get(name, 0) <= value, claim, problem))
+    return results
 
 
 class Launcher:
