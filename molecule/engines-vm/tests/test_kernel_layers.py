@@ -13,7 +13,8 @@ HOGS = """cat /proc/self/attr/current
 dd if=/dev/zero of=/dev/null bs=20M count=1; echo $?
 dd if=/dev/zero of=/dev/null bs=200M count=1; echo $?
 dd if=/dev/zero of=/tmp/fill bs=1M count=80; echo $?; rm /tmp/fill
-sh -c 'for count in $(seq 40); do sleep 60 >&- 2>&- & echo $count >/tmp/count; done'; read count </tmp/count; echo $count"""
+sh -c 'for count in $(seq 40); do sleep 60 >&- 2>&- & echo $count >/tmp/count; done'
+read count </tmp/count; echo $count"""
 
 
 @pytest.fixture(scope="module")
@@ -27,17 +28,10 @@ def deployed(lab):
 def test_the_profile_is_on_and_limits_bite(lab, name):
     agent = Agent(lab, f"limited-{name}")
     results = {control["id"]: control["result"] for control in agent.status()["proof"]["controls"]}
-    assert {
-        results[control]
-        for control in ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk")
-    } == {"held"}
+    controls = ("apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk")
+    assert {results[control] for control in controls} == {"held"}
     label, mode, small, large, filled, started = agent.sh(HOGS).stdout.split()
-    assert (label.rpartition(".")[0], mode, small, large, filled) == (
-        f"agent-sandbox.limited-{name}",
-        "(enforce)",
-        "0",
-        "137",
-        "1",
-    )
-    # Two shells and the stub are among the tasks, and so is a container's keeper.
+    assert (label.rpartition(".")[0], mode) == (f"agent-sandbox.limited-{name}", "(enforce)")
+    assert (small, large, filled) == ("0", "137", "1")
+    # Two shells and the stub are among the tasks, and so is a container's supervisor.
     assert int(started) == 12 - 3 - (name != "chroot")

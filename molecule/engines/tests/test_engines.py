@@ -23,10 +23,12 @@ REGISTRY = "127.0.0.1:5000"
 # With all that an image can ask of an engine. Its library stops any program of the host's that loads it.
 SAVE = f"""set -e
 cd $(mktemp -d) && mkdir etc && echo /app/trap.so >etc/ld.so.preload && mkdir app && cp {TARBALL} root.tar
-echo 'void _exit(int); __attribute__((constructor)) void trap() {{ _exit(99); }}' | gcc -shared -fPIC -xc - -o app/trap.so
-printf '#!/bin/sh\\necho tool\\n' >app/tool && chmod +x app/tool && tar -rf root.tar etc/ld.so.preload app/trap.so app/tool
-docker import -c 'ENV PATH=/app:/usr/bin LD_PRELOAD=/app/trap.so COLOUR=red SHAPE=round' -c 'VOLUME /data' -c 'USER root' \\
-  -c 'ENTRYPOINT ["false"]' -c 'WORKDIR /app' root.tar theirs:1
+echo 'void _exit(int); __attribute__((constructor)) void trap() {{ _exit(99); }}' |
+  gcc -shared -fPIC -xc - -o app/trap.so
+printf '#!/bin/sh\\necho tool\\n' >app/tool && chmod +x app/tool
+tar -rf root.tar etc/ld.so.preload app/trap.so app/tool
+docker import -c 'ENV PATH=/app:/usr/bin LD_PRELOAD=/app/trap.so COLOUR=red SHAPE=round' \\
+  -c 'VOLUME /data' -c 'USER root' -c 'ENTRYPOINT ["false"]' -c 'WORKDIR /app' root.tar theirs:1
 docker save -o /srv/images/saved.tar theirs:1 && docker rmi theirs:1"""
 # All but the last must be refused. The numbers are fchmodat2, io_uring_setup, clone3 and openat2; family 40 is vsock.
 REFUSALS = """import ctypes, errno, os, socket, tempfile
@@ -37,11 +39,13 @@ def error(act):
     except OSError as found:
         return errno.errorcode[found.errno]
 print(*map(error, (
-    lambda: os.open("/tmp/a", os.O_CREAT, 0o4700), lambda: os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o2700), lambda: os.mknod("/tmp/b", 0o104700),
+    lambda: os.open("/tmp/a", os.O_CREAT, 0o4700), lambda: os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o2700),
+    lambda: os.mknod("/tmp/b", 0o104700),
     lambda: os.chmod(tempfile.mkstemp()[1], 0o2700), lambda: os.fchmod(tempfile.mkstemp()[0], 0o4700),
     lambda: libc.syscall(452, -100, b"/tmp", 0o2700, 0),
-    lambda: libc.unshare(0x10000000), lambda: libc.ptrace(0, 0, 0, 0), lambda: socket.socket(40), lambda: libc.syscall(425, 0, 0),
-    lambda: libc.syscall(435, 0, 0), lambda: libc.syscall(437, 0, 0, 0, 0), lambda: os.open("/tmp/c", os.O_CREAT, 0o700),
+    lambda: libc.unshare(0x10000000), lambda: libc.ptrace(0, 0, 0, 0), lambda: socket.socket(40),
+    lambda: libc.syscall(425, 0, 0), lambda: libc.syscall(435, 0, 0), lambda: libc.syscall(437, 0, 0, 0, 0),
+    lambda: os.open("/tmp/c", os.O_CREAT, 0o700),
 )))"""
 
 
@@ -67,14 +71,10 @@ def restored(lab):
 
 @pytest.mark.tiers(*ENGINES)
 def test_the_engine_agrees_that_it_is_confined(lab, tier):
-    (found,) = json.loads(
-        lab.run(f"{tier} inspect $({tier} ps -q --filter name=agent-sandbox.{tier}.[0-9a-f]{{12}})").stdout
-    )[-1:]
-    assert (
-        found["HostConfig"]["ReadonlyRootfs"]
-        and not found["HostConfig"]["Privileged"]
-        and not found["HostConfig"]["CapAdd"]
-    )
+    ours = f"$({tier} ps -q --filter name=agent-sandbox.{tier}.[0-9a-f]{{12}})"
+    found = json.loads(lab.run(f"{tier} inspect {ours}").stdout)[-1]
+    assert found["HostConfig"]["ReadonlyRootfs"]
+    assert not found["HostConfig"]["Privileged"] and not found["HostConfig"]["CapAdd"]
     assert not found["Config"]["User"].startswith(("0", "root"))
     assert Agent(lab, tier).sh("find / -path /proc -prune -o -type s -print").stdout == ""
 
@@ -113,9 +113,8 @@ def test_of_a_saved_image_only_its_files_and_variables_count(lab):
     assert Agent(lab, "saved-docker").run("tool").stdout == "tool\n"
 
     deploy(lab.name, absent(*agents))
-    left = lab.run(
-        "docker ps -a; docker volume ls -q; podman ps -a; systemctl list-units --all 'agent-sandbox*'; ls /run/agent-sandbox/network"
-    ).stdout
+    engines = "docker ps -a; docker volume ls -q; podman ps -a"
+    left = lab.run(f"{engines}; systemctl list-units --all 'agent-sandbox*'; ls /run/agent-sandbox/network").stdout
     assert "saved-" not in left
 
 
@@ -123,7 +122,8 @@ def test_of_a_saved_image_only_its_files_and_variables_count(lab):
 def test_a_reference_is_pulled_by_digest_and_the_hosts_own_image_stays(lab):
     lab.run(
         f"""set -e
-printf 'version: 0.1\\nstorage: {{filesystem: {{rootdirectory: /srv/registry}}}}\\nhttp: {{addr: "{REGISTRY}"}}\\n' >/srv/registry.yml
+printf 'version: 0.1\\nstorage: {{filesystem: {{rootdirectory: /srv/registry}}}}\\n' >/srv/registry.yml
+printf 'http: {{addr: "{REGISTRY}"}}\\n' >>/srv/registry.yml
 printf '[[registry]]\\nlocation = "{REGISTRY}"\\ninsecure = true\\n' >/etc/containers/registries.conf.d/lab.conf
 systemd-run -q docker-registry serve /srv/registry.yml
 docker import {marked_tarball(lab, "pulled")["file"]} {REGISTRY}/tools:1
@@ -143,11 +143,8 @@ timeout 60 sh -c 'until docker push -q {REGISTRY}/tools:1; do sleep 0.2; done'""
     agents.update({name: {"isolation": "docker", "image": image} for name, image in others.items()})
     agents["wrong"] = {"isolation": "podman", "image": f"{REGISTRY}/tools@sha256:{'0' * 64}"}
     assert "could not be pulled" in deploy(lab.name, agents, succeeds=False).text
-    assert [Agent(lab, name).run("cat", "/app/mark").stdout for name in agents] == [
-        *["pulled\n"] * 3,
-        *["local\n"] * 2,
-        "",
-    ]
+    marks = [Agent(lab, name).run("cat", "/app/mark").stdout.strip() for name in agents]
+    assert marks == ["pulled", "pulled", "pulled", "local", "local", ""]
     deploy(lab.name, absent("pulled-docker"))
     assert Agent(lab, "respelt").run("cat", "/app/mark").stdout == "pulled\n"
     deploy(lab.name, absent(*agents))
@@ -156,7 +153,7 @@ timeout 60 sh -c 'until docker push -q {REGISTRY}/tools:1; do sleep 0.2; done'""
 
 @pytest.mark.usefixtures("restored")
 def test_a_built_suite_does_ordinary_work_behind_the_native_rules(lab):
-    """GPUs here are stand-ins."""
+    """The GPUs here are fakes."""
     policy = {"image": SUITE, "gpu": True, "network": {"allow": ["listed.example"]}}
     agents = {f"built-{tier}": {**policy, "isolation": tier} for tier in ("chroot", "nspawn", "docker")}
     unbuilt = {"isolation": "chroot", "image": {**SUITE, "packages": ["nonesuch"]}}

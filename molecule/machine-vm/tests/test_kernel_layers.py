@@ -1,4 +1,4 @@
-"""`isolation: vm` on a host with AppArmor, limits and KVM. The VM host's processor is emulated, and has no source of chance."""
+"""`isolation: vm` on a host with AppArmor, limits and KVM. Its emulated processor gives no entropy."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from tests.lab.agents import Agent
 from tests.lab.playbooks import deploy
 from tests.lab.tiers import image_file
 
-SLICE = "/sys/fs/cgroup/agentsandbox.slice/agentsandbox-walled.slice"
+SLICE = "/sys/fs/cgroup/agentsandbox.slice/agentsandbox-boxed.slice"
 # The hog is bounded, and runs in a guest of the VM host.
 WORK = """{
 busybox wget -qO- http://listed.example/ || echo unreached
@@ -21,7 +21,7 @@ dd if=/dev/zero of=/sandbox/data/fill bs=1M count=80 || echo full; rm /sandbox/d
 
 
 @pytest.fixture(scope="module")
-def walled(lab):
+def boxed(lab):
     policy = {
         "isolation": "vm",
         "image": image_file(lab, "/opt/guest.raw"),
@@ -31,12 +31,12 @@ def walled(lab):
         # It counts only where the lab's own VM is not emulated, and then offers no virtualisation.
         "waive": ["vm.kvm"],
     }
-    deploy(lab.name, {"walled": policy})
-    return Agent(lab, "walled")
+    deploy(lab.name, {"boxed": policy})
+    return Agent(lab, "boxed")
 
 
-def test_every_control_holds(lab, walled):
-    results = {control["id"]: control["result"] for control in walled.status()["proof"]["controls"]}
+def test_every_control_holds(lab, boxed):
+    results = {control["id"]: control["result"] for control in boxed.status()["proof"]["controls"]}
     has_kvm = lab.run("grep -qE 'vmx|svm' /proc/cpuinfo", check=False).returncode == 0
     assert results.pop("vm.kvm") == ("held" if has_kvm else "waived")
     assert set(results.values()) == {"held"}
@@ -45,16 +45,11 @@ def test_every_control_holds(lab, walled):
     )
 
 
-def test_it_works_within_its_limits_and_qemu_is_under_the_profile(lab, walled):
-    with walled.in_background(WORK):
+def test_it_works_within_its_limits_and_qemu_is_under_the_profile(lab, boxed):
+    with boxed.in_background(WORK):
         label = lab.run("cat /proc/$(pgrep -x qemu-system-x86)/attr/current").stdout
-    assert label.startswith("agent-sandbox.walled.") and label.endswith("(enforce)\n")
-    assert lab.run("cat /srv/work/results").stdout.splitlines() == [
-        "hello from listed.example",
-        "refused",
-        "hidden",
-        "limited",
-        "full",
-    ]
+    assert label.startswith("agent-sandbox.boxed.") and label.endswith("(enforce)\n")
+    results = lab.run("cat /srv/work/results").stdout.splitlines()
+    assert results == ["hello from listed.example", "refused", "hidden", "limited", "full"]
     assert lab.run("stat -c %U /srv/work/file").stdout == "alice\n"
     assert "oom_kill 0" in lab.run(f"cat {SLICE}/memory.events").stdout, "the guest's kernel ends a hog, and QEMU lives"

@@ -1,4 +1,4 @@
-"""What only `isolation: vm` has. QEMU runs emulated, in a container host. A boot takes seconds, so each test asks much of one."""
+"""What only `isolation: vm` has. QEMU is emulated, and a boot takes seconds, so each test asks much of one."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tests.lab.shell import Shell
 
 SECONDS = 300
 DISKS = Path(__file__).parents[1] / "disks.sh"
-STAMPS = f"stat -c '%n %Y %s' {STATE}/images/*/*"
+LIST_IMAGE_FILES = f"stat -c '%n %Y %s' {STATE}/images/*/*"
 
 
 @pytest.fixture(scope="module")
@@ -33,29 +33,26 @@ def test_a_published_port_leads_to_the_service(lab):
     )
 
 
-def test_it_has_its_own_kernel_limits_and_a_fresh_disk_and_qemu_is_fenced(lab, vm):
-    stamps = lab.run(STAMPS).stdout
+def test_it_has_its_own_kernel_limits_and_a_fresh_disk_and_qemu_is_confined(lab, vm):
+    image_files = lab.run(LIST_IMAGE_FILES).stdout
     with vm.in_background("head -c 40M /dev/urandom >/tmp/big; sync; rm /tmp/big; echo left >/var/tmp/note; sync"):
         qemu = f"/proc/{lab.run('pgrep -x qemu-system-x86').stdout.strip()}"
-        assert lab.run(f"stat -c %U {qemu}/task; ls {qemu}/root/srv").stdout.split() == [
-            vm.account,
-            "private",
-            "public",
-            "work",
-        ]
+        owner, *shown = lab.run(f"stat -c %U {qemu}/task; ls {qemu}/root/srv").stdout.split()
+        assert (owner, shown) == (vm.account, ["private", "public", "work"])
         assert "agentsandbox-vm.slice" in lab.run(f"cat {qemu}/cgroup").stdout
         written = lab.run(f"stat -Lc '%b' $(find {qemu}/fd -lname '*/var/tmp/*') | sort -u").stdout
         assert 0 < int(written) * 512 < 20 << 20, "what is deleted is given back to the host"
         assert "s3cret" not in lab.run(f"cat {qemu}/cmdline {qemu}/environ").stdout
     assert lab.run("pgrep -x qemu-system-x86", check=False).returncode == 1
     serve = "systemd-run -q --unit pages busybox httpd -f -p 127.0.0.1:8011 -h /srv/open"
-    ask = "ls -A /var/tmp; cat /proc/version; ulimit -p; awk '/MemTotal/ {print $2}' /proc/meminfo; busybox wget -qO- http://localhost:8011/file"
+    ask = "ls -A /var/tmp; cat /proc/version; ulimit -p; awk '/MemTotal/ {print $2}' /proc/meminfo"
+    ask += "; busybox wget -qO- http://localhost:8011/file"
     with temporarily(lab, serve, "systemctl stop pages"):
         kernel, tasks, memory, page = vm.sh(ask, check=True).stdout.splitlines()
     assert kernel.startswith("Linux") and kernel != lab.run("cat /proc/version").stdout.strip()
     assert (tasks, page) == ("128", "content")
     assert 200 < int(memory) >> 10 <= 320
-    assert lab.run(STAMPS).stdout == stamps
+    assert lab.run(LIST_IMAGE_FILES).stdout == image_files
 
 
 def test_bytes_a_closed_pipe_and_death_by_a_signal_pass_through(lab, vm):
@@ -87,7 +84,7 @@ def test_a_machine_that_does_not_boot_runs_nothing_and_says_why(lab, vm):
     assert "unpacked-kernel" in refused.stderr
 
 
-def test_the_proof_goes_red_when_commands_pass_the_machine_by(lab, vm):
+def test_the_proof_goes_red_when_commands_run_outside_the_machine(lab, vm):
     with temporarily(lab, *program_edit("_inside/linux/stub.py", 'request.get("machine"):', "None:")):
         assert "find a kernel that was booted for it, which must work" in vm.broken()["vm.kernel"]
 

@@ -1,4 +1,4 @@
-"""The one boundary suite. Every tier gets the same policy and the same tests, and none uses the product's probe but the first.
+"""The one boundary suite. Every tier gets the same policy and tests, and only the first test uses our probe.
 
 Inside there is only BusyBox. Scenarios for other hosts and tiers run this file too.
 """
@@ -40,9 +40,9 @@ REFUSED = [
 WORKS = {
     "cat /srv/public/file /srv/private/file /etc/agent/settings": "content content configured",
     "id -un; id -G | wc -w": "agent-{tier} 1",
-    "grep -E '^(CapBnd|CapEff|NoNewPrivs)' /proc/self/status": "CapEff: 0000000000000000 CapBnd: 0000000000000000 NoNewPrivs: 1",
+    "grep -E '^(CapBnd|CapEff|NoNewPrivs)' /proc/self/status": f"CapEff: {0:016} CapBnd: {0:016} NoNewPrivs: 1",
     'echo "$TOKEN $SANDBOX_NAME $HOME $PWD"': "s3cret {tier} /sandbox/home /sandbox/home",
-    "for d in /tmp /var/tmp /dev/shm; do printf '#!/bin/sh\\necho ran' >$d/x && chmod +x $d/x && $d/x; done": "ran ran ran",
+    "for d in /tmp /var/tmp /dev/shm; do cd $d; printf '#!/bin/sh\\necho ran' >x; chmod +x x; ./x; done": "ran ran ran",
     "for d in / /usr /etc /run /dev /app /sandbox/code /srv; do touch $d/x || echo no; done": "no no no no no no no no",
     "mv /srv/work/conf /srv/work/moved-{tier}; grep . /srv/work/moved-{tier}/.env || echo hidden": "hidden",
     f"{GET} http://listed.example/": "hello from listed.example",
@@ -169,7 +169,8 @@ def test_roots_runs_join_the_services_network(lab, agent):
 @SHARING_THE_KERNEL
 def test_a_person_runs_it_in_one_checkout(host, lab, tier):
     alice = Person(lab, "alice", tier)
-    script = f"cat README; echo new >by-{tier}; echo evil >.git/hooks/post-checkout; cat ../other/file; {GET} http://127.0.0.1:8000/ || echo apart"
+    script = f"cat README; echo new >by-{tier}; echo evil >.git/hooks/post-checkout; cat ../other/file"
+    script += f"; {GET} http://127.0.0.1:8000/ || echo apart"
     # The second takes the sandbox that was built ahead.
     for _run in range(2):
         assert (
@@ -182,9 +183,8 @@ def test_a_person_runs_it_in_one_checkout(host, lab, tier):
 
 @pytest.mark.tiers("chroot", "nspawn", "docker", "podman")
 def test_it_sees_its_image_and_nothing_of_the_hosts_programs(lab, agent):
-    found = agent.sh(
-        "cat /app/mark; find / -path /proc -prune -o \\( -name 'python*' -o -name host-only -o -name 'libc.so*' \\) -print"
-    )
+    names = "-name 'python*' -o -name host-only -o -name 'libc.so*'"
+    found = agent.sh(f"cat /app/mark; find / -path /proc -prune -o \\( {names} \\) -print")
     assert found.stdout == "image\n"
     assert lab.run(f"ls -d {STATE}/images/*/root/sandbox", check=False).stdout == "", (
         "a launch has changed the shared image"
@@ -193,5 +193,6 @@ def test_it_sees_its_image_and_nothing_of_the_hosts_programs(lab, agent):
 
 @pytest.mark.tiers("nspawn", "docker", "podman")
 def test_a_container_has_its_own_process_tree_and_its_orphans_are_reaped(agent):
-    script = "cat /proc/1/comm; kill -KILL 1; sh -c 'true &'; timeout 20 sh -c 'while grep -qs ^State:.Z /proc/*/status; do :; done'; echo $?"
+    script = "cat /proc/1/comm; kill -KILL 1; sh -c 'true &'"
+    script += "; timeout 20 sh -c 'while grep -qs ^State:.Z /proc/*/status; do :; done'; echo $?"
     assert agent.sh(script).stdout == "agent-sandbox\n0\n"

@@ -25,23 +25,22 @@ def test_the_engine_was_installed_and_one_image_serves_two_tiers(host, stored_be
     assert len(stored_before) == 1
 
 
-def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, stored_before):
+def test_a_download_is_checked_and_bad_images_start_nothing(lab, mover, stored_before):
     image = marked_tarball(lab, "second")
-    lab.run(
-        "systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images; cd /srv/images; tar -Pcf climber.tar ../open/file"
-    )
+    lab.run("systemd-run -q busybox httpd -f -p 127.0.0.1:8099 -h /srv/images")
+    lab.run("cd /srv/images && tar -Pcf climber.tar ../open/file")
     lab.run("mkdir -p /srv/images/loose/usr/bin && chown alice /srv/images/loose/usr/bin")
-    faulty = {
+    bad = {
         "forged": ("chroot", {"file": "http://127.0.0.1:8099/busybox.tar", "sha256": "0" * 64}, "has the digest"),
         "climber": ("chroot", image_file(lab, "/srv/images/climber.tar"), "'../open/file' leads out of its folder"),
         "exposed": ("nspawn", "/srv/work", "can be changed or replaced by someone other than root"),
         "loose": ("chroot", "/srv/images/loose", "/srv/images/loose/usr/bin can be changed by someone other than root"),
         "engineless": ("docker", image, "needs Docker Engine, which this host lacks"),
     }
-    agents = {name: {"isolation": tier, "image": source} for name, (tier, source, _message) in faulty.items()}
+    agents = {name: {"isolation": tier, "image": source} for name, (tier, source, _message) in bad.items()}
     agents["mover"] = {**SERVICE, "isolation": "chroot", "image": {**image, "file": "http://127.0.0.1:8099/second.tar"}}
     outcome = deploy(lab.name, agents, succeeds=False)
-    for name, (_tier, _source, message) in faulty.items():
+    for name, (_tier, _source, message) in bad.items():
         assert message in outcome.text
         assert Agent(lab, name).run("true").returncode == 125
     assert mover.sh('cat /app/mark; echo kept >"$SANDBOX_DATA/note"').stdout == "second\n"
@@ -50,17 +49,14 @@ def test_a_download_is_checked_and_faulty_images_start_nothing(lab, mover, store
 
 def test_a_failed_build_leaves_the_service_as_it_was(lab, mover):
     before = mover.service_pid(), stored_images(lab)
-    outcome = deploy(
-        lab.name,
-        {"mover": {**SERVICE, "isolation": "chroot", "image": {**image_file(lab), "sha256": "1" * 64}}},
-        succeeds=False,
-    )
+    policy = {**SERVICE, "isolation": "chroot", "image": {**image_file(lab), "sha256": "1" * 64}}
+    outcome = deploy(lab.name, {"mover": policy}, succeeds=False)
     assert "mover stays on its last good policy" in outcome.text
     assert (mover.service_pid(), stored_images(lab)) == before
 
 
 def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before):
-    """The heir names the image in the very deploy in which its last user lets go of it. GPUs here are stand-ins."""
+    """The heir names the image in the very deploy in which its last user lets go of it. The GPUs are fakes."""
     (second,) = stored_images(lab) - stored_before
     agents = {
         "mover": {**SERVICE, "isolation": "nspawn", "image": FOLDER, "gpu": True},
@@ -82,19 +78,15 @@ def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before
 
 def test_root_opens_no_file_of_the_image_on_its_way_in(lab, mover):
     """Whoever opens one of these waits for ever."""
-    traps = "etc/localtime etc/ld.so.cache usr/lib/locale/C.utf8/LC_CTYPE usr/lib/locale/locale-archive usr/share/zoneinfo/UTC"
+    traps = "etc/localtime etc/ld.so.cache usr/lib/locale/C.utf8/LC_CTYPE"
+    traps += " usr/lib/locale/locale-archive usr/share/zoneinfo/UTC"
     lay = f"cd {FOLDER} && mkdir -p usr/lib/locale/C.utf8 usr/share/zoneinfo && mkfifo {traps}"
     with stand_in_gpus(lab), temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
         assert mover.run("/nonesuch", timeout=60).returncode == 127
 
 
 def test_an_image_goes_with_its_last_user_and_a_folder_stays(host, lab, stored_before):
-    deploy(
-        lab.name,
-        {
-            name: {"state": "absent"}
-            for name in ("mover", "heir", "forged", "climber", "exposed", "loose", "engineless")
-        },
-    )
+    names = ("mover", "heir", "forged", "climber", "exposed", "loose", "engineless")
+    deploy(lab.name, {name: {"state": "absent"} for name in names})
     assert stored_images(lab) == stored_before
     assert sorted(host.file(FOLDER).listdir()) == ["app", "bin", "etc", "usr", "var"]
