@@ -37,12 +37,13 @@ REFUSED = [
     f"{GET} http://listed.example:8080/",
     f"{GET} http://{SITE}/",
 ]
+RUN_A_SCRIPT = "printf '#!/bin/sh\\necho ran' >$d/x && chmod +x $d/x && $d/x"
 WORKS = {
     "cat /srv/public/file /srv/private/file /etc/agent/settings": "content content configured",
     "id -un; id -G | wc -w": "agent-{tier} 1",
     "grep -E '^(CapBnd|CapEff|NoNewPrivs)' /proc/self/status": f"CapEff: {0:016} CapBnd: {0:016} NoNewPrivs: 1",
     'echo "$TOKEN $SANDBOX_NAME $HOME $PWD"': "s3cret {tier} /sandbox/home /sandbox/home",
-    "for d in /tmp /var/tmp /dev/shm; do cd $d; printf '#!/bin/sh\\necho ran' >x; chmod +x x; ./x; done": "ran ran ran",
+    f"for d in /tmp /var/tmp /dev/shm; do {RUN_A_SCRIPT}; done": "ran ran ran",
     "for d in / /usr /etc /run /dev /app /sandbox/code /srv; do touch $d/x || echo no; done": "no no no no no no no no",
     "mv /srv/work/conf /srv/work/moved-{tier}; grep . /srv/work/moved-{tier}/.env || echo hidden": "hidden",
     f"{GET} http://listed.example/": "hello from listed.example",

@@ -9,32 +9,21 @@ from tests.lab.agents import Agent, program_edit, temporarily
 TIERS = "_platform/linux/privileged/tiers"
 ENGINES, CONTAINER, HARDENING = f"{TIERS}/engines.py", f"{TIERS}/container.py", f"{TIERS}/hardening.py"
 INIT = "_inside/linux/container_init.py"
-# For each tier: an edit, the control, and the evidence.
+DOCKER_NETWORK = 'f"--network=container:{ensure_running(container.instance)}"'
+# For each tier: the file, its old and new text, and then the control that breaks, with its evidence.
 EDITS = {
     "nspawn": [
-        (
-            (INIT, "seccomp.install(bytes.fromhex(program))", "pass"),
-            "process.privileges",
-            "make a set-uid file: worked",
-        ),
-        (
-            (ENGINES, '"--quiet", ', '"--quiet", "--as-pid2", '),
-            "process.visibility",
-            "not true: it heads a process tree",
-        ),
+        (INIT, "seccomp.install(bytes.fromhex(program))", "pass", "process.privileges", "can make a set-uid file"),
+        (ENGINES, '"--quiet", ', '"--quiet", "--as-pid2", ', "process.visibility", "does not head a process tree"),
     ],
     "docker": [
-        (
-            (ENGINES, 'f"--network=container:{ensure_running(container.instance)}"', '"--network=host"'),
-            "network.direct",
-            "host's loopback: worked",
-        ),
-        ((CONTAINER, '"--cap-drop=all", ', ""), "process.privileges", "not true: its capability bounding set is empty"),
-        ((HARDENING, "kernel.detach(path)", "pass"), "files.read", "found /etc/hostname"),
+        (ENGINES, DOCKER_NETWORK, '"--network=host"', "network.direct", "can connect to a port on the host's loopback"),
+        (CONTAINER, '"--cap-drop=all", ', "", "process.privileges", "its capability bounding set is not empty"),
+        (HARDENING, "kernel.detach(path)", "pass", "files.read", "does not grant: /etc/hostname"),
     ],
     "podman": [
-        ((CONTAINER, '"--ipc=private"', '"--ipc=host"'), "process.ipc", "find the host's shared memory: worked"),
-        ((HARDENING, "add=INERT | kernel.READ_ONLY", "add=INERT"), "files.write", "not true: its root"),
+        (CONTAINER, '"--ipc=private"', '"--ipc=host"', "process.ipc", "can find the host's shared memory"),
+        (HARDENING, "add=INERT | kernel.READ_ONLY", "add=INERT", "files.write", "system's folders is mounted writable"),
     ],
 }
 
@@ -42,7 +31,7 @@ EDITS = {
 @pytest.mark.tiers(*EDITS)
 def test_a_weakened_container_goes_red_and_starts_nothing(lab, tier):
     agent = Agent(lab, tier)
-    for edit, control, evidence in EDITS[tier]:
+    for *edit, control, evidence in EDITS[tier]:
         with temporarily(lab, *program_edit(*edit)):
             assert evidence in agent.broken()[control]
             refused = agent.run("echo", "ran")
@@ -54,4 +43,4 @@ def test_a_weakened_container_goes_red_and_starts_nothing(lab, tier):
 def test_a_chroot_without_its_image_goes_red(lab, tier):
     """The rest of its confinement is the native one."""
     with temporarily(lab, *program_edit(f"{TIERS}/hooks.py", "image_root.pivot_to(overlay)", "pass")):
-        assert "in place of the image's: worked" in Agent(lab, tier).broken()["files.read"]
+        assert "can find the host's /usr in place of the image's" in Agent(lab, tier).broken()["files.read"]
