@@ -12,6 +12,7 @@ from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import SandboxError, failed_result
+from ..module_utils._model.facts import Facts
 from ..module_utils._model.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.code import Archive
@@ -95,7 +96,7 @@ class ActionModule(ActionBase):
         for notice in notices:
             self._display.warning(f"{self._variables.get('inventory_hostname')}: {notice}")
 
-    def _gather_facts(self, policies: list[Policy], problems: Problems) -> dict[str, Any]:
+    def _gather_facts(self, policies: list[Policy], problems: Problems) -> Facts:
         """Ask the host for its facts. Do that for an invalid policy too, so that all errors are reported together."""
         paths = {policy.name: [path for paths in policy.host_paths.values() for path in paths] for policy in policies}
         try:
@@ -105,7 +106,8 @@ class ActionModule(ActionBase):
                 raise
             result = {"failed": True}
         if not result.get("failed"):
-            return dict(result["facts"])
+            facts: Facts = result["facts"]
+            return facts
         problems.raise_if_any()
         output = f"{result.get('module_stderr')} {result.get('module_stdout')}"
         if re.search("xcode-select|xcrun: error|Xcode license", output):
@@ -164,7 +166,7 @@ def _report_removals(result: dict[str, Any], unlisted: list[str], check_mode: bo
         result["msg"] = "\n".join(filter(None, [result.get("msg"), *lines]))
 
 
-def _not_stored(request: Request, facts: dict[str, Any]) -> set[str]:
+def _not_stored(request: Request, facts: Facts) -> set[str]:
     specs = request.shared + [spec for plan in request.plans for spec in plan["prepare"]]
     return {
         spec["archive"]

@@ -24,12 +24,12 @@ def granted(files, **host):
 
 def refusal(files, **host):
     grants, [message] = attempt(files, **host)
-    assert not [entry for entry in grants.view if entry["kind"] == "grant"]
+    assert not [entry for entry in grants.mounts if entry["kind"] == "grant"]
     return message
 
 
 def mounts_of(grants):
-    return {entry["path"]: "rw" if entry["write"] else "ro" for entry in grants.view if entry["kind"] == "grant"}
+    return {entry["path"]: "rw" if entry["write"] else "ro" for entry in grants.mounts if entry["kind"] == "grant"}
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_hide_beats_a_grant_and_says_so(mode, path):
 
 def test_only_what_would_be_visible_is_covered():
     grants = granted({"write": "/srv/a", "hide": ["/srv/a/keys/old", "/srv/a/keys", "/usr/bin/curl", "/srv/elsewhere"]})
-    assert [entry["path"] for entry in grants.view if entry["kind"] == "hide"] == ["/srv/a/keys", "/usr/bin/curl"]
+    assert [entry["path"] for entry in grants.mounts if entry["kind"] == "hide"] == ["/srv/a/keys", "/usr/bin/curl"]
 
 
 def test_a_missing_hidden_path_is_an_error_inside_a_grant_and_outside():
@@ -131,7 +131,7 @@ def test_what_the_host_finds_at_a_path_can_refuse_it(described, cause):
     ],
 )
 def test_a_grant_is_idmapped_only_if_the_account_could_not_use_it(mode, access, owner):
-    [entry] = granted({mode: "/srv/a"}, paths={"/srv/a": found("/srv/a", **access)}).view
+    [entry] = granted({mode: "/srv/a"}, paths={"/srv/a": found("/srv/a", **access)}).mounts
     assert entry["owner"] == owner
 
 
@@ -154,7 +154,7 @@ def test_a_link_is_shown_beside_its_target_which_is_mounted_once():
         {"read": ["/data", "/srv/data"]}, paths={"/data": found("/srv/data", links=[["/data", "srv/data"]])}
     )
     assert grants.files["read"] == ["/srv/data"]
-    assert {"kind": "link", "path": "/data", "target": "srv/data"} in grants.view
+    assert {"kind": "link", "path": "/data", "target": "srv/data"} in grants.mounts
 
 
 def test_a_link_does_not_lead_around_hide():

@@ -42,21 +42,23 @@ class Machine(_Machine, total=False):
     filters: list[str]  # The guest's seccomp programs, in hex. Never stored: the host adds them at each start.
 
 
-class _LinuxLaunch(PosixLaunch):
+class LinuxOptions(TypedDict, total=False):
+    """The keys that only some launches have. Plans of 0.1.0 have none."""
+
+    disk: int  # The volume's size, with limits.disk.
+    image: str  # The image's folder, where the root is an image.
+    engine: str  # The container engine, where one starts the sandbox.
+    machine: Machine | None  # With isolation: vm.
+    instance: str  # Never stored: the host adds it for a person's run.
+
+
+class LinuxLaunch(PosixLaunch, LinuxOptions):
     stub: list[str]
     needs: list[tuple[str, str]]  # The unit's dependencies. Stored pairs come back from JSON as lists.
     settings: list[tuple[str, str]]  # The unit's [Service] section.
     profile: str | None  # The AppArmor profile's name.
     limits: dict[str, int | None]  # Those of the cgroup. None stands for the default.
     view: list[MountSpec]  # The mount plan.
-
-
-class LinuxLaunch(_LinuxLaunch, total=False):
-    disk: int  # The volume's size, with limits.disk.
-    image: str  # The image's folder, where the root is an image.
-    engine: str  # The container engine, where one starts the sandbox.
-    machine: Machine | None  # With isolation: vm.
-    instance: str  # Never stored: the host adds it for a person's run.
 
 
 class SeatbeltProfile(TypedDict):

@@ -15,7 +15,7 @@ from ...module_utils._model import archives
 from ...module_utils._model.paths import is_within
 from ...module_utils._model.windows.paths import name_error
 from .._policy.bounds import MAX_CODE_BYTES, MAX_CODE_FILES
-from .secret_copies import Sought, find_copy
+from .secret_copies import Secrets, find_copy
 
 # History may hold credentials, and caches would restart the service for nothing.
 SKIPPED = (".git", "__pycache__")
@@ -29,8 +29,10 @@ class Archive:
     write: Callable[[IO[bytes]], object]
 
 
-def code_archive(folder: str, inventories: list[str], for_windows: bool = False, keys: Sought | None = None) -> Archive:
-    """No file may hold one of `keys`. Raises ValueError with the fault and the remedy."""
+def code_archive(
+    folder: str, inventories: list[str], for_windows: bool = False, keys: Secrets | None = None
+) -> Archive:
+    """Raise ValueError with the cause and the fix if the folder cannot be deployed, or a file holds one of `keys`."""
     if not os.path.isdir(folder):
         raise ValueError(f"is not a folder on the controller (looked for {folder}). Correct it, or set sandbox_root")
     if any(is_within(os.path.realpath(inventory), folder) for inventory in inventories):
@@ -41,18 +43,7 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
             "ones on the controller, unconfined. Move the code out, or give -i the hosts file"
         )
     try:
-        entries, size = [], 0
-        for entry in archives.walk(folder, SKIPPED):
-            _check(entry)
-            entries.append(entry)
-            size += entry.found.st_size
-            if len(entries) > MAX_CODE_FILES or size > MAX_CODE_BYTES:
-                bound = (
-                    f"{MAX_CODE_BYTES >> 30} GiB" if size > MAX_CODE_BYTES else f"{MAX_CODE_FILES} files and folders"
-                )
-                raise ValueError(
-                    f"holds more than the {bound} allowed. Put the bulk on the host by other means, and list it in files.read"
-                )
+        entries = _checked_entries(folder)
         for entry in entries:
             if name := find_copy(entry.chunks(), keys or {}):
                 raise ValueError(
@@ -64,6 +55,19 @@ def code_archive(folder: str, inventories: list[str], for_windows: bool = False,
         return Archive(archives.digest(entries), functools.partial(archives.pack, entries))
     except OSError as error:
         raise ValueError(f"cannot be read: {error}") from None
+
+
+def _checked_entries(folder: str) -> list[archives.Entry]:
+    entries, size = [], 0
+    for entry in archives.walk(folder, SKIPPED):
+        _check(entry)
+        entries.append(entry)
+        size += entry.found.st_size
+        if len(entries) > MAX_CODE_FILES or size > MAX_CODE_BYTES:
+            bound = f"{MAX_CODE_BYTES >> 30} GiB" if size > MAX_CODE_BYTES else f"{MAX_CODE_FILES} files and folders"
+            fix = "Put the bulk on the host by other means, and list it in files.read"
+            raise ValueError(f"holds more than the {bound} allowed. {fix}")
+    return entries
 
 
 def is_read_as_inventory(folder: str, inventory: str) -> bool:
@@ -78,16 +82,13 @@ def is_read_as_inventory(folder: str, inventory: str) -> bool:
 def _for_windows(entries: list[archives.Entry]) -> list[archives.Entry]:
     seen: dict[str, str] = {}
     for entry in entries:
+        name = entry.name
         if entry.mode == archives.LINK:
-            raise ValueError(
-                f"holds the link {entry.name!r}, which is not copied to Windows. Copy its target in instead"
-            )
-        if fault := name_error(os.path.basename(entry.name)):
-            raise ValueError(f"holds {entry.name!r}, which {fault}")
-        if seen.setdefault(entry.name.lower(), entry.name) != entry.name:
-            raise ValueError(
-                f"holds {seen[entry.name.lower()]!r} and {entry.name!r}, which are one name on Windows. Rename one"
-            )
+            raise ValueError(f"holds the link {name!r}, which is not copied to Windows. Copy its target in instead")
+        if error := name_error(os.path.basename(name)):
+            raise ValueError(f"holds {name!r}, which {error}")
+        if (first := seen.setdefault(name.lower(), name)) != name:
+            raise ValueError(f"holds {first!r} and {name!r}, which are one name on Windows. Rename one")
     return archives.without_execute_bits(entries)
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ...module_utils._model.controls import CONTROLS, Control, Missing, PlatformName
+from ...module_utils._model.plan import PlannedControl
+from ...module_utils._model.policy_keys import value_at
 from .._policy.load import Policy
 from .._policy.problems import Problems
 
@@ -29,9 +30,9 @@ def applicable_controls(
     return found
 
 
-def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems: Problems) -> list[dict[str, Any]]:
+def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems: Problems) -> list[PlannedControl]:
     """Return the plan's controls. A waiver counts only where a control cannot be enforced, not where one broke."""
-    planned: list[dict[str, Any]] = []
+    planned: list[PlannedControl] = []
     for control in CONTROLS.values():
         if control.id not in applicable or control.waiver == "impossible":
             continue
@@ -47,11 +48,5 @@ def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems
 
 
 def _asks_for(policy: Policy, control: Control) -> bool:
-    return control.tier in (None, policy.settings["isolation"]) and all(_is_set(policy, key) for key in control.needs)
-
-
-def _is_set(policy: Policy, dotted_key: str) -> bool:
-    value: Any = policy.settings
-    for part in dotted_key.split("."):
-        value = value.get(part)
-    return bool(value)
+    settings = policy.settings
+    return control.tier in (None, settings["isolation"]) and all(value_at(settings, key) for key in control.needs)

@@ -2,124 +2,148 @@
 
 from __future__ import annotations
 
-import datetime
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from datetime import datetime
 
-from ...module_utils._model.launch import PLACEHOLDER_MARK
-from ...module_utils._model.network.rules import Rules, join_port
+from ...module_utils._model.launch import PLACEHOLDER_MARK, placeholder_mark
+from ...module_utils._model.network.rules import DEFAULT_PORT, Rules, join_port
 from ...module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, FIRST_CREDENTIAL_PORT, PROXY_PORT
+from ...module_utils._model.plan import BrokeredCredential, GatewayPlan, GatewayProxy
+from ...module_utils._model.policy import Credential, UpstreamProxy, Url
 from .._policy.credentials import key_name
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from . import brokered_git
 
 DNS_PORT = 53
 URL_MARK = re.compile(r"@url:(\w+)@")
 # Python's requests and Node bring their own lists of CAs, which lack a company's.
 TRUST_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+# Git's settings travel in a variable, since some agents run git without its system and global files. Unlike
+# GIT_CONFIG_KEY_n, this one is neither renumbered by tools nor dropped for having KEY in its name.
+GIT_SETTINGS = "GIT_CONFIG_PARAMETERS"
 
 
 @dataclass(frozen=True)
 class Network:
-    gateway: dict[str, Any]
+    gateway: GatewayPlan
     environment: dict[str, str]
     # For each variable that holds a placeholder, its credential.
     placeholders: dict[str, str]
     notices: list[str]
     # By credential, the URL that the agent uses for it.
-    local_urls: dict[str, str] = field(default_factory=dict)
+    local_urls: dict[str, str]
 
 
 def with_local_urls(text: str, local_urls: dict[str, str], where: str, problems: Problems) -> str:
+    """Replace each @url:NAME@ in the text, and report any mark that names no active credential."""
     for mark in (*URL_MARK.finditer(text), *PLACEHOLDER_MARK.finditer(text)):
         if mark[1] not in local_urls:
-            problems.add(
-                where,
-                f"{mark[0]} names no credential that has a key. Correct it, or move it under that credential's with_key",
-            )
+            fix = "Correct it, or move it under that credential's with_key"
+            problems.add(where, f"{mark[0]} names no credential that has a key. {fix}")
     return URL_MARK.sub(lambda mark: local_urls.get(mark[1], ""), text)
 
 
 def compile_network(policy: Policy, problems: Problems) -> Network:
     network, where = policy.settings["network"], f"{policy.where}.network"
-    learn_until = datetime.datetime.fromisoformat(network["learn_until"]).timestamp() if "learn_until" in network else 0
     rules = Rules(network["allow"], network["deny"])
-    credentials, local_urls, placeholders, notices = {}, {}, {}, []
-    for port, (variable, terms) in enumerate(sorted(policy.settings["credentials"].items()), FIRST_CREDENTIAL_PORT):
-        upstream, header = terms["upstream"], terms.get("header", "Authorization")
-        prefix = terms.get(
-            "prefix", "Basic " if "username" in terms else "Bearer " if header.lower() == "authorization" else ""
-        )
-        credentials[port] = {
-            "variable": variable,
-            **upstream,
-            "header": header,
-            "prefix": prefix,
-            "key": key_name(variable, upstream["host"]),
-        }
-        local_urls[variable] = f"http://127.0.0.1:{port}{upstream['path']}"
-        placeholders[terms.get("placeholder_variable", variable)] = variable
-        if cause := rules.denies(upstream["host"], upstream["port"]):
-            problems.add_value(
-                f"{policy.where}.credentials.{variable}.upstream",
-                upstream["host"],
-                f"is refused by {cause}. Remove one of the two",
-            )
+    by_port, local_urls, placeholders, notices = {}, {}, {}, []
+    for port, (name, credential) in enumerate(sorted(policy.settings["credentials"].items()), FIRST_CREDENTIAL_PORT):
+        upstream = credential["upstream"]
+        by_port[str(port)] = _brokered(name, credential)
+        local_urls[name] = f"http://127.0.0.1:{port}{upstream['path']}"
+        placeholders[credential.get("placeholder_variable", name)] = name
+        if rule := rules.denies(upstream["host"], upstream["port"]):
+            error = f"is refused by {rule}. Remove one of the two"
+            problems.add_value(f"{policy.where}.credentials.{name}.upstream", upstream["host"], error)
         elif (decision := rules.decide(upstream["host"], upstream["port"], 0)).exact:
-            reason = f"does not open the upstream of {variable}, which is reached only through its local URL"
-            notices.append(f"{policy.where}: {decision.reason} {reason}.")
+            notice = f"does not open the upstream of {name}, which is reached only through its local URL"
+            notices.append(f"{policy.where}: {decision.reason} {notice}.")
 
     for port in network["host_ports"]:
-        if port in (DNS_PORT, PROXY_PORT, CANARY_CREDENTIAL_PORT, *credentials):
-            problems.add_value(
-                f"{where}.host_ports",
-                port,
-                "is one of the gateway's own ports in the sandbox. Move that service to another",
-            )
+        if port in (DNS_PORT, PROXY_PORT, CANARY_CREDENTIAL_PORT) or str(port) in by_port:
+            error = "is one of the gateway's own ports in the sandbox. Move that service to another"
+            problems.add_value(f"{where}.host_ports", port, error)
         if port in network["publish"]:
-            problems.add_value(
-                f"{where}.host_ports", port, "is also in publish, which would be a loop. Keep one of the two"
-            )
+            error = "is also in publish, which would be a loop. Keep one of the two"
+            problems.add_value(f"{where}.host_ports", port, error)
 
-    proxy = network["upstream_proxy"]
-    gateway = {
-        **{key: network[key] for key in ("allow", "deny", "host_ports", "publish")},
-        "learn_until": learn_until,
-        "credentials": credentials,
+    gateway: GatewayPlan = {
+        "allow": network["allow"],
+        "deny": network["deny"],
+        "host_ports": network["host_ports"],
+        "publish": network["publish"],
+        "learn_until": datetime.fromisoformat(network["learn_until"]).timestamp() if "learn_until" in network else 0,
+        "credentials": by_port,
         # Listed apart, so that they stay closed while a credential's key is missing from the host.
-        "upstreams": {join_port(terms["host"], terms["port"]): terms["variable"] for terms in credentials.values()},
-        "proxy": {
-            **proxy["url"],
-            "username": proxy.get("username"),
-            "password": key_name("upstream_proxy", proxy["url"]["host"]),
-            "bypass": proxy["bypass"],
-        }
-        if "url" in proxy
-        else None,
+        "upstreams": {join_port(each["host"], each["port"]): each["variable"] for each in by_port.values()},
+        "proxy": _proxy(network["upstream_proxy"]),
     }
     return Network(gateway, _environment(policy, local_urls, problems), placeholders, notices, local_urls)
 
 
+def _brokered(name: str, credential: Credential) -> BrokeredCredential:
+    upstream, header = credential["upstream"], credential.get("header", "Authorization")
+    usual_prefix = "Bearer " if header.lower() == "authorization" else ""
+    return {
+        "variable": name,
+        "host": upstream["host"],
+        "port": upstream["port"],
+        "path": upstream["path"],
+        "header": header,
+        "prefix": credential.get("prefix", "Basic " if "username" in credential else usual_prefix),
+        "key": key_name(name, upstream["host"]),
+    }
+
+
+def _proxy(proxy: UpstreamProxy) -> GatewayProxy | None:
+    if not (url := proxy.get("url")):
+        return None
+    return {
+        "host": url["host"],
+        "port": url["port"],
+        "username": proxy.get("username"),
+        "password": key_name("upstream_proxy", url["host"]),
+        "bypass": proxy["bypass"],
+    }
+
+
 def _environment(policy: Policy, local_urls: dict[str, str], problems: Problems) -> dict[str, str]:
-    """What goes over the policy's own variables."""
-    own, environment = policy.settings["environment"], {}
+    """Return the variables that are set over the policy's own."""
+    own, environment, git_settings = policy.settings["environment"], {}, []
     for name, value in own.items():
         if (filled := with_local_urls(value, local_urls, f"{policy.where}.environment.{name}", problems)) != value:
             environment[name] = filled
-    parameters: list[str] = []
-    for variable, url in local_urls.items():
-        terms = policy.settings["credentials"][variable]
-        if "url_variable" in terms:
-            environment[terms["url_variable"]] = url
-        if terms.get("git"):
-            parameters += brokered_git.git_parameters(variable, terms["upstream"], url)
-    if parameters:
-        environment[brokered_git.VARIABLE] = " ".join(
-            [*parameters, {**own, **environment}.get(brokered_git.VARIABLE, "")]
-        ).strip()
+    for name, url in local_urls.items():
+        credential = policy.settings["credentials"][name]
+        if "url_variable" in credential:
+            environment[credential["url_variable"]] = url
+        if credential.get("git"):
+            git_settings += _git_settings(name, credential["upstream"], url)
+    if git_settings:
+        environment[GIT_SETTINGS] = " ".join([*git_settings, {**own, **environment}.get(GIT_SETTINGS, "")]).strip()
     return environment
+
+
+def _git_settings(name: str, upstream: Url, local_url: str) -> list[str]:
+    """Return the settings that send git's remotes beneath `upstream` to the local URL, with the placeholder."""
+    authority = join_port(upstream["host"], upstream["port"])
+    host, path = authority.rpartition(":")[0], f"{upstream['path']}/"
+    authority = authority.removesuffix(f":{DEFAULT_PORT}")
+    remotes = (
+        f"https://{authority}{path}",
+        f"git@{host}:{path[1:]}",
+        f"ssh://git@{host}{path}",
+        f"ssh://git@{host}:22{path}",
+    )
+    settings = [(f"url.{local_url}/.insteadOf", remote) for remote in remotes]
+    # Unlike a password, a header goes with the first request too.
+    settings.append((f"http.{local_url}/.extraHeader", f"Authorization: Bearer {placeholder_mark(name)}"))
+    return [f"{_quoted(key)}={_quoted(value)}" for key, value in settings]
+
+
+def _quoted(text: str) -> str:
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def check_published_ports(policies: list[Policy], problems: Problems) -> None:
@@ -127,6 +151,5 @@ def check_published_ports(policies: list[Policy], problems: Problems) -> None:
     for policy in policies:
         for port in policy.settings["network"]["publish"]:
             if owners.setdefault(port, policy.name) != policy.name:
-                problems.add_value(
-                    f"{policy.where}.network.publish", port, f"is also published by {owners[port]}. Choose another port"
-                )
+                error = f"is also published by {owners[port]}. Choose another port"
+                problems.add_value(f"{policy.where}.network.publish", port, error)

@@ -1,36 +1,57 @@
-"""Compiles policies and a host's facts into the request that the host applies. Pure, and free of secrets."""
+"""Compiles policies and a host's facts into the request that the host applies. It is pure, and stores no secret."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+from ...module_utils._model.facts import Facts
+from ...module_utils._model.launch import Launch
 from ...module_utils._model.plan import Plan
 from ...module_utils._model.resources import ResourceSpec
 from ...module_utils._model.results import FORMAT_VERSION
 from ...module_utils._model.tiers import TIERS, Kind
 from .._policy.load import Policy
 from .._policy.problems import Problems
-from .backend import Backend, Facts, short_digest
+from .backend import Compiled, short_digest
 from .controls import apply_waivers
-from .linux import backend as native_linux
+from .linux import backend as linux
 from .linux import image_tiers, vm
-from .macos import backend as native_macos
-from .network import check_published_ports, compile_network
+from .macos import backend as macos
+from .network import Network, check_published_ports, compile_network
 from .secret_copies import brokered_keys, check_settings
-from .windows import backend as native_windows
+from .windows import backend as windows
+from .windows import host as windows_host
 from .windows import windows_sandbox
 
-# By the host's platform and the tier's kind.
-BACKENDS: dict[tuple[str, Kind], Backend] = {
-    ("Linux", "host"): native_linux,
-    ("Linux", "chroot"): image_tiers,
-    ("Linux", "container"): image_tiers,
-    ("Linux", "vm"): vm,
-    ("Darwin", "host"): native_macos,
-    ("Windows", "host"): native_windows,
-    ("Windows", "windows-sandbox"): windows_sandbox,
+
+class Backend(NamedTuple):
+    """A platform's compiler. Each function takes that platform's own type of facts, which is why they are Any here."""
+
+    check_host: Callable[[Any, Problems], None]
+    shared_resources: Callable[[Any, str], list[ResourceSpec]]
+    compile_agent: dict[Kind, Callable[[Policy, str | None, Network, Any, Problems], Compiled[Launch]]]
+
+
+BACKENDS = {
+    "Linux": Backend(
+        linux.check_host,
+        linux.shared_resources,
+        {
+            "host": linux.compile_agent,
+            "chroot": image_tiers.compile_agent,
+            "container": image_tiers.compile_agent,
+            "vm": vm.compile_agent,
+        },
+    ),
+    "Darwin": Backend(macos.check_host, macos.shared_resources, {"host": macos.compile_agent}),
+    "Windows": Backend(
+        windows_host.check_host,
+        windows_host.shared_resources,
+        {"host": windows.compile_agent, "windows-sandbox": windows_sandbox.compile_agent},
+    ),
 }
 
 
@@ -50,47 +71,47 @@ def compile_request(
     whole_policy: Iterable[Policy] = (),
 ) -> Request:
     """`whole_policy` also has the agents that this deploy leaves alone, whose keys must not be copied either."""
-    request, used = Request(), []
     check_published_ports(policies, problems)
     check_settings(policies, brokered_keys([*policies, *whole_policy]), problems)
-    for policy in policies:
-        backend = _choose_backend(policy, facts["platform"], problems)
-        if not backend:
-            continue
-        if backend not in used:
-            used.append(backend)
-            backend.check_host(facts, problems)
-            request.shared += [
-                spec for spec in backend.shared_resources(facts, program_digest) if spec not in request.shared
-            ]
+    supported = [policy for policy in policies if _check_tier(policy, facts["platform"], problems)]
+    if not supported:
+        return Request()
+    backend = BACKENDS[facts["platform"]]
+    backend.check_host(facts, problems)
+    if collision := facts["gateway"]["collision"]:
+        problems.add("host", f"{collision}. No account is ever adopted: rename that one")
+    request = Request(shared=backend.shared_resources(facts, program_digest))
+    for policy in supported:
         network = compile_network(policy, problems)
-        compiled = backend.compile_agent(policy, code_digests.get(policy.name), network, facts, problems)
+        compile_agent = backend.compile_agent[TIERS[policy.settings["isolation"]].kind]
+        compiled = compile_agent(policy, code_digests.get(policy.name), network, facts, problems)
         request.notices += compiled.notices + network.notices
-        plan = {
+        plan: Plan = {
             "version": FORMAT_VERSION,
             "name": policy.name,
-            "generation": short_digest(compiled.body["launch"]),
+            "generation": short_digest(compiled.launch),
             "policy": policy.recorded_settings,
             "controls": apply_waivers(policy, compiled.controls, problems),
             "network": network.gateway,
-            **compiled.body,
+            "prepare": compiled.prepare,
+            "activate": compiled.activate,
+            "launch": compiled.launch,
+            "service": compiled.service,
+            "files": compiled.files,
+            "people": compiled.people,
         }
+        # Tuples become lists, so that the plan equals what the host reads back from its manifest.
         request.plans.append(json.loads(json.dumps(plan)))
     return request
 
 
-def _choose_backend(policy: Policy, platform: str, problems: Problems) -> Backend | None:
+def _check_tier(policy: Policy, platform: str, problems: Problems) -> bool:
     isolation = policy.settings["isolation"]
-    built = [tier.name for tier in TIERS.values() if platform in tier.platforms]
+    built = [name for name, tier in TIERS.items() if platform in tier.platforms]
     if not built:
-        problems.add(
-            "host",
-            f"this release cannot confine agents on {platform}, only on {' and '.join(dict(BACKENDS.keys()))}. Leave the host out",
-        )
+        cause = f"this release cannot confine agents on {platform}, only on {' and '.join(BACKENDS)}"
+        problems.add("host", f"{cause}. Leave the host out")
     elif isolation not in built:
-        problems.add_value(
-            f"{policy.where}.isolation",
-            isolation,
-            f"is not built for {platform} in this release. Use {' or '.join(built)}",
-        )
-    return BACKENDS[platform, TIERS[isolation].kind] if isolation in built else None
+        error = f"is not built for {platform} in this release. Use {' or '.join(built)}"
+        problems.add_value(f"{policy.where}.isolation", isolation, error)
+    return isolation in built

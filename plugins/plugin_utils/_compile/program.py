@@ -12,23 +12,13 @@ from .code import Archive
 
 MAIN = f"from {archives.PACKAGE}._cli.main import main\n\nraise SystemExit(main())\n"
 PACKAGES = (
-    "_broker",
-    "_cli",
-    "_core",
-    "_engine",
-    "_gateway",
-    "_git",
-    "_inside",
-    "_model",
-    "_platform",
-    "_state",
-    "_status",
+    "_broker", "_cli", "_core", "_engine", "_gateway", "_git", "_inside", "_model", "_platform", "_state", "_status",
     "_system",
-)
+)  # fmt: skip
 WINDOWS_ONLY = re.compile(r"_(cli|inside|platform|system)/windows")
 
 
-# The cache tells f(x) from f(name=x), so these can be called in one way only.
+# The argument is keyword-only because the cache would keep f(x) and f(name=x) apart.
 @functools.cache
 def program_sources(*, for_windows: bool) -> dict[str, bytes]:
     root = os.path.dirname(os.path.dirname(archives.__file__))

@@ -10,15 +10,15 @@ from .._policy.load import Policy
 from .._policy.problems import Problems
 
 # A shorter value, such as "true" or "ollama", can occur anywhere by chance.
-SHORTEST = 12
+MIN_LENGTH = 12
 
 # Each value, and the words that name it in an error.
-Sought = dict[bytes, str]
+Secrets = dict[bytes, str]
 
 
-def brokered_keys(policies: Iterable[Policy]) -> Sought:
+def brokered_keys(policies: Iterable[Policy]) -> Secrets:
     """Return the values that only a gateway may hold."""
-    return _sought(
+    return _long_enough(
         (form, f"the real key of {name} in {policy.where}")
         for policy in policies
         for name, stored in policy.keys.items()
@@ -33,39 +33,36 @@ def _forms(stored: str) -> Iterator[str]:
         yield base64.b64decode(stored, validate=True).decode().partition(":")[2]
 
 
-def _sought(values: Iterable[tuple[str, str]]) -> Sought:
-    return {value.encode(errors="replace"): name for value, name in values if len(value) >= SHORTEST}
+def _long_enough(values: Iterable[tuple[str, str]]) -> Secrets:
+    return {value.encode(errors="replace"): name for value, name in values if len(value) >= MIN_LENGTH}
 
 
-def find_copy(chunks: Iterable[bytes], sought: Sought) -> str | None:
+def find_copy(chunks: Iterable[bytes], secrets: Secrets) -> str | None:
     """Return the name of a value that occurs in the stream, even across two chunks."""
-    if not sought:
+    if not secrets:
         return None
-    overlap, window = max(map(len, sought)), b""
+    overlap, window = max(map(len, secrets)), b""
     for chunk in chunks:
         window = window[-overlap:] + chunk
-        for value, name in sought.items():
+        for value, name in secrets.items():
             if value in window:
                 return name
     return None
 
 
-def check_settings(policies: list[Policy], keys: Sought, problems: Problems) -> None:
+def check_settings(policies: list[Policy], keys: Secrets, problems: Problems) -> None:
     """Refuse copies in the settings that the agent reads and that diffs and `status --json` show."""
     for policy in policies:
         # One agent's secret, such as an address or an account's name, may be an ordinary setting of another.
-        secrets = _sought(
-            (value, f"the value of {policy.where}.secrets.{name}") for name, value in policy.secrets.items()
-        )
-        sought = {**secrets, **keys}
-        settings = policy.settings
+        own = ((value, f"the value of {policy.where}.secrets.{name}") for name, value in policy.secrets.items())
+        secrets, settings = {**_long_enough(own), **keys}, policy.settings
         places = {
             "command": settings.get("command"),
             **{f"environment.{name}": value for name, value in settings["environment"].items()},
             **{f"files.config.{path}": content for path, content in settings["files"]["config"].items()},
         }
         for key, content in places.items():
-            if name := find_copy(_texts(content), sought):
+            if name := find_copy(_texts(content), secrets):
                 problems.add(
                     f"{policy.where}.{key}",
                     f"it holds {name}, which the agent could read there and diffs would show. "

@@ -36,17 +36,15 @@ class Sources:
 
     def notices(self) -> list[str]:
         return [
-            f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. Move it out, or give -i the hosts file."
+            f"{folder} lies in an inventory folder, where Ansible reads, and may run, every file. "
+            "Move it out, or give -i the hosts file."
             for folder in self._presets
             if any(is_read_as_inventory(folder, inventory) for inventory in self._inventories)
         ]
 
     def not_to_grant(self) -> dict[str, list[str]]:
-        """By mode, for when the host is the controller itself."""
+        """Return, by mode, the paths that no agent may be granted if the host is the controller itself."""
         beside = [os.path.dirname(source) for source in self._inventories if not os.path.isdir(source)]
-        policy = (
-            self._inventories
-            + self._presets
-            + [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
-        )
+        variables = [os.path.join(folder, name) for folder in beside for name in ("group_vars", "host_vars")]
+        policy = self._inventories + self._presets + variables
         return {"read": policy, "write": [*self._folders.values(), *policy]}

@@ -12,6 +12,8 @@ from .config_values import ConfigFallbacks, ConfigFiles
 from .keys import Key, ListOf, Scalar, Section, Variables
 from .proxy import ProxySection
 
+# What a credential's with_key and without_key may hold.
+CONDITIONAL_KEYS = ["environment", "files.config", "network.allow", "network.needless"]
 # A record's `value` names one of these parsers, which reads a single value or one entry of a list...
 PARSERS: dict[str, values.Parser] = {
     "boolean": values.boolean,
@@ -54,8 +56,6 @@ READERS: dict[str, Callable[[PolicyKey], Key]] = {
     "config_fallbacks": lambda _record: ConfigFallbacks(),
     "conditional_keys": lambda _record: Section(_keys_in("", CONDITIONAL_KEYS)),
 }
-# What a credential's with_key and without_key may hold.
-CONDITIONAL_KEYS = ["environment", "files.config", "network.allow", "network.needless"]
 # The sections that are more than a plain mapping of their keys.
 SECTIONS: dict[str, Callable[[dict[str, Key]], Key]] = {
     "network.upstream_proxy": partial(ProxySection, short="url"),

@@ -11,6 +11,7 @@ import jinja2
 from ....module_utils._model import layout
 from ....module_utils._model.linux.apparmor import escape, folders_above
 from ....module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
+from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ..backend import short_digest
 
@@ -26,20 +27,19 @@ def _template() -> jinja2.Template:
 
 def resource(
     agent: str,
-    files: dict[str, list[str]],
+    files: FileRules,
     generated: list[str],
     texts: list[str],
     devices: list[str],
     more_rules: Sequence[str],
 ) -> ResourceSpec:
+    shown = [*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"]
     render = functools.partial(
         _template().render,
         layout=layout,
         programs=SYSTEM_FOLDERS,
         settings=(*LOADER_PATHS, *ETC_PATHS, *generated),
-        above=folders_above(
-            [*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"]
-        ),
+        above=folders_above(shown),
         texts=texts,
         files=files,
         more_rules=more_rules,

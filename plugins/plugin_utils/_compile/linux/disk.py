@@ -1,40 +1,35 @@
-"""limits.disk on Linux: one volume for an agent's homes, data and temporary files, and a bounded journal of its own."""
+"""limits.disk on Linux: one volume for an agent's homes, data and temporary files, and a bounded journal."""
 
 from __future__ import annotations
 
 from ....module_utils._model import layout
-from ....module_utils._model.layout import VOLUME_TEMP
 from ....module_utils._model.linux.confinement import Settings, unit_text
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.resources import ResourceSpec
 
 TEMP_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
-MOST_LOG_BYTES = 64 << 20
+LOG_BYTES = str(64 << 20)
 
 
 def resources(agent: str, size: int | None) -> list[ResourceSpec]:
-    """Without a limit there is a resource too, which moves the data back when one is lifted."""
-    volume = {"kind": "volume", "path": layout.data_folder(agent), "size": size}
+    """There is a resource even without a limit, which moves the data back when one is lifted."""
+    volume: ResourceSpec = {"kind": "volume", "path": layout.data_folder(agent), "size": size}
     if not size:
         return [volume]
-    bounds = [(key, str(MOST_LOG_BYTES)) for key in ("SystemMaxUse", "RuntimeMaxUse")]
-    journal = {
-        "path": f"/etc/systemd/journald@{layout.log_namespace(agent)}.conf",
-        "content": unit_text(Journal=[*bounds, ("ForwardToSyslog", "no")]),
-    }
+    path = f"/etc/systemd/journald@{layout.log_namespace(agent)}.conf"
+    content = unit_text(Journal=[("SystemMaxUse", LOG_BYTES), ("RuntimeMaxUse", LOG_BYTES), ("ForwardToSyslog", "no")])
     return [
         {"kind": "package", "program": "mke2fs"},
         {**volume, "control": "limits.disk"},
-        {"kind": "file", **journal, "control": "limits.disk"},
+        {"kind": "file", "path": path, "content": content, "control": "limits.disk"},
     ]
 
 
-def view(agent: str, size: int | None) -> list[MountSpec]:
+def mounts(agent: str, size: int | None) -> list[MountSpec]:
     if not size:
         return []
-    temp: list[MountSpec] = [
-        {"kind": "temp", "path": path, "source": f"{layout.data_folder(agent)}/{VOLUME_TEMP}"} for path in TEMP_FOLDERS
-    ]
+    source = f"{layout.data_folder(agent)}/{layout.VOLUME_TEMP}"
+    temp: list[MountSpec] = [{"kind": "temp", "path": path, "source": source} for path in TEMP_FOLDERS]
     return [*temp, {"kind": "empty", "path": layout.JOURNAL_SOCKETS}]
 
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
 from ....module_utils._model import layout
+from ....module_utils._model.facts import LinuxFacts, PathFacts
 from ....module_utils._model.forbidden import danger
+from ....module_utils._model.linux.apparmor import hiding_rules
 from ....module_utils._model.linux.confinement import SYSTEM_FOLDERS
-from ....module_utils._model.mounts import MountSpec
+from ....module_utils._model.mounts import MountSpec, Owner
 from ....module_utils._model.paths import inside_any, is_within
+from ....module_utils._model.policy import FileRules
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..grant_errors import PASSED_OVER, content_fault, hides_nothing, place_fault
+from ..grant_errors import OVERRIDDEN, SKIPPED, content_error, hides_nothing, location_error
 
 # Parts of these are visible without a grant. Whether a hidden path is among them is found out at launch.
 PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
@@ -21,121 +24,114 @@ PARTLY_VISIBLE = ("/etc", "/proc", "/sys", "/dev")
 @dataclass
 class Grants:
     agent_id: int
-    # Real paths on the host, less what a stronger rule overrides.
-    files: dict[str, list[str]] = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
-    view: list[MountSpec] = field(default_factory=list)
+    # The host's mount points. A grant does not include those beneath it.
+    host_mounts: list[str]
+    files: FileRules = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
+    mounts: list[MountSpec] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
 
+    @property
+    def granted(self) -> list[str]:
+        return self.files["read"] + self.files["write"]
 
-def _host_fault(found: dict[str, Any], mode: str, account: str) -> str | None:
-    if fault := content_fault(found, mode):
-        return fault
-    owner = found["owner"]
-    if found[mode] or found["idmap"]:
-        return None
-    acl = f"setfacl -R -m u:{account}:{'rwX' if mode == 'write' else 'rX'}"
-    cause = "belongs to root" if owner["uid"] == 0 else "lies on a file system that cannot be idmapped"
-    remedy = "Give it to an owner other than root" if owner["uid"] == 0 else "Move it to ext4, XFS or Btrfs"
-    return f"{cause}, and {account} may not {mode} it. {remedy}, or deploy once without it and run {acl} on it"
+    def hiding_rules(self) -> list[str]:
+        masks = [entry for entry in self.mounts if entry["kind"] == "hide"]
+        return [rule for mask in masks for rule in hiding_rules(mask["path"], mask["owned_by_agent"])]
 
+    def add_grant(self, found: PathFacts, mode: Literal["read", "write"]) -> None:
+        path = found["path"]
+        for where, target in found["links"]:
+            link: MountSpec = {"kind": "link", "path": where, "target": target}
+            if link not in self.mounts:
+                self.mounts.append(link)
+        owner: Owner | None = None if found[mode] else {"uid": found["owner"]["uid"], "gid": found["owner"]["gid"]}
+        if path not in self.files[mode] and not (mode == "read" and self._is_in_write_grant(path, owner)):
+            self.files[mode].append(path)
+            self.mounts.append({"kind": "grant", "path": path, "write": mode == "write", "owner": owner})
 
-def compile_grants(policy: Policy, facts: dict[str, Any], problems: Problems) -> Grants:
-    described, mounts = facts["agents"][policy.name]["paths"], facts["mounts"]
-    listed = {
-        mode: sorted(paths, key=lambda typed: described[typed]["path"]) for mode, paths in policy.host_paths.items()
-    }
-    hidden = [described[typed]["path"] for typed in listed["hide"]]
-    grants = Grants(facts["agents"][policy.name]["id"])
-    for mode in ("write", "read"):
-        for typed in listed[mode]:
-            found, key = described[typed], f"{policy.where}.files.{mode}"
-            fault = place_fault(typed, found, mode, facts, danger)
-            if not fault and inside_any(found["path"], hidden):
-                grants.notices.append(f"{key}: {typed} has no effect, because files.hide covers it.")
-            elif (
-                mode == "read"
-                and found["type"] in ("missing", "refused")
-                and inside_any(found["path"], grants.files["write"])
-            ):
-                # The agent itself can bring this about, and must not be able to block deploys.
-                grants.notices.append(f"{key}: {typed} {PASSED_OVER}.")
-            elif fault := fault or _host_fault(found, mode, layout.account_name(policy.name)):
-                problems.add_value(key, typed, fault)
-            else:
-                _add_grant(grants, found, mode, mounts)
-
-    shown = [*grants.files["read"], *grants.files["write"]]
-    for typed in listed["hide"]:
-        found = described[typed]
-        fault = place_fault(typed, found, "hide", facts, danger) or hides_nothing(
-            typed, policy, facts, (*SYSTEM_FOLDERS, *PARTLY_VISIBLE)
-        )
-        if fault := fault or _add_cover(grants, found, shown, mounts):
-            problems.add_value(f"{policy.where}.files.hide", typed, fault)
-
-    for mount in mounts:
-        if inside_any(mount, shown) and mount not in shown and not inside_any(mount, hidden):
-            grants.notices.append(
-                f"{policy.where}.files: {mount} is a mount of its own inside a grant. Grant it too, or the agent will not see it."
+    def add_mask(self, found: PathFacts) -> str | None:
+        """Hide the path if the agent could see it, or return why that is impossible."""
+        path = found["path"]
+        visible = inside_any(path, SYSTEM_FOLDERS) or any(self._shows(grant, path) for grant in self.granted)
+        if inside_any(path, self.files["hide"]) or not (visible or inside_any(path, (*PARTLY_VISIBLE, *self.granted))):
+            return None
+        if visible and found["type"] == "missing":
+            return (
+                "does not exist on this host, and would be visible once it did. "
+                "Create it first, even empty, or remove it from the policy"
             )
+        self.files["hide"].append(path)
+        # AppArmor can deny the real file and allow its mask only if the agent owns just one of the two.
+        owns_mask = not self._appears_as_agents(found)
+        self.mounts.append({"kind": "hide", "path": path, "optional": not visible, "owned_by_agent": owns_mask})
+        return None
+
+    def _grants_around(self, path: str) -> list[MountSpec]:
+        return [entry for entry in self.mounts if entry["kind"] == "grant" and is_within(path, entry["path"])]
+
+    def _shows(self, grant: str, path: str) -> bool:
+        between = (mount != grant and is_within(mount, grant) and is_within(path, mount) for mount in self.host_mounts)
+        return is_within(path, grant) and not any(between)
+
+    def _appears_as_agents(self, found: PathFacts) -> bool:
+        """Return True if the grant around a path maps that path's owner to the agent."""
+        around = self._grants_around(found["path"])
+        if not around or found["type"] == "missing":
+            return False
+        mapped = max(around, key=lambda entry: len(entry["path"]))["owner"]
+        return found["owner"]["uid"] == (mapped["uid"] if mapped else self.agent_id)
+
+    def _is_in_write_grant(self, path: str, owner: Owner | None) -> bool:
+        """Return True if a write grant already lets the agent use the path."""
+        if not (around := [entry for entry in self._grants_around(path) if entry["write"]]):
+            return False
+        nearest = around[-1]
+        return path == nearest["path"] or (self._shows(nearest["path"], path) and owner in (None, nearest["owner"]))
+
+
+def compile_grants(policy: Policy, facts: LinuxFacts, problems: Problems) -> Grants:
+    described = facts["agents"][policy.name]["paths"]
+    listed = {
+        mode: sorted(paths, key=lambda path: described[path]["path"]) for mode, paths in policy.host_paths.items()
+    }
+    hidden = [described[written]["path"] for written in listed["hide"]]
+    grants = Grants(facts["agents"][policy.name]["id"], facts["mounts"])
+    for mode in ("write", "read"):
+        for written in listed[mode]:
+            found, key = described[written], f"{policy.where}.files.{mode}"
+            error = location_error(written, found, mode, facts, danger)
+            is_gone = found["type"] in ("missing", "refused")
+            if not error and inside_any(found["path"], hidden):
+                grants.notices.append(f"{key}: {written} {OVERRIDDEN}.")
+            elif mode == "read" and is_gone and inside_any(found["path"], grants.files["write"]):
+                # The agent itself can bring this about, and must not be able to block deploys.
+                grants.notices.append(f"{key}: {written} {SKIPPED}.")
+            elif error := error or content_error(found, mode) or _access_error(found, mode, policy.name):
+                problems.add_value(key, written, error)
+            else:
+                grants.add_grant(found, mode)
+
+    for written in listed["hide"]:
+        found = described[written]
+        error = location_error(written, found, "hide", facts, danger)
+        error = error or hides_nothing(written, policy, facts, (*SYSTEM_FOLDERS, *PARTLY_VISIBLE))
+        if error := error or grants.add_mask(found):
+            problems.add_value(f"{policy.where}.files.hide", written, error)
+
+    for mount in facts["mounts"]:
+        if inside_any(mount, grants.granted) and mount not in grants.granted and not inside_any(mount, hidden):
+            notice = "is a mount of its own inside a grant. Grant it too, or the agent will not see it"
+            grants.notices.append(f"{policy.where}.files: {mount} {notice}.")
     return grants
 
 
-def _shows(grant: str, path: str, mounts: list[str]) -> bool:
-    return is_within(path, grant) and not any(
-        is_within(path, mount) and is_within(mount, grant) and mount != grant for mount in mounts
-    )
-
-
-def _add_cover(grants: Grants, found: dict[str, Any], shown: list[str], mounts: list[str]) -> str | None:
-    path = found["path"]
-    visible = inside_any(path, SYSTEM_FOLDERS) or any(_shows(grant, path, mounts) for grant in shown)
-    if inside_any(path, grants.files["hide"]) or not (visible or inside_any(path, (*PARTLY_VISIBLE, *shown))):
+def _access_error(found: PathFacts, mode: Literal["read", "write"], agent: str) -> str | None:
+    if found[mode] or found["idmap"]:
         return None
-    if visible and found["type"] == "missing":
-        return "does not exist on this host, and would be visible once it did. Create it first, even empty, or remove it from the policy"
-    grants.files["hide"].append(path)
-    # AppArmor can deny the real file and allow its cover only if the agent owns just one of the two.
-    grants.view.append(
-        {
-            "kind": "hide",
-            "path": path,
-            "optional": not visible,
-            "owned_by_agent": not _is_shown_as_agents(grants, found),
-        }
-    )
-    return None
-
-
-def _is_shown_as_agents(grants: Grants, found: dict[str, Any]) -> bool:
-    """Return True if the grant around a path maps that path's owner to the agent."""
-    around = [entry for entry in grants.view if entry["kind"] == "grant" and is_within(found["path"], entry["path"])]
-    if not around or found["type"] == "missing":
-        return False
-    mapped = max(around, key=lambda entry: len(entry["path"]))["owner"]
-    return bool(found["owner"]["uid"] == (mapped["uid"] if mapped else grants.agent_id))
-
-
-def _add_grant(grants: Grants, found: dict[str, Any], mode: str, mounts: list[str]) -> None:
-    path = found["path"]
-    grants.view += [
-        link
-        for where, target in found["links"]
-        if (link := {"kind": "link", "path": where, "target": target}) not in grants.view
-    ]
-    owner = None if found[mode] else {"uid": found["owner"]["uid"], "gid": found["owner"]["gid"]}
-    if path in grants.files[mode] or (mode == "read" and _is_shown_writable(grants, path, owner, mounts)):
-        return
-    grants.files[mode].append(path)
-    grants.view.append({"kind": "grant", "path": path, "write": mode == "write", "owner": owner})
-
-
-def _is_shown_writable(grants: Grants, path: str, owner: dict[str, int] | None, mounts: list[str]) -> bool:
-    """Whether a write grant already lets the agent use `path`."""
-    around = [
-        entry for entry in grants.view if entry["kind"] == "grant" and entry["write"] and is_within(path, entry["path"])
-    ]
-    if not around:
-        return False
-    nearest = around[-1]
-    return path == nearest["path"] or (_shows(nearest["path"], path, mounts) and owner in (None, nearest["owner"]))
+    account = layout.account_name(agent)
+    acl = f"setfacl -R -m u:{account}:{'rwX' if mode == 'write' else 'rX'}"
+    if found["owner"]["uid"] == 0:
+        cause, fix = "belongs to root", "Give it to an owner other than root"
+    else:
+        cause, fix = "lies on a file system that cannot be idmapped", "Move it to ext4, XFS or Btrfs"
+    return f"{cause}, and {account} may not {mode} it. {fix}, or deploy once without it and run {acl} on it"

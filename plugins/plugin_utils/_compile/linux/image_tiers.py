@@ -7,6 +7,7 @@ from functools import partial
 
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
+from ....module_utils._model.launch import LinuxLaunch
 from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
 from ....module_utils._model.linux.images import EMPTY_SOURCE, folder_of, supervisor_command
 from ....module_utils._model.mounts import MountSpec
@@ -17,10 +18,7 @@ from ..._policy.problems import Problems
 from ..backend import Compiled
 from ..network import Network
 from . import backend, units
-from .backend import check_host, shared_resources
 from .isolation import IsolationBackend, image_resources, image_source
-
-__all__ = ["check_host", "compile_agent", "shared_resources"]
 
 # An image may keep its programs anywhere, so all is readable but /run, which has the launcher's own files.
 PROFILE_RULES = ("/{[^r],r[^u],ru[^n],run[^/]}** rkmix", f"{layout.INSIDE_HOST_USR}/{{,**}} rmix")
@@ -32,7 +30,7 @@ UNIT_KEYS = ("Type", "SyslogIdentifier", "KillMode", "TimeoutStopSec", "TasksMax
 
 def compile_agent(
     policy: Policy, code_digest: str | None, network: Network, facts: LinuxFacts, problems: Problems
-) -> Compiled:
+) -> Compiled[LinuxLaunch]:
     tier, source = TIERS[policy.settings["isolation"]], image_source(policy, problems)
     resources = image_resources(policy.name, tier.image_format, source, [tier.program] if tier.program else [])
     if tier.needs_pause_container:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypedDict
 
 from ....module_utils._model.forbidden import danger
-from ....module_utils._model.launch import LinuxLaunch, Machine
+from ....module_utils._model.launch import LinuxLaunch, LinuxOptions
 from ....module_utils._model.linux.confinement import Settings
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.policy import ImageSource
@@ -17,19 +16,11 @@ from ..._policy.problems import Problems
 from . import units
 
 
-class TierKeys(TypedDict, total=False):
-    """The keys of a launch spec that only some tiers have."""
-
-    image: str
-    engine: str
-    machine: Machine | None
-
-
 @dataclass(frozen=True)
 class IsolationBackend:
     # Engines and images, which are made before the proof.
     resources: list[ResourceSpec] = field(default_factory=list)
-    launch: TierKeys = field(default_factory=TierKeys)
+    launch: LinuxOptions = field(default_factory=LinuxOptions)
     # Turns the native mount plan into the tier's.
     view: Callable[[list[MountSpec]], list[MountSpec]] = list
     # Returns the unit's settings, given the agent's name and its AppArmor profile.

@@ -14,7 +14,7 @@ RESOLVER_PATHS = "/etc -/run/systemd/resolve -/run/NetworkManager -/run/resolvco
 
 
 def _relay_settings(command: str) -> Settings:
-    """Outside the agent's slice, so that an agent at its limits keeps its network."""
+    """A relay runs outside the agent's slice, so that an agent at its limits keeps its network."""
     return [
         ("ExecStart", " ".join((*INSIDE_PROGRAM, command))),
         ("Restart", "on-failure"),
@@ -92,16 +92,12 @@ def shared_units() -> list[ResourceSpec]:
 def publisher_units(agent: str, port: int) -> list[ResourceSpec]:
     socket, service = (layout.publisher_unit(agent, port, kind) for kind in ("socket", "service"))
     description, namespace = ("Description", f"Port {port} of agent {agent}"), layout.network_unit(agent)
+    needed = f"{socket} {namespace}"
     return [
         unit(
             service,
             "network.publish",
-            Unit=[
-                description,
-                ("Requires", f"{socket} {namespace}"),
-                ("After", f"{socket} {namespace}"),
-                ("StartLimitIntervalSec", "0"),
-            ],
+            Unit=[description, ("Requires", needed), ("After", needed), ("StartLimitIntervalSec", "0")],
             Service=[*_relay_settings("_publish"), ("NetworkNamespacePath", layout.network_namespace(agent))],
         ),
         unit(

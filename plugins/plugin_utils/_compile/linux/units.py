@@ -1,4 +1,4 @@
-"""The systemd units of the native Linux backend, as resources of a plan."""
+"""The systemd units that start and prove agents, as resources of a plan."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from ....module_utils._model.resources import ResourceSpec
 INSIDE_PROGRAM = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM]
 STUB = [*INSIDE_PROGRAM, "_stub"]
 HOST_PROGRAM = f"{layout.PYTHON} -IS {layout.PROGRAM}"
-# They spare the host from a runaway agent whose policy sets no limit.
+# These protect the host from a runaway agent whose policy sets no limit.
 DEFAULT_LIMITS = {"memory": ("MemoryMax", "90%"), "tasks": ("TasksMax", "4096")}
 
 
@@ -19,22 +19,18 @@ def unit(name: str, control: str, **sections: Settings) -> ResourceSpec:
 
 
 def at_boot(name: str, target: str, control: str) -> ResourceSpec:
-    return {
-        "kind": "link",
-        "path": f"{UNIT_FOLDER}/{target}.wants/{name}",
-        "target": f"{UNIT_FOLDER}/{name}",
-        "control": control,
-    }
+    link = f"{UNIT_FOLDER}/{target}.wants/{name}"
+    return {"kind": "link", "path": link, "target": f"{UNIT_FOLDER}/{name}", "control": control}
 
 
 def unless_halted(agent: str) -> tuple[str, str]:
-    """systemd then skips the start, at boot too, where a refusal by the launcher would be tried again without end."""
+    """Have systemd skip the start of a stopped agent. It would retry a refusal by the launcher without end."""
     return "ConditionPathExists", f"!{layout.halt_file(agent)}"
 
 
 def shared_units() -> list[ResourceSpec]:
     return [
-        # Those for every unit of the host, in service.d, are the host's own. The probe shows what they do.
+        # Drop-ins for every unit, in service.d, are the host's own and stay. The probe shows what they do.
         {
             "kind": "no_drop_ins",
             "patterns": ["agent-sandbox-.*", "agent-sandbox-*-.*", "agent-sandbox.*@?*.*"],
@@ -77,11 +73,11 @@ def shared_units() -> list[ResourceSpec]:
                 ("ExecStart", f"{HOST_PROGRAM} _help"),
                 ("Environment", "LC_ALL=C.UTF-8"),
                 ("Slice", "system.slice"),
-                # Every run's attendant is in this unit, and one that is killed must not take the others along.
+                # Each run has a process in this unit, and one that is killed must not take the others along.
                 ("OOMPolicy", "continue"),
-                # A run ends if its attendant cannot fork. Calls are read in a scope with limits of its own.
+                # A run ends if that process cannot fork. Requests are read in a scope with limits of its own.
                 ("TasksMax", "infinity"),
-                # A view holds a few for each of its paths.
+                # A launch holds a few descriptors for each of its mounts.
                 ("LimitNOFILE", "65536"),
             ],
         ),
@@ -121,7 +117,7 @@ def confined_as(account: str) -> Settings:
 
 
 def sandbox_settings(agent: str, profile: str | None) -> Settings:
-    """Shared by the service, every run and the probe, so that what is proved is what runs."""
+    """The service, every run and the probe all use these settings, so that what is proved is what runs."""
     return [
         ("Type", "exec"),
         *confined_as(layout.account_name(agent)),
@@ -164,3 +160,34 @@ def service_units(agent: str, command: list[str], settings: Settings) -> list[Re
         Install=[("WantedBy", "multi-user.target")],
     )
     return [service, at_boot(name, "multi-user.target", "service.fence")]
+
+
+def proof_units() -> list[ResourceSpec]:
+    """Return the units that prove the host again, daily and after each boot."""
+    service, daily, after_boot = (f"agent-sandbox.verify{end}" for end in (".service", ".timer", "-boot.timer"))
+    control = "proof.schedule"
+    return [
+        unit(
+            service,
+            control,
+            Unit=[("Description", "Prove the agents' boundaries"), ("After", "multi-user.target")],
+            Service=[("Type", "oneshot"), ("ExecStart", f"{HOST_PROGRAM} verify"), ("TimeoutStartSec", "1h")],
+        ),
+        # A calendar timer also makes up for a day that a laptop slept through.
+        unit(
+            daily,
+            control,
+            Unit=[("Description", "Prove the agents daily")],
+            Timer=[("OnCalendar", "daily"), ("RandomizedDelaySec", "1h")],
+        ),
+        at_boot(daily, "timers.target", control),
+        {"kind": "timer", "name": daily, "control": control},
+        # Only a boot starts this one. Started by a deploy, it would be overdue and repeat that deploy's proof.
+        unit(
+            after_boot,
+            control,
+            Unit=[("Description", "Prove the agents after boot")],
+            Timer=[("OnStartupSec", "1min"), ("AccuracySec", "1s"), ("Unit", service)],
+        ),
+        at_boot(after_boot, "timers.target", control),
+    ]

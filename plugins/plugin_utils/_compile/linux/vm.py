@@ -7,7 +7,7 @@ import os
 from dataclasses import replace
 
 from ....module_utils._model.facts import LinuxFacts
-from ....module_utils._model.launch import Machine
+from ....module_utils._model.launch import LinuxLaunch, Machine
 from ....module_utils._model.linux import qemu, vm_layout
 from ....module_utils._model.linux.apparmor import folders_above
 from ....module_utils._model.linux.confinement import Settings
@@ -20,10 +20,7 @@ from ..._policy.problems import Problems
 from ..backend import Compiled
 from ..network import Network
 from . import backend, units
-from .backend import check_host, shared_resources
 from .isolation import IsolationBackend, image_resources, image_source
-
-__all__ = ["check_host", "compile_agent", "shared_resources"]
 
 PROGRAMS = (qemu.PROGRAM, "mke2fs", "insmod")
 MIB = 1 << 20
@@ -36,7 +33,7 @@ MOST_PROCESSORS = 8
 
 def compile_agent(
     policy: Policy, code_digest: str | None, network: Network, facts: LinuxFacts, problems: Problems
-) -> Compiled:
+) -> Compiled[LinuxLaunch]:
     _check(policy, facts, problems)
     without_kvm = facts["machines"]["without_kvm"]
     source, image_format = image_source(policy, problems), TIERS["vm"].image_format
@@ -53,7 +50,7 @@ def compile_agent(
         profile_rules=_profile_rules(facts["ca_bundle"]),
     )
     compiled = backend.compile_agent(policy, code_digest, network, facts, problems, isolation)
-    launch = compiled.body["launch"]
+    launch = compiled.launch
     machine.update({"id": launch["id"], "view": _guest_mounts(launch["view"], facts["ca_bundle"])})
     return replace(compiled, controls={**compiled.controls, "vm.kernel": None, "vm.kvm": without_kvm})
 

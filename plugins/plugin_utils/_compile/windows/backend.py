@@ -1,25 +1,29 @@
-"""The Windows tiers native and appcontainer: an account, entries in access control lists, a firewall and a job object."""
+"""The Windows tiers native and appcontainer: an account, ACL entries, firewall rules and a job object."""
 
 from __future__ import annotations
 
+from ....module_utils._model.facts import WindowsFacts, WorldAccess
+from ....module_utils._model.launch import WindowsLaunch
 from ....module_utils._model.paths import inside_any
+from ....module_utils._model.plan import Service
+from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.specs import Grants, access_key, instance_resources, old_access_key, parents
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts
-from ..common import refuse_gateway_ports, stored_secrets
-from ..config_fallback import placed_texts
-from ..config_files import config_files
+from ..backend import (
+    Compiled,
+    account_id,
+    compile_people,
+    refuse_gateway_ports,
+    stored_secrets,
+)
+from ..config_files import config_files, place_without_mounts
 from ..controls import applicable_controls
 from ..network import Network
-from ..people import compile_people
 from . import host
-from .grants import compile_files
-from .host import check_host, shared_resources
-
-__all__ = ["check_host", "compile_agent", "shared_resources"]
+from .grants import compile_files, policy_folders
 
 NO_DEFAULT_DENY = "an account alone reads what every account may. With isolation: appcontainer it does not"
 CONFIG_IS_WRITABLE = "the files lie in the agent's home, and it can change them until its next start"
@@ -29,75 +33,62 @@ WHOLE_MACHINE = 10000
 
 
 def compile_agent(
-    policy: Policy, code_digest: str | None, network: Network, facts: Facts, problems: Problems
-) -> Compiled:
-    name, settings, own = policy.name, policy.settings, facts["agents"][policy.name]
-    folders, account, is_contained = (
-        host.folders_of(facts),
-        layout.account_name(name),
-        settings["isolation"] == "appcontainer",
-    )
-    if own["collision"]:
-        problems.add(policy.where, f"{own['collision']}. No account is ever adopted: choose another name")
+    policy: Policy, code_digest: str | None, network: Network, facts: WindowsFacts, problems: Problems
+) -> Compiled[WindowsLaunch]:
+    name, settings, number = policy.name, policy.settings, account_id(policy, facts, problems)
+    folders, account, trustees = host.folders_of(facts), layout.account_name(name), layout.agent_trustees(name)
+    is_contained = settings["isolation"] == "appcontainer"
     if settings.get("gpu"):
-        problems.add(
-            f"{policy.where}.gpu", "on Windows every account can use the GPU, so there is nothing to show. Remove it"
-        )
+        error = "on Windows every account can use the GPU, so there is nothing to show. Remove it"
+        problems.add(f"{policy.where}.gpu", error)
     refuse_gateway_ports(policy, problems)
     files, notices = compile_files(policy, facts, problems)
     people = compile_people(policy, [], problems)
-    placed = placed_texts(policy, config_files(policy, network, problems), "~", "~/.agent-sandbox")
-    agent_folder, code = host.agent_folder(policy, code_digest, layout.agent_trustees(name), facts, problems)
-    entries = _entries(name, files, facts["open"][settings["isolation"]], folders.state)
-    described_folders = {found["path"] for found in own["paths"].values() if found["type"] == "folder"}
-    contents = {
-        "kind": "hidden_contents",
-        "agent": name,
-        "trustees": layout.agent_trustees(name),
-        "control": "files.hide",
-    }
+    placed = place_without_mounts(policy, config_files(policy, network, problems), "~", "~/.agent-sandbox")
+    agent_folder, code = host.agent_folder(policy, code_digest, trustees, facts, problems)
+    entries = _acl_entries(trustees, files, facts["open"][settings["isolation"]], folders.state)
+    known_folders = policy_folders(policy, facts)
+    hidden_contents: list[ResourceSpec] = [
+        {"kind": "hidden_contents", "agent": name, "trustees": trustees, "path": path, "control": "files.hide"}
+        for path in files["hide"]
+        if path in known_folders
+    ]
     prepare: list[ResourceSpec] = [
         {"kind": "local_group", "name": layout.group(name), "control": "account.unprivileged"},
         *agent_folder,
         {"kind": "random_file", "path": f"{folders.agent(name)}\\placeholder.seed", "control": "network.gateway"},
         {"kind": "directory", "path": folders.data(name)},
-        *instance_resources(name, account, own["id"], f"{folders.data(name)}\\service", is_contained, is_service=True),
+        *instance_resources(name, account, number, f"{folders.data(name)}\\service", is_contained, is_service=True),
         {"kind": "no_old_access", "agent": name, "files": files},
-        *({**contents, "path": path} for path in files["hide"] if path in described_folders),
+        *hidden_contents,
         *entries,
     ]
     activate = [*stored_secrets(policy, network), host.command_file(facts, name)]
-    service = None
+    service: Service | None = None
     if settings["service"]:
         activate.append(host.task(facts, layout.service_task(name), "service.fence", "_service", name))
-        taken_in = [f"{folders.agent(name)}\\secrets.json", f"task {layout.service_task(name)}", f"account {account}"]
+        own = [f"{folders.agent(name)}\\secrets.json", f"task {layout.service_task(name)}", f"account {account}"]
         # What the service opened while a denial was missing, or under an earlier grant, stays open to it.
-        denials = [
-            access_key(spec["path"], spec["trustees"]) for spec in entries if {"hide", "pin"} & set(spec["modes"])
-        ]
-        service = {"depends_on": [*filter(None, [code]), *taken_in, *denials, old_access_key(name)]}
+        denials = [access_key(spec["path"], trustees) for spec in entries if {"hide", "pin"} & set(spec["modes"])]
+        service = {"depends_on": [*filter(None, [code]), *own, *denials, old_access_key(name)]}
 
-    limits = {
-        "tasks": DEFAULT_TASKS,
-        **{limit: value for limit, value in settings["limits"].items() if limit in ("memory", "cpu", "tasks")},
-    }
+    limits = {"tasks": DEFAULT_TASKS}
+    limits.update({limit: value for limit, value in settings["limits"].items() if limit in ("memory", "cpu", "tasks")})
     if "cpu" in limits:
         limits["cpu"] = max(1, min(WHOLE_MACHINE, limits["cpu"] * WHOLE_MACHINE // 100 // facts["processors"]))
-    launch = {
+    environment = {**settings["environment"], **network.environment, "SANDBOX_NAME": name}
+    if code:
+        environment["SANDBOX_CODE"] = code
+    launch: WindowsLaunch = {
         "account": account,
-        "id": own["id"],
+        "id": number,
         "contained": is_contained,
         "profile": None,
         "code": code,
         "files": files,
         "limits": limits,
         "command": settings.get("command", []),
-        "environment": {
-            **settings["environment"],
-            **network.environment,
-            "SANDBOX_NAME": name,
-            **({"SANDBOX_CODE": code} if code else {}),
-        },
+        "environment": environment,
         "path": settings["path"],
         "texts": placed.texts,
         "text_variables": placed.variables,
@@ -113,29 +104,17 @@ def compile_agent(
         "network.direct": facts["firewall_error"],
         "network.publish": "an AppContainer accepts no connection on loopback" if is_contained else None,
     }
-    return Compiled(
-        {
-            "prepare": prepare,
-            "activate": activate,
-            "launch": launch,
-            "service": service,
-            "files": files,
-            "people": people,
-        },
-        applicable_controls(policy, "windows", causes),
-        notices,
-    )
+    controls = applicable_controls(policy, "windows", causes)
+    return Compiled(prepare, activate, launch, service, files, people, controls, notices)
 
 
-def _entries(
-    name: str, files: dict[str, list[str]], open_to_all: dict[str, dict[str, str]], state: str
-) -> list[ResourceSpec]:
+def _acl_entries(trustees: list[str], files: FileRules, open_to_all: WorldAccess, state: str) -> list[ResourceSpec]:
     grants = Grants()
-    for path, mode in {**open_to_all["folders"], **open_to_all["profiles"]}.items():
-        is_granted = inside_any(path, files["write"]) or (mode == "hide" and inside_any(path, files["read"]))
+    for path, rule in {**open_to_all["folders"], **open_to_all["profiles"]}.items():
+        is_granted = inside_any(path, files["write"]) or (rule == "hide" and inside_any(path, files["read"]))
         if not is_granted and not inside_any(path, files["hide"]):
-            grants.mark(path, mode)
-            if mode == "no new names":
+            grants.mark(path, rule)
+            if rule == "no new names":
                 grants.mark(path, "pin")
     for mode in ("read", "write"):
         for path in files[mode]:
@@ -146,14 +125,10 @@ def _entries(
         grants.mark(path, "pass")
         grants.mark(path, "pin")
     profiles = {path.lower() for path in open_to_all["profiles"]}
-
-    def control(spec: ResourceSpec) -> str:
-        return (
-            "files.write"
-            if "hide" not in spec["modes"]
-            else "files.profiles"
-            if spec["path"].lower() in profiles
-            else "files.hide"
-        )
-
-    return [{**spec, "control": control(spec)} for spec in grants.specs(layout.agent_trustees(name))]
+    specs = grants.specs(trustees)
+    for spec in specs:
+        if "hide" in spec["modes"]:
+            spec["control"] = "files.profiles" if spec["path"].lower() in profiles else "files.hide"
+        else:
+            spec["control"] = "files.write"
+    return specs

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from ....module_utils._model.facts import WindowsFacts
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.layout import Folders
@@ -11,68 +12,50 @@ from ....module_utils._model.windows.paths import name_error
 from ....module_utils._model.windows.quoting import quote
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Facts
 
 # Windows 10 1809 and Server 2019, the first with pseudo consoles.
-OLDEST_BUILD = 17763
+MIN_BUILD = 17763
 SITE_MODULE = Path(__file__).with_name("templates") / "sitecustomize.py.txt"
 
 
-def folders_of(facts: Facts) -> Folders:
+def folders_of(facts: WindowsFacts) -> Folders:
     return Folders(*facts["folders"])
 
 
-def check_host(facts: Facts, problems: Problems) -> None:
-    if facts["build"] < OLDEST_BUILD:
-        problems.add(
-            "host",
-            f"Windows build {facts['build']} cannot build the fence. Upgrade to Windows 10 1809, Server 2019 or later",
-        )
+def check_host(facts: WindowsFacts, problems: Problems) -> None:
+    if facts["build"] < MIN_BUILD:
+        fix = "Upgrade to Windows 10 1809, Server 2019 or later"
+        problems.add("host", f"Windows build {facts['build']} is too old. {fix}")
     if not facts["is_64_bit"]:
-        problems.add(
-            "host",
-            f"{facts['python']} is a 32-bit Python, which sees other folders than Windows does. Use a 64-bit one",
-        )
-    if collision := facts["gateway"]["collision"]:
-        problems.add("host", f"{collision}. No account is ever adopted: rename that one")
+        cause = f"{facts['python']} is a 32-bit Python, which sees other folders than Windows does"
+        problems.add("host", f"{cause}. Use a 64-bit one")
 
 
-def task(facts: Facts, name: str, control: str, *words: str, daily: bool = False) -> ResourceSpec:
+def task(facts: WindowsFacts, name: str, control: str, *words: str, daily: bool = False) -> ResourceSpec:
     arguments = " ".join(map(quote, [*layout.PYTHON_OPTIONS, folders_of(facts).program, *words]))
-    return {
-        "kind": "task",
-        "name": name,
-        "execute": facts["python"],
-        "arguments": arguments,
-        "daily": daily,
-        "control": control,
-    }
+    python = facts["python"]
+    return {"kind": "task", "name": name, "execute": python, "arguments": arguments, "daily": daily, "control": control}
 
 
-def command_file(facts: Facts, agent: str = "") -> ResourceSpec:
+def command_file(facts: WindowsFacts, agent: str = "") -> ResourceSpec:
     folders = folders_of(facts)
-    # By the variable, since cmd.exe reads a batch file in the console's code page.
+    # The folder comes from a variable, since cmd.exe would read its name in the console's code page.
     program_files = folders.programs.rpartition("\\")[0]
     python, program = (f'"%ProgramW6432%{path[len(program_files) :]}"' for path in (facts["python"], folders.program))
     content = " ".join([f"@{python}", *layout.PYTHON_OPTIONS, program, *(["run", agent] if agent else []), "%*\r\n"])
     return {"kind": "file", "path": folders.command_file(agent), "content": content, "control": "process.launch"}
 
 
-def shared_resources(facts: Facts, program_digest: str) -> list[ResourceSpec]:
+def shared_resources(facts: WindowsFacts, program_digest: str) -> list[ResourceSpec]:
     folders = folders_of(facts)
+    private = [folders.state, f"{folders.state}\\agents", f"{folders.state}\\data"]
+    site_module = f"{folders.python_site}\\sitecustomize.py"
+    specs: list[ResourceSpec] = [{"kind": "directory", "path": path, "control": "files.private"} for path in private]
     return [
-        *(
-            {"kind": "directory", "path": folders.state + name, "control": "files.private"}
-            for name in ("", "\\agents", "\\data")
-        ),
+        *specs,
         {"kind": "python", "path": facts["python"], "control": "process.launch"},
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
-        {
-            "kind": "file",
-            "path": f"{folders.python_site}\\sitecustomize.py",
-            "content": SITE_MODULE.read_text(),
-            "control": "process.launch",
-        },
+        {"kind": "file", "path": site_module, "content": SITE_MODULE.read_text(), "control": "process.launch"},
         command_file(facts),
         {"kind": "local_user", "name": layout.GATEWAY_ACCOUNT, "groups": [], "control": "network.gateway"},
         task(facts, layout.HELPER_TASK, "process.launch", "_help"),
@@ -81,11 +64,11 @@ def shared_resources(facts: Facts, program_digest: str) -> list[ResourceSpec]:
 
 
 def agent_folder(
-    policy: Policy, code_digest: str | None, readers: list[str], facts: Facts, problems: Problems
+    policy: Policy, code_digest: str | None, readers: list[str], facts: WindowsFacts, problems: Problems
 ) -> tuple[list[ResourceSpec], str | None]:
-    """The resources, and where the code lies."""
-    if fault := name_error(policy.name):
-        problems.add(policy.where, f"its folder {fault}")
+    """Return the resources of the agent's folder, and the path of its code."""
+    if error := name_error(policy.name):
+        problems.add(policy.where, f"its folder {error}")
     if policy.settings.get("image"):
         problems.add(f"{policy.where}.image", "no tier on Windows takes an image. Remove it")
     folder = folders_of(facts).agent(policy.name)
@@ -93,7 +76,5 @@ def agent_folder(
     if not code_digest:
         return resources, None
     code = f"{folder}\\code-{code_digest[:12]}"
-    return [
-        *resources,
-        {"kind": "tree", "path": code, "archive": code_digest, "trustees": readers, "control": "files.code"},
-    ], code
+    tree: ResourceSpec = {"kind": "tree", "path": code, "archive": code_digest, "trustees": readers}
+    return [*resources, {**tree, "control": "files.code"}], code

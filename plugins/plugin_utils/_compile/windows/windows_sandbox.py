@@ -1,30 +1,35 @@
-"""The tier windows-sandbox: a .wsb file for Windows' own throw-away machine. What such a file cannot say is refused."""
+"""The tier windows-sandbox: a .wsb file for Windows' own throw-away VM. What the file cannot express is refused."""
 
 from __future__ import annotations
 
 import base64
+from typing import TypedDict
 
+from ....module_utils._model.facts import WindowsFacts
+from ....module_utils._model.launch import WindowsSandboxLaunch
 from ....module_utils._model.paths import inside_any
+from ....module_utils._model.policy import FileRules
+from ....module_utils._model.policy_keys import value_at
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
 from ....module_utils._model.windows.quoting import powershell_text, quote
-from ....module_utils._model.windows.specs import parents
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
-from ..backend import Compiled, Facts, short_digest
+from ..backend import (
+    Compiled,
+    compile_people,
+    short_digest,
+)
 from ..network import Network
-from ..people import compile_people
 from . import host
-from .grants import compile_files
-from .host import check_host, shared_resources
+from .grants import compile_files, policy_folders
 
-__all__ = ["check_host", "compile_agent", "shared_resources"]
-
-CODE, DATA = "C:\\sandbox\\code", "C:\\sandbox\\data"
-LEAST_MEMORY, DEFAULT_MEMORY = 2 << 30, 4 << 30
+INSIDE = "C:\\sandbox"
+CODE, DATA = f"{INSIDE}\\code", f"{INSIDE}\\data"
+MIN_MEMORY, DEFAULT_MEMORY = 2 << 30, 4 << 30
 # The logon command passes through cmd.exe.
-LONGEST_COMMAND = 8000
-CANNOT = {
+MAX_COMMAND_LENGTH = 8000
+UNSUPPORTED = {
     "service": "needs a desktop, so it cannot be a service",
     "secrets": "could only take them in a file that people can read",
     "credentials": "has no gateway",
@@ -36,15 +41,31 @@ CANNOT = {
 }
 
 
-def _refuse_what_it_cannot(policy: Policy, files: dict[str, list[str]], facts: Facts, problems: Problems) -> None:
+class SharedFolder(TypedDict):
+    host: str
+    sandbox: str
+    writable: bool
+
+
+class SandboxFile(ResourceSpec):
+    command: str
+    folders: list[SharedFolder]
+    memory_mb: int
+    networking: bool
+    gpu: bool
+    protected_client: bool
+    clipboard: bool
+    printers: bool
+    audio_input: bool
+    video_input: bool
+
+
+def _refuse_unsupported(policy: Policy, files: FileRules, facts: WindowsFacts, problems: Problems) -> None:
     def refuse(key: str, cause: str) -> None:
         problems.add(f"{policy.where}.{key}", f"Windows Sandbox {cause}. Remove it, or use isolation: appcontainer")
 
-    for key, cause in CANNOT.items():
-        value = policy.settings
-        for part in key.split("."):
-            value = value.get(part) or {}
-        if value:
+    for key, cause in UNSUPPORTED.items():
+        if value_at(policy.settings, key):
             refuse(key, cause)
     if policy.settings["network"]["allow"] not in ([], ["*"]):
         refuse("network.allow", 'has its network off, or fully on for allow: ["*"]')
@@ -52,86 +73,79 @@ def _refuse_what_it_cannot(policy: Policy, files: dict[str, list[str]], facts: F
     for path in files["hide"]:
         if inside_any(path, shared):
             refuse("files.hide", f"cannot hide {path} in a folder that it shares")
-    folders = {found["path"] for found in facts["agents"][policy.name]["paths"].values() if found["type"] == "folder"}
+    folders = policy_folders(policy, facts)
     for path in shared:
-        if (
-            path not in folders
-            or "%" in path
-            or inside_any(path, [other for other in shared if other != path])
-            or inside_any(path, [parents(CODE)[0]])
-        ):
-            refuse(
-                "files",
-                f"cannot share {path}: it takes only folders with no % in their names, none inside another or in C:\\sandbox",
-            )
+        taken = [INSIDE, *(other for other in shared if other != path)]
+        if path not in folders or "%" in path or inside_any(path, taken):
+            rule = f"it takes only folders with no % in their names, none inside another or in {INSIDE}"
+            refuse("files", f"cannot share {path}: {rule}")
     if "command" not in policy.settings:
         problems.add(f"{policy.where}.command", "Windows Sandbox needs one to run. Add it")
 
 
 def logon_command(command: list[str], variables: dict[str, str], path: list[str], directory: str) -> str:
-    """In base64, so that cmd.exe reads none of it. The process gets a window of its own."""
+    """Return a PowerShell script that starts the command in its own window, in base64 so that cmd.exe skips it."""
     lines = [
         f"[Environment]::SetEnvironmentVariable({powershell_text(name)}, {powershell_text(value)})"
         for name, value in variables.items()
     ]
     lines += [f"$env:PATH = {powershell_text(''.join(f'{folder};' for folder in path))} + $env:PATH"]
     lines += [f"$null = New-Item -Type Directory -Force {DATA}", f"Set-Location {directory}"]
-    arguments = f" -ArgumentList {powershell_text(' '.join(map(quote, command[1:])))}" * bool(command[1:])
+    arguments = f" -ArgumentList {powershell_text(' '.join(map(quote, command[1:])))}" if command[1:] else ""
     lines += [f"Start-Process -FilePath {powershell_text(command[0])}{arguments}"]
-    return (
-        "powershell.exe -NoProfile -EncodedCommand " + base64.b64encode("\n".join(lines).encode("utf-16-le")).decode()
-    )
+    script = base64.b64encode("\n".join(lines).encode("utf-16-le")).decode()
+    return f"powershell.exe -NoProfile -EncodedCommand {script}"
 
 
 def compile_agent(
-    policy: Policy, code_digest: str | None, _network: Network, facts: Facts, problems: Problems
-) -> Compiled:
+    policy: Policy, code_digest: str | None, _network: Network, facts: WindowsFacts, problems: Problems
+) -> Compiled[WindowsSandboxLaunch]:
     name, settings = policy.name, policy.settings
     files, notices = compile_files(policy, facts, problems)
-    _refuse_what_it_cannot(policy, files, facts, problems)
+    _refuse_unsupported(policy, files, facts, problems)
     # Windows Sandbox opens the shared folders as the person who starts it.
     readers = [entry.removeprefix("%") for entry in settings["users"]]
     prepare, code = host.agent_folder(policy, code_digest, readers, facts, problems)
-    variables = {
-        **settings["environment"],
-        "SANDBOX_NAME": name,
-        "SANDBOX_DATA": DATA,
-        **({"SANDBOX_CODE": CODE} if code else {}),
-    }
+    variables = {**settings["environment"], "SANDBOX_NAME": name, "SANDBOX_DATA": DATA}
+    folders: list[SharedFolder] = []
+    if code:
+        variables["SANDBOX_CODE"] = CODE
+        folders.append({"host": code, "sandbox": CODE, "writable": False})
+    for mode in ("read", "write"):
+        folders += [{"host": path, "sandbox": path, "writable": mode == "write"} for path in files[mode]]
     command = logon_command(settings.get("command", [""]), variables, settings["path"], CODE if code else DATA)
-    if len(command) > LONGEST_COMMAND:
-        problems.add(
-            f"{policy.where}.command",
-            "with its environment, it is too long for Windows Sandbox. Move it to a script in code",
-        )
+    if len(command) > MAX_COMMAND_LENGTH:
+        error = "with its environment, it is too long for Windows Sandbox. Move it to a script in code"
+        problems.add(f"{policy.where}.command", error)
     memory, is_online = settings["limits"].get("memory", DEFAULT_MEMORY), bool(settings["network"]["allow"])
-    content = {
+    file: SandboxFile = {
+        "kind": "sandbox_file",
         "command": command,
-        "folders": [{"host": code, "sandbox": CODE, "writable": False}] * bool(code)
-        + [
-            {"host": path, "sandbox": path, "writable": mode == "write"}
-            for mode in ("read", "write")
-            for path in files[mode]
-        ],
-        "memory_mb": max(memory, LEAST_MEMORY) >> 20,
+        "folders": folders,
+        "memory_mb": max(memory, MIN_MEMORY) >> 20,
         "networking": is_online,
         "gpu": bool(settings.get("gpu")),
         "protected_client": True,
-        **dict.fromkeys(("clipboard", "printers", "audio_input", "video_input"), False),
+        "clipboard": False,
+        "printers": False,
+        "audio_input": False,
+        "video_input": False,
     }
-    path = f"{host.folders_of(facts).programs}\\{name}.{short_digest(content)}.wsb"
-    own: list[ResourceSpec] = [
+    digest = short_digest({key: value for key, value in file.items() if key != "kind"})
+    path = f"{host.folders_of(facts).programs}\\{name}.{digest}.wsb"
+    file.update({"path": path, "control": "process.launch"})
+    prepare += [
         # People's accounts from another tier stay in it until the agent is removed.
         {"kind": "local_group", "name": layout.group(name)},
         {"kind": "feature", "control": "process.launch"},
-        {"kind": "sandbox_file", "path": path, **content, "control": "process.launch"},
+        file,
     ]
     claims = {
         "files.read": "shares no folder but the policy's",
         "files.write": "shares every folder read-only but those of files.write",
         "files.profiles": "shares no profile, and no clipboard",
         "network.direct": "turns the network off",
-        "limits.memory": f"gives it {content['memory_mb']} MiB",
+        "limits.memory": f"gives it {file['memory_mb']} MiB",
     }
     people = compile_people(policy, [], problems)
     used = {"process.launch": True, "proof.schedule": True, "files.code": code, "people.access": people}
@@ -141,11 +155,11 @@ def compile_agent(
     controls.update(
         {f"limits.{limit}": "Windows Sandbox has no such limit" for limit in settings["limits"] if limit != "memory"}
     )
-    if memory < LEAST_MEMORY:
+    if memory < MIN_MEMORY:
         controls["limits.memory"] = "Windows Sandbox takes 2G at least"
     if is_online:
         controls["network.direct"] = "Windows Sandbox then reaches every address, private ones and the host's too"
-    launch = {
+    launch: WindowsSandboxLaunch = {
         "account": None,
         "id": facts["agents"][name]["id"],
         "profile": None,
@@ -159,5 +173,4 @@ def compile_agent(
         "claims": claims,
         "fixed": ["in Windows Sandbox"],
     }
-    body = {"prepare": prepare + own, "activate": [host.command_file(facts, name)], "launch": launch, "service": None}
-    return Compiled({**body, "files": files, "people": people}, controls, notices)
+    return Compiled(prepare, [host.command_file(facts, name)], launch, None, files, people, controls, notices)
