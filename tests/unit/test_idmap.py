@@ -6,15 +6,9 @@ from hypothesis import strategies as st
 
 IDS = st.integers(0, 30)
 # Disjoint, and in some cases adjacent, as a container's are.
-RANGES = (
-    st.lists(st.integers(0, 31), min_size=2, max_size=6, unique=True)
-    .map(sorted)
-    .flatmap(
-        lambda edges: st.lists(
-            st.sampled_from([(low, high - low) for low, high in zip(edges, edges[1:])]), min_size=1, unique=True
-        )
-    )
-)
+EDGES = st.lists(st.integers(0, 31), min_size=2, max_size=6, unique=True).map(sorted)
+CANDIDATES = EDGES.map(lambda edges: [(low, high - low) for low, high in zip(edges, edges[1:])])
+RANGES = CANDIDATES.flatmap(lambda ranges: st.lists(st.sampled_from(ranges), min_size=1, unique=True))
 
 
 @given(IDS, IDS, RANGES)

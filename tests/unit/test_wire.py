@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.process import Daemon
 from ansible_collections.aiagent.sandbox.plugins.module_utils._inside.posix.command import as_bytes
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import raw_modules, wire
 from hypothesis import given
@@ -59,3 +60,25 @@ def test_a_message_of_0_2_0_is_a_connection_error_and_its_descriptors_are_closed
         with pytest.raises(ConnectionError, match="another version"):
             wire.receive(theirs)
         assert pipe.read() == b""
+
+
+@pytest.mark.parametrize(
+    ("message", "answer"), [(None, b"first"), ({"agent": "bot", "settings": {}, "stamp": "second"}, b"second")]
+)
+def test_a_gateway_answers_with_the_hash_of_the_config_in_force(tmp_path, monkeypatch, message, answer):
+    monkeypatch.chdir(tmp_path)
+    daemon = Daemon({"agent": "bot", "settings": {}, "stamp": "first"}, None, lambda _address: False)
+    with socket.create_server("calls", family=socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as root:
+        daemon.serve_calls(listener)
+        root.settimeout(10)
+        root.connect("calls")
+        wire.call_gateway(root, message)
+        daemon.gateway.loop.turn(10)
+        assert root.recv(64) == answer
+
+
+def test_asking_a_gateway_for_its_hash_sends_nothing_that_one_of_0_2_0_would_parse():
+    root, gateway = socket.socketpair()
+    with root, gateway:
+        wire.call_gateway(root, None)
+        assert gateway.recv(64) == b""

@@ -25,14 +25,14 @@ class MaskWatcher:
     """select() reports this as exceptional when the sandbox's mounts change. It raises if a path stays exposed."""
 
     def __init__(
-        self, pid: int, view: list[MountSpec], agent_id: int, person: Person | None = None, patterns: Sequence[str] = ()
+        self, pid: int, specs: list[MountSpec], agent: int, person: Person | None = None, patterns: Sequence[str] = ()
     ) -> None:
         """Make this before the command starts, since a quick command takes its folder in /proc with it."""
-        self._pid, self._view, self._agent_id = pid, view, agent_id
+        self._pid, self._specs, self._agent_id = pid, specs, agent
         self._person, self._patterns = person, patterns
         # The person's worker reports matches of the patterns, also when they are replaced.
-        hidden = [entry for entry in view if entry["kind"] == "hide" and not entry.get("matched")]
-        self.guarded = hidden + [entry for entry in view if entry.get("pinned") and not entry["write"]]
+        hidden = [entry for entry in specs if entry["kind"] == "hide" and not entry.get("matched")]
+        self.guarded = hidden + [entry for entry in specs if entry.get("pinned") and not entry["write"]]
         self._table = open_mount_table(pid)
         self._last_seen: list[tuple[int, ...] | None] = []
         self.check(mounts_changed=False)
@@ -56,7 +56,7 @@ class MaskWatcher:
 
     def add_matches(self, paths: list[str]) -> None:
         mounted = self._mounted()
-        masks = [each for each in masks_for_matches(self._view, paths, self._patterns) if each["path"] not in mounted]
+        masks = [each for each in masks_for_matches(self._specs, paths, self._patterns) if each["path"] not in mounted]
         if len(mounted) + len(masks) > MOST_MOUNTS:
             remedy = "Hide the folders that hold them, or anchor the pattern with ./"
             raise SandboxError(f"files.hide matches too many paths. {remedy}")

@@ -81,10 +81,10 @@ def take(plan: Plan, launch: LinuxLaunch) -> Sandbox | None:
     """Return the instance's prewarmed sandbox, if it has one that passes every check that a new one would."""
     offer: _Offer
     try:
-        with socket.socket(socket.AF_UNIX) as keeper:
-            keeper.settimeout(START_SECONDS)
-            keeper.connect(_address(launch))
-            offer, (fd,) = wire.receive(keeper)
+        with socket.socket(socket.AF_UNIX) as channel:
+            channel.settimeout(START_SECONDS)
+            channel.connect(_address(launch))
+            offer, (fd,) = wire.receive(channel)
         os.set_inheritable(fd, False)
         sandbox = Sandbox(socket.socket(fileno=fd), offer["is_filtered"])
     except (OSError, EOFError):
