@@ -117,7 +117,7 @@ def test_a_file_that_cannot_be_booted_is_refused_with_the_cause(lab, from_file):
     causes = {
         "no-kernel.raw": "has no kernel in /boot",
         "backed.qcow2": "refers to another file",
-        "noise": "is no raw or qcow2 disk",
+        "noise": "nor a raw or qcow2 disk",
     }
     agents = {name.partition(".")[0]: from_file(name) for name in causes}
     text = deploy(lab.name, agents, succeeds=False).text

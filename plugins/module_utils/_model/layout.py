@@ -28,7 +28,7 @@ GIT_CONFIG = "/etc/gitconfig"
 INSIDE_TEXTS = f"{RUNTIME}/texts"
 INSIDE_COVERS = f"{RUNTIME}/covers"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
-INSIDE_DOOR = f"{RUNTIME}/door"
+INSIDE_CONTROL_SOCKET = f"{RUNTIME}/door"
 INSIDE_HOST_USR = f"{RUNTIME}/host/usr"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
 # The descriptor at which a container's supervisor holds a pidfd of its stub.
@@ -156,7 +156,7 @@ def stand_ins_file(instance: str) -> str:
     return f"{network_namespace(instance)}.names"
 
 
-def anchor_file(instance: str) -> str:
+def pause_pid_file(instance: str) -> str:
     return f"{network_namespace(instance)}.anchor"
 
 

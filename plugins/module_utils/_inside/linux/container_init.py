@@ -23,7 +23,7 @@ NOBODY = 65534
 
 def _connect() -> socket.socket:
     supervisor = socket.socket(socket.AF_UNIX)
-    supervisor.connect(layout.INSIDE_DOOR)
+    supervisor.connect(layout.INSIDE_CONTROL_SOCKET)
     return supervisor
 
 

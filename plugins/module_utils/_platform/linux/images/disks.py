@@ -61,9 +61,7 @@ def release(details: ImageDetails) -> None:
 
 def _unpack(tarball: str, tree: str) -> None:
     if not tarfile.is_tarfile(tarball):
-        raise SandboxError(
-            "image.file is no raw or qcow2 disk with an ext4 file system, and no tarball. Give one of those."
-        )
+        raise SandboxError("image.file is neither a tarball nor a raw or qcow2 disk with an ext4 file system.")
     unpack(tarball, tree)
 
 

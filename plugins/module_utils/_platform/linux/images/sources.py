@@ -60,9 +60,10 @@ def bootstrap(source: ImageSource, target: str, extra_packages: tuple[str, ...] 
     argv += ["mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io"]
     if packages:
         argv.append(f"--include={packages}")
-    done = run_online(
-        *argv, *options, "--", source["suite"], target, *([source["mirror"]] if "mirror" in source else [])
-    )
+    argv += [*options, "--", source["suite"], target]
+    if "mirror" in source:
+        argv.append(source["mirror"])
+    done = run_online(*argv)
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines()
         errors = [line for line in lines if line.startswith(("E:", "Error:"))]

@@ -46,7 +46,7 @@ class Container:
         return [
             (host_python.SOURCE, layout.INSIDE_HOST_USR),
             (layout.PROGRAM, layout.INSIDE_PROGRAM),
-            (self._socket_path, layout.INSIDE_DOOR),
+            (self._socket_path, layout.INSIDE_CONTROL_SOCKET),
             (os.devnull, host_python.PRELOAD),
         ]
 

@@ -7,7 +7,6 @@ import os
 import stat
 
 from ....._model import layout
-from ....._model.layout import CGROUP_ROOT
 from ....._model.paths import is_within
 from ....._system.files import read_text
 from ....._system.linux import kernel
@@ -24,7 +23,7 @@ KERNEL_SYMBOLS = "/proc/kallsyms"
 def move_to_own_cgroup(pid: int) -> None:
     """Move the process into the cgroup of the caller."""
     own = read_text("/proc/self/cgroup").rpartition("0::")[2].strip()
-    with open(f"{CGROUP_ROOT}{own}/cgroup.procs", "w", encoding="ascii") as members:
+    with open(f"{layout.CGROUP_ROOT}{own}/cgroup.procs", "w", encoding="ascii") as members:
         members.write(str(pid))
 
 
@@ -35,7 +34,7 @@ def remove_engine_mounts(pid: int) -> None:
     def inside() -> None:
         mask = kernel.clone_mount(os.open("/run/systemd/inaccessible/reg", os.O_PATH))
         program = kernel.clone_mount(os.open(layout.PROGRAM, os.O_PATH))
-        kernel.call("setns", os.open(f"/proc/{pid}/ns/mnt", os.O_RDONLY), kernel.CLONE_NEWNS)
+        kernel.enter_mount_namespace(pid)
         os.umask(0o022)
         root = os.open("/", os.O_PATH)
         kernel.set_attributes(root, recursive=True)

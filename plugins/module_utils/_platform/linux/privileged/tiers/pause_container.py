@@ -29,7 +29,7 @@ OPTIONS = ("--detach", "--network=none", "--cap-add=sys_admin", "--cap-add=setui
 
 def ensure_running(instance: str) -> str:
     """Start the instance's pause container unless it runs already, and return its name."""
-    with open(layout.anchor_file(instance), "a+", encoding="ascii") as pid_file:
+    with open(layout.pause_pid_file(instance), "a+", encoding="ascii") as pid_file:
         fcntl.flock(pid_file, fcntl.LOCK_EX)
         pid_file.seek(0)
         if not _is_running(pid_file.read(), instance):
