@@ -38,7 +38,10 @@ exec "$1" -IS {layout.INSIDE_PROGRAM} _guest
 # An image that was built with another recipe is built again.
 RECIPE = hashlib.sha256(repr((INIT, DRIVERS)).encode()).hexdigest()[:12]
 
-SETUP_SECTORS, PAYLOAD, XZ_MAGIC, DIRECT_ENTRY_NOTE = 0x1F1, 0x248, b"\xfd7zXZ\0", b"\x12\0\0\0Xen\0"
+# Offsets in the header of a bzImage.
+SETUP_SECTORS, PAYLOAD = 0x1F1, 0x248
+# The ELF note marks a kernel that QEMU can start unpacked, by the PVH protocol.
+XZ_MAGIC, DIRECT_ENTRY_NOTE = b"\xfd7zXZ\0", b"\x12\0\0\0Xen\0"
 
 
 def make(folder: str, disk: str, others: list[str]) -> str:
