@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import select
 import socket
@@ -13,11 +14,10 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors impo
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged import call_reader, intake
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.forking import fork
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 LISTED, FIRST_SLOW = 1000, 2000
-REPORT = wire.Call("report", "", "/", 0o22, [False] * 3, {}, ["list"]).encode()
+CALL = {"agent": "", "directory": "/", "umask": 0o22, "terminals": [False] * 3, "variables": {}}
+QUERY = wire.frame(json.dumps({**CALL, "verb": "query", "argv": ["list"]}).encode())
 
 
 def authorise(uid):
@@ -67,9 +67,9 @@ def answer(channel):
 
 
 def test_slow_lookups_hold_up_no_known_account_and_are_given_up(connect):
-    assert answer(connect(LISTED, REPORT)) == {"text": "list"}
+    assert answer(connect(LISTED, QUERY)) == {"text": "list"}
     slow = [connect(FIRST_SLOW + number) for number in range(intake.MOST_READERS_FOR_UNKNOWN + 1)]
-    assert answer(connect(LISTED, REPORT)) == {"text": "list"}
+    assert answer(connect(LISTED, QUERY)) == {"text": "list"}
     assert not select.select(slow[-1:], [], [], 0)[0]
     assert "account database did not answer" in answer(slow[0])["refused"]
 
@@ -82,14 +82,3 @@ def test_the_time_limit_is_for_the_whole_call(connect):
             time.sleep(0.02)
         pytest.fail("it kept reading")
     assert "did not arrive within" in answer(channel)["refused"]
-
-
-@settings(derandomize=True, max_examples=20, deadline=None)
-@given(st.integers(wire.MOST_WORDS - 2, wire.MOST_WORDS + 2))
-def test_words_are_counted_exactly(count):
-    data = wire.Call("exec", "coder", "/", 0, [False] * 3, {}, [""] * count).encode()[wire.LENGTH_BYTES :]
-    if count <= wire.MOST_WORDS:
-        assert len(wire.Call.decode(data).words) == count
-    else:
-        with pytest.raises(SandboxError, match=f"{count} arguments"):
-            wire.Call.decode(data)

@@ -1,10 +1,8 @@
-"""What the helper reads from a caller, and what a person's paths come to."""
+"""How a policy's paths resolve for a person, and what a change of policy takes from their runs."""
 
 from __future__ import annotations
 
-import contextlib
 import os
-import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,36 +12,11 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.hints import 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.revocation import takes_away
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.git import render_config
 from ansible_collections.aiagent.sandbox.plugins.module_utils._state import instances
-from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix.wire import LENGTH_BYTES, Call
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.user_paths import UserPaths
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-WORDS = st.binary(max_size=20).map(lambda data: os.fsdecode(data.replace(b"\0", b"")))
-TERMS = {"workspaces": ["~/src"], "personal": ["~/.tools"], "hide": [], "patterns": [], "path": [], "git": "private"}
-
-
-def read_call(data):
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        theirs.sendall(data)
-        theirs.shutdown(socket.SHUT_WR)
-        return Call.decode(Call.read(ours, 10))
-
-
-@given(WORDS, WORDS, st.lists(WORDS, max_size=5), st.lists(st.booleans(), min_size=3, max_size=3), WORDS)
-def test_a_call_arrives_as_it_was_made(agent, directory, words, terminals, term):
-    call = Call("exec", agent, directory, 0o27, terminals, {"TERM": term, "SSH_AUTH_SOCK": "/secret"}, words)
-    assert vars(read_call(call.encode())) == vars(call)
-    assert b"/secret" not in call.encode()
-
-
-@given(st.lists(st.binary(max_size=4), max_size=20), st.integers(-2, 2))
-def test_anything_else_is_refused_or_is_a_sound_call(fields, slip):
-    data = b"\0".join(fields)
-    with contextlib.suppress(ValueError, EOFError):
-        call = read_call(max(len(data) + slip, 0).to_bytes(LENGTH_BYTES, "big") + data)
-        assert 0 <= call.umask <= 0o777 and len(call.terminals) == 3
+POLICY = {"workspaces": ["~/src"], "personal": ["~/.tools"], "hide": [], "patterns": [], "path": [], "git": "private"}
 
 
 @settings(max_examples=30)
@@ -69,7 +42,7 @@ def test_a_name_stays_one_value_for_git(name):
     ],
 )
 def test_what_takes_something_from_a_run(change, is_taken):
-    assert takes_away(TERMS, {**TERMS, **change}) == is_taken
+    assert takes_away(POLICY, {**POLICY, **change}) == is_taken
 
 
 @pytest.mark.parametrize(
@@ -83,11 +56,11 @@ def test_what_takes_something_from_a_run(change, is_taken):
     ],
 )
 def test_patterns_take_something_away_unless_they_only_hide_less(patterns, is_taken):
-    assert takes_away({**TERMS, "patterns": ["a*", "!ab"]}, {**TERMS, "patterns": patterns}) == is_taken
+    assert takes_away({**POLICY, "patterns": ["a*", "!ab"]}, {**POLICY, "patterns": patterns}) == is_taken
 
 
 @pytest.mark.parametrize(
-    ("folder", "fault"),
+    ("folder", "problem"),
     [
         ("src/app", None),
         ("", "run commands as you"),
@@ -96,17 +69,19 @@ def test_patterns_take_something_away_unless_they_only_hide_less(patterns, is_ta
         ("../bob", "outside"),
     ],
 )
-def test_which_folders_of_a_home_can_be_shared(folder, fault):
-    found = UserPaths("coder", {**TERMS, "workspaces": ["~"]}, "/home/alice").fault(
+def test_which_folders_of_a_home_can_be_shared(folder, problem):
+    found = UserPaths("coder", {**POLICY, "workspaces": ["~"]}, "/home/alice").why_not_shareable(
         os.path.normpath(f"/home/alice/{folder}")
     )
-    assert fault in found if fault else found is None
+    assert problem in found if problem else found is None
 
 
 def test_the_version_in_use_comes_first_and_then_the_highest(tmp_path):
     for version in ("v9", "v10", "v8"):
         (tmp_path / version / "bin").mkdir(parents=True)
-    found = UserPaths("coder", {**TERMS, "path": ["~/*/bin"]}, str(tmp_path)).search_path(f"/usr/bin:{tmp_path}/v8/bin")
+    found = UserPaths("coder", {**POLICY, "path": ["~/*/bin"]}, str(tmp_path)).search_path(
+        f"/usr/bin:{tmp_path}/v8/bin"
+    )
     assert [folder.split("/")[-2] for folder in found] == ["v8", "v10", "v9"]
 
 
@@ -125,7 +100,7 @@ def test_the_hint_names_a_toolchain_but_not_the_logins_beside_it(tmp_path, monke
     ]
 
 
-def test_runs_that_end_at_once_all_get_their_word_in(tmp_path, monkeypatch):
+def test_runs_that_end_at_once_all_keep_their_notes(tmp_path, monkeypatch):
     stored = {}
 
     def write_slowly(_path, record):
@@ -148,5 +123,5 @@ def test_runs_that_end_at_once_all_get_their_word_in(tmp_path, monkeypatch):
 def test_a_personal_path_follows_only_the_persons_own_links(tmp_path, links, is_shown):
     subprocess.run(["sh", "-ec", f"mkdir src own; {links}"], cwd=tmp_path, check=True)
     notes = []
-    shown = list(UserPaths("coder", TERMS, str(tmp_path)).personal(notes))
+    shown = list(UserPaths("coder", POLICY, str(tmp_path)).personal(notes))
     assert (shown, len(notes)) == (([(".tools", str(tmp_path / "own"))], 0) if is_shown else ([], 1))

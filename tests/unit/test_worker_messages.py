@@ -9,8 +9,10 @@ import signal
 import time
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import worker_messages
+from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import validation
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.messages import CheckoutReady, NewMatches
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix import checkout_worker
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged import worker_process
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.locations import locate
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.person import Person
@@ -21,27 +23,29 @@ from hypothesis import strategies as st
 
 from tests.unit.checkout.runs import sh
 
-TERMS = {"workspaces": ["~/src"], "personal": [], "hide": [], "patterns": [".env"], "path": [], "git": "private"}
+POLICY = {"workspaces": ["~/src"], "personal": [], "hide": [], "patterns": [".env"], "path": [], "git": "private"}
 ROOT = "/home/alice/src/app"
-SCOPE = worker_messages.Scope(UserPaths("coder", TERMS, "/home/alice"), ROOT, "/sandbox/git")
-SOUND = worker_messages.Opening(
+SCOPE = validation.CheckoutScope(UserPaths("coder", POLICY, "/home/alice"), ROOT, "/sandbox/git")
+VALID = CheckoutReady(
     mounts=[(f"{ROOT}/.git/run", f"{ROOT}/.git", True), ("/home/alice/src/store", "/sandbox/git/1/lender-0", False)],
     hidden=[f"{ROOT}/.env"],
     git_config=[("user.name", "Alice"), ("filter.a.b.clean", "cat")],
     git_dirs={ROOT: f"{ROOT}/.git/run"},
     search_path=["/usr/bin"],
     notes=["a note"],
+    tracked=[],
+    repositories=["/home/alice/src"],
 )
 LEAVES = st.sampled_from([None, True, 1, "", "/", "//", ROOT, f"{ROOT}/../x", "/etc", "a.b", "\0", "\ud800"])
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just(ROOT), inner))
 
 
 def decoded(**changes):
-    return worker_messages.decode(worker_messages.encode(SOUND._replace(**changes)), SCOPE)
+    return validation.parse_worker_message(checkout_worker.encode(VALID._replace(**changes)), SCOPE)
 
 
-def test_a_sound_message_arrives_as_it_was_sent():
-    assert decoded() == SOUND
+def test_a_valid_message_arrives_as_it_was_sent():
+    assert decoded() == VALID
 
 
 @pytest.mark.parametrize(
@@ -61,35 +65,37 @@ def test_a_sound_message_arrives_as_it_was_sent():
         ({"git_config": [("a]\n[core.pager", "x")]}, "no valid name"),
         ({"git_dirs": {ROOT: "/elsewhere"}}, "not among its mounts"),
         ({"search_path": "/usr/bin"}, "malformed"),
+        ({"mounts": [(f"{ROOT}/x", f"{ROOT}/y", 1)]}, "malformed"),
+        ({"notes": [""] * 200_001}, "values at once"),
     ],
 )
-def test_an_unsound_opening_is_refused(changes, reason):
-    with pytest.raises(worker_messages.BadMessage, match=reason):
+def test_an_invalid_message_is_refused(changes, reason):
+    with pytest.raises(validation.BadWorkerMessage, match=reason):
         decoded(**changes)
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"{}", b"[]", b"\xff", b'["Other"]', b'["Closing"]', b"[" * 100_000], ids=range(7)
+    "data", [b"", b"{}", b"[]", b"\xff", b'["Other"]', b'["CheckoutClosed"]', b"[" * 100_000], ids=range(7)
 )
 def test_noise_is_refused(data):
-    with pytest.raises(worker_messages.BadMessage):
-        worker_messages.decode(data, SCOPE)
+    with pytest.raises(validation.BadWorkerMessage):
+        validation.parse_worker_message(data, SCOPE)
 
 
 @settings(derandomize=True)
-@given(st.sampled_from(SOUND._fields), VALUES)
+@given(st.sampled_from(VALID._fields), VALUES)
 def test_any_value_is_refused_or_stays_within_the_checkout(field, value):
-    with contextlib.suppress(worker_messages.BadMessage):
-        opening = decoded(**{field: value})
-        assert set(opening.hidden) <= {ROOT, *SOUND.hidden}
-        assert all(isinstance(text, str) for text in opening.notes + opening.search_path)
+    with contextlib.suppress(validation.BadWorkerMessage):
+        ready = decoded(**{field: value})
+        assert set(ready.hidden) <= {ROOT, *VALID.hidden}
+        assert all(isinstance(text, str) for text in ready.notes + ready.search_path)
 
 
 def test_a_new_match_must_lie_in_the_checkout():
-    inside, outside = (worker_messages.NewMatches([path]) for path in (f"{SCOPE.root}/.env", "/etc/passwd"))
-    assert worker_messages.decode(worker_messages.encode(inside), SCOPE) == inside
+    inside, outside = (NewMatches([path]) for path in (f"{SCOPE.root}/.env", "/etc/passwd"))
+    assert validation.parse_worker_message(checkout_worker.encode(inside), SCOPE) == inside
     with pytest.raises(SandboxError, match="outside the checkout"):
-        worker_messages.decode(worker_messages.encode(outside), SCOPE)
+        validation.parse_worker_message(checkout_worker.encode(outside), SCOPE)
 
 
 def test_notes_are_cut_to_size():
@@ -118,16 +124,16 @@ def home(tmp_path):
     ],
 )
 def test_pwd_counts_only_for_a_real_link_in_an_expected_place(home, pwd, alias):
-    found = locate(UserPaths("coder", TERMS, str(home)), f"{home}/src/app", pwd.format(home=home))
+    found = locate(UserPaths("coder", POLICY, str(home)), f"{home}/src/app", pwd.format(home=home))
     assert found.alias == alias.format(home=home)
 
 
 @pytest.mark.parametrize("target", ["/", "/etc", "/usr/share", "/var"])
 def test_a_workspace_that_links_to_the_system_is_dropped(home, target):
     (home / "work").symlink_to(target)
-    places = UserPaths("coder", {**TERMS, "workspaces": ["~/src", "~/work"]}, str(home))
-    assert locate(places, f"{home}/src/app", "").workspaces == [f"{home}/src"]
-    assert f"~/work, which leads to {target}" in places.fault(target)
+    paths = UserPaths("coder", {**POLICY, "workspaces": ["~/src", "~/work"]}, str(home))
+    assert locate(paths, f"{home}/src/app", "").workspaces == [f"{home}/src"]
+    assert f"~/work, which leads to {target}" in paths.why_not_shareable(target)
 
 
 @pytest.fixture
@@ -136,11 +142,10 @@ def start(home, monkeypatch):
     monkeypatch.setattr(Person, "impersonated", lambda _person: contextlib.nullcontext())
     monkeypatch.setattr(worker_process, "become", lambda _person: None)
 
-    def start_in(folder="src/app", git="private"):
-        call = wire.Call("exec", "coder", f"{home}/{folder}", 0o22, [False] * 3, {}, [])
-        return worker_process.CheckoutWorker(
-            Person("alice", os.getuid(), os.getgid(), [], str(home)), {**TERMS, "git": git}, call
-        )
+    def start_in(folder="src/app", git="private", work=checkout_worker.work):
+        person = Person("alice", os.getuid(), os.getgid(), [], str(home))
+        call = {"agent": "coder", "directory": f"{home}/{folder}", "umask": 0o22, "variables": {}}
+        return worker_process.CheckoutWorker(person, {**POLICY, "git": git}, call, "/sandbox/git", work)
 
     return start_in
 
@@ -150,45 +155,44 @@ def test_a_work_tree_of_a_repository_outside_the_workspaces_is_accepted(home, st
     commit = "git -c user.name=a -c user.email=a@b.example commit -q --allow-empty -m first"
     sh(home, f"git init -q main; cd main; {commit}; git worktree add -q ../src/tree; touch ../src/tree/.env")
     worker = start("src/tree", git)
-    opening = worker.opening()
+    ready = worker.wait_until_ready()
     assert worker.finish(killed=False) == []
-    assert opening.hidden == [f"{home}/src/tree/.env"]
-    assert any(mount.source.startswith(f"{home}/main/.git") for mount in opening.mounts)
+    assert ready.hidden == [f"{home}/src/tree/.env"]
+    assert any(mount.source.startswith(f"{home}/main/.git") for mount in ready.mounts)
 
 
-def drip(channel, *_rest):
-    channel.sendall((1000).to_bytes(8, "big"))
+def drip(job):
+    job.channel.sendall((1000).to_bytes(8, "big"))
     for _byte in range(100):
-        channel.sendall(b" ")
+        job.channel.sendall(b" ")
         time.sleep(0.02)
 
 
-def announce_too_much(channel, *_rest):
-    channel.sendall((1 << 40).to_bytes(8, "big"))
+def announce_too_much(job):
+    job.channel.sendall((1 << 40).to_bytes(8, "big"))
     time.sleep(2)
 
 
-def close_early(channel, *_rest):
-    channel.sendall(wire.frame(json.dumps(["Closing", []]).encode()))
+def close_early(job):
+    job.channel.sendall(wire.frame(json.dumps(["CheckoutClosed", [[]]]).encode()))
 
 
 @pytest.mark.parametrize(
     ("work", "reason"), [(drip, "too long"), (announce_too_much, "at once"), (close_early, "turn")]
 )
 def test_a_misbehaving_worker_is_ended(start, monkeypatch, work, reason):
-    monkeypatch.setattr(worker_process, "OPENING_SECONDS", 0.2 if work is drip else 30)
-    monkeypatch.setattr(worker_process, "_work", work)
-    worker = start()
+    monkeypatch.setattr(worker_process, "READY_SECONDS", 0.2 if work is drip else 30)
+    worker = start(work=work)
     with pytest.raises(SandboxError, match=reason):
-        worker.opening()
+        worker.wait_until_ready()
     worker.finish(killed=True)
     with pytest.raises(ProcessLookupError):
         os.kill(worker._pid, 0)
 
 
 def test_root_does_not_wait_for_a_stopped_worker_for_ever(start, monkeypatch):
-    monkeypatch.setattr(worker_process, "CLOSING_SECONDS", 0.1)
+    monkeypatch.setattr(worker_process, "CLOSE_SECONDS", 0.1)
     worker = start()
-    worker.opening()
+    worker.wait_until_ready()
     os.kill(worker._pid, signal.SIGSTOP)
     assert "took too long" in worker.finish(killed=False)[0]

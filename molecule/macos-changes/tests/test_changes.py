@@ -11,9 +11,12 @@ from tests.lab.mocks.model import REPLY
 
 EVERYTHING = """
 cat /opt/fake_mac/directory.json /run/fake-mac/pf.json; ls /run/fake-mac/jobs; getfacl -Rs /Users 2>/dev/null
-find /var/lib/agent-sandbox/ /Library/LaunchDaemons /usr/local/bin ! -type d ! -name '*.log' -printf '%p %T@\\n' | sort"""
+find /var/lib/agent-sandbox/ /Library/LaunchDaemons /usr/local/bin ! -type d ! -name '*.log' \
+-printf '%p %T@\\n' | sort"""
 DRIFTS = {
-    "account.unprivileged": "dscl . -create /Users/agent-worker UserShell /bin/sh; dseditgroup -o edit -a agent-worker -t user wheel",
+    "account.unprivileged": (
+        "dscl . -create /Users/agent-worker UserShell /bin/sh; dseditgroup -o edit -a agent-worker -t user wheel"
+    ),
     "files.private": "chmod 755 /var/lib/agent-sandbox/data/worker/service",
     "files.write": f"setfacl -Rb {SHARED}/work",
     "files.code": "echo >>$(echo /var/lib/agent-sandbox/agents/worker/code-*/agent.py)",
@@ -24,7 +27,8 @@ DRIFTS = {
 }
 FETCH = """
 import urllib.request
-request = urllib.request.Request(os.environ['MODEL_URL'] + '/v1/messages', b'{}', {'x-api-key': os.environ['MODEL_KEY']})
+request = urllib.request.Request(os.environ['MODEL_URL'] + '/v1/messages', b'{}',
+    {'x-api-key': os.environ['MODEL_KEY']})
 print(os.environ['MODEL_KEY'], urllib.request.urlopen(request).read().decode())"""
 
 
@@ -77,7 +81,7 @@ def test_each_control_goes_red_where_seatbelt_fails_it(lab, mac, let_through, co
         ),
     ],
 )
-def test_nothing_starts_outside_its_fence(lab, mac, fault, undo, cause):
+def test_nothing_starts_outside_its_confinement(lab, mac, fault, undo, cause):
     with temporarily(lab, fault, undo):
         done = mac.run("agent-sandbox exec worker -- echo started", check=False)
         assert (done.rc, done.stdout) == (125, "") and cause in done.stderr

@@ -12,7 +12,10 @@ REFUSED = {
     "write what is not granted": f"open('{SHARED}/open/file', 'a')",
     "write a read grant": f"open('{SHARED}/public/file', 'a')",
     "read a hidden file": f"open('{SHARED}/work/conf/keys/file')",
-    "move a hidden file's parent": f"os.rename('{SHARED}/work/conf', '{SHARED}/work/moved'); os.rename('{SHARED}/work/moved', '{SHARED}/work/conf')",
+    "move a hidden file's parent": (
+        f"os.rename('{SHARED}/work/conf', '{SHARED}/work/moved'); "
+        f"os.rename('{SHARED}/work/moved', '{SHARED}/work/conf')"
+    ),
     "write the host's /tmp": "open('/tmp/from-worker', 'w'); os.remove('/tmp/from-worker')",
 }
 
@@ -24,7 +27,10 @@ def test_only_the_profile_refuses(mac, act):
 
 def test_grants_and_its_own_folders_work(mac):
     folders = f"('{SHARED}/work', *map(os.environ.get, ('HOME', 'SANDBOX_DATA', 'TMPDIR')))"
-    source = f"for folder in {folders}: open(folder + '/made', 'w').write('x')\nprint(open('{SHARED}/public/file').read(), os.listdir('.'))"
+    source = (
+        f"for folder in {folders}: open(folder + '/made', 'w').write('x')\n"
+        f"print(open('{SHARED}/public/file').read(), os.listdir('.'))"
+    )
     assert "content" in (said := mac.confined(source).stdout) and "agent.py" in said
     mac.as_user("tester", f"echo more >>{SHARED}/work/made")
 

@@ -8,7 +8,8 @@ from tests.lab.macs import connection_to
 PROXY_PORT = "int(os.environ['HTTPS_PROXY'].rpartition(':')[2])"
 ASK_FOR_TRUST = """
 system = ctypes.CDLL('/usr/lib/libSystem.B.dylib')
-print(system.bootstrap_look_up(ctypes.c_uint.in_dll(system, 'bootstrap_port'), b'com.apple.trustd', ctypes.byref(ctypes.c_uint())))"""
+port = ctypes.c_uint.in_dll(system, 'bootstrap_port')
+print(system.bootstrap_look_up(port, b'com.apple.trustd', ctypes.byref(ctypes.c_uint())))"""
 
 
 def test_a_declared_port_works_and_each_layer_refuses_its_neighbour(mac):

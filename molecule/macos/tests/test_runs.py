@@ -9,12 +9,16 @@ from tests.lab.macs import HOME
 
 EVERYDAY = """
 cd "$TMPDIR"
-python3 -c 'import multiprocessing, sqlite3, ssl, os; os.openpty(); ssl.create_default_context(); multiprocessing.Lock()'
+python3 -c 'import multiprocessing, sqlite3, ssl, os; os.openpty()
+ssl.create_default_context(); multiprocessing.Lock()'
 git init -q repo && cd repo && git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m one
 echo 'int main(void) { return 0; }' >a.c && cc a.c && ./a.out
 node -e 'require("os").cpus(); require("child_process").execSync("true")'
 cat; exit 7"""
-ESCAPEE = "child = subprocess.Popen(['sleep', '100'], start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL); print(child.pid)"
+ESCAPEE = (
+    "child = subprocess.Popen(['sleep', '100'], start_new_session=True, "
+    "stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL); print(child.pid)"
+)
 
 
 def test_everyday_programs_work_with_the_callers_streams_and_status(mac):
@@ -31,7 +35,10 @@ def test_a_run_on_a_terminal_gets_one_of_its_own(mac):
 
 def test_a_persons_run_commits_in_the_checkout_and_plants_nothing(mac):
     mac.as_user("tester", "ln -sf ~/diary ~/src/app/link")
-    work = "echo more >>main.py; mkdir new; echo new >new/file; cd new; git add ..; git commit -qm work; git config core.pager planted"
+    work = (
+        "echo more >>main.py; mkdir new; echo new >new/file; cd new; "
+        "git add ..; git commit -qm work; git config core.pager planted"
+    )
     mac.confined(
         f"subprocess.run(['sh', '-ec', {work!r}], check=True); print(open(os.path.expanduser('~/.tools/tool')).read())",
         "coder",
@@ -46,7 +53,10 @@ def test_a_persons_run_commits_in_the_checkout_and_plants_nothing(mac):
 
 def test_a_persons_run_sees_nothing_around_the_checkout(mac):
     paths = [f"{HOME}/{name}" for name in ("diary", "src/other/file", "src/app/.env", "src/app/.git/config")]
-    source = f"for path in {paths}:\n    try: print(open(path).name)\n    except PermissionError as error: print(error.errno)"
+    source = (
+        f"for path in {paths}:\n    try: print(open(path).name)\n"
+        "    except PermissionError as error: print(error.errno)"
+    )
     assert mac.confined(source, "coder").stdout.split()[1:] == ["1"] * len(paths)
     assert mac.unconfined(source, "tester").stdout.split()[1:] == paths
     assert "may not use worker" in mac.as_user("tester", "agent-sandbox exec worker -- true", check=False).stderr
@@ -65,11 +75,14 @@ for path in 'late/plain', 'late/.env', 'kept/.env':
     except PermissionError: print('denied')"""
     wait = "for _ in $(seq 600); do [ -e started ] && break; sleep 0.1; done"
     person = f"({wait}; mkdir late; echo password >late/.env; echo plain >plain; mv plain late)"
-    script = f"cd ~/src/app; {person} & agent-sandbox exec coder -- python3 -c {shlex.quote(source)}; wait; rm -rf started late"
+    script = (
+        f"cd ~/src/app; {person} & agent-sandbox exec coder -- python3 -c {shlex.quote(source)}; "
+        "wait; rm -rf started late"
+    )
     assert mac.as_user("tester", script).stdout.split() == ["plain", "denied", "sample"]
 
 
-def test_what_leaves_its_session_ends_with_its_run_and_spares_the_service(mac):
+def test_what_leaves_its_session_ends_with_its_run_and_leaves_the_service_alone(mac):
     assert not mac.is_alive(mac.confined(ESCAPEE).stdout.split()[-1])
     assert [(agent["state"], agent["restarts"]) for agent in mac.report("status", "worker")["agents"]] == [
         ("running", 0)

@@ -8,7 +8,10 @@ from tests.lab.agents import Agent, eventually
 from tests.lab.people import ask
 
 SERVE = "python3 -m http.server 8123 >/dev/null 2>&1 & until curl -s localhost:8123 >/dev/null; do sleep .1; done"
-LOOK = "cat ~/login; pgrep -f 'http[.]server' >/dev/null && echo process; curl -s localhost:8123/README; cat /home/alice/src/app/README; true"
+LOOK = (
+    "cat ~/login; pgrep -f 'http[.]server' >/dev/null && echo process; "
+    "curl -s localhost:8123/README; cat /home/alice/src/app/README; true"
+)
 
 
 def test_homes_processes_and_ports(lab, alice, bob):

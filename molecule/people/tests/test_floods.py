@@ -65,18 +65,24 @@ open("/home/bob/go").read()"""
 
 def test_a_call_that_is_too_long_is_refused_unread(alice):
     (reason,) = as_client(
-        alice, "channel = connect(); channel.sendall((3 << 20).to_bytes(8, 'big')); result(refusal(channel))"
+        alice, "channel = connect(); channel.sendall((5 << 20).to_bytes(8, 'big')); result(refusal(channel))"
     )
-    assert "takes 3145728 bytes, and the limit is 2097152" in reason
+    assert "takes 5242880 bytes, and the limit is 2097152" in reason
 
 
 @pytest.mark.parametrize(
     ("words", "outcome"),
-    [("[''] * 99_996", "99996\n"), ("['x' * 100_000] * 19", "19\n"), ("[''] * 99_997", "has 100001 arguments")],
+    [
+        ("[''] * 99_996", "99996\n"),
+        ("['x' * 100_000] * 19", "19\n"),
+        ("[bytes([255, 34]) * 50_000] * 19", "19\n"),
+        ("[''] * 99_997", "has more than 100000 arguments"),
+    ],
 )
 def test_long_command_lines_work_up_to_the_limit(alice, words, outcome):
     code = f"""
-done = subprocess.run(["agent-sandbox", "exec", "coder", "--", "sh", "-c", "echo $#", "sh", *{words}], capture_output=True, text=True)
+argv = ["agent-sandbox", "exec", "coder", "--", "sh", "-c", "echo $#", "sh", *{words}]
+done = subprocess.run(argv, capture_output=True, text=True)
 result(done.stdout + done.stderr)"""
     assert outcome in as_client(alice, code)[0]
 
@@ -97,7 +103,7 @@ def test_a_run_outlives_an_upgrade_of_the_helper(lab, alice):
         assert ask(run, "echo alive") == "alive"
 
 
-def test_reports_to_a_suspended_caller_never_block_the_attendant(lab, alice):
+def test_reports_to_a_suspended_caller_never_block_the_helper(lab, alice):
     """An agent can stop its own command again and again. Root must go on guarding the run, and clear up after it."""
     client = "$(pgrep -u alice -f 'agent-sandbo[x] exec')"
     stop_often = "for i in $(seq 300); do kill -STOP $$; sleep .002; kill -CONT $$; sleep .001; done"

@@ -15,9 +15,15 @@ EVERY_LAYOUT = {
     **LAYOUTS,
     "submodule": SUBMODULES,
     "reftable": "git clone -q --ref-format=reftable app here",
-    "large index": "git clone -q app here; cd here; mkdir many; seq -f many/%g 4000 | xargs touch; git add many; git commit -qm many",
+    "large index": (
+        "git clone -q app here; cd here; mkdir many; "
+        "seq -f many/%g 4000 | xargs touch; git add many; git commit -qm many"
+    ),
 }
-STATE = "git status --porcelain=v2 --branch; git ls-files --stage | cksum; git stash list --format='%H %gs'; git for-each-ref refs/heads refs/tags"
+STATE = (
+    "git status --porcelain=v2 --branch; git ls-files --stage | cksum; "
+    "git stash list --format='%H %gs'; git for-each-ref refs/heads refs/tags"
+)
 EVERYDAY = f"""set -e; test -z "$(git status -s)"
 {commit("first")} git tag -am note v9; git switch -qc topic
 {commit("second")} git commit -q --amend -m better; git switch -qc side HEAD~
@@ -55,7 +61,8 @@ PLANTS = {
         f"git -C lib config {MONITOR}",
     ),
     "work tree's pointer": (
-        "git worktree add -q ../tree; mv ../here ../main; git -C ../main worktree repair; git -C ../main worktree move ../tree ../here",
+        "git worktree add -q ../tree; mv ../here ../main; "
+        "git -C ../main worktree repair; git -C ../main worktree move ../tree ../here",
         f"git init -q new; git -C new config {MONITOR}; echo gitdir: new/.git >.git",
     ),
 }
@@ -121,10 +128,14 @@ def test_it_switches_to_a_branch_that_has_a_submodule(desk):
 
 def test_git_works_around_hidden_files(here):
     here.bare(
-        f"{commit('.env')}{commit('.env.example')} git switch -qc feat; echo new >.env.example; git commit -qam New; git switch -q main"
+        f"{commit('.env')}{commit('.env.example')} git switch -qc feat; "
+        "echo new >.env.example; git commit -qam New; git switch -q main"
     )
     here.bare("echo key >>.env")
-    script = "set -e; test ! -s .env; git merge -q feat; echo more >>one; git stash -qu; git stash pop -q; git add -A; git commit -qm All"
+    script = (
+        "set -e; test ! -s .env; git merge -q feat; echo more >>one; "
+        "git stash -qu; git stash pop -q; git add -A; git commit -qm All"
+    )
     assert here.confined(script).stderr == ""
     assert lines(here, "git status -s; git show --format= --name-only; git show HEAD:.env; cat .env.example") == [
         " M .env",
@@ -142,11 +153,11 @@ def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
 
 @pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])
 def test_a_repository_that_cannot_be_listed_is_disarmed_too(desk, here, closed):
-    told = here.confined(
+    notes = here.confined(
         f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}"
     ).stderr
     here.bare("cd docs; git status; git commit --allow-empty -m Mine")
-    assert "Renamed, because" in told and "rang" not in lines(desk, "ls")
+    assert "Renamed, because" in notes and "rang" not in lines(desk, "ls")
 
 
 @pytest.mark.parametrize(("setup", "plant"), PLANTS.values(), ids=PLANTS)
@@ -172,16 +183,16 @@ def test_the_persons_own_change_of_a_protected_file_does_not_free_it(here):
     assert lines(here, "git config a.b; git config c.d") == ["new", "new"]
 
 
-def offered(told):
+def offered(notes):
     """The command that the person is told to run."""
-    return next(line for line in told.splitlines() if "main was not applied" in line).rpartition(": ")[2]
+    return next(line for line in notes.splitlines() if "main was not applied" in line).rpartition(": ")[2]
 
 
 def test_a_killed_run_moves_nothing_and_its_commits_have_a_name(here):
-    told = here.confined(f"{commit('work')} kill -9 $$", check=False).stderr
-    assert "the run was killed" in told
+    notes = here.confined(f"{commit('work')} kill -9 $$", check=False).stderr
+    assert "the run was killed" in notes
     assert lines(here, "git log -1 --format=%s; git status -s") == ["two", "?? work"]
-    assert lines(here, f"git gc -q --prune=now; {offered(told)} -q; git log -1 --format=%s; git status -s") == ["work"]
+    assert lines(here, f"git gc -q --prune=now; {offered(notes)} -q; git log -1 --format=%s; git status -s") == ["work"]
 
 
 def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
@@ -189,9 +200,9 @@ def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
         here.bare("pkill -9 -u alice -f 'agent-sandbo[x] _help'")
         assert "The next run there recovers" in run.stderr.read()
     assert "work" not in lines(here, "git log --all --format=%s")
-    told = here.confined("true").stderr
-    assert "an earlier run was interrupted" in told
-    assert lines(here, f"{offered(told)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == [
+    notes = here.confined("true").stderr
+    assert "an earlier run was interrupted" in notes
+    assert lines(here, f"{offered(notes)} -q; git log -1 --format=%s; ls .git | grep -c agent-sandbox || true") == [
         "work",
         "0",
     ]
@@ -200,9 +211,9 @@ def test_the_next_run_rescues_the_commits_of_one_that_nobody_saw_end(here):
 def test_when_the_person_commits_meanwhile_both_commits_are_kept(here):
     with here.in_background(commit("theirs")) as run:
         here.bare(commit("mine"))
-        told = run.communicate()[1]
+        notes = run.communicate()[1]
     assert lines(here, "git log -1 --format=%s; git status -s") == ["mine", "?? theirs"]
-    assert sorted(lines(here, f"git clean -qf; {offered(told)} -q --no-edit; git log --no-merges --format=%s")) == [
+    assert sorted(lines(here, f"git clean -qf; {offered(notes)} -q --no-edit; git log --no-merges --format=%s")) == [
         "mine",
         "one",
         "theirs",
@@ -212,7 +223,10 @@ def test_when_the_person_commits_meanwhile_both_commits_are_kept(here):
 
 def test_files_that_tools_act_on_are_named_after_the_run_that_changed_them(here):
     here.bare("touch .mcp.json AGENTS.md")
-    script = "echo x >>.mcp.json; mkdir -p .vscode .claude a; touch plain.py .vscode/tasks.json .claude/settings.json a/.envrc; git init -q nested"
+    script = (
+        "echo x >>.mcp.json; mkdir -p .vscode .claude a; "
+        "touch plain.py .vscode/tasks.json .claude/settings.json a/.envrc; git init -q nested"
+    )
     named = here.confined(script).stderr.strip().partition("agents: ")[2]
     assert named == ".mcp.json, .claude/settings.json, .vscode/tasks.json, a/.envrc, nested/.git"
     assert here.confined("touch plain.py").stderr == ""

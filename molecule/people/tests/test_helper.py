@@ -1,4 +1,4 @@
-"""The privileged step takes nothing on trust, and a spare is as good as a new sandbox."""
+"""The privileged step takes nothing on trust, and a prewarmed sandbox is as good as a new sandbox."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ sys.path.insert(0, {PROGRAM!r})
 from agent_sandbox._system.posix import wire
 channel = socket.socket(socket.AF_UNIX)
 channel.connect("/run/agent-sandbox.sock")
-def call(verb="exec", agent="coder", directory="/home/alice/src/app", words=["touch", "ran"], **variables):
-    channel.sendall(wire.Call(verb, agent, directory, 0o22, [False] * 3, variables, words).encode())
+def call(verb="exec", agent="coder", directory="/home/alice/src/app", argv=["touch", "ran"], **variables):
+    fields = dict(verb=verb, agent=agent, argv=argv, directory=directory, variables=variables)
+    wire.send(channel, dict(fields, umask=0o22, terminals=[False] * 3))
     return wire.receive(channel)[0]
 """
 
@@ -34,9 +35,9 @@ def as_own_client(person, code):
         ("directory='/home/alice/src/nonesuch'", "you may not read and write"),
         ("directory='/home/bob/src/app', HOME='/home/bob', PWD='/home/alice/src/app'", "outside the workspaces"),
         ("agent='../agents/coder'", "has no agent"),
-        ("words=[]", "needs a command"),
-        ("verb='report', words=['verify']", "needs root"),
-        ("verb='report', words=['_network', 'destroy', 'coder']", "needs root"),
+        ("argv=[]", "needs a command"),
+        ("verb='query', argv=['verify']", "does not know this query"),
+        ("verb='query', argv=['_network', 'destroy', 'coder']", "does not know this query"),
     ],
 )
 def test_a_made_up_call_is_refused(alice, arguments, reason):
@@ -51,7 +52,7 @@ def test_only_pipes_are_taken_for_streams(alice):
     alice.bare("test ! -e ran")
 
 
-@pytest.mark.parametrize("data", [b"", bytes(7) + b"\3abc", bytes(7) + b"\5\0\0\0\0\0"])
+@pytest.mark.parametrize("data", [b"", bytes(7) + b"\3abc", bytes(7) + b"\2{}", bytes(7) + b"\5\0\0\0\0\0"])
 def test_noise_gets_no_answer_and_harms_nobody(alice, bob, data):
     code = f"channel.sendall({data!r}); channel.shutdown(1)\ntry: print(channel.recv(9))\nexcept OSError: print(b'')"
     assert as_own_client(bob, code) == "b''"
@@ -67,30 +68,31 @@ for _turn in range(10**6):
         f"    {line}"
         for line in (
             "channel = socket.socket(socket.AF_UNIX); channel.connect('/run/agent-sandbox.sock')",
-            "if 'refused' not in call(directory='/home/alice/src/swapped', words=['sh', '-c', 'cat id 2>/dev/null']):",
+            "if 'refused' not in call(directory='/home/alice/src/swapped', argv=['sh', '-c', 'cat id 2>/dev/null']):",
             "    socket.send_fds(channel, [b'0'], [os.pipe()[0], 1, 1]); wire.receive(channel)",
             "print('tried', flush=True)",
         )
     )
-    script = f"mkdir swapped; ln -s ~/.ssh link; timeout 60 python3 -c {shlex.quote(swap)} & python3 - | sort -u; kill $!; wait; rm -r swapped link"
+    script = f"""mkdir swapped; ln -s ~/.ssh link; timeout 60 python3 -c {shlex.quote(swap)} &
+python3 - | sort -u; kill $!; wait; rm -r swapped link"""
     assert alice.at("~/src").bare(script, text=CALLER + attempts).stdout == "tried\n"
 
 
-def spare_pid(lab, person):
+def prewarmed_pid(lab, person):
     account = person.status()["account"]
     person.confined("true")
     return eventually(lambda: lab.run(f"pgrep -u {account} -f '_stu[b]'", check=False).stdout).strip()
 
 
-def test_a_spare_has_seen_nothing_and_serves_the_next_run(lab, alice):
-    pid = spare_pid(lab, alice)
+def test_a_prewarmed_sandbox_has_seen_nothing_and_serves_the_next_run(lab, alice):
+    pid = prewarmed_pid(lab, alice)
     assert lab.run(f"ls /proc/{pid}/root/home /proc/{pid}/root/sandbox", check=False).stdout == ""
     assert alice.status()["runs"] == 0
     assert alice.confined("echo $PPID").stdout.strip() == pid
 
 
-def test_a_spare_with_outdated_libraries_is_not_used(lab, alice):
-    pid = spare_pid(lab, alice)
+def test_a_prewarmed_sandbox_with_outdated_libraries_is_not_used(lab, alice):
+    pid = prewarmed_pid(lab, alice)
     eventually(lambda: lab.run(f"grep -q libffi /proc/{pid}/maps", check=False).returncode == 0)
     lab.run("ldconfig")
     assert alice.confined("echo $PPID").stdout.strip() != pid
@@ -98,7 +100,8 @@ def test_a_spare_with_outdated_libraries_is_not_used(lab, alice):
 
 def test_it_needs_no_unprivileged_user_namespaces(lab, alice):
     """The VM scenario turns them off in the kernel. Here only the caller is denied them, and every privilege."""
-    confined = "systemd-run -qP --uid=alice --working-directory=/home/alice/src/app -p RestrictNamespaces=yes -p NoNewPrivileges=yes"
+    confined = "systemd-run -qP --uid=alice --working-directory=/home/alice/src/app"
+    confined += " -p RestrictNamespaces=yes -p NoNewPrivileges=yes"
     assert lab.run(f"{confined} unshare -U true", check=False).returncode != 0
     assert lab.run(f"{confined} agent-sandbox exec coder -- cat README").stdout == "work of alice\n"
 

@@ -9,7 +9,8 @@ from tests.lab.people import ask
 
 CHECKOUT = """mkdir -p ~/src/mono; cd ~/src/mono; git init -q
 mkdir -p packages/app build/cache vendor/deep/lib .env.d; git init -q vendor/deep/lib
-echo build >.gitignore; echo word | tee packages/app/main >.env.example; git add -A packages .gitignore .env.example; git commit -qm Start
+echo build >.gitignore; echo word | tee packages/app/main >.env.example
+git add -A packages .gitignore .env.example; git commit -qm Start
 for place in . packages/app build/cache vendor/deep/lib .env.d; do echo secret word >$place/.env; done
 """
 
@@ -63,7 +64,7 @@ def test_one_run_cannot_conceal_a_match_from_the_next(mono):
     )
 
 
-def test_matches_that_appear_during_a_run_are_covered(mono):
+def test_matches_that_appear_during_a_run_are_masked(mono):
     changes = {
         "echo secret >packages/app/.env.local": "packages/app/.env.local",
         "mkdir -p new/er; echo secret >new/er/.env": "new/er/.env",
@@ -80,7 +81,7 @@ def test_matches_that_appear_during_a_run_are_covered(mono):
         assert ask(run, "git status -s | grep -c env") == "0"
 
 
-def test_a_listed_path_that_appears_during_a_run_is_covered(alice):
+def test_a_listed_path_that_appears_during_a_run_is_masked(alice):
     alice.bare("mv ~/.tools/login ~/login")
     with alice.in_background() as run:
         alice.bare("mv ~/login ~/.tools/login")
@@ -91,7 +92,7 @@ def test_a_listed_path_that_appears_during_a_run_is_covered(alice):
 
 
 def test_the_agent_cannot_keep_a_path_open_by_staging_it_first(mono):
-    # The lock keeps the file uncovered until the index that lists it is in place.
+    # The lock keeps the file unmasked until the index that lists it is in place.
     stage = """touch .git/index.lock; echo placeholder >packages/.env; cp .git/index /tmp/index
         GIT_INDEX_FILE=/tmp/index git add -f packages/.env; cp /tmp/index .git/index; rm .git/index.lock; sleep .3"""
     with mono.in_background(stage) as run:
@@ -108,7 +109,8 @@ def test_matches_are_found_without_inotify(lab, mono):
 
 
 def test_the_agents_git_can_check_out_and_edit_a_tracked_match(mono):
-    script = """set -e; git worktree add -q .wt/x; git clone -q . copy; echo more >>.env.example; sleep .3; echo again >>.wt/x/.env.example; sleep .3
+    script = """set -e; git worktree add -q .wt/x; git clone -q . copy
+echo more >>.env.example; sleep .3; echo again >>.wt/x/.env.example; sleep .3
         cat .wt/x/.env.example copy/.env.example .env.example"""
     assert mono.confined(script).stdout == "word\nagain\nword\nword\nmore\n"
 

@@ -11,7 +11,8 @@ def test_a_folder_spelled_with_two_slashes_works(alice):
 
 def test_pwd_does_not_make_root_plant_a_link(alice):
     alice.bare(
-        "mkdir -p ~/src/app/a/b/c/d/etc; ln -sfn src/app/a/b/c/d/e/f/g ~/deep; mkdir -p a/b/c/d/e/f/g; ln -s ~/src/app a/b/c/d/etc/planted"
+        "mkdir -p ~/src/app/a/b/c/d/etc; ln -sfn src/app/a/b/c/d/e/f/g ~/deep; "
+        "mkdir -p a/b/c/d/e/f/g; ln -s ~/src/app a/b/c/d/etc/planted"
     )
     look = alice.command("test ! -L /etc/planted && echo clean")
     try:

@@ -32,7 +32,8 @@ def test_a_link_that_an_agent_could_have_planted_is_not_followed(alice):
 
 def test_a_program_that_is_not_visible_gets_the_lines_to_add(alice):
     alice.bare(
-        "mkdir -p ~/.local/bin ~/.local/share/pipx/bin; cp /bin/true ~/.local/share/pipx/bin/mine; ln -sf ~/.local/share/pipx/bin/mine ~/.local/bin"
+        "mkdir -p ~/.local/bin ~/.local/share/pipx/bin; cp /bin/true ~/.local/share/pipx/bin/mine; "
+        "ln -sf ~/.local/share/pipx/bin/mine ~/.local/bin"
     )
     done = alice.bare("PATH=~/.local/bin:$PATH agent-sandbox exec coder -- mine", check=False)
     assert done.returncode == 127
@@ -57,7 +58,8 @@ def test_streams_are_clean_for_an_editor(alice):
 def test_pipes_that_root_made_work_too(lab):
     assert (
         lab.run(
-            "cd /home/alice/src/app; echo in | runuser -u alice -- agent-sandbox exec coder -- cp /dev/stdin /dev/stdout | cat"
+            "cd /home/alice/src/app; "
+            "echo in | runuser -u alice -- agent-sandbox exec coder -- cp /dev/stdin /dev/stdout | cat"
         ).stdout
         == "in\n"
     )

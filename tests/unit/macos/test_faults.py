@@ -1,4 +1,4 @@
-"""Failures half-way, with stand-ins for launchd and the disk."""
+"""Failures half-way, with fakes for launchd and the disk."""
 
 from __future__ import annotations
 
@@ -8,15 +8,16 @@ from unittest.mock import Mock
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import running, sandbox
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos import shutdown
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.macos.privileged import sandbox
 
 
 def test_an_agents_processes_are_ended_though_launchd_keeps_its_job(monkeypatch):
-    monkeypatch.setattr(running.launchd, "unload", Mock(side_effect=SandboxError("launchd does not let go")))
-    monkeypatch.setattr(running, "sandboxes", lambda *_which: {7: {}})
-    monkeypatch.setattr(running.processes, "kill", kill := Mock(return_value=True))
+    monkeypatch.setattr(shutdown.launchd, "unload", Mock(side_effect=SandboxError("launchd does not let go")))
+    monkeypatch.setattr(shutdown, "sandboxes", lambda *_which: {7: {}})
+    monkeypatch.setattr(shutdown.processes, "kill", kill := Mock(return_value=True))
     with pytest.raises(SandboxError, match="does not let go"):
-        running.stop_everything("bot")
+        shutdown.stop_everything("bot")
     kill.assert_called_once_with([7])
 
 
@@ -24,6 +25,6 @@ def test_a_start_on_a_full_disk_leaves_no_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sandbox, "folder_of", lambda mark: f"{tmp_path}/{mark}")
     monkeypatch.setattr(os, "chown", Mock())
     monkeypatch.setattr(sandbox, "write_record", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
-    with pytest.raises(OSError, match="No space left"), sandbox.Sandbox(agent="bot"):
+    with pytest.raises(OSError, match="No space left"), sandbox.Sandbox("bot", "run"):
         pass
     assert not list(tmp_path.iterdir())

@@ -1,4 +1,4 @@
-"""Whole profiles, anchors and jobs, kept to be read. After a change, look at the difference: UPDATE_GOLDEN=1 make unit; git diff."""
+"""Whole profiles, anchors and jobs, kept to be read. To see a change: UPDATE_GOLDEN=1 make unit; git diff."""
 
 from __future__ import annotations
 

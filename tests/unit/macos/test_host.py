@@ -91,7 +91,7 @@ def test_root_hands_nothing_over_by_way_of_a_link(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["app", "it's $(a) *\"[x]"])
-def test_the_git_wrapper_redirects_only_the_lent_work_tree(tmp_path, name):
+def test_the_git_wrapper_redirects_only_the_shared_work_tree(tmp_path, name):
     tree, private, wrapper = tmp_path / name, tmp_path / f"{name}.private", tmp_path / "bin" / "git"
     subprocess.run(["git", "init", "-q", "--bare", private], check=True)
     (tree / "sub").mkdir(parents=True), wrapper.parent.mkdir()

@@ -42,19 +42,15 @@ def compiled(text, rules):
 
 
 def with_strings(form, change):
-    return (
-        [with_strings(part, change) for part in form]
-        if isinstance(form, list)
-        else change(form)
-        if form.startswith('"')
-        else form
-    )
+    if isinstance(form, list):
+        return [with_strings(part, change) for part in form]
+    return change(form) if form.startswith('"') else form
 
 
 @given(st.lists(st.tuples(KINDS, PATHS), max_size=4))
-def test_no_value_changes_a_deployed_profile_or_its_extension(rules):
+def test_no_value_changes_a_deployed_profile(rules):
     def forms(rules):
-        return forms_of(seatbelt.extended(seatbelt.profile_text("a", rules), len(rules), "a", "a.601", rules))
+        return forms_of(seatbelt.profile_text("a", rules))
 
     assert forms(rules) == forms([(kind, "/plain") for kind, _path in rules])
 

@@ -53,7 +53,7 @@ def test_only_an_entry_that_is_seen_to_be_gone_is_forgotten(tmp_path, monkeypatc
     monkeypatch.setattr(acl, "run_as", Mock(return_value=CompletedProcess([], 1, b"", b"chmod: No ACL present")))
     monkeypatch.setattr(acl, "run", Mock(return_value=CompletedProcess([], int(bool(errors)), listed, errors)))
     record, access = acl.AclRecord("bot"), acl.Access("/w", "read", "agent-bot", "somebody-who-has-left")
-    record.note(access)
+    record.add(access)
     with pytest.raises(SandboxError, match=cause) if cause else contextlib.nullcontext():
         record.take_back([access])
     assert record.entries() == ([access] if cause else [])
@@ -70,15 +70,15 @@ def pfctl(tmp_path, monkeypatch):
 
 
 def test_a_start_that_a_deploy_overtakes_loads_the_new_anchor(monkeypatch, pfctl):
-    manifest = SimpleNamespace(current={"launch": {"id": 600}, "network": {"host_ports": [5432]}})
+    manifest = SimpleNamespace(current={"launch": {"id": 600}, "network": {"host_ports": [5432], "publish": []}})
 
     @contextlib.contextmanager
-    def turn_after_a_deploy():
-        manifest.current = {"launch": {"id": 600}, "network": {"host_ports": [8080]}}
+    def lock_after_a_deploy():
+        manifest.current = {"launch": {"id": 600}, "network": {"host_ports": [8080], "publish": []}}
         yield
 
     monkeypatch.setattr(pf, "Manifest", lambda _agent: manifest)
-    monkeypatch.setattr(pf, "_turn", turn_after_a_deploy)
+    monkeypatch.setattr(pf, "_lock", lock_after_a_deploy)
     pf.enforce(600, "bot")
     rules = pfctl.call_args.kwargs["data"]
     assert b"port 8080" in rules and b"port 5432" not in rules

@@ -1,4 +1,4 @@
-"""Seatbelt profiles for macOS. A deployed one takes its paths and ports as parameters, so that none can change its structure."""
+"""Renders Seatbelt profiles. Paths and ports are passed as parameters, so that none can change the structure."""
 
 from __future__ import annotations
 
@@ -11,10 +11,12 @@ SANDBOX_EXEC = "/usr/bin/sandbox-exec"
 LONGEST_PATH = 1023
 # Not all of /System, which holds the data volume. A Cryptex is mounted under Preboot.
 SYSTEM_PATHS = (
-    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library", "/System/Volumes/Preboot/Cryptexes", "/opt/homebrew",
-    "/private/etc/hosts", "/private/etc/localtime", "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem",
-    "/private/etc/ssl/certs", "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
-    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select", "/Library/Frameworks/Python.framework",
+    "/bin", "/sbin", "/usr", "/Library/Apple", "/System/Cryptexes", "/System/Library",
+    "/System/Volumes/Preboot/Cryptexes", "/opt/homebrew", "/private/etc/hosts", "/private/etc/localtime",
+    "/private/etc/protocols", "/private/etc/services", "/private/etc/ssl/cert.pem", "/private/etc/ssl/certs",
+    "/private/etc/ssl/openssl.cnf", "/private/etc/ssl/x509v3.cnf", "/private/etc/apache2/mime.types",
+    "/private/var/db/timezone", "/private/var/db/xcode_select_link", "/private/var/select",
+    "/Library/Frameworks/Python.framework",
 )  # fmt: skip
 # Homebrew keeps settings and databases in these. Its Node and Python do not start without those of OpenSSL.
 MASKED_PATHS = ("/usr/local/etc", "/usr/local/var", "/opt/homebrew/etc", "/opt/homebrew/var")
@@ -24,7 +26,8 @@ UNMASKED_PATHS = tuple(
     for name in ("ca-certificates", "openssl@3/cert.pem", "openssl@3/openssl.cnf")
 )
 
-# A rule for one operation beats a later one for its wildcard. With each named in every rule, the last rule that matches decides.
+# A rule for one operation beats a later one for its wildcard.
+# With each named in every rule, the last rule that matches decides.
 READING = "file-read* file-read-data file-read-metadata file-read-xattr file-clone process-exec"
 WRITING = "file-write* file-write-create file-write-data file-write-unlink file-link"
 MOVING = "file-write-create file-write-unlink"
@@ -69,7 +72,8 @@ BASE = """\
 ; ttyname() lists /dev.
 (allow file-read-data (literal "/dev") (literal "/dev/random") (literal "/dev/urandom") (literal "/dev/autofs_nowait"))
 (allow file-read-data file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
-(allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/ptmx") (literal "/dev/dtracehelper"))
+(allow file-read-data file-write-data file-ioctl (literal "/dev/tty") (literal "/dev/ptmx") \
+(literal "/dev/dtracehelper"))
 ; The kernel issues this extension for each terminal that the sandbox makes.
 (allow pseudo-tty)
 (allow file-read-data file-write-data (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
@@ -110,7 +114,8 @@ RULES = {
         "(allow network-bind network-inbound (local ip {value}))",
         "(allow system-socket (socket-domain AF_UNIX) (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))",
         '(allow network-outbound (literal "/private/var/run/mDNSResponder"))',
-        '(allow mach-lookup (global-name "com.apple.dnssd.service") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
+        '(allow mach-lookup (global-name "com.apple.dnssd.service") '
+        '(global-name "com.apple.SystemConfiguration.DNSConfiguration"))',
     ),
 }
 # The same for a rule whose value is a Filter.
@@ -134,7 +139,7 @@ class Filter(NamedTuple):
         return [self.value] if self.value else [value for part in self.parts for value in part.values()]
 
     def text(self, terms: Iterator[str]) -> str:
-        """`terms` has what stands for each of values()."""
+        """Render the filter. `terms` yields the text for each of values()."""
         arguments = [next(terms)] if self.value else [part.text(terms) for part in self.parts]
         return f"({' '.join([self.name, *arguments])})"
 
@@ -148,11 +153,9 @@ def loopback(port: int) -> str:
 
 
 def path_fault(path: str) -> str | None:
-    return (
-        f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it"
-        if len(path.encode(errors="replace")) > LONGEST_PATH
-        else None
-    )
+    if len(path.encode(errors="replace")) > LONGEST_PATH:
+        return f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it"
+    return None
 
 
 def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
@@ -167,11 +170,9 @@ def system_rules(tools: Iterable[str] = ()) -> list[Rule]:
 def _parameters(position: int, kind: str, value: str | Filter) -> list[tuple[str, str]]:
     """Return the name and the value of each parameter of a rule."""
     name = f"{kind.upper()}_{position}"
-    return (
-        [(f"{name}_{number}", text) for number, text in enumerate(value.values())]
-        if isinstance(value, Filter)
-        else [(name, value)]
-    )
+    if isinstance(value, Filter):
+        return [(f"{name}_{number}", text) for number, text in enumerate(value.values())]
+    return [(name, value)]
 
 
 def _message(tag: str) -> str:
@@ -203,7 +204,8 @@ def profile_text(tag: str, rules: Sequence[Rule], inline: bool = False) -> str:
 
 
 def parameter_options(rules: Sequence[Rule]) -> list[str]:
-    parameters = (
-        parameter for position, (kind, value) in enumerate(rules) for parameter in _parameters(position, kind, value)
-    )
-    return [word for name, text in parameters for word in ("-D", f"{name}={text}")]
+    options = []
+    for position, (kind, value) in enumerate(rules):
+        for name, text in _parameters(position, kind, value):
+            options += ["-D", f"{name}={text}"]
+    return options
