@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import re
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.apparmor import hiding_rules
-from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.apparmor import escape, resource
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.instances import (
+    LinuxInstanceMaker,
+)
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.locations import Locations
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.linux.apparmor import escape, resource, rules
 from hypothesis import example, given
 from hypothesis import strategies as st
+
+from tests.unit.builders import plan_of
 
 PATHS = st.text(st.sampled_from('*?[]{}^,@#"\\ \n/x2a') | st.characters(codec="utf-8")).map("/srv/{}".format)
 
@@ -24,7 +31,24 @@ def test_an_escaped_path_holds_no_syntax_and_reads_back(path):
 @pytest.mark.parametrize("mode", ["read", "write", "hide"])
 def test_a_path_cannot_add_a_rule(mode):
     files = {"read": [], "write": [], "hide": [], mode: ['/srv/a" r, "/marker** rw, #/b']}
-    hiding = [rule for path in files["hide"] for rule in hiding_rules(path, cover_is_agents=False)]
-    profile = resource("bot", files, [], ['/etc/" r, "/marker* r'], [], hiding)["content"]
+    hiding = [rule for path in files["hide"] for rule in hiding_rules(path, mask_is_agents=False)]
+    profile = resource("bot", rules(files, [], ['/etc/" r, "/marker* r'], []) + hiding)["content"]
     assert "marker" in profile
     assert '"/marker' not in profile and "marker*" not in profile
+
+
+@pytest.mark.parametrize("has_rules", [True, False], ids=["now", "as 0.2.0 stored it"])
+def test_a_persons_profile_has_the_agents_rules_and_then_their_own(has_rules):
+    plan = plan_of({"users": ["alice"], "files": {"write": ["/srv/w"], "hide": ["/srv/w/key"], "workspaces": ["~/a"]}})
+    if not has_rules:
+        del plan["profile_rules"]
+    locations = Locations("/home/alice", ["/home/alice/a"], ["/home/alice/a/vault"], [], "", "", "", [])
+    instance = SimpleNamespace(name="bot.901", folder="/people/alice")
+    own = LinuxInstanceMaker(plan, plan["people"], locations).resources(instance, 901)[-1]
+    (agents,) = (spec for spec in plan["prepare"] if spec["kind"] == "apparmor_profile")
+    agents_rules, own_rules = (re.findall(r"^  (.*),$", spec["content"], re.MULTILINE) for spec in (agents, own))
+    assert 'audit deny "/srv/w/key{,/,/**}" wlx' in agents_rules
+    assert own_rules[: len(agents_rules)] == agents_rules
+    added = set(own_rules[len(agents_rules) :])
+    assert {'"/home/alice/a{,/,/**}" rwlkmix', 'audit deny "/home/alice/a/vault{,/,/**}" wlx'} <= added
+    assert f"\nprofile {own['name']} flags" in own["content"] and own["content"].endswith(",\n}\n")

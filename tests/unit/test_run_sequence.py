@@ -96,7 +96,9 @@ def test_nothing_is_made_for_somebody_who_is_not_listed():
 
 
 def stop():
-    Path(layout.halt_file("bot")).write_text("{}")
+    halt_file = Path(layout.halt_file("bot"))
+    halt_file.parent.mkdir(exist_ok=True)
+    halt_file.write_text("{}")
 
 
 def narrow_the_network():

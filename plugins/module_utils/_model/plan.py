@@ -80,6 +80,7 @@ class _Plan(TypedDict):
 
 class Plan(_Plan, total=False):
     people: UserPolicy | None  # None if the policy has no users. Plans of 0.1.0 lack it.
+    profile_rules: list[str]  # With users and AppArmor: the agent's rules, to which the host adds each person's.
 
 
 class DeployRequest(TypedDict):

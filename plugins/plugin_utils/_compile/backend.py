@@ -37,6 +37,7 @@ class Compiled(Generic[L_co]):
     # Each control that applies, with the cause if this host cannot enforce it.
     controls: dict[str, str | None]
     notices: list[str]
+    profile_rules: list[str] | None = None
 
 
 def short_digest(value: object) -> str:

@@ -100,6 +100,8 @@ def compile_request(
             "files": compiled.files,
             "people": compiled.people,
         }
+        if compiled.people and compiled.profile_rules:
+            plan["profile_rules"] = compiled.profile_rules
         # Tuples become lists, so that the plan equals what the host reads back from its manifest.
         request.plans.append(json.loads(json.dumps(plan)))
     return request

@@ -43,8 +43,8 @@ def test_it_is_as_last_read(name):
 def test_every_job_has_only_keys_of_the_manual():
     specs = compile_agent(AGENT)[0].shared + PLAN["prepare"] + PLAN["activate"]
     jobs = [plistlib.loads(spec["content"].encode()) for spec in specs if spec["kind"] == "launchd_job"]
-    assert list(map(launchd.faults, jobs)) == [[]] * 5
-    assert launchd.faults({"KeepAlive": {"SuccesfulExit": False}}) == ["SuccesfulExit"]
+    assert list(map(launchd.plist_errors, jobs)) == [[]] * 5
+    assert launchd.plist_errors({"KeepAlive": {"SuccesfulExit": False}}) == ["SuccesfulExit"]
 
 
 def test_no_pf_rule_reaches_beyond_the_account_or_its_gateways_ports():

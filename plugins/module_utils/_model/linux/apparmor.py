@@ -1,4 +1,4 @@
-"""Writes paths into AppArmor rules."""
+"""Renders AppArmor rules and profiles: an agent's on the controller, and each person's on the host."""
 
 from __future__ import annotations
 
@@ -12,29 +12,38 @@ PLAIN_BYTES = frozenset(f"{string.ascii_letters}{string.digits}/._-".encode())
 
 
 def profile_text(name: str, rules: list[str]) -> str:
-    body = "".join(f"  {rule},\n" for rule in rules)
-    return f"{HEADING}profile {name} flags=(attach_disconnected, mediate_deleted) {{\n{body}}}\n"
+    """An empty string among the rules makes a blank line, and one that starts with # a comment."""
+    lines = (f"  {rule}" if rule.startswith("#") else f"  {rule}," if rule else "" for rule in rules)
+    return "\n".join([f"{HEADING}profile {name} flags=(attach_disconnected, mediate_deleted) {{", *lines, "}\n"])
 
 
 def rules_of(plan: Plan) -> list[str]:
-    (stored,) = (spec["content"] for spec in plan["prepare"] if spec["kind"] == "apparmor_profile")
-    return [line[2:-1] for line in stored.splitlines() if line.startswith("  ") and line.endswith(",")]
+    if "profile_rules" in plan:
+        return list(plan["profile_rules"])
+    # A plan of 0.2.0 has only its profile's text, with one rule on each indented line.
+    (text,) = (spec["content"] for spec in plan["prepare"] if spec["kind"] == "apparmor_profile")
+    return [line.strip().removesuffix(",") for line in text.splitlines() if line.startswith("  ")]
+
+
+def tree_rule(path: str, write: bool) -> str:
+    """Return the rule that grants a path and all beneath it."""
+    return f'"{escape(path)}{{,/,/**}}" {"rwlkmix" if write else "rkmix"}'
 
 
 def escape(path: str) -> str:
-    """A path as a pattern that matches nothing else."""
+    """Return a path as a pattern that matches nothing else."""
     return "".join(
         chr(byte) if byte in PLAIN_BYTES else f"\\x{byte:02x}" for byte in path.encode(errors="surrogateescape")
     )
 
 
-def hiding_rules(path: str, cover_is_agents: bool) -> list[str]:
-    """Return rules that deny a hidden path, yet let the empty cover over it be read.
+def hiding_rules(path: str, mask_is_agents: bool) -> list[str]:
+    """Return rules that deny a hidden path, yet let the empty mask over it be read.
 
     AppArmor knows both by the same path, so they are told apart by whether the agent owns them.
     """
     pattern = f'"{escape(path)}{{,/,/**}}"'
-    return [f"audit deny {pattern} wlx", f"audit deny {'other' if cover_is_agents else 'owner'} {pattern} rkm"]
+    return [f"audit deny {pattern} wlx", f"audit deny {'other' if mask_is_agents else 'owner'} {pattern} rkm"]
 
 
 def folders_above(paths: list[str]) -> list[str]:

@@ -2,49 +2,63 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Sequence
-from pathlib import Path
-
-import jinja2
-
 from ....module_utils._model import layout
-from ....module_utils._model.linux.apparmor import escape, folders_above
+from ....module_utils._model.linux.apparmor import escape, folders_above, profile_text, tree_rule
 from ....module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ..backend import short_digest
 
+PROCESS_RULES = (
+    *(f"network {family}" for family in ("unix", "inet", "inet6", "netlink")),
+    "unix",
+    "signal (receive)",
+    "signal (send) peer=@{profile_name}",
+    "ptrace (readby, tracedby)",
+    "ptrace (read) peer=@{profile_name}",
+)
+KERNEL_RULES = (
+    "/{proc,sys}/{,**} r",
+    "/proc/[0-9]*/{,task/[0-9]*/}{comm,oom_score_adj,coredump_filter} w",
+    "/dev/ r",
+    "/dev/{null,zero,full,random,urandom,tty,ptmx,pts/,pts/*} rwk",
+    "/dev/zero m",
+)
+LAUNCHER_RULES = (
+    "# The launcher and the probe. The sockets are held open, and cannot be reached by name.",
+    f"{layout.INSIDE_PROGRAM} r",
+    f"{layout.INSIDE_CANARIES}/{{read,write}}/** rw",
+    f"{layout.LAUNCHER_SOCKET} rw",
+    f"{layout.RUNTIME}/waiting/* rw",
+    "/run/systemd/journal/stdout rw",
+)
+OWN_FOLDERS = (layout.INSIDE_HOME, layout.INSIDE_DATA, "/tmp", "/var/tmp", "/dev/shm", "/dev/mqueue")
 
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["literal"] = escape
-    return environment.from_string((Path(__file__).parent / "templates" / "apparmor.j2").read_text(encoding="utf-8"))
 
-
-def resource(
-    agent: str,
-    files: FileRules,
-    generated: list[str],
-    texts: list[str],
-    devices: list[str],
-    more_rules: Sequence[str],
-) -> ResourceSpec:
+def rules(files: FileRules, generated: list[str], texts: list[str], devices: list[str]) -> list[str]:
     shown = [*files["read"], *files["write"], *generated, *texts, *devices, layout.INSIDE_HOME, "/var/tmp"]
-    render = functools.partial(
-        _template().render,
-        layout=layout,
-        programs=SYSTEM_FOLDERS,
-        settings=(*LOADER_PATHS, *ETC_PATHS, *generated),
-        above=folders_above(shown),
-        texts=texts,
-        files=files,
-        more_rules=more_rules,
-        devices=devices,
-    )
+    return [
+        *PROCESS_RULES,
+        "",
+        "/ r",
+        *(f'"{escape(folder)}/" r' for folder in folders_above(shown)),
+        *(f"{folder}/{{,**}} rkmix" for folder in SYSTEM_FOLDERS),
+        *(f"{pattern}{{,/,/**}} r" for pattern in (*LOADER_PATHS, *ETC_PATHS, *generated)),
+        *(f'"{escape(path)}" r' for path in texts),
+        *KERNEL_RULES,
+        *(f'"{escape(path)}" rwm' for path in devices),
+        "",
+        *LAUNCHER_RULES,
+        "",
+        f"{layout.INSIDE_CODE}/{{,**}} rkmix",
+        *(f"{folder}/{{,**}} rwlkmix" for folder in OWN_FOLDERS),
+        *(tree_rule(path, write=False) for path in files["read"]),
+        *(tree_rule(path, write=True) for path in files["write"]),
+    ]
+
+
+def resource(agent: str, profile_rules: list[str]) -> ResourceSpec:
     # Named by its content, so that a new one can be proved beside the one in force.
-    name = f"agent-sandbox.{agent}.{short_digest(render(name=''))}"
-    return {"kind": "apparmor_profile", "name": name, "content": render(name=name), "control": "apparmor.profile"}
+    name = f"agent-sandbox.{agent}.{short_digest(profile_text('', profile_rules))}"
+    content = profile_text(name, profile_rules)
+    return {"kind": "apparmor_profile", "name": name, "content": content, "control": "apparmor.profile"}

@@ -105,11 +105,12 @@ def compile_agent(
     prepare.append(units.slice_unit(name, settings["limits"]))
     if network.placeholders:
         prepare.append({"kind": "random_file", "path": layout.seed_file(name), "control": "credentials.brokered"})
-    profile = None
+    profile, rules = None, []
     if facts["apparmor"]:
         files: FileRules = {**grants.files, "read": grants.files["read"] + gpu.readable}
-        generated, rules = [entry["path"] for entry in etc_mounts], [*isolation.profile_rules, *grants.hiding_rules()]
-        prepare.append(apparmor.resource(name, files, generated, sorted(texts), devices, rules))
+        rules = apparmor.rules(files, [entry["path"] for entry in etc_mounts], sorted(texts), devices)
+        rules += [*isolation.profile_rules, *grants.hiding_rules()]
+        prepare.append(apparmor.resource(name, rules))
         profile = prepare[-1]["name"]
 
     limits = {**dict.fromkeys(units.DEFAULT_LIMITS), **settings["limits"]}
@@ -149,7 +150,7 @@ def compile_agent(
     if not facts["apparmor"]:
         causes["apparmor.profile"] = "the host has no AppArmor"
     controls = applicable_controls(policy, "linux", {**causes, **gpu.controls})
-    return Compiled(prepare, activate, launch, service, grants.files, people, controls, grants.notices)
+    return Compiled(prepare, activate, launch, service, grants.files, people, controls, grants.notices, rules)
 
 
 def _account_and_folders(name: str, number: int, code_digest: str | None) -> tuple[list[ResourceSpec], list[MountSpec]]:

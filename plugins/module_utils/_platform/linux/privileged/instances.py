@@ -113,11 +113,11 @@ def _profile_rules(plan: Plan, policy: UserPolicy, locations: Locations) -> list
     writable = [*locations.workspaces, layout.INSIDE_GIT]
     rules = apparmor.rules_of(plan)
     rules += [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + writable)]
-    for paths, modes in (([*personal, layout.GIT_CONFIG], "rkmix"), (writable, "rwlkmix")):
-        rules += [f'"{apparmor.escape(path)}{{,/,/**}}" {modes}' for path in paths]
+    rules += [apparmor.tree_rule(path, write=False) for path in (*personal, layout.GIT_CONFIG)]
+    rules += [apparmor.tree_rule(path, write=True) for path in writable]
     for path in locations.hidden:
         if path not in plan["files"]["hide"]:
-            rules += apparmor.hiding_rules(path, False)
+            rules += apparmor.hiding_rules(path, mask_is_agents=False)
     return rules
 
 
