@@ -6,7 +6,7 @@ import math
 import statistics
 import time
 
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.confinement import FENCE
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.linux.confinement import CONFINEMENT
 
 from ..lab.playbooks import run_playbook
 from ..lab.system import LabError, say
@@ -17,7 +17,7 @@ AGENTS = agents(10)
 # Both playbooks turn pipelining on, and gather no facts.
 PLAYBOOKS = {
     "collection": ("aiagent.sandbox.deploy", {"sandbox_agents": AGENTS}),
-    "stock": (STOCK / "playbook.yml", {"agents": AGENTS, "confinement": FENCE}),
+    "stock": (STOCK / "playbook.yml", {"agents": AGENTS, "confinement": CONFINEMENT}),
 }
 RUNS = (("First deploy of 10 agents, proof included", 4), ("Run that changes nothing, 10 agents", 10))
 

@@ -59,8 +59,9 @@ def test_a_local_url_is_escaped_for_its_format():
 
 @pytest.mark.parametrize(
     "path",
-    ["/usr/bin/git", "/lib/x", "/proc/x", "/dev/x", "/sys/x", "/run/x", "/var/run/x", "/sandbox/home/x", "/tmp/x", "/etc", "/etc/passwd",
-     "/etc/./resolv.conf", "/etc/hosts/x", "/etc/ssl", "/etc/ssl/certs/mine.pem", "/etc/python3.11/x", "/etc/ld.so.preload"],
+    ["/usr/bin/git", "/lib/x", "/proc/x", "/dev/x", "/sys/x", "/run/x", "/var/run/x", "/sandbox/home/x", "/tmp/x",
+     "/etc", "/etc/passwd", "/etc/./resolv.conf", "/etc/hosts/x", "/etc/ssl", "/etc/ssl/certs/mine.pem",
+     "/etc/python3.11/x", "/etc/ld.so.preload"],
 )  # fmt: skip
 def test_the_sandboxes_own_files_cannot_be_replaced(path):
     files, [message] = compiled({path: "x"})

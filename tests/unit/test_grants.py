@@ -53,7 +53,7 @@ def test_hide_beats_a_grant_and_says_so(mode, path):
     assert f"{path} has no effect" in grants.notices[0]
 
 
-def test_only_what_would_be_visible_is_covered():
+def test_only_what_would_be_visible_is_masked():
     grants = granted({"write": "/srv/a", "hide": ["/srv/a/keys/old", "/srv/a/keys", "/usr/bin/curl", "/srv/elsewhere"]})
     assert [entry["path"] for entry in grants.mounts if entry["kind"] == "hide"] == ["/srv/a/keys", "/usr/bin/curl"]
 

@@ -109,7 +109,7 @@ def test_a_loop_of_presets_is_one_error(length):
         ("environment: {on: x}", "in quotes"),
     ],
 )
-def test_a_faulty_file_is_named_and_not_quoted_and_matters_only_when_used(tmp_path, text, remedy):
+def test_an_invalid_file_is_named_and_not_quoted_and_matters_only_when_used(tmp_path, text, remedy):
     (tmp_path / "mine.yaml").write_text(text)
     [message] = from_folder(tmp_path, {"presets": "mine"})[1]
     assert message.startswith(f"{tmp_path}/mine.yaml") and remedy in message and "4711" not in message

@@ -26,7 +26,7 @@ INSIDE_GIT = f"{INSIDE}/git"
 JOURNAL_SOCKETS = "/run/systemd/journal"
 GIT_CONFIG = "/etc/gitconfig"
 INSIDE_TEXTS = f"{RUNTIME}/texts"
-INSIDE_COVERS = f"{RUNTIME}/covers"
+INSIDE_MASKS = f"{RUNTIME}/covers"
 INSIDE_PROGRAM = f"{RUNTIME}/program"
 INSIDE_CONTROL_SOCKET = f"{RUNTIME}/door"
 INSIDE_HOST_USR = f"{RUNTIME}/host/usr"
@@ -152,7 +152,7 @@ def gateway_socket(instance: str) -> str:
     return f"{network_namespace(instance)}.sock"
 
 
-def stand_ins_file(instance: str) -> str:
+def fake_ips_file(instance: str) -> str:
     return f"{network_namespace(instance)}.names"
 
 

@@ -13,7 +13,7 @@ from .._engine.reconcile import Change, Reconciler
 from .._model import limits
 from .._model.errors import SandboxError
 from .._model.layout import UNIT_FOLDER
-from .._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
+from .._model.linux.confinement import CONFINEMENT, Settings, limit_settings, unit_text
 from .._platform.linux.limits import unenforceable
 from .._platform.linux.privileged import apparmor, systemd
 from .._platform.linux.resources.units import Manager, UnitFile
@@ -114,7 +114,7 @@ def _settings(params: Options, user: pwd.struct_passwd | None, notices: Notices)
         *((key, "no") for key in SWITCHED_OFF),
         ("User", params["user"]),
         ("Group", str(user.pw_gid) if user else params["user"]),
-        *FENCE,
+        *CONFINEMENT,
         *([] if params["network"] else [("NetworkNamespacePath", ""), ("PrivateNetwork", "yes")]),
         *file_settings(params, user, notices),
         *limit_settings(_limits(params["limits"] or {})),

@@ -22,7 +22,7 @@ ETC_PATHS = (
 MASKED_PATHS = ("/usr/local/etc", "/usr/src")
 
 # No MemoryDenyWriteExecute: it kills JITs. No ProtectSystem=strict: it displaces the empty root.
-FENCE: Settings = [
+CONFINEMENT: Settings = [
     # Before systemd 254 an implicit /run would be writable by everyone.
     ("TemporaryFileSystem", "/:ro /run:ro /dev/shm:mode=1777"),
     ("BindReadOnlyPaths", " ".join(f"-{path}" for path in SYSTEM_FOLDERS + LOADER_PATHS)),

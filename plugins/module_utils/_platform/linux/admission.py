@@ -53,7 +53,7 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
         require_confined([as_own, *check_isolation(sandbox.process), check_filter(sandbox.is_filtered)])
         # The lock goes to the gateway with the descriptor. It is taken before the plan is read, so a deploy that finds
         # no lock knows that the next gateway will get its new plan.
-        fake_ips = os.open(layout.stand_ins_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
+        fake_ips = os.open(layout.fake_ips_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(fake_ips, fcntl.LOCK_EX)
         wire.send(sandbox.channel, gateway_config_for(name, Manifest.of_deployed(name).current), [fake_ips])
     except (SandboxError, OSError) as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ....module_utils._model import layout
 from ....module_utils._model.layout import UNIT_FOLDER
-from ....module_utils._model.linux.confinement import FENCE, Settings, limit_settings, unit_text
+from ....module_utils._model.linux.confinement import CONFINEMENT, Settings, limit_settings, unit_text
 from ....module_utils._model.resources import ResourceSpec
 
 INSIDE_PROGRAM = [layout.PYTHON, "-IS", layout.INSIDE_PROGRAM]
@@ -40,7 +40,7 @@ def shared_units() -> list[ResourceSpec]:
             layout.LAUNCHER_UNIT,
             "process.launch",
             Unit=[
-                ("Description", "Check the fence of an agent's service or gateway"),
+                ("Description", "Check the confinement of an agent's service or gateway"),
                 ("CollectMode", "inactive-or-failed"),
             ],
             Service=[
@@ -111,7 +111,7 @@ def confined_as(account: str) -> Settings:
     return [
         ("User", account),
         ("Group", account),
-        *FENCE,
+        *CONFINEMENT,
         ("BindReadOnlyPaths", f"{layout.PROGRAM}:{layout.INSIDE_PROGRAM}"),
     ]
 

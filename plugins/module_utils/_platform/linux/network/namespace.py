@@ -62,7 +62,7 @@ def destroy(instance: str) -> None:
     path = layout.network_namespace(instance)
     with contextlib.suppress(OSError):
         kernel.detach(path)
-    for file in (path, _record_path(instance), layout.stand_ins_file(instance), layout.pause_pid_file(instance)):
+    for file in (path, _record_path(instance), layout.fake_ips_file(instance), layout.pause_pid_file(instance)):
         unlink(file)
 
 

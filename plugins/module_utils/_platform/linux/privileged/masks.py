@@ -12,16 +12,16 @@ from ...._model import layout
 from ...._system.linux import kernel
 from ...._system.linux.mount_table import EMPTY_FILE, EMPTY_FOLDER
 
-PINS = f"{layout.INSIDE_COVERS}/pins"
+PINS = f"{layout.INSIDE_MASKS}/pins"
 
 
 def prepare(agent_id: int) -> None:
     """Make an empty file and an empty folder for each owner that a mask can have."""
-    os.makedirs(layout.INSIDE_COVERS, 0o700, exist_ok=True)
-    _attach(kernel.new_mount("tmpfs", kernel.INERT, mode="700"), layout.INSIDE_COVERS)
+    os.makedirs(layout.INSIDE_MASKS, 0o700, exist_ok=True)
+    _attach(kernel.new_mount("tmpfs", kernel.INERT, mode="700"), layout.INSIDE_MASKS)
     os.mkdir(PINS)
     for owner in (0, agent_id):
-        os.mkdir(folder := f"{layout.INSIDE_COVERS}/{owner}")
+        os.mkdir(folder := f"{layout.INSIDE_MASKS}/{owner}")
         os.mknod(f"{folder}/{EMPTY_FILE}", stat.S_IFREG | 0o444)
         os.mkdir(f"{folder}/{EMPTY_FOLDER}", 0o555)
         for name in (EMPTY_FILE, EMPTY_FOLDER):
@@ -31,7 +31,7 @@ def prepare(agent_id: int) -> None:
 def mask(place: int, owner: int = 0) -> None:
     """Mount an empty, read-only file or folder over what the descriptor `place` names."""
     name = EMPTY_FOLDER if stat.S_ISDIR(os.fstat(place).st_mode) else EMPTY_FILE
-    source = os.open(f"{layout.INSIDE_COVERS}/{owner}/{name}", os.O_PATH)
+    source = os.open(f"{layout.INSIDE_MASKS}/{owner}/{name}", os.O_PATH)
     mount = kernel.clone_mount(source)
     kernel.set_attributes(mount, add=kernel.READ_ONLY)
     kernel.attach(mount, place)

@@ -14,7 +14,7 @@ import stat
 from collections.abc import Iterable, Iterator
 
 from ....._model import layout
-from ....._model.linux.confinement import FENCE
+from ....._model.linux.confinement import CONFINEMENT
 from ....._system.commands import output
 from ....._system.files import write_atomically
 from ..seccomp_filters import ALLOW, EQUALS, ERROR, EXCEEDS, Rule, compile_filter, has_bit, libseccomp, set_id_opens
@@ -65,7 +65,7 @@ def allowed_calls(groups_text: str) -> set[str]:
         return {name for word in words for name in (expand(groups[word]) if word.startswith("@") else [word])}
 
     allowed = expand(["@default"])
-    for value in (value for key, value in FENCE if key == "SystemCallFilter"):
+    for value in (value for key, value in CONFINEMENT if key == "SystemCallFilter"):
         allowed = allowed - expand(value[1:].split()) if value.startswith("~") else allowed | expand(value.split())
     return allowed
 
@@ -83,6 +83,6 @@ def _refusals() -> Iterator[Rule]:
         yield from ((name, refuse, [has_bit(mode, bit)]) for name, mode in MODE_ARGUMENTS.items())
     for creating in (os.O_CREAT, os.O_TMPFILE & ~os.O_DIRECTORY):
         yield from set_id_opens(creating)
-    families = [int(getattr(socket, name)) for name in dict(FENCE)["RestrictAddressFamilies"].split()]
+    families = [int(getattr(socket, name)) for name in dict(CONFINEMENT)["RestrictAddressFamilies"].split()]
     others = [(0, EQUALS, family, 0) for family in range(max(families)) if family not in families]
     yield from (("socket", ERROR | errno.EAFNOSUPPORT, [test]) for test in (*others, (0, EXCEEDS, max(families), 0)))
