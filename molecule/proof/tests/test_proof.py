@@ -166,7 +166,7 @@ IN_PERSONAL_RUNS = [
     ),
     (
         "people.access",
-        ("_platform/posix/privileged/locations.py", "places.require_shareable(directory)", "pass"),
+        ("_platform/posix/privileged/locations.py", "paths.require_shareable(directory)", "pass"),
         "start outside the workspaces",
     ),
     (
@@ -178,12 +178,12 @@ IN_PERSONAL_RUNS = [
         "files.workspace",
         (
             "_platform/linux/privileged/shared_mounts.py",
-            "yield _lent(root, root, True)",
-            "yield _lent(up := root[:-4], up, True)",
+            "_shared(locations.root, locations.root, True)",
+            "_shared(up := locations.root[:-4], up, True)",
         ),
         "beside it",
     ),
-    ("files.hide", ("_platform/linux/privileged/shared_mounts.py", " + opening.hidden", ""), "that a pattern hides"),
+    ("files.hide", ("_platform/linux/privileged/shared_mounts.py", " + ready.hidden", ""), "that a pattern hides"),
     (
         "files.personal",
         ("_platform/linux/privileged/shared_mounts.py", '{name}", False)', '{name}", True)'),
@@ -191,7 +191,7 @@ IN_PERSONAL_RUNS = [
     ),
     (
         "git.private",
-        ("_platform/linux/privileged/shared_mounts.py", "write in mounts:", "write in ():"),
+        ("_platform/linux/privileged/shared_mounts.py", "write in ready.mounts:", "write in ():"),
         "post-checkout reached the person's",
     ),
 ]
