@@ -7,18 +7,18 @@ DOCUMENTATION:
   version_added: 0.2.0
   author: The aiagent.sandbox developers (!UNKNOWN)
   extends_documentation_fragment: aiagent.sandbox.common.windows
-  short_description: Fence the network of one Windows account
+  short_description: Confine the network of one Windows account
   description:
     - Blocks all of the account's traffic but what is listed, whichever program it runs. Loopback is included.
     - Fails if Windows Firewall is off for a profile, or if Group Policy voids local rules.
-    - Lookups of names are made by a Windows service, and are not fenced.
+    - A Windows service makes DNS lookups, so they are not blocked.
   options:
     user:
       description: A local account.
       type: str
       required: true
     allow:
-      description: What it may connect to, by TCP.
+      description: The networks that the account may connect to by TCP.
       type: list
       elements: dict
       default: []
@@ -28,7 +28,7 @@ DOCUMENTATION:
           type: str
           required: true
         port:
-          description: The port there.
+          description: The TCP port.
           type: int
           default: 443
     host_ports:

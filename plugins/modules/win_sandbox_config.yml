@@ -36,11 +36,11 @@ DOCUMENTATION:
           type: bool
           default: false
     memory_mb:
-      description: From 2048.
+      description: The memory of the sandbox in MB, at least 2048.
       type: int
       default: 4096
     networking:
-      description: The whole network, private addresses and the host included.
+      description: Give it the whole network, including private addresses and the host.
       type: bool
       default: false
     gpu:

@@ -49,7 +49,7 @@ def test_a_profile_that_was_shared_and_secrets_that_were_opened_go_red(windows):
         ("settings", void_local_rules, "network.direct", "Group Policy voids local firewall rules"),
         ("filters", dict.clear, "network.direct", "connect to a port on the host's loopback, which must be refused"),
         ("lists", strip("C:\\Windows\\Temp"), "files.write", "make a file in C:\\windows\\Temp, which must be refused"),
-        ("users", join_administrators, "account.unprivileged", "yet it has Administrators"),
+        ("users", join_administrators, "account.unprivileged", "has the built-in group Administrators"),
     ],
     ids=["group policy", "filters", "shared folder", "group"],
 )

@@ -134,8 +134,8 @@ def test_a_revoked_grant_takes_what_the_agent_made_and_is_tried_until_it_is_gone
         return [True, 3, 0x1301BF, group] in windows.table("lists")[WORK]["entries"]
 
     with unchangeable(windows, made):
-        said = windows.play("deploy", succeeds=False, **narrower).text
-        assert "plain is stopped" in said and "report" in said
+        output = windows.play("deploy", succeeds=False, **narrower).text
+        assert "plain is stopped" in output and "report" in output
         assert windows.sandbox("verify", "plain").returncode
         assert "report" in windows.play("remove", succeeds=False, sandbox_only="plain").text
         assert may_write()

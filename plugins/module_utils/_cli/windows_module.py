@@ -22,10 +22,10 @@ from .ansible_calls import CALLS
 Fields = dict[str, Any]
 
 
-def _ask(command: str, *words: str) -> Fields:
+def _ask(command: str, *argv: str) -> Fields:
     """Answer in this process. On other platforms the module starts the installed program, which this already is."""
     try:
-        return commands.data_for(platforms.load_platform(), command, *words)
+        return commands.data_for(platforms.load_platform(), command, *argv)
     except OSError as error:
         raise SandboxError(str(error)) from None
 

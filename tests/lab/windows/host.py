@@ -40,8 +40,8 @@ class FakeWindows:
         done = self.run(f"cmd /c {line}")
         return done.returncode, done.stdout + done.stderr
 
-    def sandbox(self, *words, **options):
-        return self.run(f"{PROGRAM} {subprocess.list2cmdline(words)}", **options)
+    def sandbox(self, *argv, **options):
+        return self.run(f"{PROGRAM} {subprocess.list2cmdline(argv)}", **options)
 
     def play(self, playbook, *options, succeeds=True, **variables):
         name = playbook if isinstance(playbook, list) else f"aiagent.sandbox.{playbook}"

@@ -39,8 +39,8 @@ def compile_c(text, *options):
 
 
 def false_claims(claims):
-    said = compile_c("".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims), "-fsyntax-only").stderr
-    return re.findall(r"error: (.*)", said)
+    output = compile_c("".join(f'_Static_assert({claim}, "{claim}");\n' for claim in claims), "-fsyntax-only").stderr
+    return re.findall(r"error: (.*)", output)
 
 
 def test_constants_and_layouts():

@@ -98,8 +98,8 @@ def prepare(call: RunCall) -> Preparation:
     return preparation
 
 
-def query(words: list[str]) -> dict[str, Any]:
-    return dict(_ask(messages.QUERY, words))
+def query(argv: list[str]) -> dict[str, Any]:
+    return dict(_ask(messages.QUERY, argv))
 
 
 def send_command(command: Command) -> Any:

@@ -19,8 +19,8 @@ SHELL = f"{FOLDERS.system}\\System32\\cmd.exe"
 PASSAGE = sddl.private(*(sddl.Entry(True, "", sddl.PASS, sid) for sid in (sddl.AUTHENTICATED, sddl.ALL_PACKAGES)))
 
 
-def own_command(*words: str) -> list[str]:
-    return [python(), *PYTHON_OPTIONS, HOST.program, *words]
+def own_command(*argv: str) -> list[str]:
+    return [python(), *PYTHON_OPTIONS, HOST.program, *argv]
 
 
 def python() -> str:

@@ -45,13 +45,13 @@ STOCK = {
 }
 
 
-def _with_retries(act):
+def _with_retries(action):
     for _attempt in range(200):
         try:
-            return act()
+            return action()
         except (PermissionError, FileExistsError):
             time.sleep(0.02)
-    return act()
+    return action()
 
 
 def table(name):
