@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypedDict, cast
 
 from .errors import SandboxError
-from .launch import Launch, LinuxLaunch, MacLaunch, PosixLaunch, WindowsLaunch, WindowsSandboxLaunch
+from .launch import Launch, LinuxLaunch, MacLaunch, WindowsLaunch, WindowsSandboxLaunch
 from .policy import FileRules, PolicySettings
 from .resources import ResourceSpec
 
@@ -96,10 +96,6 @@ def user_policy(plan: Plan) -> UserPolicy:
 
 
 # A host holds only plans that were compiled for its own platform, so these casts are safe in that platform's code.
-def posix_launch(plan: Plan) -> PosixLaunch:
-    return cast(PosixLaunch, plan["launch"])
-
-
 def linux_launch(plan: Plan) -> LinuxLaunch:
     return cast(LinuxLaunch, plan["launch"])
 

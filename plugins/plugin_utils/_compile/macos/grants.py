@@ -20,7 +20,7 @@ from ..grant_errors import OVERRIDDEN, content_error, hides_nothing, location_er
 @dataclass
 class Grants:
     files: FileRules = field(default_factory=lambda: {"read": [], "write": [], "hide": []})
-    # Root's links on the way to them.
+    # Root's links on the way to the granted paths.
     links: list[str] = field(default_factory=list)
     accesses: list[Access] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
