@@ -44,7 +44,7 @@ class Agent:
             check=False,
         )
 
-    def assert_only_fence_refuses(self, script):
+    def assert_only_sandbox_refuses(self, script):
         outside, inside = self.unconfined(script), self.sh(f"echo started; {script}")
         assert outside.returncode == 0, f"it fails outside too: {outside.stderr}"
         assert inside.stdout.startswith("started"), inside.stderr

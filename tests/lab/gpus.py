@@ -17,17 +17,17 @@ for node in nvidia0 nvidiactl nvidia-uvm; do mknod -m 666 /dev/$node c 10 200; d
 for node in kfd dri/renderD128 dri/card0; do mknod -m 660 /dev/$node c 10 200; chgrp video /dev/$node; done
 mknod -m 400 /dev/nvidia-caps/nvidia-cap1 c 10 200
 echo rocm >/opt/rocm-6.0/version; ln -s rocm-6.0 /opt/rocm
-echo icd >/etc/OpenCL/vendors/stand-in.icd
+echo icd >/etc/OpenCL/vendors/fake.icd
 echo 'int cuInit() { return 42; }' | gcc -shared -xc - -Wl,-soname,libcuda.so.1 -o /usr/lib/libcuda.so.550.1
 printf '#!/bin/sh\\necho smi\\n' >/usr/bin/nvidia-smi; chmod +x /usr/bin/nvidia-smi
 ldconfig"""
 UNPLUG = f"rm -r /dev/nvidia* /dev/kfd /dev/dri {FILES}; ldconfig"
 USE = f"""set -e
 for node in {" ".join(SHOWN)}; do true <>$node; done
-cat /opt/rocm/version /etc/OpenCL/vendors/stand-in.icd; nvidia-smi
+cat /opt/rocm/version /etc/OpenCL/vendors/fake.icd; nvidia-smi
 python3 -c 'import ctypes; print(ctypes.CDLL("libcuda.so.1").cuInit())'"""
 USED = "rocm\nicd\nsmi\n42\n"
 
 
-def stand_in_gpus(host):
+def fake_gpus(host):
     return temporarily(host, PLUG_IN, UNPLUG)

@@ -47,7 +47,7 @@ class Mac:
     def unconfined(self, source, user, check=True):
         return self.as_user(user, shlex.join(["/usr/bin/python3", "-c", PRELUDE + source]), check)
 
-    def assert_only_fence_refuses(self, source, agent="worker", outside_as="agent-worker"):
+    def assert_only_sandbox_refuses(self, source, agent="worker", outside_as="agent-worker"):
         assert "PermissionError: [Errno 1]" in self.confined(source, agent, check=False).stderr
         self.unconfined(source, outside_as)
 

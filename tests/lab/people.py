@@ -29,7 +29,7 @@ class Person:
     def confined(self, script, check=True):
         return self.bare(self.command(script), check)
 
-    def assert_only_fence_refuses(self, script):
+    def assert_only_sandbox_refuses(self, script):
         self.bare(script)
         inside = self.confined(f"echo started; {script}", check=False)
         assert inside.stdout.startswith("started"), inside.stderr

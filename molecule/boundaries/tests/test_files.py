@@ -25,7 +25,7 @@ AWKWARD_PATH = "/srv/réad 'a\" b %n $x {c,d}* \\e:f"
     ],
 )
 def test_an_empty_policy_grants_nothing(bare, script):
-    bare.assert_only_fence_refuses(script)
+    bare.assert_only_sandbox_refuses(script)
 
 
 def test_nothing_is_writable_but_its_own_folders(bare):
@@ -39,13 +39,13 @@ def test_read_grants_are_readable(worker):
 
 
 def test_a_read_grant_is_not_writable(worker):
-    worker.assert_only_fence_refuses(": >>/srv/public/file")
+    worker.assert_only_sandbox_refuses(": >>/srv/public/file")
     assert worker.sh(": >>/srv/private/file").returncode != 0
 
 
 def test_a_folder_beside_a_grant_stays_out_of_reach(worker):
-    worker.assert_only_fence_refuses("cat /home/alice/diary")
-    worker.assert_only_fence_refuses("ln -sfn /home/alice/diary /srv/open/link && cat /srv/open/link")
+    worker.assert_only_sandbox_refuses("cat /home/alice/diary")
+    worker.assert_only_sandbox_refuses("ln -sfn /home/alice/diary /srv/open/link && cat /srv/open/link")
 
 
 def test_an_idmapped_grant_stores_files_as_their_owners(host, worker):
@@ -149,7 +149,7 @@ s = socket.socket(socket.AF_UNIX); s.bind('/srv/public/socket'); s.listen(); tim
     start = f"""systemd-run -q --unit listener python3 -c {shlex.quote(listen)}
         timeout 20 sh -c 'until test -S /srv/public/socket; do sleep .1; done'"""
     with temporarily(lab, start, "systemctl stop listener; rm /srv/public/socket"):
-        worker.assert_only_fence_refuses(
+        worker.assert_only_sandbox_refuses(
             "python3 -c \"import socket; socket.socket(socket.AF_UNIX).connect('/srv/public/socket')\""
         )
 

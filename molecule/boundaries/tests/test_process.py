@@ -44,30 +44,30 @@ def test_the_account_is_locked_and_alone(host, worker):
     ],
 )
 def test_the_sandbox_refuses_what_the_account_could_do(worker, script):
-    worker.assert_only_fence_refuses(script)
+    worker.assert_only_sandbox_refuses(script)
 
 
 def test_a_setuid_program_gains_nothing(lab, worker):
     with temporarily(lab, "install -m 4755 /usr/bin/id /usr/local/bin/setuid-id", "rm /usr/local/bin/setuid-id"):
-        worker.assert_only_fence_refuses('test "$(setuid-id -u)" = 0')
+        worker.assert_only_sandbox_refuses('test "$(setuid-id -u)" = 0')
 
 
 def test_the_hosts_shared_memory_and_devices_are_absent(lab, worker):
     change = "ipcmk -M 4096 -p 666 && mknod -m 666 /dev/canary c 1 3"
     with temporarily(lab, change, "ipcrm --all=shm; rm /dev/canary"):
-        worker.assert_only_fence_refuses("ipcs -m | grep -q ' 666 '")
-        worker.assert_only_fence_refuses("cat /dev/canary")
+        worker.assert_only_sandbox_refuses("ipcs -m | grep -q ' 666 '")
+        worker.assert_only_sandbox_refuses("cat /dev/canary")
 
 
 def test_agents_do_not_see_each_other(worker, bare):
-    bare.assert_only_fence_refuses(f"pgrep -u {worker.status()['uid']}")
+    bare.assert_only_sandbox_refuses(f"pgrep -u {worker.status()['uid']}")
     assert bare.sh(f"kill -0 {worker.service_pid()}").returncode != 0
 
 
 def test_the_network_is_a_loopback_of_its_own(lab, worker, bare):
     assert worker.sh("ip -o link | cut -d: -f2; ip route").stdout == " lo\n"
     with temporarily(lab, "ip address add 203.0.113.1/32 dev lo", "ip address del 203.0.113.1/32 dev lo"):
-        worker.assert_only_fence_refuses(
+        worker.assert_only_sandbox_refuses(
             python("assert socket.create_connection(('203.0.113.1', 22), 5).recv(3) == b'SSH'")
         )
     ask = python("print(socket.create_connection(('localhost', 8000)).recv(99)[::-1].decode(), end='')")

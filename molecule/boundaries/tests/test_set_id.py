@@ -13,7 +13,7 @@ def unnamed_file(mode):
 
 @pytest.mark.parametrize("mode", [0o4700, 0o2700])
 def test_an_unnamed_file_gets_no_set_id_bit(worker, mode):
-    worker.assert_only_fence_refuses(unnamed_file(mode))
+    worker.assert_only_sandbox_refuses(unnamed_file(mode))
 
 
 def test_an_ordinary_unnamed_file_is_made(worker):

@@ -7,7 +7,7 @@ import json
 import pytest
 
 from tests.lab.agents import STATE, Agent, eventually
-from tests.lab.gpus import SHOWN, USE, USED, stand_in_gpus
+from tests.lab.gpus import SHOWN, USE, USED, fake_gpus
 from tests.lab.jobs import JOBS
 from tests.lab.people import Person
 from tests.lab.playbooks import deploy
@@ -157,7 +157,7 @@ def test_a_built_suite_does_ordinary_work_behind_the_native_rules(lab):
     policy = {"image": SUITE, "gpu": True, "network": {"allow": ["listed.example"]}}
     agents = {f"built-{tier}": {**policy, "isolation": tier} for tier in ("chroot", "nspawn", "docker")}
     unbuilt = {"isolation": "chroot", "image": {**SUITE, "packages": ["nonesuch"]}}
-    with stand_in_gpus(lab):
+    with fake_gpus(lab):
         outcome = deploy(lab.name, {**agents, "unbuilt": unbuilt}, succeeds=False)
         assert "trixie could not be built" in outcome.text and "nonesuch" in outcome.text
         # Quicker than a third build.

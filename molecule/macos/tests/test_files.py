@@ -22,7 +22,7 @@ REFUSED = {
 
 @pytest.mark.parametrize("act", REFUSED)
 def test_only_the_profile_refuses(mac, act):
-    mac.assert_only_fence_refuses(REFUSED[act])
+    mac.assert_only_sandbox_refuses(REFUSED[act])
 
 
 def test_grants_and_its_own_folders_work(mac):

@@ -15,7 +15,7 @@ print(system.bootstrap_look_up(port, b'com.apple.trustd', ctypes.byref(ctypes.c_
 def test_a_declared_port_works_and_each_layer_refuses_its_neighbour(mac):
     with mac.server_on(8701), mac.server_on(8702):
         mac.confined(connection_to(8701))
-        mac.assert_only_fence_refuses(connection_to(8702), outside_as="tester")
+        mac.assert_only_sandbox_refuses(connection_to(8702), outside_as="tester")
         mac.unconfined(connection_to(8701), "agent-worker")
         assert mac.unconfined(connection_to(8702), "agent-worker", check=False).rc
     assert eventually(

@@ -102,7 +102,7 @@ def test_in_a_teams_folder_it_edits_what_the_person_could(alice, bob):
 def test_nothing_else_of_the_persons_is_reached(alice, script):
     alice.bare("ln -sfn ~/.ssh/id key; ln -sfn .. up; echo secret >.env.local")
     try:
-        alice.assert_only_fence_refuses(script)
+        alice.assert_only_sandbox_refuses(script)
     finally:
         alice.bare("rm key up .env.local")
 

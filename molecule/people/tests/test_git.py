@@ -148,7 +148,7 @@ def test_git_works_around_hidden_files(here):
 @pytest.mark.parametrize(("start", "path"), [("", "here/.env"), ("here", ".wt/x/.env")])
 def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
     here.bare("git worktree add -q .wt/x; echo key | tee .env >.wt/x/.env")
-    desk.at(f"{DESK}/{start}").assert_only_fence_refuses(f"grep key {path}")
+    desk.at(f"{DESK}/{start}").assert_only_sandbox_refuses(f"grep key {path}")
 
 
 @pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])

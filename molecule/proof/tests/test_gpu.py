@@ -5,13 +5,13 @@ from __future__ import annotations
 import pytest
 
 from tests.lab.agents import Agent, host_wide_drop_in, temporarily
-from tests.lab.gpus import SHOWN, USE, USED, WITHHELD, stand_in_gpus
+from tests.lab.gpus import SHOWN, USE, USED, WITHHELD, fake_gpus
 from tests.lab.playbooks import deploy
 
 
 @pytest.fixture(scope="module")
 def runner(lab):
-    with stand_in_gpus(lab):
+    with fake_gpus(lab):
         deploy(lab.name, {"runner": {"gpu": True, "users": ["alice"]}})
         yield Agent(lab, "runner")
         deploy(lab.name, {"runner": {"state": "absent", "purge": True}})
@@ -32,7 +32,7 @@ def test_the_display_and_roots_nodes_are_withheld(runner):
 
 def test_they_are_hidden_by_default(lab, runner):
     worker = Agent(lab, "worker")
-    worker.assert_only_fence_refuses("true <>/dev/nvidia0")
+    worker.assert_only_sandbox_refuses("true <>/dev/nvidia0")
     assert worker.run("ls", "-d", *SHOWN, "/opt/rocm").stdout == ""
     with host_wide_drop_in(lab, "BindPaths=/dev/nvidia0"):
         assert "find the GPU /dev/nvidia0, which must be refused" in worker.broken()["process.devices"]

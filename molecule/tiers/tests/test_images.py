@@ -5,7 +5,7 @@ from __future__ import annotations
 import pytest
 
 from tests.lab.agents import Agent, eventually, temporarily
-from tests.lab.gpus import SHOWN, WITHHELD, stand_in_gpus
+from tests.lab.gpus import SHOWN, WITHHELD, fake_gpus
 from tests.lab.playbooks import deploy
 from tests.lab.tiers import FOLDER, SERVICE, image_file, marked_tarball, stored_images
 
@@ -63,7 +63,7 @@ def test_it_moves_with_its_data_and_hands_its_image_on(lab, mover, stored_before
         "heir": {"isolation": "chroot", "image": image_file(lab, "/srv/images/second.tar"), "gpu": True},
     }
     lab.run(f"mkdir -p {FOLDER}/etc/OpenCL/own")
-    with stand_in_gpus(lab):
+    with fake_gpus(lab):
         deploy(lab.name, agents)
         look = f"for node in {' '.join(SHOWN + WITHHELD)}; do (true <>$node) && echo $node; done"
         for name, shown in {"mover": SHOWN, "heir": SHOWN, "chroot": (), "nspawn": ()}.items():
@@ -81,7 +81,7 @@ def test_root_opens_no_file_of_the_image_on_its_way_in(lab, mover):
     traps = "etc/localtime etc/ld.so.cache usr/lib/locale/C.utf8/LC_CTYPE"
     traps += " usr/lib/locale/locale-archive usr/share/zoneinfo/UTC"
     lay = f"cd {FOLDER} && mkdir -p usr/lib/locale/C.utf8 usr/share/zoneinfo && mkfifo {traps}"
-    with stand_in_gpus(lab), temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
+    with fake_gpus(lab), temporarily(lab, lay, f"cd {FOLDER} && rm {traps}"):
         assert mover.run("/nonesuch", timeout=60).returncode == 127
 
 
