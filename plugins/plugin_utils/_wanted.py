@@ -41,7 +41,7 @@ def wanted_digests(
         raise _cannot_compare(code_problems.messages)
 
     def digests_of(policy: Policy) -> Digests:
-        return digests(policy.recorded_settings, code.get(policy.name), policy.secrets, policy.keys, salt)
+        return digests(dict(policy.recorded_settings), code.get(policy.name), policy.secrets, policy.keys, salt)
 
     wanted = {}
     for policy in chosen:

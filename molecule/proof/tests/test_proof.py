@@ -113,12 +113,12 @@ CHANGES = [
     ("network.gateway", edit_rules("flush chain inet gateway steer"), "reach a listed name through the gateway"),
     (
         "network.names",
-        edit_program("rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"),
+        edit_program("_model/network/rules.py", "Decision(REFUSED, UNLISTED)", "Decision(ALLOWED, '')"),
         "look up an unlisted name",
     ),
     (
         "network.names",
-        edit_program("rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"),
+        edit_program("_model/network/rules.py", "port in (None, rule.port or DEFAULT_PORT)", "True"),
         "unlisted port of a listed name",
     ),
     (
@@ -130,31 +130,35 @@ CHANGES = [
     ("network.fronting", edit_program("inspection.py", 'self._check("request"', 'print("request"'), "in a Host header"),
     (
         "network.host_ports",
-        edit_program("settings.py", "port in self.host_ports", "True"),
+        edit_program("_model/network/settings.py", "port in self.host_ports", "True"),
         "undeclared port of the host",
     ),
     ("network.publish", (f"systemctl stop {PUBLISHED}", f"systemctl start {PUBLISHED}"), "is missing"),
     (
         "credentials.brokered",
-        edit_program("broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"),
+        edit_program("key_broker.py", "raise Refusal(reason, kind", "Refusal(reason, kind"),
         "its placeholder",
     ),
     (
         "credentials.brokered",
-        edit_program("broker.py", "elif value and _is_key_header", "elif False and _is_key_header"),
+        edit_program("key_broker.py", "elif value and _is_key_header", "elif False and _is_key_header"),
         "in a header",
     ),
     (
         "credentials.brokered",
-        edit_program("broker.py", "if value and could_name_key", "if False and could_name_key"),
+        edit_program("key_broker.py", "if value and could_name_key", "if False and could_name_key"),
         "in the query",
     ),
     (
         "credentials.brokered",
-        edit_program("broker.py", "if fields else path", "if False else path"),
+        edit_program("key_broker.py", "if fields else path", "if False else path"),
         "nothing else, replaced",
     ),
-    ("credentials.brokered", edit_program("rules.py", "if host in self._upstreams", "if False"), "upstream directly"),
+    (
+        "credentials.brokered",
+        edit_program("_model/network/rules.py", "if host in self._upstreams", "if False"),
+        "upstream directly",
+    ),
     ("credentials.brokered", (f"chmod 644 {FOLDER}/keys.json", f"chmod 600 {FOLDER}/keys.json"), "mode is 0644"),
 ]
 # The same, for an agent that people run.
