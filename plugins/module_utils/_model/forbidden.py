@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 
 from . import layout
-from .linux.confinement import SYSTEM_FOLDERS
+from .layout import SYSTEM_FOLDERS
 from .paths import is_within, overlaps
 from .windows.paths import is_windows_path
 

@@ -1,13 +1,14 @@
-"""The launch spec: all that a platform needs to start one sandbox. Its digest is the plan's generation."""
+"""The launch spec: all that a platform needs to start one sandbox. Its digest is the plan's generation.
+
+Those of macOS and Windows are in their folders.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from .mounts import MountSpec
-from .policy import FileRules, Limits
 
 
 class Launch(TypedDict):
@@ -59,47 +60,6 @@ class LinuxLaunch(PosixLaunch, LinuxOptions):
     profile: str | None  # The AppArmor profile's name.
     limits: dict[str, int | None]  # Those of the cgroup. None stands for the default.
     view: list[MountSpec]  # The mount plan.
-
-
-class SeatbeltProfile(TypedDict):
-    path: str
-    content: str
-    rules: Sequence[Sequence[Any]]  # Pairs of a kind and its value, from which `content` is rendered.
-
-
-class MacLaunch(PosixLaunch):
-    python: str
-    profile: SeatbeltProfile
-    system_rules: Sequence[Sequence[Any]]
-    filtered: bool  # Whether pf guards the account's network.
-    fixed: list[str]  # Rights that cannot be taken from a running process.
-    processes: int | None
-    code: str | None
-    texts: dict[str, str]  # The contents of files.config, by path.
-
-
-class WindowsLaunch(Launch):
-    account: str
-    contained: bool  # Whether it runs in an AppContainer.
-    profile: None
-    code: str | None
-    files: FileRules
-    limits: Limits  # Those of the job object: `cpu` is in ten-thousandths of the whole machine.
-    path: list[str]
-    texts: dict[str, str]  # The contents of files.config, by path.
-    text_variables: dict[str, str]  # The variables that name those files.
-    firewall_waived: bool
-    fixed: list[str]  # Rights that cannot be taken from a running process.
-
-
-class WindowsSandboxLaunch(Launch):
-    account: None
-    profile: None
-    code: None
-    limits: Limits
-    sandbox_file: str
-    claims: dict[str, str]  # By control, what the .wsb file does for it.
-    fixed: list[str]
 
 
 # In a plan's variables, this stands for what only the host knows.

@@ -33,6 +33,10 @@ INSIDE_HOST_USR = f"{RUNTIME}/host/usr"
 INSIDE_CANARIES = f"{RUNTIME}/canaries"
 # The descriptor at which a container's supervisor holds a pidfd of its stub.
 STUB_PIDFD = 100
+# The programs and libraries that every sandbox sees. The rest are links into /usr on most hosts.
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
+# What a program needs from /etc before its first instruction.
+LOADER_PATHS = ("/etc/alternatives", "/etc/ld.so.cache")
 SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"]
 
 # No agent's name holds a dot, so none of these can be an agent's unit.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypedDict, cast
 
 from .errors import SandboxError
-from .launch import Launch, LinuxLaunch, MacLaunch, WindowsLaunch, WindowsSandboxLaunch
+from .launch import Launch, LinuxLaunch
 from .policy import FileRules, PolicySettings
 from .resources import ResourceSpec
 
@@ -95,19 +95,6 @@ def user_policy(plan: Plan) -> UserPolicy:
     return people
 
 
-# A host holds only plans that were compiled for its own platform, so these casts are safe in that platform's code.
+# A host holds only plans that were compiled for its own platform, so such a cast is safe in that platform's code.
 def linux_launch(plan: Plan) -> LinuxLaunch:
     return cast(LinuxLaunch, plan["launch"])
-
-
-def mac_launch(plan: Plan) -> MacLaunch:
-    return cast(MacLaunch, plan["launch"])
-
-
-def windows_launch(plan: Plan) -> WindowsLaunch:
-    """Only for a plan for which windows_sandbox_launch() returns None."""
-    return cast(WindowsLaunch, plan["launch"])
-
-
-def windows_sandbox_launch(plan: Plan) -> WindowsSandboxLaunch | None:
-    return cast(WindowsSandboxLaunch, plan["launch"]) if "sandbox_file" in plan["launch"] else None

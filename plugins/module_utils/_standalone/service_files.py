@@ -8,7 +8,8 @@ import pwd
 from typing import TypedDict
 
 from .._model.forbidden import danger
-from .._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
+from .._model.layout import SYSTEM_FOLDERS
+from .._model.linux.confinement import ETC_PATHS, MASKED_PATHS, Settings
 from .._model.paths import clean_path, inside_any, is_within
 from .._platform.linux.facts import may_access
 from .._system.trusted_paths import open_trusted

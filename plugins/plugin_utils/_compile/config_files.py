@@ -13,8 +13,8 @@ import yaml
 
 from ...module_utils._model.forbidden import NEVER_GRANTED, SHARED_TEMP
 from ...module_utils._model.launch import PLACEHOLDER_MARK
-from ...module_utils._model.layout import GIT_CONFIG
-from ...module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
+from ...module_utils._model.layout import GIT_CONFIG, LOADER_PATHS, SYSTEM_FOLDERS
+from ...module_utils._model.linux.confinement import ETC_PATHS
 from ...module_utils._model.paths import is_in_home, is_within, overlaps
 from .._policy.load import Policy
 from .._policy.problems import Problems

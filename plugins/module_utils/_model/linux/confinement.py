@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from ..layout import LOADER_PATHS, SYSTEM_FOLDERS
+
 Settings = list[tuple[str, str]]
 
-# The programs and libraries that every sandbox sees. The rest are links into /usr on most hosts.
-SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32")
-# What a program needs from /etc before its first instruction.
-LOADER_PATHS = ("/etc/alternatives", "/etc/ld.so.cache")
 # What ordinary programs need from /etc. A * stands for a runtime's version.
 ETC_PATHS = (
     "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version", "/etc/fonts", "/etc/inputrc", "/etc/java*",

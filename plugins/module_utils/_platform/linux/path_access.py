@@ -6,7 +6,7 @@ import fnmatch
 import os
 import re
 
-from ..._model.linux.confinement import LOADER_PATHS
+from ..._model.layout import LOADER_PATHS
 from ..._model.paths import is_within
 from ..._model.plan import Plan, linux_launch
 from ..._model.tiers import tier_of

@@ -9,7 +9,7 @@ from ..._broker.run import require_confined
 from ..._model import layout
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
-from ..._model.plan import mac_launch
+from ..._model.macos.launch import mac_launch
 from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import LogWriter, gateway_log
 from ..._state.manifest import HostManifest, Manifest

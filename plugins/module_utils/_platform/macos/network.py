@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 
 from ..._model.errors import SandboxError
 from ..._model.macos import layout as names
-from ..._model.plan import Plan, mac_launch
+from ..._model.macos.launch import mac_launch
+from ..._model.plan import Plan
 from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import gateway_log, read_log
 from ..._system.posix import wire

@@ -8,8 +8,9 @@ import re
 from ..._model import layout
 from ..._model.macos import layout as names
 from ..._model.macos.forbidden import danger
+from ..._model.macos.launch import mac_launch
 from ..._model.paths import is_within
-from ..._model.plan import Plan, mac_launch
+from ..._model.plan import Plan
 from ..._system.macos.libsystem import spelled_as_stored
 
 

@@ -6,7 +6,8 @@ import ntpath
 import os
 
 from ..._model.paths import is_within
-from ..._model.plan import Plan, windows_launch, windows_sandbox_launch
+from ..._model.plan import Plan
+from ..._model.windows.launch import windows_launch, windows_sandbox_launch
 from ..._system.windows import security
 from ..._system.windows.host import FOLDERS
 from .privileged.instances import service_instance

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ....module_utils._model import layout
+from ....module_utils._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.linux.apparmor import escape, folders_above, profile_text, tree_rule
-from ....module_utils._model.linux.confinement import ETC_PATHS, LOADER_PATHS, SYSTEM_FOLDERS
+from ....module_utils._model.linux.confinement import ETC_PATHS
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ..backend import short_digest

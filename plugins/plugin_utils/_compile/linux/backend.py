@@ -8,8 +8,8 @@ from pathlib import Path
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
 from ....module_utils._model.launch import LinuxLaunch
-from ....module_utils._model.layout import CGROUP_ROOT, UNIT_FOLDER
-from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS
+from ....module_utils._model.layout import CGROUP_ROOT, SYSTEM_FOLDERS, UNIT_FOLDER
+from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS
 from ....module_utils._model.mounts import MountSpec, devices_in, mount_order
 from ....module_utils._model.plan import Service
 from ....module_utils._model.policy import FileRules

@@ -8,8 +8,8 @@ from typing import Literal
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts, PathFacts
 from ....module_utils._model.forbidden import danger
+from ....module_utils._model.layout import SYSTEM_FOLDERS
 from ....module_utils._model.linux.apparmor import hiding_rules
-from ....module_utils._model.linux.confinement import SYSTEM_FOLDERS
 from ....module_utils._model.mounts import MountSpec, Owner
 from ....module_utils._model.paths import inside_any, is_within
 from ....module_utils._model.policy import FileRules

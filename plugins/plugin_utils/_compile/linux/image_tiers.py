@@ -8,7 +8,8 @@ from functools import partial
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
 from ....module_utils._model.launch import LinuxLaunch
-from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, SYSTEM_FOLDERS, Settings
+from ....module_utils._model.layout import SYSTEM_FOLDERS
+from ....module_utils._model.linux.confinement import ETC_PATHS, MASKED_PATHS, Settings
 from ....module_utils._model.linux.images import EMPTY_SOURCE, folder_of, supervisor_command
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.paths import is_within

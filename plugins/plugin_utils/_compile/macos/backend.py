@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ....module_utils._model import layout
 from ....module_utils._model.facts import DeveloperTools, MacFacts
-from ....module_utils._model.launch import MacLaunch
 from ....module_utils._model.macos import layout as names
 from ....module_utils._model.macos import seatbelt
 from ....module_utils._model.macos.forbidden import danger
+from ....module_utils._model.macos.launch import MacLaunch
 from ....module_utils._model.macos.seatbelt import Rule
 from ....module_utils._model.paths import is_in_home
 from ....module_utils._model.resources import ResourceSpec

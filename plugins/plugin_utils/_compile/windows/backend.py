@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from ....module_utils._model.facts import WindowsFacts, WorldAccess
-from ....module_utils._model.launch import WindowsLaunch
 from ....module_utils._model.paths import inside_any
 from ....module_utils._model.plan import Service
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
+from ....module_utils._model.windows.launch import WindowsLaunch
 from ....module_utils._model.windows.specs import Grants, access_key, instance_resources, old_access_key, parents
 from ..._policy.load import Policy
 from ..._policy.problems import Problems

@@ -6,12 +6,12 @@ import base64
 from typing import TypedDict
 
 from ....module_utils._model.facts import WindowsFacts
-from ....module_utils._model.launch import WindowsSandboxLaunch
 from ....module_utils._model.paths import inside_any
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.policy_keys import value_at
 from ....module_utils._model.resources import ResourceSpec
 from ....module_utils._model.windows import layout
+from ....module_utils._model.windows.launch import WindowsSandboxLaunch
 from ....module_utils._model.windows.quoting import powershell_text, quote
 from ..._policy.load import Policy
 from ..._policy.problems import Problems

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from ...._model import layout
 from ...._model.launch import LinuxLaunch
-from ...._model.linux.confinement import LOADER_PATHS, SYSTEM_FOLDERS
+from ...._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.paths import is_within
 from ...._model.results import CheckResult
 from ...._model.tiers import TIERS, Tier, tier_of

@@ -17,7 +17,7 @@ from ...._broker.run import require_confined, require_in_force
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
-from ...._model.linux.confinement import LOADER_PATHS
+from ...._model.layout import LOADER_PATHS
 from ...._model.plan import Plan
 from ...._model.tiers import tier_of
 from ...._state.manifest import Manifest, runtime_folder

@@ -9,7 +9,7 @@ import socket
 
 from ...._broker.run import require_confined
 from ...._model import layout
-from ...._model.linux.confinement import SYSTEM_FOLDERS
+from ...._model.layout import SYSTEM_FOLDERS
 from ...._model.messages import Call
 from ...._model.plan import Plan, linux_launch
 from ...._model.results import CheckResult

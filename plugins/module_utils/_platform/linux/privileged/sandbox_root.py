@@ -8,7 +8,7 @@ import stat
 
 from ...._model import layout
 from ...._model.errors import SandboxError
-from ...._model.linux.confinement import LOADER_PATHS, SYSTEM_FOLDERS
+from ...._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.mounts import MountSpec, OpenMount
 from ...._model.paths import is_within
 from ...._system.linux import kernel

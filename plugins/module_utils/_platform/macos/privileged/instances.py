@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ...._model import layout
+from ...._model.macos.launch import mac_launch
 from ...._model.macos.layout import gateway_label, instance_resources
-from ...._model.plan import Plan, mac_launch
+from ...._model.plan import Plan
 from ...._model.resources import ResourceSpec
 from ...._state.instances import Instance
 from ...posix.privileged.accounts import find_user

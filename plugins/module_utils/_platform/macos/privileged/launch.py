@@ -10,10 +10,11 @@ from ...._model.errors import SandboxError
 from ...._model.git import render_config
 from ...._model.macos import layout as names
 from ...._model.macos import seatbelt
+from ...._model.macos.launch import mac_launch
 from ...._model.macos.seatbelt import Rule
 from ...._model.macos.stub_config import MacStubConfig
 from ...._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
-from ...._model.plan import Plan, mac_launch
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.gateway_config import proxy_token
 from ...._state.secrets import private_variables

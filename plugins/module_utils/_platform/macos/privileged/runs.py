@@ -9,8 +9,9 @@ import signal
 import socket
 import stat
 
+from ...._model.macos.launch import mac_launch
 from ...._model.messages import Call
-from ...._model.plan import Plan, mac_launch
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.instances import Instance
 from ...posix.privileged.forking import fork

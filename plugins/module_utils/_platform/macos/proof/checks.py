@@ -10,8 +10,8 @@ from ...._core.proof.check import Check, must_fail, must_fail_inside, must_work
 from ...._core.proof.checks import HIDDEN_CANARY, SandboxPaths, command_checks, common_checks, proxy_checks
 from ...._model import layout
 from ...._model.macos import layout as names
+from ...._model.macos.launch import mac_launch
 from ...._model.network.port_block import LOCAL
-from ...._model.plan import mac_launch
 from ...._state.gateway_config import proxy_token
 from ...posix.proof.canaries import Canaries
 from ..privileged.launch import Launcher

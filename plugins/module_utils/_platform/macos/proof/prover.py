@@ -16,10 +16,11 @@ from ...._core.proof.checks import HIDDEN_CANARY
 from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.macos import layout
+from ...._model.macos.launch import mac_launch
 from ...._model.macos.seatbelt import loopback
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
-from ...._model.plan import Plan, mac_launch, user_policy
+from ...._model.plan import Plan, user_policy
 from ...._system.macos.libsystem import last_error, library
 from ...posix.proof.canaries import CONTENT, CREATE_SEGMENT, REMOVE_SEGMENT, Canaries
 from ...posix.proof.canary_home import CanaryHome

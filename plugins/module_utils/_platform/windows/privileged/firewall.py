@@ -8,8 +8,8 @@ from typing import TypedDict
 
 from ...._model.network.addresses import FORBIDDEN, TRANSLATED, Network
 from ...._model.network.rules import DEFAULT_PORT, parse_rule
-from ...._model.plan import windows_sandbox_launch
 from ...._model.windows import layout
+from ...._model.windows.launch import windows_sandbox_launch
 from ...._state.manifest import Manifest
 from . import powershell
 

@@ -12,8 +12,9 @@ from ...._broker.callers import require_listed
 from ...._broker.run import run_agent
 from ...._broker.validation import parse
 from ...._model.errors import SandboxError, code_of
-from ...._model.plan import user_policy, windows_sandbox_launch
+from ...._model.plan import user_policy
 from ...._model.windows.calls import Command, Preparation, RunCall
+from ...._model.windows.launch import windows_sandbox_launch
 from ...._state.access import plan_for_run
 from ...._state.manifest import agent_names
 from ...._status import queries

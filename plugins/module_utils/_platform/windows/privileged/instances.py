@@ -11,9 +11,10 @@ from ...._engine.reconcile import Reconciler
 from ...._model.errors import SandboxError
 from ...._model.layout import instance_account, instance_folder
 from ...._model.paths import is_within
-from ...._model.plan import Plan, windows_launch
+from ...._model.plan import Plan
 from ...._model.resources import ResourceSpec
 from ...._model.windows.calls import WindowsInstance
+from ...._model.windows.launch import windows_launch
 from ...._model.windows.layout import SLOTS
 from ...._model.windows.specs import instance_resources
 from ...._state.instances import Instance, instances_of

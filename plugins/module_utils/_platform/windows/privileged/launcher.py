@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 from ...._engine.program import installed_digest
 from ...._model.layout import agent_of
-from ...._model.plan import Plan, windows_launch
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._model.windows import layout, sddl
 from ...._model.windows.calls import RunInfo, RunRecord, Snapshot, WindowsInstance
+from ...._model.windows.launch import windows_launch
 from ...._state.manifest import Manifest
 from ...._system.windows import security
 from ...._system.windows.processes import Job

@@ -6,10 +6,11 @@ from contextlib import ExitStack
 from functools import partial
 
 from ...._model.errors import SandboxError
-from ...._model.plan import Plan, user_policy, windows_launch, windows_sandbox_launch
+from ...._model.plan import Plan, user_policy
 from ...._model.results import CheckResult
 from ...._model.windows import layout
 from ...._model.windows.calls import ProbeCall, RunCall, RunRecord, RunReply, WindowsInstance
+from ...._model.windows.launch import windows_launch, windows_sandbox_launch
 from ...._state.instances import Instance
 from ...._system.windows import messages
 from .accounts import sign_in

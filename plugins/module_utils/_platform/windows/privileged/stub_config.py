@@ -5,9 +5,10 @@ from __future__ import annotations
 import ntpath
 import os
 
-from ...._model.plan import Plan, windows_launch
+from ...._model.plan import Plan
 from ...._model.windows import layout
 from ...._model.windows.calls import Checkout, RunCall, StubConfig, WindowsInstance
+from ...._model.windows.launch import windows_launch
 from ...._state.gateway_config import proxy_token
 from ...._state.secrets import private_variables
 from ...._state.service_record import SERVICE_VARIABLES

@@ -20,11 +20,12 @@ from ...._model import layout
 from ...._model.network.port_block import LOCAL
 from ...._model.network.settings import PROXY_PORT
 from ...._model.paths import is_within
-from ...._model.plan import Plan, user_policy, windows_launch
+from ...._model.plan import Plan, user_policy
 from ...._model.results import CheckResult
 from ...._model.windows import layout as names
 from ...._model.windows import sddl
 from ...._model.windows.calls import WindowsInstance
+from ...._model.windows.launch import windows_launch
 from ...._state.gateway_config import proxy_token
 from .. import world_access
 from ..privileged.firewall import firewall_error

@@ -16,12 +16,12 @@ from ...._core.proof.check import CANARY_SECRET, Action, Refusal, Round, parse_r
 from ...._core.proof.checks import check_unlisted_person
 from ...._model.evidence import Evidence
 from ...._model.git import GitMount
-from ...._model.launch import WindowsSandboxLaunch
-from ...._model.plan import Plan, user_policy, windows_sandbox_launch
+from ...._model.plan import Plan, user_policy
 from ...._model.resources import ResourceSpec
 from ...._model.results import CheckResult
 from ...._model.windows import sddl
 from ...._model.windows.calls import Checkout, Command, ProbeCall, RunReply, WindowsInstance
+from ...._model.windows.launch import WindowsSandboxLaunch, windows_sandbox_launch
 from ...._state.instances import PROBE
 from ...._system.windows import messages
 from ..helper_client import Connection
