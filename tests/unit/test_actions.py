@@ -30,9 +30,7 @@ def test_only_a_near_miss_of_sandbox_only_holds_up_a_stop(monkeypatch, typed, is
 def test_a_failed_deploy_names_the_agents_that_it_removed(monkeypatch):
     monkeypatch.setattr(deployment, "_apply", Mock(side_effect=SandboxError("The disk is full.")))
     monkeypatch.setattr(deployment, "agent_names", lambda: ["stuck"])
-    result = deployment.apply_request(
-        Mock(), {"absent": {"gone": False, "stuck": False}}, Mock(), Mock(check_mode=False)
-    )
+    result = deployment.apply_request(Mock(check_mode=False), {"absent": {"gone": False, "stuck": False}})
     deploy._report_removals(result, ["gone", "stuck"], check_mode=False)
     assert result["msg"] == "The disk is full.\ngone: removed, as it is not in the policy. Its data is kept."
 

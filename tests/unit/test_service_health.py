@@ -60,7 +60,7 @@ def settle(monkeypatch, states, busy_seconds=0):
     monkeypatch.setattr(
         service_watch, "time", SimpleNamespace(sleep=clock.append, monotonic=lambda: sum(clock), time=int)
     )
-    return list(service_watch.settle(platform, list(states), 0)), sum(clock)
+    return list(service_watch.watch_services(platform, list(states), 0)), sum(clock)
 
 
 def test_the_settling_time_is_shared_and_spent_only_on_started_services(monkeypatch):

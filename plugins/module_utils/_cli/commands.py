@@ -1,4 +1,4 @@
-"""The commands of agent-sandbox that report."""
+"""The commands of agent-sandbox other than run and exec: their options, and what each one calls."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .._core import emergency_stop
 from .._core.platform import Platform
@@ -21,9 +21,6 @@ from .._status import queries
 from .._system.user_paths import UserPaths
 from . import display, why
 from .suggestions import suggestion_lines, suggestions
-
-if TYPE_CHECKING:
-    from .._model.errors import ErrorCode
 
 Ask = Callable[[list[str]], dict[str, Any]]
 
@@ -68,10 +65,9 @@ def _parser() -> argparse.ArgumentParser:
     add("run", "run an agent's command in its sandbox", "agent-sandbox run NAME [ARGUMENT...]")
     add("exec", "run any command in an agent's sandbox", "agent-sandbox exec NAME -- COMMAND [ARGUMENT...]")
     add("list", "list the agents")
-    add("status", "show agents' state, grants and last proof").add_argument("names", nargs="*", metavar="NAME")
-    add("verify", "prove agents' boundaries; exits with 1 unless all hold").add_argument(
-        "names", nargs="*", metavar="NAME"
-    )
+    status = add("status", "show agents' state, grants and last proof")
+    for command in (status, add("verify", "prove agents' boundaries; exits with 1 unless all hold")):
+        command.add_argument("names", nargs="*", metavar="NAME")
     stop = add("stop", "kill agents, cut their network and refuse new starts, until they are resumed")
     stop.add_argument("--reason", default="", metavar="TEXT", help="shown to whoever tries to start them")
     for command in (stop, add("resume", "lift a stop, and start the agents' services")):
@@ -84,12 +80,8 @@ def _parser() -> argparse.ArgumentParser:
     refused = add("denials", "show the hosts and files that an agent was refused")
     refused.add_argument("name", metavar="NAME")
     refused.add_argument("--suggest", action="store_true", help="print the policy that would allow them, as YAML")
-    refused.add_argument(
-        "--since",
-        default="7 days ago",
-        metavar="TIME",
-        help="such as '2 hours ago' or '2025-01-31 09:00' (default: 7 days ago)",
-    )
+    since_help = "such as '2 hours ago' or '2025-01-31 09:00' (default: 7 days ago)"
+    refused.add_argument("--since", default="7 days ago", metavar="TIME", help=since_help)
     asked = add("why", "name the rule that decides a host or a path; exits with 1 if it is refused")
     asked.add_argument("name", metavar="NAME")
     asked.add_argument("target", metavar="TARGET", help="a host, HOST:PORT, a URL or an absolute path")
@@ -168,7 +160,7 @@ def _stop_or_resume(context: Context) -> Outcome:
         else:
             outcomes, host_error = emergency_stop.resume_all(platform, reconciler)
         if host_error:
-            outcomes.append(_failed_outcome("all", host_error, "failed"))
+            outcomes.append(emergency_stop.outcome("all", False, None, host_error))
     else:
         known = agent_names() if is_stop else emergency_stop.resumable_names()
         wanted = list(dict.fromkeys(arguments.names))
@@ -179,14 +171,12 @@ def _stop_or_resume(context: Context) -> Outcome:
         else:
             outcomes = emergency_stop.resume(platform, names, reconciler)
         error = f"This host has no such agent. It has: {', '.join(known) or 'none'}."
-        outcomes += [_failed_outcome(name, error, "agent-unknown") for name in wanted if name not in known]
+        for name in wanted:
+            if name not in known:
+                outcomes.append({**emergency_stop.outcome(name, False, None, error), "error_code": "agent-unknown"})
     host_halt = read_host_halt()
     lines = display.halt_lines(outcomes) + display.host_halt_lines(host_halt)
     return Outcome({"agents": outcomes, "host_halt": host_halt}, lines, not any(each["error"] for each in outcomes))
-
-
-def _failed_outcome(name: str, error: str, code: ErrorCode) -> emergency_stop.Outcome:
-    return {"agent": name, "changed": False, "halt": None, "error": error, "error_code": code}
 
 
 def _denials(context: Context) -> Outcome:

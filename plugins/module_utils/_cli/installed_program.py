@@ -1,14 +1,15 @@
-"""What the modules ask of the host's own program, since that is the launcher that its agents use."""
+"""Has the installed agent-sandbox prove and describe agents for the modules, since it is what launches them."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from .._model.errors import SandboxError
 from .._model.evidence import explain, module_result
 from .._model.host import HOST, SYSTEM
+from .._model.results import Report
 from .._model.selection import select
 from .._state.manifest import agent_names, read_host_halt
 from .._system.commands import complaint, run
@@ -30,7 +31,7 @@ def _ask(command: str, *words: str) -> dict[str, Any]:
 
 
 def _ask_about(ask: Ask, command: str, names: list[str]) -> dict[str, dict[str, Any]]:
-    """In one call if possible. One damaged agent fails that call, and must not hide the others."""
+    """Ask about all agents in one call. If a damaged one fails that call, ask about each by itself."""
     try:
         return {entry["agent"]: entry for entry in ask(command, *names)["agents"]} if names else {}
     except SandboxError as error:
@@ -45,7 +46,7 @@ def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
     if not names and not notices:
         notices = ["This host has no agents, so nothing was proved."]
     answers = _ask_about(ask, "verify", names).values()
-    reports = [answer for answer in answers if "error" not in answer]
+    reports = [cast(Report, answer) for answer in answers if "error" not in answer]
     result = {**module_result(reports), "deployed": deployed, "notices": notices}
     failed = [
         f"{answer['agent']}: Nothing could be proved: {answer['error']}" for answer in answers if "error" in answer

@@ -19,40 +19,39 @@ from .._model.network.rules import (
 )
 from .._model.paths import clean_path
 from .._model.plan import Plan
-from .._status.denials import Denial
-from .why import explain_path
+from .._model.reports import Denial
 
 
 def suggestions(platform: Platform, plan: Plan, hosts: list[Denial], files: list[Denial]) -> dict[str, list[str]]:
-    """Only what is still refused, and what a rule would mend. Never what the policy denies or hides."""
-    rules = Rules(plan["network"]["allow"], plan["network"]["deny"])
-    # Allowed directly, these could be called with a stranger's key.
-    brokered = {(terms["host"], terms["port"]) for terms in plan["network"]["credentials"].values()}
-    wanted = set()
-    for denial in hosts:
-        host, port = clean_host(denial["host"] or ""), denial["port"]
-        if host and denial["kind"] in ("lookup", "connect") and host != "localhost":
-            if (host, port or DEFAULT_PORT) in brokered or rules.denies(host, port or DEFAULT_PORT):
-                continue
-            now = rules.decide(host, port, time.time())
-            if now.reason == UNLISTED or (now.passes and not now.exact and denial["reason"].endswith(PRIVATE)):
-                wanted.add((host, port))
-    with_port = {host for host, port in wanted if port}
-    # Plans of the first release lack the key.
+    """Return the entries that would allow what is still refused, except what the policy denies or hides."""
     needless = RuleSet(plan["policy"]["network"].get("needless", ()))
     found: dict[str, list[str]] = {"allow": [], "needless": []}
-    for host, port in sorted((host, port or DEFAULT_PORT) for host, port in wanted if port or host not in with_port):
+    for host, port in _allowable_hosts(plan, hosts):
         key = "needless" if needless.find(parse_address(host) or host, port) else "allow"
         found[key].append(join_port(host, None if port == DEFAULT_PORT else port))
     for access in ("read", "write"):
-        found[access] = sorted(
-            {
-                path
-                for denial in files
-                if denial["access"] == access and (path := _grantable(platform, plan, denial["path"], access))
-            }
-        )
+        paths = {_grantable(platform, plan, file["path"], access) for file in files if file["access"] == access}
+        found[access] = sorted(path for path in paths if path)
     return found
+
+
+def _allowable_hosts(plan: Plan, denials: list[Denial]) -> list[tuple[str, int]]:
+    rules = Rules(plan["network"]["allow"], plan["network"]["deny"])
+    # If these were allowed directly, the agent could call them with an attacker's key.
+    brokered = {(credential["host"], credential["port"]) for credential in plan["network"]["credentials"].values()}
+    wanted = set()
+    for denial in denials:
+        host, port = clean_host(denial["host"] or ""), denial["port"]
+        if not host or host == "localhost" or denial["kind"] not in ("lookup", "connect"):
+            continue
+        if (host, port or DEFAULT_PORT) in brokered or rules.denies(host, port or DEFAULT_PORT):
+            continue
+        now = rules.decide(host, port, time.time())
+        if now.reason == UNLISTED or (now.passes and not now.exact and denial["reason"].endswith(PRIVATE)):
+            wanted.add((host, port))
+    # A name lookup has no port. It counts as the default port only if no connection followed.
+    with_port = {host for host, port in wanted if port}
+    return sorted((host, port or DEFAULT_PORT) for host, port in wanted if port or host not in with_port)
 
 
 def _grantable(platform: Platform, plan: Plan, path: str, access: str) -> str | None:
@@ -60,14 +59,11 @@ def _grantable(platform: Platform, plan: Plan, path: str, access: str) -> str | 
         path = clean_path(path)
     except ValueError:
         return None
-    # Pasted into an inventory, these would be run as a template on the controller.
+    # Pasted into an inventory, a path with Jinja in it would run as a template on the controller.
     if re.search(r"\{[{%#]", path) or danger(path, access):
         return None
-    return (
-        path
-        if explain_path(platform, plan, path)["access"] in ("none", "read" if access == "write" else "none")
-        else None
-    )
+    current = platform.path_access(plan, path)[1]
+    return path if current == "none" or (current, access) == ("read", "write") else None
 
 
 def suggestion_lines(name: str, found: dict[str, list[str]]) -> list[str]:
@@ -77,20 +73,14 @@ def suggestion_lines(name: str, found: dict[str, list[str]]) -> list[str]:
             lines.append(f"    {section}:")
         for key in filter(found.get, keys):
             lines += [f"      {key}:", *(f"        - {_quoted(value)}" for value in found[key])]
-    left_out = (
-        [f"# Left out, as network.needless says that it works without: {', '.join(found['needless'])}"]
-        if found["needless"]
-        else []
-    )
-    if not lines:
-        return ["# Nothing to suggest.", *left_out]
-    return [
-        "# The agent chose these. Add only what it should have.",
-        "sandbox_agents:",
-        f"  {_quoted(name)}:",
-        *lines,
-        *left_out,
-    ]
+    if lines:
+        warning = "# The agent chose these. Add only what it should have."
+        lines = [warning, "sandbox_agents:", f"  {_quoted(name)}:", *lines]
+    else:
+        lines = ["# Nothing to suggest."]
+    if found["needless"]:
+        lines.append(f"# Left out, as network.needless says that it works without: {', '.join(found['needless'])}")
+    return lines
 
 
 def _quoted(text: str) -> str:

@@ -1,46 +1,46 @@
-"""Names the rule behind a host's or a path's fate. It looks nothing up, and connects nowhere."""
+"""Names the rule that decides an agent's access to a host or a path. It resolves no name and connects nowhere."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from typing import Any
 
 from .._core.platform import Platform
 from .._git import hiding, tracked
 from .._model.errors import SandboxError
 from .._model.network.rules import DEFAULT_PORT, clean_host, join_port, parse_rule
-from .._model.network.settings import Settings
+from .._model.network.settings import GatewaySettings, Settings
 from .._model.paths import is_within
-from .._model.plan import Plan, UserPolicy
+from .._model.plan import Plan, UserPolicy, user_policy
+from .._model.reports import Explanation
 from .._system.checkouts import find_root
 from .._system.user_paths import UserPaths
 
-Answer = dict[str, Any]
 
-
-def explain(platform: Platform, plan: Plan, target: str, places: UserPaths | None = None) -> Answer:
-    """`places` are those of the person who asks."""
+def explain(platform: Platform, plan: Plan, target: str, user_paths: UserPaths | None = None) -> Explanation:
+    """`user_paths` are those of the person who asks, and None for root."""
     if not target.startswith("/") and not (os.name == "nt" and os.path.isabs(target)):
         return explain_host(plan, target)
-    found = explain_path(platform, plan, target)
-    lent = places and found["access"] != "hidden" and _fate_of_lent(plan["people"], places, found["target"])
-    return {**found, "allowed": lent[0] != "hidden", "access": lent[0], "rule": lent[1]} if lent else found
+    path, access, rule = platform.path_access(plan, target)
+    if user_paths and access != "hidden":
+        access, rule = _access_in_a_run(user_policy(plan), user_paths, path) or (access, rule)
+    return {"target": path, "allowed": access in ("read", "write"), "access": access, "rule": rule}
 
 
-def _fate_of_lent(terms: UserPolicy, places: UserPaths, path: str) -> tuple[str, str] | None:
+def _access_in_a_run(policy: UserPolicy, user_paths: UserPaths, path: str) -> tuple[str, str] | None:
+    """Return the access and the rule for a path that only a person's own runs can see, or None for any other."""
     real = os.path.realpath(path)
-    if hidden := next((typed for place, typed in places.hidden.items() if is_within(real, place)), None):
+    if hidden := next((typed for place, typed in user_paths.hidden.items() if is_within(real, place)), None):
         return "hidden", f"files.hide: {hidden}"
-    for name, _source in places.personal([]):
-        if is_within(path, os.path.join(places.home, name)):
+    for name, _source in user_paths.personal([]):
+        if is_within(path, os.path.join(user_paths.home, name)):
             return "read", f"files.personal: ~/{name}"
     folder = real if os.path.isdir(real) else os.path.dirname(real)
-    if not places.is_shareable(folder):
+    if not user_paths.is_shareable(folder):
         return None
-    root = find_root(folder, places.is_shareable)
-    search = hiding.Search(root, terms["patterns"])
+    root = find_root(folder, user_paths.is_shareable)
+    search = hiding.Search(root, policy["patterns"])
     is_given_by_git = tracked.is_unmodified(real, root)
     # Links in the checkout can hide a path that no pattern names.
     for place in (real, *(match for match in search.matched() if is_within(real, os.path.realpath(match)))):
@@ -48,13 +48,13 @@ def _fate_of_lent(terms: UserPolicy, places: UserPaths, path: str) -> tuple[str,
             if is_given_by_git and not search.reason(os.path.dirname(real)):
                 return "write", f"files.hide: {pattern} passes over a tracked file that is unmodified"
             return "hidden", f"files.hide: {pattern}"
-    if terms["git"] == "private" and is_within(real, f"{root}/.git"):
+    if policy["git"] == "private" and is_within(real, f"{root}/.git"):
         return "hidden", "git: private, so the agent has a copy of its own"
-    workspace = next(typed for place, typed in places.workspaces.items() if is_within(root, place))
+    workspace = next(typed for place, typed in user_paths.workspaces.items() if is_within(root, place))
     return "write", f"files.workspaces: {workspace}, in a run that starts in {root}"
 
 
-def explain_host(plan: Plan, target: str) -> Answer:
+def explain_host(plan: Plan, target: str) -> Explanation:
     try:
         rule = parse_rule(re.sub(r"://(?:[^/?#]*@)?([^/?#]*).*", r"://\1", target))
     except ValueError as error:
@@ -63,15 +63,8 @@ def explain_host(plan: Plan, target: str) -> Answer:
     if not host:
         raise SandboxError(f"{target!r} stands for many hosts. Ask about one.", "usage")
     network = plan["network"]
-    decision = Settings({**network, "credentials": {}, "proxy": None}).decide(host, port, time.time())
-    return {
-        "target": join_port(host, port),
-        "allowed": decision.passes,
-        "access": decision.verdict,
-        "rule": decision.reason,
-    }
-
-
-def explain_path(platform: Platform, plan: Plan, target: str) -> Answer:
-    path, access, rule = platform.path_access(plan, target)
-    return {"target": path, "allowed": access in ("read", "write"), "access": access, "rule": rule}
+    config = GatewaySettings(allow=network["allow"], deny=network["deny"], host_ports=network["host_ports"])
+    config.update({"learn_until": network["learn_until"], "upstreams": network.get("upstreams", {})})
+    decision = Settings(config).decide(host, port, time.time())
+    target = join_port(host, port)
+    return {"target": target, "allowed": decision.passes, "access": decision.verdict, "rule": decision.reason}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, Optional
 
 from .._engine.program import installed_digest
 from .._model.errors import SandboxError
@@ -13,13 +13,13 @@ from .._state.manifest import Manifest, agent_names
 from .._state.secrets import read_stored
 
 # The digest of each value by its name, or None where the controller does not know the value.
-Digests = dict[str, Any]
+Digests = dict[str, Optional[str]]
 
 OTHER_PROGRAM = "the agent-sandbox program, which is not that of this release"
 
 
 def digests(
-    settings: dict[str, Any], code: str | None, secrets: dict[str, str], keys: dict[str, str], salt: str
+    settings: Mapping[str, Any], code: str | None, secrets: dict[str, str], keys: dict[str, str], salt: str
 ) -> Digests:
     """Return a digest of each setting, secret and key of one agent, and of its code."""
     values = {**dict(_flatten(settings)), "code": code}
@@ -33,7 +33,7 @@ def digests(
     }
 
 
-def _flatten(settings: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in settings.items():
         # The content of a settings file is the user's own data, in which an empty value does matter.
         if prefix == "files.config.":
@@ -50,7 +50,7 @@ def differing_names(wanted: Digests, found: Digests) -> list[str]:
 
 
 def compare(wanted: dict[str, Digests], salt: str, program: str) -> dict[str, Any]:
-    """Return the host's agents, and what differs for each agent. `program` is the digest of the controller's program."""
+    """Return the host's agents and what differs for each. `program` is the digest of the controller's program."""
     # The installed program confines and proves every agent, so one of another release is a difference for each.
     shared = [] if installed_digest() == program else [OTHER_PROGRAM]
     deployed, differences = agent_names(), {}

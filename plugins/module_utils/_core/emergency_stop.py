@@ -1,4 +1,4 @@
-"""The emergency stop: a marker that every start looks for, and the end of everything that runs.
+"""The emergency stop: it writes a marker file that every start looks for, and then kills all that runs.
 
 The marker comes first. A start looks for it once its process exists, so it either finds the marker or is killed.
 
@@ -19,6 +19,8 @@ from .._engine.reconcile import Change, Reconciler
 from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
+from .._model.reports import Halt, StopOutcome
+from .._model.resources import ResourceSpec
 from .._model.results import TIME_FORMAT
 from .._model.selection import parse_names, select
 from .._state.manifest import (
@@ -35,72 +37,57 @@ from .._system.files import make_folders, sync_folder, unlink
 from .platform import Platform
 from .removal import known_names
 
-Outcome = dict[str, Any]
-
 LONGEST_REASON = 500
 
 
-def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconciler) -> list[Outcome]:
-    """Takes no lock and needs no manifest, so that neither a deploy nor damage can hold it up."""
-    fresh, errors = [name for name in names if not read_halt(name)], {}
-    changed = [name for name in names if name in fresh or platform.has_processes(name)]
+def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconciler) -> list[StopOutcome]:
+    """Stop these agents. This takes no lock and reads no manifest, so neither a deploy nor damage can delay it."""
+    newly_stopped, errors = [name for name in names if not read_halt(name)], {}
+    changed = [name for name in names if name in newly_stopped or platform.has_processes(name)]
     record = _new_record(reason)
     if not reconciler.check_mode:
         for name in names:
             try:
-                _mark(layout.halt_file(name))
+                _create_marker(layout.halt_file(name))
             except OSError as error:
                 errors[name] = f"Its processes were ended, but new starts are NOT refused: {error}"
         errors.update(platform.end_at_once(names))
         for name in names:
-            if name in fresh:
-                _fill_marker(layout.halt_file(name), record)
+            if name in newly_stopped:
+                _write_marker(layout.halt_file(name), record)
             else:
                 _add_reason(layout.halt_file(name), reason)
-    reconciler.changes += [
-        Change(f"agent {name}", {"state": "startable" if name in fresh else "running"}, {"state": "halted"})
-        for name in changed
-    ]
-    return [
-        {
-            "agent": name,
-            "changed": name in changed,
-            "halt": read_halt(name) or record,
-            **_error_fields(errors.get(name)),
-        }
-        for name in names
-    ]
+    for name in changed:
+        before = "startable" if name in newly_stopped else "running"
+        reconciler.changes.append(Change(f"agent {name}", {"state": before}, {"state": "halted"}))
+    return [outcome(name, name in changed, read_halt(name) or record, errors.get(name)) for name in names]
 
 
-def stop_all(platform: Platform, reason: str, reconciler: Reconciler) -> tuple[list[Outcome], str | None]:
+def stop_all(platform: Platform, reason: str, reconciler: Reconciler) -> tuple[list[StopOutcome], str | None]:
     """Hold the host and stop every agent. Return the agents' outcomes, and the error if the host cannot be held."""
-    is_fresh, error = not read_host_halt(), None
+    is_new, error = not read_host_halt(), None
     if not reconciler.check_mode:
         try:
-            _mark(HOST_HALT_FILE)
+            _create_marker(HOST_HALT_FILE)
         except OSError as cause:
             error = f"The host is NOT held, so an agent that is deployed later would start: {cause}"
     outcomes = stop(platform, agent_names(), reason, reconciler)
-    if not is_fresh and not reconciler.check_mode:
+    if not is_new and not reconciler.check_mode:
         _add_reason(HOST_HALT_FILE, reason)
-    if is_fresh and not error:
+    if is_new and not error:
         if not reconciler.check_mode:
-            _fill_marker(HOST_HALT_FILE, _new_record(reason))
+            _write_marker(HOST_HALT_FILE, _new_record(reason))
         reconciler.changes.append(Change("host", {"new agents": "start"}, {"new agents": "halted"}))
     return outcomes, error
 
 
-def _error_fields(error: str | None) -> dict[str, str | None]:
-    return {"error": error, "error_code": "failed" if error else None}
+def outcome(name: str, changed: bool, halt: Halt | None, error: str | None) -> StopOutcome:
+    return {"agent": name, "changed": changed, "halt": halt, "error": error, "error_code": "failed" if error else None}
 
 
-def _new_record(reason: str) -> dict[str, str]:
-    return {
-        "time": time.strftime(TIME_FORMAT, time.gmtime()),
-        "by": _caller(),
-        "reason": reason[:LONGEST_REASON],
-        "later_reason": "",
-    }
+def _new_record(reason: str) -> Halt:
+    now = time.strftime(TIME_FORMAT, time.gmtime())
+    return {"time": now, "by": _caller(), "reason": reason[:LONGEST_REASON], "later_reason": ""}
 
 
 def _caller() -> str:
@@ -109,14 +96,14 @@ def _caller() -> str:
     return ""
 
 
-def _mark(path: str) -> None:
+def _create_marker(path: str) -> None:
     make_folders(os.path.dirname(path))
     os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     os.utime(path)
 
 
-def _fill_marker(path: str, record: dict[str, str]) -> None:
-    # On a full disk the empty marker has to do.
+def _write_marker(path: str, record: Halt) -> None:
+    # On a full disk the marker stays empty, which still counts.
     with contextlib.suppress(OSError):
         write_record(path, record)
     with contextlib.suppress(OSError):
@@ -124,58 +111,54 @@ def _fill_marker(path: str, record: dict[str, str]) -> None:
 
 
 def _add_reason(path: str, reason: str) -> None:
-    """Record a second stop for another reason, so that whatever lifts the first by itself can leave the agent stopped."""
+    """Record the reason of a second stop. A playbook that lifts its own stop can then leave the agent stopped."""
     halt, reason = read_halt_file(path), reason[:LONGEST_REASON]
     if halt and reason != halt["reason"] and not halt["later_reason"]:
-        _fill_marker(path, {**halt, "later_reason": reason or "No reason was given."})
+        _write_marker(path, {**halt, "later_reason": reason or "No reason was given."})
 
 
-def _last_marked(path: str) -> int | None:
+def _marker_time(path: str) -> int | None:
     with contextlib.suppress(FileNotFoundError):
         return os.lstat(path).st_mtime_ns
     return None
 
 
 def resumable_names() -> list[str]:
-    """A removed agent's stop stays with its data."""
+    """Return the deployed agents, and the removed ones whose stop was kept with their data."""
     return sorted({*agent_names(), *filter(read_halt, known_names())})
 
 
-def resume(platform: Platform, names: list[str], reconciler: Reconciler) -> list[Outcome]:
-    marked = {name: when for name in names if (when := _last_marked(layout.halt_file(name)))}
+def resume(platform: Platform, names: list[str], reconciler: Reconciler) -> list[StopOutcome]:
+    marked = {name: when for name in names if (when := _marker_time(layout.halt_file(name)))}
     errors: dict[str, str] = {}
     lifted, services = [], []
     with host_lock(needed=bool(marked) and not reconciler.check_mode):
         for name, when in marked.items():
             try:
                 manifest = Manifest(name)
-                if _last_marked(layout.halt_file(name)) not in (when, None):
-                    raise SandboxError(
-                        "It was stopped again while this waited for a deploy or a proof, and stays stopped."
-                    )
+                if _marker_time(layout.halt_file(name)) not in (when, None):
+                    raise SandboxError("It was stopped again while this waited for a deploy, and stays stopped.")
                 lifted.append(name)
                 if not reconciler.check_mode:
                     unlink(layout.halt_file(name))
                     plan = manifest.current
-                    services += [name] if plan and plan["service"] else []
-                    _reopen(platform, plan["activate"] if plan else [])
+                    if plan and plan["service"]:
+                        services.append(name)
+                    _restore_resources(platform, plan["activate"] if plan else [])
             except (SandboxError, OSError) as error:
                 errors[name] = str(error)
         for name, cause in platform.restart_services(services).items():
             errors[name] = f"The stop is lifted, but its service did not start: {cause}"
     reconciler.changes += [Change(f"agent {name}", {"state": "halted"}, {"state": "startable"}) for name in lifted]
     halts = {name: None if name in lifted else read_halt(name) for name in names}
-    return [
-        {"agent": name, "changed": name in lifted, "halt": halts[name], **_error_fields(errors.get(name))}
-        for name in names
-    ]
+    return [outcome(name, name in lifted, halts[name], errors.get(name)) for name in names]
 
 
-def resume_all(platform: Platform, reconciler: Reconciler) -> tuple[list[Outcome], str | None]:
+def resume_all(platform: Platform, reconciler: Reconciler) -> tuple[list[StopOutcome], str | None]:
     """Resume every agent and release the host. Return the agents' outcomes, and the error if the host stays held."""
-    held_at = _last_marked(HOST_HALT_FILE)
+    held_at = _marker_time(HOST_HALT_FILE)
     outcomes = resume(platform, resumable_names(), reconciler)
-    if _last_marked(HOST_HALT_FILE) not in (held_at, None):
+    if _marker_time(HOST_HALT_FILE) not in (held_at, None):
         return outcomes, "The host was stopped again while this ran, and stays held."
     if held_at is not None:
         if not reconciler.check_mode:
@@ -184,8 +167,8 @@ def resume_all(platform: Platform, reconciler: Reconciler) -> tuple[list[Outcome
     return outcomes, None
 
 
-def _reopen(platform: Platform, specs: list[dict[str, Any]]) -> None:
-    """Restore the resources that a stop keeps shut. They name the marker in `unless`."""
+def _restore_resources(platform: Platform, specs: list[ResourceSpec]) -> None:
+    """Start again the resources that a stop keeps off. They name the marker in `unless`."""
     builder, reconciler = platform.new_builder(), Reconciler(check_mode=False)
     for spec in specs:
         if "unless" in spec:
@@ -200,15 +183,17 @@ def stop_agents(platform: Platform, only: object, reason: object, reconciler: Re
     else:
         outcomes, host_error = stop(platform, names, text, reconciler), None
     if names and not _program_has_stop():
-        host_error = "The agents' processes were ended, but new starts are NOT refused: the installed agent-sandbox is too old or damaged. Deploy to this host. The stop then holds."
+        host_error = (
+            "The agents' processes were ended, but new starts are NOT refused, because the installed agent-sandbox is "
+            "too old or damaged. Deploy to this host. The stop then holds."
+        )
     return _module_result(outcomes, host_error, notices)
 
 
 def _program_has_stop() -> bool:
-    """Return False if the installed program, which is what refuses new starts, cannot be shown to look for markers."""
-    return not subprocess.run(
-        [sys.executable, "-IS", HOST.program, "stop", "--help"], capture_output=True, check=False
-    ).returncode
+    """Return True if the installed program, which is what refuses new starts, knows emergency stops."""
+    argv = [sys.executable, "-IS", HOST.program, "stop", "--help"]
+    return subprocess.run(argv, capture_output=True, check=False).returncode == 0
 
 
 def resume_agents(platform: Platform, only: object, reconciler: Reconciler) -> dict[str, Any]:
@@ -218,12 +203,12 @@ def resume_agents(platform: Platform, only: object, reconciler: Reconciler) -> d
     return _module_result(resume(platform, names, reconciler), None, notices)
 
 
-def _module_result(outcomes: list[Outcome], host_error: str | None, notices: list[str]) -> dict[str, Any]:
-    agents = {outcome["agent"]: {"halt": outcome["halt"]} for outcome in outcomes}
+def _module_result(outcomes: list[StopOutcome], host_error: str | None, notices: list[str]) -> dict[str, Any]:
+    agents = {each["agent"]: {"halt": each["halt"]} for each in outcomes}
     result: dict[str, Any] = {"agents": agents, "host_halt": read_host_halt(), "notices": notices}
-    errors = [f"{outcome['agent']}: {outcome['error']}" for outcome in outcomes if outcome["error"]]
+    errors = [f"{each['agent']}: {each['error']}" for each in outcomes if each["error"]]
     if host_error:
         errors.append(host_error)
     if errors:
-        result.update(failed=True, msg="\n".join(errors))
+        result.update(failed=True, error_code="failed", msg="\n".join(errors))
     return result

@@ -1,4 +1,4 @@
-"""What a platform provides to the shared code: two modules, which platforms.py names."""
+"""What Linux, macOS and Windows each provide to the shared code, in `_platform/NAME/platform.py`."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Platform(Inspector, Protocol):
     # People.
 
     def find_person(self, uid: Any) -> Person:
-        """By the `uid` in a run's record. Raises SandboxError for one who is gone."""
+        """Return the person with the `uid` of a run's record. Raise SandboxError if the account is gone."""
 
     # What runs.
 
@@ -39,26 +39,26 @@ class Platform(Inspector, Protocol):
         """Return the processor time that the agent has used so far, or 0 where the platform does not measure it."""
 
     def check_live_confinement(self, activity: Any, manifest: Manifest) -> list[CheckResult]:
-        """Whether one of the census is still inside the fence that it was started with. Empty if it does not run."""
+        """Check that a service or run is still confined as it was started. Return nothing if it does not run."""
 
     def restart_services(self, names: list[str]) -> dict[str, str]:
-        """Returns the cause for each service that did not start."""
+        """Restart these agents' services, and return the cause for each that did not start."""
 
     def end_runs(self, units: list[str], /) -> None: ...
 
     def stop_everything(self, name: str) -> None:
-        """Ends every process of the agent, and its gateways."""
+        """End every process of the agent in good order, and its gateways."""
 
     def has_processes(self, name: str) -> bool: ...
 
     def end_at_once(self, names: list[str]) -> dict[str, str]:
-        """Like stop_everything, with no time to tidy up and no need of a manifest. Returns the cause where something may be left."""
+        """Kill the agents' processes without reading a manifest. Return the cause for each that may have some left."""
 
     def renew_helpers(self) -> None:
-        """The program has changed: what runs it for long must come back with the new one."""
+        """Restart our long-running processes, because the program has changed."""
 
     def release(self, name: str | None) -> None:
-        """Lets go of what no plan records: before an agent's resources are removed, or with None, after the shared ones."""
+        """Undo what no plan records: for an agent before its resources go, or with None after the shared ones."""
 
     def revoke_leftover_access(self, manifest: Manifest) -> list[CheckResult]:
         """Try again to remove ACL entries that the plan in force does not grant, and say whether any are left."""
@@ -66,7 +66,7 @@ class Platform(Inspector, Protocol):
     # The network.
 
     def network_error(self, name: str, plan: Plan | None) -> str | None:
-        """How the running gateways and packet filters differ from the plan."""
+        """Return how the running gateways and packet filters differ from the plan, or None."""
 
     def reconcile_network(self, name: str, plan: Plan | None) -> None: ...
 
@@ -76,11 +76,11 @@ class Platform(Inspector, Protocol):
         """Make the canaries that these plans need. `cleanup` removes them."""
 
     def try_as_unauthorised_user(self, evidence: Evidence) -> None:
-        """Adds to people.access, once the plan is in force."""
+        """Try to start the agent as somebody whom it does not list, and add the outcome to people.access."""
 
     # Reports.
 
     def show_logs(self, name: str, lines: int, follow: bool, as_json: bool) -> None: ...
 
     def path_access(self, plan: Plan, path: str) -> tuple[str, str, str]:
-        """The real path, the agent's access to it (read, write, hidden or none), and the rule behind that."""
+        """Return the real path, the agent's access to it (read, write, hidden or none), and the deciding rule."""

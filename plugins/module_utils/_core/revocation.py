@@ -23,7 +23,7 @@ POLICY_RULES: dict[str, ChangeRule] = {
 }
 # For a plan's `people`, of which each person's run keeps a copy.
 PEOPLE_RULES: dict[str, ChangeRule] = {
-    # has_lost_its_right(platform, ) looks for the run's own person in the new list.
+    # has_lost_its_right() looks for the run's own person in the new list.
     "users": changes.never,
     "path": changes.never,
     "workspaces": changes.path_removed,
@@ -91,7 +91,7 @@ def has_lost_its_right(platform: Platform, run: Activity, plan: Plan) -> bool:
     if not (record := run.record()):
         return False
     try:
-        person, terms = platform.find_person(record["uid"]), plan["people"]
+        person, people = platform.find_person(record["uid"]), plan["people"]
     except SandboxError:
         return True
-    return not terms or not person.is_listed(terms["users"]) or takes_away(record["people"], terms)
+    return not people or not person.is_listed(people["users"]) or takes_away(record["people"], people)

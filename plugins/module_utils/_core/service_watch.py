@@ -5,9 +5,7 @@ from __future__ import annotations
 import time
 
 from .._status.inspector import Activity
-from .._status.service_health import (
-    is_failing,
-)
+from .._status.service_health import is_failing
 from .platform import Platform
 
 # How long a deploy watches the services that it has started, and how often it looks.
@@ -16,8 +14,8 @@ SETTLE_SECONDS, POLL_SECONDS = 1.0, 0.25
 BUSY_SHARE, LONGEST_WATCH_SECONDS = 0.05, 10.0
 
 
-def settle(platform: Platform, names: list[str], boot_seconds: float) -> dict[str, Activity]:
-    """Watch services that were just started, all at once, until they are quiet. Return each that failed, as it was seen then."""
+def watch_services(platform: Platform, names: list[str], boot_seconds: float) -> dict[str, Activity]:
+    """Watch all of these services until they are idle. Return each one that failed, as it was at that moment."""
     failed: dict[str, Activity] = {}
     watched, booted = set(names), time.monotonic() + boot_seconds
     deadline = booted + SETTLE_SECONDS

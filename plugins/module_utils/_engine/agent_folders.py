@@ -17,7 +17,10 @@ def delete_tree(path: str) -> None:
 
 
 class AgentDirectory(Resource):
-    """Removal hands the content to root, or deletes it with `purge`. Without `mode`, the agent may choose its own."""
+    """A folder that an agent owns. Without `mode`, the agent may choose the mode.
+
+    Removing it gives its content to root, or with `purge` deletes it.
+    """
 
     def __init__(self, path: str, uid: int, gid: int, mode: str | None = None, purge: bool = False) -> None:
         self.key = self.path = path
@@ -44,15 +47,15 @@ class AgentDirectory(Resource):
         if before is None:
             make_folders(os.path.dirname(self.path))
             os.mkdir(self.path, 0o700)
-        self._hand_to(self.uid, self.gid, int(self.mode or "0700", 8))
+        self._give_to(self.uid, self.gid, int(self.mode or "0700", 8))
 
     def remove(self) -> None:
         if self.purge:
             delete_tree(self.path)
         else:
-            self._hand_to(0, 0, 0o700)
+            self._give_to(0, 0, 0o700)
 
-    def _hand_to(self, uid: int, gid: int, mode: int) -> None:
+    def _give_to(self, uid: int, gid: int, mode: int) -> None:
         if os.path.islink(self.path) or not os.path.isdir(self.path):
             raise SandboxError(f"{self.path} is not a folder. Move it away.")
         os.chmod(self.path, mode)

@@ -1,4 +1,4 @@
-"""Turns a plan's resources, which are plain data, into the engine's."""
+"""Turns a plan's resource specs, which are plain data, into Resource objects."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class ServiceManager:
 
 
 class Builder:
-    """Holds what travels beside a plan: archives, in one bundle, and secrets."""
+    """Makes resources. It holds what is sent beside the plans: the secrets, and a bundle of archives."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Builder:
         self.manager = manager
         self._bundle = zipfile.ZipFile(bundle) if bundle else None
         self._secrets = secrets or {}
-        # Those of the deploy under way, which no manifest may list yet.
+        # The plans of the deploy under way, which no manifest may list yet.
         self.coming_plans: list[Plan] = []
         self._kinds: Kinds = {
             "directory": Directory,
@@ -58,16 +58,15 @@ class Builder:
         }
 
     def build(self, spec: ResourceSpec) -> Resource:
-        return self._kinds[spec["kind"]](
-            **{key: value for key, value in spec.items() if key not in ("kind", "control")}
-        )
+        arguments = {key: value for key, value in spec.items() if key not in ("kind", "control")}
+        return self._kinds[spec["kind"]](**arguments)
 
     def drifted(self, specs: list[ResourceSpec]) -> list[ResourceSpec]:
         return [spec for spec in specs if self.build(spec).drift()]
 
     def missing_archives(self, specs: list[ResourceSpec]) -> list[str]:
-        at_hand = self._bundle.namelist() if self._bundle else []
-        return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in at_hand]
+        sent = self._bundle.namelist() if self._bundle else []
+        return [spec["archive"] for spec in specs if "archive" in spec and spec["archive"] not in sent]
 
     def open_archive(self, digest: str) -> zipfile.ZipFile:
         if not self._bundle:

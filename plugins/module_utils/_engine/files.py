@@ -8,7 +8,7 @@ import stat
 from .._system.files import draft_of, make_folders, read_text, remove_if_empty, unlink, write_atomically
 from .reconcile import Resource, State
 
-# In each folder of another program's that was made for something of ours, so that it can go with that.
+# This file marks a folder of another program that we had to make, so that we remove the folder again.
 MADE_MARK = ".made-by-agent-sandbox"
 
 
@@ -90,7 +90,7 @@ class File(Resource):
 
 
 class SecretFile(File):
-    """A root-only file whose content is in no state. Without `content`, only its owner and mode are compared."""
+    """A root-only file whose content never shows in a diff. Without `content`, only owner and mode are compared."""
 
     def __init__(self, path: str, content: str | None) -> None:
         super().__init__(path, content or "", "0600")
@@ -108,7 +108,7 @@ class SecretFile(File):
 
 
 class RandomFile(SecretFile):
-    """Filled once, on the host."""
+    """A secret file that the host fills with random bytes, once."""
 
     def __init__(self, path: str) -> None:
         super().__init__(path, None)
@@ -142,7 +142,7 @@ class Link(Resource):
 
 
 class GuestFile(File):
-    """A file of ours in another program's folder, which a host without that program lacks."""
+    """A file of ours in another program's folder. If that program is not installed, the folder is made too."""
 
     def apply(self, before: State | None) -> None:
         make_marked_folders(os.path.dirname(self.path))

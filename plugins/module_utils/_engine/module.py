@@ -11,7 +11,7 @@ from .reconcile import Reconciler
 
 
 def run_module(module: Any, work: Callable[[Reconciler], dict[str, Any]]) -> None:
-    """`work` returns the module's own result fields. A failure still reports what had changed by then."""
+    """Run `work`, which returns the module's own result fields. A failure still reports what had changed by then."""
     reconciler = Reconciler(module.check_mode)
     try:
         if os.geteuid() != 0:

@@ -25,7 +25,7 @@ def sources_of(archive: zipfile.ZipFile) -> dict[str, bytes]:
 
 
 def installed_digest() -> str | None:
-    """None when the file is missing or is not our program."""
+    """Return the digest of the installed program's sources, or None if the file is missing or is not ours."""
     try:
         with zipfile.ZipFile(HOST.program) as archive:
             sources = sources_of(archive)
@@ -52,7 +52,7 @@ class Program(Resource):
         files = sources_of(self.open_archive(self.archive))
         if sources_digest(files) != self.archive:
             raise SandboxError("The agent-sandbox program was changed on its way here. Run the deploy again.")
-        # Python never caches what it compiles from a zip. One of another version falls back to the source.
+        # Python never caches what it compiles from a zip. A Python of another version falls back to the source.
         for name, source in [item for item in files.items() if item[0].endswith(".py")]:
             code = compile(source, name, "exec", dont_inherit=True, optimize=2)
             files[f"{name}c"] = importlib.util.MAGIC_NUMBER + UNCHECKED_HASH_HEADER + marshal.dumps(code)

@@ -11,38 +11,38 @@ State = dict[str, Any]
 
 
 class Resource(ABC):
-    """Something on a host. States are shown in diffs, so they hold no secret."""
+    """Something on a host that can be observed, made and removed. States appear in diffs, so they hold no secret."""
 
     key: str
-    # Most can stand beside those of the plan in force. These act on it at once, so a plan that fails must undo them.
+    # Most resources exist beside those of the plan in force. One that affects that plan too is undone on failure.
     reaches_every_plan = False
 
     @abstractmethod
     def observe(self) -> State | None:
-        """What is there now, or None. Changes nothing."""
+        """Return the present state, or None if the resource does not exist. Change nothing."""
 
     @abstractmethod
     def desired(self) -> State:
-        """What observe() returns once apply() has run."""
+        """Return what observe() gives once apply() has run."""
 
     @abstractmethod
     def apply(self, before: State | None) -> None:
-        """Creates the resource, or mends what differs from `before`."""
+        """Create the resource, or fix what differs from `before`."""
 
     @abstractmethod
     def remove(self) -> None:
-        """Undoes apply()."""
+        """Undo apply()."""
 
     def removed(self) -> State | None:
-        """What observe() returns once remove() has run."""
+        """Return what observe() gives once remove() has run."""
         return None
 
     def clear_draft(self) -> None:
-        """Deletes what an apply() that was killed left beside the resource."""
+        """Delete the temporary files of an apply() that was killed."""
         return
 
     def needs_quiet(self) -> bool:
-        """Whether nothing of the agent's may run while apply() does."""
+        """Return True if none of the agent's processes may run during apply()."""
         return False
 
     def drift(self) -> str | None:
@@ -129,7 +129,7 @@ class Reconciler:
         return True
 
     def result(self, with_diff: bool) -> dict[str, Any]:
-        """The fields that every module returns."""
+        """Return the result fields that every module has."""
         result: dict[str, Any] = {
             "changed": bool(self.changes),
             "changes": [change.summary() for change in self.changes],

@@ -11,7 +11,7 @@ from .._model.errors import SandboxError
 from .agent_folders import delete_tree
 from .reconcile import Resource, State
 
-# With more, one flush of everything is quicker.
+# For more files than this, one sync of the whole system is quicker.
 MOST_FLUSHED_SINGLY = 64
 
 OpenArchive = Callable[[str], zipfile.ZipFile]
@@ -49,8 +49,8 @@ class Tree(Resource):
         entries = list(walk(self.path))
         everything = [Entry("", self.path, os.lstat(self.path)), *entries]
         # On macOS a link has a mode of its own, which says nothing about who can change it.
-        sealed = all(entry.found.st_uid == 0 and entry.mode in (entry.found.st_mode, LINK) for entry in everything)
-        return {"digest": digest(entries), "writable by root alone": sealed}
+        is_protected = all(entry.found.st_uid == 0 and entry.mode in (entry.found.st_mode, LINK) for entry in everything)
+        return {"digest": digest(entries), "writable by root alone": is_protected}
 
     def desired(self) -> State:
         return {"digest": self.archive, "writable by root alone": True}
@@ -77,7 +77,7 @@ class Tree(Resource):
 
 
 def _flush(files: list[str]) -> None:
-    """Or a power cut could leave the plan in force with empty files."""
+    # Without this, a power cut could leave the plan in force with empty files.
     if len(files) > MOST_FLUSHED_SINGLY and hasattr(os, "sync"):
         os.sync()
         return

@@ -5,19 +5,19 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from typing import Any
 
 from .._model import layout
+from .._model.resources import ResourceSpec
 from .._system.portable import lock_folder
 from .manifest import HostManifest, Manifest
 from .state_file import StateFile, read_if_sound, write_record
 
-# No login name looks like this.
+# The made-up person whose runs a proof tries. No login name looks like this.
 PROBE = ":probe"
 
 
 class Instance:
-    """An agent for one person. Name and uid both count: a new person with an old uid gets nobody's logins."""
+    """An agent for one person. It is keyed by name and uid, so that a reused uid inherits nobody's logins."""
 
     def __init__(self, agent: str, key: str) -> None:
         self.agent = agent
@@ -26,12 +26,12 @@ class Instance:
         record = self.state_file.read()
         self.person: str = record.get("person", "")
         self.number: int | None = record.get("id")
-        self.resources: list[dict[str, Any]] = record.get("resources", [])
+        self.resources: list[ResourceSpec] = record.get("resources", [])
 
     @classmethod
     def of(cls, agent: str, person: str, uid: int) -> Instance:
-        spelled = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
-        instance = cls(agent, f"{spelled}-{uid}")
+        escaped = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
+        instance = cls(agent, f"{escaped}-{uid}")
         instance.person = person
         return instance
 
@@ -43,12 +43,12 @@ class Instance:
         self.state_file.write({"person": self.person, "id": self.number, "resources": self.resources})
 
     def untold(self) -> list[str]:
-        """What runs had to say after their caller was gone."""
+        """Return the notes from runs that ended after their caller had gone."""
         notes: list[str] = read_if_sound(f"{self.state_file.path}.untold").get("notes", [])
         return notes
 
     def keep_untold(self, notes: list[str]) -> None:
-        """In turn, since one closed window can end several runs at once. An agent that was removed meanwhile keeps none."""
+        # Locked, since one closed window can end several runs at once. The agent may have been removed meanwhile.
         with contextlib.suppress(FileNotFoundError), lock_folder(layout.agent_folder(self.agent)):
             self._write_untold([*self.untold(), *notes])
 
@@ -72,23 +72,19 @@ def instances_of(agent: str) -> list[Instance]:
     return [Instance(agent, file.removesuffix(".json")) for file in files if file.endswith(".json")]
 
 
-def people_resources(agent: str) -> list[dict[str, Any]]:
+def people_resources(agent: str) -> list[ResourceSpec]:
     return [spec for instance in instances_of(agent) for spec in instance.resources]
 
 
 def state_files_of(manifest: Manifest) -> list[StateFile]:
-    """Every one that an agent depends on."""
-    return [
-        HostManifest.state_file,
-        manifest.state_file,
-        *(instance.state_file for instance in instances_of(manifest.name)),
-    ]
+    """Return every state file that an agent depends on."""
+    of_people = [instance.state_file for instance in instances_of(manifest.name)]
+    return [HostManifest.state_file, manifest.state_file, *of_people]
 
 
 def reserved_ids(manifests: list[Manifest]) -> set[int]:
     host = HostManifest()
-    people = (instance.number for manifest in manifests for instance in instances_of(manifest.name))
-    return {
-        *host.retired_ids,
-        *filter(None, (host.gateway_id, *people, *(manifest.account_id for manifest in manifests))),
-    }
+    numbers = [host.gateway_id, *host.retired_ids]
+    for manifest in manifests:
+        numbers += [manifest.account_id, *(instance.number for instance in instances_of(manifest.name))]
+    return {number for number in numbers if number}

@@ -1,4 +1,4 @@
-"""Logs in root-only files of bounded size, for systems without a journal. Each line is JSON with a time and a message."""
+"""Root-only log files of bounded size, for systems without a journal. Each line is JSON with a time and a message."""
 
 from __future__ import annotations
 
@@ -12,27 +12,16 @@ import sys
 import time
 from collections.abc import Iterator
 
-from .._cli.display import table
 from .._model import layout
 from .._model.errors import SandboxError
+from .._model.printable import printable
 from .._model.results import FORMAT_VERSION, TIME_FORMAT
 
-# Of the file, and again of the one before it.
+# The size at which a log is rotated. One earlier file is kept.
 MOST_BYTES = 8 << 20
 LONGEST_LINE = 1 << 16
-SECONDS = {
-    "s": 1,
-    "sec": 1,
-    "second": 1,
-    "m": 60,
-    "min": 60,
-    "minute": 60,
-    "h": 3600,
-    "hour": 3600,
-    "d": 86400,
-    "day": 86400,
-    "week": 604800,
-}
+SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
+SECONDS |= {"h": 3600, "hour": 3600, "d": 86400, "day": 86400, "week": 604800}
 
 
 def service_log(agent: str) -> str:
@@ -44,7 +33,7 @@ def gateway_log(instance: str) -> str:
 
 
 def parse_since(text: str, now: float) -> float:
-    """The common forms of journalctl's --since. Dates are in local time."""
+    """Parse the common forms of journalctl's --since. Dates are in local time."""
     span = re.fullmatch(r"-([0-9]{1,9}) ?([a-z]+?)s?|([0-9]{1,9}) ?([a-z]+?)s? ago", text.strip())
     if span and (unit := span[2] or span[4]) in SECONDS:
         return max(0, now - int(span[1] or span[3]) * SECONDS[unit])
@@ -53,19 +42,18 @@ def parse_since(text: str, now: float) -> float:
     try:
         return max(0, datetime.datetime.fromisoformat(text).timestamp())
     except (ValueError, OverflowError, OSError):
-        raise SandboxError(
-            f"--since: {text!r} is not a time. Write it as '2 hours ago' or '2025-01-31 09:00'.", "usage"
-        ) from None
+        message = f"--since: {text!r} is not a time. Write it as '2 hours ago' or '2025-01-31 09:00'."
+        raise SandboxError(message, "usage") from None
 
 
 class LogWriter:
-    """For one writer at a time. A full disk costs lines, never the process that they come from."""
+    """Appends to a log that has no other writer. On a full disk it drops lines, and the process goes on."""
 
     def __init__(self, path: str) -> None:
         self._path, self._unfinished = path, b""
 
     def feed(self, data: bytes) -> None:
-        """Empty at the end of the output."""
+        """Log the complete lines of some output. Empty `data` marks its end."""
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
         if self._unfinished and (not data or len(self._unfinished) > LONGEST_LINE):
             lines.append(self._unfinished)
@@ -105,11 +93,10 @@ def read_log(path: str, since: float = 0) -> Iterator[tuple[str, str]]:
 
 def show_log(path: str, count: int, follow: bool, as_json: bool) -> None:
     def show(lines: list[bytes]) -> None:
-        text = (
-            b"".join(lines).decode()
-            if as_json
-            else "".join(f"{row}\n" for entry in _entries(iter(lines)) for row in table([entry]))
-        )
+        if as_json:
+            text = b"".join(lines).decode()
+        else:
+            text = "".join(f"{when}  {printable(message)}".rstrip() + "\n" for when, message in _entries(iter(lines)))
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
 

@@ -1,44 +1,44 @@
-"""The host's own record of what was made, so that verifying and removing need no inventory."""
+"""The host's own records of what was deployed, so that verifying and removing need no inventory."""
 
 from __future__ import annotations
 
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import cast
 
 from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
 from .._model.plan import Plan
+from .._model.reports import Halt
+from .._model.resources import ResourceSpec
+from .._model.results import Report
 from .._system.files import make_folders, sync_folder
 from .._system.portable import lock
-from .state_file import StateFile, read_record, write_record
+from .state_file import StateFile, read_if_sound, read_record, write_record
 
-# Exists from a stop of all agents until a resume of all agents.
+# This file exists from a stop of all agents until a resume of all agents.
 HOST_HALT_FILE = f"{layout.STATE}/halt.json"
 
 
-def read_halt(name: str) -> dict[str, str] | None:
+def read_halt(name: str) -> Halt | None:
     """Return the record of an agent's emergency stop, or None."""
     return read_halt_file(layout.halt_file(name))
 
 
-def read_host_halt() -> dict[str, str] | None:
+def read_host_halt() -> Halt | None:
     """Return the record of the stop that holds the whole host, or None."""
     return read_halt_file(HOST_HALT_FILE)
 
 
-def read_halt_file(path: str) -> dict[str, str] | None:
-    """The file counts as a stop even if it is empty or damaged."""
+def read_halt_file(path: str) -> Halt | None:
+    """Return a record if the file exists at all, since an empty or damaged one counts as a stop too."""
     record = {}
     with contextlib.suppress(SandboxError, OSError):
         record = read_record(path)
-    return (
-        {key: str(record.get(key, "")) for key in ("time", "by", "reason", "later_reason")}
-        if os.path.lexists(path)
-        else None
-    )
+    time, by, reason, later_reason = (str(record.get(key, "")) for key in ("time", "by", "reason", "later_reason"))
+    return Halt(time=time, by=by, reason=reason, later_reason=later_reason) if os.path.lexists(path) else None
 
 
 def runtime_folder(name: str = "") -> str:
@@ -50,7 +50,7 @@ def runtime_folder(name: str = "") -> str:
 
 @contextlib.contextmanager
 def host_lock(needed: bool = True) -> Iterator[None]:
-    """Held by whatever changes or proves the host. Launches never wait for it."""
+    """Hold the lock that every change or proof of the host takes. Only a person's first run waits for it."""
     if not needed:
         yield
         return
@@ -65,30 +65,30 @@ def agent_names() -> list[str]:
 
 
 def stored_trees(manifests: Iterable[Manifest]) -> list[str]:
-    """The folders of code that need not be sent again."""
+    """Return the folders of agents' code that the host has, and that need not be sent again."""
     specs = (spec for manifest in manifests for plan in manifest.plans for spec in plan["prepare"])
     return [spec["path"] for spec in specs if spec["kind"] == "tree" and os.path.isdir(spec["path"])]
 
 
-def shared_account_id(specs: list[dict[str, Any]]) -> int | None:
+def shared_account_id(specs: list[ResourceSpec]) -> int | None:
     return next((spec["number"] for spec in specs if spec["kind"] == "account"), None)
 
 
 class HostManifest:
-    """What all agents share, and the ids that removed agents had."""
+    """The record of the resources that all agents share, and of the ids that removed agents had."""
 
     state_file = StateFile(f"{layout.STATE}/host.json", "retired_ids")
 
     def __init__(self) -> None:
         record = self.state_file.read()
-        self.resources: list[dict[str, Any]] = record.get("resources", [])
+        self.resources: list[ResourceSpec] = record.get("resources", [])
         self.retired_ids: list[int] = record.get("retired_ids", [])
 
     @property
     def gateway_id(self) -> int | None:
         return shared_account_id(self.resources)
 
-    def record(self, resources: list[dict[str, Any]]) -> None:
+    def record(self, resources: list[ResourceSpec]) -> None:
         if self.resources != resources:
             self.resources = resources
             self.save()
@@ -102,7 +102,7 @@ class HostManifest:
 
 
 class Manifest:
-    """One agent. `current` is the one pointer: no other plan is ever launched."""
+    """The record of one agent's plans. Only `current` is ever launched."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -114,7 +114,7 @@ class Manifest:
         self.current: Plan | None = record.get("current")
         # Earlier and unproved plans, whose resources may still exist.
         self.others: list[Plan] = record.get("others", [])
-        # A deploy began and has not finished.
+        # Whether a deploy has begun and not finished.
         self.pending: bool = record.get("pending", False)
 
     @classmethod
@@ -143,21 +143,21 @@ class Manifest:
     def is_halted(self) -> bool:
         return os.path.lexists(self.halt_path) or (self._is_new and os.path.lexists(HOST_HALT_FILE))
 
+    def read_proof(self) -> Report | None:
+        return cast(Report, read_if_sound(self.proof_path)) or None
+
     def startable_plan(self) -> Plan:
         if halt := read_halt(self.name):
-            reason = f" The reason: {halt['reason']!r}" if halt["reason"] else ""
-            raise SandboxError(
-                f"{self.name} was stopped by an administrator, and starts again only once it is resumed.{reason}",
-                "agent-halted",
-            )
+            message = f"{self.name} was stopped by an administrator, and starts again only once it is resumed."
+            if halt["reason"]:
+                message += f" The reason: {halt['reason']!r}"
+            raise SandboxError(message, "agent-halted")
         return self.proved_plan()
 
     def proved_plan(self) -> Plan:
         if not self.current:
-            raise SandboxError(
-                f"{self.name} is stopped, because its last deploy did not finish or pass its proof. Mend the cause and deploy again.",
-                "agent-unproved",
-            )
+            message = f"{self.name} is stopped, because its last deploy did not finish or pass its proof."
+            raise SandboxError(f"{message} Fix the cause and deploy again.", "agent-unproved")
         return self.current
 
     def switch_to(self, plan: Plan | None) -> None:

@@ -16,8 +16,8 @@ def read_stored(name: str, store: str) -> dict[str, str]:
 
 
 def placeholder(name: str, variable: str) -> str:
-    """Random, and the same for as long as the agent exists: programs write it into their settings."""
-    import hashlib  # Loads OpenSSL, which most launches do without.
+    """Return a credential's placeholder. It is the same for the agent's whole life, as programs may store it."""
+    import hashlib  # This loads OpenSSL, which most launches do not need.
 
     try:
         seed = read_text(layout.seed_file(name))

@@ -1,4 +1,4 @@
-"""What a service was last started with, or why it was refused."""
+"""The record of what a service was last started with, or of why its start was refused."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from .._model.host import HOST
 from .._model.plan import Plan
 from .state_file import read_if_sound, read_record
 
-# Or a Python service's output would reach its log only when its buffer fills.
+# Without this, a Python service's output would reach its log only when its buffer fills.
 SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
 
 
@@ -23,13 +23,14 @@ def admission_record(name: str) -> dict[str, Any]:
 
 
 def stamp(plan: Plan) -> list[object]:
-    """Changes whenever something that a running service has already taken in changes."""
-    found = [os.stat(path) for path in plan["service"]["depends_on"] if os.path.exists(path)]
+    """Return a value that changes with the plan, and with every file that the service reads only at its start."""
+    paths = plan["service"]["depends_on"] if plan["service"] else []
+    found = [os.stat(path) for path in paths if os.path.exists(path)]
     return [plan["generation"], *([entry.st_ino, entry.st_mtime_ns] for entry in found)]
 
 
 def start_times(name: str) -> list[float]:
-    """Return the `starts` for the record of a service that starts now: the time of the start before, and of this."""
+    """Return the `starts` for the record of a service that starts now: the previous start time, and this one."""
     return [*read_if_sound(record_path(name)).get("starts", [])[-1:], time.time()]
 
 

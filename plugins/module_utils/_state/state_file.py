@@ -1,11 +1,14 @@
-"""Stored records: JSON with a version. Those that nothing can replace are stored twice, with a checksum."""
+"""Reads and writes stored records, which are JSON with a format version."""
 
 from __future__ import annotations
+
+from .._model.results import record_text
 
 import contextlib
 import json
 import os
 import zlib
+from collections.abc import Mapping
 from typing import Any
 
 from .._engine.reconcile import Resource, State
@@ -35,7 +38,7 @@ def _parse(text: str, path: str) -> Record:
 
 
 def read_record(path: str) -> Record:
-    """Empty when there is none."""
+    """Return the record, which is empty if the file does not exist."""
     try:
         return _parse(read_text(path), path)
     except FileNotFoundError:
@@ -43,33 +46,34 @@ def read_record(path: str) -> Record:
 
 
 def read_if_sound(path: str) -> Record:
-    """For a record that is simply made again."""
+    """Return an empty record if the file is damaged. This is for records that can be made again."""
     try:
         return read_record(path)
     except Damaged:
         return {}
 
 
-def record_text(record: Record) -> str:
-    return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"
 
 
-def write_record(path: str, record: Record) -> None:
+def write_record(path: str, record: Mapping[str, object]) -> None:
     make_folders(os.path.dirname(path))
     write_atomically(path, record_text(record).encode(), 0o600)
 
 
 def _with_checksum(rest: str) -> str:
-    """The first line holds the checksum of the others."""
+    """Put a first line, with their checksum, before the other lines of a JSON object."""
     return f'{{"checksum": "{zlib.crc32(rest.encode()):08x}",\n{rest}'
 
 
 class StateFile(Resource):
-    """`essential` is a key that the record always has. One without a checksum is taken on trust, as earlier releases wrote none."""
+    """A record that nothing could replace, so it is stored twice, with a checksum.
 
-    def __init__(self, path: str, essential: str) -> None:
+    `required_key` is a key that the record always has. A file without a checksum is accepted, as 0.1.0 wrote none.
+    """
+
+    def __init__(self, path: str, required_key: str) -> None:
         self.key = self.path = path
-        self._copy, self._essential = f"{path}.copy", essential
+        self._copy, self._required_key = f"{path}.copy", required_key
 
     def _load(self, path: str) -> Record:
         try:
@@ -78,7 +82,7 @@ class StateFile(Resource):
             return {}
         if text.startswith('{"checksum"') and text != _with_checksum(text.partition("\n")[2]):
             raise Damaged(self.path)
-        if self._essential not in (record := _parse(text, self.path)):
+        if self._required_key not in (record := _parse(text, self.path)):
             raise Damaged(self.path)
         return record
 
@@ -90,8 +94,8 @@ class StateFile(Resource):
                 raise
             return record
 
-    def write(self, record: Record) -> None:
-        """The copy comes first, so that it never leads back to a policy that was left."""
+    def write(self, record: Mapping[str, object]) -> None:
+        # The copy is written first, so that falling back to it never restores an earlier policy.
         data = _with_checksum(record_text(record).partition("\n")[2]).encode()
         make_folders(folder := os.path.dirname(self.path))
         for path in (self._copy, self.path):
@@ -101,7 +105,7 @@ class StateFile(Resource):
 
     @property
     def has_draft(self) -> bool:
-        """A write was killed before it changed anything. The next one clears that."""
+        """Return True if a write was killed before it changed anything. The next write deletes what it left."""
         return os.path.lexists(draft_of(self._copy))
 
     def observe(self) -> State:
@@ -118,4 +122,4 @@ class StateFile(Resource):
         self.write({key: value for key, value in self.read().items() if key != "checksum"})
 
     def remove(self) -> None:
-        """It goes with its folder."""
+        """Do nothing: the file is deleted with its folder."""

@@ -4,28 +4,27 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 from .._model.network.rules import (
     LEARNED,
     REFUSED,
 )
+from .._model.reports import Denial
 from .._state.instances import instances_of
 from .inspector import Inspector
 
-Denial = dict[str, Any]
 
-
-def _grouped(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
+def _counted(events: Iterator[tuple[str, int, Denial]]) -> list[Denial]:
+    """Merge equal events, each given as its time, its count and what was refused. The most frequent come first."""
     groups: dict[str, Denial] = {}
     for when, count, event in events:
         group = groups.setdefault(repr(event), {**event, "count": 0})
-        group.update(count=group["count"] + count, last=when)
+        group.update({"count": group["count"] + count, "last": when})
     return sorted(groups.values(), key=lambda group: -group["count"])
 
 
 def refused_hosts(inspector: Inspector, name: str, since: str, instance: str | None = None) -> list[Denial]:
-    """Of one instance, or else of all."""
+    """Return the refusals of one instance, or else of all of the agent's."""
     instances = [instance] if instance else [name, *(instance.name for instance in instances_of(name))]
 
     def events() -> Iterator[tuple[str, int, Denial]]:
@@ -33,12 +32,14 @@ def refused_hosts(inspector: Inspector, name: str, since: str, instance: str | N
             try:
                 line = json.loads(message)
                 if line["verdict"] == REFUSED or (line["verdict"] == LEARNED and line["kind"] != "lookup"):
-                    yield when, line["count"], {key: line[key] for key in ("host", "port", "kind", "verdict", "reason")}
+                    denial = Denial(host=line["host"], port=line["port"], kind=line["kind"])
+                    yield when, line["count"], {**denial, "verdict": line["verdict"], "reason": line["reason"]}
             except (ValueError, KeyError, TypeError):
                 continue
 
-    return _grouped(events())
+    return _counted(events())
 
 
 def refused_files(inspector: Inspector, instance: str, since: str) -> list[Denial]:
-    return _grouped((when, 1, denial) for when, denial in inspector.file_refusals(instance, since))
+    refusals = inspector.file_refusals(instance, since)
+    return _counted((when, 1, {"path": file["path"], "access": file["access"]}) for when, file in refusals)

@@ -11,36 +11,36 @@ class Activity(Protocol):
 
     @property
     def unit(self) -> str:
-        """The platform's name for it."""
+        """The platform's name for it, such as that of a systemd unit."""
 
     @property
     def state(self) -> str:
-        """running, starting, restarting, finished, failed or stopped"""
+        """One of running, starting, restarting, finished, failed and stopped."""
 
     @property
     def restarts(self) -> int: ...
 
     @property
     def generation(self) -> str | None:
-        """Of a run."""
+        """The generation of the plan that a run was started under."""
 
     @property
     def instance(self) -> str | None:
-        """Of a person's run."""
+        """The name of the instance, if this is a person's run."""
 
     def record(self) -> dict[str, Any]:
-        """Of a person's run: their `uid`, the plan's `people`, and the `launch` with its `directory`. Else empty."""
+        """Return what was stored about a person's run when it started. Anything else has an empty record."""
 
 
 class ProcessSnapshot(Protocol):
-    """One look at what runs, for any number of agents."""
+    """What runs at one moment, for any number of agents."""
 
     def service(self, name: str) -> Activity: ...
 
     def runs(self, name: str) -> Sequence[Activity]: ...
 
     def spares(self, name: str) -> Sequence[Activity]:
-        """Sandboxes that wait for a person's next run."""
+        """Return the sandboxes that were started ahead of time, and wait for a person's next run."""
 
 
 class Inspector(Protocol):
@@ -54,7 +54,7 @@ class Inspector(Protocol):
         """Return at most `count` of the last lines that the service has logged since the time `since`."""
 
     def gateway_lines(self, instances: list[str], since: str) -> Iterator[tuple[str, str]]:
-        """The time and text of each line that these instances' gateways have logged."""
+        """Yield the time and text of each line that these instances' gateways have logged."""
 
     def file_refusals(self, instance: str, since: str) -> Iterator[tuple[str, dict[str, str]]]:
-        """The time of each, with its `path` and `access`. An agent's name stands for all of its instances."""
+        """Yield the time, `path` and `access` of each refusal. An agent's name stands for all of its instances."""

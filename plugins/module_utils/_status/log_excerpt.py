@@ -1,4 +1,4 @@
-"""Makes the end of a service's log fit to be shown. The log is the agent's own text, and may hold its secrets."""
+"""Makes the end of a service's log safe to show. The log is the agent's own text, and may hold its secrets."""
 
 from __future__ import annotations
 

@@ -34,6 +34,6 @@ def answer(inspector: Inspector, query: list[str], viewer: Person | None) -> dic
         return {
             "plan": {key: plan.get(key) for key in SHOWN_OF_PLAN},
             "hosts": denials.refused_hosts(inspector, name, since, own),
-            "files": denials.refused_files(inspector, own or name, since) if plan["launch"]["profile"] else [],
+            "files": denials.refused_files(inspector, own or name, since) if plan["launch"].get("profile") else [],
         }
     raise SandboxError("The helper does not know this query.", "usage")

@@ -1,4 +1,4 @@
-"""The control service.running: whether a service stays up, and if not, what it last said."""
+"""Checks the control service.running: whether a service stays up, and if not, what it last logged."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .log_excerpt import excerpt
 CONTROL = "service.running"
 # A service that ran for this long before it failed is not in a loop.
 STABLE_SECONDS = 600
-# More than are shown, since blank lines and the service manager's own are dropped.
+# More lines are read than shown, since blank lines and the service manager's own are dropped.
 LINES_READ = 60
 
 
@@ -25,7 +25,7 @@ def running_fault(service: Activity, starts: list[float], now: float) -> str | N
     if service.state == "restarting" and (not starts or now - starts[-1] < STABLE_SECONDS):
         return "the service failed soon after its start, and waits to be started again"
     if service.state in ("running", "starting") and service.restarts >= 2 and len(starts) == 2:
-        # A look can fall between two crashes. The loop is over once a run has clearly outlasted the one before.
+        # A check can fall between two crashes. The loop is over once a start has clearly outlasted the one before.
         period = starts[1] - starts[0]
         if period < STABLE_SECONDS and 0 <= now - starts[1] < 1.5 * period:
             return f"the service keeps failing: it was restarted {service.restarts} times"

@@ -9,7 +9,7 @@ import time
 
 
 def draft_of(path: str) -> str:
-    # systemd and AppArmor both pass over names that start with a dot.
+    # systemd and AppArmor both ignore names that start with a dot.
     folder, name = os.path.split(path)
     return os.path.join(folder, f".{name}.new")
 
@@ -32,7 +32,7 @@ def write_atomically(path: str, data: bytes, mode: int) -> None:
 
 
 def sync_folder(path: str) -> None:
-    """Makes the names in it survive a power cut. NTFS sees to that itself."""
+    """Make the folder's entries survive a power cut. NTFS does that by itself."""
     if os.name == "nt":
         return
     fd = os.open(path, os.O_RDONLY)
@@ -43,7 +43,7 @@ def sync_folder(path: str) -> None:
 
 
 def _replace(source: str, path: str) -> None:
-    """Windows refuses for as long as somebody reads the old file."""
+    # Windows refuses for as long as somebody reads the old file.
     for _attempt in range(100 if os.name == "nt" else 0):
         with contextlib.suppress(PermissionError):
             return os.replace(source, path)
@@ -57,7 +57,7 @@ def unlink(path: str) -> None:
 
 
 def make_folders(path: str) -> None:
-    """Like mkdir -p, whatever the umask."""
+    """Make a folder and its parents, with mode 0755 whatever the umask."""
     if not os.path.isdir(path):
         make_folders(os.path.dirname(path))
         os.mkdir(path)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._cli import why
@@ -154,10 +155,10 @@ def test_why_tells_what_a_run_hides(home, app, monkeypatch):
         + "echo key >>.env.edited; touch .env",
     )
     terms = {"workspaces": [str(app)], "personal": [], "hide": [], "patterns": [".env*"], "path": [], "git": "private"}
-    monkeypatch.setattr(why, "explain_path", lambda _platform, _plan, target: {"target": target, "access": "absent"})
+    platform = SimpleNamespace(path_access=lambda _plan, target: (target, "absent", ""))
     names = (".env", ".env.d/a", ".env.edited", ".env.example", ".env.later")
     answers = {
-        name: why.explain(None, {"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]
+        name: why.explain(platform, {"people": terms}, str(app / name), UserPaths("coder", terms, str(home)))["access"]
         for name in names
     }
     assert answers == {**dict.fromkeys(names, "hidden"), ".env.example": "write"}

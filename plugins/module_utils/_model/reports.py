@@ -1,0 +1,91 @@
+"""What `status`, `denials`, `why`, `stop` and `resume` report. These are the documented fields of their JSON."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, TypedDict
+
+from .policy import PolicySettings
+from .results import Report
+
+if TYPE_CHECKING:
+    from .errors import ErrorCode
+
+
+class Halt(TypedDict):
+    """The record of an emergency stop."""
+
+    time: str
+    by: str
+    reason: str
+    later_reason: str  # The reason of a second stop that came while this one was in force.
+
+
+class StopOutcome(TypedDict):
+    agent: str
+    changed: bool
+    halt: Halt | None
+    error: str | None
+    error_code: ErrorCode | None
+
+
+class PersonStatus(TypedDict):
+    person: str
+    account: str | None
+    uid: int | None
+    runs: int
+    directories: list[str]
+    gateway: str
+    home: str
+    data: str
+    untold: list[str]  # Notes from runs that ended after their terminal had closed.
+
+
+class AgentStatus(TypedDict, total=False):
+    """An agent whose records are damaged has only `agent`, `error` and `error_code`. Any other has all the rest."""
+
+    agent: str
+    error: str
+    error_code: ErrorCode
+    account: str | None
+    uid: int | None
+    state: str
+    halt: Halt | None
+    refused: str | None
+    restarts: int
+    runs: int
+    gateway: str
+    learning: bool
+    generation: str | None
+    policy: PolicySettings | None
+    home: str
+    data: str
+    people: list[PersonStatus]
+    proof: Report | None
+    proof_age: int | None
+
+
+class Denial(TypedDict, total=False):
+    """Equal refusals, counted. One of a file has `path` and `access`, and one of a host has the keys before those."""
+
+    count: int
+    last: str
+    host: str | None
+    port: int | None
+    kind: str
+    verdict: str
+    reason: str
+    path: str
+    access: str
+
+
+class Explanation(TypedDict):
+    target: str
+    allowed: bool
+    access: str
+    rule: str
+
+
+def halt_text(halt: Halt | None) -> str:
+    """Return when, by whom and why, as far as the record says."""
+    parts = [("since", halt.get("time")), ("by", halt.get("by")), ("for:", halt.get("reason"))] if halt else []
+    return " ".join(f"{word} {value}" for word, value in parts if value)
