@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from .._model.evidence import summary
 from .._model.network.rules import join_port
 from .._model.policy_keys import status_rows
-from .._model.printable import printable
-from .._model.reports import AgentStatus, Denial, Halt, StopOutcome, halt_text
+from .._model.printable import halt_text, printable
+from .._model.reports import AgentStatus, Denial, Halt, StopOutcome
 from .._model.results import Report
 
 

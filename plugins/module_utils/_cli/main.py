@@ -71,11 +71,9 @@ def _run_internal_command(command: str, words: list[str]) -> int | None:
 
 
 def _agent_and_words(command: str, words: list[str]) -> tuple[str, list[str]]:
-    """Parsed by hand: everything after the name is the agent's."""
+    """Split the arguments without argparse, since everything after the name is the agent's."""
     rest = words[2:] if command == "exec" and words[1:2] == ["--"] else words[1:]
     if not words or (command == "exec" and not rest):
-        raise SandboxError(
-            f"usage: agent-sandbox {'run NAME [ARGUMENT...]' if command == 'run' else 'exec NAME -- COMMAND [ARGUMENT...]'}",
-            "usage",
-        )
+        usage = "run NAME [ARGUMENT...]" if command == "run" else "exec NAME -- COMMAND [ARGUMENT...]"
+        raise SandboxError(f"usage: agent-sandbox {usage}", "usage")
     return words[0], rest

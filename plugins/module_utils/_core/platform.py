@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from typing import Any, Protocol
 
@@ -21,7 +22,7 @@ class Platform(Inspector, Protocol):
 
     def is_root(self) -> bool: ...
 
-    def gather_facts(self, paths_by_agent: dict[str, list[str]]) -> dict[str, Any]: ...
+    def gather_facts(self, paths_by_agent: dict[str, list[str]]) -> Mapping[str, object]: ...
 
     def is_id_taken(self, number: int) -> bool: ...
 

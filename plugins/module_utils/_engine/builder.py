@@ -9,7 +9,7 @@ from functools import partial
 from .._model import layout
 from .._model.plan import Plan
 from .._model.resources import ResourceSpec
-from .._state.state_file import record_text
+from .._model.results import record_text
 from .files import Directory, File, GuestFile, Link, RandomFile, SecretFile
 from .program import Program
 from .reconcile import Resource

@@ -49,8 +49,8 @@ class Tree(Resource):
         entries = list(walk(self.path))
         everything = [Entry("", self.path, os.lstat(self.path)), *entries]
         # On macOS a link has a mode of its own, which says nothing about who can change it.
-        is_protected = all(entry.found.st_uid == 0 and entry.mode in (entry.found.st_mode, LINK) for entry in everything)
-        return {"digest": digest(entries), "writable by root alone": is_protected}
+        root_only = all(entry.found.st_uid == 0 and entry.mode in (entry.found.st_mode, LINK) for entry in everything)
+        return {"digest": digest(entries), "writable by root alone": root_only}
 
     def desired(self) -> State:
         return {"digest": self.archive, "writable by root alone": True}

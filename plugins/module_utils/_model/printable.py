@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 MAX_LISTED = 20
 
@@ -16,9 +16,7 @@ def listing(names: Sequence[str]) -> str:
     return ", ".join(names[:MAX_LISTED]) + (f" and {more} more" if more > 0 else "")
 
 
-def halt_text(halt: dict[str, str] | None) -> str:
-    return " ".join(
-        f"{word} {halt[key]}"
-        for word, key in (("since", "time"), ("by", "by"), ("for:", "reason"))
-        if halt and halt.get(key)
-    )
+def halt_text(halt: Mapping[str, object] | None) -> str:
+    """Say when, by whom and why an emergency stop was made, as far as its record tells."""
+    parts = [("since", halt.get("time")), ("by", halt.get("by")), ("for:", halt.get("reason"))] if halt else []
+    return " ".join(f"{word} {value}" for word, value in parts if value)

@@ -83,9 +83,3 @@ class Explanation(TypedDict):
     allowed: bool
     access: str
     rule: str
-
-
-def halt_text(halt: Halt | None) -> str:
-    """Return when, by whom and why, as far as the record says."""
-    parts = [("since", halt.get("time")), ("by", halt.get("by")), ("for:", halt.get("reason"))] if halt else []
-    return " ".join(f"{word} {value}" for word, value in parts if value)

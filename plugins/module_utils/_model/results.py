@@ -2,17 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import os
-import zlib
 from collections.abc import Mapping
-from typing import Any
-from .._engine.reconcile import Resource, State
-from .errors import SandboxError
-from .._system.files import draft_of, make_folders, read_text, sync_folder, write_atomically
-from .._state.state_file import Record, Damaged, _parse, read_record, read_if_sound, write_record, _with_checksum, StateFile
-
 from typing import Literal, NamedTuple, TypedDict
 
 # The version of every stored record, plans included.
@@ -60,6 +51,7 @@ class Report(TypedDict):
     time: str
     passed: bool
     controls: list[ControlResult]
+
 
 def record_text(record: Mapping[str, object]) -> str:
     return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from .._model.results import record_text
-
 import contextlib
 import json
 import os
@@ -13,7 +11,7 @@ from typing import Any
 
 from .._engine.reconcile import Resource, State
 from .._model.errors import SandboxError
-from .._model.results import FORMAT_VERSION
+from .._model.results import FORMAT_VERSION, record_text
 from .._system.files import draft_of, make_folders, read_text, sync_folder, write_atomically
 
 Record = dict[str, Any]
@@ -51,8 +49,6 @@ def read_if_sound(path: str) -> Record:
         return read_record(path)
     except Damaged:
         return {}
-
-
 
 
 def write_record(path: str, record: Mapping[str, object]) -> None:
