@@ -73,7 +73,7 @@ class Platform(Inspector, Protocol):
 
     # The proof.
 
-    def proving(self, plans: list[Plan], site: Site, cleanup: ExitStack, /) -> Prober:
+    def make_prober(self, plans: list[Plan], site: Site, cleanup: ExitStack, /) -> Prober:
         """Make the canaries that these plans need. `cleanup` removes them."""
 
     def try_as_unauthorised_user(self, evidence: Evidence) -> None:

@@ -1,7 +1,8 @@
 """One record for each control. Policies, plans, the proof, the report and the manual's tables all read it.
 
-To add a control, add its record here and a check that names its id: see `_core/proof/checks.py`. A control that
-applies and has no check is reported as untested, which fails the deploy. Ids never change.
+To add a control, add its record here, and a check that names its id: in _core/proof/checks.py for every platform, or
+in _platform/*/proof/checks.py for one. Then run `make docs`. A control that applies and has no check is reported as
+untested, which fails the deploy. Ids never change.
 """
 
 from __future__ import annotations

@@ -67,7 +67,7 @@ def proving(platform: Platform, plans: list[Plan], shared: list[ResourceSpec]) -
     """The caller holds the host's lock. `shared` are the resources that all agents need."""
     with contextlib.ExitStack() as cleanup:
         site = Site([listen_on(cleanup, socket.AF_INET, (LOCAL, 0)) for _port in range(2)])
-        yield Prover(platform, platform.proving(plans, site, cleanup), shared)
+        yield Prover(platform, platform.make_prober(plans, site, cleanup), shared)
 
 
 def _inspect(platform: Platform, specs: Iterable[ResourceSpec]) -> list[CheckResult]:

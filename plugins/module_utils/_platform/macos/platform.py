@@ -19,7 +19,7 @@ from .privileged.accounts import numbers_of
 from .privileged.denials import file_refusals
 from .privileged.inspector import process_snapshot
 from .privileged.running import end_orphaned, gateway_is_running
-from .proof.prover import proving
+from .proof.prover import MacProber as make_prober
 from .resources import new_builder
 from .service import restart_services
 from .shutdown import check_live_confinement, end_at_once, end_runs, has_processes, stop_everything
@@ -37,12 +37,12 @@ __all__ = [
     "has_processes",
     "is_id_taken",
     "is_root",
+    "make_prober",
     "network_error",
     "new_builder",
     "path_access",
     "process_snapshot",
     "processor_seconds",
-    "proving",
     "reconcile_network",
     "release",
     "renew_helpers",

@@ -9,7 +9,8 @@ from .facts import gather_facts, is_id_taken
 from .leftover_access import release, revoke_leftover_access
 from .path_access import path_access
 from .privileged.inspector import file_refusals
-from .proof.prover import proving, try_as_unauthorised_user
+from .proof.prover import WindowsProber as make_prober
+from .proof.prover import try_as_unauthorised_user
 from .resources import new_builder
 from .running import (
     check_live_confinement,
@@ -29,8 +30,8 @@ from .running import (
 
 __all__ = [
     "account_name", "check_live_confinement", "end_at_once", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "network_error",
-    "new_builder", "path_access", "process_snapshot", "processor_seconds", "proving", "reconcile_network", "release",
-    "renew_helpers", "restart_services", "revoke_leftover_access", "service_lines", "show_logs", "stop_everything",
-    "try_as_unauthorised_user",
+    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "make_prober",
+    "network_error", "new_builder", "path_access", "process_snapshot", "processor_seconds", "reconcile_network",
+    "release", "renew_helpers", "restart_services", "revoke_leftover_access", "service_lines", "show_logs",
+    "stop_everything", "try_as_unauthorised_user",
 ]  # fmt: skip

@@ -34,10 +34,9 @@ from .canaries import TEMP_FOLDERS, LinuxCanaries
 
 def all_checks(plan: Plan, canaries: LinuxCanaries, site: Site) -> Iterator[Check]:
     launch = linux_launch(plan)
+    home, data, code = layout.INSIDE_HOME, layout.INSIDE_DATA, layout.INSIDE_CODE
     temp = {path: path for path in TEMP_FOLDERS}
-    paths = SandboxPaths(
-        layout.INSIDE_CANARIES, canaries.granted, layout.INSIDE_HOME, layout.INSIDE_DATA, temp, layout.INSIDE_CODE
-    )
+    paths = SandboxPaths(layout.INSIDE_CANARIES, canaries.granted, home, data, temp, code)
     yield from canaries.checks()
     yield from common_checks(plan, paths)
     yield from _file_checks(plan, launch, canaries, paths)

@@ -62,11 +62,8 @@ class LinuxProber:
             around["machine"] = None
             yield Round(list(around_machine(launch, checks)), partial(self._attempt, evidence, around))
             inside = launch.copy()
-            inside["machine"] = {
-                **machine,
-                "is_probe": True,
-                "view": machine["view"] + guest_mounts(self._canaries.mounts()),
-            }
+            mounts = machine["view"] + guest_mounts(self._canaries.mounts())
+            inside["machine"] = {**machine, "is_probe": True, "view": mounts}
             began = time.monotonic()
             yield Round(list(inside_machine(machine, checks)), partial(self._attempt, evidence, inside))
             evidence.boot_seconds = time.monotonic() - began
@@ -88,9 +85,7 @@ class LinuxProber:
         finally:
             worker.finish(killed=False)
         home.inspect(evidence, launch["id"])
-        is_shared = os.path.samefile(
-            layout.network_namespace(plan["name"]), layout.network_namespace(launch["instance"])
-        )
+        is_shared = os.path.samefile(*map(layout.network_namespace, (plan["name"], launch["instance"])))
         text = "a person's run " + ("shares the service's" if is_shared else "has its own") + " loopback network"
         evidence.add("people.apart", not is_shared, "inspected", text)
 
@@ -127,6 +122,3 @@ class LinuxProber:
                 sandbox.release(command, CANARY_SECRET, "/", [stdin, output, output], machine=tier.machine(launch))
 
             return run_probe(start, actions, self._site)
-
-
-proving = LinuxProber

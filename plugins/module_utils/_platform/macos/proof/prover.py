@@ -69,9 +69,8 @@ class MacProber:
         """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
         plan, worker = evidence.plan, home.start_worker(evidence, inside="")
         try:
-            instance = ensure_instance(
-                plan["name"], home.person.name, home.person.uid, MacInstanceMaker(), is_locked=True
-            )
+            person = home.person
+            instance = ensure_instance(plan["name"], person.name, person.uid, MacInstanceMaker(), is_locked=True)
             places, identity = worker.locations, Identity.of_person(instance)
             with Sandbox(agent=plan["name"], purpose="probe") as sandbox, contextlib.ExitStack() as cleanup:
                 launcher, ready = Launcher(plan, identity, sandbox), worker.wait_until_ready()
@@ -84,12 +83,9 @@ class MacProber:
                     # fails, and not a person's run.
                     launcher.rules += pattern_rules(f"{home.home}/absent", user_policy(plan)["patterns"])
                 # The run's git wrapper, and the git beside the system's Python.
-                variables = {
-                    "PATH": f"{sandbox.folder}/bin:{os.path.dirname(self._python)}",
-                    "GIT_CONFIG_NOSYSTEM": "1",
-                }
+                search_path = f"{sandbox.folder}/bin:{os.path.dirname(self._python)}"
                 for tree, private in ready.git_dirs.items():
-                    action = ("find_git_directory", tree, variables, private)
+                    action = ("find_git_directory", tree, {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}, private)
                     checks.append(must_work("git.private", "have git find its private directory", *action))
                 yield from self._rounds_in(evidence, launcher, checks, home.git_tampering(plan))
             shares.hand_back()
@@ -116,9 +112,8 @@ class MacProber:
         checks = [*all_checks(launcher, self._canaries, self._site, self._free_port), *more]
         with contextlib.ExitStack() as stack:
             try:
-                stack.enter_context(
-                    gateway_session(launcher.identity.instance, {"canary": self._site.gateway_settings()})
-                )
+                message = {"canary": self._site.gateway_settings()}
+                stack.enter_context(gateway_session(launcher.identity.instance, message))
             except SandboxError as error:
                 evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
                 raise
@@ -151,6 +146,3 @@ def _late_match(cleanup: contextlib.ExitStack, checkout: str) -> Check:
         os.fchmod(file.fileno(), 0o644)
         file.write(CONTENT)
     return must_fail_inside("files.hide", "read a match of a pattern that appeared after the start", "read", path)
-
-
-proving = MacProber

@@ -59,10 +59,8 @@ class WindowsProber:
         if plan.get("people"):
             instance = launchable(ensure_instance(plan["name"], PROBE, 0, InstanceMaker(plan), is_locked=True))
             home, shares = _make_home(plan, instance)
-            checks = [
-                *all_checks(plan, instance, granted, self._site, self._echo_port),
-                *person_checks(plan, instance, home),
-            ]
+            checks = list(all_checks(plan, instance, granted, self._site, self._echo_port))
+            checks += person_checks(plan, instance, home)
             yield Round(checks, partial(self._attempt, evidence, instance, shares))
 
     def _attempt(
@@ -124,6 +122,3 @@ def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[Resourc
 def try_as_unauthorised_user(evidence: Evidence) -> None:
     """No such person can be signed in, so only the helper's rule is asked."""
     check_unlisted_person(evidence, Person("somebody who is not listed", 0, ["S-1-0-0"], ""), "inspected")
-
-
-proving = WindowsProber
