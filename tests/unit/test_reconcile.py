@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pytest
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.files import SecretFile
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.host_files import SecretFile
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.reconcile import Reconciler, Resource
 
 WANTED = {"mode": "0644", "content": "new\n"}

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import instances
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker.run import run_agent
-from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.files import Directory
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.host_files import Directory
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model import layout
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult

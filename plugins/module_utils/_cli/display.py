@@ -8,8 +8,8 @@ from .._model.evidence import summary
 from .._model.network.rules import join_port
 from .._model.policy_keys import status_rows
 from .._model.printable import halt_text, printable
-from .._model.reports import AgentStatus, Denial, Halt, StopOutcome
-from .._model.results import Report
+from .._model.reports import AgentStatus, Denial, StopOutcome
+from .._model.results import Halt, Report
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:

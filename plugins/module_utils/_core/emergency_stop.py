@@ -19,9 +19,9 @@ from .._engine.reconcile import Change, Reconciler
 from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
-from .._model.reports import Halt, StopOutcome
+from .._model.reports import StopOutcome
 from .._model.resources import ResourceSpec
-from .._model.results import TIME_FORMAT
+from .._model.results import TIME_FORMAT, Halt
 from .._model.selection import parse_names, select
 from .._state.manifest import (
     HOST_HALT_FILE,

@@ -10,7 +10,8 @@ from .._model import layout
 from .._model.plan import Plan
 from .._model.resources import ResourceSpec
 from .._model.results import record_text
-from .files import Directory, File, GuestFile, Link, RandomFile, SecretFile
+from .files import File
+from .host_files import Directory, GuestFile, Link, RandomFile, SecretFile
 from .program import Program
 from .reconcile import Resource
 from .trees import Tree

@@ -6,7 +6,7 @@ import contextlib
 import os
 from collections.abc import Iterable
 
-from .._system import portable
+from .._system import locks
 from .._system.checkouts import trace
 from . import files
 from .configured_paths import ConfiguredPath
@@ -110,7 +110,7 @@ class Placeholders:
     def protect(self, read_only: ReadOnlyPaths, wanted: Iterable[ConfiguredPath], covered: Iterable[str] = ()) -> None:
         """Add paths to `read_only`, and record their placeholders."""
         # Under one lock, so that another run cannot delete a placeholder between our finding and recording it.
-        with portable.lock_folder(self._repository.common):
+        with locks.lock_folder(self._repository.common):
             self.paths.update(self.of_all_runs(), read_only.add(wanted, create=True, covered=covered))
             if self.paths and os.access(self._repository.common, os.W_OK):
                 self.record = self.record or Record.create(self._repository, self._agent)
@@ -129,7 +129,7 @@ class Placeholders:
     def end(self) -> None:
         """Clean up in a read-only repository. In a shared one, RepoSession does that."""
         if self.paths:
-            with contextlib.suppress(OSError), portable.lock_folder(self._repository.common):
+            with contextlib.suppress(OSError), locks.lock_folder(self._repository.common):
                 if self.record:
                     self.record.discard()
                 self.delete_unused()

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from .._model.git import GitMount
-from .._system import portable
+from .._system import locks
 from . import files, new_repositories, objects, private_directory
 from .handback import Handback
 from .index import IndexData
@@ -24,7 +24,7 @@ class RepoSession:
         self.interrupted_runs: list[int] = []
         self._start: private_directory.InitialState | None = None
         self.placeholders = Placeholders(repository, agent, root)
-        with portable.lock_folder(repository.common):
+        with locks.lock_folder(repository.common):
             # Read these first: the rescue discards records that may list some.
             self.placeholders.paths = self.placeholders.of_all_runs()
             for other in Record.all_of(repository):
@@ -94,7 +94,7 @@ class RepoSession:
         placeholders = [path for path in self.placeholders.paths if files.is_within(path, tree)]
         ignored = [files.relative(path, tree) for path in placeholders if os.path.isfile(path)]
         self._start = private_directory.make(repository, record, stores, masked, ignored, patterns)
-        with portable.lock_folder(repository.common):
+        with locks.lock_folder(repository.common):
             record.save({"since": since, "seen_at": seen_at})
         return self._start.index
 
@@ -102,7 +102,7 @@ class RepoSession:
         if self._start and self._start.index_writer:
             self._start.index_writer.join()
         try:
-            with portable.lock_folder(self.repository.common):
+            with locks.lock_folder(self.repository.common):
                 notes = self._close(self.record, self._start, "the run was killed" if killed else "")
                 self.placeholders.delete_unused()
         except OSError as error:

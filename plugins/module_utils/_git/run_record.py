@@ -12,7 +12,7 @@ from typing import TypedDict
 
 from .._model.errors import SandboxError
 from .._model.git import RUN_FOLDER_PREFIX
-from .._system import portable
+from .._system import locks
 from . import files
 from .repository import Repository
 
@@ -76,7 +76,7 @@ class Record:
         if os.path.islink(self.path("lock")):
             return False
         self._lock = os.open(self.path("lock"), os.O_RDWR | os.O_CREAT, 0o600)
-        if not portable.try_lock(self._lock):
+        if not locks.try_lock(self._lock):
             self.release()
         return self._lock >= 0
 

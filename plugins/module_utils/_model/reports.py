@@ -5,19 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypedDict
 
 from .policy import PolicySettings
-from .results import Report
+from .results import Halt, Report
 
 if TYPE_CHECKING:
     from .errors import ErrorCode
-
-
-class Halt(TypedDict):
-    """The record of an emergency stop."""
-
-    time: str
-    by: str
-    reason: str
-    later_reason: str  # The reason of a second stop that came while this one was in force.
 
 
 class StopOutcome(TypedDict):

@@ -1,4 +1,4 @@
-"""The results of checks and proofs."""
+"""The results of checks and proofs, and the record of a stop."""
 
 from __future__ import annotations
 
@@ -55,3 +55,12 @@ class Report(TypedDict):
 
 def record_text(record: Mapping[str, object]) -> str:
     return json.dumps({**record, "version": FORMAT_VERSION}, indent=1, sort_keys=True) + "\n"
+
+
+class Halt(TypedDict):
+    """The record of an emergency stop."""
+
+    time: str
+    by: str
+    reason: str
+    later_reason: str  # The reason of a second stop that came while this one was in force.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from .._engine.files import Directory
+from .._engine.host_files import Directory
 from .._engine.reconcile import Reconciler
 from .._model import layout
 from .._model.paths import clean_path

@@ -8,7 +8,7 @@ import re
 
 from .._model import layout
 from .._model.resources import ResourceSpec
-from .._system.portable import lock_folder
+from .._system.locks import lock_folder
 from .manifest import HostManifest, Manifest
 from .state_file import StateFile, read_if_sound, write_record
 

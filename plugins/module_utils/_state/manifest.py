@@ -11,11 +11,10 @@ from .._model import layout
 from .._model.errors import SandboxError
 from .._model.host import HOST
 from .._model.plan import Plan
-from .._model.reports import Halt
 from .._model.resources import ResourceSpec
-from .._model.results import Report
+from .._model.results import Halt, Report
 from .._system.files import make_folders, sync_folder
-from .._system.portable import lock
+from .._system.locks import lock
 from .state_file import StateFile, read_if_sound, read_record, write_record
 
 # This file exists from a stop of all agents until a resume of all agents.

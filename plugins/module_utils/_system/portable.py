@@ -1,4 +1,4 @@
-"""File locking and other file operations that differ between POSIX and Windows."""
+"""File operations that differ between POSIX and Windows."""
 
 from __future__ import annotations
 
@@ -7,34 +7,13 @@ import mmap
 import os
 import signal
 import sys
-import time
 from collections.abc import Iterator
 
 # The default file systems of Windows and macOS ignore case.
 IGNORES_CASE = sys.platform in ("win32", "darwin")
 
 if sys.platform == "win32":
-    import msvcrt
-
     READ_FLAGS = os.O_RDONLY | os.O_BINARY
-
-    def try_lock(fd: int) -> bool:
-        try:
-            msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
-        except OSError:
-            return False
-        return True
-
-    def lock(fd: int) -> None:
-        while True:
-            with contextlib.suppress(PermissionError):
-                return msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
-            time.sleep(0.1)
-
-    @contextlib.contextmanager
-    def lock_folder(folder: str) -> Iterator[None]:
-        """Do nothing: Windows cannot lock a folder. Git's own lock files still apply."""
-        yield
 
     def mapped(fd: int) -> mmap.mmap | None:
         """Return None: on Windows, git could not replace a file that is mapped."""
@@ -45,31 +24,6 @@ else:
 
     # Neither follows a link nor waits for a FIFO.
     READ_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-
-    def try_lock(fd: int) -> bool:
-        try:
-            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
-    def lock(fd: int) -> None:
-        """Wait for an exclusive lock, which lasts until the file is closed."""
-        fcntl.flock(fd, fcntl.LOCK_EX)
-
-    @contextlib.contextmanager
-    def lock_folder(folder: str) -> Iterator[None]:
-        """Lock a folder against other runs. After 30 seconds, go on without the lock: git's own locks still apply."""
-        fd = os.open(folder, os.O_RDONLY)
-        try:
-            deadline = time.monotonic() + 30
-            # NFS cannot lock a folder.
-            with contextlib.suppress(OSError):
-                while not try_lock(fd) and time.monotonic() < deadline:
-                    time.sleep(0.005)
-            yield
-        finally:
-            os.close(fd)
 
     def mapped(fd: int) -> mmap.mmap | None:
         return mmap.mmap(fd, 0, access=mmap.ACCESS_READ)

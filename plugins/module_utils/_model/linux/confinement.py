@@ -13,8 +13,8 @@ ETC_PATHS = (
     "/etc/ca-certificates", "/etc/crypto-policies", "/etc/debian_version", "/etc/fonts", "/etc/inputrc", "/etc/java*",
     "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/locale.alias", "/etc/localtime", "/etc/mime.types", "/etc/os-release",
     "/etc/perl", "/etc/pki/ca-trust", "/etc/pki/java", "/etc/pki/tls/cert.pem", "/etc/pki/tls/certs",
-    "/etc/pki/tls/openssl.cnf", "/etc/protocols", "/etc/python3*", "/etc/services", "/etc/ssl/cert.pem", "/etc/ssl/certs",
-    "/etc/ssl/openssl.cnf", "/etc/terminfo", "/etc/timezone",
+    "/etc/pki/tls/openssl.cnf", "/etc/protocols", "/etc/python3*", "/etc/services", "/etc/ssl/cert.pem",
+    "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/terminfo", "/etc/timezone",
 )  # fmt: skip
 # Parts of /usr that hold settings and sources rather than programs.
 MASKED_PATHS = ("/usr/local/etc", "/usr/src")

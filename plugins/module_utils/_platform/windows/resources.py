@@ -6,6 +6,7 @@ from functools import partial
 
 from ..._engine import files, program
 from ..._engine.builder import Builder, Kinds, Secrets, ServiceManager
+from ..._engine.host_files import RandomFile
 from ..._engine.reconcile import State
 from .files import AclFile, Python, Tree
 from .hidden_folders import HiddenContents
@@ -38,7 +39,7 @@ def _resource_kinds(builder: Builder) -> Kinds:
         "no_old_access": NoOldAccess,
         "program": lambda archive: AclFile(program.Program(archive, builder.open_archive)),
         "python": Python,
-        "random_file": lambda path: AclFile(files.RandomFile(path), is_secret=True),
+        "random_file": lambda path: AclFile(RandomFile(path), is_secret=True),
         "secrets": lambda agent, store: AclFile(builder.secret_file(agent, store), is_secret=True),
         "task": lambda **spec: EngineResource(f"task {spec['name']}", "AgentTask", spec),
         "tree": partial(Tree, open_archive=builder.open_archive),

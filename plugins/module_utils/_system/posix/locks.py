@@ -7,7 +7,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 
-from ..portable import lock
+from ..locks import lock
 
 
 def is_root() -> bool:

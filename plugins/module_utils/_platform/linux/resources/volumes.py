@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from ...._engine.agent_folders import delete_tree
-from ...._engine.files import Link
+from ...._engine.host_files import Link
 from ...._engine.reconcile import Resource, State
 from ...._model.errors import SandboxError
 from ...._model.layout import UNIT_FOLDER, VOLUME_TEMP

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Collection, Iterator
 
 from ...._engine import agent_folders
-from ...._engine.files import Directory
+from ...._engine.host_files import Directory
 from ...._engine.reconcile import State
 from ...._model.macos import layout
 from ...._system.files import make_folders

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from ...._engine.agent_folders import delete_tree
-from ...._engine.files import Directory
+from ...._engine.host_files import Directory
 from ...._model.errors import SandboxError
 from ...._model.macos import layout, seatbelt
 from ...._model.macos.seatbelt import Rule
