@@ -54,7 +54,7 @@ def test_a_real_path_is_opened(shared):
     opened = open_trusted(f"{shared}//real/./file")
     assert os.path.samestat(os.fstat(opened.fd), (shared / "real" / "file").stat())
     os.close(opened.fd)
-    assert (opened.path, opened.links, opened.steady) == (f"{shared}/real/file", [], False)
+    assert (opened.path, opened.links, opened.is_root_only) == (f"{shared}/real/file", [], False)
 
 
 @pytest.mark.parametrize("path", ["link", "link/file"])

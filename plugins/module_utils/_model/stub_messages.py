@@ -16,7 +16,7 @@ class Command(TypedDict):
     argv: list[str]
     environment: dict[str, str]
     directory: str
-    umask: int | None  # None keeps the stub's own.
+    umask: int | None  # None for the default.
 
 
 class LinuxCommand(Command):

@@ -85,7 +85,7 @@ def _real_parent(path: str) -> str:
     os.close(opened.fd)
     if not os.path.isdir(opened.path):
         raise ValueError(f"lies beneath {opened.path}, which is not a folder. Choose another path")
-    if not opened.steady or found.st_uid != 0 or found.st_mode & 0o022:
+    if not opened.is_root_only or found.st_uid != 0 or found.st_mode & 0o022:
         raise ValueError(
             f"lies in {opened.path}, where someone other than root could swap it for a link. "
             "Choose a parent that root alone can write"

@@ -100,7 +100,7 @@ def _only_root_can_redirect(path: str) -> bool:
         return _only_root_can_redirect(os.path.dirname(path))
     opened = open_trusted(path)
     os.close(opened.fd)
-    return opened.steady
+    return opened.is_root_only
 
 
 def _user_with_home_in(path: str) -> str | None:

@@ -17,14 +17,14 @@ class Opened(NamedTuple):
     # Root's own links on the way, as (where, target).
     links: list[tuple[str, str]]
     # Whether root alone can change what the path leads to.
-    steady: bool
+    is_root_only: bool
 
 
 def open_trusted(path: str) -> Opened:
     """Follow only links that root alone can change. The caller closes the O_PATH descriptor in the result."""
     pending = path.split("/")[::-1]
     links: list[tuple[str, str]] = []
-    here, steady = "/", True
+    here, is_root_only = "/", True
     fd = os.open("/", os.O_PATH)
     try:
         while pending:
@@ -33,12 +33,12 @@ def open_trusted(path: str) -> Opened:
                 continue
             child = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=fd)
             found = os.fstat(child)
-            steady = steady and only_root_replaces(os.fstat(fd), found)
+            is_root_only = is_root_only and only_root_replaces(os.fstat(fd), found)
             if stat.S_ISLNK(found.st_mode):
                 target = os.readlink("", dir_fd=child)
                 os.close(child)
                 where = os.path.join(here, name)
-                if not steady or len(links) >= MAX_LINKS:
+                if not is_root_only or len(links) >= MAX_LINKS:
                     problem = "is a link that someone other than root can change, or a loop"
                     raise SandboxError(f"{where} {problem}. Name the real path instead.")
                 links.append((where, target))
@@ -51,7 +51,7 @@ def open_trusted(path: str) -> Opened:
     except BaseException:
         os.close(fd)
         raise
-    return Opened(fd, here, links, steady)
+    return Opened(fd, here, links, is_root_only)
 
 
 def only_root_replaces(folder: os.stat_result, entry: os.stat_result) -> bool:

@@ -48,7 +48,7 @@ def _start(config: MacStubConfig, terminal: int | None) -> int:
             most = min(most, resource.getrlimit(resource.RLIMIT_NPROC)[0] % (1 << 63))
             resource.setrlimit(resource.RLIMIT_NPROC, (most, most))
         lead_own_job(terminal)
-        os._exit(execute(dict(config)))
+        os._exit(execute(config))
     finally:
         os._exit(OWN_FAILURE)
 
@@ -60,7 +60,7 @@ def _attend(channel: socket.socket, config: MacStubConfig) -> int:
     signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda _number, _frame: None)
     signal.pthread_sigmask(signal.SIG_SETMASK, signal.valid_signals() - {signal.SIGCHLD})
-    os.umask(config["umask"])
+    os.umask(0o022 if config["umask"] is None else config["umask"])
     terminal = next(filter(os.isatty, range(3)), None)
     if terminal is not None:
         fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)

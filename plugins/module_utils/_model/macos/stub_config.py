@@ -5,13 +5,10 @@ from __future__ import annotations
 from typing import TypedDict
 
 from ..network.settings import GatewayConfig
+from ..stub_messages import Command
 
 
-class MacStubConfig(TypedDict):
-    argv: list[str]
-    environment: dict[str, str]
-    directory: str
-    umask: int
+class MacStubConfig(Command):
     processes: int | None  # The limit for the whole account.
     job_signals: list[int]  # More signals that go to the command's whole process group.
 

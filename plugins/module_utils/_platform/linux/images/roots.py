@@ -52,7 +52,7 @@ def _folder_problem(path: str) -> str | None:
     os.close(opened.fd)
     if not os.path.isdir(opened.path) or opened.path == "/":
         return "is not a folder of its own. For a tarball, use image.file"
-    if not opened.steady or found.st_uid != 0 or found.st_mode & 0o022:
+    if not opened.is_root_only or found.st_uid != 0 or found.st_mode & 0o022:
         return "can be changed or replaced by someone other than root. Give it and the folders above it to root alone"
     if not found.st_mode & 0o001:
         return "can be entered only by root, and so not by the agent. Run chmod 755 on it"

@@ -132,7 +132,7 @@ class Launcher:
             "argv": argv,
             "environment": variables,
             "directory": directory,
-            "umask": 0o022 if umask is None else umask,
+            "umask": umask,
             "processes": self._launch["processes"],
             "job_signals": list(map(int, job_signals)),
         }
