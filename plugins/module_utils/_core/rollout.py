@@ -61,11 +61,11 @@ class Rollout:
         if not proof or not proof["passed"]:
             return True
         is_meant_to_run = self.plan["service"] and not self.manifest.is_halted
-        return bool(is_meant_to_run and is_failing(self.name, self._census.service(self.name)))
+        return bool(is_meant_to_run and is_failing(self.name, self._snapshot.service(self.name)))
 
     def _find_outdated_secret(self) -> bool:
         """Return True if runs hold a secret's value that this deploy replaces. No run holds a brokered key."""
-        if not self._census.runs(self.name):
+        if not self._snapshot.runs(self.name):
             return False
         try:
             stored = read_stored(self.name, "secrets")
@@ -79,7 +79,7 @@ class Rollout:
         outdated = {plan["generation"] for plan in self.manifest.plans if revokes_from_process(plan, self.plan)}
         return [
             activity.unit
-            for activity in self._census.runs(self.name)
+            for activity in self._snapshot.runs(self.name)
             if activity.generation in outdated
             or self._has_outdated_secret
             or has_lost_its_right(self._platform, activity, self.plan)
@@ -137,7 +137,7 @@ class Rollout:
             self._platform.reconcile_network(self.name, self.plan)
             # A run may have started under the old plan meanwhile. Without an old plan, none could.
             if self._old and (is_new or self._has_outdated_secret):
-                self._census = self._platform.process_snapshot([self.name])
+                self._snapshot = self._platform.process_snapshot([self.name])
                 self._runs_to_end = sorted({*self._runs_to_end, *self._find_runs_to_end()})
             prewarmed = self._snapshot.spares(self.name) if is_new else []
             self._platform.end_runs(self._runs_to_end + [sandbox.unit for sandbox in prewarmed])
