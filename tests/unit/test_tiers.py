@@ -21,7 +21,8 @@ def launch_in(name):
 
 
 def test_every_tier_has_the_code_that_its_record_calls_for():
-    assert {(platform, tier.kind) for tier in TIERS.values() for platform in tier.platforms} == BACKENDS.keys()
+    compiled = {(platform, kind) for platform, backend in BACKENDS.items() for kind in backend.compile_agent}
+    assert {(platform, tier.kind) for tier in TIERS.values() for platform in tier.platforms} == compiled
     assert {tier.kind for tier in ON_LINUX} == hooks.HOOKS.keys()
     assert {tier.image_format for tier in ON_LINUX if tier.image_sources} == FORMATS.keys()
     assert {tier.name for tier in ON_LINUX if tier.kind == "container"} == engines.ENGINE_COMMANDS.keys()

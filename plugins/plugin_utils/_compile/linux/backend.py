@@ -98,7 +98,7 @@ def compile_agent(
 
     mounts = _system_mounts(name) + own_mounts + disk.mounts(name, size)
     mounts += [{"kind": "text", "path": path, "content": content} for path, content in texts.items()]
-    mounts = sorted(isolation.view(mounts + etc_mounts + gpu.view + grants.mounts), key=mount_order)
+    mounts = sorted(isolation.mounts(mounts + etc_mounts + gpu.mounts + grants.mounts), key=mount_order)
     devices = devices_in(mounts)
 
     prepare = disk.resources(name, size) + own_resources + isolation.resources + etc_resources

@@ -14,12 +14,12 @@ NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nv
 
 @dataclass
 class Gpu:
-    view: list[MountSpec] = field(default_factory=list)
+    mounts: list[MountSpec] = field(default_factory=list)
     controls: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def readable(self) -> list[str]:
-        return [entry["path"] for entry in self.view if entry["kind"] != "device"]
+        return [entry["path"] for entry in self.mounts if entry["kind"] != "device"]
 
     def extend(self, environment: dict[str, str]) -> dict[str, str]:
         """Add the driver's folders to the search paths, after those that the policy names."""
@@ -36,13 +36,12 @@ def compile_gpu(policy: Policy, facts: LinuxFacts, has_own_root: bool) -> Gpu:
     if not (found := facts["gpu"]):
         return Gpu(controls={"gpu.devices": "the host has no NVIDIA, AMD or Intel GPU with its driver loaded"})
     gpu = Gpu(controls={"gpu.devices": None})
-    gpu.view += [{"kind": "device", "path": path} for path in found["devices"]]
-    gpu.view += [{"kind": "system", "path": path, "optional": True} for path in found["paths"]]
+    gpu.mounts += [{"kind": "device", "path": path} for path in found["devices"]]
+    gpu.mounts += [{"kind": "system", "path": path, "optional": True} for path in found["paths"]]
     if has_own_root:
         for folder, files in ((GPU_LIBRARIES, found["libraries"]), (GPU_PROGRAMS, found["programs"])):
-            gpu.view += [
-                {"kind": "own", "path": f"{folder}/{name}", "source": source} for name, source in files.items()
-            ]
+            for name, source in files.items():
+                gpu.mounts.append({"kind": "own", "path": f"{folder}/{name}", "source": source})
     if "/dev/nvidiactl" in found["devices"] and "/dev/nvidia-uvm" not in found["devices"]:
         gpu.controls["gpu.devices"] = NO_UVM
     return gpu

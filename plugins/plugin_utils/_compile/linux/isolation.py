@@ -22,7 +22,7 @@ class IsolationBackend:
     resources: list[ResourceSpec] = field(default_factory=list)
     launch: LinuxOptions = field(default_factory=LinuxOptions)
     # Turns the native mount plan into the tier's.
-    view: Callable[[list[MountSpec]], list[MountSpec]] = list
+    mounts: Callable[[list[MountSpec]], list[MountSpec]] = list
     # Returns the unit's settings, given the agent's name and its AppArmor profile.
     settings: Callable[[str, str | None], Settings] = units.sandbox_settings
     # Returns what the service's unit starts.

@@ -45,7 +45,7 @@ def compile_agent(
     isolation = IsolationBackend(
         resources=image_resources(policy.name, image_format, source, programs),
         launch={"machine": machine},
-        view=lambda native: native + for_qemu,
+        mounts=lambda native: native + for_qemu,
         settings=_settings,
         profile_rules=_profile_rules(facts["ca_bundle"]),
     )
