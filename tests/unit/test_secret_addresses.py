@@ -76,10 +76,10 @@ def test_a_presets_upstream_does_not_get_the_key_of_the_defaults_own_server():
     assert policy_of(restored, sandbox_defaults=defaults).keys == {"OPENAI_API_KEY for llm.corp.example": SECRET}
 
 
-def test_a_borrowed_key_does_not_follow_the_borrowers_new_upstream():
+def test_a_shared_key_does_not_follow_its_users_new_upstream():
     defaults = credentials(GITHUB_TOKEN=SECRET)
     [message] = messages_about(credentials(["github"], GITHUB_GIT_TOKEN={"upstream": ENTERPRISE}), defaults)
-    assert "was lent for https://github.com." in message
+    assert "was given for https://github.com." in message
     asked = credentials(["github"], GITHUB_GIT_TOKEN={"upstream": ENTERPRISE, "value_from": "GITHUB_TOKEN"})
     assert messages_about(asked, defaults) == [message]
 
@@ -125,7 +125,7 @@ def test_a_key_for_another_server_is_not_lent_to_the_presets():
     assert sorted(both.keys) == ["GITHUB_GIT_TOKEN for git.corp.example", "GITHUB_TOKEN for git.corp.example"]
 
 
-def test_a_lenders_mistake_is_one_error():
+def test_a_sources_mistake_is_one_error():
     agent = credentials(["github"], GITHUB_TOKEN={"upstream": ENTERPRISE})
     assert len(messages_about(agent, credentials(GITHUB_TOKEN=SECRET))) == 1
 
