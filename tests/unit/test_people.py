@@ -108,12 +108,12 @@ def test_runs_that_end_at_once_all_keep_their_notes(tmp_path, monkeypatch):
         stored.update(record)
 
     monkeypatch.setattr(instances.layout, "agent_folder", lambda _agent: str(tmp_path))
-    monkeypatch.setattr(instances, "read_if_sound", lambda _path: stored)
+    monkeypatch.setattr(instances, "read_or_empty", lambda _path: stored)
     monkeypatch.setattr(instances, "write_record", write_slowly)
     instance = instances.Instance.of("coder", "alice", 1000)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(instance.keep_untold, [[note] for note in "abcd"]))
-    assert (sorted(instance.take_untold()), instance.take_untold()) == (list("abcd"), [])
+        list(pool.map(instance.add_pending_notes, [[note] for note in "abcd"]))
+    assert (sorted(instance.take_pending_notes()), instance.take_pending_notes()) == (list("abcd"), [])
 
 
 @pytest.mark.parametrize(

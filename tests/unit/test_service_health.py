@@ -41,7 +41,7 @@ NOW = 1_000_000
 def test_only_a_loop_or_a_standstill_is_a_fault(state, restarts, seconds_since_starts, is_failing):
     starts = [NOW - seconds for seconds in seconds_since_starts]
     assert (
-        bool(service_health.running_fault(SimpleNamespace(state=state, restarts=restarts), starts, NOW)) == is_failing
+        bool(service_health.running_error(SimpleNamespace(state=state, restarts=restarts), starts, NOW)) == is_failing
     )
 
 
@@ -65,13 +65,13 @@ def settle(monkeypatch, states, busy_seconds=0):
 
 def test_the_settling_time_is_shared_and_spent_only_on_started_services(monkeypatch):
     assert settle(monkeypatch, {}) == ([], 0)
-    assert settle(monkeypatch, {f"bot{n}": ["running"] for n in range(50)}) == ([], service_watch.SETTLE_SECONDS)
+    assert settle(monkeypatch, {f"bot{n}": ["running"] for n in range(50)}) == ([], service_watch.QUIET_SECONDS)
 
 
 def test_a_busy_service_is_watched_until_it_is_quiet_but_not_for_ever(monkeypatch):
     assert settle(monkeypatch, {"bot": ["running"] * 12 + ["restarting"]}, busy_seconds=3)[0] == ["bot"]
     running = {"bot": ["running"], "other": ["running"]}
-    assert settle(monkeypatch, running, busy_seconds=3) == ([], 3 + service_watch.SETTLE_SECONDS)
+    assert settle(monkeypatch, running, busy_seconds=3) == ([], 3 + service_watch.QUIET_SECONDS)
     assert settle(monkeypatch, running, busy_seconds=99) == ([], service_watch.LONGEST_WATCH_SECONDS)
 
 

@@ -140,8 +140,8 @@ def _list_or_status(context: Context) -> Outcome:
     is_list = context.arguments.command == "list"
     data = context.ask(["status"] if is_list else ["status", *context.arguments.names])
     lines = (display.list_lines if is_list else display.status_lines)(data["agents"])
-    is_sound = not any("error" in agent for agent in data["agents"])
-    return Outcome(data, lines + display.host_halt_lines(data["host_halt"]), is_sound)
+    is_undamaged = not any("error" in agent for agent in data["agents"])
+    return Outcome(data, lines + display.host_halt_lines(data["host_halt"]), is_undamaged)
 
 
 def _verify(context: Context) -> Outcome:

@@ -12,7 +12,7 @@ from .._model.host import HOST, SYSTEM
 from .._model.results import Report
 from .._model.selection import select
 from .._state.manifest import agent_names, read_host_halt
-from .._system.commands import complaint, run
+from .._system.commands import error_output, run
 
 MOST_DENIALS = 50
 
@@ -24,7 +24,7 @@ def _ask(command: str, *words: str) -> dict[str, Any]:
     try:
         answer: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
-        raise SandboxError(f"agent-sandbox {command} failed: {complaint(done)}") from None
+        raise SandboxError(f"agent-sandbox {command} failed: {error_output(done)}") from None
     if "error" in answer:
         raise SandboxError(answer["error"], answer["error_code"])
     return answer

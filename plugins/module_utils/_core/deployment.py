@@ -104,7 +104,7 @@ def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[
         if not editor.check_mode:
             host.record(specs)
             if drifted:
-                editor.platform.renew_helpers()
+                editor.platform.restart_helpers()
     except (SandboxError, OSError) as error:
         consequence = "No new policy was applied, so an agent that had one stays on its last good policy."
         raise SandboxError(f"{consequence} {error}") from None

@@ -45,4 +45,4 @@ class HostEditor(NamedTuple):
         if manifest.pending:
             for plan in manifest.plans:
                 for spec in plan["prepare"] + plan["activate"]:
-                    self.builder.build(spec).clear_draft()
+                    self.builder.build(spec).remove_partial()

@@ -51,7 +51,7 @@ def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconcil
                 _create_marker(layout.halt_file(name))
             except OSError as error:
                 errors[name] = f"Its processes were ended, but new starts are NOT refused: {error}"
-        errors.update(platform.end_at_once(names))
+        errors.update(platform.kill_agents(names))
         for name in names:
             if name in newly_stopped:
                 _write_marker(layout.halt_file(name), record)

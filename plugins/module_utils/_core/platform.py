@@ -52,10 +52,10 @@ class Platform(Inspector, Protocol):
 
     def has_processes(self, name: str) -> bool: ...
 
-    def end_at_once(self, names: list[str]) -> dict[str, str]:
+    def kill_agents(self, names: list[str]) -> dict[str, str]:
         """Kill the agents' processes without reading a manifest. Return the cause for each that may have some left."""
 
-    def renew_helpers(self) -> None:
+    def restart_helpers(self) -> None:
         """Restart our long-running processes, because the program has changed."""
 
     def release(self, name: str | None) -> None:

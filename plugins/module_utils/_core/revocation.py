@@ -23,7 +23,7 @@ POLICY_RULES: dict[str, ChangeRule] = {
 }
 # For a plan's `people`, of which each person's run keeps a copy.
 PEOPLE_RULES: dict[str, ChangeRule] = {
-    # has_lost_its_right() looks for the run's own person in the new list.
+    # is_no_longer_allowed() looks for the run's own person in the new list.
     "users": changes.never,
     "path": changes.never,
     "workspaces": changes.path_removed,
@@ -86,7 +86,7 @@ def takes_away(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
     return any(_losses(old, new, PEOPLE_RULES))
 
 
-def has_lost_its_right(platform: Platform, run: Activity, plan: Plan) -> bool:
+def is_no_longer_allowed(platform: Platform, run: Activity, plan: Plan) -> bool:
     """Return True if this is a person's run that must end. Other people's go on when one is taken off the list."""
     if not (record := run.record()):
         return False

@@ -16,7 +16,7 @@ from .._state.state_file import write_record
 from .._status.inspector import Activity, ProcessSnapshot
 from .._status.service_health import is_failing
 from .editor import HostEditor
-from .revocation import has_lost_its_right, revokes, revokes_from_process
+from .revocation import is_no_longer_allowed, revokes, revokes_from_process
 
 OUTCOMES = {"new": "is on its new policy", "previous": "stays on its last good policy", "none": "is stopped"}
 
@@ -39,7 +39,7 @@ class Rollout:
         self.restart_cause = self._find_restart_cause(had_drop_ins)
         self._network_error = self._platform.network_error(self.name, self._old)
         drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_error
-        is_unfinished = self.manifest.pending or self.manifest.state_file.has_draft
+        is_unfinished = self.manifest.pending or self.manifest.state_file.has_partial_write
         # A deploy that changes nothing must not succeed while the agent is known to fail.
         self.is_due = bool(self._old != plan or drift or is_unfinished or self._is_known_to_fail())
 
@@ -82,7 +82,7 @@ class Rollout:
             for activity in self._snapshot.runs(self.name)
             if activity.generation in outdated
             or self._has_outdated_secret
-            or has_lost_its_right(self._platform, activity, self.plan)
+            or is_no_longer_allowed(self._platform, activity, self.plan)
             or not self._is_confined(activity)
         ]
 
@@ -110,7 +110,7 @@ class Rollout:
             if self.plan not in self.manifest.plans:
                 self.manifest.others.append(self.plan)
             self.manifest.save()
-            if any(self._builder.build(spec).needs_quiet() for spec in self.to_prepare):
+            if any(self._builder.build(spec).needs_agent_stopped() for spec in self.to_prepare):
                 self._stop()
                 # On Windows a stop changes what the firewall should be.
                 self._find_drift()
@@ -139,7 +139,7 @@ class Rollout:
             if self._old and (is_new or self._has_outdated_secret):
                 self._snapshot = self._platform.process_snapshot([self.name])
                 self._runs_to_end = sorted({*self._runs_to_end, *self._find_runs_to_end()})
-            prewarmed = self._snapshot.spares(self.name) if is_new else []
+            prewarmed = self._snapshot.prewarmed(self.name) if is_new else []
             self._platform.end_runs(self._runs_to_end + [sandbox.unit for sandbox in prewarmed])
         for unit in self._runs_to_end:
             self._record_change(unit, {"state": "running"}, None)
@@ -182,10 +182,10 @@ class Rollout:
 
     def _restore(self, old: Plan) -> None:
         """Undo what preparing the new plan did to the old one."""
-        touched = [spec for spec in self.plan["prepare"] if self._builder.build(spec).reaches_every_plan]
+        touched = [spec for spec in self.plan["prepare"] if self._builder.build(spec).affects_all_plans]
         self._editor.discard_all(touched, keep=old["prepare"])
         for spec in old["prepare"]:
-            if self._builder.build(spec).reaches_every_plan:
+            if self._builder.build(spec).affects_all_plans:
                 self._editor.ensure(spec)
 
     def _stop(self) -> None:

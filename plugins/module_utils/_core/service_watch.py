@@ -9,7 +9,7 @@ from .._status.service_health import is_failing
 from .platform import Platform
 
 # How long a deploy watches the services that it has started, and how often it looks.
-SETTLE_SECONDS, POLL_SECONDS = 1.0, 0.25
+QUIET_SECONDS, POLL_SECONDS = 1.0, 0.25
 # A service that uses more than this share of a core is still starting, and is watched for longer, up to the limit.
 BUSY_SHARE, LONGEST_WATCH_SECONDS = 0.05, 10.0
 
@@ -18,7 +18,7 @@ def watch_services(platform: Platform, names: list[str], boot_seconds: float) ->
     """Watch all of these services until they are idle. Return each one that failed, as it was at that moment."""
     failed: dict[str, Activity] = {}
     watched, booted = set(names), time.monotonic() + boot_seconds
-    deadline = booted + SETTLE_SECONDS
+    deadline = booted + QUIET_SECONDS
     used = {name: platform.processor_seconds(name) for name in names}
     while watched and (time.monotonic() < deadline or watched & failed.keys()):
         time.sleep(POLL_SECONDS)
@@ -36,5 +36,5 @@ def watch_services(platform: Platform, names: list[str], boot_seconds: float) ->
             else:
                 used_before, used[name] = used[name], platform.processor_seconds(name)
                 if used[name] - used_before > BUSY_SHARE * POLL_SECONDS:
-                    deadline = min(max(deadline, time.monotonic() + SETTLE_SECONDS), booted + LONGEST_WATCH_SECONDS)
+                    deadline = min(max(deadline, time.monotonic() + QUIET_SECONDS), booted + LONGEST_WATCH_SECONDS)
     return failed

@@ -11,7 +11,7 @@ from .._model.plan import Plan
 from .._model.resources import ResourceSpec
 from .._model.results import record_text
 from .files import File
-from .host_files import Directory, GuestFile, Link, RandomFile, SecretFile
+from .host_files import Directory, ForeignFolderFile, Link, RandomFile, SecretFile
 from .program import Program
 from .reconcile import Resource
 from .trees import Tree
@@ -49,7 +49,7 @@ class Builder:
         self._kinds: Kinds = {
             "directory": Directory,
             "file": File,
-            "guest_file": GuestFile,
+            "guest_file": ForeignFolderFile,
             "link": Link,
             "program": partial(Program, open_archive=self.open_archive),
             "random_file": RandomFile,

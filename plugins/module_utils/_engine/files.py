@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
-from .._system.files import draft_of, make_folders, read_text, unlink, write_atomically
+from .._system.files import make_folders, read_text, temporary_path, unlink, write_atomically
 from .reconcile import Resource, State
 
 TYPE_NAMES = {stat.S_IFREG: "file", stat.S_IFDIR: "folder", stat.S_IFLNK: "link"}
@@ -39,8 +39,8 @@ class File(Resource):
         make_folders(os.path.dirname(self.path))
         write_atomically(self.path, self.content.encode(), int(self.mode, 8))
 
-    def clear_draft(self) -> None:
-        unlink(draft_of(self.path))
+    def remove_partial(self) -> None:
+        unlink(temporary_path(self.path))
 
     def remove(self) -> None:
         unlink(self.path)

@@ -104,7 +104,7 @@ class Link(Resource):
         remove_marked_folders(os.path.dirname(self.path))
 
 
-class GuestFile(File):
+class ForeignFolderFile(File):
     """A file of ours in another program's folder. If that program is not installed, the folder is made too."""
 
     def apply(self, before: State | None) -> None:

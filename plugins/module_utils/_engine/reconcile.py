@@ -15,7 +15,7 @@ class Resource(ABC):
 
     key: str
     # Most resources exist beside those of the plan in force. One that affects that plan too is undone on failure.
-    reaches_every_plan = False
+    affects_all_plans = False
 
     @abstractmethod
     def observe(self) -> State | None:
@@ -37,11 +37,11 @@ class Resource(ABC):
         """Return what observe() gives once remove() has run."""
         return None
 
-    def clear_draft(self) -> None:
+    def remove_partial(self) -> None:
         """Delete the temporary files of an apply() that was killed."""
         return
 
-    def needs_quiet(self) -> bool:
+    def needs_agent_stopped(self) -> bool:
         """Return True if none of the agent's processes may run during apply()."""
         return False
 

@@ -41,7 +41,7 @@ class Tree(Resource):
         self.key = self.path = path
         self.archive = archive
         self.open_archive = open_archive
-        self._draft = f"{path}.partial"
+        self._partial = f"{path}.partial"
 
     def observe(self) -> State | None:
         if not os.path.isdir(self.path):
@@ -57,20 +57,20 @@ class Tree(Resource):
 
     def apply(self, before: State | None) -> None:
         try:
-            self.clear_draft()
-            os.mkdir(self._draft)
-            os.chmod(self._draft, 0o755)
-            unpack(self.open_archive(self.archive), self._draft)
-            if digest(entries := list(walk(self._draft))) != self.archive:
+            self.remove_partial()
+            os.mkdir(self._partial)
+            os.chmod(self._partial, 0o755)
+            unpack(self.open_archive(self.archive), self._partial)
+            if digest(entries := list(walk(self._partial))) != self.archive:
                 raise SandboxError("The code changed while it was being sent. Run the deploy again.")
             _flush([entry.path for entry in entries if entry.mode in (PLAIN, EXECUTABLE)])
             _clear(self.path)
-            os.rename(self._draft, self.path)
+            os.rename(self._partial, self.path)
         finally:
-            self.clear_draft()
+            self.remove_partial()
 
-    def clear_draft(self) -> None:
-        _clear(self._draft)
+    def remove_partial(self) -> None:
+        _clear(self._partial)
 
     def remove(self) -> None:
         delete_tree(self.path)

@@ -70,8 +70,8 @@ class Git:
         except subprocess.TimeoutExpired:
             raise SandboxError(f"git {arguments[0]} did not finish in {timeout} seconds.") from None
         if result.returncode:
-            complaint = " ".join(os.fsdecode(result.stderr).split())[:300].rstrip(".")
-            raise SandboxError(f"git {arguments[0]} said: {complaint}.")
+            error_output = " ".join(os.fsdecode(result.stderr).split())[:300].rstrip(".")
+            raise SandboxError(f"git {arguments[0]} said: {error_output}.")
         return os.fsdecode(result.stdout or b"")
 
     def types_of(self, names: Iterable[str]) -> dict[str, str]:

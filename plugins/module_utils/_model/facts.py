@@ -10,7 +10,7 @@ class PathOwner(TypedDict, total=False):
     home: str | None  # None if the account cannot log in.
     uid: int  # Linux
     gid: int  # Linux
-    lends: bool  # macOS: whether it is a person, whose files may be given ACL entries.
+    is_person: bool  # macOS: only the files of a person may be given ACL entries.
 
 
 class ClosedFolder(TypedDict):

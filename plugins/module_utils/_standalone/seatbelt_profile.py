@@ -54,7 +54,7 @@ def _rules(params: Options, notices: Notices) -> list[Rule]:
     for mode, paths in (("read", params["read"]), ("write", params["write"]), ("hide", params["hide"])):
         for typed in paths:
             real, links = _resolved(mode, parsed(mode, typed, clean_path), notices)
-            if problem := danger(real, mode) or seatbelt.path_fault(real):
+            if problem := danger(real, mode) or seatbelt.path_error(real):
                 raise argument_error(mode, typed, problem)
             rules += [*(("notice", link) for link in links if mode != "hide"), (mode, real)]
     for kind, ports in (("connect", params["connect_ports"]), ("listen", params["listen_ports"])):

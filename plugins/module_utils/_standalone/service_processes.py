@@ -12,7 +12,7 @@ from .._model.errors import SandboxError
 from .._model.paths import is_within
 from .._platform.linux.privileged import systemd
 from .._platform.linux.privileged.confinement_check import check_isolation
-from .._system.commands import complaint, run
+from .._system.commands import error_output, run
 from .._system.files import read_text
 from .._system.linux.processes import Process
 
@@ -79,7 +79,7 @@ def _show(unit: str, *properties: str) -> dict[str, str]:
 def restart(unit: str) -> None:
     """Restart the service if it runs. Fail if it does not start, or fails right after its start."""
     done = run("systemctl", "try-restart", "--", unit, check=False)
-    if cause := complaint(done) if done.returncode else _early_failure(unit):
+    if cause := error_output(done) if done.returncode else _early_failure(unit):
         remedy = f"See journalctl -u {unit}, and grant what it lacks"
         raise SandboxError(f"{unit} does not start with its new settings. {remedy}. {cause}")
 

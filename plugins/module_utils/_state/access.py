@@ -6,7 +6,7 @@ from .._model.errors import SandboxError
 from .._model.person import Person
 from .._model.plan import Plan
 from .manifest import Manifest, agent_names
-from .state_file import Damaged
+from .state_file import DamagedRecord
 
 
 def names_for(viewer: Person | None) -> list[str]:
@@ -16,7 +16,7 @@ def names_for(viewer: Person | None) -> list[str]:
 def _may_use(person: Person, name: str) -> bool:
     try:
         return person.is_listed(Manifest(name).users)
-    except Damaged:
+    except DamagedRecord:
         return False
 
 

@@ -10,7 +10,7 @@ from .._model import layout
 from .._model.resources import ResourceSpec
 from .._system.locks import lock_folder
 from .manifest import HostManifest, Manifest
-from .state_file import StateFile, read_if_sound, write_record
+from .state_file import StateFile, read_or_empty, write_record
 
 # The made-up person whose runs a proof tries. No login name looks like this.
 PROBE = ":probe"
@@ -42,23 +42,23 @@ class Instance:
     def save(self) -> None:
         self.state_file.write({"person": self.person, "id": self.number, "resources": self.resources})
 
-    def untold(self) -> list[str]:
+    def pending_notes(self) -> list[str]:
         """Return the notes from runs that ended after their caller had gone."""
-        notes: list[str] = read_if_sound(f"{self.state_file.path}.untold").get("notes", [])
+        notes: list[str] = read_or_empty(f"{self.state_file.path}.untold").get("notes", [])
         return notes
 
-    def keep_untold(self, notes: list[str]) -> None:
+    def add_pending_notes(self, notes: list[str]) -> None:
         # Locked, since one closed window can end several runs at once. The agent may have been removed meanwhile.
         with contextlib.suppress(FileNotFoundError), lock_folder(layout.agent_folder(self.agent)):
-            self._write_untold([*self.untold(), *notes])
+            self._write_pending_notes([*self.pending_notes(), *notes])
 
-    def take_untold(self) -> list[str]:
+    def take_pending_notes(self) -> list[str]:
         with lock_folder(layout.agent_folder(self.agent)):
-            if notes := self.untold():
-                self._write_untold([])
+            if notes := self.pending_notes():
+                self._write_pending_notes([])
         return notes
 
-    def _write_untold(self, notes: list[str]) -> None:
+    def _write_pending_notes(self, notes: list[str]) -> None:
         write_record(f"{self.state_file.path}.untold", {"notes": notes[-200:]})
 
 

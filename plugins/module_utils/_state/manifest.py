@@ -15,7 +15,7 @@ from .._model.resources import ResourceSpec
 from .._model.results import Halt, Report
 from .._system.files import make_folders, sync_folder
 from .._system.locks import lock
-from .state_file import StateFile, read_if_sound, read_record, write_record
+from .state_file import StateFile, read_or_empty, read_record, write_record
 
 # This file exists from a stop of all agents until a resume of all agents.
 HOST_HALT_FILE = f"{layout.STATE}/halt.json"
@@ -143,7 +143,7 @@ class Manifest:
         return os.path.lexists(self.halt_path) or (self._is_new and os.path.lexists(HOST_HALT_FILE))
 
     def read_proof(self) -> Report | None:
-        return cast(Report, read_if_sound(self.proof_path)) or None
+        return cast(Report, read_or_empty(self.proof_path)) or None
 
     def startable_plan(self) -> Plan:
         if halt := read_halt(self.name):

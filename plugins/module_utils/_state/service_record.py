@@ -8,7 +8,7 @@ from typing import Any
 
 from .._model.host import HOST
 from .._model.plan import Plan
-from .state_file import read_if_sound, read_record
+from .state_file import read_or_empty, read_record
 
 # Without this, a Python service's output would reach its log only when its buffer fills.
 SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
@@ -22,7 +22,7 @@ def admission_record(name: str) -> dict[str, Any]:
     return read_record(record_path(name))
 
 
-def stamp(plan: Plan) -> list[object]:
+def config_hash_of(plan: Plan) -> list[object]:
     """Return a value that changes with the plan, and with every file that the service reads only at its start."""
     paths = plan["service"]["depends_on"] if plan["service"] else []
     found = [os.stat(path) for path in paths if os.path.exists(path)]
@@ -31,7 +31,7 @@ def stamp(plan: Plan) -> list[object]:
 
 def start_times(name: str) -> list[float]:
     """Return the `starts` for the record of a service that starts now: the previous start time, and this one."""
-    return [*read_if_sound(record_path(name)).get("starts", [])[-1:], time.time()]
+    return [*read_or_empty(record_path(name)).get("starts", [])[-1:], time.time()]
 
 
 def service_refusal(name: str) -> str | None:
@@ -42,6 +42,6 @@ def service_error(plan: Plan, state: str) -> str | None:
     record = admission_record(plan["name"])
     if "refused" in record:
         return f"it is refused at start: {record['refused']}"
-    if record.get("stamp") != stamp(plan) and state != "stopped":
+    if record.get("stamp") != config_hash_of(plan) and state != "stopped":
         return "it was not started under the current policy"
     return None

@@ -12,12 +12,12 @@ from typing import Any
 from .._engine.reconcile import Resource, State
 from .._model.errors import SandboxError
 from .._model.results import FORMAT_VERSION, record_text
-from .._system.files import draft_of, make_folders, read_text, sync_folder, write_atomically
+from .._system.files import make_folders, read_text, sync_folder, temporary_path, write_atomically
 
 Record = dict[str, Any]
 
 
-class Damaged(SandboxError):
+class DamagedRecord(SandboxError):
     def __init__(self, path: str) -> None:
         super().__init__(f"{path} is damaged. Restore it from a backup.", "state-damaged")
 
@@ -27,7 +27,7 @@ def _parse(text: str, path: str) -> Record:
         record: Record = json.loads(text)
         version = record["version"]
     except (ValueError, KeyError, TypeError):
-        raise Damaged(path) from None
+        raise DamagedRecord(path) from None
     if version != FORMAT_VERSION:
         raise SandboxError(
             f"{path} has format {version}, which a newer release wrote. Upgrade the collection.", "format-too-new"
@@ -43,11 +43,11 @@ def read_record(path: str) -> Record:
         return {}
 
 
-def read_if_sound(path: str) -> Record:
+def read_or_empty(path: str) -> Record:
     """Return an empty record if the file is damaged. This is for records that can be made again."""
     try:
         return read_record(path)
-    except Damaged:
+    except DamagedRecord:
         return {}
 
 
@@ -77,15 +77,15 @@ class StateFile(Resource):
         except FileNotFoundError:
             return {}
         if text.startswith('{"checksum"') and text != _with_checksum(text.partition("\n")[2]):
-            raise Damaged(self.path)
+            raise DamagedRecord(self.path)
         if self._required_key not in (record := _parse(text, self.path)):
-            raise Damaged(self.path)
+            raise DamagedRecord(self.path)
         return record
 
     def read(self) -> Record:
         try:
             return self._load(self.path) or self._load(self._copy)
-        except Damaged:
+        except DamagedRecord:
             if not (record := self._load(self._copy)):
                 raise
             return record
@@ -100,12 +100,12 @@ class StateFile(Resource):
             sync_folder(folder)
 
     @property
-    def has_draft(self) -> bool:
+    def has_partial_write(self) -> bool:
         """Return True if a write was killed before it changed anything. The next write deletes what it left."""
-        return os.path.lexists(draft_of(self._copy))
+        return os.path.lexists(temporary_path(self._copy))
 
     def observe(self) -> State:
-        with contextlib.suppress(Damaged):
+        with contextlib.suppress(DamagedRecord):
             record = self._load(self.path)
             if (record and "checksum" not in record) or record == self._load(self._copy):
                 return self.desired()

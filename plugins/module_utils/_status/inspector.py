@@ -39,7 +39,7 @@ class ProcessSnapshot(Protocol):
 
     def runs(self, name: str) -> Sequence[Activity]: ...
 
-    def spares(self, name: str) -> Sequence[Activity]:
+    def prewarmed(self, name: str) -> Sequence[Activity]:
         """Return the sandboxes that were started ahead of time, and wait for a person's next run."""
 
 

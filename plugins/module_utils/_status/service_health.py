@@ -18,7 +18,7 @@ STABLE_SECONDS = 600
 LINES_READ = 60
 
 
-def running_fault(service: Activity, starts: list[float], now: float) -> str | None:
+def running_error(service: Activity, starts: list[float], now: float) -> str | None:
     """Return why the service does not count as running. `starts` are the times of its last two starts."""
     if service.state in ("stopped", "failed"):
         return f"the service is in the state {service.state}, and nothing starts it before the next deploy or boot"
@@ -33,19 +33,19 @@ def running_fault(service: Activity, starts: list[float], now: float) -> str | N
 
 
 def is_failing(name: str, service: Activity) -> bool:
-    return bool(running_fault(service, admission_record(name).get("starts", []), time.time()))
+    return bool(running_error(service, admission_record(name).get("starts", []), time.time()))
 
 
-def judge_service(inspector: Inspector, evidence: Evidence, service: Activity, is_halted: bool) -> None:
+def check_service(inspector: Inspector, evidence: Evidence, service: Activity, is_halted: bool) -> None:
     name = evidence.plan["name"]
     if is_halted:
         evidence.excuse(CONTROL, "an emergency stop is in force, so the service is not meant to run")
         return
     starts = admission_record(name).get("starts", [])
-    fault = running_fault(service, starts, time.time())
+    error = running_error(service, starts, time.time())
     state = "has finished with status 0" if service.state == "finished" else f"is {service.state}"
-    evidence.add(CONTROL, not fault, "inspected", fault or f"the service {state}, after {service.restarts} restarts")
-    if fault and starts:
+    evidence.add(CONTROL, not error, "inspected", error or f"the service {state}, after {service.restarts} restarts")
+    if error and starts:
         # Older lines may be from an earlier policy, whose secrets are no longer known and cannot be masked.
         for line in _last_lines(inspector, name, since=starts[0]):
             evidence.add(CONTROL, False, "inspected", line)

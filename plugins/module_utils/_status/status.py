@@ -16,9 +16,9 @@ from .._state.access import manifest_for
 from .._state.instances import PROBE, Instance, instances_of
 from .._state.manifest import Manifest, read_halt
 from .._state.service_record import service_refusal
-from .._state.state_file import Damaged
+from .._state.state_file import DamagedRecord
 from .inspector import Inspector, ProcessSnapshot
-from .service_health import judge_service
+from .service_health import check_service
 
 if TYPE_CHECKING:
     from .._model.person import Person
@@ -32,7 +32,7 @@ def describe(inspector: Inspector, names: list[str], viewer: Person | None = Non
     def reporting_damage(name: str) -> Iterator[None]:
         try:
             yield
-        except Damaged as error:
+        except DamagedRecord as error:
             found[name] = {"agent": name, "error": str(error), "error_code": error.code}
 
     manifests = []
@@ -89,7 +89,7 @@ def _last_proof(inspector: Inspector, manifest: Manifest, snapshot: ProcessSnaps
         return proof
     evidence = Evidence({**plan, "controls": []})
     evidence.probed = True
-    judge_service(inspector, evidence, snapshot.service(manifest.name), manifest.is_halted)
+    check_service(inspector, evidence, snapshot.service(manifest.name), manifest.is_halted)
     controls = list({control["id"]: control for control in proof["controls"] + evidence.report()["controls"]}.values())
     return {**proof, "controls": controls, "passed": not failures(controls)}
 
@@ -105,7 +105,7 @@ def _person(inspector: Inspector, instance: Instance, snapshot: ProcessSnapshot)
         "gateway": "running" if inspector.gateway_is_running(instance.name) else "idle",
         "home": os.path.normpath(f"{instance.folder}/home"),
         "data": os.path.normpath(f"{instance.folder}/data"),
-        "untold": instance.untold(),
+        "untold": instance.pending_notes(),
     }
 
 

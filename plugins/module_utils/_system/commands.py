@@ -26,7 +26,7 @@ def run(*argv: str, data: bytes = b"", check: bool = True) -> subprocess.Complet
     except FileNotFoundError:
         raise SandboxError(f"{argv[0]} is not installed on this host.") from None
     if check and done.returncode:
-        raise SandboxError(f"{argv[0]} failed with status {done.returncode}: {complaint(done)}")
+        raise SandboxError(f"{argv[0]} failed with status {done.returncode}: {error_output(done)}")
     return done
 
 
@@ -44,6 +44,6 @@ def output_lines(*argv: str) -> Iterator[str]:
         raise SandboxError(f"{argv[0]} failed with status {process.returncode}.")
 
 
-def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+def error_output(done: subprocess.CompletedProcess[bytes]) -> str:
     """Return the end of what a failed program printed, for an error message."""
     return (done.stderr or done.stdout).decode(errors="replace").strip()[-1500:]

@@ -8,14 +8,14 @@ import os
 import time
 
 
-def draft_of(path: str) -> str:
+def temporary_path(path: str) -> str:
     # systemd and AppArmor both ignore names that start with a dot.
     folder, name = os.path.split(path)
     return os.path.join(folder, f".{name}.new")
 
 
 def write_atomically(path: str, data: bytes, mode: int) -> None:
-    temporary = draft_of(path)
+    temporary = temporary_path(path)
     unlink(temporary)
     try:
         with open(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as stream:

@@ -8,8 +8,8 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems i
 from tests.unit.builders import policy_of
 
 ALICE, ROOT = (
-    {"name": "alice", "lends": True, "home": "/Users/alice"},
-    {"name": "root", "lends": False, "home": "/private/var/root"},
+    {"name": "alice", "is_person": True, "home": "/Users/alice"},
+    {"name": "root", "is_person": False, "home": "/private/var/root"},
 )
 TOOLS = "/Library/Developer/CommandLineTools"
 

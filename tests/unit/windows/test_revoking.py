@@ -87,7 +87,7 @@ def test_a_grant_stays_on_record_until_every_file_has_lost_it(disk):
     ],
 )
 def test_only_a_grant_that_the_new_plan_does_not_cover_stops_the_agent(disk, files, is_revoked):
-    assert leftover_access.NoOldAccess("bot", {**NO_FILES, **files}).needs_quiet() == is_revoked
+    assert leftover_access.NoOldAccess("bot", {**NO_FILES, **files}).needs_agent_stopped() == is_revoked
 
 
 def test_a_grant_that_has_become_a_link_is_not_taken_for_gone(disk):

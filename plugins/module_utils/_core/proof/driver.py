@@ -22,9 +22,9 @@ from ..._state.instances import people_resources, state_files_of
 from ..._state.manifest import HostManifest, Manifest, host_lock
 from ..._state.secrets import private_variables, read_stored
 from ..._state.service_record import service_error
-from ..._state.state_file import Damaged, write_record
+from ..._state.state_file import DamagedRecord, write_record
 from ..._status.inspector import Activity, ProcessSnapshot
-from ..._status.service_health import judge_service
+from ..._status.service_health import check_service
 from ..platform import Platform
 from .canary_site import Site, listen_on
 from .check import Action, Prober, Refusal, Round
@@ -104,7 +104,7 @@ def conclude(
     evidence.add_results([_unless(platform.network_error(manifest.name, plan), "network.gateway", claim)])
     _inspect_processes(platform, evidence, manifest, running)
     if plan["service"]:
-        judge_service(platform, evidence, crashed or running.service(manifest.name), manifest.is_halted)
+        check_service(platform, evidence, crashed or running.service(manifest.name), manifest.is_halted)
     report = evidence.report()
     write_record(manifest.proof_path, report)
     return report
@@ -148,7 +148,7 @@ def verify(platform: Platform, names: list[str]) -> list[Report]:
         for name in names:
             try:
                 manifests.append(Manifest.of_deployed(name))
-            except Damaged as error:
+            except DamagedRecord as error:
                 damage.append(error)
         plans = [manifest.current for manifest in manifests if manifest.current]
         with proving(platform, plans, HostManifest().resources) as prover:

@@ -152,7 +152,7 @@ def loopback(port: int) -> str:
     return f"localhost:{int(port)}"
 
 
-def path_fault(path: str) -> str | None:
+def path_error(path: str) -> str | None:
     if len(path.encode(errors="replace")) > LONGEST_PATH:
         return f"is longer than the {LONGEST_PATH} bytes that macOS allows. Shorten it"
     return None

@@ -60,7 +60,7 @@ class GatewayConfig(TypedDict):
     agent: str
     settings: GatewaySettings
     # A hash of `settings`. A running gateway may be of an earlier release, so the key keeps this name.
-    stamp: str
+    config_hash_of: str
 
 
 class GatewayLogLine(TypedDict):

@@ -17,7 +17,7 @@ from ..._model.results import CheckResult
 from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
-from ..._state.service_record import SERVICE_VARIABLES, record_path, stamp, start_times
+from ..._state.service_record import SERVICE_VARIABLES, config_hash_of, record_path, start_times
 from ..._state.state_file import write_record
 from ..._system.exits import print_error
 from ..._system.posix import wire
@@ -69,7 +69,7 @@ def _admit_service(sandbox: Sandbox, name: str) -> None:
         if drop_ins := own_drop_ins(layout.service_unit(name)):
             remedy = "Remove it, or deploy again."
             raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. {remedy}")
-        launch, started_with = linux_launch(plan), stamp(plan)
+        launch, started_with = linux_launch(plan), config_hash_of(plan)
         tier = hooks_for(launch)
         require_confined([*sandbox.check_for_admission(launch), *check_profile(launch), *check_disk(launch)])
         with OpenMounts(launch["view"], launch["id"]) as mounts:

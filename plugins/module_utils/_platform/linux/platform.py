@@ -16,12 +16,34 @@ from .privileged.journal import file_refusals, gateway_lines, service_lines, sho
 from .proof.prover import LinuxProber as make_prober
 from .resources.builder import new_builder
 from .services import processor_seconds, restart_services
-from .shutdown import end_at_once, end_runs, has_processes, release, renew_helpers, stop_everything
+from .shutdown import end_runs, has_processes, kill_agents, release, restart_helpers, stop_everything
 
 __all__ = [
-    "account_name", "check_live_confinement", "end_at_once", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "make_prober",
-    "network_error", "new_builder", "path_access", "process_snapshot", "processor_seconds", "reconcile_network",
-    "release", "renew_helpers", "restart_services", "revoke_leftover_access", "service_lines", "show_logs",
-    "stop_everything", "try_as_unauthorised_user",
+    "account_name",
+    "check_live_confinement",
+    "end_runs",
+    "file_refusals",
+    "find_person",
+    "gateway_is_running",
+    "gateway_lines",
+    "gather_facts",
+    "has_processes",
+    "is_id_taken",
+    "is_root",
+    "kill_agents",
+    "make_prober",
+    "network_error",
+    "new_builder",
+    "path_access",
+    "process_snapshot",
+    "processor_seconds",
+    "reconcile_network",
+    "release",
+    "restart_helpers",
+    "restart_services",
+    "revoke_leftover_access",
+    "service_lines",
+    "show_logs",
+    "stop_everything",
+    "try_as_unauthorised_user",
 ]  # fmt: skip

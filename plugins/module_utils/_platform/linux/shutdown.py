@@ -91,7 +91,7 @@ def _frozen_units(name: str) -> list[str]:
     return frozen
 
 
-def end_at_once(names: list[str]) -> dict[str, str]:
+def kill_agents(names: list[str]) -> dict[str, str]:
     """Kill the agents' processes. Return the cause for each agent of which something may be left."""
     # Without a pattern, systemctl would list every unit of the host.
     if not names:
@@ -124,7 +124,7 @@ def end_runs(units: list[str]) -> None:
     systemd.stop(units)
 
 
-def renew_helpers() -> None:
+def restart_helpers() -> None:
     """Stop the gateways and publishers, which come back with the new program at their next use."""
     systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
 

@@ -10,7 +10,7 @@ from ..._system.exits import print_error
 from .network import reconcile_network
 from .privileged.running import end_orphaned
 
-SETTLE_SECONDS = 60
+PROOF_DELAY_SECONDS = 60
 
 
 def restore_networks() -> None:
@@ -21,4 +21,4 @@ def restore_networks() -> None:
                 reconcile_network(name, Manifest(name).current)
             except (SandboxError, OSError) as error:
                 print_error(f"{name}: {error}")
-    time.sleep(SETTLE_SECONDS)
+    time.sleep(PROOF_DELAY_SECONDS)

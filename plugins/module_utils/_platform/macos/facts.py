@@ -115,11 +115,11 @@ def _owner(found: os.stat_result) -> PathOwner:
     try:
         user = pwd.getpwuid(found.st_uid)
     except KeyError:
-        return {"name": str(found.st_uid), "lends": False, "home": None}
+        return {"name": str(found.st_uid), "is_person": False, "home": None}
     is_person = bool(user.pw_uid) and not user.pw_gecos.startswith(MARK)
     return {
         "name": user.pw_name,
-        "lends": is_person,
+        "is_person": is_person,
         "home": None if user.pw_shell.endswith("/false") else os.path.realpath(user.pw_dir),
     }
 

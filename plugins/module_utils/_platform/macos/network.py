@@ -68,6 +68,6 @@ def reconcile_network(name: str, plan: Plan | None) -> None:
             pf.forget(number)
 
 
-def renew_helpers() -> None:
+def restart_helpers() -> None:
     """End the gateways, which come back at their next use. The helper notices an upgrade by itself."""
     end(list(sandboxes(None, "gateway")))

@@ -12,7 +12,7 @@ from ..posix.privileged.person import find_person
 from ..posix.proof.unauthorised_user import try_as_unauthorised_user
 from .facts import gather as gather_facts
 from .grants import revoke_leftover_access
-from .network import network_error, reconcile_network, renew_helpers
+from .network import network_error, reconcile_network, restart_helpers
 from .path_access import path_access
 from .privileged import acl, pf
 from .privileged.accounts import numbers_of
@@ -22,12 +22,11 @@ from .privileged.running import end_orphaned, gateway_is_running
 from .proof.prover import MacProber as make_prober
 from .resources import new_builder
 from .service import restart_services
-from .shutdown import check_live_confinement, end_at_once, end_runs, has_processes, stop_everything
+from .shutdown import check_live_confinement, end_runs, has_processes, kill_agents, stop_everything
 
 __all__ = [
     "account_name",
     "check_live_confinement",
-    "end_at_once",
     "end_runs",
     "file_refusals",
     "find_person",
@@ -37,6 +36,7 @@ __all__ = [
     "has_processes",
     "is_id_taken",
     "is_root",
+    "kill_agents",
     "make_prober",
     "network_error",
     "new_builder",
@@ -45,7 +45,7 @@ __all__ = [
     "processor_seconds",
     "reconcile_network",
     "release",
-    "renew_helpers",
+    "restart_helpers",
     "restart_services",
     "revoke_leftover_access",
     "service_lines",

@@ -11,7 +11,7 @@ from ..._model.errors import SandboxError
 from ..._model.macos import layout
 from ..._state.log_files import LogWriter, service_log
 from ..._state.manifest import Manifest, runtime_folder
-from ..._state.service_record import SERVICE_VARIABLES, admission_record, record_path, stamp, start_times
+from ..._state.service_record import SERVICE_VARIABLES, admission_record, config_hash_of, record_path, start_times
 from ..._state.state_file import write_record
 from ..._system.exits import OWN_FAILURE
 from ..._system.files import unlink
@@ -38,7 +38,7 @@ def serve(name: str) -> int:
             raise SandboxError("its policy has no service.")
         end_orphaned()
         with Sandbox(name, "service", {"generation": plan["generation"]}) as sandbox:
-            record["stamp"] = stamp(plan)
+            record["stamp"] = config_hash_of(plan)
             launcher = Launcher(plan, Identity.of_service(plan), sandbox)
             launcher.variables = {**SERVICE_VARIABLES, **launcher.variables}
             launcher.start([os.open(os.devnull, os.O_RDONLY), theirs, theirs])

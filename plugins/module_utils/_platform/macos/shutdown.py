@@ -49,7 +49,7 @@ def stop_everything(name: str, wait: bool = True) -> None:
         _end_or_fail(list(sandboxes(name, "run", "service", "gateway")), wait)
 
 
-def end_at_once(agents: list[str]) -> dict[str, str]:
+def kill_agents(agents: list[str]) -> dict[str, str]:
     processes.kill([mark for name in agents for mark in sandboxes(name, "run", "service", "gateway")])
     causes = {}
     for name in agents:

@@ -86,8 +86,8 @@ class AclFile(Resource):
     def apply(self, before: State | None) -> None:
         self._file.apply(before)
 
-    def clear_draft(self) -> None:
-        self._file.clear_draft()
+    def remove_partial(self) -> None:
+        self._file.remove_partial()
 
     def remove(self) -> None:
         self._file.remove()

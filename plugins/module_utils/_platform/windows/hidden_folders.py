@@ -15,7 +15,7 @@ from .privileged.accounts import sandbox_sids
 class HiddenContents(Resource):
     """Puts an explicit denial on each file that has an explicit grant to all users, or that an agent owns."""
 
-    reaches_every_plan = True
+    affects_all_plans = True
 
     def __init__(self, agent: str, path: str, trustees: list[str]) -> None:
         self.key = access_key(f"the contents of {path}", trustees)

@@ -52,7 +52,7 @@ class NoOldAccess(Resource):
     def desired(self) -> State:
         return {"no longer granted": [], "left by people's runs": []}
 
-    def needs_quiet(self) -> bool:
+    def needs_agent_stopped(self) -> bool:
         """A running agent could make new files, which it would own, while the old ones are being taken from it."""
         return bool(self._old_grants())
 

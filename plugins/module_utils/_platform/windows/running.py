@@ -103,7 +103,7 @@ def restart_services(names: list[str]) -> dict[str, str]:
     return {name: record["refused"] for name, record in records.items() if "refused" in record}
 
 
-def renew_helpers() -> None:
+def restart_helpers() -> None:
     """Restart an outdated helper, and the services too: their jobs end with it, and their tasks run the old program."""
     services: list[str] = []
     if is_running() and snapshot()["program"] != installed_digest():
@@ -131,7 +131,7 @@ def has_processes(name: str) -> bool:
     return _count_processes(name, kill=False) > 0 or _may_have_window(name)
 
 
-def end_at_once(names: list[str]) -> dict[str, str]:
+def kill_agents(names: list[str]) -> dict[str, str]:
     causes = {}
     # The processes go first, since that needs neither the helper nor PowerShell.
     for name in names:
@@ -150,7 +150,7 @@ def end_at_once(names: list[str]) -> dict[str, str]:
 
 
 def stop_everything(name: str) -> None:
-    if cause := end_at_once([name]).get(name):
+    if cause := kill_agents([name]).get(name):
         raise SandboxError(f"{name}: {cause}")
 
 

@@ -9,7 +9,7 @@ from ..._model.windows.calls import RunCall
 from ..._model.windows.layout import MAX_PAUSE
 from ..._state.log_files import LogWriter, service_log
 from ..._state.manifest import Manifest
-from ..._state.service_record import record_path, stamp, start_times
+from ..._state.service_record import config_hash_of, record_path, start_times
 from ..._state.state_file import write_record
 from ..._system.windows import messages
 from ..._system.windows.host import begin_privileged_work
@@ -32,7 +32,7 @@ def main(name: str) -> int:
     while not (manifest := Manifest(name)).is_halted and manifest.current and manifest.current["service"]:
         began, outcome = time.monotonic(), dict[str, object]()
         try:
-            config_hash, starts = stamp(manifest.current), start_times(name)
+            config_hash, starts = config_hash_of(manifest.current), start_times(name)
             with Connection(messages.RUN, call) as connection:
                 connection.run_reply(write, write)
                 outcome = {"stamp": config_hash, "starts": starts}

@@ -9,7 +9,7 @@ from ....module_utils._model import layout
 from ....module_utils._model.facts import ClosedFolder, MacFacts, PathFacts
 from ....module_utils._model.macos.acl import RIGHTS, Access
 from ....module_utils._model.macos.forbidden import danger
-from ....module_utils._model.macos.seatbelt import SYSTEM_PATHS, Rule, path_fault
+from ....module_utils._model.macos.seatbelt import SYSTEM_PATHS, Rule, path_error
 from ....module_utils._model.paths import inside_any
 from ....module_utils._model.policy import FILE_MODES, FileMode, FileRules
 from ..._policy.load import Policy
@@ -47,7 +47,7 @@ def _needed_levels(found: PathFacts, mode: str) -> list[tuple[ClosedFolder | Pat
 def _access_error(found: PathFacts, mode: Literal["read", "write"], group: str) -> str | None:
     """Only a person's files get ACL entries, so anything else must already be open to the agent."""
     for place, level in _needed_levels(found, mode):
-        if not found[mode] and not place["owner"]["lends"]:
+        if not found[mode] and not place["owner"]["is_person"]:
             fix = f"deploy once without it and run chmod +a 'group:{group} allow {RIGHTS[level]}' on it"
             return f"is closed to {group} by {place['path']}. Give that to a person, or {fix}"
     return None
@@ -56,7 +56,7 @@ def _access_error(found: PathFacts, mode: Literal["read", "write"], group: str) 
 def _accesses(found: PathFacts, mode: str, group: str) -> list[Access]:
     # The outermost comes first.
     needed = sorted(_needed_levels(found, mode), key=lambda pair: len(pair[0]["path"]))
-    return [Access(at["path"], level, group, at["owner"]["name"]) for at, level in needed if at["owner"]["lends"]]
+    return [Access(at["path"], level, group, at["owner"]["name"]) for at, level in needed if at["owner"]["is_person"]]
 
 
 def compile_grants(policy: Policy, facts: MacFacts, problems: Problems) -> Grants:
@@ -68,7 +68,7 @@ def compile_grants(policy: Policy, facts: MacFacts, problems: Problems) -> Grant
             # The agent itself can make such a path vanish or a link, and must not be able to block deploys.
             if grants.covers("write", found["path"]) or (mode == "hide" and grants.covers(mode, found["path"])):
                 continue
-            error = path_fault(found["path"]) or location_error(written, found, mode, facts, danger)
+            error = path_error(found["path"]) or location_error(written, found, mode, facts, danger)
             if not error and grants.covers("hide", found["path"]):
                 grants.notices.append(f"{key}: {written} {OVERRIDDEN}.")
                 continue

@@ -16,7 +16,7 @@ from ...._model.policy import ImageSource
 from ...._model.tiers import Tier
 from ...._state.image_record import RECORD, ImageDetails
 from ...._state.state_file import read_record
-from ...._system.commands import complaint, find_program, output, run
+from ...._system.commands import error_output, find_program, output, run
 from ..privileged.tiers.container import LABEL
 from .sources import fetch_tarball, run_online
 from .unpacking import TAR_ERRORS, unreadable
@@ -37,7 +37,9 @@ class EngineStore:
                 "which changes the host's firewall, or use podman, which is installed for you."
             )
         if (done := run(*self._client, "version", check=False)).returncode:
-            raise SandboxError(f"{self._name} does not answer. Start it, and deploy again. It said: {complaint(done)}")
+            raise SandboxError(
+                f"{self._name} does not answer. Start it, and deploy again. It said: {error_output(done)}"
+            )
         ids_before = output(*self._client, "images", "--all", "--quiet", "--no-trunc")
         image = self._pull(source["reference"]) if "reference" in source else self._load(source, folder)
         if not (found := self._inspect(image)):
@@ -79,7 +81,7 @@ class EngineStore:
         if (done := run_online(*self._client, "pull", "--quiet", reference)).returncode:
             raise SandboxError(
                 f"image.reference: {reference} could not be pulled. Correct it, or log root in to its registry. "
-                f"{self._name} said: {complaint(done)}"
+                f"{self._name} said: {error_output(done)}"
             )
         return reference
 

@@ -10,7 +10,7 @@ from ...._engine.agent_folders import delete_tree
 from ...._model.errors import SandboxError
 from ...._model.policy import ImageSource
 from ...._state.image_record import ImageDetails
-from ...._system.commands import complaint, output, run
+from ...._system.commands import error_output, output, run
 from . import boot_files
 from .sources import bootstrap, fetch
 from .unpacking import unpack
@@ -111,7 +111,7 @@ def _extract_root(file_systems: list[str], disk: str) -> list[str]:
     os.rename(root, disk)
     # Status 1 says that it repaired something.
     if (checked := run("e2fsck", "-f", "-p", disk, check=False)).returncode > 1:
-        raise SandboxError(f"image.file has a file system that this host cannot use: {complaint(checked)}")
+        raise SandboxError(f"image.file has a file system that this host cannot use: {error_output(checked)}")
     os.truncate(disk, os.path.getsize(disk) + FREE_BYTES)
     run("resize2fs", disk)
     return [other for other in file_systems if other != root]

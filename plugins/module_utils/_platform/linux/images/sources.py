@@ -12,7 +12,7 @@ from typing import IO
 
 from ...._model.errors import SandboxError
 from ...._model.policy import ImageSource
-from ...._system.commands import ENVIRONMENT, complaint
+from ...._system.commands import ENVIRONMENT, error_output
 
 CHUNK = 1 << 20
 TIMEOUT_SECONDS = 60
@@ -67,7 +67,7 @@ def bootstrap(source: ImageSource, target: str, extra_packages: tuple[str, ...] 
     if done.returncode:
         lines = done.stderr.decode(errors="replace").splitlines()
         errors = [line for line in lines if line.startswith(("E:", "Error:"))]
-        cause = " ".join(errors[:4])[:1000] or complaint(done)
+        cause = " ".join(errors[:4])[:1000] or error_output(done)
         raise SandboxError(
             f"image.suite: {source['suite']} could not be built. Check suite, packages and mirror. "
             f"mmdebstrap said: {cause}"

@@ -61,7 +61,7 @@ class Image(Resource):
         return self.observe() if is_used else None
 
     def apply(self, before: State | None) -> None:
-        self.clear_draft()
+        self.remove_partial()
         make_folders(DRAFT)
         try:
             details = self._format.build(self._source, DRAFT)
@@ -71,9 +71,9 @@ class Image(Resource):
             delete_tree(self.folder)
             os.rename(DRAFT, self.folder)
         finally:
-            self.clear_draft()
+            self.remove_partial()
 
-    def clear_draft(self) -> None:
+    def remove_partial(self) -> None:
         delete_tree(DRAFT)
         remove_if_empty(IMAGES)
 

@@ -8,7 +8,7 @@ import os
 from ...._engine.files import File
 from ...._engine.reconcile import State
 from ...._model.errors import SandboxError
-from ...._system.commands import complaint, run
+from ...._system.commands import error_output, run
 from ...._system.files import read_text, unlink
 
 SECURITY_FS = "/sys/kernel/security/apparmor"
@@ -46,7 +46,7 @@ class Profile(File):
     def parse(self, *options: str) -> bytes:
         done = run("apparmor_parser", "--skip-cache", "--quiet", *options, data=self.content.encode(), check=False)
         if done.returncode:
-            raise SandboxError(f"AppArmor rejects the profile {self.name}, so nothing was loaded: {complaint(done)}")
+            raise SandboxError(f"AppArmor rejects the profile {self.name}, so nothing was loaded: {error_output(done)}")
         return done.stdout
 
     def apply(self, before: State | None) -> None:

@@ -60,7 +60,7 @@ class ProcessSnapshot:
     def runs(self, name: str) -> list[Activity]:
         return [activity for activity in self._transient(name) if not activity.instance or activity.record()]
 
-    def spares(self, name: str) -> list[Activity]:
+    def prewarmed(self, name: str) -> list[Activity]:
         return [activity for activity in self._transient(name) if activity.instance and not activity.record()]
 
     def _transient(self, name: str) -> list[Activity]:

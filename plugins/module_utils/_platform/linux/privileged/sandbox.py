@@ -22,7 +22,7 @@ from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._model.stub_messages import LinuxCommand, NotAdmitted
 from ...._state.manifest import runtime_folder
-from ...._system.commands import complaint, run
+from ...._system.commands import error_output, run
 from ...._system.linux.processes import Process
 from ...._system.linux.sockets import peer_of
 from ...._system.posix import wire
@@ -75,7 +75,7 @@ class Sandbox:
             return sandbox
         cause = failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
         builder = launch.get("engine", "systemd")
-        raise SandboxError(f"{builder} could not build the sandbox: {cause or complaint(done)}")
+        raise SandboxError(f"{builder} could not build the sandbox: {cause or error_output(done)}")
 
     def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
         """Check the stub itself. That is all for a probe, which runs outside the agent's slice."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ...._engine.reconcile import Resource, State
 from ...._model.errors import SandboxError
 from ...._model.tiers import TIERS
-from ...._system.commands import complaint, find_program, run
+from ...._system.commands import error_output, find_program, run
 
 INSTALL_COMMANDS = {
     "apt-get": ("install", "-y", "-q", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"),
@@ -53,7 +53,7 @@ class Package(Resource):
             if done.returncode and self.manager == "apt-get":
                 run("apt-get", "update", "-q", check=False)
                 done = run(*install, check=False)
-            cause = complaint(done)
+            cause = error_output(done)
         if not find_program(self.program):
             raise SandboxError(
                 f"The package {self.name} (for {self.program}) is missing. Install it and run again. "

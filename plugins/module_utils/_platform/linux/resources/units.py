@@ -89,7 +89,7 @@ class UnitFile(File):
 class Unit(UnitFile):
     """A whole unit. A drop-in could loosen it, and a file of its name replace it, so any such file is disabled."""
 
-    reaches_every_plan = True
+    affects_all_plans = True
 
     def __init__(self, name: str, content: str, manager: Manager) -> None:
         super().__init__(f"{UNIT_FOLDER}/{name}", content, manager)

@@ -10,7 +10,7 @@ from ...._engine.reconcile import Resource, State
 from ...._model.errors import SandboxError
 from ...._model.layout import UNIT_FOLDER, VOLUME_TEMP
 from ...._model.paths import is_within
-from ...._system.commands import complaint, output, run
+from ...._system.commands import error_output, output, run
 from ...._system.files import make_folders, read_text, unlink, write_atomically
 from ...._system.linux.mount_table import mounts_of
 from .units import Manager, Unit
@@ -48,7 +48,7 @@ class Volume(Resource):
     def removed(self) -> State:
         return {"size": None, "mounted": False, "settled": True}
 
-    def needs_quiet(self) -> bool:
+    def needs_agent_stopped(self) -> bool:
         return self._present_size() != self.size or os.path.exists(self._copied_mark)
 
     def apply(self, before: State | None) -> None:
@@ -98,7 +98,7 @@ class Volume(Resource):
             done = run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, self._image, self.path, check=False)
             if done.returncode:
                 remedy = "Copy it, and then check it with e2fsck -f."
-                raise SandboxError(f"{self._image} cannot be mounted. {remedy} {complaint(done)}")
+                raise SandboxError(f"{self._image} cannot be mounted. {remedy} {error_output(done)}")
 
     def _unmount(self) -> None:
         if self._is_mounted() and run("umount", self.path, check=False).returncode:

@@ -11,7 +11,7 @@ from ...._model.errors import LeftBehind, SandboxError
 from ...._model.macos.layout import IDS
 from ...._state.instances import instances_of
 from ...._state.manifest import Manifest
-from ...._system.commands import ENVIRONMENT, complaint, run
+from ...._system.commands import ENVIRONMENT, error_output, run
 from ...posix.privileged import sudoers
 from ...posix.privileged.accounts import MARK, find_group, find_user, is_id_taken
 
@@ -29,8 +29,8 @@ def _plain(record: Record) -> Record:
 
 def _read(path: str) -> Record | None:
     done = run("dscl", "-plist", ".", "-read", path, check=False)
-    if done.returncode and NO_SUCH_RECORD not in complaint(done):
-        raise SandboxError(f"dscl cannot read {path}: {complaint(done)}")
+    if done.returncode and NO_SUCH_RECORD not in error_output(done):
+        raise SandboxError(f"dscl cannot read {path}: {error_output(done)}")
     return None if done.returncode else _plain(plistlib.loads(done.stdout))
 
 
@@ -141,7 +141,7 @@ class Account(Resource):
         if _read(self._user) and (done := run("dscl", ".", "-delete", self._user, check=False)).returncode:
             self.apply(self.observe())
             raise LeftBehind(
-                f"macOS refused to delete the account {self.name} ({complaint(done)}). "
+                f"macOS refused to delete the account {self.name} ({error_output(done)}). "
                 "It stays hidden, with no login and no rights. In a Terminal with Full Disk Access, run: "
                 f"sudo dscl . -delete {self._user}; sudo dscl . -delete {self._group}"
             )

@@ -18,7 +18,7 @@ from ...._model.macos.acl import RIGHTS, Access
 from ...._model.macos.seatbelt import SANDBOX_EXEC
 from ...._model.printable import listing
 from ...._state.state_file import StateFile
-from ...._system.commands import complaint, output, run
+from ...._system.commands import error_output, output, run
 from ...._system.posix.locks import locked
 from ...posix.privileged.accounts import find_user
 from .accounts import numbers_of, run_as
@@ -104,7 +104,7 @@ def give(access: Access) -> None:
     done = _chmod(access, "+a", "\n".join(entries), access.owner)
     # A file that vanishes meanwhile, or is locked, is no reason to refuse.
     if done.returncode and not is_given(access):
-        raise SandboxError(f"{access.path} cannot be opened to {access.group}: {complaint(done)}")
+        raise SandboxError(f"{access.path} cannot be opened to {access.group}: {error_output(done)}")
 
 
 def _remove_entry(access: Access, trustee: str) -> None:

@@ -11,8 +11,8 @@ from ...._model.macos.layout import PREFIX, RUNTIME, ports_of
 from ...._model.network.port_block import LOCAL
 from ...._model.plan import Plan
 from ...._state.manifest import Manifest, runtime_folder
-from ...._state.state_file import read_if_sound, write_record
-from ...._system.commands import complaint, output, run
+from ...._state.state_file import read_or_empty, write_record
+from ...._system.commands import error_output, output, run
 from ...._system.files import unlink
 from ...._system.posix.locks import locked
 
@@ -65,13 +65,13 @@ def _references() -> list[str]:
 
 def _is_held_on() -> bool:
     """Return True if pf is on and we hold a reference. Without one, it would go off with another program's."""
-    token = read_if_sound(TOKEN_RECORD).get("token")
+    token = read_or_empty(TOKEN_RECORD).get("token")
     return token in _references() and "Status: Enabled" in output("pfctl", "-s", "info")
 
 
 def _is_current(number: int, plan: Plan | None) -> bool:
     """pfctl shows rules in words of its own, so they are compared with what it showed when they were loaded."""
-    record = read_if_sound(_record(number))
+    record = read_or_empty(_record(number))
     return record.get("rules") == rules_text(number, plan) and record.get("shown") == _loaded(number)
 
 
@@ -110,15 +110,17 @@ def forget(number: int) -> None:
         # pfctl also fails for an anchor that was never loaded.
         done = run("pfctl", "-a", _anchor(number), "-F", "rules", check=False)
         if _loaded(number).strip():
-            raise SandboxError(f"The pf anchor {_anchor(number)} could not be emptied: {complaint(done)}")
+            raise SandboxError(f"The pf anchor {_anchor(number)} could not be emptied: {error_output(done)}")
         unlink(_record(number))
 
 
 def release_reference() -> None:
     """pf stays on if anybody else has asked for it."""
     with _lock():
-        if token := read_if_sound(TOKEN_RECORD).get("token"):
+        if token := read_or_empty(TOKEN_RECORD).get("token"):
             done = run("pfctl", "-X", token, check=False)
             if token in _references():
-                raise SandboxError(f"The reference {token} that keeps pf on could not be released: {complaint(done)}")
+                raise SandboxError(
+                    f"The reference {token} that keeps pf on could not be released: {error_output(done)}"
+                )
         unlink(TOKEN_RECORD)

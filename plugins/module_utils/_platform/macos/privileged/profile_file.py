@@ -8,7 +8,7 @@ from ...._engine.files import File
 from ...._engine.reconcile import State
 from ...._model.errors import SandboxError
 from ...._model.macos.seatbelt import SANDBOX_EXEC, Rule, parameter_options
-from ...._system.commands import complaint, run
+from ...._system.commands import error_output, run
 
 
 class Profile(File):
@@ -21,7 +21,7 @@ class Profile(File):
     def test(self) -> None:
         done = run(SANDBOX_EXEC, "-p", self.content, *parameter_options(self.rules), "/usr/bin/true", check=False)
         if done.returncode:
-            cause = complaint(done) or f"/usr/bin/true ended with status {done.returncode} under it"
+            cause = error_output(done) or f"/usr/bin/true ended with status {done.returncode} under it"
             raise SandboxError(f"Seatbelt rejects the profile {self.path}, so it was not stored: {cause}")
 
     def apply(self, before: State | None) -> None:

@@ -10,7 +10,7 @@ from ...._engine.agent_folders import delete_tree
 from ...._model.layout import agent_of
 from ...._model.macos import layout
 from ...._state.service_record import admission_record
-from ...._state.state_file import read_if_sound
+from ...._state.state_file import read_or_empty
 from ...._system.posix.locks import is_locked
 from . import launchd, processes
 from .sandbox import SandboxRecord, folder_of
@@ -41,7 +41,7 @@ class Activity(NamedTuple):
 def sandboxes(agent: str | None, *purposes: str) -> dict[int, SandboxRecord]:
     """Return the records by mark. They include sandboxes whose launcher has died, which may have left processes."""
     marks = [int(name) for name in os.listdir(layout.RUNS) if name.isdigit()] if os.path.isdir(layout.RUNS) else []
-    records: dict[int, Any] = {mark: read_if_sound(f"{folder_of(mark)}/record.json") for mark in marks}
+    records: dict[int, Any] = {mark: read_or_empty(f"{folder_of(mark)}/record.json") for mark in marks}
     return {
         mark: record
         for mark, record in records.items()
@@ -84,7 +84,7 @@ class ProcessSnapshot:
         found = self._of(name, is_service=False)
         return [Activity(f"{layout.PREFIX}.run.{name}.{mark}", "running", 0, mark, record) for mark, record in found]
 
-    def spares(self, name: str) -> list[Activity]:
+    def prewarmed(self, name: str) -> list[Activity]:
         return []
 
 

@@ -71,7 +71,7 @@ class RunSession:
         except OSError:
             if person and self.notes:
                 instance = Instance.of(agent, person.name, person.uid)
-                instance.keep_untold([f"from an earlier run in {self._directory}:", *self.notes])
+                instance.add_pending_notes([f"from an earlier run in {self._directory}:", *self.notes])
 
     def start_worker(self, plan: Plan, cleanup: contextlib.ExitStack, inside: str) -> CheckoutWorker:
         """Start the person's checkout worker. It hands the commits back once all that is started later has ended."""
@@ -97,7 +97,7 @@ class RunSession:
         """Give the caller one end of `terminal`, if there is one, and return the command's three streams."""
         reply: Reply = {"notes": self.notes}
         if person := self.person:
-            self.notes[:0] = Instance.of(self.call["agent"], person.name, person.uid).take_untold()
+            self.notes[:0] = Instance.of(self.call["agent"], person.name, person.uid).take_pending_notes()
             folders = search_path.split(":")
             reply["hint"] = {"program": program, "visible": visible, "search_path": folders, "home": person.home}
         wire.send(self._caller, reply, terminal[:1])

@@ -6,7 +6,7 @@ import os
 import stat
 
 from ...._model.errors import SandboxError
-from ...._system.commands import complaint, find_program, output, run
+from ...._system.commands import error_output, find_program, output, run
 from ...._system.files import unlink, write_atomically
 
 SUDOERS = "/etc/sudoers"
@@ -57,6 +57,6 @@ def _end_sudoers_with(account: str, line: bytes) -> None:
     if after == before:
         return
     if line and (checked := run("visudo", "-c", "-f", "-", data=after, check=False)).returncode:
-        cause = f"visudo rejects it: {complaint(checked)}"
+        cause = f"visudo rejects it: {error_output(checked)}"
         raise SandboxError(f"{account} has a sudo right, and {SUDOERS} is left alone because {cause}")
     write_atomically(path, after, stat.S_IMODE(os.stat(path).st_mode))

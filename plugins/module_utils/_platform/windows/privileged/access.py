@@ -52,7 +52,7 @@ def _accounts_in(group: str) -> list[str]:
 
 
 class Access(Resource):
-    reaches_every_plan = True
+    affects_all_plans = True
 
     def __init__(
         self,

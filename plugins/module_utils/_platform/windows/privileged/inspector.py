@@ -48,7 +48,7 @@ class ProcessSnapshot:
             for run in self._runs_of(name, "run")
         ]
 
-    def spares(self, _name: str) -> list[Activity]:
+    def prewarmed(self, _name: str) -> list[Activity]:
         return []
 
 

@@ -17,7 +17,7 @@ from ....._model.errors import SandboxError
 from ....._model.linux.images import EMPTY_SOURCE, folder_of
 from ....._model.tiers import TIERS
 from ....._state.image_record import details_of
-from ....._system.commands import complaint, run
+from ....._system.commands import error_output, run
 from ....._system.files import read_text
 from ....._system.posix import wire
 from .container import Container
@@ -61,7 +61,9 @@ def _start(instance: str) -> int:
         command = container.run_command(DOCKER.client, image_id, "_anchor", options)
         done = run("systemd-run", "--quiet", "--collect", f"--unit={unit}", *properties, "--", *command, check=False)
         if done.returncode or not select.select([container.listener], [], [], START_SECONDS)[0]:
-            raise SandboxError(f"Docker could not start {container.name}. See: journalctl -u {unit}. {complaint(done)}")
+            raise SandboxError(
+                f"Docker could not start {container.name}. See: journalctl -u {unit}. {error_output(done)}"
+            )
         connection, pid = container.accept()
     with connection, open(layout.network_namespace(instance), "rb") as namespace:
         wire.send(connection, {}, [namespace.fileno()])
