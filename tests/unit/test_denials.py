@@ -40,7 +40,8 @@ def audit_line(path, mask="r", agent="bot", program="cat"):
         raw = text.encode()
         return f'"{text}"' if all(0x20 < byte < 0x7F and byte != 0x22 for byte in raw) else raw.hex().upper()
 
-    return f'AVC apparmor="DENIED" operation="open" profile="agent-sandbox.{agent}.0a" name={field(path)} comm={field(program)} denied_mask="{mask}"'
+    start = f'AVC apparmor="DENIED" operation="open" profile="agent-sandbox.{agent}.0a"'
+    return f'{start} name={field(path)} comm={field(program)} denied_mask="{mask}"'
 
 
 def test_refusals_are_grouped_and_summed_and_other_lines_skipped(monkeypatch):

@@ -28,7 +28,7 @@ class PersonStatus(TypedDict):
     gateway: str
     home: str
     data: str
-    pending_notes: list[str]  # Notes from runs that ended after their terminal had closed.
+    untold: list[str]  # Notes from runs that ended after their terminal had closed.
 
 
 class AgentStatus(TypedDict, total=False):

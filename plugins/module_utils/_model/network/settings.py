@@ -60,7 +60,7 @@ class GatewayConfig(TypedDict):
     agent: str
     settings: GatewaySettings
     # A hash of `settings`. A running gateway may be of an earlier release, so the key keeps this name.
-    config_hash_of: str
+    stamp: str
 
 
 class GatewayLogLine(TypedDict):
