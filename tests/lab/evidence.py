@@ -8,10 +8,13 @@ import re
 SENTENCE = re.compile(r"([A-Z]|\S*[/.\\-])\S* \S+.*[.!?]", re.DOTALL)
 PYTHON_REPR = re.compile(r"""[\[({]b?['"]|\[\]|\{\}|\b(True|False|None)\b|(?<!\S)b?'[^' ]+'|\[Errno """)
 FRAGMENT = re.compile(r"not true:|does not confirm|: (worked|failed|refused)\b")
+# What another program printed is passed on as it is.
+QUOTATION = re.compile(r'says ".*"', re.DOTALL)
 
 
 def is_sentence(text):
-    return bool(SENTENCE.fullmatch(text)) and not PYTHON_REPR.search(text) and not FRAGMENT.search(text)
+    own_words = QUOTATION.sub("", text)
+    return bool(SENTENCE.fullmatch(text)) and not PYTHON_REPR.search(own_words) and not FRAGMENT.search(own_words)
 
 
 def not_sentences(proof):

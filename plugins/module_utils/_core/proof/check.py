@@ -98,4 +98,5 @@ def parse_refusals(output: bytes, count: int, if_silent: str) -> list[Refusal]:
         refusals = json.loads(output.splitlines()[-1])
         if isinstance(refusals, list) and len(refusals) == count:
             return refusals
-    raise SandboxError(f"the probe gave no result: {output.decode(errors='replace').strip()[-1500:] or if_silent}")
+    last_words = output.decode(errors="replace").strip()[-1500:]
+    raise SandboxError(f'it gave no result, and its output says "{last_words}"' if last_words else if_silent)

@@ -42,7 +42,7 @@ def _await_answer(channel: socket.socket, unit: str) -> str:
         restart_counts.add(systemd.show([unit], "NRestarts")[unit].get("NRestarts"))
         if len(restart_counts) > 2:
             break
-    raise SandboxError(f"the gateway does not answer: {systemd.failure_cause(unit)}")
+    raise SandboxError(f'the gateway does not answer, and its log says "{systemd.failure_cause(unit)}"')
 
 
 def showing_canaries(instance: str, settings: CanarySettings) -> contextlib.AbstractContextManager[Callable[[], str]]:

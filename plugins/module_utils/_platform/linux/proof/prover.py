@@ -113,7 +113,7 @@ class LinuxProber:
                 if await_gateway:
                     await_gateway()
             except SandboxError as error:
-                evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
+                evidence.add("network.gateway", False, "attempted", str(error))
                 raise
 
             def start(stdin: int, output: int) -> None:

@@ -115,7 +115,7 @@ class MacProber:
                 message = {"canary": self._site.gateway_settings()}
                 stack.enter_context(gateway_session(launcher.identity.instance, message))
             except SandboxError as error:
-                evidence.add("network.gateway", False, "attempted", f"the gateway did not start: {error}")
+                evidence.add("network.gateway", False, "attempted", str(error))
                 raise
             yield Round(checks, partial(run_probe, start, site=self._site), others)
             if mac_launch(evidence.plan)["filtered"]:
