@@ -83,7 +83,13 @@ releases:
         - >-
           An account that no agent lists is refused by ``agent-sandbox list`` too, and a workspace that links to a system folder no
           longer counts. A command line may have 2 MiB and 100,000 arguments.
+        - >-
+          On a host that still runs the program of 0.1.0, ``stop`` ends the agents' processes but fails, because that program
+          does not refuse new starts. Deploy to the host, and the stop holds.
       minor_changes:
+        - Errors have stable codes, in ``agent-sandbox``'s messages and ``--json`` output and as ``error_code`` in modules' results.
+        - Messages and the proof's evidence are reworded as plain sentences. Match on codes and control ids, not on their text.
+        - The manual has a page on the architecture, and the threat model lists all that is not stopped.
         - "``files.hide`` takes exceptions, such as ``!.env.example``. Moving a file past a folder that holds a hidden one is a plain rename."
         - WebSockets, and fields such as ``sort_key``, pass through a credential.
       security_fixes:
@@ -91,7 +97,7 @@ releases:
         - The root helper authorises a caller before it reads or forks, bounds each call, and checks all that a person's worker reports.
         - An agent could leave a set-gid file in a grant through ``O_TMPFILE``.
         - Behind ``upstream_proxy``, addresses are checked for every name that the host can resolve.
-        - The next run in a checkout disarms the repositories that a run cut off by a power failure left.
+        - The next run in a checkout quarantines the hooks of the repositories that a run cut off by a power failure left.
         - Windows and macOS keep the record of an ACL entry that they could not remove, try again, and fail ``verify`` meanwhile.
         - On Windows, Full Control on a parent folder let the agent replace a hidden path or ``.git``.
         - On Windows, revoking a grant stops the agent first, and ``stop`` fails while a Windows Sandbox window is open.
