@@ -52,6 +52,13 @@ except ValueError:
     assert done.stdout == b"refused\n"
 
 
+def test_a_peer_that_has_gone_is_not_taken_for_another_version():
+    ours, theirs = socket.socketpair()
+    ours.close()
+    with theirs, pytest.raises(EOFError):
+        wire.receive(theirs)
+
+
 def test_a_message_of_0_2_0_is_a_connection_error_and_its_descriptors_are_closed():
     (ours, theirs), (reader, writer) = socket.socketpair(), os.pipe2(os.O_NONBLOCK)
     with ours, theirs, open(reader, "rb", buffering=0) as pipe:

@@ -53,6 +53,8 @@ def receive(channel: socket.socket) -> tuple[Any, list[int]]:
     """
     room = socket.CMSG_LEN(MOST_DESCRIPTORS * DESCRIPTOR_BYTES)
     length, attached, _flags, _address = channel.recvmsg(LENGTH_BYTES, room)
+    if not length:
+        raise EOFError
     numbers = b"".join(data for _level, kind, data in attached if kind == socket.SCM_RIGHTS)
     descriptors = list(memoryview(numbers).cast("i"))
     try:
