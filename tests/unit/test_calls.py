@@ -76,10 +76,18 @@ def test_arguments_are_counted_exactly(excess):
 
 @pytest.mark.parametrize("character", ["x", ",", '"', "\\", "\n", "\udcff"])
 def test_the_longest_command_line_is_counted_in_its_own_bytes(character):
-    word = character * (validation.LONGEST_ARGV - 1)
+    word = character * (validation.LONGEST_ARGV - len("coder\0/\0\0"))
     assert sent(argv=[word])["argv"] == [word]
     with pytest.raises(SandboxError, match=f"takes {validation.LONGEST_ARGV + 1} bytes"):
         sent(argv=[word, ""])
+
+
+@pytest.mark.parametrize("place", ["agent", "directory", "name", "value"])
+def test_text_outside_the_arguments_counts_against_the_same_limit(place):
+    text = "x" * validation.LONGEST_ARGV
+    changes = {"name": {"variables": {text: ""}}, "value": {"variables": {"PATH": text}}}.get(place, {place: text})
+    with pytest.raises(SandboxError, match=f"the limit is {validation.LONGEST_ARGV}"):
+        sent(**changes)
 
 
 @pytest.mark.parametrize("item", [b"[],", b"{},", b'"ab",', b"1.5,"])

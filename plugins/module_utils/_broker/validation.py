@@ -93,7 +93,9 @@ def parse_call(data: bytes) -> Call:
         raise too_many from None
     if len(call["argv"]) > MOST_ARGUMENTS:
         raise too_many
-    if (size := sum(len(word.encode(errors="surrogateescape")) + 1 for word in call["argv"])) > LONGEST_ARGV:
+    # Root keeps the whole call in memory for as long as the run lasts, so every string in it counts.
+    texts = [call["agent"], call["directory"], *call["variables"], *call["variables"].values(), *call["argv"]]
+    if (size := sum(len(text.encode(errors="surrogateescape")) + 1 for text in texts)) > LONGEST_ARGV:
         raise argv_too_long(size)
     call["umask"] &= 0o777
     call["directory"] = _in_own_locale(call["directory"])
