@@ -12,7 +12,7 @@ from .._state.manifest import read_host_halt
 from . import denials, status
 from .inspector import Inspector
 
-# What `why` and `denials --suggest` need. A plan holds no secret, and these parts only what a run shows anyway.
+# The parts that `why` and `denials --suggest` need. A plan has only the names of secrets, never their values.
 SHOWN_OF_PLAN = ("name", "policy", "files", "network", "people", "launch")
 
 

@@ -14,7 +14,7 @@ from ...._model.results import TIME_FORMAT
 from ...._state.log_files import parse_since
 from ...._system.commands import output_lines
 
-# The profile's tag is the last line. Its start is the kernel's, up to the name that a process chooses for itself.
+# The message's last line is the profile's tag. The match starts after the process's name, which the agent chooses.
 DENIAL = re.compile(
     r"\) deny\([0-9]+\) (?:file-(?P<kind>read|write)[a-z*-]*|network-outbound) (?P<path>[^\n]+)\n(?P<tag>[\w.-]+)\n?\Z"
 )

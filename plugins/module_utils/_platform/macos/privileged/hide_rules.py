@@ -100,7 +100,10 @@ def _is_exact(pattern: Pattern) -> bool:
 
 
 def _token(token: str) -> str | None:
-    """Return None for a bracket that Seatbelt may read otherwise. A pattern then hides more; an exception goes."""
+    """Return the regular expression for one token of a glob, or None for a bracket that Seatbelt may misread.
+
+    With None, a pattern matches any characters in that place, and an exception is dropped. Both hide more.
+    """
     if token.startswith("*") or token == "?":
         return translate(token)
     if not token.startswith("[") or len(token) == 1:
