@@ -58,6 +58,7 @@ error_code:
 
 import base64
 import importlib
+import io
 import json
 import os
 import sys
@@ -67,18 +68,27 @@ import zipfile
 from ansible.module_utils.basic import AnsibleModule
 
 
-def sources_of(path: str) -> dict[str, bytes]:
-    with zipfile.ZipFile(path) as archive:
-        return {name: archive.read(name) for name in archive.namelist() if not name.endswith(".pyc")}
+def sources_of(program: bytes) -> dict[str, bytes]:
+    """Raise BadZipFile if any member is damaged. Bytecode is read too, because zipimport checks no checksum."""
+    with zipfile.ZipFile(io.BytesIO(program)) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return {name: content for name, content in members.items() if not name.endswith(".pyc")}
 
 
-def is_trusted_copy(installed: str, sent: str) -> bool:
-    """Return True if only root can have written the installed program, and it has the sources that were sent."""
+def choose_program(installed_path: str, sent: bytes) -> bytes:
+    """Return the installed program if only root can have written it and it has the sources of `sent`, or else `sent`.
+
+    The installed one has bytecode, which halves the time of a deploy that changes nothing.
+    """
     try:
-        found = os.stat(installed)
-        return found.st_uid == 0 and not found.st_mode & 0o022 and sources_of(installed) == sources_of(sent)
+        with open(installed_path, "rb") as file:
+            found = os.fstat(file.fileno())
+            if found.st_uid != 0 or found.st_mode & 0o022:
+                return sent
+            installed = file.read()
+        return installed if sources_of(installed) == sources_of(sent) else sent
     except (OSError, zipfile.BadZipFile):
-        return False
+        return sent
 
 
 def main() -> None:
@@ -92,13 +102,15 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    installed, arguments = module.params["installed"], json.loads(module.params["arguments"])["arguments"]
-    # If this module imported the program, Ansible would parse all of it on the controller for every call.
-    with tempfile.NamedTemporaryFile(prefix="agent-sandbox-") as sent:
-        sent.write(base64.b64decode(module.params["program"]))
-        sent.flush()
-        # The installed copy has bytecode, which halves the time of a deploy that changes nothing.
-        sys.path.insert(0, installed if is_trusted_copy(installed, sent.name) else sent.name)
+    program = choose_program(module.params["installed"], base64.b64decode(module.params["program"]))
+    arguments = json.loads(module.params["arguments"])["arguments"]
+    # The program comes as data, or Ansible would parse all of it on the controller for every call. It runs from a
+    # private copy because zipimport opens its path again for each import. Meanwhile the call may replace the installed
+    # file, and so may whoever owns /usr/local/bin, which on a Mac is often a person.
+    with tempfile.NamedTemporaryFile(prefix="agent-sandbox-") as copy:
+        copy.write(program)
+        copy.flush()
+        sys.path.insert(0, copy.name)
         importlib.import_module("agent_sandbox._cli.ansible_calls").answer(module, module.params["call"], arguments)
 
 

@@ -44,6 +44,4 @@ CALLS: dict[str, Call] = {
 
 
 def answer(module: Any, name: str, arguments: Fields) -> None:
-    # The platform is loaded before the call, which may replace or delete the file that this code is imported from.
-    platform = load_platform()
-    run_module(module, lambda reconciler: CALLS[name](platform, arguments, reconciler))
+    run_module(module, lambda reconciler: CALLS[name](load_platform(), arguments, reconciler))
