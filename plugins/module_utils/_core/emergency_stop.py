@@ -183,10 +183,12 @@ def stop_agents(platform: Platform, only: object, reason: object, reconciler: Re
     else:
         outcomes, host_error = stop(platform, names, text, reconciler), None
     if names and not _program_has_stop():
-        host_error = (
-            "The agents' processes were ended, but new starts are NOT refused, because the installed agent-sandbox is "
-            "too old or damaged. Deploy to this host. The stop then holds."
+        done = "would be" if reconciler.check_mode else "were"
+        program_error = (
+            f"The agents' processes {done} ended, but new starts are NOT refused, because the installed agent-sandbox "
+            "is too old or damaged. Deploy to this host. The stop then holds."
         )
+        host_error = f"{host_error}\n{program_error}" if host_error else program_error
     return _module_result(outcomes, host_error, notices)
 
 
