@@ -26,8 +26,11 @@ if TYPE_CHECKING:
 
 def main() -> int:
     called = os.path.basename(sys.argv[0])
-    agent = called.removeprefix(os.path.basename(layout.shortcut("")))
-    command, *words = ["run", agent, *sys.argv[1:]] if agent != called else sys.argv[1:] or ["--help"]
+    shortcut_prefix = os.path.basename(layout.shortcut(""))
+    if called.startswith(shortcut_prefix):
+        command, words = "run", [called.removeprefix(shortcut_prefix), *sys.argv[1:]]
+    else:
+        command, *words = sys.argv[1:] or ["--help"]
     try:
         return _dispatch(command, words)
     except BrokenPipeError:

@@ -41,11 +41,12 @@ def _access_in_a_run(policy: UserPolicy, user_paths: UserPaths, path: str) -> tu
         return None
     root = find_root(folder, user_paths.is_shareable)
     search = hiding.Search(root, policy["patterns"])
-    is_given_by_git = tracked.is_unmodified(real, root)
+    is_unmodified = tracked.is_unmodified(real, root)
     # Links in the checkout can hide a path that no pattern names.
-    for place in (real, *(match for match in search.matched() if is_within(real, os.path.realpath(match)))):
+    leading_here = [match for match in search.matched() if is_within(real, os.path.realpath(match))]
+    for place in (real, *leading_here):
         if pattern := search.reason(place):
-            if is_given_by_git and not search.reason(os.path.dirname(real)):
+            if is_unmodified and not search.reason(os.path.dirname(real)):
                 return "write", f"files.hide: {pattern} passes over a tracked file that is unmodified"
             return "hidden", f"files.hide: {pattern}"
     if policy["git"] == "private" and is_within(real, f"{root}/.git"):
