@@ -15,10 +15,10 @@ from .._state.instances import Instance
 from .._state.manifest import Manifest
 from .instances import InstanceMaker, ensure_instance
 
-Outcome = TypeVar("Outcome", covariant=True)
+Outcome_co = TypeVar("Outcome_co", covariant=True)
 
 
-class RunBackend(Protocol[Outcome]):
+class RunBackend(Protocol[Outcome_co]):
     """A platform's part of one run. The methods are called in this order, the first three only for a person.
 
     A method that makes something pushes its undoing onto the ExitStack with which the backend was made.
@@ -44,7 +44,7 @@ class RunBackend(Protocol[Outcome]):
     def admit(self) -> None:
         """Give the stub the command and its secrets. The agent's own code runs from here on."""
 
-    def attend(self) -> Outcome:
+    def attend(self) -> Outcome_co:
         """Relay between the caller and the sandbox until either has gone."""
 
 
@@ -53,8 +53,8 @@ def run_agent(
     verb: str,
     argv: list[str],
     person: Person | None,
-    new_backend: Callable[[Plan, ExitStack], RunBackend[Outcome]],
-) -> Outcome:
+    new_backend: Callable[[Plan, ExitStack], RunBackend[Outcome_co]],
+) -> Outcome_co:
     """Run the agent to its end. `person` is None for root, whose runs use the service's instance."""
     plan = plan_for_run(agent, verb, argv, person)
     # Leaving this block finishes the run: it ends the sandbox, takes the shares back and hands over the commits.

@@ -91,7 +91,8 @@ def service_instance(plan: Plan) -> WindowsInstance:
 
 def launchable(instance: Instance) -> WindowsInstance:
     """Return what the launcher needs of a person's instance, once ensure_instance() has made it."""
-    assert instance.number
+    if not instance.number:
+        raise AssertionError("The instance has no account yet.")
     account, folder = instance_account(instance.number), ntpath.normpath(instance.folder)
     return WindowsInstance(instance.name, account, instance.number, folder, instance.resources)
 

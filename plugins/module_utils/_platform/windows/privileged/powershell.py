@@ -75,7 +75,8 @@ def _start() -> subprocess.Popen[bytes]:
 
 
 def _exchange(process: subprocess.Popen[bytes], request: bytes) -> Any:
-    assert process.stdin and process.stdout
+    if not process.stdin or not process.stdout:
+        raise AssertionError("PowerShell was started without pipes.")
     output = b""
     # If it has ended, its output says why.
     with contextlib.suppress(OSError):

@@ -42,7 +42,8 @@ class Run:
         self._not_revoked: list[str] = []
 
     def open_checkout(self) -> None:
-        assert self._caller.person
+        if not self._caller.person:
+            raise AssertionError("Only a person's run has a checkout.")
         checkout, search_path = self._call.get("checkout"), self._call["search_path"]
         self._shares = plan_shares(self._plan, self._caller.person, checkout, search_path, self._manager.find_matches)
 
@@ -51,7 +52,8 @@ class Run:
 
     def share_checkout(self, instance: Instance) -> None:
         person, shares = self._caller.person, self._shares
-        assert person and shares
+        if not person or not shares:
+            raise AssertionError("The checkout was not opened.")
         self._instance = launchable(instance)
         specs = shares.specs(self._instance)
         self._not_revoked = self._cleanup.enter_context(self._manager.sharing(self._instance, person, specs))
