@@ -7,7 +7,20 @@ import os
 
 
 def dispatch(command: str, words: list[str]) -> int | None:
-    """Run one of the commands that our own units and the probe call. Return None for any other."""
+    """Run one of the commands that our own units and the probe call. Return None for any other.
+
+    _help     the root helper, which takes users' calls (it prints no help)
+    _admit    the launcher of a service or a gateway
+    _stub     the first process of a sandbox
+    _acts     the probe
+    _network  makes or destroys an instance's network namespace
+    _gateway  an instance's gateway
+    _publish  the relay for a published port
+    _keep     a container's supervisor
+    _arrive   the first process of an agent's container
+    _anchor   the first process of a pause container, which holds the network namespace for Docker
+    _guest    the first process of a virtual machine
+    """
     if command in ("_acts", "_admit", "_network"):
         # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
         gc.disable()

@@ -57,6 +57,7 @@ class Check(NamedTuple):
 
 
 def must_work(control: str, description: str, *action: object) -> Check:
+    """Return a check that holds if the action works inside the sandbox."""
     return Check(control, description, action, must_work=True)
 
 

@@ -33,6 +33,7 @@ from .tier_hooks import ChooseHooks
 
 
 def attend(hooks_for: ChooseHooks, work: Work, caller: socket.socket, call: Call, person: Person | None) -> None:
+    """Handle one run, in the helper's child. `after_hangup` holds work that the caller need not wait for."""
     session = RunSession(caller, call, person, work)
     with contextlib.ExitStack() as after_hangup:
         session.run(lambda plan, cleanup: LinuxRun(session, plan, hooks_for, cleanup, after_hangup))
@@ -64,6 +65,7 @@ class LinuxRun:
         return self._maker
 
     def share_checkout(self, instance: Instance) -> None:
+        # The checkout itself is mounted in connect(), once the worker has prepared it.
         self._launch = self._maker.launch_for(instance)
 
     def start(self) -> None:

@@ -74,7 +74,10 @@ class RunSession:
                 instance.add_pending_notes([f"from an earlier run in {self._directory}:", *self.notes])
 
     def start_worker(self, plan: Plan, cleanup: contextlib.ExitStack, inside: str) -> CheckoutWorker:
-        """Start the person's checkout worker. It hands the commits back once all that is started later has ended."""
+        """Start the person's checkout worker. `cleanup` has it copy the commits back, after the sandbox has ended.
+
+        `inside` is the sandbox's folder for git mounts, or empty on a platform without mounts.
+        """
         if not self.person:
             raise SandboxError("root's runs have no checkout.")
         self._worker = worker = CheckoutWorker(self.person, user_policy(plan), self.call, inside, self._work)
