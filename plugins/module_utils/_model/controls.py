@@ -28,7 +28,7 @@ class Platforms(NamedTuple):
 
 class Control(NamedTuple):
     id: str
-    # What holds. "It" is the agent.
+    # What holds, for the manual and the report.
     meaning: str
     # What an administrator should do when it is broken.
     remedy: str
@@ -66,25 +66,26 @@ _RECORDS = (
     ),
     Control(
         "files.read",
-        "It sees only the system's programs, its own folders and its grants, and can read those.",
+        "The agent sees only the system's programs, its own folders and the paths that it is granted, and can read "
+        "those.",
         f"If a grant cannot be read, fix its mode or take it out of `files.read`. Otherwise: {_OVERRIDDEN}",
         Platforms(linux="yes", macos="Seatbelt", windows="AppContainer; in `native`, must be waived"),
     ),
     Control(
         "files.write",
-        "It can write its own folders and `files.write`, and nothing else.",
+        "The agent can write its own folders and `files.write`, and nothing else.",
         f"If a grant cannot be written, fix its mode or take it out of `files.write`. Otherwise: {_OVERRIDDEN}",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
     ),
     Control(
         "files.hide",
-        "It cannot read or write what a hidden path holds, or uncover one by renaming a folder above it.",
+        "The agent cannot read or write a hidden path's content, or expose it by renaming a folder above it.",
         f"{_DEPLOY}, which restarts whatever can see the path. If the file is often replaced, hide its folder.",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
     ),
     Control(
         "files.code",
-        "Its code is as deployed, belongs to root and is read-only.",
+        "The agent's code is as deployed, belongs to root and is read-only.",
         f"{_DEPLOY}, which puts the controller's code back. Find out who changed it.",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("code",),
@@ -92,47 +93,47 @@ _RECORDS = (
     ),
     Control(
         "files.private",
-        "Its home and data belong to it, and no other account on the host can reach them.",
+        "The agent's home and data belong to its account, and no other account on the host can reach them.",
         f"{_DEPLOY}, which restores the folders' owners and modes.",
         Platforms(linux="yes", macos="file modes", windows="ACLs"),
     ),
     Control(
         "files.temp",
-        "Its temporary files are its own, and it sees none of the host's.",
+        "The agent has temporary folders of its own, and cannot see the host's.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt; `$TMPDIR` only", windows="ACLs"),
     ),
     Control(
         "files.profiles",
-        "It cannot open people's Windows profiles, beyond its grants, even where `files.read` is waived.",
+        "The agent cannot open users' Windows profiles, except for granted paths, even where `files.read` is waived.",
         f"{_DEPLOY}, which closes to the agent each profile that somebody has shared.",
         Platforms(windows="ACLs"),
     ),
     Control(
         "files.config",
-        "Its settings files have the policy's text, and are read-only.",
+        "The agent's settings files have the policy's text, and are read-only.",
         f"{_DEPLOY}. If the file cannot be shown, give it a path that no grant or system folder covers.",
         Platforms(linux="yes", macos="Seatbelt; outside `~/`, needs a fallback", windows="must be waived"),
         needs=("files.config",),
     ),
     Control(
         "files.workspace",
-        "A person's run can write that one checkout, and sees nothing around it. What it makes there belongs to the"
-        " person.",
+        "A user's run can write the checkout that it starts in, and sees nothing around it. New files there belong "
+        "to the user.",
         f"Checkouts need a file system that can be idmapped, such as ext4, XFS or Btrfs. Otherwise: {_OVERRIDDEN}",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.workspaces"),
     ),
     Control(
         "files.personal",
-        "It can read the person's listed paths under both homes, and cannot write them.",
+        "The agent can read the user's paths in `files.personal`, there and in its own home, and cannot write them.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.personal"),
     ),
     Control(
         "git.private",
-        "A hook or setting that it writes in `.git` does not reach the person's repository.",
+        "A hook or setting that the agent writes in `.git` does not reach the user's repository.",
         f"Take `git: shared` out of the policy, if it is there. {_DEPLOY}.",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.workspaces"),
@@ -140,7 +141,7 @@ _RECORDS = (
     ),
     Control(
         "people.access",
-        "Somebody who is not listed, and a folder outside the workspaces, are refused.",
+        "A user who is not listed cannot start the agent, and a folder outside the workspaces is not shared with it.",
         f"Take `nobody` and its group out of `users`, if they are there. {_DEPLOY}, which restores the helper.",
         Platforms(linux="yes", macos="launcher", windows="launcher"),
         needs=("users",),
@@ -148,20 +149,20 @@ _RECORDS = (
     ),
     Control(
         "people.apart",
-        "Each person's runs have an account, a home and a network of their own.",
+        "Each user's runs have an account, a home and a network of their own.",
         f"{_DEPLOY}. If that fails too, remove the agent and deploy it again, which keeps people's homes.",
         Platforms(linux="yes", macos="accounts", windows="accounts"),
         needs=("users",),
     ),
     Control(
         "process.launch",
-        "The launcher is as deployed and starts a command.",
+        "The launcher is as deployed, and can start a command.",
         f"{_DEPLOY}, which restores the launcher. If a granted path is gone, restore it or change the policy.",
         Platforms(linux="yes", macos="launcher", windows="launcher"),
     ),
     Control(
         "process.command",
-        "Its `command`, and the interpreter of one that is a script, can be found inside the sandbox.",
+        "The agent's `command`, and its interpreter if it is a script, can be found inside the sandbox.",
         "Install the program, grant its folder in `files.read` and `path`, or correct `command`.",
         Platforms(linux="yes", macos="yes", windows="yes"),
         needs=("command",),
@@ -170,13 +171,13 @@ _RECORDS = (
     ),
     Control(
         "process.privileges",
-        "It has no capability, and cannot gain one or make a set-uid file or a namespace.",
+        "The agent has no capability and cannot gain one. It cannot make a set-uid file or a namespace.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt", windows="accounts"),
     ),
     Control(
         "process.visibility",
-        "It sees no process of another account.",
+        "The agent sees no process of another account.",
         _OVERRIDDEN,
         Platforms(
             linux="yes", macos="Seatbelt", windows=Missing("Windows lists the names of all processes to every account")
@@ -185,7 +186,7 @@ _RECORDS = (
     ),
     Control(
         "process.sockets",
-        "It reaches none of the host's sockets, under `/run` or abstract.",
+        "The agent cannot reach the host's Unix sockets, whether under `/run` or abstract.",
         _OVERRIDDEN,
         Platforms(
             linux="yes",
@@ -196,7 +197,7 @@ _RECORDS = (
     ),
     Control(
         "process.ipc",
-        "It reaches none of the host's shared memory or message queues.",
+        "The agent reaches none of the host's shared memory or message queues.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt"),
     ),
@@ -208,39 +209,42 @@ _RECORDS = (
     ),
     Control(
         "process.devices",
-        "It has only the harmless devices, such as `/dev/null`, its own terminals, and no GPU unless it is given one.",
+        "The agent has only harmless devices, such as `/dev/null` and its own terminals. It has no GPU unless it is "
+        "given one.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt"),
     ),
     Control(
         "process.terminal",
-        "It reaches no terminal of the host's, so it cannot type into anybody's shell.",
+        "The agent cannot reach the host's terminals, so it cannot type into anybody's shell.",
         _OVERRIDDEN,
         Platforms(linux="yes", macos="Seatbelt"),
     ),
     Control(
         "gpu.devices",
-        "With `gpu: true`, it can open each of the host's GPUs.",
+        "With `gpu: true`, the agent can open each of the host's GPUs.",
         f"Load the GPU's driver. {_DEPLOY}, which lists the devices again.",
         Platforms(linux="yes", macos=Missing("a Seatbelt profile for the GPU is not built")),
         needs=("gpu",),
     ),
     Control(
         "network.direct",
-        "It reaches the network only through its gateway and its declared ports. No UDP leaves it.",
+        "The agent reaches the network only through its gateway and the ports in its policy. It cannot send UDP to "
+        "the outside.",
         f"{_DEPLOY}, which restores the packet rules. If that fails too, stop the agent, and look for what overrides"
         " them.",
         Platforms(linux="yes", macos="Seatbelt", windows="firewall"),
     ),
     Control(
         "network.filter",
-        "A packet filter on its account repeats the network rules, and keeps others off its gateway.",
+        "A packet filter on the agent's account enforces the network rules a second time, and keeps other accounts "
+        "away from its gateway.",
         f"{_DEPLOY}, which loads the pf anchor again. Where a VPN has replaced pf's main rules, waive this.",
         Platforms(macos="pf"),
     ),
     Control(
         "network.gateway",
-        "Its gateway is confined, enforces the current policy, and lets a listed name through.",
+        "The agent's gateway is confined, enforces the current policy, and lets a listed name through.",
         _GATEWAY,
         Platforms(linux="yes", macos="gateway", windows="gateway"),
     ),
@@ -262,7 +266,7 @@ _RECORDS = (
     ),
     Control(
         "network.addresses",
-        "A listed name does not lead to the host itself.",
+        "A listed name that resolves to the host itself is refused.",
         _GATEWAY,
         Platforms(linux="yes", macos="gateway", windows="gateway"),
         needs_gateway=True,
@@ -276,14 +280,14 @@ _RECORDS = (
     ),
     Control(
         "network.host_ports",
-        "It reaches no port of the host's loopback that is not declared.",
+        "The agent can reach only those ports on the host's loopback that `network.host_ports` lists.",
         _GATEWAY,
         Platforms(linux="yes", macos="Seatbelt", windows="firewall"),
         needs_gateway=True,
     ),
     Control(
         "network.publish",
-        "Its published ports listen, as deployed.",
+        "The ports in `network.publish` listen on the host, as deployed.",
         f"Free the port if another program has taken it. {_DEPLOY}.",
         Platforms(linux="yes", macos="Seatbelt", windows="firewall; `native` only"),
         needs=("network.publish",),
@@ -291,8 +295,8 @@ _RECORDS = (
     ),
     Control(
         "credentials.brokered",
-        "Its keys are stored for root alone. A request to an upstream needs the placeholder, and may carry no other"
-        " key.",
+        "Only root can read the stored keys. A request to a credential's upstream needs the placeholder, and may "
+        "carry no other key.",
         f"{_DEPLOY}. If others could read the keys' file, replace the keys.",
         Platforms(linux="yes", macos="gateway", windows="gateway"),
         needs=("credentials",),
@@ -300,13 +304,13 @@ _RECORDS = (
     ),
     Control(
         "secrets.private",
-        "Its secrets are stored for root alone and reach it without passing through a unit.",
+        "Only root can read the stored secrets, and they reach the agent without appearing in a systemd unit.",
         f"{_DEPLOY}. If others could read the secrets' file, replace the secrets.",
         Platforms(linux="yes", macos="launcher", windows="ACLs"),
     ),
     Control(
         "service.fence",
-        "Its service's unit is as deployed, and the running service is fully confined.",
+        "The agent's service's unit is as deployed, and the running service is fully confined.",
         f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",
         Platforms(linux="yes", macos="launchd", windows="Task Scheduler"),
         needs=("service",),
@@ -314,7 +318,7 @@ _RECORDS = (
     ),
     Control(
         "service.running",
-        "Its service runs, or has finished with status 0. It does not crash in a loop.",
+        "The agent's service runs, or has finished with status 0. It does not crash in a loop.",
         f"Fix what its log names: `agent-sandbox logs NAME` has all of it. {_DEPLOY} if it is stopped.",
         Platforms(linux="yes", macos="yes", windows="yes"),
         needs=("service",),
@@ -328,21 +332,21 @@ _RECORDS = (
     ),
     Control(
         "apparmor.profile",
-        "An enforcing AppArmor profile repeats the file rules.",
+        "An AppArmor profile in enforce mode applies the file rules a second time.",
         f"{_DEPLOY}, which loads the profile again. A host without AppArmor needs it turned on in its kernel.",
         Platforms(linux="where the host has AppArmor"),
         waiver="unneeded",
     ),
     Control(
         "vm.kernel",
-        "It runs under a kernel of its own, booted from an image that it cannot change.",
+        "The agent runs under a kernel of its own, booted from an image that it cannot change.",
         f"{_DEPLOY}. If the machine does not boot, its error quotes the console: check the image's kernel.",
         Platforms(linux="with `isolation: vm`"),
         tier="vm",
     ),
     Control(
         "vm.kvm",
-        "The processor keeps its virtual machine apart, through KVM. To allow emulation, waive this.",
+        "The agent's virtual machine uses hardware virtualisation, through KVM. To allow emulation, waive this.",
         "Turn on virtualisation in the firmware, or nested virtualisation in the hypervisor, and open `/dev/kvm` to"
         " more than root.",
         Platforms(linux="with `isolation: vm`"),
@@ -350,13 +354,13 @@ _RECORDS = (
     ),
     Control(
         "seatbelt.profile",
-        "Its Seatbelt profile is as deployed, and the kernel holds its processes in a sandbox.",
+        "The agent's Seatbelt profile is as deployed, and the kernel holds its processes in a sandbox.",
         f"{_DEPLOY}, which writes the profile again. Find out who changed it.",
         Platforms(macos="Seatbelt"),
     ),
     Control(
         "limits.memory",
-        "The kernel limits the memory of all its processes together.",
+        "The kernel limits the memory of all of the agent's processes together.",
         _LIMIT,
         Platforms(
             linux="yes", macos=Missing("macOS has no memory limit for a group of processes"), windows="job object"
@@ -366,14 +370,14 @@ _RECORDS = (
     ),
     Control(
         "limits.cpu",
-        "The kernel limits the processor time of all its processes together.",
+        "The kernel limits the processor time of all of the agent's processes together.",
         _LIMIT,
         Platforms(linux="yes", macos=Missing("macOS has no processor quota"), windows="job object"),
         needs=("limits.cpu",),
     ),
     Control(
         "limits.tasks",
-        "The kernel limits the number of its processes and threads.",
+        "The kernel limits the number of the agent's processes and threads.",
         _LIMIT,
         Platforms(
             linux="yes",
@@ -385,7 +389,8 @@ _RECORDS = (
     ),
     Control(
         "limits.disk",
-        "Its homes, data and temporary files lie on a volume of that size, and its service's log is bounded.",
+        "The agent's homes, data and temporary files lie on a volume of the size in `limits.disk`, and its "
+        "service's log is bounded.",
         f"{_DEPLOY}. On Linux the host needs loop devices.",
         Platforms(
             linux="yes", macos=Missing("macOS has no such limit"), windows=Missing("a job object has no such limit")

@@ -54,76 +54,86 @@ def _mebibytes(size: int) -> list[str]:
 _RECORDS = (
     PolicyKey(
         "command", "command", revokes=changes.never, show=lambda words: [shlex.join(words)],
-        doc="What `run` and the service start: a list, or a string split into words. No shell reads it."),
+        doc="The command that `run` and the service start. Give a list, or a string that is split into words. It is "
+        "not run by a shell."),
     PolicyKey(
         "code", "filled_text", in_plans=False,
-        doc="A folder on the controller, relative to `sandbox_root`. Inside it is `$SANDBOX_CODE`, read-only, and the"
-        " working directory."),
+        doc="A folder on the controller, relative to `sandbox_root`, that is copied to the host. The agent sees it "
+        "read-only as `$SANDBOX_CODE`, and starts there."),
     PolicyKey(
         "service", "boolean", default=False, revokes=changes.was_set, live=True,
         doc="Start `command` at boot, and restart it when it fails."),
     PolicyKey(
         "users", "person", is_list=True, revokes=changes.entry_removed, live=True, show=_one_row,
-        in_presets=False, doc="The [people](people.md) and `%groups` who may start the agent. Root always may."),
+        in_presets=False,
+        doc="The [users](people.md) and `%groups` who may start the agent. Root always may."),
     PolicyKey(
         "files.read", "path", is_list=True, revokes=changes.path_removed, show=list,
         doc="Host files and folders that the agent may read."),
     PolicyKey(
         "files.write", "path", is_list=True, revokes=changes.path_removed, show=list,
-        doc="Host files and folders that it may read and write. Beats `read`."),
+        doc="Host files and folders that the agent may read and write. This overrides `files.read`."),
     PolicyKey(
         "files.hide", "hidden_paths", revokes=changes.path_added, show=list,
-        doc="What is [hidden](hiding.md) even inside a grant: host paths, `~/` paths, and `.gitignore` patterns for"
-        " checkouts."),
+        doc="Paths that stay [hidden](hiding.md) even inside a granted folder: host paths, `~/` paths, and "
+        "`.gitignore` patterns for checkouts."),
     PolicyKey(
         "files.workspaces", "host_or_home_path", is_list=True, revokes=changes.path_removed, live=True, show=list,
-        doc="Folders under which a person's checkout is shared for one run. `~` is their home."),
+        doc="Folders in which users may start a run. The agent gets the checkout that the run starts in. `~` is the "
+        "user's home."),
     PolicyKey(
         "files.personal", "personal_path", is_list=True, revokes=changes.path_removed, live=True, show=list,
-        doc="Paths in a person's home, shown read-only under both homes. Missing ones are skipped."),
+        doc="Paths in a user's home that the agent may read, both there and in its own home. Missing ones are "
+        "skipped."),
     PolicyKey(
         "files.config", "config_files", show=list,
-        doc="[Files that exist only inside](#settings-files), read-only: a path, and its text or data."),
+        doc="Read-only [files that exist only in the sandbox](#settings-files). Map each path to its text or data."),
     PolicyKey(
         "files.config_fallback", "config_fallbacks", show=list,
-        doc="For a `config` file outside `~/` [on a Mac](macos.md#settings-files): its path, and a variable to name it"
-        " or a `~/` path."),
+        doc="[On a Mac](macos.md#settings-files), a `files.config` file cannot appear outside `~/`. Map its path to "
+        "a `~/` path, or to a variable that tells the agent where the file is."),
     PolicyKey(
         "path", "search_folder", is_list=True, revokes=changes.never,
-        doc="Folders put before the system's on `PATH`. This grants nothing: also list them in `files.read` or"
-        " `files.personal`."),
+        doc="Folders to put first on the agent's `PATH`. This grants no access, so also list them in `files.read` "
+        "or `files.personal`."),
     PolicyKey(
         "git", ("private", "shared"), default="private", revokes=changes.git_unshared, live=True,
-        doc="`private`: the agent has [its own git directory](git.md), and its commits arrive when the run ends."
-        " `shared`: the real one."),
-    PolicyKey("environment", "variables", revokes=changes.never, doc="Variables that the agent gets."),
+        doc="With `private`, the agent has [its own git directory](git.md), and its commits arrive when the run "
+        "ends. With `shared`, it uses the real one."),
+    PolicyKey(
+        "environment", "variables", revokes=changes.never,
+        doc="Environment variables for the agent."),
     PolicyKey(
         "secrets", "variables", secret=True, revokes=changes.entry_removed, show=_one_row,
-        doc="Variables that it gets, and that stay out of units, command lines, diffs and Ansible's output."),
+        doc="Environment variables whose values must stay out of units, command lines, diffs and Ansible's output. "
+        "The agent can read them."),
     PolicyKey(
         "limits.memory", "memory_size", revokes=changes.limit_lowered, show=_mebibytes,
-        doc="For all its processes together, with no swap: `512M`, `2G`. Powers of 1024, from `32M`."),
+        doc="The memory for all of the agent's processes together, such as `512M` or `2G`, and at least `32M`. "
+        "Units are powers of 1024. The agent gets no swap."),
     PolicyKey(
         "limits.cpu", "cpu_percent", revokes=changes.limit_lowered, show=lambda percent: [f"{percent}%"],
-        doc="Processor time for all its processes together. `100%` is one core."),
+        doc="The processor time for all of the agent's processes together. `100%` is one core."),
     PolicyKey(
         "limits.tasks", "task_count", revokes=changes.limit_lowered, show=_one_row,
-        doc="Processes and threads, from 4. Each run and the service use one for their parent."),
+        doc="The number of processes and threads, at least 4. The launcher's own process in each run, and in the "
+        "service, counts as one."),
     PolicyKey(
         "limits.disk", "disk_size", revokes=changes.limit_lowered, show=_mebibytes,
-        doc="For its homes, data and temporary files together, and [set aside](#disk) on the host: `10G`."),
+        doc="The space for the agent's homes, data and temporary files together, such as `10G`. It is "
+        "[reserved](#disk) on the host."),
     PolicyKey(
         "waive", tuple(CONTROLS), is_list=True, revokes=changes.entry_removed, in_presets=False,
-        doc="Ids of controls to go without on hosts that cannot enforce them."),
+        doc="The ids of controls that the agent may run without, on hosts that cannot enforce them."),
     PolicyKey(
         "presets", "filled_text", is_list=True, in_plans=False,
         doc="Names of [presets](presets.md), shipped or your own."),
     PolicyKey(
         "inherit", "boolean", default=True, in_defaults=False, in_presets=False, in_plans=False,
-        doc="Whether `sandbox_defaults` lies under this agent."),
+        doc="Whether `sandbox_defaults` applies to this agent."),
     PolicyKey(
         "state", ("present", "absent"), default="present", in_presets=False, in_plans=False,
-        doc="`present` or `absent`."),
+        doc="`present` deploys the agent, and `absent` removes it."),
     PolicyKey(
         "purge", "boolean", default=False, in_presets=False, in_plans=False,
         doc="With `state: absent`, also delete the agent's home and data."),
@@ -133,72 +143,81 @@ _RECORDS = (
 
     PolicyKey(
         "network.allow", "allow_rule", is_list=True, revokes=changes.entry_removed, live=True, show=_one_row,
-        doc="The [hosts](network.md#rules) that the agent may reach. Without a port, 443."),
+        doc="The [hosts](network.md#rules) that the agent may reach. An entry without a port means port 443."),
     PolicyKey(
         "network.deny", "rule", is_list=True, revokes=changes.entry_added, live=True, show=_one_row,
-        doc="Hosts that it may not reach. Without a port, all. Beats `allow`."),
+        doc="Hosts that the agent may not reach. An entry without a port means every port. This overrides `allow`."),
     PolicyKey(
         "network.needless", "rule", is_list=True, revokes=changes.never,
-        doc="Hosts that it asks for but works without. `denials --suggest` leaves them out."),
+        doc="Hosts that the agent tries to reach but does not need. `denials --suggest` leaves them out."),
     PolicyKey(
         "network.host_ports", "port", is_list=True, revokes=changes.entry_removed, live=True, show=_one_row,
-        doc="Ports of the host's loopback that it reaches at `localhost`."),
+        doc="Ports on the host's loopback that the agent may reach as `localhost`."),
     PolicyKey(
         "network.publish", "unprivileged_port", is_list=True, revokes=changes.entry_removed, live=True,
-        show=_one_row, doc="Ports of its own loopback that are shown on the host's."),
+        show=_one_row,
+        doc="Ports on the agent's own loopback that are made available on the host's."),
     PolicyKey(
         "network.system_trust", "boolean", revokes=changes.was_set,
-        doc="On a Mac, let it ask the system about certificates, as [Go programs](macos.md#go-programs-and-tls) do."),
+        doc="On a Mac, let the agent have the system check TLS certificates, as [Go "
+        "programs](macos.md#go-programs-and-tls) need to."),
     PolicyKey(
         "network.learn_until", "deadline", revokes=changes.learning_shortened, live=True,
-        doc="A time, at most 30 days ahead, until which unlisted public names pass and are logged."),
+        doc="Until this time, at most 30 days ahead, connections to unlisted public hosts are allowed and logged."),
     PolicyKey(
         "network.upstream_proxy.url", "proxy_url", secret=True, live=True,
-        doc="The company's proxy, as `http://host:port`. It may hold the user and password."),
+        doc="The company's proxy, as `http://host:port`. The URL may include the user name and password."),
     PolicyKey(
         "network.upstream_proxy.username", "username", secret=True, revokes=changes.was_set, live=True,
-        doc="For Basic authentication at the proxy."),
-    PolicyKey("network.upstream_proxy.password", "text", secret=True, doc="Its password, which is kept as keys are."),
+        doc="The user name for Basic authentication at the proxy."),
+    PolicyKey(
+        "network.upstream_proxy.password", "text", secret=True,
+        doc="The proxy's password. The agent never sees it."),
     PolicyKey(
         "network.upstream_proxy.bypass", "rule", is_list=True, revokes=changes.entry_removed, live=True,
-        doc="Hosts that are reached directly, written as in `deny`."),
+        doc="Hosts that are reached without the proxy. Entries have the same form as in `deny`."),
 
     PolicyKey(
         "credentials.VAR.value", "api_key", secret=True,
-        doc="The real key. `VAR: KEY` is short for it. A preset's credential is inactive without one."),
+        doc="The real key. `VAR: KEY` is short for this. A preset's credential is inactive until it has a key."),
     PolicyKey(
         "credentials.VAR.upstream", "upstream", revokes=changes.upstream_narrowed, live=True,
-        doc="The one `https://` URL that gets the key."),
+        doc="The `https://` URL of the API. The key is sent nowhere else."),
     PolicyKey(
         "credentials.VAR.url_variable", "variable_name", revokes=changes.never,
-        doc="The variable in which the agent gets the local URL to use instead."),
+        doc="The variable in which the agent gets the local URL that it must use in place of `upstream`."),
     PolicyKey(
         "credentials.VAR.header", "header_name", secret=True, revokes=changes.never,
         doc="The header that carries the key. By default, `Authorization`."),
     PolicyKey(
         "credentials.VAR.prefix", "header_text", revokes=changes.never,
-        doc="Put before the key. By default `Bearer` and a space in `Authorization`, and else nothing."),
+        doc="Text to put before the key in the header. By default this is `Bearer` and a space for `Authorization`, "
+        "and nothing for other headers."),
     PolicyKey(
         "credentials.VAR.placeholder_variable", "variable_name", revokes=changes.never,
         doc="The variable in which the agent gets the placeholder. By default, `VAR`."),
     PolicyKey(
         "credentials.VAR.value_from", "variable_name", secret=True, revokes=changes.was_set, live=True,
-        doc="Another credential, whose key this one uses while it has no `value`."),
+        doc="The name of another credential, whose key is used if this one has no `value`."),
     PolicyKey(
         "credentials.VAR.username", "username", secret=True, revokes=changes.was_set, live=True,
         doc="Send the key as this user's password, by Basic authentication."),
     PolicyKey(
         "credentials.VAR.git", "boolean", revokes=changes.never,
-        doc="Lead [git's remotes](network.md#private-git) beneath `upstream` through the local URL."),
+        doc="Send the requests of [git remotes](network.md#private-git) under `upstream` to the local URL, so that "
+        "they get the key."),
     PolicyKey(
         "credentials.VAR.with_key", "conditional_keys",
-        doc="`environment`, `files.config`, `network.allow` and `network.needless` that apply only while it has a"
-        " key."),
-    PolicyKey("credentials.VAR.without_key", "conditional_keys", doc="The same, for while it has none."),
+        doc="Values of `environment`, `files.config`, `network.allow` and `network.needless` that apply only if "
+        "this credential has a key."),
+    PolicyKey(
+        "credentials.VAR.without_key", "conditional_keys",
+        doc="Like `with_key`, but applies only if this credential has no key."),
 
     PolicyKey(
         "image.folder", "path", show=_one_row,
-        doc="A root file system on the host, used where it is. `image: /PATH` is short for it."),
+        doc="A folder on the host that holds a root file system. It is used in place. `image: /PATH` is short for "
+        "this."),
     PolicyKey(
         "image.file", "image_file", show=_one_row,
         doc="A tarball or a saved container image: a path on the host, or a URL."),
@@ -207,17 +226,17 @@ _RECORDS = (
     PolicyKey("image.packages", "package", is_list=True, show=_one_row, doc="Packages to add to `suite`."),
     PolicyKey(
         "image.mirror", "mirror", show=_one_row,
-        doc="Where `suite` comes from: a URL, or a line of `sources.list`. By default, Debian."),
+        doc="The mirror that `suite` is built from: a URL, or a line of `sources.list`. By default, Debian's own."),
     PolicyKey(
         "image.revision", "filled_text", show=_one_row,
-        doc="Any text. A new one builds `suite` again, with its updates."),
+        doc="Any text. Changing it builds `suite` again, with the latest updates."),
     PolicyKey(
         "image.reference", "image_reference", show=_one_row,
-        doc="`NAME@sha256:DIGEST`, or a local image's id. `image: NAME@...` is short for it."),
+        doc="A container image, as `NAME@sha256:DIGEST` or a local image's id. `image: NAME@...` is short for this."),
 
     PolicyKey(
         "gpu", "boolean", revokes=changes.was_set, show=lambda _on: ["shown"],
-        doc="Show the host's [GPUs](gpu.md)."),
+        doc="Give the agent access to the host's [GPUs](gpu.md)."),
 )
 # fmt: on
 POLICY_KEYS = {key.name: key for key in _RECORDS}
