@@ -84,6 +84,10 @@ releases:
           An account that no agent lists is refused by ``agent-sandbox list`` too, and a workspace that links to a system folder no
           longer counts. A command line may have 2 MiB and 100,000 arguments.
         - >-
+          Text is no longer split into a list. Replace ``a, b``, several lines of text, and JSON in a string (also for
+          ``command``) with a YAML list. In a template, add ``.split()``, ``.splitlines()`` or ``| from_yaml``. A single entry as
+          plain text still works, and ``sandbox_only`` still takes commas.
+        - >-
           On a host that still runs the program of 0.1.0, ``stop`` ends the agents' processes but fails, because that program
           does not refuse new starts. Deploy to the host, and the stop holds.
       minor_changes:
