@@ -6,24 +6,28 @@ COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 # The scenarios macos and windows change real machines, so no test target runs them.
 ALL_SCENARIOS := $(filter-out macos windows,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them.
-SLOW_SCENARIOS := faults adoption wine macos-changes power-cuts agents upgrade engines engines-vm machine machine-vm rollout
+SLOW_SCENARIOS := faults adoption wine macos-changes power-cuts agents upgrade engines \
+	engines-vm machine machine-vm rollout
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
 ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACHE_HOME)" \
 	SANDBOX_COLLECTIONS="$(COLLECTIONS)" ANSIBLE_COLLECTIONS_PATH="$(COLLECTIONS)" MYPYPATH="$(COLLECTIONS)" \
 	PYTHONPATH="$(COLLECTIONS):$(CURDIR)" PYTHONPYCACHEPREFIX="$(CACHE)/bytecode-$(shell id -u)" \
-	PYTHONDONTWRITEBYTECODE= PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 MOLECULE_GLOB="molecule/*/molecule.yml"
+	PYTHONDONTWRITEBYTECODE= PYTHONWARNINGS="ignore:DSA is deprecated" NO_COLOR=1 COLUMNS=160 \
+	MOLECULE_GLOB="molecule/*/molecule.yml"
 ROOT = $(if $(filter 0,$(shell id -u)),,sudo) $(ENV) SANDBOX_LAB_THOROUGH=$(THOROUGH)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell tools lab lab-vm browser compilers
+.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule agents demo bench docs shell
+.PHONY: tools lab lab-vm browser compilers
 .NOTPARALLEL:
 
 # The checks use one core, so they run beside the scenarios.
 test: lab-vm browser compilers
 	@log=$$(mktemp); $(MAKE) --keep-going lint unit sanity >"$$log" 2>&1 & checks=$$!; \
-		status=0; $(MAKE) molecule THOROUGH=$(THOROUGH) || status=1; wait $$checks || status=1; cat "$$log"; rm "$$log"; exit $$status
+		status=0; $(MAKE) molecule THOROUGH=$(THOROUGH) || status=1; wait $$checks || status=1; \
+		cat "$$log"; rm "$$log"; exit $$status
 
 test-all: newest vagrant
 	$(MAKE) test THOROUGH=1 SCENARIOS="$(ALL_SCENARIOS)"
@@ -35,8 +39,8 @@ newest:
 
 vagrant:
 	@$(INSTALL) vagrant
-	cd examples/vagrant && VAGRANT_CHECKPOINT_DISABLE=1 VAGRANT_HOME="$(CACHE)/vagrant" VAGRANT_DOTFILE_PATH="$(CACHE)/vagrant/example" \
-		vagrant validate --ignore-provider
+	cd examples/vagrant && VAGRANT_CHECKPOINT_DISABLE=1 VAGRANT_HOME="$(CACHE)/vagrant" \
+		VAGRANT_DOTFILE_PATH="$(CACHE)/vagrant/example" vagrant validate --ignore-provider
 
 # Against the throw-away Windows machine that docs/windows.md describes.
 windows: tools

@@ -3,7 +3,8 @@ ancestor: null
 releases:
   0.1.0:
     changes:
-      release_summary: Deploys, proves and removes agents on Linux, with file grants, limits, listed hosts and brokered API keys.
+      release_summary: >-
+        Deploys, proves and removes agents on Linux, with file grants, limits, listed hosts and brokered API keys.
   0.2.0:
     changes:
       release_summary: Policies and hosts of 0.1.0 keep working. Install this release, and deploy.
@@ -18,94 +19,117 @@ releases:
   0.3.0:
     changes:
       release_summary: >-
-        Defaults that leaked, stayed open or passed untruly are now safe. Run ``deploy --check`` before the first deploy:
-        it shows which agents would be removed, and what a policy must change.
+        Defaults that leaked, stayed open or passed untruly are now safe. Run ``deploy --check`` before the first
+        deploy: it shows which agents would be removed, and what a policy must change.
       breaking_changes:
         - >-
-          ``files.hide`` patterns mean what they mean in ``.gitignore``, so ``.env*`` matches at any depth, and matches that
-          appear during a run are covered. Write ``./.env*`` for the checkout's top alone.
+          ``files.hide`` patterns mean what they mean in ``.gitignore``, so ``.env*`` matches at any depth, and matches
+          that appear during a run are covered. Write ``./.env*`` for the checkout's top alone.
         - >-
-          On Linux a hidden file reads as empty and a hidden folder lists as empty. A check that expects a permission error
-          must look at the content instead.
+          On Linux a hidden file reads as empty and a hidden folder lists as empty. A check that expects a permission
+          error must look at the content instead.
         - >-
-          An entry of ``files.hide`` that can never match fails the deploy: braces, a wildcard in a path, or a path that is
-          missing on the host and outside every grant. Use the spelling that the error gives, or remove the entry for that host.
+          An entry of ``files.hide`` that can never match fails the deploy: braces, a wildcard in a path, or a path that
+          is missing on the host and outside every grant. Use the spelling that the error gives, or remove the entry for
+          that host.
         - >-
-          A deploy removes an agent that the policy no longer lists, and keeps its data. A play that deploys only some of a
-          host's agents must set ``sandbox_only``. ``sandbox_agents: {}`` removes all; a variable with no value is an error.
+          A deploy removes an agent that the policy no longer lists, and keeps its data. A play that deploys only some
+          of a host's agents must set ``sandbox_only``. ``sandbox_agents: {}`` removes all; a variable with no value is
+          an error.
         - >-
-          A stop of all agents holds the host, so an agent that is first deployed afterwards stays stopped until ``resume``.
-          If you copied ``examples/company/local.yml``, copy its last two tasks again.
+          A stop of all agents holds the host, so an agent that is first deployed afterwards stays stopped until
+          ``resume``. If you copied ``examples/company/local.yml``, copy its last two tasks again.
         - >-
-          ``verify`` fails, and the report lists a problem, where a host lacks an agent of its policy, has one more, or differs
-          from the policy, or was last deployed by another release. Deploy first, and give both playbooks the deploy's vault
-          password and ``sandbox_root``. In ``verify``'s artifacts the
-          status ``undeployed`` is now ``failed``.
+          ``verify`` fails, and the report lists a problem, where a host lacks an agent of its policy, has one more, or
+          differs from the policy, or was last deployed by another release. Deploy first, and give both playbooks the
+          deploy's vault password and ``sandbox_root``. In ``verify``'s artifacts the status ``undeployed`` is now
+          ``failed``.
         - >-
-          A service that crashes, or was stopped by hand, fails the new control ``service.running``. Pause services with the
-          ``stop`` playbook.
+          A service that crashes, or was stopped by hand, fails the new control ``service.running``. Pause services with
+          the ``stop`` playbook.
         - >-
-          A ``command`` that the host lacks fails the new control ``process.command``. Install the tool before you deploy. One
-          from a person's home is checked at their run.
+          A ``command`` that the host lacks fails the new control ``process.command``. Install the tool before you
+          deploy. One from a person's home is checked at their run.
         - >-
-          A near miss of one of the collection's variables is an error, as is a name in ``sandbox_only`` that no host has.
-          Rename variables of your own that clash. Only a near miss of ``sandbox_only`` holds up a ``stop``.
+          A near miss of one of the collection's variables is an error, as is a name in ``sandbox_only`` that no host
+          has. Rename variables of your own that clash. Only a near miss of ``sandbox_only`` holds up a ``stop``.
         - >-
-          A policy change ends live runs unless it is known to take nothing away. That now includes ``isolation``, ``image``,
-          ``files.config``, a removed waiver and a replaced secret. Make such changes when people can restart their runs.
+          A policy change ends live runs unless it is known to take nothing away. That now includes ``isolation``,
+          ``image``, ``files.config``, a removed waiver and a replaced secret. Make such changes when people can restart
+          their runs.
         - >-
-          A layer that names another ``upstream_proxy`` inherits no login, and one that changes a credential's ``upstream`` fails
-          the deploy unless it also gives the key. So does an agent that names its own address for a lower layer's key or password,
-          ``value_from`` included. Give each address its secret in the same layer.
+          A layer that names another ``upstream_proxy`` inherits no login, and one that changes a credential's
+          ``upstream`` fails the deploy unless it also gives the key. So does an agent that names its own address for a
+          lower layer's key or password, ``value_from`` included. Give each address its secret in the same layer.
         - >-
-          The key broker removes only the placeholder. A request with anything else that could be a key gets 403 with the reason,
-          and an upstream's cookies are withheld unless they are a load balancer's. Remove dummy keys from clients' settings.
+          The key broker removes only the placeholder. A request with anything else that could be a key gets 403 with
+          the reason, and an upstream's cookies are withheld unless they are a load balancer's. Remove dummy keys from
+          clients' settings.
         - >-
-          No ``allow`` rule or ``learn_until`` opens a credential's upstream. Use the local URL, or put the key in ``secrets``.
+          No ``allow`` rule or ``learn_until`` opens a credential's upstream. Use the local URL, or put the key in
+          ``secrets``.
         - >-
-          A copy of a key in ``code``, ``environment``, ``command`` or ``files.config`` fails the deploy, as does a copy of the
-          agent's own secret in the last three. Remove the copy.
+          A copy of a key in ``code``, ``environment``, ``command`` or ``files.config`` fails the deploy, as does a copy
+          of the agent's own secret in the last three. Remove the copy.
         - >-
           ``code`` inside an inventory folder fails the deploy. Move it out, or give ``-i`` the hosts file.
         - >-
           ``gpu: true`` fails on an NVIDIA host without ``/dev/nvidia-uvm``. Run ``nvidia-modprobe -u -c 0`` at boot.
         - >-
-          The ``deploy`` role turns pipelining on, which keeps secrets out of temporary files. Where sudo demands a terminal,
-          set ``ansible_ssh_pipelining: false``.
+          The ``deploy`` role turns pipelining on, which keeps secrets out of temporary files. Where sudo demands a
+          terminal, set ``ansible_ssh_pipelining: false``.
         - >-
-          ``systemd_confinement`` checks the running service, and refuses a unit in which root uses a file that the service can
-          replace. Move such a file, or add it to ``hide``. Each service restarts once, and each ``apparmor_profile`` reloads once.
+          ``systemd_confinement`` checks the running service, and refuses a unit in which root uses a file that the
+          service can replace. Move such a file, or add it to ``hide``. Each service restarts once, and each
+          ``apparmor_profile`` reloads once.
         - >-
-          On macOS an agent cannot create a match of ``files.hide``, not even by ``git checkout``. Add a ``!`` exception where it must.
+          On macOS an agent cannot create a match of ``files.hide``, not even by ``git checkout``. Add a ``!`` exception
+          where it must.
         - >-
-          On Windows, deploy all agents of a host together once. One with a write grant that ``sandbox_only`` leaves out is
-          refused at its start until it is deployed.
+          On Windows, deploy all agents of a host together once. One with a write grant that ``sandbox_only`` leaves out
+          is refused at its start until it is deployed.
         - >-
-          An account that no agent lists is refused by ``agent-sandbox list`` too, and a workspace that links to a system folder no
-          longer counts. A command line may have 2 MiB and 100,000 arguments.
+          An account that no agent lists is refused by ``agent-sandbox list`` too, and a workspace that links to a
+          system folder no longer counts. A command line may have 2 MiB and 100,000 arguments.
         - >-
           Text is no longer split into a list. Replace ``a, b``, several lines of text, and JSON in a string (also for
-          ``command``) with a YAML list. In a template, add ``.split()``, ``.splitlines()`` or ``| from_yaml``. A single entry as
-          plain text still works, and ``sandbox_only`` still takes commas.
+          ``command``) with a YAML list. In a template, add ``.split()``, ``.splitlines()`` or ``| from_yaml``. A single
+          entry as plain text still works, and ``sandbox_only`` still takes commas.
         - >-
-          On a host that still runs the program of 0.1.0, ``stop`` ends the agents' processes but fails, because that program
-          does not refuse new starts. Deploy to the host, and the stop holds.
+          On a host that still runs the program of 0.1.0, ``stop`` ends the agents' processes but fails, because that
+          program does not refuse new starts. Deploy to the host, and the stop holds.
       minor_changes:
-        - Errors have stable codes, in ``agent-sandbox``'s messages and ``--json`` output and as ``error_code`` in modules' results.
-        - Messages and the proof's evidence are reworded as plain sentences. Match on codes and control ids, not on their text.
+        - >-
+          Errors have stable codes, in ``agent-sandbox``'s messages and ``--json`` output and as ``error_code`` in
+          modules' results.
+        - >-
+          Messages and the proof's evidence are reworded as plain sentences. Match on codes and control ids, not on
+          their text.
         - The manual has a page on the architecture, and the threat model lists all that is not stopped.
-        - "``files.hide`` takes exceptions, such as ``!.env.example``. Moving a file past a folder that holds a hidden one is a plain rename."
+        - >-
+          ``files.hide`` takes exceptions, such as ``!.env.example``. Moving a file past a folder that holds a hidden
+          one is a plain rename.
         - WebSockets, and fields such as ``sort_key``, pass through a credential.
       security_fixes:
         - A hidden file that is replaced on the host is covered again in a running service too.
-        - The root helper authorises a caller before it reads or forks, bounds each call, and checks all that a person's worker reports.
+        - >-
+          The root helper authorises a caller before it reads or forks, bounds each call, and checks all that a person's
+          worker reports.
         - An agent could leave a set-gid file in a grant through ``O_TMPFILE``.
         - Behind ``upstream_proxy``, addresses are checked for every name that the host can resolve.
-        - The next run in a checkout quarantines the hooks of the repositories that a run cut off by a power failure left.
-        - Windows and macOS keep the record of an ACL entry that they could not remove, try again, and fail ``verify`` meanwhile.
+        - >-
+          The next run in a checkout quarantines the hooks of the repositories that a run cut off by a power failure
+          left.
+        - >-
+          Windows and macOS keep the record of an ACL entry that they could not remove, try again, and fail ``verify``
+          meanwhile.
         - On Windows, Full Control on a parent folder let the agent replace a hidden path or ``.git``.
         - On Windows, revoking a grant stops the agent first, and ``stop`` fails while a Windows Sandbox window is open.
-        - On macOS, a start that raced a deploy could load the old packet filter, and a run outlived a killed helper process.
+        - >-
+          On macOS, a start that raced a deploy could load the old packet filter, and a run outlived a killed helper
+          process.
       bugfixes:
         - A run starts in a folder that is spelled with a leading ``//``.
-        - Refusals by a gateway that is down, and a proof that is outdated or dated in the future, no longer count as passed.
+        - >-
+          Refusals by a gateway that is down, and a proof that is outdated or dated in the future, no longer count as
+          passed.

@@ -46,4 +46,5 @@
         - not found.host_halt.later_reason
         - agents_to_stop | length == 0
         - found.agents.values() | map(attribute='halt', default={}) | select | selectattr('later_reason') | length == 0
-        - found.agents.values() | map(attribute='halt', default={}) | select | rejectattr('reason', 'eq', listed_reason) | length == 0
+        - found.agents.values() | map(attribute='halt', default={}) | select
+          | rejectattr('reason', 'eq', listed_reason) | length == 0

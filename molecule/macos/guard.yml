@@ -8,4 +8,5 @@
         that:
           - lookup('ansible.builtin.pipe', 'uname') == 'Darwin'
           - lookup('ansible.builtin.env', 'SANDBOX_DISPOSABLE_MAC') == 'yes'
-        fail_msg: This scenario changes the machine that it runs on. Run it on a Mac to throw away, with SANDBOX_DISPOSABLE_MAC=yes.
+        fail_msg: This scenario changes the machine that it runs on.
+          Run it on a Mac to throw away, with SANDBOX_DISPOSABLE_MAC=yes.

@@ -9,7 +9,7 @@
       delegate_to: localhost
       changed_when: true
 
-    - name: Install the client where both sides of the fence see it
+    - name: Install the client where it can be seen inside and outside the sandbox
       ansible.builtin.copy:
         src: client
         dest: /usr/local/lib/

@@ -9,7 +9,7 @@
       delegate_to: localhost
       changed_when: true
 
-    - name: Furnish her home
+    - name: Fill the user's home
       ansible.builtin.command:
         argv: [runuser, --login, alice, --command, sh -eu]
         stdin: |

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tests.lab.agents import STATE, Agent
 from tests.lab.playbooks import deploy, remove
 
-LEDGER = {f"{STATE} root root 700", f"{STATE}/host.json root root 600", f"{STATE}/host.json.copy root root 600"}
+KEPT = {f"{STATE} root root 700", f"{STATE}/host.json root root 600", f"{STATE}/host.json.copy root root 600"}
 
 
 def test_purging_leaves_only_the_record_of_used_ids(fresh, worker, policy, snapshot):
@@ -20,7 +20,7 @@ def test_purging_leaves_only_the_record_of_used_ids(fresh, worker, policy, snaps
         remove(fresh.name, ["worker"], sandbox_purge=True)
     Agent(fresh, "other").run("true", check=True)
     remove(fresh.name, "all", sandbox_purge=True)
-    assert snapshot() ^ before == LEDGER
+    assert snapshot() ^ before == KEPT
     assert not remove(fresh.name, "all", sandbox_purge=True).changed
 
 

@@ -3,7 +3,8 @@ all:
   hosts:
     machine: {lab_image: machines}
   vars:
-    # The policy of every tier, less people's runs and with an image that has a kernel. The lab's hosts have no KVM and no cgroup controllers.
+    # The policy of every tier, less people's runs and with an image that has a kernel.
+    # The lab's hosts have no KVM and no cgroup controllers.
     lab_differences:
       isolation: vm
       inherit: false

@@ -40,7 +40,7 @@ def test_check_mode_changes_nothing_and_shows_no_secret(mac, deploy, policy):
     assert mac.run(EVERYTHING).stdout == before
 
 
-def test_drift_goes_red_and_one_deploy_mends_it(mac, deploy, policy):
+def test_drift_goes_red_and_one_deploy_fixes_it(mac, deploy, policy):
     mac.run("; ".join(DRIFTS.values()))
     assert mac.broken("worker") >= set(DRIFTS)
     assert deploy(policy).changed

@@ -152,7 +152,7 @@ def test_patterns_hide_in_each_work_tree_beneath(desk, here, start, path):
 
 
 @pytest.mark.parametrize("closed", ["docs", "docs/.git", "docs/.git/hooks"])
-def test_a_repository_that_cannot_be_listed_is_disarmed_too(desk, here, closed):
+def test_a_repository_that_cannot_be_listed_is_quarantined_too(desk, here, closed):
     notes = here.confined(
         f"{HOOK}; git init -q docs; git -C docs config {MONITOR}; hook docs/.git/hooks/pre-commit; chmod 311 {closed}"
     ).stderr

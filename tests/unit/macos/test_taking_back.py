@@ -1,4 +1,4 @@
-"""Taking back ACL entries and pf rules, with stand-ins for the Mac's tools."""
+"""Taking back ACL entries and pf rules, with fakes for the Mac's tools."""
 
 from __future__ import annotations
 

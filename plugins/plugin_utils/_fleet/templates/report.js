@@ -1,9 +1,12 @@
 "use strict";
 // Hosts and agents wrote much of this data, so it only ever becomes text nodes.
 const data = JSON.parse(document.getElementById("data").textContent);
-const [search, show, count, more, matrix, legend] = ["search", "show", "count", "more", "matrix", "legend"].map((id) => document.getElementById(id));
+const [search, show, count, more, matrix, legend] = ["search", "show", "count", "more", "matrix", "legend"].map((id) =>
+  document.getElementById(id),
+);
 
-const FIRST_ROWS = 25, MORE_ROWS = 250;
+const FIRST_ROWS = 25,
+  MORE_ROWS = 250;
 const SIGNS = { held: "✓", broken: "✕", waived: "W", untested: "?" };
 const HEADINGS = ["Host", "Agent", "State", "Result"];
 const controls = new Map(data.controls);
@@ -11,14 +14,17 @@ const findings = data.findings.map(([id, result, required, method, ...evidence])
   const fails = result === "broken" || (required && result !== "held");
   return { id, result, method, evidence, fails, rank: fails ? 0 : result === "held" ? 2 : 1 };
 });
-const familyStarts = new Set([...controls.keys()].filter((id, at, ids) => id.split(".")[0] !== ids[at - 1]?.split(".")[0]));
+const familyStarts = new Set(
+  [...controls.keys()].filter((id, at, ids) => id.split(".")[0] !== ids[at - 1]?.split(".")[0]),
+);
 const FILTERS = {
   all: () => true,
   problems: (row) => row.status !== "passed" && row.status !== "empty",
   flagged: (row) => Object.keys(row.flags ?? {}).length > 0,
   passed: (row) => row.status === "passed",
 };
-let matching = [], drawn = 0;
+let matching = [],
+  drawn = 0;
 
 function element(tag, properties, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
@@ -27,7 +33,11 @@ function element(tag, properties, ...children) {
 }
 
 function mark({ result, fails }) {
-  return element("span", { className: `mark ${fails ? "broken" : result}`, role: "img", ariaLabel: result }, SIGNS[result]);
+  return element(
+    "span",
+    { className: `mark ${fails ? "broken" : result}`, role: "img", ariaLabel: result },
+    SIGNS[result],
+  );
 }
 
 function controlClass(id) {
@@ -43,7 +53,11 @@ function controlCells(row) {
   const own = new Map(row.findings.map((number) => [findings[number].id, findings[number]]));
   return [...controls.keys()].map((id) => {
     const finding = own.get(id);
-    return element("td", { className: controlClass(id), title: `${id}: ${finding?.result ?? "does not apply"}` }, finding && mark(finding));
+    return element(
+      "td",
+      { className: controlClass(id), title: `${id}: ${finding?.result ?? "does not apply"}` },
+      finding && mark(finding),
+    );
   });
 }
 
@@ -62,14 +76,28 @@ function details(row) {
     ["Last proof", row.proved],
     ["Users", row.users?.join(", ")],
     ...Object.entries(row.flags ?? {}).map(([flag, text]) => [data.flags[flag], text || "yes"]),
-    ["Refused", row.refused?.map(({ target, port, count }) => `${target}${port ? ` port ${port}` : ""} (${count})`).join(", ")],
+    [
+      "Refused",
+      row.refused?.map(({ target, port, count }) => `${target}${port ? ` port ${port}` : ""} (${count})`).join(", "),
+    ],
   ];
   const cell = element("td", { colSpan: HEADINGS.length + Math.max(controls.size, 1) });
   cell.append(...facts.filter(([, text]) => text).map(([name, text]) => entry([element("b", {}, name)], text)));
   for (const finding of (row.findings ?? []).map((number) => findings[number]).sort((a, b) => a.rank - b.rank)) {
     const { meaning, remedy } = controls.get(finding.id);
-    const heading = [mark(finding), element("b", {}, finding.id), line(`${finding.result}, ${finding.method}`, "quiet")];
-    cell.append(entry(heading, line(meaning, "quiet"), ...finding.evidence.map((text) => line(text)), finding.rank < 2 && line(remedy, "remedy")));
+    const heading = [
+      mark(finding),
+      element("b", {}, finding.id),
+      line(`${finding.result}, ${finding.method}`, "quiet"),
+    ];
+    cell.append(
+      entry(
+        heading,
+        line(meaning, "quiet"),
+        ...finding.evidence.map((text) => line(text)),
+        finding.rank < 2 && line(remedy, "remedy"),
+      ),
+    );
   }
   if (!cell.hasChildNodes()) cell.append("There is no proof to show.");
   return element("tr", { className: "details" }, cell);
@@ -77,7 +105,9 @@ function details(row) {
 
 function tableRow(row, previous) {
   const opener = element("button", { type: "button", ariaExpanded: "false" }, row.host);
-  const flags = Object.entries(row.flags ?? {}).map(([flag, title]) => element("span", { className: "tag waived", title }, data.flags[flag]));
+  const flags = Object.entries(row.flags ?? {}).map(([flag, title]) =>
+    element("span", { className: "tag waived", title }, data.flags[flag]),
+  );
   const node = element(
     "tr",
     { className: row.host === previous?.host ? "row again" : "row" },
@@ -97,7 +127,9 @@ function tableRow(row, previous) {
 }
 
 function draw(number) {
-  matrix.tBodies[0].append(...matching.slice(drawn, drawn + number).map((row, at) => tableRow(row, matching[drawn + at - 1])));
+  matrix.tBodies[0].append(
+    ...matching.slice(drawn, drawn + number).map((row, at) => tableRow(row, matching[drawn + at - 1])),
+  );
   drawn = Math.min(drawn + number, matching.length);
   more.hidden = drawn === matching.length;
   more.textContent = `Show more (${(matching.length - drawn).toLocaleString("en")} left)`;
@@ -107,7 +139,9 @@ function applyFilters() {
   const words = search.value.toLowerCase().split(/\s+/);
   const isShown = FILTERS[show.value] ?? ((row) => row.groups.includes(Number(show.value)));
   matching = data.rows.filter((row) => {
-    const text = [row.host, row.agent, row.state, row.platform, row.isolation, ...(row.users ?? [])].join(" ").toLowerCase();
+    const text = [row.host, row.agent, row.state, row.platform, row.isolation, ...(row.users ?? [])]
+      .join(" ")
+      .toLowerCase();
     return isShown(row) && words.every((word) => text.includes(word));
   });
   count.textContent = `${matching.length.toLocaleString("en")} of ${data.rows.length.toLocaleString("en")} rows match. Click one for its evidence.`;
@@ -121,7 +155,9 @@ matrix.tHead.append(
     "tr",
     {},
     ...HEADINGS.map((heading) => element("th", {}, heading)),
-    ...[...controls].map(([id, { meaning }]) => element("th", { className: controlClass(id), title: meaning }, element("span", {}, id))),
+    ...[...controls].map(([id, { meaning }]) =>
+      element("th", { className: controlClass(id), title: meaning }, element("span", {}, id)),
+    ),
   ),
 );
 legend.append(...Object.keys(SIGNS).flatMap((result) => [mark({ result }), result]));

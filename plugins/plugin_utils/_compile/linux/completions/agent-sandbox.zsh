@@ -36,7 +36,8 @@ case $words[1] in
   list) _arguments $json ;;
   status | verify) _arguments $json "*$agent" ;;
   logs) _arguments $json '--lines[how many of the last lines]:count:' '--follow[go on showing new lines]' "1$agent" ;;
-  denials) _arguments $json '--suggest[print the policy that would allow them]' '--since[how far back]:time:' "1$agent" ;;
+  denials) _arguments $json '--suggest[print the policy that would allow them]' \
+    '--since[how far back]:time:' "1$agent" ;;
   why) _arguments $json "1$agent" '2:host or path:_files' ;;
   stop) _arguments $json $all '--reason[why, for the record]:text:' "*$agent" ;;
   resume) _arguments $json $all "*$agent" ;;
