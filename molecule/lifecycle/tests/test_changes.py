@@ -100,7 +100,7 @@ def test_drift_fails_verify_and_a_deploy_corrects_it(fresh, worker, policy):
         mkdir /etc/systemd/system/{worker.unit}.d
         printf '[Service]\\nPrivateIPC=no\\n' >/etc/systemd/system/{worker.unit}.d/loose.conf""")
     failed = verify(fresh.name, succeeds=False).text
-    for words in ("account.unprivileged is broken", "'docker', 'sudo'", "files.code is broken", "loose.conf"):
+    for words in ("account.unprivileged is broken", "docker and sudo", "files.code is broken", "loose.conf"):
         assert words in failed
     assert deploy(fresh.name, {"worker": policy}).changed
     assert fresh.run(f"id -Gn {worker.account}").stdout == f"{worker.account}\n"
