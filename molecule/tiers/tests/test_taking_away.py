@@ -18,7 +18,7 @@ EDITS = {
     ],
     "docker": [
         (ENGINES, DOCKER_NETWORK, '"--network=host"', "network.direct", "can connect to a port on the host's loopback"),
-        (CONTAINER, '"--cap-drop=all", ', "", "process.privileges", "its capability bounding set is not empty"),
+        (CONTAINER, '"--cap-drop=all", ', "", "process.privileges", "capability bounding set is not empty"),
         (HARDENING, "kernel.detach(path)", "pass", "files.read", "does not grant: /etc/hostname"),
     ],
     "podman": [
