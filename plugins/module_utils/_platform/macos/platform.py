@@ -25,33 +25,11 @@ from .service import restart_services
 from .shutdown import check_live_confinement, end_runs, has_processes, kill_agents, stop_everything
 
 __all__ = [
-    "account_name",
-    "check_live_confinement",
-    "end_runs",
-    "file_refusals",
-    "find_person",
-    "gateway_is_running",
-    "gateway_lines",
-    "gather_facts",
-    "has_processes",
-    "is_id_taken",
-    "is_root",
-    "kill_agents",
-    "make_prober",
-    "network_error",
-    "new_builder",
-    "path_access",
-    "process_snapshot",
-    "processor_seconds",
-    "reconcile_network",
-    "release",
-    "restart_helpers",
-    "restart_services",
-    "revoke_leftover_access",
-    "service_lines",
-    "show_logs",
-    "stop_everything",
-    "try_as_unauthorised_user",
+    "account_name", "check_live_confinement", "end_runs", "file_refusals", "find_person", "gateway_is_running",
+    "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "kill_agents", "make_prober",
+    "network_error", "new_builder", "path_access", "process_snapshot", "processor_seconds", "reconcile_network",
+    "release", "restart_helpers", "restart_services", "revoke_leftover_access", "service_lines", "show_logs",
+    "stop_everything", "try_as_unauthorised_user",
 ]  # fmt: skip
 
 
