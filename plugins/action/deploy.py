@@ -19,7 +19,7 @@ from ..module_utils._model.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.certificates import Certificates, plan_certificates
 from ..plugin_utils._compile.code import Archive
-from ..plugin_utils._compile.macos.backend import NO_PYTHON
+from ..plugin_utils._compile.macos.findings import NO_PYTHON
 from ..plugin_utils._compile.network import opened_hosts
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.program import program_archive
@@ -121,7 +121,7 @@ class ActionModule(ActionBase):
         problems.raise_if_any()
         output = f"{result.get('module_stderr')} {result.get('module_stdout')}"
         if re.search("xcode-select|xcrun: error|Xcode license", output):
-            raise SandboxError(f"host: {NO_PYTHON}.")
+            raise SandboxError(f"host: {NO_PYTHON.text}.")
         if result.get("rc") == 127:
             raise SandboxError(
                 "The host lacks a program that Ansible needs, most likely the package python3. Install it. "

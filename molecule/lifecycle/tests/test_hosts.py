@@ -43,7 +43,7 @@ def test_every_error_is_reported_at_once_before_anything_changes(fresh, policy, 
         "ram": ({"files": {"write": ["/opt/ram"]}}, "cannot be idmapped"),
         "limit": (
             {"limits": {"memory": "1G"}},
-            "no cgroup v2 memory controller. To go without it, add waive: [limits.memory]",
+            "no cgroup v2 memory controller. Boot with cgroup v2 and that controller.",
         ),
         "no-code": ({"code": "nonesuch"}, "no-code.code: 'nonesuch' is not a folder on the controller"),
         "no-gpu": (

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...module_utils._model.controls import CONTROLS, Control, Missing, PlatformName
 from ...module_utils._model.plan import PlannedControl
 from ...module_utils._model.policy_keys import value_at
 from .._policy.load import Policy
 from .._policy.problems import Problems
+from .findings import Finding
 
 SHARED_GIT = "the policy says git: shared, so the agent can plant hooks that people's git runs"
 
@@ -30,8 +31,11 @@ def applicable_controls(
     return found
 
 
-def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems: Problems) -> list[PlannedControl]:
+def apply_waivers(
+    policy: Policy, applicable: Mapping[str, str | None], findings: Iterable[Finding], problems: Problems
+) -> list[PlannedControl]:
     """Return the plan's controls. A waiver counts only where a control cannot be enforced, not where one broke."""
+    explained = {control: finding.text for finding in findings for control in finding.controls}
     planned: list[PlannedControl] = []
     for control in CONTROLS.values():
         if control.id not in applicable or control.waiver == "impossible":
@@ -41,7 +45,8 @@ def apply_waivers(policy: Policy, applicable: Mapping[str, str | None], problems
         if cause and not waived and control.waiver == "required" and _asks_for(policy, control):
             problems.add(
                 f"{policy.where}.{control.id}",
-                f"this cannot be enforced, because {cause}. To go without it, add waive: [{control.id}]",
+                f"this cannot be enforced, because {explained.get(control.id, cause)}. "
+                f"To go without it, add waive: [{control.id}]",
             )
         planned.append({"id": control.id, "unenforced": cause, "waived": waived})
     return planned

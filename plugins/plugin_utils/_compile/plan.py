@@ -19,12 +19,16 @@ from .._policy.problems import Problems
 from .backend import Compiled, short_digest
 from .briefing import briefing_text, with_briefing
 from .controls import apply_waivers
+from .findings import Finding, refuse_blocked, warnings
 from .linux import backend as linux
+from .linux import findings as linux_findings
 from .linux import image_tiers, vm
 from .macos import backend as macos
+from .macos import findings as macos_findings
 from .network import Network, check_published_ports, compile_network
 from .secret_copies import brokered_keys, check_settings
 from .windows import backend as windows
+from .windows import findings as windows_findings
 from .windows import host as windows_host
 from .windows import windows_sandbox
 
@@ -32,14 +36,14 @@ from .windows import windows_sandbox
 class Backend(NamedTuple):
     """A platform's compiler. Each function takes that platform's own type of facts, which is why they are Any here."""
 
-    check_host: Callable[[Any, Problems], None]
+    host_findings: Callable[[Any], Iterable[Finding]]
     shared_resources: Callable[[Any, str], list[ResourceSpec]]
     compile_agent: dict[Kind, Callable[[Policy, str | None, Network, Any, Problems], Compiled[Launch]]]
 
 
 BACKENDS = {
     "Linux": Backend(
-        linux.check_host,
+        linux_findings.host_findings,
         linux.shared_resources,
         {
             "host": linux.compile_agent,
@@ -48,9 +52,9 @@ BACKENDS = {
             "vm": vm.compile_agent,
         },
     ),
-    "Darwin": Backend(macos.check_host, macos.shared_resources, {"host": macos.compile_agent}),
+    "Darwin": Backend(macos_findings.host_findings, macos.shared_resources, {"host": macos.compile_agent}),
     "Windows": Backend(
-        windows_host.check_host,
+        windows_findings.host_findings,
         windows_host.shared_resources,
         {"host": windows.compile_agent, "windows-sandbox": windows_sandbox.compile_agent},
     ),
@@ -80,10 +84,9 @@ def compile_request(
     if not supported:
         return Request()
     backend = BACKENDS[facts["platform"]]
-    backend.check_host(facts, problems)
-    if collision := facts["gateway"]["collision"]:
-        problems.add("host", f"{collision}. No account is ever adopted: rename that one")
-    request = Request(shared=backend.shared_resources(facts, program_digest))
+    findings = list(backend.host_findings(facts))
+    refuse_blocked(findings, supported, problems)
+    request = Request(shared=backend.shared_resources(facts, program_digest), notices=warnings(findings))
     for policy in supported:
         planned = (certificates or {}).get(policy.name, [])
         anchors = "".join(each["anchor"] for each in planned if each["role"] != "proof")
@@ -99,7 +102,7 @@ def compile_request(
             "name": policy.name,
             "generation": short_digest(identity),
             "policy": policy.recorded_settings,
-            "controls": apply_waivers(policy, compiled.controls, problems),
+            "controls": apply_waivers(policy, compiled.controls, findings, problems),
             "network": network.gateway,
             "prepare": compiled.prepare + [store_spec(policy.name, each) for each in planned],
             "activate": compiled.activate,

@@ -31,16 +31,17 @@ from ..backend import (
 )
 from ..config_files import config_files
 from ..controls import applicable_controls
+from ..findings import unenforceable
 from ..network import Network
 from ..trust import TRUST_VARIABLES
 from . import apparmor, disk, gateway_profile, network_units, units
+from .findings import host_findings
 from .gpu import compile_gpu
 from .grants import compile_grants
 from .inside_command import compile_command
 from .isolation import NATIVE, IsolationBackend
 from .trust import compile_trust
 
-MIN_SYSTEMD, MIN_KERNEL = 249, [5, 12]
 # Runtimes size their thread pools and heaps from these.
 SYS_PATHS = ("/sys/devices/system/cpu", "/sys/devices/system/node", "/sys/kernel/mm/transparent_hugepage")
 # Debian's PostgreSQL tools insist on these, even for a cluster that keeps everything elsewhere.
@@ -51,18 +52,6 @@ COMPLETIONS = {
     "agent-sandbox.zsh": "/usr/local/share/zsh/site-functions/_agent-sandbox",
     "agent-sandbox.fish": "/etc/fish/completions/agent-sandbox.fish",
 }
-
-
-def check_host(facts: LinuxFacts, problems: Problems) -> None:
-    if not facts["systemd"]:
-        cause = "systemd is not running here, and the sandbox is built on it"
-        problems.add("host", f"{cause}. Deploy to a host that boots with systemd")
-    elif facts["systemd"] < MIN_SYSTEMD:
-        problems.add("host", f"systemd {facts['systemd']} is too old. Upgrade to {MIN_SYSTEMD} or later")
-    if facts["kernel"] < MIN_KERNEL:
-        problems.add("host", f"Linux {'.'.join(map(str, facts['kernel']))} is too old. Upgrade to 5.12 or later")
-    if facts["foreign_program"]:
-        problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
 
 
 def shared_resources(facts: LinuxFacts, program_digest: str) -> list[ResourceSpec]:
@@ -99,8 +88,8 @@ def compile_agent(
     name, settings, number = policy.name, policy.settings, account_id(policy, facts, problems)
     grants, people = compile_grants(policy, facts, problems), compile_people(policy, layout.SYSTEM_PATH, problems)
     texts = {in_agents_home(path): text for path, text in config_files(policy, network, problems).items()}
-    gpu, unenforceable = compile_gpu(policy, facts, isolation.has_own_root), facts["unenforceable_limits"]
-    size = None if "disk" in unenforceable else settings["limits"].get("disk")
+    gpu, unenforced_limits = compile_gpu(policy, facts, isolation.has_own_root), facts["unenforceable_limits"]
+    size = None if "disk" in unenforced_limits else settings["limits"].get("disk")
     own_resources, own_mounts = _account_and_folders(name, number, code_digest)
     etc_resources, etc_mounts = _generated_etc(name, number, facts["hostname"])
 
@@ -146,7 +135,7 @@ def compile_agent(
         "needs": layout.network_needs(name),
         "settings": [*isolation.settings(name, profile), *(("DeviceAllow", f"{path} rw") for path in devices)],
         "profile": profile,
-        "limits": {limit: value for limit, value in limits.items() if limit not in ("disk", *unenforceable)},
+        "limits": {limit: value for limit, value in limits.items() if limit not in ("disk", *unenforced_limits)},
         "view": mounts,
         "directory": layout.INSIDE_CODE if code_digest else layout.INSIDE_HOME,
         "command": settings.get("command", []),
@@ -170,10 +159,7 @@ def compile_agent(
         activate += units.service_units(name, isolation.command(launch), unit_settings)
         service = posix_service(name, prepare, f"{UNIT_FOLDER}/{layout.service_unit(name)}")
 
-    causes = {f"limits.{limit}": cause for limit, cause in unenforceable.items()}
-    if not facts["apparmor"]:
-        causes["apparmor.profile"] = "the host has no AppArmor"
-    controls = applicable_controls(policy, "linux", {**causes, **gpu.controls})
+    controls = applicable_controls(policy, "linux", unenforceable(host_findings(facts)))
     return Compiled(prepare, activate, launch, service, grants.files, people, controls, grants.notices, rules)
 
 

@@ -9,13 +9,10 @@ from ....module_utils._model.linux.images import GPU_LIBRARIES, GPU_PROGRAMS
 from ....module_utils._model.mounts import MountSpec
 from ..._policy.load import Policy
 
-NO_UVM = "CUDA needs /dev/nvidia-uvm, which the host lacks. Have the host run nvidia-modprobe -u -c 0 at boot"
-
 
 @dataclass
 class Gpu:
     mounts: list[MountSpec] = field(default_factory=list)
-    controls: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def readable(self) -> list[str]:
@@ -31,17 +28,13 @@ class Gpu:
 
 
 def compile_gpu(policy: Policy, facts: LinuxFacts, has_own_root: bool) -> Gpu:
-    if not policy.settings.get("gpu"):
+    if not policy.settings.get("gpu") or not (found := facts["gpu"]):
         return Gpu()
-    if not (found := facts["gpu"]):
-        return Gpu(controls={"gpu.devices": "the host has no NVIDIA, AMD or Intel GPU with its driver loaded"})
-    gpu = Gpu(controls={"gpu.devices": None})
+    gpu = Gpu()
     gpu.mounts += [{"kind": "device", "path": path} for path in found["devices"]]
     gpu.mounts += [{"kind": "system", "path": path, "optional": True} for path in found["paths"]]
     if has_own_root:
         for folder, files in ((GPU_LIBRARIES, found["libraries"]), (GPU_PROGRAMS, found["programs"])):
             for name, source in files.items():
                 gpu.mounts.append({"kind": "own", "path": f"{folder}/{name}", "source": source})
-    if "/dev/nvidiactl" in found["devices"] and "/dev/nvidia-uvm" not in found["devices"]:
-        gpu.controls["gpu.devices"] = NO_UVM
     return gpu

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-from dataclasses import replace
 
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
@@ -53,14 +52,11 @@ def compile_agent(
     compiled = backend.compile_agent(policy, code_digest, network, facts, problems, isolation)
     launch = compiled.launch
     machine.update({"id": launch["id"], "view": _guest_mounts(launch["view"], facts["ca_bundle"])})
-    return replace(compiled, controls={**compiled.controls, "vm.kernel": None, "vm.kvm": without_kvm})
+    return compiled
 
 
 def _check(policy: Policy, facts: LinuxFacts, problems: Problems) -> None:
     settings, where = policy.settings, policy.where
-    if (architecture := facts["machines"]["architecture"]) != "x86_64":
-        problem = f"is built for x86_64 hosts, and this one is {architecture}. Choose another tier"
-        problems.add_value(f"{where}.isolation", "vm", problem)
     if settings["users"]:
         problems.add(f"{where}.users", "isolation: vm cannot be run by users yet. Remove users, or choose another tier")
     if settings.get("gpu"):

@@ -27,29 +27,14 @@ from ..backend import (
 )
 from ..config_files import config_files, place_without_mounts
 from ..controls import applicable_controls
+from ..findings import unenforceable
 from ..network import Network
 from ..trust import TRUST_VARIABLES, go_variables, store_files, trust_variables
+from .findings import host_findings
 from .grants import compile_grants
 
-MIN_MACOS = 13
-NO_PYTHON = (
-    "this Mac has no usable /usr/bin/python3. "
-    "Run xcode-select --install on it, or if it has Xcode, sudo xcodebuild -license"
-)
 # Lets compiling go on without the developer tools, so that all problems are reported at once.
 NO_TOOLS: DeveloperTools = {"folder": "", "bundle": "", "not_roots": None, "python": "", "sdk": ""}
-
-
-def check_host(facts: MacFacts, problems: Problems) -> None:
-    if facts["macos"] < [MIN_MACOS]:
-        problems.add("host", f"macOS {'.'.join(map(str, facts['macos']))} is too old. Upgrade to {MIN_MACOS} or later")
-    if not facts["tools"]:
-        problems.add("host", NO_PYTHON)
-    elif place := facts["tools"]["not_roots"]:
-        fix = "Give it to root, or choose the Command Line Tools with xcode-select --switch"
-        problems.add("host", f"root would run a Python that somebody else can replace, by way of {place}. {fix}")
-    if facts["foreign_program"]:
-        problems.add("host", f"{layout.PROGRAM} is some other program. Move it away")
 
 
 def shared_resources(facts: MacFacts, program_digest: str) -> list[ResourceSpec]:
@@ -143,6 +128,6 @@ def compile_agent(
     if settings["service"]:
         activate.append(names.service_job(name))
         service = posix_service(name, prepare, names.plist_path(names.service_label(name)))
-    causes = {"files.config": placed.cause, "network.filter": facts["unfiltered"]}
+    causes = {"files.config": placed.cause, **unenforceable(host_findings(facts))}
     controls = applicable_controls(policy, "macos", causes)
     return Compiled(prepare, activate, launch, service, grants.files, people, controls, grants.notices)

@@ -21,8 +21,10 @@ from ..backend import (
 )
 from ..config_files import config_files, place_without_mounts
 from ..controls import applicable_controls
+from ..findings import unenforceable
 from ..network import Network
 from . import host
+from .findings import host_findings
 from .grants import compile_files, policy_folders
 from .trust import compile_trust
 
@@ -104,8 +106,8 @@ def compile_agent(
     causes = {
         "files.read": None if is_contained else NO_DEFAULT_DENY,
         "files.config": "; and ".join(filter(None, (CONFIG_IS_WRITABLE, placed.cause))),
-        "network.direct": facts["firewall_error"],
         "network.publish": "an AppContainer accepts no connection on loopback" if is_contained else None,
+        **unenforceable(host_findings(facts)),
     }
     controls = applicable_controls(policy, "windows", causes)
     return Compiled(prepare, activate, launch, service, files, people, controls, notices)

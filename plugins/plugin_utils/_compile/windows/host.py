@@ -13,22 +13,11 @@ from ....module_utils._model.windows.quoting import quote
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
 
-# Windows 10 1809 and Server 2019, the first with pseudo consoles.
-MIN_BUILD = 17763
 SITE_MODULE = Path(__file__).with_name("templates") / "sitecustomize.py.txt"
 
 
 def folders_of(facts: WindowsFacts) -> Folders:
     return Folders(*facts["folders"])
-
-
-def check_host(facts: WindowsFacts, problems: Problems) -> None:
-    if facts["build"] < MIN_BUILD:
-        fix = "Upgrade to Windows 10 1809, Server 2019 or later"
-        problems.add("host", f"Windows build {facts['build']} is too old. {fix}")
-    if not facts["is_64_bit"]:
-        cause = f"{facts['python']} is a 32-bit Python, which sees other folders than Windows does"
-        problems.add("host", f"{cause}. Use a 64-bit one")
 
 
 def task(facts: WindowsFacts, name: str, control: str, *words: str, daily: bool = False) -> ResourceSpec:
