@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.controls import CONTROLS, Missing
-from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import POLICY_KEYS
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.policy_keys import EVERYWHERE, POLICY_KEYS
 
 from . import json_schema
 from .parity.comparison import KNOWN
@@ -44,6 +44,26 @@ def _platforms():
     return [f"| {' | '.join(row)} |" for row in rows]
 
 
+def _key_support(name, platform):
+    support = getattr(POLICY_KEYS[name].platforms, platform)
+    if isinstance(support, Missing):
+        return "refused"
+    controls = [each for each in CONTROLS.values() if each.needs[-1:] == (name,) and each.waiver == "required"]
+    for enforcement in (getattr(control.platforms, platform) for control in controls):
+        if isinstance(enforcement, Missing) or enforcement == "must be waived":
+            return "must be waived"
+    return support or "-"
+
+
+def _keys_by_platform():
+    rows = [["Key", "Linux", "macOS", "Windows"], ["---"] * 4]
+    for name in POLICY_KEYS:
+        cells = tuple(_key_support(name, platform) for platform in EVERYWHERE._fields)
+        if cells != EVERYWHERE:
+            rows.append([f"`{name}`", *cells])
+    return [f"| {' | '.join(row)} |" for row in rows]
+
+
 def _differences():
     rows = ["| Control | What differs | Tests |", "|---|---|---|"]
     for cause in KNOWN:
@@ -67,6 +87,7 @@ def refreshed(text):
         "keys": _keys,
         "controls": _controls,
         "platforms": _platforms,
+        "keys_by_platform": _keys_by_platform,
         "differences": _differences,
         "left_out": _left_out,
     }

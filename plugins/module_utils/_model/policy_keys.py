@@ -7,14 +7,16 @@ what a change revokes. To add a key, add its record here and its type in policy.
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from . import changes
-from .controls import CONTROLS
+from .controls import CONTROLS, Missing, Platforms
 from .policy import PolicySettings
 from .tiers import TIERS
 from .usage import PERIODS
+
+EVERYWHERE = Platforms(linux="yes", macos="yes", windows="yes")
 
 
 class PolicyKey(NamedTuple):
@@ -39,6 +41,10 @@ class PolicyKey(NamedTuple):
     in_defaults: bool = True
     in_presets: bool = True
     in_plans: bool = True
+    # For each platform: "yes" or a few words for the manual, None where nothing needs the key, or Missing. A deploy
+    # refuses a Missing key, but leaves a preset's out with a notice. So a key that protects something needs a control
+    # that is Missing instead, which must be waived whoever sets the key.
+    platforms: Platforms = EVERYWHERE
 
 
 def _one_row(value: object) -> list[str]:
@@ -54,6 +60,15 @@ def _rule_rows(rules: list[str]) -> list[str]:
 def _mebibytes(size: int) -> list[str]:
     return [f"{size / (1 << 20):.10g}M"]
 
+
+def _only_linux(cause: str) -> Platforms:
+    return Platforms(linux="yes", macos=Missing(cause), windows=Missing(cause))
+
+
+_INSTRUCTIONS = _only_linux("users' instructions and skills are not shown to agents there")
+_BRIEFING = _only_linux("agents get no briefing there")
+_HELD = Platforms(linux="yes", macos="put back when the run ends", windows="put back when the run ends")
+_WITH_AN_IMAGE = Platforms(linux="yes")
 
 # `command`, `environment` and `path` never revoke: an agent can run any program that it sees, with any variables.
 # `files.config` always does: a settings file can hold the agent's own permission rules.
@@ -85,7 +100,7 @@ _RECORDS = (
         doc="Paths that stay [hidden](hiding.md) even inside a granted folder: host paths, `~/` paths, and "
         "`.gitignore` patterns for checkouts."),
     PolicyKey(
-        "files.hold", "checkout_patterns", revokes=changes.patterns_hide_more, show=list,
+        "files.hold", "checkout_patterns", revokes=changes.patterns_hide_more, show=list, platforms=_HELD,
         doc="`.gitignore` patterns for more files that [wait for the user's approval](accept.md) when the agent "
         "changes them. They add to the [defaults](accept.md#what-is-held), and `!` makes an exception."),
     PolicyKey(
@@ -102,12 +117,13 @@ _RECORDS = (
     PolicyKey(
         "files.instructions", "personal_path", is_list=True, revokes=changes.path_removed, live=True, show=list,
         doc="Paths in a user's home with [their instructions, skills and commands](people.md#instructions-and-skills), "
-        "of which the agent may read only those. It has effect only on Linux."),
+        "of which the agent may read only those.",
+        platforms=_INSTRUCTIONS),
     PolicyKey(
         "files.config", "config_files", show=list,
         doc="Read-only [files that exist only in the sandbox](#settings-files). Map each path to its text or data."),
     PolicyKey(
-        "files.config_fallback", "config_fallbacks", show=list,
+        "files.config_fallback", "config_fallbacks", show=list, platforms=Platforms(macos="yes", windows="yes"),
         doc="[On a Mac](macos.md#settings-files), a `files.config` file cannot appear outside `~/`. Map its path to "
         "a `~/` path, or to a variable that tells the agent where the file is."),
     PolicyKey(
@@ -141,9 +157,10 @@ _RECORDS = (
     PolicyKey(
         "briefing.files", "config_files", revokes=changes.never,
         doc="Like `files.config`, for the files that [tell the agent](presets.md#the-briefing) what it may reach. "
-        "`@briefing@` stands for that text. Only Linux has them."),
+        "`@briefing@` stands for that text.",
+        platforms=_BRIEFING),
     PolicyKey(
-        "briefing.environment", "variables", revokes=changes.never,
+        "briefing.environment", "variables", revokes=changes.never, platforms=_BRIEFING,
         doc="Environment variables that lead the agent to `briefing.files`."),
     PolicyKey(
         "secrets", "variables", secret=True, revokes=changes.entry_removed, show=_one_row,
@@ -208,7 +225,7 @@ _RECORDS = (
         show=_one_row,
         doc="Ports on the agent's own loopback that are made available on the host's."),
     PolicyKey(
-        "network.system_trust", "boolean", revokes=changes.was_set,
+        "network.system_trust", "boolean", revokes=changes.was_set, platforms=Platforms(macos="yes"),
         doc="On a Mac, let the agent have the system check TLS certificates, as [Go "
         "programs](macos.md#go-programs-and-tls) need to."),
     PolicyKey(
@@ -338,28 +355,35 @@ _RECORDS = (
         "`~/FOLDER/*: {}` names a folder of backups."),
 
     PolicyKey(
-        "image.folder", "path", show=_one_row,
+        "image.folder", "path", show=_one_row, platforms=_WITH_AN_IMAGE,
         doc="A folder on the host that holds a root file system. It is used in place. `image: /PATH` is short for "
         "this."),
     PolicyKey(
-        "image.file", "image_file", show=_one_row,
+        "image.file", "image_file", show=_one_row, platforms=_WITH_AN_IMAGE,
         doc="A tarball or a saved container image: a path on the host, or a URL."),
-    PolicyKey("image.sha256", "sha256", show=_one_row, doc="The digest that `file` must have."),
-    PolicyKey("image.suite", "suite", show=_one_row, doc="A Debian suite to build on the host."),
-    PolicyKey("image.packages", "package", is_list=True, show=_one_row, doc="Packages to add to `suite`."),
     PolicyKey(
-        "image.mirror", "mirror", show=_one_row,
+        "image.sha256", "sha256", show=_one_row, platforms=_WITH_AN_IMAGE,
+        doc="The digest that `file` must have."),
+    PolicyKey(
+        "image.suite", "suite", show=_one_row, platforms=_WITH_AN_IMAGE,
+        doc="A Debian suite to build on the host."),
+    PolicyKey(
+        "image.packages", "package", is_list=True, show=_one_row, platforms=_WITH_AN_IMAGE,
+        doc="Packages to add to `suite`."),
+    PolicyKey(
+        "image.mirror", "mirror", show=_one_row, platforms=_WITH_AN_IMAGE,
         doc="The mirror that `suite` is built from: a URL, or a line of `sources.list`. By default, Debian's own."),
     PolicyKey(
-        "image.revision", "filled_text", show=_one_row,
+        "image.revision", "filled_text", show=_one_row, platforms=_WITH_AN_IMAGE,
         doc="Any text. Changing it builds `suite` again, with the latest updates."),
     PolicyKey(
-        "image.reference", "image_reference", show=_one_row,
+        "image.reference", "image_reference", show=_one_row, platforms=_WITH_AN_IMAGE,
         doc="A container image, as `NAME@sha256:DIGEST` or a local image's id. `image: NAME@...` is short for this."),
 
     PolicyKey(
         "gpu", "boolean", revokes=changes.was_set, show=lambda _on: ["shown"],
-        doc="Give the agent access to the host's [GPUs](gpu.md)."),
+        doc="Give the agent access to the host's [GPUs](gpu.md).",
+        platforms=EVERYWHERE._replace(windows=Missing("every account can use the GPU, so there is nothing to show"))),
 )
 # fmt: on
 POLICY_KEYS = {key.name: key for key in _RECORDS}
@@ -371,6 +395,15 @@ def value_at(settings: PolicySettings, name: str) -> Any:
     for part in name.split("."):
         value = (value or {}).get(part)
     return value
+
+
+def is_set(settings: Mapping[str, Any], name: str) -> bool:
+    """Return True if a dotted key asks for something: it is not absent, empty or false. VAR matches any name."""
+    values: list[Any] = [settings]
+    for part in name.split("."):
+        sections = [value for value in values if isinstance(value, Mapping)]
+        values = [item for section in sections for key, item in section.items() if part in (key, "VAR")]
+    return any(values)
 
 
 def status_rows(settings: PolicySettings) -> Iterator[tuple[str, str]]:

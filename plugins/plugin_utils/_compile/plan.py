@@ -26,6 +26,7 @@ from .linux import image_tiers, vm
 from .macos import backend as macos
 from .macos import findings as macos_findings
 from .network import Network, check_published_ports, compile_network
+from .platform_keys import without_missing_keys
 from .secret_copies import brokered_keys, check_settings
 from .windows import backend as windows
 from .windows import findings as windows_findings
@@ -87,7 +88,8 @@ def compile_request(
     findings = list(backend.host_findings(facts))
     refuse_blocked(findings, supported, problems)
     request = Request(shared=backend.shared_resources(facts, program_digest), notices=warnings(findings))
-    for policy in supported:
+    for written in supported:
+        policy = without_missing_keys(written, facts["platform"], problems, request.notices)
         planned = (certificates or {}).get(policy.name, [])
         anchors = "".join(each["anchor"] for each in planned if each["role"] != "proof")
         briefing = briefing_text(policy, facts["platform"])
@@ -123,9 +125,7 @@ def compile_request(
 def _compile(
     policy: Policy, briefing: str, anchors: str, code_digests: dict[str, str], facts: Facts, problems: Problems
 ) -> tuple[Network, Compiled[Launch]]:
-    # The briefing names commands that only a Linux sandbox has.
-    if facts["platform"] == "Linux":
-        policy = with_briefing(policy, briefing)
+    policy = with_briefing(policy, briefing)
     network = replace(compile_network(policy, problems), anchors=anchors)
     compile_agent = BACKENDS[facts["platform"]].compile_agent[TIERS[policy.settings["isolation"]].kind]
     return network, compile_agent(policy, code_digests.get(policy.name), network, facts, problems)

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from ...module_utils._model.paths import is_in_home
 from ...module_utils._model.policy import FILE_MODES, FileRules, PolicySettings, SharedBudget
-from ...module_utils._model.policy_keys import POLICY_KEYS
+from ...module_utils._model.policy_keys import POLICY_KEYS, is_set
 from . import values
 from .bounds import MAX_AGENTS, MAX_PATHS, MAX_RULES
 from .budgets import check_budgets, check_idle_budgets, credential_budgets, login_budgets, pass_budgets_to_logins
@@ -40,6 +40,8 @@ class Policy:
     # The keys and the password that only the gateway gets, by key_name().
     keys: dict[str, str]
     budgets: list[SharedBudget]
+    # The dotted keys that the agent or sandbox_defaults sets, rather than a preset alone.
+    own_keys: frozenset[str]
 
     @property
     def host_paths(self) -> FileRules:
@@ -93,7 +95,8 @@ def load_policies(
                     check_idle_budgets(merged, written, own, where, problems)
                 # The readers have given it this shape, and a test holds the two to the same keys.
                 settings = cast(PolicySettings, {**merged, "secrets": sorted(secrets)})
-                policies[name] = Policy(name, where, settings, secrets, keys, budgets)
+                own_keys = frozenset(key for key in POLICY_KEYS if is_set(own, key) or is_set(base, key))
+                policies[name] = Policy(name, where, settings, secrets, keys, budgets, own_keys)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
     return policies
 

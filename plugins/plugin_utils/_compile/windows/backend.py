@@ -41,9 +41,6 @@ def compile_agent(
     name, settings, number = policy.name, policy.settings, account_id(policy, facts, problems)
     folders, account, trustees = host.folders_of(facts), layout.account_name(name), layout.agent_trustees(name)
     is_contained = settings["isolation"] == "appcontainer"
-    if settings.get("gpu"):
-        error = "on Windows every account can use the GPU, so there is nothing to show. Remove it"
-        problems.add(f"{policy.where}.gpu", error)
     refuse_gateway_ports(policy, problems)
     files, notices = compile_files(policy, facts, problems)
     people = compile_people(policy, [], problems)
