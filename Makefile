@@ -19,7 +19,7 @@ ENV := env PATH="$(VENV)/bin:$(PATH):/usr/sbin:/sbin" XDG_CACHE_HOME="$(XDG_CACH
 ROOT = $(if $(filter 0,$(shell id -u)),,sudo) $(ENV) SANDBOX_LAB_THOROUGH=$(THOROUGH)
 INSTALL := sh tests/lab/install-packages.sh
 
-.PHONY: test test-all newest vagrant windows unit fuzz lint sanity molecule parity agents demo bench docs shell
+.PHONY: test test-all oldest newest vagrant windows unit fuzz lint sanity molecule parity agents demo bench docs shell
 .PHONY: tools lab lab-vm browser compilers
 .NOTPARALLEL:
 
@@ -30,13 +30,13 @@ test: lab-vm browser compilers
 		wait $$checks || status=1; \
 		cat "$$log"; rm "$$log"; exit $$status
 
-test-all: newest vagrant
+test-all: oldest newest vagrant
 	$(MAKE) test THOROUGH=1 SCENARIOS="$(ALL_SCENARIOS)"
 
-# Everything else runs on the oldest ansible-core that is supported.
-newest:
-	sh tests/newest.sh "$(CACHE)/newest"
-	$(MAKE) unit molecule VENV="$(CACHE)/newest" SCENARIOS=adoption
+# What depends on the controller, on the oldest and the newest ansible-core.
+oldest newest:
+	sh tests/controller.sh $@ "$(CACHE)/$@"
+	$(MAKE) unit molecule VENV="$(CACHE)/$@" SCENARIOS="adoption fleet modules"
 
 vagrant:
 	@$(INSTALL) vagrant

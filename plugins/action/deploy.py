@@ -28,6 +28,7 @@ from ..plugin_utils._policy.load import Policy, load_policies
 from ..plugin_utils._policy.misspellings import misspelling_error
 from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
+from ..plugin_utils._policy.templating import templater
 from ..plugin_utils._policy.variables import blank_entries, is_agents_variable, read_variables
 from ..plugin_utils._windows_calls import is_windows
 
@@ -42,7 +43,7 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         self._variables = task_vars or {}
         options = self.validate_argument_spec({"only": {"type": "raw"}, "root": {"type": "path"}})[1]
-        if mistake := misspelling_error(self._variables, self._templar.template):
+        if mistake := misspelling_error(self._variables, templater(self._templar)):
             return {"changed": False, **failed_result(mistake)}
         if not any(map(is_agents_variable, self._variables)):
             return {"changed": False, "skipped": True, "msg": "This host has no sandbox_agents.", "summary": []}
@@ -55,7 +56,7 @@ class ActionModule(ActionBase):
 
     def _deploy(self, only: object, root: str) -> dict[str, Any]:
         problems = Problems()
-        variables = read_variables(self._variables, self._templar.template, problems)
+        variables = read_variables(self._variables, templater(self._templar), problems)
         presets_folder = own_folder(root, variables, problems)
         policies = load_policies(variables, problems, presets_folder)
         named = parse_names(only)

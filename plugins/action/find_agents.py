@@ -11,6 +11,7 @@ from ..module_utils._model.errors import SandboxError
 from ..module_utils._model.selection import parse_names
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._fleet.inventory import listed_agents
+from ..plugin_utils._policy.templating import templater
 
 
 class ActionModule(ActionBase):
@@ -30,7 +31,7 @@ class ActionModule(ActionBase):
 
     def _find(self, named: list[str], needs_policy: bool, variables: dict[str, Any]) -> list[str]:
         """Return the host's agents. If its policy or records cannot be read, assume that it has all the named ones."""
-        entries, unreadable = listed_agents(variables, self._templar.template)
+        entries, unreadable = listed_agents(variables, templater(self._templar))
         if unreadable:
             return named
         listed = list(entries or ())

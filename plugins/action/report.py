@@ -14,6 +14,7 @@ from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.report import build_report
 from ..plugin_utils._fleet.results import report_results, unknown_names
 from ..plugin_utils._policy.misspellings import misspelling_error
+from ..plugin_utils._policy.templating import templater
 
 OPTIONS = {
     "registered": {"type": "str", "required": True},
@@ -34,7 +35,7 @@ class ActionModule(ActionBase):
             return {"changed": False, **failed_result(error)}
 
     def _report(self, options: dict[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        if misspelling := misspelling_error(variables, self._templar.template):
+        if misspelling := misspelling_error(variables, templater(self._templar)):
             raise misspelling
         results = Play(variables, options["registered"]).when_complete()
         if results is None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..plugin_utils._forwarding import ForwardingAction
 from ..plugin_utils._policy.misspellings import COMMAND_VARIABLES, near_misses
+from ..plugin_utils._policy.templating import templater
 
 
 class ActionModule(ForwardingAction):
@@ -15,6 +16,6 @@ class ActionModule(ForwardingAction):
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         result = super().forward(module, variables)
         # Only warn. If the task failed, the summary would list this host as not stopped.
-        for mistake in near_misses(variables, self._templar.template, COMMAND_VARIABLES):
+        for mistake in near_misses(variables, templater(self._templar), COMMAND_VARIABLES):
             self._display.warning(mistake)
         return result

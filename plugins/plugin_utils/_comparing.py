@@ -14,6 +14,7 @@ from ._compile.program import program_archive
 from ._fleet.inventory import expected_agents
 from ._forwarding import ForwardingAction
 from ._policy.misspellings import VARIABLES
+from ._policy.templating import templater
 from ._wanted import wanted_digests
 from ._windows_calls import is_windows
 
@@ -23,7 +24,7 @@ class ComparingAction(ForwardingAction):
 
     def forward(self, module: str, variables: dict[str, Any]) -> dict[str, Any]:
         named = parse_names(self._task.args.get("only"))
-        expected, unreadable = expected_agents(variables, self._templar.template)
+        expected, unreadable = expected_agents(variables, templater(self._templar))
         if expected and named:
             expected = [name for name in expected if name in named]
         found: dict[str, Any] = {"expected": expected, "unreadable": unreadable}
@@ -38,7 +39,7 @@ class ComparingAction(ForwardingAction):
     def _compare(self, names: list[str], variables: dict[str, Any]) -> dict[str, Any]:
         salt = os.urandom(16).hex()
         try:
-            wanted = wanted_digests(variables, self._templar.template, names, salt, is_windows(self))
+            wanted = wanted_digests(variables, templater(self._templar), names, salt, is_windows(self))
         except SandboxError as error:
             return {"policy_error": str(error)}
         program = program_archive(for_windows=is_windows(self)).digest

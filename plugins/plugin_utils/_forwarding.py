@@ -12,6 +12,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._model.errors import SandboxError, failed_result
 from ._calls import call_host
 from ._policy.misspellings import COMMAND_VARIABLES, misspelling_error
+from ._policy.templating import templater
 from ._windows_calls import is_windows
 
 RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
@@ -35,7 +36,7 @@ class ForwardingAction(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         variables = task_vars or {}
-        if mistake := misspelling_error(variables, self._templar.template, self.checked_variables):
+        if mistake := misspelling_error(variables, templater(self._templar), self.checked_variables):
             return {"changed": False, **failed_result(mistake)}
         try:
             return self.forward(self.module, variables)

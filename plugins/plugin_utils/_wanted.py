@@ -7,15 +7,15 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.errors import AnsibleError, AnsibleValueOmittedError
+from ansible.errors import AnsibleError
 
 from ..module_utils._core.comparison import Digests, differing_names, digests
 from ..module_utils._model.errors import SandboxError
 from ._compile.sources import Sources
-from ._policy.documents import Template
 from ._policy.load import Policy, load_policies
 from ._policy.presets import own_folder
 from ._policy.problems import MAX_SHOWN, Problems
+from ._policy.templating import LEFT_OUT, Template
 from ._policy.variables import read_variables
 
 
@@ -62,19 +62,17 @@ def _has_readable_code(policy: Policy, root: str) -> bool:
 def _root(variables: Mapping[str, Any], template: Template) -> str:
     try:
         typed = template(variables.get("sandbox_root"))
-    except AnsibleValueOmittedError:
-        typed = None
     except AnsibleError:
         raise _cannot_compare(["sandbox_root: its value cannot be templated. Check its expression."]) from None
-    return os.path.expanduser(os.path.expandvars(str(typed or variables.get("inventory_dir") or os.getcwd())))
+    if typed is LEFT_OUT or not typed:
+        typed = variables.get("inventory_dir") or os.getcwd()
+    return os.path.expanduser(os.path.expandvars(str(typed)))
 
 
 def _with_random_fallback(template: Template) -> Template:
     def template_or_random(value: Any) -> Any:
         try:
             return template(value)
-        except AnsibleValueOmittedError:
-            raise
         except AnsibleError:
             return _random_text()
 

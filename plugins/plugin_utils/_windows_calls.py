@@ -14,6 +14,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._model.selection import parse_names
 from ..module_utils._model.windows.calls import ModuleRequest
 from ._compile.program import program_archive
+from ._policy.templating import LEFT_OUT, templater
 
 Result = dict[str, Any]
 
@@ -101,7 +102,7 @@ def _ask(action: ActionBase, name: str, arguments: dict[str, Any], variables: di
 
 def _send_python(action: ActionBase, variables: dict[str, Any]) -> str | None:
     """Send the Python that the inventory names, or return why that is not possible."""
-    if not (typed := action._templar.template(variables.get(PYTHON_VARIABLE))):
+    if not (typed := templater(action._templar)(variables.get(PYTHON_VARIABLE))) or typed is LEFT_OUT:
         return NO_PYTHON
     path = os.path.join(variables.get("inventory_dir") or "", os.path.expanduser(str(typed)))
     try:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from types import SimpleNamespace
 
 import pytest
-from ansible.errors import AnsibleUndefinedVariable, AnsibleValueOmittedError
+from ansible.errors import AnsibleUndefinedVariable
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import comparison
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.comparison import differing_names
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.inventory import expected_agents
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.problems import Problems
+from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.templating import LEFT_OUT
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._policy.variables import blank_entries, read_variables
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._wanted import wanted_digests
 
@@ -25,7 +26,7 @@ AGENT = {
 
 def template(value):
     if value == OMIT:
-        raise AnsibleValueOmittedError
+        return LEFT_OUT
     if value == UNDEFINED:
         raise AnsibleUndefinedVariable("'nonesuch' is undefined")
     return "" if value == UNSET else value

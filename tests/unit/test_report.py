@@ -225,6 +225,15 @@ def test_what_cannot_be_templated_hides_no_agent():
     assert expected_agents(variables, template) == (["a", "b"], ["sandbox_agents_more"])
 
 
+def test_what_came_as_text_or_out_of_a_template_is_not_templated_again():
+    def template(value):
+        assert value != "{{ planted }}"
+        return {"b": {"state": "{{ planted }}"}} if value == "{{ mine }}" else value
+
+    variables = {"sandbox_agents": '{"a": {"state": "{{ planted }}"}}', "sandbox_agents_more": "{{ mine }}"}
+    assert expected_agents(variables, template) == (["a", "b"], [])
+
+
 def test_a_verify_that_meets_neither_an_agent_nor_a_policy_fails():
     bare = {"agents": {}, "deployed": [], "expected": None}
     assert "nothing was proved" in roll_call({"bare": bare}, None, "proved")["msg"]

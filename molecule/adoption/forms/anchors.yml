@@ -14,4 +14,4 @@ sandbox_agents:
       allow: [*company, "*.docs.example"]
       host_ports: [11434]
     environment: {RETRIES: "3"}
-    secrets: {TOKEN: made-up-4711}
+    secrets: {TOKEN: made-up-4711, ACCOUNT: '{"id": "made-up"}'}

@@ -14,6 +14,7 @@ sandbox_agents:
       RETRIES: "3"
     secrets:
       TOKEN: made-up-4711
+      ACCOUNT: '{"id": "made-up"}'
     limits:
       memory: 2G
     waive: [limits.memory]

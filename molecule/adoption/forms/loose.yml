@@ -20,6 +20,6 @@ sandbox_agents:
         - "*.docs.example"
       host_ports: "11434"
     environment: {RETRIES: 3}
-    secrets: {TOKEN: made-up-4711}
+    secrets: {TOKEN: made-up-4711, ACCOUNT: '{"id": "made-up"}'}
     limits: {memory: 2 GiB}
     waive: limits.memory

@@ -6,18 +6,19 @@ answer_gigabytes: 2
 answer_token: !unsafe made-up-4711
 answer_denied: ""
 grants: {read: "{{ ['notes'] | map('regex_replace', '^', '/srv/') }}", write: "/srv/{{ 'OUT' | lower }}"}
-sandbox_agents: "{{ {'typed': typed} }}"
+account: '{"id": "made-up"}'
+sandbox_agents: {typed: "{{ typed }}", spare: "{{ spare | default(omit) }}"}
 typed:
   code: "{{ inventory_dir }}/files/agent"
   command: [sleep, infinity]
   service: "{{ answer_service }}"
   users: "{{ people | default(omit) }}"
-  files: "{{ grants }}"
+  files: "{{ grants | combine({'hide': omit}) }}"
   network:
     allow: "{{ answer_hosts.splitlines() }}"
     deny: "{{ answer_denied }}"
-    host_ports: ["{{ 11433 + 1 }}"]
+    host_ports: ["{{ 11433 + 1 }}", "{{ other_port | default(omit) }}"]
   environment: {RETRIES: "{{ 1 + 2 }}"}
-  secrets: {TOKEN: "{{ answer_token }}"}
+  secrets: {TOKEN: "{{ answer_token }}", ACCOUNT: "{{ account | trim }}"}
   limits: {memory: "{{ answer_gigabytes }}G"}
   waive: [limits.memory]

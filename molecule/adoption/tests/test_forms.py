@@ -14,7 +14,7 @@ import pytest
 import yaml
 from ansible.parsing.vault import VaultLib, VaultSecret
 
-from tests.lab.playbooks import CONNECTION, ansible_playbook, remove
+from tests.lab.playbooks import CONNECTION, ansible_playbook, remove, run_playbook
 
 FORMS = Path(__file__).parents[1] / "forms"
 PASSWORD, SECRET = "made-up-password", "made-up-4711"
@@ -48,6 +48,9 @@ SAME = {
     .replace("/srv/notes", vaulted("/srv/notes\n"))
     .replace("2G", vaulted("2G\n")),
     "vaulted-variable.yml": f"sandbox_agents: {vaulted(yaml.safe_dump(AGENTS))}\n",
+    "vaulted-alias.yml": CLEAN.replace(SECRET, '"{{ token }}"') + f"token: {vaulted(SECRET)}\n",
+    "vaulted-in-alias.yml": CLEAN.replace(SECRET, vaulted(SECRET)).replace("sandbox_agents:", "mine:")
+    + 'sandbox_agents: "{{ mine }}"\n',
     "survey-json.yml": from_survey(json.dumps(AGENTS, indent="\t").replace("\n", "\r\n")),
     "survey-yaml.yml": from_survey(yaml.safe_dump(AGENTS)),
 }
@@ -63,6 +66,15 @@ REFUSED = {
     "undefined.yml": (
         CLEAN.replace("/srv/out", '"{{ outbox }}"'),
         "sandbox_agents.typed.files.write[0]: 'outbox' is undefined",
+    ),
+    "undefined-in-alias.yml": (
+        CLEAN.replace("sandbox_agents:", "mine:").replace("/srv/out", '"{{ outbox }}"')
+        + 'sandbox_agents: "{{ mine | combine({}) }}"\n',
+        "sandbox_agents: 'outbox' is undefined",
+    ),
+    "loop.yml": (
+        CLEAN.replace("/srv/out", '"{{ one }}"') + 'one: "{{ other }}"\nother: "{{ one }}"\n',
+        "sandbox_agents.typed.files.write[0]: its value cannot be templated",
     ),
     "other-vault.yml": (
         CLEAN.replace(SECRET, f"!vault {json.dumps(VaultLib().encrypt(SECRET, VaultSecret(b'other')).decode())}"),
@@ -129,6 +141,14 @@ def test_another_vaulted_value_is_another_policy(everything):
 def test_an_invalid_form_is_refused_with_its_cause(everything, name):
     [line] = [line for line in everything.output.splitlines() if line.startswith(f"fatal: [{Path(name).stem}]")]
     assert REFUSED[name][1] in line
+
+
+def test_a_surveys_answer_is_never_templated(lab, tmp_path):
+    answer = json.dumps({"typed": {"state": f"{{{{ lookup('pipe', 'touch {tmp_path}/ran') }}}}"}})
+    (tmp_path / "survey.yml").write_text(from_survey(answer))
+    for playbook in ("deploy", "verify"):
+        run_playbook(f"aiagent.sandbox.{playbook}", lab.name, {}, "-e", f"@{tmp_path}/survey.yml", succeeds=None)
+    assert not (tmp_path / "ran").exists()
 
 
 def test_no_form_shows_the_secret(everything):

@@ -13,6 +13,7 @@ import yaml
 
 from tests.lab.agents import STATE, Agent
 from tests.lab.company import COMPANY, KEYS, LAB_INVENTORIES, build_collection
+from tests.lab.controllers import oldest_ansible
 from tests.lab.hosts import Host
 from tests.lab.playbooks import user_environment
 
@@ -21,18 +22,14 @@ AWX = COMPANY / "awx"
 
 @pytest.fixture(scope="module")
 def environment(tmp_path_factory):
-    """Take the execution environment's own step that installs the collection. No image is built."""
-    folder = shutil.copytree(AWX, tmp_path_factory.mktemp("environment") / "awx")
-    build_collection(folder / "aiagent-sandbox.tar.gz")
+    """The oldest ansible-core, as Automation Platform has it, and the collection as a project's sync installs it."""
+    folder = tmp_path_factory.mktemp("sync")
+    project = shutil.copytree(COMPANY, folder / "project")
+    build_collection(project / "aiagent-sandbox.tar.gz")
     variables = {**user_environment(), "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"), "PYTHONPATH": ""}
-    options = {"input": "", "capture_output": True, "env": variables}
-    subprocess.run(["ansible-builder", "create"], cwd=folder, check=True, **options)
-    subprocess.run(
-        ["ansible-galaxy", "collection", "install", "-r", "requirements.yml"],
-        cwd=folder / "context" / "_build",
-        check=True,
-        **options,
-    )
+    variables["PATH"] = f"{oldest_ansible()}:{variables['PATH']}"
+    argv = ["ansible-galaxy", "collection", "install", "-r", project / "collections/requirements.yml"]
+    subprocess.run(argv, cwd=project, check=True, input="", capture_output=True, env=variables)
     return variables
 
 

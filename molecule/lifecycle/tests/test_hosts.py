@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.lab.agents import STATE
-from tests.lab.playbooks import deploy, remove, verify
+from tests.lab.playbooks import deploy, remove, run_playbook, verify
 
 PROJECT = Path(__file__).parents[3]
 
@@ -88,7 +88,10 @@ def test_a_missing_package_is_named_or_installed(fresh, worker):
     fresh.run("dpkg --remove --force-depends passwd && mv /opt/lab-packages /opt/away")
     assert "The package passwd (for useradd) is missing" in deploy(fresh.name, {"worker": {}}, succeeds=False).text
     fresh.run("mv /opt/away /opt/lab-packages")
-    deploy(fresh.name, {"worker": {}})
+    fresh.run("""echo 'DPkg::Pre-Invoke {"echo $https_proxy >/run/proxy-of-apt";};' >/etc/apt/apt.conf.d/90-lab""")
+    task = {"aiagent.sandbox.deploy": {}, "environment": {"https_proxy": "http://proxy.example:3128"}}
+    run_playbook([task], fresh.name, {"sandbox_agents": {"worker": {}}})
+    assert fresh.run("cat /run/proxy-of-apt").stdout == "http://proxy.example:3128\n"
     worker.run("true", check=True)
 
     fresh.run("mv /usr/bin/python3 /usr/bin/away")

@@ -5,20 +5,17 @@ from __future__ import annotations
 import contextlib
 import datetime
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import yaml
-from ansible.errors import AnsibleError, AnsibleUndefinedVariable, AnsibleValueOmittedError
+from ansible.errors import AnsibleError, AnsibleUndefinedVariable
 
 from .bounds import MAX_VALUES
 from .problems import Problems, safe_key
+from .templating import LEFT_OUT, Template
 
 MERGE_TAG = "tag:yaml.org,2002:merge"
-# Stands for a value that was omitted, or reported as a problem.
-LEFT_OUT = object()
-
-Template = Callable[[Any], Any]
 
 
 class _RepeatedKeyError(Exception):
@@ -97,8 +94,6 @@ def _plain(value: Any, where: str, template: Template | None, problems: Problems
         return _untagged(value)
     try:
         return _plain(template(value), where, None, problems)
-    except AnsibleValueOmittedError:
-        pass
     except AnsibleUndefinedVariable as error:
         problems.add(where, f"{error.message}. Define it, or pass the vault that holds it")
     except AnsibleError:

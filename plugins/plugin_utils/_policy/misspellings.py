@@ -9,7 +9,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ...module_utils._model.errors import SandboxError
-from .documents import Template
+from .templating import Template
 from .variables import is_agents_variable
 
 # Users may expect a suffix to work on each of these, though only sandbox_agents takes one.

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .documents import LEFT_OUT, parse_document, plain_value
+from .documents import parse_document, plain_value
 from .problems import Problems, suggest
+from .templating import LEFT_OUT
 
 # One layer of a policy, or several merged: any of its keys, validated, and still with their secrets.
 Fragment = dict[str, Any]

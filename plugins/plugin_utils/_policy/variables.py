@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from .documents import LEFT_OUT, Template, parse_document, plain_value
+from .documents import parse_document, plain_value
 from .problems import Problems
+from .templating import LEFT_OUT, Template, aliased_variable
 
 OTHER_VARIABLES = ("sandbox_defaults", "sandbox_presets", "sandbox_presets_dir")
 
@@ -47,8 +47,8 @@ def blank_entries(variables: Mapping[str, Any], read: Mapping[str, Any]) -> list
 def _as_written(name: str, variables: Mapping[str, Any]) -> Any:
     """Follow "{{ other }}" to that variable's untemplated value, since templating drops an omitted agent."""
     value = variables.get(name)
-    alias = re.fullmatch(r"{{\s*(\w+)\s*}}\s*", value) if isinstance(value, str) else None
-    return _as_written(alias[1], variables) if alias else value
+    alias = aliased_variable(value)
+    return _as_written(alias, variables) if alias else value
 
 
 def _from_text(text: str, name: str, problems: Problems) -> Any:

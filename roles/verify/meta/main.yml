@@ -3,7 +3,7 @@ galaxy_info:
   author: The aiagent.sandbox developers
   description: Prove that agents are confined
   license: GPL-3.0-or-later
-  min_ansible_version: "2.19"
+  min_ansible_version: "2.16"
   platforms:
     - name: Debian
       versions: [bookworm, trixie]

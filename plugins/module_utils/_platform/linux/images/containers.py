@@ -17,8 +17,9 @@ from ...._model.tiers import Tier
 from ...._state.image_record import RECORD, ImageDetails
 from ...._state.state_file import read_record
 from ...._system.commands import error_output, find_program, output, run
+from ..online import run_online
 from ..privileged.tiers.container import LABEL
-from .sources import fetch_tarball, run_online
+from .sources import fetch_tarball
 from .unpacking import TAR_ERRORS, unreadable
 
 MANIFEST = "manifest.json"

@@ -6,17 +6,16 @@ import hashlib
 import http.client
 import os
 import stat
-import subprocess
 import urllib.request
 from typing import IO
 
 from ...._model.errors import SandboxError
 from ...._model.policy import ImageSource
-from ...._system.commands import ENVIRONMENT, error_output
+from ...._system.commands import error_output
+from ..online import run_online
 
 CHUNK = 1 << 20
 TIMEOUT_SECONDS = 60
-PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
 def fetch(source: ImageSource, path: str) -> None:
@@ -72,12 +71,6 @@ def bootstrap(source: ImageSource, target: str, extra_packages: tuple[str, ...] 
             f"image.suite: {source['suite']} could not be built. Check suite, packages and mirror. "
             f"mmdebstrap said: {cause}"
         )
-
-
-def run_online(*argv: str) -> subprocess.CompletedProcess[bytes]:
-    """Run a command with the proxy that the play's environment names."""
-    environment = {**ENVIRONMENT, **{name: os.environ[name] for name in PROXY_VARIABLES if name in os.environ}}
-    return subprocess.run(argv, input=b"", capture_output=True, env=environment, umask=0o022, check=False)
 
 
 def fetch_tarball(source: ImageSource, folder: str) -> str:

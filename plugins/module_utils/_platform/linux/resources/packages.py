@@ -5,7 +5,8 @@ from __future__ import annotations
 from ...._engine.reconcile import Resource, State
 from ...._model.errors import SandboxError
 from ...._model.tiers import TIERS
-from ...._system.commands import error_output, find_program, run
+from ...._system.commands import error_output, find_program
+from ..online import run_online
 
 INSTALL_COMMANDS = {
     "apt-get": ("install", "-y", "-q", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=120"),
@@ -49,10 +50,10 @@ class Package(Resource):
         cause = f"none of {', '.join(INSTALL_COMMANDS)} was found"
         if self.manager:
             install = (self.manager, *INSTALL_COMMANDS[self.manager], self.name)
-            done = run(*install, check=False)
+            done = run_online(*install)
             if done.returncode and self.manager == "apt-get":
-                run("apt-get", "update", "-q", check=False)
-                done = run(*install, check=False)
+                run_online("apt-get", "update", "-q")
+                done = run_online(*install)
             cause = error_output(done)
         if not find_program(self.program):
             raise SandboxError(
