@@ -116,5 +116,6 @@ class WindowsFacts(Facts):
     folders: list[str]
     python: str
     firewall_error: str | None
+    contested_rights: list[str]  # The logon rights that Group Policy takes from agents' accounts at each refresh.
     open: dict[str, WorldAccess]  # By tier.
     profiles: str

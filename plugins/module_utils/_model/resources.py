@@ -45,6 +45,7 @@ class ResourceSpec(_Resource, total=False):
     # Windows
     account: str
     groups: list[str]
+    users: list[str]
     trustees: list[str]
     modes: list[str]
     files: FileRules

@@ -38,6 +38,7 @@ def host(monkeypatch):
     for module in (launcher, broker):
         monkeypatch.setattr(module, "Manifest", lambda _name: manifest)
     monkeypatch.setattr(runs, "confinement_drift", lambda _plan, _instance: None)
+    monkeypatch.setattr(runs, "restore_logon_denials", lambda _account: None)
     monkeypatch.setattr(runs, "run_config", lambda *_arguments: {})
     own = launcher.Launcher()
 

@@ -47,6 +47,11 @@ def edit(file, old, new):
     return f"(Get-Content -Raw {file}).Replace('{old}', '{new}') | Set-Content {file}"
 
 
+def take(right, give_to):
+    """Do as Group Policy does, which replaces the list of a right's holders."""
+    return f"Remove-NativeRight (Get-LocalUser).SID {right}; Add-NativeRight {give_to} {right}"
+
+
 # In order. The outcome is "same", "changed", "predicted", or words from the failure.
 STEPS = {
     "no user to confine": (FIREWALL, {}, "", "There is no local user bot"),
@@ -55,6 +60,9 @@ STEPS = {
     "user is finished": (USER, {}, settings("{}"), "changed"),
     "user again": (USER, {}, "", "same"),
     "user gained a right": (USER, {}, edit("rights.json", "SeDenyNetworkLogonRight", "SeDebugPrivilege"), "changed"),
+    "a group holds its right": (USER, {}, take("SeDenyNetworkLogonRight", give_to="S-1-5-113"), "same"),
+    "another's group does": (USER, {}, take("SeBatchLogonRight", give_to="S-1-5-32-544"), "changed"),
+    "the groups lose them": (USER, {}, "Remove-Item rights.json", "changed"),
     "bad name": (USER, {"name": "a b"}, "", "is not a local account's name"),
     "firewall in check mode": (FIREWALL, CHECK, "", "predicted"),
     "firewall is off": (FIREWALL, {}, settings('{"profile_off": "Public"}'), "off for the Public profile"),
@@ -121,3 +129,30 @@ def test_a_needed_restart_is_reported(outcomes):
 
 def test_removal_leaves_nothing(outcomes):
     assert outcomes[f"{USER} goes"]["state"] == ""
+
+
+GROUP_POLICY = f"""
+Import-Module {UTILS}/Accounts.psm1
+Set-AgentGroup @{{ name = 'bots' }}
+Set-AgentUser @{{ name = 'bot'; groups = @('bots') }}
+"before: $(Get-AgentContestedRight)"
+Remove-Item rights.json
+Set-Content settings.json '{{"policy_rights": ["SeBatchLogonRight", "SeDenyServiceLogonRight", "SeDebugPrivilege"]}}'
+Get-AgentContestedRight
+Restore-AgentLogonDenial @{{ name = 'bot' }}
+(Get-AgentUserState @{{ name = 'bot' }}).rights
+Add-NativeRight (Get-LocalGroup).SID SeBatchLogonRight
+Get-AgentContestedRight
+(Get-AgentUserState @{{ name = 'bot' }}).rights -eq (Get-AgentUserGoal @{{}}).rights
+"""
+
+
+def test_after_group_policy_only_denials_are_restored_and_a_groups_right_counts():
+    kinds = ("Interactive", "Network", "RemoteInteractive", "Service")
+    assert powershell(GROUP_POLICY, None) == [
+        "before: ",
+        "SeBatchLogonRight SeDenyServiceLogonRight",
+        ", ".join(f"SeDeny{kind}LogonRight" for kind in kinds),
+        "SeDenyServiceLogonRight",
+        True,
+    ]

@@ -22,6 +22,11 @@ BOXED = {"isolation": "windows-sandbox", "command": "cmd"}
 
 
 def compile_for_windows(agent, **differences):
+    request, problems = request_for_windows(agent, **differences)
+    return request.plans[0], problems
+
+
+def request_for_windows(agent, **differences):
     policy, problems = policy_of(agent), Problems()
     paths = {
         path: {"type": "folder", "path": path}
@@ -39,6 +44,7 @@ def compile_for_windows(agent, **differences):
         "is_64_bit": True,
         "processors": 8,
         "firewall_error": None,
+        "contested_rights": [],
         "profiles": "C:\\Users",
         "folders": ["C:\\Windows", "C:\\Program Files\\agent-sandbox", "C:\\ProgramData\\agent-sandbox"],
         "python": "C:\\Program Files\\Python312\\python.exe",
@@ -47,7 +53,7 @@ def compile_for_windows(agent, **differences):
         "agents": {"bot": {"id": 1, "collision": None, "paths": paths}},
         **differences,
     }
-    return compile_request([policy], {}, "program", facts, problems).plans[0], " ".join(problems.messages)
+    return compile_request([policy], {}, "program", facts, problems), " ".join(problems.messages)
 
 
 @pytest.mark.parametrize(
@@ -185,3 +191,12 @@ def test_approvals_have_their_control_beside_a_personal_key():
     )
     enforced = {control["id"] for control in plan["controls"] if not control["unenforced"]}
     assert problems == "" and "network.approvals" in enforced
+
+
+def test_logon_rights_that_group_policy_sets_are_told_at_the_deploy():
+    request, problems = request_for_windows(
+        CONTAINED, contested_rights=["SeBatchLogonRight", "SeDenyServiceLogonRight"]
+    )
+    batch, denial = request.notices
+    assert not problems and "no agent can start" in batch and "SeDenyServiceLogonRight" in denial
+    assert not request_for_windows(CONTAINED)[0].notices

@@ -42,6 +42,7 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> WindowsFacts:
         "folders": list(FOLDERS),
         "python": python(),
         "firewall_error": firewall_error(),
+        "contested_rights": (powershell.ask("Get-AgentContestedRight") or "").split(),
         "gateway": {"collision": _collision(layout.GATEWAY_ACCOUNT)},
         "open": {
             tier: {

@@ -16,8 +16,8 @@ from ..._model.windows import sddl
 from ..._system.files import make_folders
 from ..._system.portable import is_link
 from ..._system.windows.host import FOLDERS, descriptor_of
-from .privileged.access import sids_of
 from .privileged.folders import Folder, delete_tree, private_acl
+from .privileged.user_sids import user_sid
 
 
 def _untrusted_holders(path: str, rights: int) -> list[str]:
@@ -29,8 +29,12 @@ class Tree(Folder):
         super().__init__(path)
         self._archive, self._trustees, self._open_archive = archive, trustees, open_archive
 
+    def _readers(self) -> list[str]:
+        """For Windows Sandbox these are the users, who may be a domain's."""
+        return [each if each.startswith("S-1-") else user_sid(each) or each for each in self._trustees]
+
     def sddl(self) -> str:
-        return private_acl(self._trustees, sddl.READ)
+        return private_acl(self._readers(), sddl.READ)
 
     def observe(self) -> State | None:
         state = super().observe()
@@ -45,7 +49,7 @@ class Tree(Folder):
         return {**super().desired(), "digest": self._archive, "writable by administrators alone": True}
 
     def apply(self, before: State | None) -> None:
-        if unknown := [name for name in sids_of(self._trustees) if not name.startswith("S-1-")]:
+        if unknown := [name for name in self._readers() if not name.startswith("S-1-")]:
             raise SandboxError(f"users: this host knows no account or group {unknown[0]}. Correct the name.")
         if before and before.get("digest") == self._archive and before["writable by administrators alone"]:
             self._protect(self.sddl())

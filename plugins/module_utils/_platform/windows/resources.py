@@ -14,6 +14,7 @@ from .hidden_folders import HiddenContents
 from .leftover_access import NoOldAccess
 from .privileged.instances import RUN_KINDS
 from .privileged.powershell import EngineResource
+from .privileged.user_sids import StoredSids
 
 
 class SandboxFeature(EngineResource):
@@ -46,4 +47,5 @@ def _resource_kinds(builder: Builder) -> Kinds:
         "task": lambda **spec: EngineResource(f"task {spec['name']}", "AgentTask", spec),
         "tree": partial(Tree, open_archive=builder.open_archive),
         "trust_store": lambda **spec: AclFile(TrustStore(**spec, read_hosts_cas=read_root_store)),
+        "user_sids": StoredSids,
     }

@@ -19,7 +19,7 @@ from ..._state.instances import people_resources
 from ..._state.manifest import Manifest, agent_names
 from ..._state.service_record import admission_record, record_path
 from ..._system.files import unlink
-from ..._system.windows import processes, security
+from ..._system.windows import api, processes, security
 from ..._system.windows.host import FOLDERS
 from .helper_client import is_running, send_command, snapshot
 from .privileged import powershell
@@ -45,10 +45,18 @@ def find_person(uid: int) -> Person:
     for run in snapshot()["runs"]:
         if run["record"].get("uid") == uid:
             person = Person(*run["record"]["person"])
-            with contextlib.suppress(OSError):
-                security.name_of(person.sids[0])
+            if not _is_deleted(person.sids[0]):
                 return person
     raise SandboxError("That person's account no longer exists.")
+
+
+def _is_deleted(sid: str) -> bool:
+    try:
+        security.name_of(sid)
+    except OSError as error:
+        # Any other error, such as a domain that cannot be reached, says nothing about the account.
+        return api.error_code(error) == api.ERROR_NONE_MAPPED
+    return False
 
 
 def standing_of(name: str, uid: int, users: list[str]) -> Standing:
@@ -139,7 +147,7 @@ def restart_helpers() -> None:
 
 def _count_processes(name: str, kill: bool) -> int:
     """Go by the group in their tokens, which also finds what WMI or COM started outside the job."""
-    sid = security.sid_of(layout.group(name))
+    sid = security.local_sid_of(layout.group(name))
     return processes.count_members(sid, kill) if sid else 0
 
 

@@ -17,6 +17,7 @@ FILE_FLAG_FIRST_PIPE_INSTANCE, FILE_PERSISTENT_ACLS, DRIVE_FIXED = 0x80000, 8, 3
 PIPE_ACCESS_DUPLEX, PIPE_TYPE_MESSAGE, PIPE_READMODE_MESSAGE = 3, 4, 2
 PIPE_REJECT_REMOTE_CLIENTS, PIPE_UNLIMITED_INSTANCES = 8, 255
 ERROR_ALREADY_EXISTS, ERROR_PIPE_BUSY, ERROR_NO_DATA, ERROR_NONE_MAPPED = 183, 231, 232, 1332
+ERROR_LOGON_TYPE_NOT_GRANTED = 1385
 
 OWNER_SECURITY_INFORMATION, DACL_SECURITY_INFORMATION, LABEL_SECURITY_INFORMATION = 1, 4, 0x10
 PROTECTED_DACL_SECURITY_INFORMATION, SDDL_REVISION_1, SE_FILE_OBJECT, SE_WINDOW_OBJECT = 0x80000000, 1, 1, 7
@@ -152,7 +153,7 @@ ARGUMENTS = {"p": POINTER, "t": TEXT, "d": DWORD, "z": c_size_t, "c": COORD}
 FUNCTIONS = {
     "kernel32": """
         bool CloseHandle p; bool DuplicateHandle ppppddd; pointer LocalFree p;
-        pointer GetCurrentProcess; pointer GetCurrentThread; number GetCurrentThreadId;
+        pointer GetCurrentProcess; pointer GetCurrentThread; number GetCurrentThreadId; bool GetComputerNameW pp;
         handle CreateFileW tddpddp; bool CreateDirectoryW tp; number GetFinalPathNameByHandleW ppdd;
         number GetDriveTypeW t; bool GetVolumeInformationW tpdppppd;
         handle CreateNamedPipeW tddddddp; bool SetNamedPipeHandleState pppp; bool GetNamedPipeClientProcessId pp;

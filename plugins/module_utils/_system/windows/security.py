@@ -51,6 +51,13 @@ def sid_of(name: str) -> str | None:
     return sid_text(sid)
 
 
+def local_sid_of(name: str) -> str | None:
+    """Like sid_of(), for this computer's own accounts. A bare name that it lacks would be asked of the domain."""
+    computer = ctypes.create_unicode_buffer(256)
+    call("GetComputerNameW", computer, length_of(computer))
+    return sid_of(f"{computer.value}\\{name}")
+
+
 def name_of(sid: str) -> str:
     name, domain = ctypes.create_unicode_buffer(512), ctypes.create_unicode_buffer(512)
     with binary_sid(sid) as binary:

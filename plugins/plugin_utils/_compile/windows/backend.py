@@ -65,7 +65,7 @@ def compile_agent(
         *hidden_contents,
         *entries,
     ]
-    activate = [*stored_secrets(policy, network), host.command_file(facts, name)]
+    activate = [*stored_secrets(policy, network), *host.user_sids(policy), host.command_file(facts, name)]
     service: Service | None = None
     if settings["service"]:
         activate.append(host.task(facts, layout.service_task(name), "service.fence", "_service", name))

@@ -59,6 +59,11 @@ def shared_resources(facts: WindowsFacts, program_digest: str) -> list[ResourceS
     ]
 
 
+def user_sids(policy: Policy) -> list[ResourceSpec]:
+    users = policy.settings["users"]
+    return [{"kind": "user_sids", "agent": policy.name, "users": users}] if users else []
+
+
 def agent_folder(
     policy: Policy, code_digest: str | None, readers: list[str], facts: WindowsFacts, problems: Problems
 ) -> tuple[list[ResourceSpec], str | None]:

@@ -173,4 +173,5 @@ def compile_agent(
         "claims": claims,
         "fixed": ["in Windows Sandbox"],
     }
-    return Compiled(prepare, [host.command_file(facts, name)], launch, None, files, people, controls, notices)
+    activate = [*host.user_sids(policy), host.command_file(facts, name)]
+    return Compiled(prepare, activate, launch, None, files, people, controls, notices)

@@ -84,7 +84,7 @@ def identity(name):
     known, user = sids_by_name(), table("users").get(name)
     groups = ["S-1-1-0", AUTHENTICATED, USERS]
     if user:
-        groups += ["S-1-5-3", *(known[group] for group in user["Groups"])]
+        groups += ["S-1-5-3", "S-1-5-113", *(known[group] for group in user["Groups"])]
     if name in ("Administrator", "SYSTEM"):
         groups.append(ADMINISTRATORS)
     return {

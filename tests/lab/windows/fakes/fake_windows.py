@@ -120,9 +120,11 @@ class Fakes:
         user = state.table("users").get(name)
         if not user or user["Password"] != password or not user["Enabled"]:
             return fail(1326)
-        if kind != 4 or "SeBatchLogonRight" not in state.table("rights").get(user["SID"], []):
+        who, table = state.identity(name), state.table("rights")
+        rights = [right for sid in (who["sid"], *who["groups"]) for right in table.get(sid, [])]
+        if kind != 4 or "SeBatchLogonRight" not in rights or "SeDenyBatchLogonRight" in rights:
             return fail(1385)
-        return new_token(out, state.identity(name))
+        return new_token(out, who)
 
     def OpenProcessToken(self, process, _access, out):
         return new_token(out, ME if process == c_void_p(-1).value else owner_of(process))
@@ -165,8 +167,15 @@ class Fakes:
         return 1
 
     def LookupAccountNameW(self, _system, name, sid, *_rest):
-        found = {known.lower(): each for known, each in state.sids_by_name().items()}.get(name.lower())
-        return put(sid, sid_bytes(found)) if found else fail(1332)
+        """A name that is not the computer's own goes to the domain, which a test can make unreachable."""
+        computer, _slash, bare = name.lower().rpartition("\\")
+        is_for_here, settings = computer == os.environ["COMPUTERNAME"].lower(), state.table("settings")
+        found = {known.lower(): each for known, each in state.sids_by_name().items()}.get(bare)
+        if computer and not is_for_here:
+            found = settings.get("domain", {}).get(bare) if not settings.get("domain_is_away") else None
+        if found:
+            return put(sid, sid_bytes(found))
+        return fail(1789 if settings.get("domain_is_away") and not is_for_here else 1332)
 
     def LookupAccountSidW(self, _system, sid, name, *_rest):
         found = {each: known for known, each in state.sids_by_name().items()}.get(sid_at(sid))

@@ -10,11 +10,18 @@ $Rights = @(
     'SeDenyRemoteInteractiveLogonRight'
     'SeDenyServiceLogonRight'
 )
+# Everyone, Authenticated Users, Users and Local account. Every local account is in these.
+$CommonGroups = 'S-1-1-0', 'S-1-5-11', 'S-1-5-32-545', 'S-1-5-113'
 
 function Get-NativeGroup([string]$User) { [AgentSandbox.Rights]::Groups($User) }
 function Get-NativeRight([string]$Sid) { [AgentSandbox.Rights]::List($Sid) }
 function Add-NativeRight([string]$Sid, [string]$Right) { [AgentSandbox.Rights]::Add($Sid, $Right) }
 function Remove-NativeRight([string]$Sid, [string]$Right) { [AgentSandbox.Rights]::Remove($Sid, $Right) }
+function Get-NativePolicyRight {
+    # A host that has never had Group Policy lacks the class.
+    $where = @{ Namespace = 'root\rsop\computer'; ClassName = 'RSOP_UserPrivilegeRight' }
+    Get-CimInstance @where -ErrorAction SilentlyContinue | ForEach-Object { $_.UserRight }
+}
 
 function Assert-AgentAccountName {
     param([string]$Name)
@@ -57,6 +64,37 @@ function New-Password {
     [Convert]::ToBase64String($bytes) + 'aA1!'
 }
 
+function Get-GroupRight {
+    # Returns those of $Rights that an account has by being in these local groups, or in the common ones.
+    param([string[]]$Groups)
+    $sids = @(Get-LocalGroup | Where-Object { $_.Name -in $Groups } | ForEach-Object { [string]$_.SID })
+    $CommonGroups + $sids | ForEach-Object { Get-NativeRight $_ } | Where-Object { $_ -in $Rights }
+}
+
+function Get-HeldRight {
+    # Group Policy replaces the whole list of a right's holders, and usually names groups.
+    param($User)
+    @(Get-NativeRight ([string]$User.SID)) + @(Get-GroupRight @(Get-NativeGroup $User.Name)) | Sort-Object -Unique
+}
+
+function Get-AgentContestedRight {
+    # Returns the rights that Group Policy sets without giving them to a group that an agent's account is in.
+    $own = @(Get-LocalGroup | Where-Object { $_.Description -ceq $Mark } | ForEach-Object { $_.Name })
+    $given, $managed = @(Get-GroupRight $own), @(Get-NativePolicyRight)
+    @($Rights | Where-Object { $_ -in $managed -and $_ -notin $given }) -join ' '
+}
+
+function Restore-AgentLogonDenial {
+    # Only denials, which take nothing from the company's policy. Whom that lets log on stays its own decision.
+    param($Spec)
+    $user = Select-ManagedAccount (Get-LocalUser) $Spec
+    if (-not $user) { return }
+    $held = @(Get-HeldRight $user)
+    foreach ($right in $Rights -like 'SeDeny*') {
+        if ($right -notin $held) { Add-NativeRight ([string]$user.SID) $right }
+    }
+}
+
 function Get-AgentUserState {
     param($Spec)
     $user = Select-ManagedAccount (Get-LocalUser) $Spec
@@ -66,7 +104,7 @@ function Get-AgentUserState {
         expires = [string]($null -ne $user.AccountExpires -or $null -ne $user.PasswordExpires)
         'may change its password' = [string]$user.UserMayChangePassword
         groups = Join-Sorted (Get-NativeGroup $user.Name)
-        rights = Join-Sorted (Get-NativeRight ([string]$user.SID))
+        rights = Join-Sorted (Get-HeldRight $user)
     }
 }
 

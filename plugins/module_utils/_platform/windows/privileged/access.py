@@ -33,8 +33,8 @@ RIGHTS = {
 
 
 def sids_of(trustees: list[str]) -> list[str]:
-    """Return each trustee's SID. A name that has none yet, as in check mode, is returned as it is."""
-    return [trustee if trustee.startswith("S-1-") else security.sid_of(trustee) or trustee for trustee in trustees]
+    """Return each local trustee's SID. A name that has none yet, as in check mode, is returned as it is."""
+    return [each if each.startswith("S-1-") else security.local_sid_of(each) or each for each in trustees]
 
 
 def describe_entries(entries: list[sddl.Entry]) -> list[str]:

@@ -17,6 +17,7 @@ from ...._system.windows import messages, security
 from ...._system.windows.pipes import Pipe
 from ...._system.windows.tokens import Token
 from .child_process import Child
+from .user_sids import user_sid
 
 PATIENCE_SECONDS = 10
 # Our client waits for READY after each message, so only a hostile one gets this far ahead.
@@ -32,7 +33,7 @@ class Person(NamedTuple):
 
     def is_listed(self, users: list[str]) -> bool:
         own, groups = self.sids[:1], self.sids[1:]
-        return any(security.sid_of(user.removeprefix("%")) in (groups if user[:1] == "%" else own) for user in users)
+        return any(user_sid(user.removeprefix("%")) in (groups if user[:1] == "%" else own) for user in users)
 
     def impersonated(self) -> AbstractContextManager[None]:
         return self.token.impersonated() if self.token else contextlib.nullcontext()
@@ -40,7 +41,8 @@ class Person(NamedTuple):
 
 def person_of(token: Token) -> Person:
     sids = [token.user(), *token.groups(enabled_only=False)]
-    if any(security.sid_of(name) in sids for name in (layout.GATEWAY_ACCOUNT, *map(layout.group, agent_names()))):
+    own_names = (layout.GATEWAY_ACCOUNT, *map(layout.group, agent_names()))
+    if any(security.local_sid_of(name) in sids for name in own_names):
         raise SandboxError("An agent's own account may not start or look at agents.", "not-authorised")
     return Person(security.name_of(sids[0]), uid_of(sids[0]), sids, token.home(), token)
 

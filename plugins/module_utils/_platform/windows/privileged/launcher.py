@@ -55,7 +55,7 @@ def _check_token(token: Token, agent: str) -> list[CheckResult]:
         # Every denial names this group.
         CheckResult(
             "account.unprivileged",
-            security.sid_of(own_group) in groups,
+            security.local_sid_of(own_group) in groups,
             f"its token has the group {own_group}",
             f"its token lacks the group {own_group}",
         ),

@@ -13,7 +13,7 @@ from ...._model.windows.calls import ProbeCall, RunCall, RunRecord, RunReply, Wi
 from ...._model.windows.launch import windows_launch, windows_sandbox_launch
 from ...._state.instances import Instance
 from ...._system.windows import messages
-from .accounts import sign_in
+from .accounts import restore_logon_denials, sign_in
 from .callers import Caller, Person
 from .child_process import Child
 from .firewall import firewall_error
@@ -68,6 +68,8 @@ class Run:
     def start(self) -> None:
         if not windows_launch(self._plan)["firewall_waived"] and (cause := firewall_error()):
             raise SandboxError(f"its egress is not enforced, because {cause}. Fix that, and deploy again.")
+        for account in (self._instance.account, layout.GATEWAY_ACCOUNT):
+            restore_logon_denials(account)
         if drift := confinement_drift(self._plan, self._instance):
             raise SandboxError(f"{drift}. Fix that, and deploy again.")
         self._sandbox = self._launcher.new_sandbox(self._plan, self._instance, self._purpose, self._cleanup)

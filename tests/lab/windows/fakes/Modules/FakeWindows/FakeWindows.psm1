@@ -92,6 +92,8 @@ function Remove-FakeProfile($InputObject) { Edit-Table profiles { $args[0].Remov
 function Get-FakeGroup($User) { (Get-Row users $User).Groups }
 function Get-FakeRight($Sid) { (Read-Table rights)[$Sid] | Where-Object { $_ } }
 
+function Get-FakePolicyRight { (Read-Table settings).policy_rights }
+
 function Add-FakeRight($Sid, $Right) {
     Edit-Table rights { $args[0][$Sid] = @(@(Get-FakeRight $Sid) + $Right | Sort-Object -Unique) }
 }
@@ -234,7 +236,7 @@ $shadows = @{
     'Get-CimInstance' = 'Get-FakeProfile'; 'Remove-CimInstance' = 'Remove-FakeProfile'
     'Get-NativeGroup' = 'Get-FakeGroup'
     'Get-NativeRight' = 'Get-FakeRight'; 'Add-NativeRight' = 'Add-FakeRight'
-    'Remove-NativeRight' = 'Remove-FakeRight'
+    'Remove-NativeRight' = 'Remove-FakeRight'; 'Get-NativePolicyRight' = 'Get-FakePolicyRight'
     'Get-NativeFilter' = 'Get-FakeFilter'; 'Set-NativeFilter' = 'Set-FakeFilter'
     'Get-NativePolicyState' = 'Get-FakePolicyState'
 }
