@@ -20,6 +20,8 @@ ECHO_PORT = 7
 SINK_PORT = 9
 UDP_PORT = 443
 PROXY_PORT = 3128
+# On the loopback of a real Mac or Windows host.
+PROVIDERS_PORT = 8790
 
 MODEL_KEY, LAST_WORDS = "real-k3y-scripted", "The script has ended."
 # The repositories under /private/ want these.

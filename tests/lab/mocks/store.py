@@ -10,6 +10,9 @@ from .plan import SITE, SITE_V6
 
 class Store:
     def __init__(self, folder):
+        self.move_to(folder)
+
+    def move_to(self, folder):
         self.folder = Path(folder)
         self._records = self.folder / "records.jsonl"
         self._zone = self.folder / "zone"
