@@ -156,6 +156,8 @@ def test_no_form_shows_the_secret(everything):
 
 
 def test_json_on_the_command_line_is_the_clean_policy(deploy):
-    outcome = deploy("--limit", "extra-vars", "-e", f"sandbox_agents='{json.dumps(AGENTS)}'")
+    # Ansible takes one level of backslashes out of NAME=VALUE.
+    text = json.dumps(AGENTS).replace("\\", "\\\\")
+    outcome = deploy("--limit", "extra-vars", "-e", f"sandbox_agents='{text}'")
     assert not outcome.changed
     assert "ok: [extra-vars]" in outcome.output.partition("Apply the policy")[2].partition("TASK")[0]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -94,7 +95,8 @@ def test_from_a_git_url_the_example_deploys_verifies_and_runs(lab, from_git):
     for playbook in ("deploy", "verify"):
         output = from_git.run("ansible-playbook", "-i", "hosts.yml", f"aiagent.sandbox.{playbook}")
         assert "surveyor" in output
-        assert "DEPRECATION" not in output
+        # Some releases of 2.16 say this of their own task that checks a role's arguments.
+        assert not re.search("DEPRECATION WARNING]: (?!Using a mapping for `action`)", output)
     assert "Surveyed" in lab.run("agent-sandbox run surveyor").stdout
     from_git.run(
         "ansible-playbook", "-i", "hosts.yml", "aiagent.sandbox.remove", "-e", "sandbox_only=all sandbox_purge=yes"
