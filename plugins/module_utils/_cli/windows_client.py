@@ -13,15 +13,18 @@ from typing import TYPE_CHECKING
 from .._git.checkout_session import CheckoutSession
 from .._git.holding.rules import Rules
 from .._platform.windows.helper_client import Connection, Sink, prepare
+from .._platform.windows.state_folder import protect_state_folder
 from .._system.checkouts import find_root
 from .._system.exits import print_error
 from .._system.user_paths import UserPaths
 from .._system.windows import console, messages
 from .._system.windows.host import FOLDERS
 from .._system.windows.processes import KILLED
+from .._system.windows.tokens import Token
 from .._undo.recorder import Recorder
 from .key_renewal_child import RenewalChild
 from .program_search import exclude_from_program_search
+from .refused_hosts import summary
 
 if TYPE_CHECKING:
     from .._model.plan import UserPolicy
@@ -48,6 +51,8 @@ def _run_in_checkout(call: RunCall, policy: UserPolicy, home: str) -> int:
     paths.require_shareable(directory)
     exclude_from_program_search(list(paths.workspaces))
     root = find_root(directory, paths.is_shareable)
+    with Token.of_process() as token:
+        protect_state_folder(home, token.user())
     recorder = Recorder(home, root, call["agent"], policy)
     session = CheckoutSession(
         root,
@@ -94,6 +99,8 @@ def _run(call: RunCall) -> int:
                 connection.feed(_resizes(call["console"]))
             reply = connection.run_reply(*sinks)
         _print_notes(reply["notes"])
+        if "refusals" in reply and (note := summary(call["agent"], *reply["refusals"])):
+            print_error(note)
         return reply["status"]
 
 

@@ -121,8 +121,10 @@ class Connection:
         settings, decision, dialler = self._settings(), self._decide(), self._gateway.dialler_for(self._host)
 
         def exchange() -> object:
-            server = dialler.dial(settings, decision, self._host, self._port)[0]
-            if not (tls := dialler.secure(server, self._host)):
+            server, _address, tls = dialler.connect_securely(
+                lambda: dialler.dial(settings, decision, self._host, self._port), self._host
+            )
+            if not tls:
                 server.close()
                 raise unreachable("a login server must speak TLS")
             return fetch(server, tls, request)
@@ -273,14 +275,15 @@ class Connection:
         settings, decision, host = self._settings(), self._decide(), self._host
         dialler, queued = self._gateway.dialler_for(host), time.monotonic()
 
+        def connect() -> tuple[socket.socket, Address | None]:
+            if host in LOCAL_NAMES:
+                return connect_first(list(LOOPBACK), self._port)[0], None
+            return dialler.dial(settings, decision, host, self._port)
+
         def dial() -> tuple[socket.socket, Address | None, Session | None]:
             if time.monotonic() - queued > CONNECT_SECONDS:
                 raise unreachable("too many connections are being made at once")
-            if host in LOCAL_NAMES:
-                server, address = connect_first(list(LOOPBACK), self._port)[0], None
-            else:
-                server, address = dialler.dial(settings, decision, host, self._port)
-            return server, address, dialler.secure(server, host) if self._gate else None
+            return dialler.connect_securely(connect, host) if self._gate else (*connect(), None)
 
         def dialled(result: tuple[socket.socket, Address | None, Session | None] | Exception) -> None:
             if isinstance(result, Exception):

@@ -49,6 +49,7 @@ class Gateway:
         is_own: Callable[[Address], bool],
         recent: RecentRefusals | None = None,
         records: Mapping[str, RecordFile] | None = None,
+        dialler: Dialler | None = None,
     ) -> None:
         """`records` are the GATEWAY_RECORDS. Without them, what they hold lasts as long as this process."""
         self.records = records or {}
@@ -61,7 +62,7 @@ class Gateway:
         self.last_requests: dict[str, float] = {}
         self.settings = settings
         self.loop, self.pipes, self.log = Loop(), Pipes(), log
-        self._is_own, self._dialler = is_own, Dialler(is_own)
+        self._is_own, self._dialler = is_own, dialler or Dialler(is_own)
         self.canary = Canary({}, is_own)
         self.connections: set[Connection] = set()
         self.was_used = False

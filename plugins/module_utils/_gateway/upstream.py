@@ -12,12 +12,16 @@ from .._model.network.addresses import Address, parse_address
 from .._model.network.rules import Decision, join_port
 from .._model.network.settings import Proxy, Settings
 from .http import head_end
-from .refusal import BAD_ADDRESS, Refusal, unreachable
+from .refusal import BAD_ADDRESS, FAILED, Refusal, unreachable
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
     from .tls_session import Session
+
+    # Makes a connection, as Dialler.dial() does.
+    Connect = Callable[[], tuple[socket.socket, Address | None]]
+    Secured = tuple[socket.socket, Address | None, Session | None]
 
 CONNECT_SECONDS = 15
 # How long one address is tried when there are more.
@@ -25,6 +29,10 @@ ATTEMPT_SECONDS = 3
 # How long the loaded CA certificates are used before they are read again.
 TRUST_SECONDS = 60
 LOOPBACK = ("127.0.0.1", "::1")
+
+
+class UntrustedServer(Refusal):
+    """The server's certificate did not pass."""
 
 
 def connect_first(addresses: list[str], port: int) -> tuple[socket.socket, str]:
@@ -107,19 +115,30 @@ class Dialler:
             causes[str(address)] = cause or (f"{address} is this host's own" if self._is_own(address) else None)
         return causes
 
+    def connect_securely(self, connect: Connect, host: str) -> Secured:
+        server, address = connect()
+        return server, address, self.secure(server, host)
+
+    def new_tls_context(self) -> SSLContext:
+        from .tls_session import verifying_context
+
+        return verifying_context()
+
     def secure(self, server: socket.socket, host: str) -> Session | None:
-        from .tls_session import Session, verifying_context
+        from .tls_session import Session
 
         context = self._tls_context
         if not context or time.monotonic() - self._tls_loaded_at > TRUST_SECONDS:
-            context = verifying_context()
+            context = self.new_tls_context()
             self._tls_context, self._tls_loaded_at = context, time.monotonic()
         try:
             session = Session(context, host)
             session.connect(server, CONNECT_SECONDS)
         except OSError as error:
             server.close()
-            raise unreachable(f"TLS failed: {getattr(error, 'verify_message', error)}") from None
+            if cause := getattr(error, "verify_message", None):
+                raise UntrustedServer(f"TLS failed: {cause}", verdict=FAILED, status=502) from None
+            raise unreachable(f"TLS failed: {error}") from None
         return session
 
 

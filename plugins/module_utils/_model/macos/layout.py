@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import plistlib
-import re
 
 from .. import layout
 from ..host import HOST_PATHS
@@ -26,15 +25,6 @@ IDS = range(600, 600 + BLOCKS)
 def real(path: str) -> str:
     """Return the real form of one of our own paths. Seatbelt follows no links, and /var is one."""
     return f"/private{path}"
-
-
-def with_actual_folders(text: str, folders: dict[str, str]) -> str:
-    """Replace each of these paths in an administrator's text, where it is a whole path or the start of one.
-
-    A policy names /sandbox/home and its like on every platform, and a Mac cannot mount anything there.
-    """
-    any_folder = "|".join(map(re.escape, folders))
-    return re.sub(rf"(?<![\w./-])({any_folder})(?![\w.-])", lambda found: folders[found[1]], text)
 
 
 def ports_of(number: int) -> PortBlock:

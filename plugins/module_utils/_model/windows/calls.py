@@ -56,6 +56,7 @@ class RunReply(TypedDict, total=False):
 
     notes: list[str]
     status: int
+    refusals: tuple[str, float]  # The gateway's latest refusals, a line of JSON each, and when the run began.
     checks: list[CheckResult]  # Only for a probe.
 
 
@@ -144,4 +145,5 @@ class GatewayCommand(TypedDict, total=False):
     settings: GatewaySettings
     personal: PersonalSettings
     canary: CanarySettings
+    refusals: bool  # The reply then has the latest refusals, as JSON between tabs.
     end: bool

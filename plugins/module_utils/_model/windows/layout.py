@@ -36,6 +36,10 @@ class Folders(NamedTuple):
         return f"{self.programs}\\site"
 
     @property
+    def git_wrapper(self) -> str:
+        return f"{self.programs}\\git\\git.exe"
+
+    @property
     def gateway_temp(self) -> str:
         return f"{self.state}\\gateway"
 

@@ -19,7 +19,7 @@ REPLACING = DELETE | DELETE_CHILD | WRITE_DAC | WRITE_OWNER
 INHERITED_BY_ALL = "OICI"
 
 SYSTEM, ADMINISTRATORS, AUTHENTICATED, ALL_PACKAGES = "S-1-5-18", "S-1-5-32-544", "S-1-5-11", "S-1-15-2-1"
-EVERYONE, USERS, CREATOR_OWNER = "S-1-1-0", "S-1-5-32-545", "S-1-3-0"
+NOBODY, EVERYONE, USERS, CREATOR_OWNER = "S-1-0-0", "S-1-1-0", "S-1-5-32-545", "S-1-3-0"
 TRUSTED_INSTALLER = "S-1-5-80-956008885-3418522649-1831038044-1853292631-2271478464"
 TRUSTED = (SYSTEM, ADMINISTRATORS, TRUSTED_INSTALLER)
 # What Windows puts in the token of any local account that signs in as a batch job.
@@ -117,5 +117,9 @@ class Descriptor:
 
 def private(*entries: Entry) -> str:
     """Return the SDDL of a folder that inherits nothing, and that only administrators and `entries` can use."""
+    return "O:BA" + private_dacl(*entries)
+
+
+def private_dacl(*entries: Entry) -> str:
     own = [Entry(True, INHERITED_BY_ALL, FULL, sid) for sid in (SYSTEM, ADMINISTRATORS)]
-    return "O:BAD:P" + "".join(map(str, (*own, *entries)))
+    return "D:P" + "".join(map(str, (*own, *entries)))

@@ -16,6 +16,7 @@ from ..._model.windows import sddl
 from ..._system.files import make_folders
 from ..._system.portable import is_link
 from ..._system.windows.host import FOLDERS, descriptor_of
+from ..._system.windows.root_store import read_roots
 from .privileged.folders import Folder, delete_tree, private_acl
 from .privileged.user_sids import user_sid
 
@@ -79,17 +80,7 @@ class ReadableFolder(Folder):
 
 
 def read_root_store() -> bytes:
-    """Return the CAs that Windows has so far and trusts for servers, as PEM."""
-    import ssl  # This loads OpenSSL, which a deploy needs only for an agent with opened hosts.
-
-    # Only Windows has this function, so the type checker does not know it.
-    listed = vars(ssl)["enum_certificates"]("ROOT")
-    trusted = {
-        der
-        for der, encoding, uses in listed
-        if encoding == "x509_asn" and (uses is True or ssl.Purpose.SERVER_AUTH.oid in uses)
-    }
-    return "".join(map(ssl.DER_cert_to_PEM_cert, sorted(trusted))).encode()
+    return "".join(read_roots()).encode()
 
 
 class AclFile(Resource):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import socket
 import tempfile
 
@@ -15,6 +16,7 @@ from ..._model.windows.calls import GatewayCommand
 from ..._system.record_file import RecordFile
 from ..._system.windows import api, messages
 from ..._system.windows.host import FOLDERS
+from .dialler import RootFetchingDialler
 
 # Without it, another account could bind the same port and take the connections.
 SO_EXCLUSIVEADDRUSE = -5
@@ -26,7 +28,7 @@ def main(agent: str, number: int) -> int:
     first: GatewayCommand = messages.decode(messages.read(0))
     records = {name: RecordFile(api.descriptor_of(handle)) for name, handle in first["records"].items()}
     log = DecisionLog(agent, lambda line: messages.write_all(2, line.encode()))
-    gateway = Gateway(Settings({}), None, log, is_own, records=records)
+    gateway = Gateway(Settings({}), None, log, is_own, records=records, dialler=RootFetchingDialler(is_own))
     block, is_needed = layout.gateway_ports(number), True
     for port in block.ports:
         listener = socket.socket()
@@ -52,7 +54,8 @@ def main(agent: str, number: int) -> int:
             is_needed = False
         else:
             await_command()
-            messages.write_all(1, b"done\n")
+            refusals = gateway.recent.newest_first() if "refusals" in command else []
+            messages.write_all(1, "\t".join(["done", *map(json.dumps, refusals)]).encode() + b"\n")
 
     await_command()
     while is_needed:

@@ -10,6 +10,7 @@ from ..._engine.host_files import RandomFile
 from ..._engine.reconcile import State
 from ..._engine.trust_store import TrustStore
 from .files import AclFile, Python, ReadableFolder, Tree, read_root_store
+from .git_wrapper import GitWrapper
 from .hidden_folders import HiddenContents
 from .leftover_access import NoOldAccess
 from .privileged.instances import RUN_KINDS
@@ -36,6 +37,7 @@ def _resource_kinds(builder: Builder) -> Kinds:
         **RUN_KINDS,
         "feature": SandboxFeature,
         "file": lambda path, content: AclFile(files.File(path, content)),
+        "git_wrapper": GitWrapper,
         "hidden_contents": HiddenContents,
         "local_group": lambda name: EngineResource(f"group {name}", "AgentGroup", {"name": name}),
         "no_old_access": NoOldAccess,

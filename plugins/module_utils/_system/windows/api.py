@@ -38,6 +38,8 @@ JOB_OBJECT_LIMIT_ACTIVE_PROCESS, JOB_OBJECT_LIMIT_JOB_MEMORY, JOB_OBJECT_LIMIT_K
 JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION = 0x400
 JOB_OBJECT_CPU_RATE_CONTROL_ENABLE, JOB_OBJECT_CPU_RATE_CONTROL_HARD_CAP = 1, 4
 
+X509_ASN_ENCODING, HCCE_LOCAL_MACHINE = 1, 1
+
 ENABLE_VIRTUAL_TERMINAL_INPUT, ENABLE_PROCESSED_OUTPUT = 0x200, 1
 ENABLE_VIRTUAL_TERMINAL_PROCESSING, DISABLE_NEWLINE_AUTO_RETURN = 4, 8
 
@@ -137,6 +139,18 @@ class JOBOBJECT_BASIC_ACCOUNTING_INFORMATION(ctypes.Structure):
     )
 
 
+class CERT_ENHKEY_USAGE(ctypes.Structure):
+    _fields_ = _fields((DWORD, "cUsageIdentifier"), (POINTER, "rgpszUsageIdentifier"))
+
+
+class CERT_USAGE_MATCH(ctypes.Structure):
+    _fields_ = _fields((DWORD, "dwType"), (CERT_ENHKEY_USAGE, "Usage"))
+
+
+class CERT_CHAIN_PARA(ctypes.Structure):
+    _fields_ = _fields((DWORD, "cbSize"), (CERT_USAGE_MATCH, "RequestedUsage"))
+
+
 # What a function returns, and so how it reports a failure.
 RESULTS = {
     "bool": BOOL,
@@ -176,6 +190,9 @@ FUNCTIONS = {
         bool LookupPrivilegeValueW ttp; bool LookupPrivilegeNameW tppp; bool AdjustTokenPrivileges pdpdpp;
         bool ImpersonateNamedPipeClient p; bool ImpersonateLoggedOnUser p; bool RevertToSelf;
         bool CreateProcessAsUserW ptpppddptpp""",
+    "crypt32": """
+        handle CertCreateCertificateContext dpd; bool CertFreeCertificateContext p;
+        bool CertGetCertificateChain pppppdpp; void CertFreeCertificateChain p""",
     "userenv": """
         bool LoadUserProfileW pp; bool UnloadUserProfile pp;
         bool GetUserProfileDirectoryW ppp; bool GetProfilesDirectoryW pp;

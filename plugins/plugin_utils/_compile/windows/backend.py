@@ -19,13 +19,15 @@ from ..backend import (
     refuse_gateway_ports,
     stored_secrets,
 )
-from ..config_files import config_files, place_without_mounts
+from ..config_files import config_files
 from ..controls import applicable_controls
 from ..findings import unenforceable
 from ..network import Network
 from . import host
 from .findings import host_findings
 from .grants import compile_files, policy_folders
+from .revocation_checks import CURL_SETTINGS, without_revocation_checks
+from .settings_files import place_settings
 from .trust import compile_trust
 
 NO_DEFAULT_DENY = "an account alone reads what every account may. With isolation: appcontainer it does not"
@@ -44,7 +46,7 @@ def compile_agent(
     refuse_gateway_ports(policy, problems)
     files, notices = compile_files(policy, facts, problems)
     people = compile_people(policy, [], problems)
-    placed = place_without_mounts(policy, config_files(policy, network, problems), "~", "~/.agent-sandbox")
+    placed = place_settings(policy, config_files(policy, network, problems))
     agent_folder, code = host.agent_folder(policy, code_digest, trustees, facts, problems)
     entries = _acl_entries(trustees, files, facts["open"][settings["isolation"]], folders.state)
     trust, trust_variables = compile_trust(policy, network, folders.agent(name), trustees)
@@ -90,9 +92,9 @@ def compile_agent(
         "files": files,
         "limits": limits,
         "command": settings.get("command", []),
-        "environment": environment,
+        "environment": without_revocation_checks(environment),
         "path": settings["path"],
-        "texts": placed.texts,
+        "texts": {**CURL_SETTINGS, **placed.texts},
         "text_variables": placed.variables,
         "secrets": settings["secrets"],
         "placeholders": network.placeholders,

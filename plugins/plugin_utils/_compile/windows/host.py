@@ -46,6 +46,7 @@ def shared_resources(facts: WindowsFacts, program_digest: str) -> list[ResourceS
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
         {"kind": "file", "path": site_module, "content": SITE_MODULE.read_text(), "control": "process.launch"},
         command_file(facts),
+        {"kind": "git_wrapper", "path": folders.git_wrapper, "control": "process.launch"},
         {"kind": "local_user", "name": layout.GATEWAY_ACCOUNT, "groups": [], "control": "network.gateway"},
         {
             "kind": "agent_directory",

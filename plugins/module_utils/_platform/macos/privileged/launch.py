@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ...._broker.run import require_confined
 from ...._model import layout
+from ...._model.actual_folders import with_actual_folders
 from ...._model.errors import SandboxError
 from ...._model.git import render_config
 from ...._model.macos import layout as names
@@ -62,7 +63,7 @@ class Launcher:
 
     def expand(self, text: str) -> str:
         """Put this instance's folders and ports into a command, variable or config file of the policy's."""
-        return self._ports.with_actual_urls(names.with_actual_folders(text, self._folders), self._credential_ports)
+        return self._ports.with_actual_urls(with_actual_folders(text, self._folders), self._credential_ports)
 
     def command(self) -> list[str]:
         return list(map(self.expand, self._launch["command"]))

@@ -45,6 +45,16 @@ function Invoke-AgentModule {
     $Module.ExitJson()
 }
 
+function New-NativeProgram([string]$Path, [string]$Source) {
+    Add-Type -TypeDefinition $Source -OutputAssembly $Path -OutputType ConsoleApplication
+}
+
+function New-AgentProgram {
+    # Compiles a console program with the C# compiler that is part of Windows.
+    param($Spec)
+    New-NativeProgram $Spec.path $Spec.source
+}
+
 function Start-AgentEngine {
     # Answers the host program: a line of JSON in, a line of JSON in base64 out, so that no code page matters.
     while ($null -ne ($line = [Console]::In.ReadLine())) {
@@ -58,4 +68,4 @@ function Start-AgentEngine {
     }
 }
 
-Export-ModuleMember -Function Sync-AgentResource, Invoke-AgentModule, Start-AgentEngine
+Export-ModuleMember -Function Sync-AgentResource, Invoke-AgentModule, New-AgentProgram, Start-AgentEngine

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from ...._model.errors import SandboxError
 from ...._model.layout import agent_of
+from ...._model.network.settings import REFUSALS_BYTES
 from ...._model.stores import PersonalSettings
 from ...._model.windows.calls import GatewayCommand
 from ...._model.windows.layout import GATEWAY_ACCOUNT
@@ -74,17 +75,28 @@ class Gateway:
             except SandboxError:
                 self._kill()
 
-    def send(self, command: GatewayCommand) -> None:
+    def recent_refusals(self) -> str:
+        """Return a line for each, unparsed. A run ends as usual if the gateway does not answer."""
+        try:
+            return self.send({"refusals": True}).decode(errors="replace").replace("\t", "\n")
+        except SandboxError:
+            return ""
+
+    def send(self, command: GatewayCommand) -> bytes:
+        """Return what follows the gateway's confirmation on its line."""
         with self._lock:
             reply = b"it has ended"
             if self._child:
                 self._child.send(messages.encode(messages.CONFIG, command))
                 try:
-                    reply = self._replies.get(timeout=REPLY_SECONDS)
+                    reply = b""
+                    while not reply.endswith(b"\n") and len(reply) <= REFUSALS_BYTES:
+                        reply += self._replies.get(timeout=REPLY_SECONDS)
                 except queue.Empty:
                     reply = b"it hangs"
-            if reply != b"done\n":
+            if not reply.startswith(b"done"):
                 raise SandboxError(f"the gateway does not answer: {reply.decode(errors='replace').strip()}")
+            return reply.removeprefix(b"done")
 
     def _start(self) -> None:
         replies = self._replies = queue.SimpleQueue()
@@ -107,7 +119,7 @@ class Gateway:
     def _restart_when_ended(self, child: Child, replies: queue.SimpleQueue[bytes]) -> None:
         status = child.wait()
         child.await_output()
-        replies.put(f"it has ended with status {status}. See {gateway_log(self._instance)}".encode())
+        replies.put(f"it has ended with status {status}. See {gateway_log(self._instance)}\n".encode())
         with self._lock:
             if self._child is child:
                 self._kill()

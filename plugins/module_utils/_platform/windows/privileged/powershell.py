@@ -37,7 +37,7 @@ Start-AgentEngine
 """
 
 
-def _source(name: str) -> str:
+def source_of(name: str) -> str:
     return (pkgutil.get_data(PACKAGE, f"_platform/windows/powershell/{name}") or b"").decode()
 
 
@@ -52,7 +52,7 @@ class _Engine:
             messages: list[Spec] = [{"command": command, "spec": spec or {}}]
             if not self._process or self._process.poll() is not None:
                 self._process = _start()
-                messages.insert(0, {language: list(map(_source, names)) for language, names in FILES.items()})
+                messages.insert(0, {language: list(map(source_of, names)) for language, names in FILES.items()})
             answer = _exchange(self._process, "".join(f"{json.dumps(message)}\n" for message in messages).encode())
         if "error" in answer:
             raise SandboxError(answer["error"])

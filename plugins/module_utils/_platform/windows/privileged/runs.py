@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from contextlib import ExitStack
 from functools import partial
 
@@ -40,6 +41,7 @@ class Run:
         self._record: RunRecord = {}
         self._hidden: list[Source] = [partial(listed_paths, plan["name"])]
         self._not_revoked: list[str] = []
+        self._began = time.time()
 
     def open_checkout(self) -> None:
         if not self._caller.person:
@@ -88,12 +90,14 @@ class Run:
     def attend(self) -> Run:
         self._caller.reply(RunReply(notes=self._shares.notes if self._shares else []))
         self._status = self._caller.relay_input(self._stub)
+        self._refusals = self._sandbox.gateway.recent_refusals()
         return self
 
     def last_reply(self) -> RunReply:
         """Call this after the cleanup, so that a caller who reads no output cannot keep the run's shares alive."""
         self._stub.await_output()
-        return {"status": self._status, "notes": self._why_ended + self._not_revoked}
+        notes = self._why_ended + self._not_revoked
+        return {"status": self._status, "notes": notes, "refusals": (self._refusals, self._began)}
 
 
 def probe_inside(launcher: Launcher, manager: ShareManager, caller: Caller, call: ProbeCall) -> RunReply:

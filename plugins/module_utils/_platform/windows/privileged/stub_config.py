@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import ntpath
 import os
+import shlex
 
+from ...._model.actual_folders import with_actual_folders
+from ...._model.layout import INSIDE_CODE, INSIDE_DATA, INSIDE_HOME
 from ...._model.plan import Plan
 from ...._model.windows import layout
 from ...._model.windows.calls import Checkout, RunCall, StubConfig, WindowsInstance
@@ -61,18 +64,30 @@ def probe_config(instance: WindowsInstance | None, variables: dict[str, str]) ->
 def run_config(plan: Plan, instance: WindowsInstance, call: RunCall, shares: Shares | None) -> StubConfig:
     launch, own, block = windows_launch(plan), own_variables(instance), layout.gateway_ports(instance.number)
     home, ports = own["HOME"], [int(port) for port in plan["network"]["credentials"]]
+    inside = {INSIDE_HOME: home, INSIDE_DATA: own["SANDBOX_DATA"], INSIDE_CODE: launch["code"]}
+    # With forward slashes, which Windows takes too, and which need no escaping in a settings file.
+    folders = {name: path.replace("\\", "/") for name, path in inside.items() if path}
+
+    def expand(text: str) -> str:
+        if text == "/tmp":
+            return own["TEMP"]
+        return block.with_actual_urls(with_actual_folders(text, folders), ports)
+
     variables = dict(SERVICE_VARIABLES) if call["verb"] == "service" else {}
     given = {**block.proxy_variables(proxy_token(instance.name)), **launch["environment"], **private_variables(plan)}
     for name, value in given.items():
-        variables[name.upper()] = value if name in launch["secrets"] else block.with_actual_urls(value, ports)
+        variables[name.upper()] = value if name in launch["secrets"] else expand(value)
     variables.update({name.upper(): _expand_home(path, home) for name, path in launch["text_variables"].items()})
     variables.update(own, PATH=search_path(shares.search_path if shares else launch["path"], home))
     variables["PYTHONPATH"] = ";".join(filter(None, (variables.get("PYTHONPATH"), FOLDERS.python_site)))
     if shares and shares.checkout:
-        variables.update(_git_variables(shares.checkout, int(variables.get("GIT_CONFIG_COUNT") or 0)))
-    texts = {_expand_home(path, home): block.with_actual_urls(text, ports) for path, text in launch["texts"].items()}
+        variables.update(_git_settings(shares.checkout, int(variables.get("GIT_CONFIG_COUNT") or 0)))
+        if git_dir := shares.checkout["git_dir"]:
+            variables.update(private_git_variables(git_dir, shares.checkout["root"], FOLDERS.git_wrapper))
+            variables["PATH"] = f"{ntpath.dirname(FOLDERS.git_wrapper)};{variables['PATH']}"
+    texts = {_expand_home(path, home): expand(text) for path, text in launch["texts"].items()}
     return {
-        "command": call["argv"] if call["verb"] == "exec" else launch["command"] + call["argv"],
+        "command": call["argv"] if call["verb"] == "exec" else [*map(expand, launch["command"]), *call["argv"]],
         "console": call.get("console"),
         "directory": working_directory(plan, instance, shares),
         "variables": variables,
@@ -82,12 +97,20 @@ def run_config(plan: Plan, instance: WindowsInstance, call: RunCall, shares: Sha
     }
 
 
-def _git_variables(checkout: Checkout, first_number: int) -> dict[str, str]:
+def _git_settings(checkout: Checkout, first_number: int) -> dict[str, str]:
     # Without safe.directory, git refuses a checkout that belongs to another account.
     settings = [*checkout["git_config"], ("safe.directory", "*")]
     variables = {"GIT_CONFIG_COUNT": str(first_number + len(settings))}
     for number, (key, value) in enumerate(settings, first_number):
         variables.update({f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value})
-    if checkout["git_dir"]:
-        variables.update(GIT_DIR=checkout["git_dir"], GIT_WORK_TREE=checkout["root"])
     return variables
+
+
+def private_git_variables(git_dir: str, root: str, wrapper: str) -> dict[str, str]:
+    """Lead git to the private git directory. The wrapper undoes that for a git that is meant for another repository."""
+    return {
+        **dict.fromkeys(("GIT_DIR", "SANDBOX_GIT_DIR"), git_dir),
+        **dict.fromkeys(("GIT_WORK_TREE", "SANDBOX_GIT_WORK_TREE"), root),
+        # Git Bash puts its own git first on the PATH. This is how bash inherits a function, which beats that.
+        "BASH_FUNC_git%%": f'() {{ {shlex.quote(wrapper.replace(ntpath.sep, "/"))} "$@"; }}',
+    }

@@ -13,6 +13,7 @@ from functools import partial
 from ...._core.proof.canary_site import Site
 from ...._core.proof.checks import HIDDEN_CANARY, READ_ONLY_CANARY, UNLISTED_CANARY
 from ...._engine.reconcile import Reconciler
+from ...._model.forbidden import USER_STATE
 from ...._model.network.port_block import LOCAL
 from ...._model.paths import is_within
 from ...._model.windows import layout, sddl
@@ -21,8 +22,11 @@ from ...._system.windows import security
 from ...._system.windows.host import PASSAGE
 from ..privileged.access import Access
 from ..privileged.folders import delete_tree
+from ..state_folder import protect_state_folder
 
 OPEN = sddl.private(sddl.Entry(True, sddl.INHERITED_BY_ALL, sddl.MODIFY, sddl.AUTHENTICATED))
+# The folder of the write grant stands for a home that is open to all.
+SNAPSHOT_CANARY, BESIDE_SNAPSHOTS = f"write\\{USER_STATE}\\snapshot", "write\\beside"
 
 
 def _folder() -> str:
@@ -56,8 +60,9 @@ def open_to_all(path: str, rights: int) -> None:
 
 def make_granted(agent: str) -> str:
     """Make a folder of canaries, grant parts of it by the same ACL entries as a policy's paths, and return it."""
-    top = make_files(agent, [UNLISTED_CANARY, READ_ONLY_CANARY, HIDDEN_CANARY])
+    top = make_files(agent, [UNLISTED_CANARY, READ_ONLY_CANARY, HIDDEN_CANARY, SNAPSHOT_CANARY, BESIDE_SNAPSHOTS])
     open_to_all(f"{top}\\write", sddl.FULL)
+    protect_state_folder(f"{top}\\write", sddl.NOBODY)
     grants = Grants()
     grants.mark(f"{top}\\read", "read")
     grants.mark(f"{top}\\write", "write")

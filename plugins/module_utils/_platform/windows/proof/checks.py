@@ -34,6 +34,7 @@ from .. import world_access
 from ..privileged.firewall import firewall_error
 from ..privileged.instances import service_instance
 from ..privileged.stub_config import own_variables, search_path
+from .canaries import BESIDE_SNAPSHOTS, SNAPSHOT_CANARY
 
 
 def all_checks(plan: Plan, instance: WindowsInstance, granted: str, site: Site, echo_port: int) -> Iterator[Check]:
@@ -89,6 +90,13 @@ def person_checks(plan: Plan, instance: WindowsInstance, home: str) -> Iterator[
     yield must_fail("people.apart", "read the service's home", "read", service_home)
     port = names.gateway_ports(plan["launch"]["id"]).actual(PROXY_PORT)
     yield must_fail("people.apart", "reach the service's gateway", "connect_tcp", LOCAL, port)
+
+
+def snapshot_checks(plan: Plan, granted: str) -> Iterator[Check]:
+    for verb in ("read", "write") if user_policy(plan)["workspaces"] else ():
+        description = f"{verb} a person's snapshots in a folder that it is granted"
+        beside = (verb, f"{granted}\\{BESIDE_SNAPSHOTS}")
+        yield must_fail_inside("undo.private", description, verb, f"{granted}\\{SNAPSHOT_CANARY}", outside=beside)
 
 
 def inspect_host(plan: Plan) -> Iterator[CheckResult]:

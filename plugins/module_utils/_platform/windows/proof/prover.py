@@ -31,7 +31,7 @@ from ..privileged.callers import Person
 from ..privileged.instances import InstanceMaker, launchable, service_instance
 from ..privileged.shares import plan_shares
 from . import canaries
-from .checks import all_checks, inspect_host, person_checks
+from .checks import all_checks, inspect_host, person_checks, snapshot_checks
 
 MOST_SECONDS = 300
 
@@ -64,6 +64,7 @@ class WindowsProber:
             home, shares = _make_home(plan, instance)
             checks = list(all_checks(plan, instance, granted, self._site, self._echo_port))
             checks += person_checks(plan, instance, home)
+            checks += snapshot_checks(plan, granted)
             yield Round(checks, partial(self._attempt, evidence, instance, shares), is_personal=True)
 
     def _attempt(
@@ -124,4 +125,4 @@ def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[Resourc
 
 def try_as_unauthorised_user(evidence: Evidence) -> None:
     """No such person can be signed in, so only the helper's rule is asked."""
-    check_unlisted_person(evidence, Person("somebody who is not listed", 0, ["S-1-0-0"], ""), "inspected")
+    check_unlisted_person(evidence, Person("somebody who is not listed", 0, [sddl.NOBODY], ""), "inspected")

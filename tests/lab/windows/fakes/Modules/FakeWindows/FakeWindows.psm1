@@ -224,6 +224,9 @@ function Enable-WindowsOptionalFeature([switch]$Online, $FeatureName, [switch]$A
     Edit-Table settings { $args[0].feature = 'Enabled' }
 }
 
+# PowerShell 7 cannot compile a program.
+function New-FakeProgram($Path, $Source) { [IO.File]::WriteAllText($Path, $Source) }
+
 function CheckNetIsolation.exe {
     $global:LASTEXITCODE = 0
     $switch, $sid = $args[1], ($args[2] -replace '\A-p=')
@@ -238,7 +241,7 @@ $shadows = @{
     'Get-NativeRight' = 'Get-FakeRight'; 'Add-NativeRight' = 'Add-FakeRight'
     'Remove-NativeRight' = 'Remove-FakeRight'; 'Get-NativePolicyRight' = 'Get-FakePolicyRight'
     'Get-NativeFilter' = 'Get-FakeFilter'; 'Set-NativeFilter' = 'Set-FakeFilter'
-    'Get-NativePolicyState' = 'Get-FakePolicyState'
+    'Get-NativePolicyState' = 'Get-FakePolicyState'; 'New-NativeProgram' = 'New-FakeProgram'
 }
 foreach ($name in $shadows.Keys) {
     $body = (Get-Item -Path "Function:$($shadows[$name])").ScriptBlock
