@@ -16,11 +16,11 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - {runner: macos-14, tools: command-line}
           - {runner: macos-15, tools: command-line}
-          - {runner: macos-15, tools: xcode}
+          - {runner: macos-latest, tools: command-line}
+          - {runner: macos-latest, tools: xcode}
     runs-on: ${{ matrix.runner }}
-    timeout-minutes: 30
+    timeout-minutes: 45
     env:
       SANDBOX_DISPOSABLE_MAC: "yes"
       MOLECULE_GLOB: molecule/*/molecule.yml
@@ -40,6 +40,8 @@ jobs:
         run: sudo chown -R root:wheel "$(cd "$(xcode-select -p)/../.." && pwd -P)"
       - name: Prepare the Mac
         run: |
+          # The coding agents need these where a sandbox can read them, which the runner's own tools are not.
+          brew install --quiet node python@3.11
           sudo pfctl -f /etc/pf.conf
           pip install --quiet --requirement ansible_collections/aiagent/sandbox/tests/requirements.txt
       - name: Run the scenario

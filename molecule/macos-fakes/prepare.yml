@@ -15,3 +15,7 @@
     - name: Make the person and the files
       ansible.builtin.script: ../macos/files/prepare.sh
       changed_when: true
+
+    - name: Start the scripted model
+      ansible.builtin.include_tasks: ../macos/scripted_model.yml
+      when: coding_presets is defined

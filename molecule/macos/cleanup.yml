@@ -12,6 +12,11 @@
         only: all
         purge: true
 
+    - name: Stop the scripted model
+      ansible.builtin.shell: kill "$(cat /Users/Shared/sandbox-model/server.pid)"; rm -r /Users/Shared/sandbox-model
+      args:
+        removes: /Users/Shared/sandbox-model/server.pid
+
     - name: Look for jobs, anchors' rules and ACL entries
       ansible.builtin.shell: |
         set -o pipefail

@@ -1,4 +1,4 @@
 ---
 all:
   hosts:
-    fake-mac: {lab_image: debian12}
+    fake-mac: {lab_image: claude-code, coding_presets: [claude-code]}

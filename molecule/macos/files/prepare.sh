@@ -15,6 +15,12 @@ chmod -R a+rwX public open
 chmod -R go= work
 
 cd $home
+mkdir -p .claude/rules .claude/skills/deploy
+echo 'Mind the gap.' >.claude/rules/own.md
+printf -- '---\nname: deploy\ndescription: Ships the app.\n---\n' >.claude/skills/deploy/SKILL.md
+echo token >.claude/skills/deploy/.env
+echo '{"theme": "dark"}' >.claude/private.json
+chmod 700 .claude
 echo diary >diary
 echo tool >.tools/tool
 echo content >src/other/file

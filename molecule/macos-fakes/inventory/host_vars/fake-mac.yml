@@ -1,0 +1,1 @@
+../../../macos/inventory/host_vars/this-mac.yml

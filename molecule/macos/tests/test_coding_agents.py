@@ -1,0 +1,29 @@
+"""Every shipped coding agent, with its preset and a brokered key, against the scripted model."""
+
+from __future__ import annotations
+
+import shlex
+
+import pytest
+
+from tests.lab.coding_agents import CODING_AGENTS
+from tests.lab.real_machines import CODING_PRESETS, NOTES, check_run
+
+RECORDS = "/Users/Shared/sandbox-model/records.jsonl"
+
+
+@pytest.mark.parametrize("preset", CODING_PRESETS)
+def test_it_edits_a_file_and_runs_a_command(host, mac, preset):
+    if preset not in host.ansible.get_variables().get("coding_presets", CODING_PRESETS):
+        pytest.skip("the fake Mac's image does not have this agent")
+    tool, checkout = CODING_AGENTS[preset], f"~/src/{preset}"
+    mac.run(f": >{RECORDS}")
+    mac.as_user(
+        "tester",
+        f"rm -rf {checkout}; git init -q {checkout}; cd {checkout}; printf {shlex.quote(NOTES)} >notes.txt; "
+        "git add notes.txt; git commit -qm first",
+    )
+    start = f"printf {shlex.quote(tool.answers)} | agent-sandbox run {tool.name} {tool.headless} 2>&1"
+    output = mac.as_user("tester", f"cd {checkout} && {start}").stdout
+    notes, ran = (mac.as_user("tester", f"cat {checkout}/{name}", False).stdout for name in ("notes.txt", "ran.ini"))
+    check_run(preset, output, notes, ran, mac.run(f"cat {RECORDS}").stdout)
