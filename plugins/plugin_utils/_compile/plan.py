@@ -17,7 +17,7 @@ from ...module_utils._model.tiers import TIERS, Kind
 from .._policy.load import Policy
 from .._policy.problems import Problems
 from .backend import Compiled, short_digest
-from .briefing import briefing_text, with_briefing
+from .briefing import briefing_text, with_briefing, with_briefing_in_home
 from .controls import apply_waivers
 from .findings import Finding, refuse_blocked, warnings
 from .linux import backend as linux
@@ -90,6 +90,8 @@ def compile_request(
     request = Request(shared=backend.shared_resources(facts, program_digest), notices=warnings(findings))
     for written in supported:
         policy = without_missing_keys(written, facts["platform"], problems, request.notices)
+        if facts["platform"] != "Linux":
+            policy = with_briefing_in_home(policy, request.notices)
         planned = (certificates or {}).get(policy.name, [])
         anchors = "".join(each["anchor"] for each in planned if each["role"] != "proof")
         briefing = briefing_text(policy, facts["platform"])
