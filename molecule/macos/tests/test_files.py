@@ -55,3 +55,15 @@ def test_a_refused_file_is_found_in_the_unified_log_and_suggested(mac):
         lambda: f"{SHARED}/open/file" in mac.report("denials", "worker", "--since", "5 min ago")["suggested"]["read"]
     )
     assert mac.report("why", "worker", f"{SHARED}/work/conf/keys/file")["access"] == "hidden"
+
+
+def test_the_folder_for_here_documents_takes_nothing_else_and_shares_nothing(mac):
+    own, others = "/var/tmp/sh-thd-1", "/var/tmp/sh-thd-2"
+    create = f"os.close(os.open('{own}', os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))"
+    mac.confined(f"assert os.access('/var/tmp', os.W_OK); {create}; open('{own}').read(); os.unlink('{own}')")
+    mac.run(f"echo note >{others}; chmod 666 {others}")
+    try:
+        for refused in (f"open('{others}')", f"open('{others}', 'r+')", "open('/var/tmp/planted', 'w')"):
+            mac.assert_only_sandbox_refuses(refused)
+    finally:
+        mac.run(f"rm -f {others} /var/tmp/planted")

@@ -67,3 +67,8 @@ def test_a_person_approves_a_host(mac):
     finally:
         mac.as_user("tester", f"{command} --revoke")
     assert "403" in mac.confined(connect, "coder").stdout
+
+
+def test_a_runs_end_names_what_it_was_refused(mac):
+    source = "import urllib.request; urllib.request.urlopen('https://told.invalid')"
+    assert "coder was refused told.invalid during this run" in mac.confined(source, "coder", check=False).stderr

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import shlex
 
+import pytest
+
 from tests.lab.agents import eventually
 from tests.lab.macs import HOME
 
@@ -14,6 +16,8 @@ ssl.create_default_context(); multiprocessing.Lock()'
 git init -q repo && cd repo && git -c user.name=a -c user.email=a@example.org commit -q --allow-empty -m one
 echo 'int main(void) { return 0; }' >a.c && cc a.c && ./a.out
 node -e 'require("os").cpus(); require("child_process").execSync("true")'
+node -e 'require("fs").watch(".").close()'
+(cd /usr && /bin/bash -c 'cat <<<here >/dev/null')
 cat; exit 7"""
 ESCAPEE = (
     "child = subprocess.Popen(['sleep', '100'], start_new_session=True, "
@@ -109,3 +113,18 @@ def test_a_run_ends_when_the_process_that_attends_it_is_killed(mac):
     assert mac.is_alive(escapee)
     mac.run(f"kill -9 $(ps -o ppid= -p {stub})")
     eventually(lambda: not mac.is_alive(escapee))
+
+
+@pytest.mark.thorough
+def test_huskys_installer_is_skipped_and_its_hooks_are_not(mac):
+    hook = '#!/bin/sh\n[ "${HUSKY-}" = 0 ] || echo the hook ran\n'
+    prepare = (
+        "git init -q ~/src/husky; cd ~/src/husky; mkdir -p .husky/_; git config core.hooksPath .husky/_; "
+        f"printf %s {shlex.quote(hook)} >.husky/_/pre-commit; chmod +x .husky/_/pre-commit"
+    )
+    inside = "echo HUSKY=$HUSKY; git commit -q --allow-empty -m one"
+    try:
+        output = mac.as_user("tester", f"{prepare}; agent-sandbox exec coder -- sh -c '{inside}' 2>&1").stdout
+    finally:
+        mac.as_user("tester", "rm -rf ~/src/husky")
+    assert "HUSKY=0" in output and "the hook ran" in output

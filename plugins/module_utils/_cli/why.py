@@ -44,7 +44,7 @@ def _access_in_a_run(policy: UserPolicy, user_paths: UserPaths, path: str) -> tu
     for name, _source in user_paths.personal([]):
         if is_within(path, os.path.join(user_paths.home, name)):
             return "read", f"files.personal: ~/{name}"
-    if SYSTEM == "Linux":
+    if SYSTEM != "Windows":
         for name, _source in find_instructions(user_paths, policy["patterns"], []):
             if is_within(path, os.path.join(user_paths.home, name)):
                 return "read", f"files.instructions: ~/{name}"

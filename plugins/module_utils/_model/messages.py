@@ -83,7 +83,7 @@ class CheckoutReady(NamedTuple):
     # Only for a platform that hides by pattern: the matches that git tracks, and the folders that patterns count from.
     tracked: list[str]
     repositories: list[str]
-    # Only for a platform with mounts: each name in the home that `files.instructions` shows, and its real path.
+    # Each name in the home that `files.instructions` shows, and its real path.
     instructions: list[tuple[str, str]]
 
 

@@ -51,6 +51,7 @@ def manage_profile(params: Options, reconciler: Reconciler) -> dict[str, Any]:
 
 def _rules(params: Options, notices: Notices) -> list[Rule]:
     rules = seatbelt.system_rules([tools["bundle"]] if (tools := developer_tools()) else [])
+    rules += seatbelt.TOOL_RULES
     for mode, paths in (("read", params["read"]), ("write", params["write"]), ("hide", params["hide"])):
         for typed in paths:
             real, links = _resolved(mode, parsed(mode, typed, clean_path), notices)

@@ -20,7 +20,11 @@ def _matches(condition, target, is_folder):
     if name == "require-not":
         return not _matches(values[0], target, is_folder)
     if name == "vnode-type":
-        return is_folder
+        return is_folder == (values[0] == "DIRECTORY")
+    if name == "file-mode":
+        import posix
+
+        return posix.stat(target).st_mode & (bits := int(values[0][1:], 8)) == bits
     if name in ("local", "remote"):
         if values[0] == "unix-socket":
             return _matches(values[1], target, is_folder)

@@ -1,4 +1,7 @@
-"""A fake pfctl on top of nftables. It parses the part of pf.conf(5) that we write, and enforces outbound rules."""
+"""A fake pfctl, which parses the part of pf.conf(5) that we write.
+
+nftables enforces the outbound rules. It cannot tell who listens on a port, so pf_inbound.py has the inbound ones.
+"""
 
 from __future__ import annotations
 
@@ -9,9 +12,10 @@ import sys
 from .state import UNTIL_REBOOT, publish, stored
 
 RULE = re.compile(
-    r"(?P<action>pass|block return)( (?P<way>in|out))? quick( on (?P<interface>lo0))?( inet)? proto "
+    r"(?P<action>pass|block return)( (?P<way>in|out))?(?P<quick> quick)?( on (?P<interface>lo0))?( inet)? proto "
     r"(?P<protocols>tcp|\{ tcp, udp \})"
     r" from any to (any|(?P<address>[0-9.]+))( port (?P<ports>[0-9]+(:[0-9]+)?))?( user (?P<user>(> )?[0-9]+))?"
+    r"( flags S/SA no state)?( tag (?P<tag>[\w.]{1,63}))?( tagged (?P<tagged>[\w.]{1,63}))?"
 )
 AT_BOOT = {
     "main": 'scrub-anchor "com.apple/*" all fragment reassemble\nanchor "com.apple/*" all\n',
@@ -33,13 +37,17 @@ def _enforce(state):
 
     lines = ["ct state established,related accept", "tcp flags rst accept"]
     is_hooked = state["on"] and '\nanchor "com.apple/*"' in state["main"]
-    for name, text in sorted(state["anchors"].items()):
-        for rule in map(
-            RULE.fullmatch, text.splitlines() if is_hooked and re.fullmatch("com.apple/[^/]{1,63}", name) else ()
-        ):
-            if rule["way"] != "in":
-                matches = [match.format(rule[key].replace(":", "-")) for key, match in MATCHES.items() if rule[key]]
-                lines.append(" ".join([*matches, "accept" if rule["action"] == "pass" else "reject"]))
+    rules = [
+        RULE.fullmatch(line).groupdict()
+        for name, text in sorted(state["anchors"].items())
+        if is_hooked and re.fullmatch("com.apple/[^/]{1,63}", name)
+        for line in text.splitlines()
+    ]
+    publish(f"{UNTIL_REBOOT}/pf-rules", {"parsed": repr(rules)})
+    for rule in rules:
+        if rule["way"] != "in" and rule["quick"]:
+            matches = [match.format(rule[key].replace(":", "-")) for key, match in MATCHES.items() if rule[key]]
+            lines.append(" ".join([*matches, "accept" if rule["action"] == "pass" else "reject"]))
     table = "\n".join(
         [
             "table inet pf",

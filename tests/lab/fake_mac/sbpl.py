@@ -11,16 +11,19 @@ OPERATIONS = {
     "file-write-setugid", "file-write-unlink", "iokit-get-properties", "ipc-posix-sem", "ipc-posix-shm-read-data",
     "mach-lookup", "network-bind", "network-inbound", "network-outbound", "nvram*", "process-exec", "process-fork",
     "process-info*", "pseudo-tty", "signal", "sysctl-read", "system-fcntl", "system-socket",
+    "ipc-posix-shm-read*", "user-preference-read",
 }  # fmt: skip
 FILTERS = {
     "extension", "fcntl-command", "global-name", "ipc-posix-name", "literal", "local", "path-ancestors", "regex",
     "remote", "require-all", "require-any", "require-not", "socket-domain", "socket-protocol", "subpath", "sysctl-name",
-    "sysctl-name-prefix", "target", "vnode-type", "xpc-service-name-prefix",
+    "sysctl-name-prefix", "target", "vnode-type", "xpc-service-name-prefix", "file-mode", "ipc-posix-name-prefix",
+    "local-name", "preference-domain",
 }  # fmt: skip
 # The regular expressions of those profiles: escaped punctuation, simple brackets, plain groups, choices, * and +.
 REGEX = re.compile(
     r"\^(?:(?:\\[\\.^$*+?()\[\]{}|]|\[(?:\^/|0-9|[\w.])[\w.]*\]|\)|[^\\.^$*+?()\[\]{}|])[*+]?|[(|](?![|)]))*\$?"
 )
+FILE_TYPES = (["DIRECTORY"], ["REGULAR-FILE"])
 TOKEN = re.compile(r'\s+|;[^\n]*|(#?"(?:[^"\\]|\\.)*"|[()]|[^\s()";]+)')
 
 
@@ -65,7 +68,7 @@ def _filter(form, parameters):
         not values[0].startswith("/") or len(values[0].encode()) > 1025
     ):
         raise Rejected(f"invalid path {values[0]!r}")
-    if (name == "regex" and not REGEX.fullmatch(values[0])) or (name == "vnode-type" and values != ["DIRECTORY"]):
+    if (name == "regex" and not REGEX.fullmatch(values[0])) or (name == "vnode-type" and values not in FILE_TYPES):
         raise Rejected(f"unknown syntax in ({name} {values[0]})")
     if (name == "require-not" and len(values) != 1) or not values:
         raise Rejected(f"wrong number of arguments to {name}")

@@ -10,6 +10,7 @@ import sys
 
 FOLDER, STATE = "/opt/fake_mac", "/run/fake-mac"
 AF_UNIX = SOCK_STREAM = 1
+LOOPBACK = ("127.0.0.1", b"127.0.0.1", "::1", "localhost")
 LINUX_ONLY = (
     "O_PATH",
     "O_TMPFILE",
@@ -28,11 +29,13 @@ PATH_EVENTS = {
     "os.rmdir": "file-write-unlink", "os.mkdir": "file-write-create", "lstat": "file-read-metadata",
     "writable": "file-write-data",
 }  # fmt: skip
+# The threads that are in our own hooks, whose calls are not judged.
+busy = set()
 
 
 def content(path):
     fd = posix.open(path, posix.O_RDONLY)
-    data = posix.read(fd, 1 << 22)
+    data = b"".join(iter(lambda: posix.read(fd, 1 << 16), b""))
     posix.close(fd)
     return data
 
@@ -53,7 +56,7 @@ def needs_of_socket(event, sock, address):
     operation, side = ("network-bind", "local") if event == "socket.bind" else ("network-outbound", "remote")
     if sock.family == AF_UNIX:
         return [(operation, on_mac(address))]
-    host = "localhost" if address[0] in ("127.0.0.1", b"127.0.0.1", "::1", "localhost") else address[0]
+    host = "localhost" if address[0] in LOOPBACK else address[0]
     return [(operation, (side, "tcp" if sock.type == SOCK_STREAM else "udp", host, address[1]))]
 
 
@@ -90,7 +93,7 @@ def needs(event, arguments):
 
 
 def confine():
-    rules, judge, busy = marshal.loads(content(f"{STATE}/profiles/{PROFILE}")), {}, set()
+    rules, judge = marshal.loads(content(f"{STATE}/profiles/{PROFILE}")), {}
     exec(content(f"{FOLDER}/judge.py").replace(b"from __future__", b"# "), judge)
     events = {*PATH_EVENTS, "open", "os.rename", "os.chmod", "os.kill", "ctypes.dlsym", "mach-lookup", "pseudo-tty"}
     events |= {"socket.connect", "socket.sendto", "socket.bind"}
@@ -129,8 +132,25 @@ def confine():
     sys.addaudithook(audit)
 
 
+def filter_loopback(event, arguments):
+    if event != "socket.connect" or arguments[0].family == AF_UNIX or arguments[0].type != SOCK_STREAM:
+        return
+    sock, (host, port, *_rest) = arguments
+    if host in LOOPBACK:
+        busy.add(thread := sys.modules["_thread"].get_ident())
+        try:
+            exec(content(f"{FOLDER}/pf_inbound.py"), model := {})
+            rules = eval(content(f"{STATE}/pf-rules/parsed"))
+            if not model["admits"](rules, posix.fstat(sock.fileno()).st_uid, port, content):
+                raise ConnectionRefusedError(111, "Connection refused")
+        finally:
+            busy.discard(thread)
+
+
 for name in LINUX_ONLY:
     delattr(posix, name)
 posix.uname = lambda real=posix.uname: posix.uname_result(("Darwin", *real()[1:]))
 if PROFILE := profile_of("self"):
     confine()
+# After Seatbelt's hook, which a call meets first.
+sys.addaudithook(filter_loopback)

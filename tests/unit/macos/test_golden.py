@@ -25,8 +25,8 @@ PLAN = plan_of(AGENT, code="c0de")
 TEXTS = {
     "empty.sb": plan_of({})["launch"]["profile"]["content"],
     "service.sb": PLAN["launch"]["profile"]["content"],
-    "service.pf": pf.rules_text(601, PLAN),
-    "person.pf": pf.rules_text(602, PLAN),
+    "service.pf": "".join(pf.rules_texts(601, PLAN, None)),
+    "person.pf": "".join(pf.rules_texts(602, PLAN, 501)),
     "service.plist": layout.service_job("bot")["content"],
     "helper.plist": layout.shared_jobs()[0]["content"],
 }

@@ -64,7 +64,7 @@ def pfctl(tmp_path, monkeypatch):
     monkeypatch.setattr(pf, "RUNTIME", str(tmp_path))
     monkeypatch.setattr(pf, "runtime_folder", lambda: str(tmp_path))
     monkeypatch.setattr(pf, "_is_held_on", lambda: True)
-    monkeypatch.setattr(pf, "_loaded", lambda _number: "block return all")
+    monkeypatch.setattr(pf, "output", lambda *_argv, check: "block return all")
     monkeypatch.setattr(pf, "run", run := Mock(return_value=CompletedProcess([], 1, b"", b"pfctl: it failed")))
     return run
 
@@ -79,6 +79,7 @@ def test_a_start_that_a_deploy_overtakes_loads_the_new_anchor(monkeypatch, pfctl
 
     monkeypatch.setattr(pf, "Manifest", lambda _agent: manifest)
     monkeypatch.setattr(pf, "_lock", lock_after_a_deploy)
+    monkeypatch.setattr(pf, "_flush", Mock())
     pf.enforce(600, "bot")
     rules = pfctl.call_args.kwargs["data"]
     assert b"port 8080" in rules and b"port 5432" not in rules
@@ -86,7 +87,7 @@ def test_a_start_that_a_deploy_overtakes_loads_the_new_anchor(monkeypatch, pfctl
 
 @pytest.mark.usefixtures("pfctl")
 def test_an_anchor_that_stays_loaded_is_not_forgotten(tmp_path):
-    (tmp_path / "pf-600.json").touch()
+    pf.write_record(str(tmp_path / "pf-600.json"), {"anchors": ["", "block return all"]})
     with pytest.raises(SandboxError, match="could not be emptied: pfctl: it failed"):
         pf.forget(600)
     assert pf.was_loaded(600)

@@ -44,6 +44,13 @@ def listen(port: int) -> None:
 
 
 @action
+def reach_own_server() -> None:
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.socket() as client:
+        client.settimeout(5)
+        client.connect(server.getsockname())
+
+
+@action
 def make_terminal() -> None:
     for fd in os.openpty():
         os.close(fd)

@@ -47,6 +47,10 @@ def gateway_socket(instance: str) -> str:
     return f"{SOCKETS}/{instance}"
 
 
+def refusals_file(instance: str) -> str:
+    return f"{RUNTIME}/{instance}.refusals"
+
+
 def plist_path(label: str) -> str:
     return f"{DAEMONS}/{label}.plist"
 

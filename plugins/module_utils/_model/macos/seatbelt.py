@@ -31,6 +31,8 @@ UNMASKED_PATHS = tuple(
 READING = "file-read* file-read-data file-read-metadata file-read-xattr file-clone process-exec"
 WRITING = "file-write* file-write-create file-write-data file-write-unlink file-link"
 MOVING = "file-write-create file-write-unlink"
+HERE_DOCUMENT = '(regex #"^/private/var/tmp/sh-thd-[0-9]+$") (vnode-type REGULAR-FILE)'
+ANY_LOOPBACK_PORT = "localhost:*"
 
 HEADING = "; Managed by aiagent.sandbox. Edits are undone by the next run.\n"
 BASE = """\
@@ -107,6 +109,21 @@ RULES = {
     "connect": ("(allow network-outbound (remote tcp {value}))",),
     "listen": ("(allow network-bind network-inbound (local tcp {value}))",),
     "service": ("(allow mach-lookup (global-name {value}))",),
+    # cfprefsd answers only for the domains and the files that the caller's own profile allows.
+    "preferences": (
+        '(allow ipc-posix-shm-read* (ipc-posix-name-prefix "apple.cfprefs."))',
+        '(allow mach-lookup (global-name "com.apple.cfprefsd.daemon") (global-name "com.apple.cfprefsd.agent") '
+        '(local-name "com.apple.cfprefsd.agent"))',
+        "(allow user-preference-read (preference-domain {value}))",
+    ),
+    # Apple's bash ignores TMPDIR for here-documents, and uses this folder if access() calls it writable. Only a file
+    # that is closed to other accounts can be opened there, so two agents cannot pass one between them.
+    "here_documents": (
+        "(allow file-read-metadata file-write-data (literal {value}))",
+        f"(allow file-write-create file-write-unlink file-read-metadata (require-all {HERE_DOCUMENT}))",
+        f"(allow file-read-data file-write-data (require-all {HERE_DOCUMENT} "
+        "(require-not (file-mode #o0004)) (require-not (file-mode #o0002))))",
+    ),
     # These two are a gateway's alone.
     "calls": ("(allow network-inbound (local unix-socket (literal {value})))",),
     "internet": (
@@ -146,6 +163,17 @@ class Filter(NamedTuple):
 
 # A kind and its value. Where rules overlap, the later one wins.
 Rule = Union[Sequence[str], tuple[str, Filter]]
+
+# What agents and their tools need, and a gateway does not. docs/macos.md says what each one gives away.
+TOOL_RULES: tuple[Rule, ...] = (
+    # Codex exits unless it can read its managed settings.
+    ("preferences", "com.openai.codex"),
+    # Without it, watching a folder fails with EMFILE.
+    ("service", "com.apple.FSEvents"),
+    # Rust's older HTTP clients panic if they cannot ask it for the proxy settings.
+    ("service", "com.apple.SystemConfiguration.configd"),
+    ("here_documents", "/private/var/tmp"),
+)
 
 
 def loopback(port: int) -> str:

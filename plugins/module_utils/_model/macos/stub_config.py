@@ -17,4 +17,5 @@ class MacGatewayConfig(TypedDict):
     gateway: GatewayStart
     sockets: list[int]  # Inherited descriptors: the control socket, and then the ports.
     records: dict[str, int]  # Those of its GATEWAY_RECORDS.
+    refusals: int  # That of its file of recent refusals.
     number: int  # The id of the instance's account, which chooses its ports.

@@ -13,7 +13,7 @@ from ..._model.macos.launch import mac_launch
 from ..._model.network.settings import GatewayStart
 from ..._state.gateway_config import loopback_gateway_config
 from ..._state.log_files import LogWriter, gateway_log
-from ..._state.manifest import HostManifest, Manifest
+from ..._state.manifest import HostManifest, Manifest, runtime_folder
 from ..._state.stores import Stores
 from ..._system.macos.libsystem import launchd_sockets
 from .output import drain, keep_log
@@ -39,12 +39,16 @@ def serve(instance: str, number: int) -> int:
             streams = [os.open(os.devnull, os.O_RDONLY), theirs, theirs]
             stores = Stores.of_instance(instance)
             records = stores.open_records()
-            inherited = [*sockets, *records.values()]
+            runtime_folder()
+            refusals = os.open(names.refusals_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
+            inherited = [*sockets, *records.values(), refusals]
             sandbox.start("agent-sandbox-gateway", rules, launch["python"], [account], streams, inherited)
             require_confined([check_seatbelt(sandbox.pid)])
             config = loopback_gateway_config(instance, manifest.current)
             start: GatewayStart = {**config, "personal": stores.personal_settings()}
-            sandbox.release({"gateway": start, "sockets": sockets, "records": records, "number": number})
+            sandbox.release(
+                {"gateway": start, "sockets": sockets, "records": records, "refusals": refusals, "number": number}
+            )
             keep_log(sandbox, output, log)
     except (SandboxError, OSError) as error:
         log.write(f"refusing to start the gateway of {instance}: {error}")

@@ -7,13 +7,14 @@ import socket
 
 from ..._gateway.loop import READ
 from ..._gateway.process import Daemon
+from ..._gateway.recent import RecentRefusals
 from ..._gateway.upstream import is_own
 from ..._model.macos import layout
 from ..._model.macos.stub_config import MacGatewayConfig
 
 
 def serve(root: socket.socket, config: MacGatewayConfig) -> int:
-    daemon = Daemon(config["gateway"], config["records"], None, is_own)
+    daemon = Daemon(config["gateway"], config["records"], None, is_own, RecentRefusals(config["refusals"]))
     control, *ports = (socket.socket(fileno=fd) for fd in config["sockets"])
     daemon.serve_calls(control)
     for listener in ports:

@@ -28,7 +28,7 @@ def network_error(name: str, plan: Plan | None) -> str | None:
         return "the gateway does not enforce the current policy"
     if not plan or not mac_launch(plan)["filtered"]:
         return None
-    return next(filter(None, (pf.anchor_error(number, plan) for number in numbers_of(name))), None)
+    return next(filter(None, (pf.anchor_error(number, name, plan) for number in numbers_of(name))), None)
 
 
 def reconcile_network(name: str, plan: Plan | None) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..._model.layout import account_name
+from ..._model.layout import account_name, instance_name
 from ..._model.macos import layout as names
 from ..._state.log_files import gateway_lines, service_lines, show_logs
 from ..._system.files import remove_if_empty, unlink
@@ -40,6 +40,8 @@ def release(name: str | None) -> None:
         acl.AclRecord(name).take_back(acl.AclRecord(name).entries())
         for number in numbers_of(name):
             pf.forget(number)
+            unlink(names.refusals_file(instance_name(name, number)))
+        unlink(names.refusals_file(name))
     else:
         pf.release_reference()
         unlink(names.LAUNCHD_LOG)

@@ -77,7 +77,7 @@ def compile_agent(
     network_rules = [("connect", seatbelt.loopback(port)) for port in settings["network"]["host_ports"]]
     if settings["network"].get("system_trust"):
         network_rules += [("service", service) for service in seatbelt.TRUST_SERVICES]
-    rules = [*system_rules, *own_rules, *grants.rules(), *network_rules]
+    rules = [*system_rules, *seatbelt.TOOL_RULES, *own_rules, *grants.rules(), *network_rules]
     content = seatbelt.profile_text(names.log_tag(name), rules)
     # Named by its content, so that a new one can be proved beside the one in force.
     path = f"{folder}/profile-{short_digest(content)}.sb"

@@ -18,6 +18,11 @@ from ...posix.privileged.accounts import MARK, find_group, find_user, is_id_take
 Record = dict[str, list[str]]
 
 NO_SUCH_RECORD = "eDSRecordNotFound"
+NOT_PERMITTED = "eDSPermissionError"
+FULL_DISK_ACCESS = (
+    "macOS wants Full Disk Access for this. "
+    "Turn on 'Allow full disk access for remote users' in the settings of Remote Login, and deploy again."
+)
 # What would give an account a password.
 LOGIN_ATTRIBUTES = ("AuthenticationAuthority", "ShadowHashData")
 
@@ -128,7 +133,7 @@ class Account(Resource):
             run("dscl", ".", "-delete", self._user, key)
         for key, value in self._attributes.items():
             if found.get(key) != value:
-                run("dscl", ".", "-create", self._user, key, value)
+                self._set(key, value)
         for group in found.get("other groups", []):
             run("dseditgroup", "-o", "edit", "-n", ".", "-d", self.name, "-t", "user", group)
         # Otherwise getpwnam() would go on saying that there is no such account.
@@ -136,6 +141,11 @@ class Account(Resource):
         sudoers.deny(self.name)
         if cause := self.drift():
             raise SandboxError(f"{cause}. Fix it with dscl, and deploy again.")
+
+    def _set(self, key: str, value: str) -> None:
+        if (done := run("dscl", ".", "-create", self._user, key, value, check=False)).returncode:
+            remedy = f" {FULL_DISK_ACCESS}" if NOT_PERMITTED in error_output(done) else ""
+            raise SandboxError(f"dscl cannot set {key} of the account {self.name}: {error_output(done)}.{remedy}")
 
     def remove(self) -> None:
         if _read(self._user) and (done := run("dscl", ".", "-delete", self._user, check=False)).returncode:

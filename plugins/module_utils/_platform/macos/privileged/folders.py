@@ -132,6 +132,17 @@ def put_link(top: str, relative: str, target: str, owner: int) -> None:
         os.rename(fresh, name, src_dir_fd=folder, dst_dir_fd=folder)
 
 
+def remove_link(top: str, relative: str) -> None:
+    """Leave anything but a link alone: the agent may have put a file of its own there."""
+    *way, name = relative.split("/")
+    with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
+        folder = None
+        for step in (top, *way):
+            folder = stack.enter_context(open_at(step, OPEN_FLAGS[stat.S_IFDIR], folder))
+        if stat.S_ISLNK(os.lstat(name, dir_fd=folder).st_mode):
+            os.unlink(name, dir_fd=folder)
+
+
 class AgentDirectory(agent_folders.AgentDirectory):
     def change_owner(self, owner: int, uid: int, gid: int) -> None:
         hand_over(layout.real(self.path), [owner], uid, gid)

@@ -9,6 +9,8 @@ import shlex
 SCRIPT = """\
 #!/bin/sh
 real=$(PATH=${PATH#*"${0%/git}":} command -v git) && [ "$real" != "$0" ] || real=/usr/bin/git
+# The run's HUSKY=0 is meant for Husky's installer, and would turn its hooks off too.
+[ -z "${SANDBOX_SKIPS_HUSKY_INSTALL-}" ] || unset HUSKY
 start() {
   [ -z "${GIT_DIR-}" ] || exit
   while [ $# -gt 0 ]; do

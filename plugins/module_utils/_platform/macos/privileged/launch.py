@@ -68,6 +68,11 @@ class Launcher:
     def command(self) -> list[str]:
         return list(map(self.expand, self._launch["command"]))
 
+    def files_in_home(self) -> list[str]:
+        """Return the names of the config files that lie in the home."""
+        home = f"{layout.INSIDE_HOME}/"
+        return [path.removeprefix(home) for path in self._launch["texts"] if path.startswith(home)]
+
     def _own_rules(self) -> list[Rule]:
         gateway = map(self._ports.actual, (PROXY_PORT, CANARY_CREDENTIAL_PORT, *self._credential_ports))
         published = self.plan["network"]["publish"] if self.identity.number == self._launch["id"] else []

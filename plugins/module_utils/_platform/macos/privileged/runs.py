@@ -8,8 +8,10 @@ import os
 import signal
 import socket
 import stat
+import time
 
 from ...._model.macos.launch import mac_launch
+from ...._model.macos.layout import refusals_file
 from ...._model.messages import Call
 from ...._model.plan import Plan
 from ...._model.results import CheckResult
@@ -17,8 +19,10 @@ from ...._model.setting import VARIABLES
 from ...._state.instances import Instance
 from ...posix.privileged.forking import fork
 from ...posix.privileged.person import Person
+from ...posix.privileged.refusals import add_refusals
 from ...posix.privileged.run_session import RunSession
 from ...posix.privileged.worker_process import Work
+from . import own_servers
 from .instances import Identity, MacInstanceMaker
 from .launch import Launcher
 from .running import end_orphaned
@@ -44,6 +48,7 @@ class MacRun:
     def __init__(self, session: RunSession, plan: Plan, cleanup: contextlib.ExitStack) -> None:
         self._session, self._plan, self._cleanup = session, plan, cleanup
         self._visible = [value for kind, value in mac_launch(plan)["profile"]["rules"] if kind in ("read", "write")]
+        self._may_listen = False
         if not session.person:
             self._prepare(Identity.of_service(plan))
 
@@ -67,12 +72,22 @@ class MacRun:
         # These run in reverse: the agent is dead before its files are given to the person.
         self._cleanup.callback(lambda: notes.extend(shares.hand_back()))
         self._cleanup.callback(self._sandbox.kill)
-        shares.share()
+        notes.extend(shares.share())
+        self._allow_own_servers()
         self._visible += shares.visible
         launch = {"directory": self._launcher.directory}
         self._sandbox.add_to_record(
             {"instance": instance.name, "uid": worker.person.uid, "people": worker.policy, "launch": launch}
         )
+
+    def _allow_own_servers(self) -> None:
+        if not mac_launch(self._plan)["filtered"]:
+            return
+        self._may_listen = own_servers.is_kept_apart(self._launcher.identity.number)
+        if self._may_listen:
+            self._launcher.rules += own_servers.RULES
+        else:
+            self._session.notes.append(own_servers.CANNOT_LISTEN)
 
     def start(self) -> None:
         session, launcher, call = self._session, self._launcher, self._session.call
@@ -93,10 +108,15 @@ class MacRun:
         """Nothing can be added to a started sandbox here."""
 
     def admit(self) -> None:
+        if self._may_listen:
+            number, mark = self._launcher.identity.number, self._sandbox.mark
+            self._cleanup.enter_context(own_servers.watched(number, mark, self._session.notes))
+        self._admitted_at = time.time()
         self._launcher.admit(self._argv, self._session.umask)
 
     def attend(self) -> None:
         self._session.relay(self._sandbox)
+        add_refusals(self._session.last_reply, refusals_file(self._launcher.identity.instance), self._admitted_at)
 
 
 def _is_pipe(fd: int) -> bool:

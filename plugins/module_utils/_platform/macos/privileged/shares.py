@@ -21,6 +21,7 @@ from . import acl
 from .folders import hand_over, put_link, put_text
 from .git_wrapper import wrapper_text
 from .hide_rules import pattern_rules
+from .instructions import around, replace_links
 from .launch import Launcher
 
 
@@ -32,13 +33,16 @@ class Shares:
         self._person, self._locations, self._patterns = worker.person, worker.locations, worker.policy["patterns"]
         # The paths that have been given ACL entries, by mode.
         self._opened: dict[str, list[str]] = {"read": [], "write": []}
+        self._given: set[Access] = set()
         self.visible: list[str] = []
 
-    def share(self) -> None:
+    def share(self) -> list[str]:
+        """Return what to tell the person."""
         launcher, locations = self._launcher, self._locations
         for name, source in locations.personal:
             launcher.rules += [self._share_path(source, write=False), ("notice", f"{locations.home}/{name}")]
             put_link(launcher.home, name, source, launcher.identity.number)
+        notes = self._share_instructions()
         if locations.root:
             launcher.rules += self._checkout_rules(locations.root)
             launcher.directory = locations.directory
@@ -54,7 +58,27 @@ class Shares:
         if len(git_dirs) > 1:
             # Git would look into each submodule's real .git, and fail.
             launcher.git_settings.append(("diff.ignoreSubmodules", "all"))
+        has_husky = any(mount.source.endswith("/.husky") for mount in self._ready.mounts)
+        if git_dirs and has_husky and "HUSKY" not in launcher.variables:
+            # Husky's installer would fail on its read-only folder, and with it npm install.
+            launcher.variables.update(HUSKY="0", SANDBOX_SKIPS_HUSKY_INSTALL="1")
         launcher.variables["PATH"] = ":".join(search_path)
+        return notes
+
+    def _share_instructions(self) -> list[str]:
+        """Link them into the agent's home. Presets name them, so one that cannot be shown does not stop the run."""
+        launcher, notes, links = self._launcher, [], {}
+        taken = [*launcher.files_in_home(), *(name for name, _source in self._locations.personal)]
+        with self._person.impersonated():
+            pieces = list(around(self._ready.instructions, taken))
+        for name, source in pieces:
+            try:
+                launcher.rules.append(self._share_path(source, write=False))
+                links[name] = source
+            except (SandboxError, OSError) as error:
+                notes.append(f"~/{name} is not shown: {error}")
+        replace_links(launcher.identity, launcher.home, links)
+        return notes
 
     def _as_stored(self, path: str) -> str:
         """Seatbelt matches the spelling on disk, although the file system ignores case."""
@@ -95,6 +119,9 @@ class Shares:
                 wanted.append((path, mode))
         for place, level in wanted:
             access = Access(place, level, account, pwd.getpwuid(person.uid).pw_name)
+            if access in self._given:
+                continue
+            self._given.add(access)
             # A run's own git directory is deleted with the run, so its entries need no record.
             if f"/{RUN_FOLDER_PREFIX}" not in place:
                 acl.AclRecord(agent).add(access)

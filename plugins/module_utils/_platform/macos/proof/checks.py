@@ -40,7 +40,10 @@ def all_checks(launcher: Launcher, canaries: Canaries, site: Site, declared_port
     yield from _process_checks(canaries)
 
     yield must_fail_inside("network.direct", "send UDP", "send_datagram", LOCAL, site.port)
-    yield must_fail_inside("network.direct", "listen on an undeclared port", "listen", 0)
+    if launch["filtered"] and identity.number != launch["id"]:
+        yield must_work("network.filter", "listen on loopback, and reach its own server", "reach_own_server")
+    else:
+        yield must_fail_inside("network.direct", "listen on an undeclared port", "listen", 0)
     yield must_work("network.publish", "listen on a declared port", "listen", declared_port)
     ports, token = names.ports_of(identity.number), proxy_token(identity.instance)
     yield from proxy_checks(plan, site, ports, token)

@@ -27,7 +27,7 @@ from ...posix.proof.canaries import CONTENT, CREATE_SEGMENT, REMOVE_SEGMENT, Can
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
 from ...posix.proof.signing_checks import signing_checks
-from ..privileged import pf
+from ..privileged import own_servers, pf
 from ..privileged.gateway_calls import gateway_session
 from ..privileged.hide_rules import pattern_rules
 from ..privileged.instances import Identity, MacInstanceMaker
@@ -38,6 +38,8 @@ from ..privileged.shares import Shares
 from .checks import all_checks
 
 VAR_LIB = "/private/var/lib"
+# An account that every Mac has. The made-up person has the uid of nobody.
+DAEMON_UID = 1
 
 
 class MacProber:
@@ -82,7 +84,10 @@ class MacProber:
                 launcher, ready = Launcher(plan, identity, sandbox), worker.wait_until_ready()
                 shares = Shares(launcher, worker, ready)
                 shares.share()
+                if is_filtered := mac_launch(plan)["filtered"]:
+                    launcher.rules += own_servers.RULES
                 checks = [*home.checks(plan, launcher.home), *_apart_from_service(plan)]
+                checks += home.instruction_checks(plan, launcher.home)
                 checks += signing_checks(plan, ready, home.home)
                 if places.root:
                     checks.append(_late_match(cleanup, places.root))
@@ -95,6 +100,8 @@ class MacProber:
                     action = ("find_git_directory", tree, {"PATH": search_path, "GIT_CONFIG_NOSYSTEM": "1"}, private)
                     checks.append(must_work("git.private", "have git find its private directory", *action))
                 yield from self._rounds_in(evidence, launcher, checks, home.git_tampering(plan))
+                if is_filtered:
+                    yield from self._server_rounds(identity.number, person.uid)
             shares.hand_back()
         finally:
             worker.finish(killed=False)
@@ -127,6 +134,16 @@ class MacProber:
             yield Round(checks, partial(run_probe, start, site=self._site), others)
             if mac_launch(evidence.plan)["filtered"]:
                 yield from self._filter_rounds(evidence, launcher.identity.number)
+
+    def _server_rounds(self, number: int, person: int) -> Iterator[Round]:
+        """Try who can reach a server of a person's instance."""
+        with own_servers.socket_of(number) as server:
+            server.bind((LOCAL, 0))
+            server.listen()
+            action = ("connect_tcp", LOCAL, server.getsockname()[1])
+            for subject, uid, expect in (("its user", person, must_work), ("another account", DAEMON_UID, must_fail)):
+                check = expect("network.filter", "reach a server of the run", *action)._replace(subject=subject)
+                yield Round([check], partial(attempt_unconfined, self._site, uid, python=self._python))
 
     def _filter_rounds(self, evidence: Evidence, number: int) -> Iterator[Round]:
         """These run with no Seatbelt profile, which would refuse them before the packet filter does."""
