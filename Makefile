@@ -6,7 +6,7 @@ COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 # The scenarios macos and windows change real machines, so no test target runs them.
 ALL_SCENARIOS := $(filter-out macos windows,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them.
-SLOW_SCENARIOS := faults adoption wine macos-changes power-cuts agents upgrade engines \
+SLOW_SCENARIOS := install faults adoption wine macos-changes power-cuts agents upgrade engines \
 	engines-vm machine machine-vm rollout toolchains
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 

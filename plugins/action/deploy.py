@@ -87,7 +87,12 @@ class ActionModule(ActionBase):
             purge_by_name = {**absent, **dict.fromkeys(to_remove, False)}
             missing = [] if self._task.check_mode else [archives[digest] for digest in to_send]
             secrets = {
-                policy.name: {"secrets": policy.secrets, "keys": policy.keys, **certificates[policy.name].stores}
+                policy.name: {
+                    "secrets": policy.secrets,
+                    "keys": policy.keys,
+                    "mirrors": policy.mirror_logins,
+                    **certificates[policy.name].stores,
+                }
                 for policy in present
             }
             result = self._apply(request, purge_by_name, secrets, missing)

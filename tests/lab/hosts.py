@@ -11,6 +11,7 @@ from pathlib import Path
 from .agent_images import AGENT_IMAGES
 from .images import IMAGES
 from .machine_images import MACHINE_IMAGES
+from .mirrors import FRESH_IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
 from .tier_images import TIER_IMAGES
 from .toolchain_images import TOOLCHAINS
@@ -19,6 +20,7 @@ from .windows.image import WINDOWS
 ALL_IMAGES = {
     **IMAGES,
     **AGENT_IMAGES,
+    **FRESH_IMAGES,
     **TIER_IMAGES,
     **MACHINE_IMAGES,
     **{image.name: image for image in (TOOLCHAINS, WINDOWS)},

@@ -18,7 +18,7 @@ IN_NAMESPACE = "nsenter --net=/run/agent-sandbox/network/worker"
 GATEWAY = "agent-sandbox.gateway@worker.service"
 PUBLISHED = "agent-sandbox-worker.publish-8000.socket"
 ON_THE_VM = {"apparmor.profile", "limits.memory", "limits.cpu", "limits.tasks", "limits.disk"}
-IN_OTHER_FILES = {"gpu.devices", "vm.kernel", "vm.kvm", "process.command", "service.running"}
+IN_OTHER_FILES = {"files.install", "gpu.devices", "vm.kernel", "vm.kvm", "process.command", "service.running"}
 
 # The control, the settings that take it away, and words from the evidence of the check that must then fail.
 DROP_INS = [

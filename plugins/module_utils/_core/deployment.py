@@ -51,6 +51,8 @@ def _apply(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
     # Another deploy has removed a certificate that this one meant to keep.
     if any(is_store(spec) and not builder.secrets_of(spec["agent"], spec["store"]) for spec in needed):
         return {"resend": []}
+    for spec in needed:
+        builder.build(spec).check_possible()
     try:
         state_files = {file.path: file for rollout in rollouts for file in state_files_of(rollout.manifest)}
         for file in state_files.values():

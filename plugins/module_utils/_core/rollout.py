@@ -124,6 +124,8 @@ class Rollout:
                 self._find_drift()
         for spec in self.to_prepare:
             self._editor.ensure(spec)
+            if self._editor.check_mode and (notice := self._builder.build(spec).forecast()):
+                self.notices.append(notice)
         if self._network_error:
             self._record_change(f"network of {self.name}", {"state": self._network_error}, {"state": "as deployed"})
             if not self._editor.check_mode:

@@ -41,6 +41,14 @@ class Resource(ABC):
         """Delete the temporary files of an apply() that was killed."""
         return
 
+    def check_possible(self) -> None:
+        """Raise SandboxError if apply() is bound to fail. A deploy asks this before it changes anything."""
+        return
+
+    def forecast(self) -> str | None:
+        """Return a notice for check mode, if apply() would do more than the diff shows."""
+        return None
+
     def needs_agent_stopped(self) -> bool:
         """Return True if none of the agent's processes may run during apply()."""
         return False

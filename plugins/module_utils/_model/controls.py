@@ -92,6 +92,13 @@ _RECORDS = (
         default_on=("linux", "macos"),
     ),
     Control(
+        "files.install",
+        "What the agent's install left is unchanged, belongs to root, has no set-id bit and is read-only.",
+        f"{_DEPLOY}, which runs the install again. Unless the host's Python was replaced, find out who changed it.",
+        Platforms(linux="yes"),
+        needs=("install",),
+    ),
+    Control(
         "files.private",
         "The agent's home and data belong to its account, and no other account on the host can reach them.",
         f"{_DEPLOY}, which restores the folders' owners and modes.",

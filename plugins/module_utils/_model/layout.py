@@ -24,6 +24,7 @@ INSIDE = "/sandbox"
 INSIDE_HOME = f"{INSIDE}/home"
 INSIDE_DATA = f"{INSIDE}/data"
 INSIDE_CODE = f"{INSIDE}/code"
+INSIDE_INSTALL = f"{INSIDE}/install"
 INSIDE_GIT = f"{INSIDE}/git"
 JOURNAL_SOCKETS = "/run/systemd/journal"
 GIT_CONFIG = "/etc/gitconfig"
@@ -77,6 +78,11 @@ def account_files(agent: str, number: int, home: str = INSIDE_HOME) -> dict[str,
 def instance_name(agent: str, number: int | str | None) -> str:
     """Name one person's instance by its account's id. The service's instance has the agent's own name."""
     return f"{agent}.{number}"
+
+
+def install_instance(agent: str) -> str:
+    """Name the network and the gateway of an agent's install, which exist only while it runs."""
+    return instance_name(agent, "install")
 
 
 def agent_of(instance: str) -> str:
@@ -176,6 +182,10 @@ def fake_ips_file(instance: str) -> str:
 
 def refusals_file(instance: str) -> str:
     return f"{network_namespace(instance)}.refusals"
+
+
+def install_gateway_file(instance: str) -> str:
+    return f"{network_namespace(instance)}.settings"
 
 
 def pause_pid_file(instance: str) -> str:

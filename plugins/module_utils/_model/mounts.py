@@ -16,6 +16,7 @@ MountKind = Literal[
     "layered",  # The host's own folder, read-only, under a layer in which other mounts may lie.
     "link",  # A symbolic link to `target`.
     "temp",  # A folder for this launch alone, made under `source`.
+    "scratch",  # A writable folder in memory, of at most `size` bytes.
     "empty",  # An empty folder. With `source`, only if the host has that.
     "terminals",  # Pseudo-terminals, apart from the host's.
     "device",  # The host's device, as a node that the agent owns, so that it needs none of the host's groups.
@@ -23,8 +24,8 @@ MountKind = Literal[
 ]
 # At one depth, what comes later is mounted over what comes earlier.
 KIND_ORDER = (
-    "image", "packaged", "empty", "temp", "terminals", "device", "system", "layered", "link", "grant", "own", "lent",
-    "trust", "text",
+    "image", "packaged", "empty", "temp", "scratch", "terminals", "device", "system", "layered", "link", "grant", "own",
+    "lent", "trust", "text",
 )  # fmt: skip
 
 
@@ -43,6 +44,7 @@ class MountSpec(_Mount, total=False):
     content: str
     form: str
     target: str
+    size: int
     write: bool
     optional: bool  # Skip it if the path is missing.
     owner: Owner | None  # Of a grant: idmap this owner to the agent.

@@ -112,6 +112,20 @@ class ImageSource(TypedDict, total=False):
     empty: bool  # Not a policy key: the empty image that Docker's pause container runs on.
 
 
+class InstallSettings(TypedDict, total=False):
+    command: list[str]
+    allow: list[str]
+    tools: list[str]
+    version: str
+    npm: str
+    pip: str
+    node: str
+    python: str
+    mirror: dict[str, str]  # By tool, a URL without its login.
+    minutes: int
+    size: int
+
+
 class UndoSettings(TypedDict):
     enabled: bool
     size: int
@@ -147,6 +161,7 @@ class PolicySettings(TypedDict, total=False):
     logins: dict[str, Login]
     image: ImageSource
     gpu: bool
+    install: InstallSettings  # Only if it has a command or a version.
     # Only the controller has these. A plan does not record them.
     code: str
     presets: list[str]

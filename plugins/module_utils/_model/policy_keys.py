@@ -68,6 +68,9 @@ def _only_linux(cause: str) -> Platforms:
 _INSTRUCTIONS = _only_linux("users' instructions and skills are not shown to agents there")
 _BRIEFING = _only_linux("agents get no briefing there")
 _HELD = Platforms(linux="yes", macos="put back when the run ends", windows="put back when the run ends")
+_INSTALLS = _only_linux("a deploy cannot install an agent's programs there")
+# These keys do nothing without one of those that have _INSTALLS.
+_WITH_AN_INSTALL = Platforms(linux="yes")
 _WITH_AN_IMAGE = Platforms(linux="yes")
 
 # `command`, `environment` and `path` never revoke: an agent can run any program that it sees, with any variables.
@@ -353,6 +356,48 @@ _RECORDS = (
         doc="Where the tool stores its login, so that a deploy can [move it out](logins.md#logins-in-homes). For each "
         "`~/` file of JSON, map the fields of a token answer, and `api_key`, to the file's fields. "
         "`~/FOLDER/*: {}` names a folder of backups."),
+
+    PolicyKey(
+        "install.command", "command", revokes=changes.never, show=lambda words: [shlex.join(words)],
+        platforms=_INSTALLS,
+        doc="A command that a deploy runs in a sandbox of its own, to [install](install.md) what the agent needs in "
+        "`$SANDBOX_INSTALL`. It is not run by a shell."),
+    PolicyKey(
+        "install.allow", "allow_rule", is_list=True, revokes=changes.never, show=_rule_rows, platforms=_WITH_AN_INSTALL,
+        doc="The hosts that the install may reach, written as in `network.allow`. The agent does not get them."),
+    PolicyKey(
+        "install.tools", ("npm", "pip"), is_list=True, revokes=changes.never, platforms=_WITH_AN_INSTALL,
+        doc="The package managers that `install.command` uses: `npm`, `pip` or both. A host that lacks one gets it, "
+        "and the install may reach its [registry](install.md#registries)."),
+    PolicyKey(
+        "install.version", "install_version", revokes=changes.never, show=_one_row, platforms=_INSTALLS,
+        doc="The exact version of the preset's tool to install. Without it, the agent uses the host's own copy."),
+    PolicyKey(
+        "install.npm", "npm_package", revokes=changes.never, show=_one_row, platforms=_WITH_AN_INSTALL,
+        doc="The npm package that `install.version` is the version of. A preset sets this or the next."),
+    PolicyKey(
+        "install.pip", "pip_package", revokes=changes.never, show=_one_row, platforms=_WITH_AN_INSTALL,
+        doc="The Python package that `install.version` is the version of."),
+    PolicyKey(
+        "install.node", "version_bounds", revokes=changes.never, platforms=_WITH_AN_INSTALL,
+        doc="The versions of the host's Node that an install with npm accepts, such as `>=20`."),
+    PolicyKey(
+        "install.python", "version_bounds", revokes=changes.never, platforms=_WITH_AN_INSTALL,
+        doc="The versions of the host's Python that an install with pip accepts, such as `>=3.10,<3.13`."),
+    PolicyKey(
+        "install.mirror.npm", "registry_url", secret=True, revokes=changes.never, show=_one_row,
+        platforms=_WITH_AN_INSTALL,
+        doc="The URL of the company's npm registry, which may include a login. By default, the host's npm is asked."),
+    PolicyKey(
+        "install.mirror.pip", "registry_url", secret=True, revokes=changes.never, show=_one_row,
+        platforms=_WITH_AN_INSTALL,
+        doc="The same for a Python package index."),
+    PolicyKey(
+        "install.minutes", "minute_count", revokes=changes.never, platforms=_WITH_AN_INSTALL,
+        doc="How long the install may take. By default, 15."),
+    PolicyKey(
+        "install.size", "file_size", revokes=changes.never, platforms=_WITH_AN_INSTALL,
+        doc="The most that the install may leave, and hold in each of its temporary folders. By default, `2G`."),
 
     PolicyKey(
         "image.folder", "path", show=_one_row, platforms=_WITH_AN_IMAGE,

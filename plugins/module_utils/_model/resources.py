@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from .policy import FileRules, ImageSource
@@ -36,6 +36,7 @@ class ResourceSpec(_Resource, total=False):
     unless: str
     size: int | None
     source: ImageSource
+    job: Mapping[str, Any]  # An InstallJob.
     # macOS
     label: str
     loaded: bool

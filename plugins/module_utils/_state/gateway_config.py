@@ -15,7 +15,7 @@ from .._model.network.settings import (
     GatewaySettings,
     ProxySettings,
 )
-from .._model.plan import Plan
+from .._model.plan import GatewayProxy, Plan
 from .secrets import placeholder, read_stored
 from .state_file import read_or_empty
 
@@ -53,11 +53,13 @@ def _with_plan(settings: GatewaySettings, plan: Plan) -> GatewaySettings:
         for port, each in network["credentials"].items()
         if each["key"] in keys or each["variable"] in network.get("personal_keys", {})
     }
-    proxy: ProxySettings | None = None
-    if planned := network["proxy"]:
-        login = base64.b64encode(f"{planned['username']}:{keys.get(planned['password'], '')}".encode()).decode()
-        authorization = f"Basic {login}" if planned["username"] else None
-        proxy = {**planned, "authorization": authorization}
     if certificates := stored_certificates(plan, "served"):
         settings = {**settings, "certificates": certificates}
-    return {**settings, **network, "credentials": credentials, "proxy": proxy}
+    return {**settings, **network, "credentials": credentials, "proxy": proxy_settings(network["proxy"], keys)}
+
+
+def proxy_settings(planned: GatewayProxy | None, keys: dict[str, str]) -> ProxySettings | None:
+    if not planned:
+        return None
+    login = base64.b64encode(f"{planned['username']}:{keys.get(planned['password'], '')}".encode()).decode()
+    return {**planned, "authorization": f"Basic {login}" if planned["username"] else None}

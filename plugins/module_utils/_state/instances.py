@@ -14,6 +14,8 @@ from .state_file import StateFile, read_or_empty, write_record
 
 # The made-up person whose runs a proof tries. No login name looks like this.
 PROBE = ":probe"
+# The holder of the account under which an agent's install runs. It has no home and no stores.
+INSTALLER = ":install"
 
 
 class Instance:

@@ -13,7 +13,7 @@ from .._model.evidence import Evidence, age, failures
 from .._model.reports import AgentStatus, PersonStatus
 from .._model.results import Report
 from .._state.access import manifest_for
-from .._state.instances import PROBE, Instance, instances_of
+from .._state.instances import INSTALLER, PROBE, Instance, instances_of
 from .._state.manifest import Manifest, read_halt
 from .._state.service_record import service_refusal
 from .._state.state_file import DamagedRecord
@@ -60,7 +60,7 @@ def _agent(inspector: Inspector, manifest: Manifest, snapshot: ProcessSnapshot) 
     elif plan["service"]:
         state, refusal = service.state, service_refusal(name)
     certificates = plan.get("certificates", []) if plan else []
-    people = [instance for instance in instances_of(name) if instance.person != PROBE]
+    people = [instance for instance in instances_of(name) if instance.person not in (PROBE, INSTALLER)]
     return {
         "agent": name,
         "account": inspector.account_name(name),

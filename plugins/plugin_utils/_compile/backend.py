@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from ...module_utils._model import layout
 from ...module_utils._model.facts import Facts
 from ...module_utils._model.forbidden import danger
+from ...module_utils._model.install import install_key
 from ...module_utils._model.launch import Launch
 from ...module_utils._model.network.port_block import FIRST_PORT, LAST_PORT
 from ...module_utils._model.paths import is_in_home
@@ -95,6 +96,7 @@ def shortcut(agent: str, program: str) -> ResourceSpec:
 def posix_service(agent: str, prepare: list[ResourceSpec], definition: str) -> Service:
     """`definition` is the path of the service's unit or launchd job."""
     read_at_start = [spec["path"] for spec in prepare if spec["kind"] in ("tree", "file", "random_file")]
+    read_at_start += [install_key(spec["path"]) for spec in prepare if spec["kind"] == "install"]
     return {"depends_on": [*read_at_start, layout.store_file(agent, "secrets"), definition]}
 
 

@@ -61,6 +61,7 @@ def check_settings(policies: list[Policy], keys: Secrets, problems: Problems) ->
             **{f"environment.{name}": value for name, value in settings["environment"].items()},
             **{f"files.config.{path}": content for path, content in settings["files"]["config"].items()},
             "briefing": settings["briefing"],
+            "install.command": settings.get("install", {}).get("command"),
         }
         for key, content in places.items():
             if name := find_copy(_texts(content), secrets):

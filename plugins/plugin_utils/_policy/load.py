@@ -15,6 +15,7 @@ from .bounds import MAX_AGENTS, MAX_PATHS, MAX_RULES
 from .budgets import check_budgets, check_idle_budgets, credential_budgets, login_budgets, pass_budgets_to_logins
 from .credentials import check_credentials, take_keys, with_branches, with_source_upstreams
 from .image_values import check_image, check_image_folders
+from .install import check_install, take_install
 from .key_addresses import check_key_addresses
 from .keys import UNSET, check_mapping, try_parse
 from .logins import check_logins, take_logins
@@ -42,6 +43,8 @@ class Policy:
     budgets: list[SharedBudget]
     # The dotted keys that the agent or sandbox_defaults sets, rather than a preset alone.
     own_keys: frozenset[str]
+    # By package manager, the login in its mirror's URL. No host stores these.
+    mirror_logins: dict[str, str]
 
     @property
     def host_paths(self) -> FileRules:
@@ -84,6 +87,7 @@ def load_policies(
                 # A value that was refused is missing, which these checks would report a second time.
                 if is_checked := merged["state"] == "present" and len(problems.messages) == earlier_problems:
                     _check_merged(merged, layers, where, problems)
+                mirror_logins = take_install(merged)
                 written = dict(merged)
                 keys, secrets = {**take_keys(merged), **take_password(merged)}, merged["secrets"]
                 if is_checked:
@@ -96,7 +100,7 @@ def load_policies(
                 # The readers have given it this shape, and a test holds the two to the same keys.
                 settings = cast(PolicySettings, {**merged, "secrets": sorted(secrets)})
                 own_keys = frozenset(key for key in POLICY_KEYS if is_set(own, key) or is_set(base, key))
-                policies[name] = Policy(name, where, settings, secrets, keys, budgets, own_keys)
+                policies[name] = Policy(name, where, settings, secrets, keys, budgets, own_keys, mirror_logins)
     check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
     return policies
 
@@ -148,6 +152,7 @@ def _check_merged(merged: Fragment, layers: list[Fragment], where: str, problems
         problems.add(f"{where}.network", error)
     check_proxy(network["upstream_proxy"], layers, where, problems)
     check_image(merged, own, where, problems)
+    check_install(merged, own, where, problems)
     check_credentials(merged, own, where, problems)
     check_budgets(merged, where, problems)
     check_key_addresses(with_source_upstreams(layers), merged["credentials"], where, problems)

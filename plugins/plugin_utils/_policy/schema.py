@@ -7,7 +7,7 @@ from functools import partial
 
 from ...module_utils._model import limits, usage
 from ...module_utils._model.policy_keys import POLICY_KEYS, PolicyKey
-from . import image_values, logins, network_values, path_values, values
+from . import image_values, install, logins, network_values, path_values, values
 from .config_values import ConfigFallbacks, ConfigFiles
 from .keys import Key, Limit, ListOf, Scalar, Section, Variables
 from .proxy import ProxySection
@@ -55,6 +55,12 @@ PARSERS: dict[str, values.Parser] = {
     "suite": image_values.suite,
     "package": image_values.package,
     "mirror": image_values.mirror,
+    "install_version": install.version,
+    "npm_package": install.npm_package,
+    "pip_package": install.pip_package,
+    "version_bounds": install.version_bounds,
+    "registry_url": install.registry_url,
+    "minute_count": install.minutes,
 }
 # ...or one of these, which read and merge a whole value in a way of their own.
 READERS: dict[str, Callable[[PolicyKey], Key]] = {

@@ -1,16 +1,20 @@
-"""A private npm registry and a private Python index, with one package each."""
+"""A private npm registry and a private Python index, with one package each, and an open mirror of both kinds."""
 
 from __future__ import annotations
 
 import base64
 import io
 import json
+import re
 import tarfile
 import zipfile
+from urllib.parse import unquote
 
 from .plan import NPM_TOKEN, PYPI_TOKEN
+from .store import STORE
 
 NPM, PYPI = "npm.corp.example", "pypi.corp.example"
+MIRROR = "mirror.corp.example"
 LOGINS = {NPM: f"Bearer {NPM_TOKEN}", PYPI: "Basic " + base64.b64encode(f"agent:{PYPI_TOKEN}".encode()).decode()}
 MANIFEST = {"name": "@corp/greeting", "version": "1.0.0"}
 TARBALL, WHEEL = "/@corp/greeting/-/greeting-1.0.0.tgz", "/files/greeting-1.0-py3-none-any.whl"
@@ -47,14 +51,34 @@ FILES = {
 }
 
 
+def _from_mirror(path):
+    """Return the type and content at `path`, from the packages that tests/lab/mirrors.py has put in the store."""
+    folder, (kind, _slash, name) = STORE.folder / "mirror", unquote(path).strip("/").partition("/")
+    if kind == "files" and "/" not in name and (folder / name).is_file():
+        return "application/octet-stream", (folder / name).read_bytes()
+    if kind == "npm":
+        versions = {
+            manifest["version"]: {**manifest, "dist": {"tarball": f"https://{MIRROR}/files/{file.stem}.tgz"}}
+            for file in folder.glob("*.json")
+            if (manifest := json.loads(file.read_text()))["name"] == name
+        }
+        package = {"name": name, "dist-tags": {"latest": min(versions, default="")}, "versions": versions}
+        return versions and ("application/json", json.dumps(package).encode())
+    wheels = [
+        file.name for file in folder.glob("*.whl") if re.sub("[_.]+", "-", file.name.split("-")[0]).lower() == name
+    ]
+    links = "".join(f'<a href="/files/{wheel}">{wheel}</a>' for wheel in wheels)
+    return kind == "simple" and wheels and ("text/html", f"<!DOCTYPE html>{links}".encode())
+
+
 def answers(request):
     """Answer the request and return True, if it is for a registry."""
     host = request.headers["Host"]
-    if host not in LOGINS:
+    if host not in (*LOGINS, MIRROR):
         return False
-    if request.headers["Authorization"] != LOGINS[host]:
+    if request.headers["Authorization"] != LOGINS.get(host):
         request.reply(401, b"")
-    elif found := FILES.get((host, request.url.path)):
+    elif found := _from_mirror(request.url.path) if host == MIRROR else FILES.get((host, request.url.path)):
         request.reply(200, found[1], {"Content-Type": found[0]})
     else:
         request.reply(404, b"")

@@ -18,7 +18,7 @@ from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
 from ..._state.service_record import SERVICE_VARIABLES, config_hash_of, record_path, start_times
-from ..._state.state_file import write_record
+from ..._state.state_file import read_record, write_record
 from ..._state.stores import Stores
 from ..._system.exits import print_error
 from ..._system.posix import wire
@@ -35,7 +35,7 @@ from .resources.units import own_drop_ins
 def admit() -> int:
     if not (sandbox := Sandbox.await_report(socket.socket(fileno=os.dup(0)))):
         return 0  # systemd has logged why.
-    unit = re.fullmatch(r"(agent-sandbox.*?[-@]([\w-]+(?:\.[0-9]+)?)\.service)", sandbox.unit)
+    unit = re.fullmatch(r"(agent-sandbox.*?[-@]([\w-]+(?:\.[0-9]+|\.install)?)\.service)", sandbox.unit)
     if unit and unit[1] == layout.service_unit(unit[2]):
         _admit_service(sandbox, unit[2])
     elif unit and unit[1] == layout.gateway_unit(unit[2]):
@@ -59,6 +59,12 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
         fake_ips = os.open(layout.fake_ips_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
         fcntl.flock(fake_ips, fcntl.LOCK_EX)
         refusals = os.open(layout.refusals_file(instance), os.O_RDWR | os.O_CREAT, 0o600)
+        if instance == layout.install_instance(name):
+            # It gets nothing of the agent's plan or stores. Outside an install there is no file, so it refuses all.
+            settings = read_record(layout.install_gateway_file(instance)).get("settings", {})
+            start = {"agent": name, "settings": settings, "stamp": "", "personal": {}}
+            wire.send(sandbox.channel, start, [fake_ips, refusals])
+            return
         config, stores = gateway_config_for(name, Manifest.of_deployed(name).current), Stores.of_instance(instance)
         descriptors = [fake_ips, refusals, *stores.open_records().values()]
         wire.send(sandbox.channel, {**config, "personal": stores.personal_settings()}, descriptors)

@@ -39,6 +39,7 @@ from .findings import host_findings
 from .gpu import compile_gpu
 from .grants import compile_grants
 from .inside_command import compile_command
+from .install import compile_install, with_install_path
 from .isolation import NATIVE, IsolationBackend
 from .trust import compile_trust
 
@@ -85,6 +86,7 @@ def compile_agent(
     problems: Problems,
     isolation: IsolationBackend = NATIVE,
 ) -> Compiled[LinuxLaunch]:
+    policy = with_install_path(policy)
     name, settings, number = policy.name, policy.settings, account_id(policy, facts, problems)
     grants, people = compile_grants(policy, facts, problems), compile_people(policy, layout.SYSTEM_PATH, problems)
     texts = {in_agents_home(path): text for path, text in config_files(policy, network, problems).items()}
@@ -101,6 +103,8 @@ def compile_agent(
         # It covers the loader's paths that systemd has mounted, so they are mounted again.
         mounts.append({"kind": "packaged", "path": "/etc", "optional": True})
         mounts += [{"kind": "system", "path": path, "optional": True} for path in LOADER_PATHS]
+    install = compile_install(policy, mounts + etc_mounts + grants.mounts, network, facts)
+    mounts += install.mounts
     mounts += [{"kind": "text", "path": path, "content": content} for path, content in texts.items()]
     command, command_mounts = compile_command(name, mounts + grants.mounts, isolation.has_own_root)
     trust = compile_trust(policy, network, facts, isolation)
@@ -110,12 +114,14 @@ def compile_agent(
 
     prepare = disk.resources(name, size) + own_resources + isolation.resources + etc_resources
     prepare += [command, units.slice_unit(name, settings["limits"])]
+    prepare += install.resources
     if network.placeholders:
         prepare.append({"kind": "random_file", "path": layout.seed_file(name), "control": "credentials.brokered"})
     profile, rules = None, []
     if facts["apparmor"]:
         files: FileRules = {**grants.files, "read": grants.files["read"] + gpu.readable}
         rules = apparmor.rules(files, [entry["path"] for entry in etc_mounts], sorted([*texts, *trust.files]), devices)
+        rules += install.profile_rules
         if has_packaged_etc:
             rules += apparmor.packaged_etc_rules(mounts)
         rules += [f"{layout.INSIDE_COMMAND} r", *isolation.profile_rules, *grants.hiding_rules()]
@@ -142,6 +148,7 @@ def compile_agent(
         "environment": {
             **gpu.extend(posix_environment(policy, network, defaults, layout.SYSTEM_PATH)),
             **trust.variables,
+            **install.variables,
         },
         "secrets": settings["secrets"],
         "placeholders": network.placeholders,

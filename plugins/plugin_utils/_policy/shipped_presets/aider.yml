@@ -1,6 +1,9 @@
 ---
 # It has no provider of its own: list one of the *-api presets with it.
 command: [aider]
+install:
+  pip: aider-chat
+  python: ">=3.10,<3.13"
 environment:
   AIDER_ANALYTICS_DISABLE: "true"
   AIDER_CHECK_UPDATE: "false"

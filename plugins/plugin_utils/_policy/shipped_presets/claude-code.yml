@@ -1,5 +1,8 @@
 ---
 command: [claude]
+install:
+  npm: "@anthropic-ai/claude-code"
+  node: ">=18"
 environment:
   CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
   # On a Mac this stands for its own temporary folder.

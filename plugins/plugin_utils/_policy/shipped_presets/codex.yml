@@ -1,5 +1,8 @@
 ---
 command: [codex]
+install:
+  npm: "@openai/codex"
+  node: ">=16"
 files:
   instructions:
     - ~/.agents/skills

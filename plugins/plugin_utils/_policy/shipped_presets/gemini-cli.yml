@@ -1,5 +1,8 @@
 ---
 command: [gemini]
+install:
+  npm: "@google/gemini-cli"
+  node: ">=20"
 environment:
   GEMINI_SANDBOX: "false"
   GEMINI_CLI_TRUST_WORKSPACE: "true"

@@ -74,8 +74,12 @@ def instances(agent: str) -> list[str]:
 
 
 def load_rules(instance: str, plan: Plan | None) -> None:
-    """Replace the rules in one transaction, which open connections survive."""
-    rules = _rules(plan)
+    load_ports(instance, _local_ports(plan))
+
+
+def load_ports(instance: str, ports: list[int]) -> None:
+    """Replace the rules in one transaction, which open connections survive. `ports` of loopback lead to the gateway."""
+    rules = _rules(ports)
     _nft(instance, "--file", "-", data=rules.encode())
     write_record(_record_path(instance), {"rules": rules, "loaded": _loaded_digest(instance)})
 
@@ -85,14 +89,15 @@ def has_wrong_rules(instance: str, plan: Plan | None) -> bool:
     if not os.path.ismount(layout.network_namespace(instance)):
         return False
     record = read_record(_record_path(instance))
-    return record.get("rules") != _rules(plan) or record.get("loaded") != _loaded_digest(instance)
+    return record.get("rules") != _rules(_local_ports(plan)) or record.get("loaded") != _loaded_digest(instance)
 
 
-def _rules(plan: Plan | None) -> str:
-    ports = [CANARY_CREDENTIAL_PORT]
-    if plan:
-        ports += [*plan["network"]["host_ports"], *map(int, plan["network"]["credentials"])]
-    listed = ", ".join(f"{port:d}" for port in ports)
+def _local_ports(plan: Plan | None) -> list[int]:
+    return [*plan["network"]["host_ports"], *map(int, plan["network"]["credentials"])] if plan else []
+
+
+def _rules(ports: list[int]) -> str:
+    listed = ", ".join(f"{port:d}" for port in [CANARY_CREDENTIAL_PORT, *ports])
     return RULES.format(ports=listed, gateway=PROXY_PORT, own_v4=OWN_V4, own_v6=OWN_V6)
 
 

@@ -74,6 +74,10 @@ class OpenMounts:
 
         kernel.in_child(add)
 
+    def mount_at(self, path: str) -> int:
+        """Return the descriptor of a mount, which stays usable after its sandbox has ended."""
+        return next(each.mount for each in self._mounts if each.entry["path"] == path)
+
     def _close_later(self, fd: int) -> int:
         self._descriptors.callback(os.close, fd)
         return fd
@@ -101,12 +105,8 @@ class OpenMounts:
                 if submount != source and is_within(submount, source):
                     mask: MountSpec = {"kind": "hide", "path": path + submount[len(source) :], "optional": True}
                     yield from self._open({**mask, "kind": "empty"} if os.path.isdir(submount) else mask)
-        elif kind == "empty":
-            os.stat(entry.get("source") or "/")
-            yield OpenMount(entry, self._close_later(kernel.new_mount("tmpfs", INERT, mode="755", size="1m")))
-        elif kind == "terminals":
-            mount = kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256")
-            yield OpenMount(entry, self._close_later(mount))
+        elif kind in ("empty", "scratch", "terminals"):
+            yield OpenMount(entry, self._close_later(self._new_file_system(entry)))
         elif kind == "device":
             node = self._close_later(open_trusted(path).fd)
             if not stat.S_ISCHR(os.fstat(node).st_mode):
@@ -114,6 +114,15 @@ class OpenMounts:
             yield OpenMount(entry, self._close_later(kernel.clone_mount(node)))
         else:
             yield OpenMount(entry, data=self._data(entry))
+
+    def _new_file_system(self, entry: MountSpec) -> int:
+        if entry["kind"] == "terminals":
+            return kernel.new_mount("devpts", kernel.NO_SETUID, ptmxmode="666", mode="600", max="256")
+        if entry["kind"] == "scratch":
+            owner, size, files = str(self._agent_id), str(entry["size"]), str(entry["size"] >> 10)
+            return kernel.new_mount("tmpfs", INERT, mode="755", uid=owner, gid=owner, size=size, nr_inodes=files)
+        os.stat(entry.get("source") or "/")
+        return kernel.new_mount("tmpfs", INERT, mode="755", size="1m")
 
     def _data(self, entry: MountSpec) -> bytes:
         if entry["kind"] != "trust":

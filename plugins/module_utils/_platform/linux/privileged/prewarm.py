@@ -55,7 +55,7 @@ def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
         unlink(address)
         listener.bind(address)
         listener.listen()
-        sandbox = Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]), tier)
+        sandbox = Sandbox.start(plan["generation"], launch, "run", layout.slice_unit(plan["name"]), tier)
         # A deploy or a stop may have looked for units just before this one existed.
         manifest = Manifest(plan["name"])
         is_current = manifest.current == plan and not manifest.is_halted

@@ -80,7 +80,8 @@ class LinuxRun:
         require_confined(confinement_check.check_profile(launch))
         prewarmed = prewarm.take(plan, launch) if self._session.person else None
         self._is_prewarmed = prewarmed is not None
-        self._sandbox = prewarmed or Sandbox.start(plan, launch, "run", layout.slice_unit(plan["name"]), self._tier)
+        slice_unit = layout.slice_unit(plan["name"])
+        self._sandbox = prewarmed or Sandbox.start(plan["generation"], launch, "run", slice_unit, self._tier)
         self._cleanup.callback(self._sandbox.end)
 
     def check_confinement(self) -> list[CheckResult]:

@@ -1,6 +1,6 @@
 """Root's end of a sandbox that systemd has started and that waits to be admitted.
 
-The service, every run and the probe all pass through here.
+The service, every run, the probe and an install all pass through here.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch, Machine
 from ...._model.layout import CGROUP_ROOT
-from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._model.stub_messages import LinuxCommand, NotAdmitted
 from ...._state.manifest import runtime_folder
@@ -55,14 +54,14 @@ class Sandbox:
         return cls(channel, is_filtered=words[1:] == [b"filtered"]) if words[:1] == [b"ready"] else None
 
     @classmethod
-    def start(cls, plan: Plan, launch: LinuxLaunch, purpose: str, slice_unit: str, tier: TierHooks) -> Sandbox:
+    def start(cls, generation: str, launch: LinuxLaunch, purpose: str, slice_unit: str, tier: TierHooks) -> Sandbox:
         """Start a transient unit with the settings that the service's unit file has."""
         instance, serial = confinement_check.instance_of(launch), os.urandom(4).hex()
         suffix = f"{launch['id']}-{serial}" if "instance" in launch else serial
-        unit = layout.transient_unit(plan["name"], purpose, plan["generation"], suffix)
+        unit = layout.transient_unit(launch["agent"], purpose, generation, suffix)
         address = os.path.join(runtime_folder("waiting"), serial)
         settings = [*launch["needs"], *launch["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
-        options = ["--quiet", "--collect", f"--unit={unit}", f"--description=Agent {plan['name']} ({purpose})"]
+        options = ["--quiet", "--collect", f"--unit={unit}", f"--description=Agent {launch['agent']} ({purpose})"]
         options += [f"--property={key}={value}" for key, value in settings]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(address)

@@ -75,6 +75,9 @@ def _file_checks(plan: Plan, launch: LinuxLaunch, canaries: LinuxCanaries, paths
         yield _is_not_the_hosts("files.read", "find the host's /usr in place of the image's", "/usr", "/usr")
         yield _is_read_only("files.write", "its image", "/")
     yield _is_read_only("files.code", "its code", layout.INSIDE_CODE)
+    if "install" in plan["policy"]:
+        yield must_work("files.install", "read what its install left", "read", layout.INSIDE_INSTALL)
+        yield _is_read_only("files.install", "what its install left", layout.INSIDE_INSTALL)
 
 
 def _etc_checks(plan: Plan, launch: LinuxLaunch) -> Iterator[Check]:

@@ -126,7 +126,7 @@ class LinuxProber:
                 evidence.add("network.gateway", False, "attempted", text)
                 await_gateway = None
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
-            sandbox = Sandbox.start(evidence.plan, launch, "probe", layout.PARENT_SLICE, tier)
+            sandbox = Sandbox.start(evidence.plan["generation"], launch, "probe", layout.PARENT_SLICE, tier)
             stack.callback(sandbox.end)
             evidence.add_results(sandbox.check_confinement(launch))
             if confinement_check.has_own_root(sandbox.process, tier_of(launch)):

@@ -8,6 +8,8 @@ from typing import cast
 from ...._engine.agent_folders import AgentDirectory
 from ...._engine.builder import Builder, Kinds, Secrets
 from ..images.store import Image
+from ..install.package_managers import PackageManager
+from ..install.resource import Install
 from ..privileged.accounts import Account
 from ..privileged.apparmor import Profile
 from . import units
@@ -26,9 +28,11 @@ def resource_kinds(builder: Builder) -> Kinds:
         "agent_directory": AgentDirectory,
         "apparmor_profile": Profile,
         "image": partial(Image, coming_plans=builder.coming_plans),
+        "install": partial(Install, builder=builder),
         "listening": partial(units.Listening, manager=manager),
         "no_drop_ins": partial(units.NoDropIns, manager=manager),
         "package": Package,
+        "package_manager": PackageManager,
         "timer": partial(units.Started, manager=manager),
         "unit": partial(units.Unit, manager=manager),
         "volume": partial(Volume, manager=manager),

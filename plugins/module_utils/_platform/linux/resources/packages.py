@@ -23,6 +23,9 @@ PACKAGE_NAMES = {
     "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
     "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
     "insmod": {"apt-get": "kmod", "dnf": "kmod", "zypper": "kmod"},
+    "openssl": {"apt-get": "openssl", "dnf": "openssl", "zypper": "openssl"},
+    "npm": {"apt-get": "npm", "dnf": "npm", "zypper": "npm-default"},
+    "pip": {"apt-get": "python3-venv", "dnf": "python3-pip", "zypper": "python3-pip"},
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
     **{tier.program: dict.fromkeys(INSTALL_COMMANDS, tier.package) for tier in TIERS.values() if tier.program},
 }
@@ -37,8 +40,11 @@ class Package(Resource):
         self.name = PACKAGE_NAMES[program][self.manager or "apt-get"]
         self.key = f"package {self.name}"
 
+    def is_installed(self) -> bool:
+        return bool(find_program(self.program))
+
     def observe(self) -> State | None:
-        return self.desired() if find_program(self.program) else None
+        return self.desired() if self.is_installed() else None
 
     def desired(self) -> State:
         return {"provides": self.program}
@@ -55,7 +61,7 @@ class Package(Resource):
                 run_online("apt-get", "update", "-q")
                 done = run_online(*install)
             cause = error_output(done)
-        if not find_program(self.program):
+        if not self.is_installed():
             raise SandboxError(
                 f"The package {self.name} (for {self.program}) is missing. Install it and run again. "
                 f"Installing it failed: {cause}"
