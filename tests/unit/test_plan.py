@@ -56,7 +56,7 @@ def test_no_unit_holds_the_environment():
 def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
     files = {**AGENT.get("files", {}), "workspaces": "~/src", "personal": "~/.nvm", "config": {"/etc/bot.conf": "x"}}
     files["instructions"] = "~/.tool/skills"
-    more = {"gpu": True, "waive": "gpu.devices", "sign_commits": True}
+    more = {"gpu": True, "waive": "gpu.devices", "sign_commits": True, "install": {"command": "true"}}
     more["network"] = {**AGENT["network"], "approvable": "*.example"}
     assert [
         entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **more})["controls"]

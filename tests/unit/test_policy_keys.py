@@ -27,8 +27,11 @@ def typed_keys(section, prefix=""):
 
 
 def test_the_settings_type_has_the_keys_that_have_records():
-    """A new key needs its type in _model/policy.py, unless it is one of `limits`, which is a plain mapping."""
-    recorded = {"limits" if name.startswith("limits.") else name for name in POLICY_KEYS.keys() - RESOLVED}
+    """A new key needs its type in _model/policy.py, unless it lies in one of the plain mappings."""
+    mappings = ("limits.", "install.mirror.")
+    recorded = {
+        name.rpartition(".")[0] if name.startswith(mappings) else name for name in POLICY_KEYS.keys() - RESOLVED
+    }
     assert set(typed_keys(PolicySettings)) - {"image.empty"} == recorded
 
 

@@ -72,7 +72,7 @@ def check_install(settings: Fragment, own: Fragment, where: str, problems: Probl
     install, where = settings["install"], f"{where}.install"
     packages = [tool for tool in RUNTIMES if tool in install]
     if not _is_active(install):
-        if any(key not in ("mirror", *RUNTIMES, *RUNTIMES.values()) for key in own.get("install", {})):
+        if own.get("install", {}).keys() - {"mirror"}:
             problems.add(where, "it has nothing to install. Add command, or with a preset, version")
     elif settings["isolation"] != "native":
         fix = "Put the programs in the image, or use isolation: native"
