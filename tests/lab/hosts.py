@@ -12,6 +12,7 @@ from .agent_images import AGENT_IMAGES
 from .images import IMAGES
 from .machine_images import MACHINE_IMAGES
 from .mirrors import FRESH_IMAGES
+from .nfs_images import NFS_IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
 from .tier_images import TIER_IMAGES
 from .toolchain_images import TOOLCHAINS
@@ -23,6 +24,7 @@ ALL_IMAGES = {
     **FRESH_IMAGES,
     **TIER_IMAGES,
     **MACHINE_IMAGES,
+    **NFS_IMAGES,
     **{image.name: image for image in (TOOLCHAINS, WINDOWS)},
 }
 SSH_CONFIG = STATE / "ssh_config"

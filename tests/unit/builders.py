@@ -46,6 +46,13 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "mounts": ["/"],
         "apparmor": True,
         "unenforceable_limits": {},
+        "storage": {
+            "home_parents": ["/home"],
+            "unmappable": {},
+            "local_locks": [],
+            "has_fuse": True,
+            "has_bindfs": False,
+        },
         "foreign_program": False,
         "controller_paths": {},
         "gateway": {"id": 59999, "collision": None},

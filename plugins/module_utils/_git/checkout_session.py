@@ -59,6 +59,7 @@ class CheckoutSession:
         rules: Rules | None = None,
         can_mount_from: Callable[[str], bool] = lambda _folder: True,
         signing: Signing | None = None,
+        now: Callable[[], int] = time.time_ns,
     ) -> None:
         """Set up a session for the folder `root`. Nothing is changed until begin().
 
@@ -66,11 +67,12 @@ class CheckoutSession:
         directories refer to real paths. `listed` are the paths that the policy hides by name, which the caller masks.
         `on_folder` is called with each folder that is searched for the patterns in `hide`.
         `can_mount_from` says whether a folder of the user's can hold the private copies of held files.
+        `now` returns the time by the clock that stamps the checkout's files.
         """
         self._root, self._agent, self._private_git = root, agent, private_git
         self._inside, self._is_shareable, self._listed = inside, is_shareable, list(listed)
         self._surroundings = surroundings or Surroundings(os.path.expanduser("~"), "", [])
-        self._signing = signing
+        self._signing, self._now = signing, now
         self._live: LiveThread | None = None
         self._shared_git_settings: config.Pairs = []
         self.search = hiding.Search(root, hide, on_folder)
@@ -94,8 +96,8 @@ class CheckoutSession:
         self._config: Config | None = None
 
     def begin(self) -> PreparedCheckout:
-        self._started_at = time.time_ns()
         try:
+            self._started_at = self._now()
             self._store = Store(self._surroundings.home, self._root)
             if not self._store.is_in_home and self._is_shareable(self._store.folder):
                 raise SandboxError(f"You cannot write to your home, and {self._store.folder} lies in a workspace.")

@@ -127,7 +127,7 @@ _RECORDS = (
         "files.workspace",
         "A user's run can write the checkout that it starts in, and sees nothing around it. New files there belong "
         "to the user.",
-        f"Checkouts need a file system that can be idmapped, such as ext4, XFS or Btrfs. Otherwise: {_OVERRIDDEN}",
+        f"Checkouts need ext4, XFS or Btrfs, or bindfs for NFS and its like. Otherwise: {_OVERRIDDEN}",
         Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.workspaces"),
     ),

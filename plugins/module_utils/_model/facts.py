@@ -73,11 +73,20 @@ class MachineFacts(TypedDict):
     without_kvm: str | None  # Why a virtual machine would be emulated.
 
 
+class StorageFacts(TypedDict):
+    home_parents: list[str]  # The folders that hold people's homes.
+    unmappable: dict[str, str]  # The type of each mount that cannot be idmapped.
+    local_locks: list[str]  # The NFS mounts whose locks other hosts do not see.
+    has_fuse: bool
+    has_bindfs: bool
+
+
 class LinuxFacts(Facts):
     systemd: int | None
     kernel: list[int]
     hostname: str
     mounts: list[str]
+    storage: StorageFacts
     apparmor: bool
     unenforceable_limits: dict[str, str]  # By limit, the cause.
     foreign_program: bool

@@ -20,6 +20,7 @@ MountKind = Literal[
     "empty",  # An empty folder. With `source`, only if the host has that.
     "terminals",  # Pseudo-terminals, apart from the host's.
     "device",  # The host's device, as a node that the agent owns, so that it needs none of the host's groups.
+    "fuse",  # The same path in the namespace of the run's FUSE server. Never stored.
     "hide",  # A mask: an empty, read-only file or folder over what is there.
 ]
 # At one depth, what comes later is mounted over what comes earlier.

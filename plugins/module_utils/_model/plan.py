@@ -89,6 +89,7 @@ class UserPolicy(_UserPolicy, total=False):
     report: list[str]
     writable: list[str]  # The grants in which the agent can plant links.
     sign_commits: bool
+    fuse: bool  # Linux: paths that cannot be idmapped are shared through bindfs.
 
 
 class Service(TypedDict):

@@ -58,7 +58,9 @@ class Capture:
         self._snapshot.stat_index = previous.stat_index
         # A run has two snapshots, and both must fit.
         self._limit = scope["limits"]["size"] // 2
-        self._free_space = shutil.disk_usage(previous.store.folder).free // 2
+        # Some file systems report no size at all.
+        disk = shutil.disk_usage(previous.store.folder)
+        self._free_space = disk.free // 2 if disk.total else self._limit
         self._staged_size = 0
         # What is not kept, with the reason. Rebuildable folders and hidden files are not listed.
         self.uncovered: dict[str, str] = {}

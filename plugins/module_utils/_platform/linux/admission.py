@@ -105,7 +105,7 @@ def _watch_masks(name: str, sandbox: Sandbox, masks: MaskWatcher) -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         while True:
-            has_exited, _writable, changed = select.select([sandbox.pidfd], [], [masks], masks.timeout)
+            has_exited, _writable, changed = select.select([sandbox.pidfd], [], masks.tables, masks.timeout)
             if has_exited:
                 return
             masks.check(mounts_changed=bool(changed))

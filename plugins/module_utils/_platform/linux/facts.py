@@ -23,7 +23,7 @@ from ..._system.files import read_text
 from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
-from . import gpu, limits
+from . import gpu, limits, storage_facts
 from .privileged import accounts, apparmor, idmap
 
 CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
@@ -56,6 +56,7 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
         "hostname": socket.gethostname(),
         "mounts": [path.encode(errors="replace").decode() for path in mount_points()],
+        "storage": storage_facts.describe(),
         "apparmor": apparmor.is_enabled(),
         "unenforceable_limits": limits.unenforceable(),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
@@ -108,6 +109,9 @@ def _describe(path: str, number: int) -> PathFacts:
     except (FileNotFoundError, NotADirectoryError):
         parent = _describe(os.path.dirname(path), number)
         return {"type": "missing", "path": os.path.join(parent["path"], os.path.basename(path))}
+    except PermissionError:
+        remedy = "Open the folders above it to everyone, or let people share it with files.personal or files.workspaces"
+        return {"type": "refused", "path": path, "cause": f"root may not reach it, as with root_squash. {remedy}"}
     except (SandboxError, OSError) as error:
         return {"type": "refused", "path": path, "cause": str(error)}
     try:

@@ -14,10 +14,10 @@ from ..._git.checkout_session import CheckoutSession
 from ..._git.holding.copies import is_deep
 from ..._git.holding.search import is_newer
 from ..._model.git import GitMount
-from ..._model.paths import is_within
+from ..._model.linux.file_systems import IDMAPPED, SHARED_BY_FUSE
 from ..._system import portable
 from ..._system.linux import inotify
-from ..._system.linux.mount_table import mounts_of
+from ..._system.linux.mount_table import mount_around
 from .deep_changes import DeepChanges
 
 EVENTS = inotify.ATTRIB | inotify.MODIFY | inotify.MOVED_FROM | inotify.MOVED_TO | inotify.CREATE | inotify.DELETE
@@ -27,15 +27,14 @@ QUIET_SECONDS, LONGEST_WAIT_SECONDS = 0.05, 2.0
 POLL_SECONDS = 0.5
 # The same loop masks new matches of `files.hide`, which must not wait behind a clone's many held files.
 TURN_SECONDS = 0.05
-IDMAPPED_FILE_SYSTEMS = ("ext4", "xfs", "btrfs")
 
 
-def can_mount_from(folder: str, root: str) -> bool:
+def can_mount_from(folder: str, root: str, has_fuse: bool) -> bool:
     """Return True if root can show the agent a copy from `folder`, as it can the checkout `root`."""
     if os.stat(folder).st_dev == os.stat(root).st_dev:
         return True
-    around = [mount for mount in reversed(mounts_of()) if is_within(folder, mount.path)]
-    return max(around, key=lambda mount: len(mount.path)).file_system in IDMAPPED_FILE_SYSTEMS
+    file_system = mount_around(folder).file_system
+    return file_system in IDMAPPED or (has_fuse and file_system in SHARED_BY_FUSE)
 
 
 class HoldWatcher:

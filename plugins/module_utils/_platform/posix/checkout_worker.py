@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import socket
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol
@@ -29,7 +30,9 @@ from .privileged.worker_process import ENDED, KILLED, MOUNTED, WorkerJob
 class Watcher(Protocol):
     """Notices new matches of `files.hide`, on a platform that can mask them in a running sandbox. See MatchWatcher."""
 
-    def can_mount_from(self, folder: str, root: str, /) -> bool: ...
+    def can_mount_from(self, folder: str, root: str, has_fuse: bool, /) -> bool: ...
+
+    def now(self, root: str, /) -> int: ...
 
     def watch(self, folder: str) -> None: ...
 
@@ -70,6 +73,7 @@ def _share_checkout(job: WorkerJob, watcher: Watcher | None) -> None:
         _send(channel, CheckoutClosed([]))
         return
     recorder = Recorder(scope.paths.home, scope.root, job.call["agent"], job.policy)
+    has_fuse = job.policy.get("fuse", False)
     session = CheckoutSession(
         scope.root,
         agent=job.call["agent"],
@@ -81,7 +85,8 @@ def _share_checkout(job: WorkerJob, watcher: Watcher | None) -> None:
         on_folder=watcher.watch if watcher else None,
         surroundings=Surroundings(scope.paths.home, own_path, search_path),
         rules=Rules(job.policy.get("hold", []), job.policy.get("report", [])),
-        can_mount_from=lambda folder: not watcher or watcher.can_mount_from(folder, scope.root),
+        can_mount_from=lambda folder: not watcher or watcher.can_mount_from(folder, scope.root, has_fuse),
+        now=partial(watcher.now, scope.root) if watcher else time.time_ns,
         signing=Signing(_signing_caller(job)) if job.policy.get("sign_commits") else None,
     )
     begun = session.begin()

@@ -11,15 +11,16 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
+CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x8000000, 0x10000000, 0x40000000
 READ_ONLY, NO_SETUID, NO_DEVICES, IDMAP = 0x1, 0x2, 0x4, 0x100000
+NO_SYMLINKS = 0x200000  # From Linux 5.14 on.
 INERT = NO_SETUID | NO_DEVICES
 
 # These have one number on every architecture that systemd hosts commonly use.
 _OPEN_TREE, _MOVE_MOUNT, _FSOPEN, _FSCONFIG, _FSMOUNT, _MOUNT_SETATTR = 428, 429, 430, 431, 432, 442
 EMPTY_PATH, _RECURSIVE, _CLONE, _PRIVATE = 0x1000, 0x8000, 0x1, 0x40000
 _FROM_AND_TO_DESCRIPTORS = 0x4 | 0x40
-_SET_STRING, _CREATE, _CLOSE_ON_EXEC = 1, 6, 1
+_SET_FLAG, _SET_STRING, _CREATE, _CLOSE_ON_EXEC = 0, 1, 6, 1
 _DETACH_WITHOUT_FOLLOWING = 0x2 | 0x8
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -50,10 +51,11 @@ def clone_mount(fd: int, recursive: bool = False) -> int:
 
 
 def new_mount(file_system: str, attributes: int, **options: str) -> int:
+    """An option with an empty value is a flag."""
     context = syscall(_FSOPEN, file_system.encode(), _CLOSE_ON_EXEC)
     try:
         for key, value in options.items():
-            syscall(_FSCONFIG, context, _SET_STRING, key.encode(), value.encode(), 0)
+            syscall(_FSCONFIG, context, _SET_STRING if value else _SET_FLAG, key.encode(), value.encode() or None, 0)
         syscall(_FSCONFIG, context, _CREATE, 0, 0, 0)
         return syscall(_FSMOUNT, context, _CLOSE_ON_EXEC, attributes)
     finally:
@@ -66,6 +68,14 @@ def attach(mount: int, place: int) -> None:
 
 def detach(path: str) -> None:
     call("umount2", os.fsencode(path), _DETACH_WITHOUT_FOLLOWING)
+
+
+def pivot_to(mount: int) -> None:
+    """Make an attached mount the root of this mount namespace, and drop the old root."""
+    os.fchdir(mount)
+    call("pivot_root", b".", b".")
+    detach(".")
+    os.chdir("/")
 
 
 def enter_mount_namespace(pid: int) -> None:

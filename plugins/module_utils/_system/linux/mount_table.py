@@ -6,6 +6,7 @@ import re
 from typing import BinaryIO, NamedTuple
 
 from ..._model.linux.masks import EMPTY_FILE, EMPTY_FOLDER
+from ..._model.paths import is_within
 
 
 class Mount(NamedTuple):
@@ -47,6 +48,12 @@ def read_mounts(table: BinaryIO) -> list[Mount]:
 def mounts_of(pid: int | str = "self") -> list[Mount]:
     with open_mount_table(pid) as table:
         return read_mounts(table)
+
+
+def mount_around(path: str) -> Mount:
+    """Return the mount that holds a real path. Of several at one place, the last lies on top."""
+    around = [mount for mount in reversed(mounts_of()) if is_within(path, mount.path)]
+    return max(around, key=lambda mount: len(mount.path))
 
 
 def mount_points() -> list[str]:

@@ -41,6 +41,7 @@ from .grants import compile_grants
 from .inside_command import compile_command
 from .install import compile_install, with_install_path
 from .isolation import NATIVE, IsolationBackend
+from .storage import compile_sharing
 from .trust import compile_trust
 
 # Runtimes size their thread pools and heaps from these.
@@ -112,7 +113,8 @@ def compile_agent(
     mounts = sorted(isolation.mounts(mounts + etc_mounts + gpu.mounts + grants.mounts), key=mount_order)
     devices = devices_in(mounts)
 
-    prepare = disk.resources(name, size) + own_resources + isolation.resources + etc_resources
+    prepare = compile_sharing(policy, people, facts, problems)
+    prepare += disk.resources(name, size) + own_resources + isolation.resources + etc_resources
     prepare += [command, units.slice_unit(name, settings["limits"])]
     prepare += install.resources
     if network.placeholders:

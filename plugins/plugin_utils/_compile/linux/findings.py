@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ....module_utils._model.facts import LinuxFacts
 from ..findings import EVERY_AGENT, Finding, name_collisions
+from .storage import storage_findings
 
 MIN_SYSTEMD, MIN_KERNEL = 249, [5, 12]
 
@@ -15,6 +16,7 @@ def host_findings(facts: LinuxFacts) -> Iterator[Finding]:
     yield from name_collisions(facts)
     yield from _security_modules(facts)
     yield from _limits(facts)
+    yield from storage_findings(facts)
     yield from _virtual_machines(facts)
     yield from _gpu(facts)
 

@@ -138,5 +138,7 @@ def _access_error(found: PathFacts, mode: Literal["read", "write"], agent: str) 
     if found["owner"]["uid"] == 0:
         cause, fix = "belongs to root", "Give it to an owner other than root"
     else:
-        cause, fix = "lies on a file system that cannot be idmapped", "Move it to ext4, XFS or Btrfs"
+        cause = "lies on a file system that cannot be idmapped"
+        key = "files.workspaces" if mode == "write" else "files.personal"
+        fix = f"Move it to ext4, XFS or Btrfs, let people share it with {key}"
     return f"{cause}, and {account} may not {mode} it. {fix}, or deploy once without it and run {acl} on it"

@@ -60,7 +60,8 @@ resolve() {
 # Sets $point, $source and $options from the mount that holds $existing. The kernel escapes spaces and backslashes.
 find_mount() {
     point='' source='' options=''
-    while read -r _ _ _ each_source each each_options _; do
+    while read -r _ _ _ each_source each each_options rest; do
+        case $rest in *'- fuse.agent-sandbox '*) each_options=$each_options,served ;; esac
         case $each in *\\*) each=$(printf '%s\n' "$each" | sed 's/\\040/ /g; s/\\134/\\/g') ;; esac
         case $existing/ in "${each%/}"/*)
             [ "${#each}" -lt "${#point}" ] || point=$each source=$each_source options=$each_options ;;
@@ -75,9 +76,17 @@ verdict() {
     exit 1
 }
 
+# Masks in a share that FUSE serves are not among the sandbox's mounts. They are root's, empty and read-only.
+find_served_mask() {
+    case $(stat -c '%u %a %s' -- "$existing" 2>/dev/null) in
+        '0 444 0' | '0 555 40') point=$existing source=/$empty_file ;;
+    esac
+}
+
 explain_path() {
     resolve "$1"
     find_mount
+    case $options in *,served) find_served_mask ;; esac
     case $source in */"$empty_file" | */"$empty_folder")
         verdict hidden "files.hide, or a mask of the sandbox's own: $point" \
             'It is hidden on purpose, and reads as empty. Tell the user, and do without it.' ;;
@@ -87,8 +96,8 @@ explain_path() {
         files.write,*) verdict write "files.write: $point" ;;
         files.read,*) verdict read "files.read: $point" "To change it: $ask add it to files.write." ;;
         files.config,*) verdict read "files.config: $point" ;;
-        ,rw,*idmapped,*) verdict write "files.workspaces: the user shares $point with this run" ;;
-        ,ro,*idmapped,*) verdict read "the user shares $point with this run, read-only" ;;
+        ,rw,*idmapped,* | ,rw,*served,) verdict write "files.workspaces: the user shares $point with this run" ;;
+        ,ro,*idmapped,* | ,ro,*served,) verdict read "the user shares $point with this run, read-only" ;;
     esac
     if [ -w "$existing" ]; then
         verdict write "its own $point, not the host's" "For the host's file: $grant"

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from typing import BinaryIO
 
 from ...._model.errors import SandboxError
 from ...._model.git import GitMount
@@ -15,6 +16,7 @@ from ...._model.mounts import MountSpec
 from ...._model.paths import is_within
 from ...._system.linux.mount_table import open_mount_table, read_mounts
 from ...posix.privileged.person import Person
+from .fuse_shares import FuseShares
 from .mounting import OpenMounts
 from .shared_mounts import masks_for_matches, mounts_for_copies
 
@@ -24,14 +26,20 @@ MOST_MOUNTS = 50_000
 
 
 class MaskWatcher:
-    """select() reports this as exceptional when the sandbox's mounts change. It raises if a path stays exposed."""
+    """select() reports `tables` as exceptional when the sandbox's mounts change. It raises if a path stays exposed."""
 
     def __init__(
-        self, pid: int, specs: list[MountSpec], agent: int, person: Person | None = None, patterns: Sequence[str] = ()
+        self,
+        pid: int,
+        specs: list[MountSpec],
+        agent: int,
+        person: Person | None = None,
+        patterns: Sequence[str] = (),
+        fuse: FuseShares | None = None,
     ) -> None:
         """Make this before the command starts, since a quick command takes its folder in /proc with it."""
         self._pid, self._specs, self._agent_id = pid, specs, agent
-        self._person, self._patterns = person, patterns
+        self._person, self._patterns, self._fuse = person, patterns, fuse
         # The person's worker reports matches of the patterns, also when they are replaced.
         hidden = [entry for entry in specs if entry["kind"] == "hide" and not entry.get("matched")]
         self.guarded = hidden + [entry for entry in specs if entry.get("pinned") and not entry["write"]]
@@ -45,8 +53,9 @@ class MaskWatcher:
         self._last_seen: list[tuple[int, ...] | None] = []
         self.check(mounts_changed=False)
 
-    def fileno(self) -> int:
-        return self._table.fileno()
+    @property
+    def tables(self) -> list[BinaryIO]:
+        return [self._table, self._fuse.table] if self._fuse and self._fuse.table else [self._table]
 
     def close(self) -> None:
         self._table.close()
@@ -83,18 +92,28 @@ class MaskWatcher:
 
     def _mounted(self) -> set[str]:
         mounted = {mount.path for mount in read_mounts(self._table)}
+        if (fuse := self._fuse) and fuse.table:
+            fuse.paths &= mounted
+            served = {mount.path for mount in read_mounts(fuse.table)}
+            # A share is gone if the server has lost it, and what lies beneath it counts only there.
+            lost = {path for path in mounted if fuse.is_beneath(path)} | (fuse.paths - served)
+            mounted = (mounted - lost) | set(filter(fuse.is_beneath, served))
         if moved := [path for path in self._holders if path not in mounted]:
             raise SandboxError(f"{moved[0]} was moved or removed, so the paths in it can no longer be kept hidden.")
         return mounted
 
     def _identity(self, path: str) -> tuple[int, ...] | None:
         try:
-            found = os.lstat(f"/proc/{self._pid}/root{path}")
+            if self._fuse and (path in self._fuse.paths or self._fuse.is_beneath(path)):
+                found = self._fuse.lstat(path)
+            else:
+                found = os.lstat(f"/proc/{self._pid}/root{path}")
         except OSError:
             return None
         return found.st_dev, found.st_ino, found.st_ctime_ns
 
     def _mount(self, entries: list[MountSpec]) -> None:
         if entries:
-            with OpenMounts([{**entry, "optional": True} for entry in entries], self._agent_id, self._person) as mounts:
+            optional: list[MountSpec] = [{**entry, "optional": True} for entry in entries]
+            with OpenMounts(optional, self._agent_id, self._person, self._fuse) as mounts:
                 mounts.attach_while_running(self._pid)

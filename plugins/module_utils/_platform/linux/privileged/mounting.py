@@ -13,15 +13,17 @@ import stat
 from collections.abc import Iterator
 
 from ...._model.errors import SandboxError
+from ...._model.linux.file_systems import SHARED_BY_FUSE
 from ...._model.mounts import MountSpec, OpenMount, Owner, mount_order
 from ...._model.paths import is_within
 from ...._model.trust_stores import FORMATS
 from ...._system.linux import kernel
 from ...._system.linux.kernel import INERT
-from ...._system.linux.mount_table import mount_points
+from ...._system.linux.mount_table import mount_around, mount_points
 from ...._system.trusted_paths import open_trusted
 from ...posix.privileged.person import Person
 from . import etc_overlay, idmap, temp_folders
+from .fuse_shares import FuseShares
 from .sandbox_root import SandboxRoot
 from .tier_hooks import TierHooks
 
@@ -29,21 +31,31 @@ from .tier_hooks import TierHooks
 class OpenMounts:
     """Entering the block opens every source, so that a missing one stops the launch before anything starts."""
 
-    def __init__(self, entries: list[MountSpec], agent_id: int, person: Person | None = None) -> None:
+    def __init__(
+        self, entries: list[MountSpec], agent_id: int, person: Person | None = None, fuse: FuseShares | None = None
+    ) -> None:
         self._entries, self._agent_id, self._person = sorted(entries, key=mount_order), agent_id, person
         self._host_mounts = mount_points()
         self._mounts: list[OpenMount] = []
+        self._fuse = fuse
+        # These go to the FUSE server instead of the sandbox.
+        self._served: list[OpenMount] = []
         self._descriptors = contextlib.ExitStack()
 
     def __enter__(self) -> OpenMounts:
         with self._descriptors as opened:
             for entry in self._entries:
+                if self._fuse:
+                    self._fuse.forget(entry["path"])
                 try:
-                    self._mounts += self._open(entry)
+                    for each in self._open(entry):
+                        (self._served if self._is_served(each.entry) else self._mounts).append(each)
                 except OSError as error:
                     if not entry.get("optional"):
                         source = entry.get("source") or entry["path"]
                         raise SandboxError(f"{source} cannot be used: {error.strerror or error}.") from None
+            if self._fuse and self._served:
+                self._fuse.place(self._served)
             self._descriptors = opened.pop_all()
         return self
 
@@ -74,9 +86,14 @@ class OpenMounts:
 
         kernel.in_child(add)
 
+<<<<<<< HEAD
     def mount_at(self, path: str) -> int:
         """Return the descriptor of a mount, which stays usable after its sandbox has ended."""
         return next(each.mount for each in self._mounts if each.entry["path"] == path)
+=======
+    def _is_served(self, entry: MountSpec) -> bool:
+        return bool(self._fuse and self._fuse.is_beneath(entry["path"]))
+>>>>>>> f5291c6 (wip)
 
     def _close_later(self, fd: int) -> int:
         self._descriptors.callback(os.close, fd)
@@ -98,8 +115,7 @@ class OpenMounts:
         elif kind in ("own", "layered"):
             yield OpenMount(entry, self._clone(source, entry.get("write", False)))
         elif kind in ("grant", "lent"):
-            mount = self._open_grant(entry) if kind == "grant" else self._open_share(source, entry["write"])
-            yield OpenMount(entry, mount)
+            yield OpenMount(entry, self._open_grant(entry)) if kind == "grant" else self._open_share(entry, source)
             # The mount is not recursive, so it would reveal whatever a submount covers on the host.
             for submount in self._host_mounts:
                 if submount != source and is_within(submount, source):
@@ -155,8 +171,9 @@ class OpenMounts:
         kernel.set_attributes(mount, add=INERT if writable else INERT | kernel.READ_ONLY)
         return mount
 
-    def _open_share(self, source: str, writable: bool) -> int:
+    def _open_share(self, entry: MountSpec, source: str) -> OpenMount:
         """Open a person's path with their rights and through no link, so that the agent gets no more than they have."""
+        writable, fuse = entry["write"], self._fuse
         if not (person := self._person):
             raise SandboxError(f"{source} can be shared only in a person's run.")
         with person.impersonated():
@@ -170,17 +187,31 @@ class OpenMounts:
         # The agent has one group. In a folder that a team shares, that is mapped to the team's.
         is_teams = found.st_gid in person.groups and (found.st_mode & stat.S_ISGID or found.st_uid != person.uid)
         gid = found.st_gid if is_teams else person.gid
-        try:
-            idmap.apply(mount, self._agent_id, person.uid, gid or self._agent_id, writable)
-        except OSError:
-            if writable:
-                remedy = "Use a checkout on ext4, XFS or Btrfs."
-                raise SandboxError(f"{source} lies on a file system that cannot be idmapped. {remedy}") from None
-        return mount
+        # Root's group is never mapped to the agent.
+        gid = gid or self._agent_id
+        if self._is_served(entry):
+            return OpenMount(entry, mount)
+        if not (fuse and fuse.takes_all):
+            with contextlib.suppress(OSError):
+                idmap.apply(mount, self._agent_id, person.uid, gid, writable)
+                return OpenMount(entry, mount)
+            file_system = mount_around(source).file_system
+            if not fuse or file_system not in SHARED_BY_FUSE:
+                if writable:
+                    raise SandboxError(_cannot_share(source, file_system))
+                return OpenMount(entry, mount)
+        self._served.append(OpenMount(entry, mount))
+        path = entry["path"]
+        holds_writable = any(each.get("write") and is_within(each["path"], path) for each in self._entries)
+        return OpenMount({"kind": "fuse", "path": path, "write": holds_writable, "pinned": True}, fuse.add(path, gid))
 
     def _open_grant(self, entry: MountSpec) -> int:
         mount = self._clone(entry["path"], entry["write"], allow_links=False)
-        if owner := entry["owner"]:
+        if self._is_served(entry):
+            # The server has the person's rights, which the agent may have only where the person shares their files.
+            if self._fuse and self._fuse.is_beneath(mount_around(entry["path"]).path):
+                raise SandboxError(f"the grant {entry['path']} is a mount inside a checkout that cannot be idmapped.")
+        elif owner := entry["owner"]:
             if os.fstat(mount).st_uid != owner["uid"]:
                 raise SandboxError(f"{entry['path']} has changed its owner since the deploy. Deploy again.")
             if folder := entry.get("state_folder"):
@@ -194,6 +225,13 @@ class OpenMounts:
                 account = entry.get("granted_to", self._agent_id)
                 idmap.apply(mount, self._agent_id, account, account, entry["write"])
         return mount
+
+
+def _cannot_share(source: str, file_system: str) -> str:
+    remedy = "Use a checkout on ext4, XFS or Btrfs"
+    if file_system in SHARED_BY_FUSE:
+        remedy += ", or have an administrator install bindfs and deploy again"
+    return f"{source} lies on a file system that cannot be idmapped ({file_system}). {remedy}."
 
 
 def _make_private_folder(path: str, owner: Owner) -> None:

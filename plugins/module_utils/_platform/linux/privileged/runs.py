@@ -27,6 +27,7 @@ from ...posix.privileged.person import Person
 from ...posix.privileged.run_session import RunSession
 from ...posix.privileged.worker_process import CheckoutWorker, Work
 from . import confinement_check, idmap, mount_points, prewarm, temp_folders
+from .fuse_shares import FuseShares
 from .instances import LinuxInstanceMaker
 from .mask_watcher import MaskWatcher
 from .mounting import OpenMounts
@@ -61,6 +62,7 @@ class LinuxRun:
         # Before a person's home is made, which must land on the volume.
         require_confined(confinement_check.check_disk(self._launch))
         cleanup.callback(temp_folders.sweep, self._launch["view"])
+        self._fuse: FuseShares | None = None
         # What must last until the sandbox has ended.
         self._held = cleanup.enter_context(contextlib.ExitStack())
 
@@ -74,6 +76,9 @@ class LinuxRun:
     def share_checkout(self, instance: Instance) -> None:
         # The checkout itself is mounted in connect(), once the worker has prepared it.
         self._launch, self._folder = self._maker.launch_for(instance, self._worker.person.home), instance.folder
+        if self._worker.policy.get("fuse"):
+            self._fuse = FuseShares(self._worker.person, self._launch["id"])
+            self._cleanup.callback(self._fuse.close)
 
     def start(self) -> None:
         plan, launch = self._plan, self._launch
@@ -93,11 +98,11 @@ class LinuxRun:
         if person:
             self._add_checkout(self._worker)
         launch, call = self._launch, session.call
-        with OpenMounts(launch["view"], launch["id"], person) as mounts:
+        with OpenMounts(launch["view"], launch["id"], person, self._fuse) as mounts:
             mounts.attach(sandbox.pid, self._tier)
         signal.signal(signal.SIGTERM, lambda _number, _frame: sandbox.kill())
         patterns = self._worker.policy["patterns"] if person else []
-        self._masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"], person, patterns)
+        self._masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"], person, patterns, self._fuse)
         self._cleanup.callback(self._masks.close)
 
         self._argv = [*(launch["command"] if call["verb"] == "run" else ()), *call["argv"]]

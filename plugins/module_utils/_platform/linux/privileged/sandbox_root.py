@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Iterable
 
 from ...._model import layout
 from ...._model.errors import SandboxError
@@ -12,7 +13,10 @@ from ...._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.mounts import MountSpec, OpenMount
 from ...._model.paths import is_within
 from ...._system.linux import kernel
+from ...._system.trusted_paths import open_trusted
 from . import etc_overlay, masks
+
+WHOLE_FUSE_MOUNT = f"{layout.INSIDE_MASKS}/fuse"
 
 
 class SandboxRoot:
@@ -46,6 +50,11 @@ class SandboxRoot:
         self._owners = {"/": None}
         self._place(mounts)
 
+    def add_to_fuse_server(self, mounts: list[OpenMount], shares: Iterable[str]) -> None:
+        os.umask(0o022)
+        self._owners.update(dict.fromkeys(shares))
+        self._place(mounts)
+
     def _place(self, mounts: list[OpenMount]) -> None:
         for entry, mount, data in mounts:
             kind = entry["kind"]
@@ -60,6 +69,8 @@ class SandboxRoot:
                     # Without overlayfs, the sandbox has only the other mounts in /etc.
                     with contextlib.suppress(OSError):
                         self._mount(entry, etc_overlay.overlay_of(mount))
+                elif kind == "fuse":
+                    self._mount(entry, _part_of_fuse(mount, entry))
                 elif kind == "hide":
                     self._hide(entry)
                 else:
@@ -200,6 +211,17 @@ class SandboxRoot:
             # Its target has a mask of its own, which the next launch finds only through this link.
             masks.pin(place)
         os.close(place)
+
+
+def _part_of_fuse(mount: int, entry: MountSpec) -> int:
+    """Only an attached mount can be cloned, so the whole is first attached where only root can reach it."""
+    if not os.path.lexists(WHOLE_FUSE_MOUNT):
+        os.mkdir(WHOLE_FUSE_MOUNT)
+        kernel.attach(mount, os.open(WHOLE_FUSE_MOUNT, os.O_PATH))
+    opened = open_trusted(WHOLE_FUSE_MOUNT + entry["path"])
+    part = kernel.clone_mount(opened.fd)
+    kernel.set_attributes(part, add=0 if entry["write"] else kernel.READ_ONLY)
+    return part
 
 
 def _remove_other_type(parent: int, name: str, kind: int) -> None:

@@ -19,6 +19,7 @@ from ...._system.linux.seccomp import NEW_LISTENER
 from .seccomp_filters import ALLOW, ERROR, MASKED_EQUALS, NOTIFY, Rule, compile_filter, has_bit, libseccomp
 
 REFUSED, MISSING = ERROR | errno.EPERM, ERROR | errno.ENOSYS
+NO_OPENAT2: Rule = ("openat2", MISSING, [])
 SET_ID_BITS = (stat.S_ISUID, stat.S_ISGID)
 # For each call, the argument that is the mode. mkdir() needs no rule, since the kernel drops these bits from its mode.
 CREATING = {"creat": 1, "mknod": 1, "mknodat": 2}
@@ -34,7 +35,6 @@ CLEARS_BITS_SINCE = {"ext4": (5, 18), "xfs": (5, 18), "btrfs": (5, 18), "tmpfs":
 def set_id_filters(mounts: list[Mount]) -> SetIdFilters:
     """Return the filters for a sandbox with these mounts. `_inside/linux/set_id_guard.py` installs one of them."""
     library = libseccomp()
-    no_openat2: Rule = ("openat2", MISSING, [])
     guarded = [*_creation_rules(), *_chmod_rules(NOTIFY)]
     guarded += [(name, NOTIFY, [HAS_SIZE_OF_ACL]) for name in SETTING_ATTRIBUTES]
     # This takes the size in memory, where a filter cannot read.
@@ -42,13 +42,18 @@ def set_id_filters(mounts: list[Mount]) -> SetIdFilters:
     # Once the agent has killed the stub, a listener of its own could approve the calls that were meant for the stub.
     guarded.append(("seccomp", ERROR | errno.EBUSY, [has_bit(1, NEW_LISTENER)]))
     if not growth_clears_bits(mounts, os.uname().release):
-        guarded.append(no_openat2)
+        guarded.append(NO_OPENAT2)
     names = (*CHANGING, *SETTING_ATTRIBUTES, "seccomp")
     return {
         "guarded": compile_filter(library, ALLOW, guarded),
-        "strict": compile_filter(library, ALLOW, [*_creation_rules(), *_chmod_rules(REFUSED), no_openat2]),
+        "strict": strict_filter(),
         "numbers": {name: library.seccomp_syscall_resolve_name(name.encode()) for name in names},
     }
+
+
+def strict_filter() -> str:
+    """Return the filter that refuses these bits on folders too, and so needs no listener."""
+    return compile_filter(libseccomp(), ALLOW, [*_creation_rules(), *_chmod_rules(REFUSED), NO_OPENAT2])
 
 
 def growth_clears_bits(mounts: list[Mount], kernel_release: str) -> bool:

@@ -17,7 +17,7 @@ from ...._model.errors import SandboxError
 from ...._model.evidence import Evidence
 from ...._model.launch import LinuxLaunch
 from ...._model.linux.vm_layout import guest_mounts
-from ...._model.plan import Plan, linux_launch
+from ...._model.plan import Plan, linux_launch, user_policy
 from ...._model.tiers import tier_of
 from ...._system.commands import run
 from ...._system.linux.processes import Process
@@ -27,6 +27,7 @@ from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
 from ...posix.proof.signing_checks import signing_checks
 from ..network import gateway_control, gateway_profile
 from ..privileged import confinement_check, systemd
+from ..privileged.fuse_shares import FuseShares
 from ..privileged.instances import LinuxInstanceMaker
 from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
@@ -83,9 +84,13 @@ class LinuxProber:
         else:
             yield Round(checks, partial(self._attempt, evidence, launch))
         if self._canaries.home and plan.get("people"):
-            yield from self._as_person(evidence, self._canaries.home, common)
+            yield from self._as_person(evidence, self._canaries.home, common, through_fuse=False)
+            if user_policy(plan).get("fuse"):
+                yield from self._as_person(evidence, self._canaries.home, [], through_fuse=True)
 
-    def _as_person(self, evidence: Evidence, home: CanaryHome, checks: list[Check]) -> Iterator[Round]:
+    def _as_person(
+        self, evidence: Evidence, home: CanaryHome, checks: list[Check], through_fuse: bool
+    ) -> Iterator[Round]:
         """Prepare a run as the helper does, except for the host's lock, which the caller holds."""
         plan, worker = evidence.plan, home.start_worker(evidence, layout.INSIDE_GIT)
         try:
@@ -100,7 +105,9 @@ class LinuxProber:
             checks += signing_checks(plan, ready, home.home)
             checks += home.held_file_checks(plan)
             checks += self._approval_checks(plan, launch["instance"])
-            yield Round(checks, partial(self._attempt, evidence, launch), home.git_tampering(plan), is_personal=True)
+            fuse = FuseShares(person, launch["id"], takes_all=through_fuse) if worker.policy.get("fuse") else None
+            attempt = partial(self._attempt, evidence, launch, fuse=fuse)
+            yield Round(checks, attempt, home.git_tampering(plan), is_personal=True)
             home.inspect_held_files(evidence, is_running=True)
         finally:
             worker.finish(killed=False)
@@ -111,12 +118,16 @@ class LinuxProber:
         evidence.add("people.apart", not is_shared, "inspected", text)
         check_forwarded_port(evidence, owner=person.uid, other=launch["id"])
 
-    def _attempt(self, evidence: Evidence, launch: LinuxLaunch, actions: list[Action]) -> list[Refusal]:
+    def _attempt(
+        self, evidence: Evidence, launch: LinuxLaunch, actions: list[Action], fuse: FuseShares | None = None
+    ) -> list[Refusal]:
         """Unlike an agent, the probe is started in a faulty sandbox too, to show what the fault allows."""
         tier, home = hooks_for(launch), self._canaries.home
         specs = launch["view"] + probe_mounts(launch) + self._canaries.mounts()
         with contextlib.ExitStack() as stack:
-            mounts = stack.enter_context(OpenMounts(specs, launch["id"], home.person if home else None))
+            if fuse:
+                stack.callback(fuse.close)
+            mounts = stack.enter_context(OpenMounts(specs, launch["id"], home.person if home else None, fuse))
             try:
                 # First, so that the gateway starts while the sandbox does.
                 instance, settings = confinement_check.instance_of(launch), self._site.gateway_settings(evidence.plan)

@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
 from ...._broker.run import RunBackend, run_agent
 from ...._broker.run_keys import before_run
@@ -39,7 +39,8 @@ class Masks(Protocol):
     @property
     def timeout(self) -> float | None: ...
 
-    def fileno(self) -> int: ...
+    @property
+    def tables(self) -> list[BinaryIO]: ...
 
     def check(self, mounts_changed: bool) -> None: ...
 
@@ -132,7 +133,7 @@ class RunSession:
     def _relay(self, sandbox: LiveSandbox, masks: Masks | None, worker: CheckoutWorker | None) -> None:
         while True:
             channels = [self._caller, sandbox.channel, *([worker.channel] if worker else [])]
-            watched, timeout = ([masks], masks.timeout) if masks else ([], None)
+            watched, timeout = (masks.tables, masks.timeout) if masks else ([], None)
             readable, _writable, changed = select.select(channels, [], watched, timeout)
             if sandbox.channel in readable:
                 if self._report_status(wire.next_status(sandbox.channel)):

@@ -34,10 +34,7 @@ def pivot_to(overlay: int) -> None:
     paths = filter(os.path.ismount, KEPT_MOUNTS)
     kept = {path: kernel.clone_mount(os.open(path, os.O_PATH), recursive=True) for path in paths}
     kernel.attach(overlay, os.open("/tmp", os.O_PATH))
-    os.fchdir(overlay)
-    kernel.call("pivot_root", b".", b".")
-    kernel.detach(".")
-    os.chdir("/")
+    kernel.pivot_to(overlay)
     for path, mount in kept.items():
         kernel.attach(mount, make_folder(path))
 
