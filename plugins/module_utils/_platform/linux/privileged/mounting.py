@@ -86,14 +86,12 @@ class OpenMounts:
 
         kernel.in_child(add)
 
-<<<<<<< HEAD
     def mount_at(self, path: str) -> int:
         """Return the descriptor of a mount, which stays usable after its sandbox has ended."""
         return next(each.mount for each in self._mounts if each.entry["path"] == path)
-=======
+
     def _is_served(self, entry: MountSpec) -> bool:
         return bool(self._fuse and self._fuse.is_beneath(entry["path"]))
->>>>>>> f5291c6 (wip)
 
     def _close_later(self, fd: int) -> int:
         self._descriptors.callback(os.close, fd)

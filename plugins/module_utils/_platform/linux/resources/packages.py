@@ -23,13 +23,10 @@ PACKAGE_NAMES = {
     "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
     "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
     "insmod": {"apt-get": "kmod", "dnf": "kmod", "zypper": "kmod"},
-<<<<<<< HEAD
     "openssl": {"apt-get": "openssl", "dnf": "openssl", "zypper": "openssl"},
     "npm": {"apt-get": "npm", "dnf": "npm", "zypper": "npm-default"},
     "pip": {"apt-get": "python3-venv", "dnf": "python3-pip", "zypper": "python3-pip"},
-=======
     "bindfs": {"apt-get": "bindfs", "dnf": "bindfs", "zypper": "bindfs"},
->>>>>>> f5291c6 (wip)
     "python3": {"apt-get": "python3", "dnf": "python3", "zypper": "python3"},
     **{tier.program: dict.fromkeys(INSTALL_COMMANDS, tier.package) for tier in TIERS.values() if tier.program},
 }
