@@ -17,6 +17,7 @@ files:
     - ~/.claude/rules
     - ~/.claude/skills
   config_fallback:
+    /etc/claude-code/.claude/rules/agent-sandbox.md: ~/.claude/rules/agent-sandbox.md
     /etc/claude-code/managed-settings.json: ~/.claude/settings.json
   config:
     /etc/claude-code/managed-settings.json:

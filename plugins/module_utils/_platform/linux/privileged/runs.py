@@ -24,6 +24,7 @@ from ...._state.state_file import write_record
 from ...._system.files import unlink
 from ...._system.linux.terminals import open_terminal
 from ...posix.privileged.person import Person
+from ...posix.privileged.refusals import add_refusals
 from ...posix.privileged.run_session import RunSession
 from ...posix.privileged.worker_process import CheckoutWorker, Work
 from . import confinement_check, idmap, mount_points, prewarm, temp_folders
@@ -149,10 +150,7 @@ class LinuxRun:
     def attend(self) -> None:
         self._session.relay(self._sandbox, self._masks)
         path = layout.refusals_file(confinement_check.instance_of(self._launch))
-        with contextlib.suppress(OSError), open(path, encoding="latin-1") as file:
-            # The gateway wrote this, so only the caller's own process parses it. A file's time lags by a clock tick.
-            if os.fstat(file.fileno()).st_mtime > self._admitted_at - 0.02:
-                self._session.last_reply["refusals"] = file.read(layout.REFUSALS_BYTES), self._admitted_at
+        add_refusals(self._session.last_reply, path, self._admitted_at)
 
 
 def _is_safe(fd: int) -> bool:
