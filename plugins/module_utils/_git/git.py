@@ -13,11 +13,12 @@ from .._model.errors import SandboxError
 TIMEOUT_SECONDS = 600
 SETTINGS = {
     "core.hooksPath": os.devnull,
-    "core.fsmonitor": "false",
     "core.commitGraph": "false",
     "core.multiPackIndex": "false",
     "pack.useBitmaps": "false",
 }
+# Before git 2.36, "false" names a program to run. An empty value turns the monitor off in every version.
+NO_MONITOR = ("-c", "core.fsmonitor=")
 # A partial clone would otherwise fetch missing objects, using any command that its remote names.
 VARIABLES = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_NO_REPLACE_OBJECTS": "1", "LC_ALL": "C"}
 INHERITED = (
@@ -57,7 +58,7 @@ class Git:
     ) -> str:
         try:
             result = subprocess.run(
-                ["git", *arguments],
+                ["git", *NO_MONITOR, *arguments],
                 input=stdin if isinstance(stdin, bytes) else None,
                 stdin=None if isinstance(stdin, bytes) else stdin,
                 stdout=stdout or subprocess.PIPE,
