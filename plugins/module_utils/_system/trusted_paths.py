@@ -31,7 +31,7 @@ def open_trusted(path: str) -> Opened:
             name = pending.pop()
             if name in ("", "."):
                 continue
-            child = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=fd)
+            child = _open_name(fd, name)
             found = os.fstat(child)
             is_root_only = is_root_only and only_root_replaces(os.fstat(fd), found)
             if stat.S_ISLNK(found.st_mode):
@@ -52,6 +52,14 @@ def open_trusted(path: str) -> Opened:
         os.close(fd)
         raise
     return Opened(fd, here, links, is_root_only)
+
+
+def _open_name(folder: int, name: str) -> int:
+    """O_PATH alone would stop at an idle automount's empty trigger. With O_DIRECTORY, the kernel mounts it."""
+    try:
+        return os.open(name, os.O_PATH | os.O_NOFOLLOW | os.O_DIRECTORY, dir_fd=folder)
+    except NotADirectoryError:
+        return os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
 
 
 def only_root_replaces(folder: os.stat_result, entry: os.stat_result) -> bool:
