@@ -28,7 +28,11 @@ def own_home() -> str:
     """Return the home that a run of this user would use. It comes from the account database, not from $HOME."""
     if sys.platform == "win32":
         return os.path.expanduser("~")
-    return pwd.getpwuid(os.getuid()).pw_dir
+    try:
+        return pwd.getpwuid(os.getuid()).pw_dir
+    except KeyError:
+        problem = f"Your home cannot be found, because this host cannot look up your uid, {os.getuid()}."
+        raise SandboxError(f"{problem} Try again when it can.") from None
 
 
 def top(home: str) -> str:

@@ -9,6 +9,11 @@ from typing import Literal, Protocol
 Standing = Literal["listed", "unlisted", "unknown"]
 
 
+def bare_name(name: str) -> str:
+    """A directory may know one account as alice, Alice, CORP\\alice and alice@corp.example."""
+    return name.rpartition("\\")[2].partition("@")[0].casefold()
+
+
 class Person(Protocol):
     """An account of the host, as the kernel identified it. Wherever one is optional, None means root."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import pwd
@@ -104,7 +105,13 @@ def _only_root_can_redirect(path: str) -> bool:
 
 
 def _user_with_home_in(path: str) -> str | None:
-    people = (user for user in pwd.getpwall() if not user.pw_shell.endswith(("/nologin", "/false")))
+    """A directory rarely lists its accounts, so also look up who owns the path and what lies directly in it."""
+    accounts = pwd.getpwall()
+    inside = [os.path.join(path, name) for name in os.listdir(path)] if os.path.isdir(path) else []
+    for uid in {os.lstat(each).st_uid for each in (path, *inside) if os.path.isdir(each)}:
+        with contextlib.suppress(KeyError):
+            accounts.append(pwd.getpwuid(uid))
+    people = (user for user in accounts if not user.pw_shell.endswith(("/nologin", "/false")))
     return next((user.pw_name for user in people if is_within(os.path.realpath(user.pw_dir), path)), None)
 
 

@@ -7,6 +7,7 @@ import os
 import re
 
 from .._model import layout
+from .._model.person import bare_name
 from .._model.resources import ResourceSpec
 from .._system.locks import lock_folder
 from .manifest import HostManifest, Manifest
@@ -33,7 +34,7 @@ class Instance:
     @classmethod
     def of(cls, agent: str, person: str, uid: int) -> Instance:
         escaped = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
-        instance = cls(agent, f"{escaped}-{uid}")
+        instance = cls(agent, _key_in_use(agent, f"{escaped}-{uid}"))
         instance.person = person
         return instance
 
@@ -68,10 +69,27 @@ def _records_folder(agent: str) -> str:
     return f"{layout.agent_folder(agent)}/people"
 
 
+def _key_in_use(agent: str, key: str) -> str:
+    """Return `key`, or the key that the same person got while the directory spelt their name another way."""
+    if os.path.exists(f"{_records_folder(agent)}/{key}.json"):
+        return key
+    # Somebody who has never run the agent can have stores already.
+    known = _names_in(_records_folder(agent), ".json") + _names_in(layout.stores_folder(agent))
+    return next((other for other in known if _identity(other) == _identity(key)), key)
+
+
+def _identity(key: str) -> tuple[str, str]:
+    escaped, _dash, uid = key.rpartition("-")
+    return bare_name(escaped.replace("%5c", "\\")), uid
+
+
+def _names_in(folder: str, suffix: str = "") -> list[str]:
+    names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    return [name.removesuffix(suffix) for name in names if name.endswith(suffix)]
+
+
 def instances_of(agent: str) -> list[Instance]:
-    folder = _records_folder(agent)
-    files = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-    return [Instance(agent, file.removesuffix(".json")) for file in files if file.endswith(".json")]
+    return [Instance(agent, key) for key in _names_in(_records_folder(agent), ".json")]
 
 
 def people_resources(agent: str) -> list[ResourceSpec]:

@@ -71,7 +71,10 @@ def is_written_list(written: str) -> bool:
 
 
 def person(value: object) -> str:
-    name = text(value).strip()
+    # Names are often copied from sudoers, which escapes spaces and backslashes.
+    name = re.sub(r"\\([\\ ])", r"\1", text(value).strip())
+    if re.search(r"\w[\x00-\x1f\x85\xa0]\w", name):
+        raise ValueError("holds a control character. List each name by itself, and put one with a \\ in single quotes")
     if not re.fullmatch(r"%?[^\x00-\x20\x7f%*,/:][^\x00-\x1f\x7f*,/:]*", name):
         raise ValueError('is not a login name or a "%group". List each by itself')
     return name

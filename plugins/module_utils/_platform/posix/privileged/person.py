@@ -49,7 +49,8 @@ def find_person(uid: int) -> Person:
     try:
         user = pwd.getpwuid(uid)
     except KeyError:
-        raise SandboxError(f"This host has no account with your uid, {uid}.", "not-authorised") from None
+        remedy = "If your account comes from a directory, try again when the host can look it up."
+        raise SandboxError(f"This host has no account with your uid, {uid}. {remedy}", "not-authorised") from None
     if user.pw_gecos.startswith(MARK):
         raise SandboxError("An agent's own account may not start or look at agents.", "not-authorised")
     return Person(user.pw_name, uid, user.pw_gid, os.getgrouplist(user.pw_name, user.pw_gid), user.pw_dir)
