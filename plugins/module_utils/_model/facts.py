@@ -89,6 +89,7 @@ class LinuxFacts(Facts):
     storage: StorageFacts
     apparmor: bool
     unenforceable_limits: dict[str, str]  # By limit, the cause.
+    locked_noexec: bool  # No sandbox could run a program from its own folders.
     foreign_program: bool
     ca_bundle: str | None
     java_store: str | None  # The CAs of the distribution's Java, if we can add to a copy of them.

@@ -53,6 +53,7 @@ class MountSpec(_Mount, total=False):
     granted_to: int  # Of a grant in a person's instance: the account that the deploy checked its access for.
     is_home: bool  # The agent's home, at the path of the person's.
     pinned: bool  # Of a person's share: it cannot be moved away.
+    is_copy: bool  # Of a person's share: it was made for this run, as a hook's wrapper or a held file's copy is.
     owned_by_agent: bool  # Of a mask, which is otherwise root's.
     matched: bool  # Of a mask: a pattern found the path, which may be a link.
     movable: bool  # Of a mask: the folders above it are not pinned.

@@ -24,7 +24,7 @@ from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
 from . import gpu, limits, storage_facts
-from .privileged import accounts, apparmor, idmap
+from .privileged import accounts, apparmor, idmap, noexec
 
 CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 JAVA_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts")
@@ -59,6 +59,7 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
         "storage": storage_facts.describe(),
         "apparmor": apparmor.is_enabled(),
         "unenforceable_limits": limits.unenforceable(),
+        "locked_noexec": noexec.is_locked(layout.STATE if os.path.isdir(layout.STATE) else "/var/lib"),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,
         "stored": [program, *stored_trees(manifests.values())],
         "deployed": list(manifests),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
 from ..findings import EVERY_AGENT, Finding, name_collisions
 from .storage import storage_findings
@@ -15,6 +16,7 @@ def host_findings(facts: LinuxFacts) -> Iterator[Finding]:
     yield from _versions(facts)
     yield from name_collisions(facts)
     yield from _security_modules(facts)
+    yield from _mount_options(facts)
     yield from _limits(facts)
     yield from storage_findings(facts)
     yield from _virtual_machines(facts)
@@ -37,6 +39,13 @@ def _security_modules(facts: LinuxFacts) -> Iterator[Finding]:
     if not facts["apparmor"]:
         remedy = "Agents are confined without it. For a second layer, turn it on where the distribution supports it"
         yield Finding("apparmor-missing", "the host has no AppArmor", remedy, controls=("apparmor.profile",))
+
+
+def _mount_options(facts: LinuxFacts) -> Iterator[Finding]:
+    if facts.get("locked_noexec"):
+        cause = f"{layout.STATE} lies on a mount with noexec that root cannot lift, so no agent could run its own files"
+        remedy = "Have whatever starts this container mount that folder without noexec"
+        yield Finding("noexec-locked", cause, remedy, EVERY_AGENT)
 
 
 def _limits(facts: LinuxFacts) -> Iterator[Finding]:

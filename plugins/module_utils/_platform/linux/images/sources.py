@@ -16,6 +16,8 @@ from ..online import run_online
 
 CHUNK = 1 << 20
 TIMEOUT_SECONDS = 60
+# The packages' scripts run from the new tree, which may lie on a /var with noexec.
+WITHOUT_NOEXEC = 'mount --bind "$0" "$0"; mount -o remount,bind,exec "$0"; exec "$@"'
 
 
 def fetch(source: ImageSource, path: str) -> None:
@@ -54,7 +56,8 @@ def bootstrap(source: ImageSource, target: str, extra_packages: tuple[str, ...] 
     """Build `suite` as `target`: a tarball if its name ends in .tar, else a folder."""
     packages = ",".join([*source.get("packages", ()), *extra_packages])
     # In a mount namespace of its own, so that a build that is killed leaves nothing mounted.
-    argv = ["unshare", "--mount", "env", f"TMPDIR={os.path.dirname(target)}"]
+    folder = os.path.dirname(target)
+    argv = ["unshare", "--mount", "sh", "-ec", WITHOUT_NOEXEC, folder, "env", f"TMPDIR={folder}"]
     # dpkg need not sync, since the store does when the build is complete.
     argv += ["mmdebstrap", "--mode=root", "--variant=apt", "--dpkgopt=force-unsafe-io"]
     if packages:

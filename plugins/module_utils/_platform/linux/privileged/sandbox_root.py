@@ -14,7 +14,7 @@ from ...._model.mounts import MountSpec, OpenMount
 from ...._model.paths import is_within
 from ...._system.linux import kernel
 from ...._system.trusted_paths import open_trusted
-from . import etc_overlay, masks
+from . import etc_overlay, masks, noexec
 
 WHOLE_FUSE_MOUNT = f"{layout.INSIDE_MASKS}/fuse"
 
@@ -41,6 +41,7 @@ class SandboxRoot:
         kernel.set_attributes(self._to_seal[0], recursive=True)
         for mount in self._to_seal:
             kernel.set_attributes(mount, clear=kernel.READ_ONLY)
+        noexec.lift_from_temp_folders()
         masks.prepare(self._agent_id)
         self._place(mounts)
         for mount in self._to_seal:
@@ -142,6 +143,7 @@ class SandboxRoot:
         place = self._open(path, stat.S_IFDIR if stat.S_ISDIR(os.fstat(mount).st_mode) else stat.S_IFREG)
         if entry.get("pinned") and stat.S_ISLNK(os.fstat(place).st_mode):
             raise SandboxError(f"{path} cannot be protected: it has become a link.")
+        noexec.lift_if_ours(entry, mount, place)
         kernel.attach(mount, place)
         os.close(place)
         if self._owner_in(os.path.dirname(path)) == self._agent_id:

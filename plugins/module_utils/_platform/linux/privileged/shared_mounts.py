@@ -23,7 +23,7 @@ def with_shared_mounts(
 ) -> list[MountSpec]:
     shared = [_shared(locations.root, locations.root, True)] if locations.root else []
     for source, target, write in ready.mounts:
-        shared.append({**_shared(source, target, write, locations.home), "pinned": True})
+        shared.append({**_shared(source, target, write, locations.home), "pinned": True, "is_copy": source != target})
     for name, source in locations.personal:
         for home in (locations.home.rstrip("/"), layout.INSIDE_HOME):
             shared.append(_shared(source, f"{home}/{name}", False))
@@ -66,7 +66,7 @@ def masks_for_matches(mounts: list[MountSpec], matches: list[str], patterns: Seq
 
 
 def mounts_for_copies(copies: list[GitMount], home: str) -> list[MountSpec]:
-    return [_shared(source, target, write, home) for source, target, write in copies]
+    return [{**_shared(source, target, write, home), "is_copy": source != target} for source, target, write in copies]
 
 
 def _shared(source: str, path: str, write: bool, home: str = "") -> MountSpec:
