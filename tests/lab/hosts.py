@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 from .agent_images import AGENT_IMAGES
+from .company_images import COMPANY_IMAGES
 from .images import IMAGES
 from .machine_images import MACHINE_IMAGES
 from .mirrors import FRESH_IMAGES
@@ -22,6 +23,7 @@ ALL_IMAGES = {
     **IMAGES,
     **AGENT_IMAGES,
     **FRESH_IMAGES,
+    **COMPANY_IMAGES,
     **TIER_IMAGES,
     **MACHINE_IMAGES,
     **NFS_IMAGES,

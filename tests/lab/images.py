@@ -47,6 +47,12 @@ ln -sf /dev/null /etc/systemd/system/systemd-networkd-wait-online.service
 """
 
 
+def mmdebstrap(*arguments):
+    """It ignores this machine's apt settings, so pass on the one that says whether the mirror may lag behind."""
+    inherited = call("apt-config", "dump", "Acquire::Check-Valid-Until").splitlines()
+    call("mmdebstrap", *(f"--aptopt={line}" for line in inherited), *arguments)
+
+
 @dataclass(frozen=True)
 class Image:
     name: str
@@ -82,8 +88,8 @@ class Image:
     def fill(self, root):
         script = root.with_name("customise.sh")
         script.write_text(self.script)
-        call(
-            "mmdebstrap", "--variant=important", f"--include={','.join(BASE_PACKAGES + self.packages)}",
+        mmdebstrap(
+            "--variant=important", f"--include={','.join(BASE_PACKAGES + self.packages)}",
             "--dpkgopt=force-unsafe-io", f'--customize-hook=chroot "$1" sh <"{script}"', self.suite, root,
         )  # fmt: skip
         self.complete(root)

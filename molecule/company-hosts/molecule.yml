@@ -1,0 +1,4 @@
+---
+ansible:
+  playbooks:
+    prepare: prepare.yml
