@@ -27,7 +27,7 @@ jobs:
       # The runner is both the host and, in WSL 1, which shares its loopback, the controller.
       WINDOWS_HOST: 127.0.0.1
       WINDOWS_USER: ansible
-      WSLENV: WINDOWS_HOST:WINDOWS_USER:WINDOWS_PASSWORD:WINDOWS_PYTHON_ZIP/p:GITHUB_WORKSPACE/p
+      WSLENV: WINDOWS_HOST:WINDOWS_USER:WINDOWS_PASSWORD:WINDOWS_FULL_PYTHON:WINDOWS_PYTHON_ZIP/p:GITHUB_WORKSPACE/p
     steps:
       - name: Keep line endings and links as they are committed
         run: |
@@ -36,6 +36,11 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      # For the scripted model, and for Aider, which needs 3.12 or older. The runner has Git and Node.
+      - uses: actions/setup-python@v5
+        id: python
+        with:
+          python-version: "3.12"
       - name: Open WinRM to an administrator, and turn the firewall on
         shell: powershell
         run: |
@@ -56,6 +61,8 @@ jobs:
           additional-packages: git make python3-venv
       - name: Run make windows
         shell: wsl-bash {0}
+        env:
+          WINDOWS_FULL_PYTHON: ${{ steps.python.outputs.python-path }}
         run: |
           git config --global --add safe.directory '*'
           git clone --quiet "$GITHUB_WORKSPACE" ~/sandbox

@@ -32,7 +32,7 @@ foreach ($text in $given) {
 
 
 def test_no_syntax_is_newer_than_5_1():
-    files = [*UTILS.glob("*.psm1"), *ROOT.glob("plugins/modules/*.ps1")]
+    files = [*UTILS.glob("*.psm1"), *ROOT.glob("plugins/modules/*.ps1"), *ROOT.glob("tests/lab/windows/*.ps1")]
     newer = ["$a ?? 1", "$a ? 1 : 2", "a && b", "${a}?.b", "ConvertFrom-Json -AsHashtable", "a &", '"`u{41}"', "if ("]
     # Windows PowerShell would read anything but ASCII in the host's code page.
     found = powershell(TOO_NEW, newer + [file.read_text("ascii") for file in files])

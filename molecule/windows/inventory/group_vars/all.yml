@@ -1,7 +1,7 @@
 ---
 # The scenario wine deploys this too.
 sandbox_root: "{{ inventory_dir }}/../../windows"
-sandbox_agents:
+sandbox_agents: &boundary_agents
   plain:
     code: agent
     command: [python, agent.py]
@@ -27,6 +27,8 @@ sandbox_agents:
       hide: ['C:\fixtures\work\keys\id', .env]
       workspaces: [~/src]
       personal: [~/notes.txt]
+      instructions: [~/.tool/rules, ~/.tool/skills]
     network: {approvable: ["*.docs.example:80"]}
     credentials:
       OWN_KEY: {personal: true, value: the-teams-k3y, upstream: "https://model.example", url_variable: OWN_URL}
+boundary_agents: *boundary_agents
