@@ -11,6 +11,7 @@ from tests.lab.agents import eventually
 from tests.lab.internet import Internet
 
 CHECKOUT = "C:\\users\\alice\\src\\app"
+SNAPSHOTS = "c:\\users\\alice\\.agent-sandbox"
 RUN_CALL = {"verb": "run", "agent": "contained", "argv": [], "search_path": ""}
 
 
@@ -58,7 +59,7 @@ attempts = [('new', 'w'), ('~/notes.txt', 'r'), ('.env', 'r'), ('../other/file',
 print(json.dumps([os.getcwd(), *(attempt(*each) for each in attempts)]))"""
     done = windows.sandbox("run", "contained", "-c", code, person="alice", directory=CHECKOUT)
     assert json.loads(done.stdout or "null") == [CHECKOUT, True, True, False, False], done.stderr
-    assert [path for path in windows.table("lists") if path.startswith("c:\\users\\alice")] == []
+    assert [path for path in windows.table("lists") if path.startswith("c:\\users\\alice")] == [SNAPSHOTS]
     status = json.loads(windows.sandbox("status", "--json", person="alice").stdout)["agents"]
     assert [(agent["agent"], agent["account"][:6]) for agent in status] == [("contained", "agent_")]
 
@@ -132,6 +133,8 @@ except Exception as error:
         ("COMMAND", {"verb": "census"}, "needs-root"),
         ("RUN", {**RUN_CALL, "verb": "service"}, "usage"),
         ("RUN", {**RUN_CALL, "argv": [1]}, "could not make sense"),
+        ("RUN", {**RUN_CALL, "instructions": [".tool/login.json"]}, "is not in files.instructions"),
+        ("RUN", {**RUN_CALL, "instructions": [".tool/rules/../login.json"]}, "holds '..'"),
     ],
 )
 def test_the_helper_refuses_what_a_person_may_not_send(windows, kind, call, cause):
@@ -202,3 +205,34 @@ web.urlopen('http://a.docs.example/')"""
     (proof,) = json.loads(windows.sandbox("verify", "contained", "--json").stdout)["agents"]
     results = {control["id"]: control["result"] for control in proof["controls"]}
     assert results["network.approvals"] == results["credentials.personal"] == "held"
+
+
+def test_instructions_are_shown_without_logins_and_go_when_the_person_deletes_them(windows):
+    code = """import glob, json, os
+os.chdir(os.path.expanduser('~'))
+try:
+    login = bool(open('C:/users/alice/.tool/skills/pdf/token.json'))
+except PermissionError:
+    login = False
+print(json.dumps([login, *sorted(path.replace(os.sep, '/') for path in glob.glob('.tool/**/*.*', recursive=True))]))"""
+
+    def seen():
+        done = windows.sandbox("run", "contained", "-c", code, person="alice", directory=CHECKOUT)
+        assert done.returncode == 0 and "could not" not in done.stderr, done.stderr
+        return json.loads(done.stdout)
+
+    files = "login.json rules/style.md rules/keys.json skills/pdf/SKILL.md skills/pdf/fill.py skills/pdf/token.json"
+    windows.linux.run(f"cd /C:/users/alice && mkdir -p .tool/rules .tool/skills/pdf && cd .tool && touch {files}")
+    try:
+        assert seen() == [False, ".tool/rules/style.md", ".tool/skills/pdf/SKILL.md", ".tool/skills/pdf/fill.py"]
+    finally:
+        windows.linux.run("rm -r /C:/users/alice/.tool")
+    code = code.replace("PermissionError", "FileNotFoundError")
+    assert seen() == [False]
+
+
+def test_a_runs_end_names_the_hosts_that_it_was_refused(windows):
+    code = "import urllib.request; urllib.request.urlopen('http://refused.invalid/')"
+    errors = windows.sandbox("exec", "plain", "--", "python", "-c", code).stderr
+    assert "plain was refused refused.invalid:80 during this run" in errors
+    assert "was refused" not in windows.sandbox("exec", "plain", "--", "python", "-c", "").stderr

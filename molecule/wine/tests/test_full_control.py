@@ -86,6 +86,11 @@ def test_the_proof_goes_red_where_those_denials_have_no_effect(windows):
         assert all(any(words in line for line in found[control]) for words in ("rename", "the ACL", "the owner")), found
 
 
+def test_the_proof_goes_red_where_the_snapshots_inherit_a_grant(windows):
+    with windows.changed("settings", lambda settings: settings.update(unprotectable=["\\.agent-sandbox"])):
+        assert list(broken(windows, "contained")) == ["undo.private"]
+
+
 def test_what_defeats_an_inherited_denial_is_closed_by_a_deploy(windows, policy):
     """These are a file with an entry of its own for everybody, and whatever the agent owns."""
     work, plain = "c:\\fixtures\\work", policy["sandbox_agents"]["plain"]

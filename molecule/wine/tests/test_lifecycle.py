@@ -146,7 +146,7 @@ def test_a_stop_does_not_pass_while_a_windows_sandbox_window_is_open(windows):
 def test_removal_is_exact(windows):
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     left = tables(windows)
-    own_folders = (STATE, "c:\\users\\agent-sandbox.canaries")
+    own_folders = (STATE, "c:\\users\\agent-sandbox.canaries", "c:\\users\\alice\\.agent-sandbox")
     assert [path for path in left.pop("lists") if not path.startswith(own_folders)] == []
     assert left == {name: {} for name in left}
     files = windows.linux.run("find /C:/ -path '*agent-sandbox*' -type f -printf '%f\\n' | sort").stdout.split()

@@ -24,3 +24,14 @@ def test_python_reaches_an_upstream_under_its_real_name(windows):
     assert status == 0, output
     for line in ("REQUESTS_CA_BUNDLE True", "NODE_EXTRA_CA_CERTS True", "hello from model.example", "read-only"):
         assert line in output
+
+
+def test_the_call_that_fetches_a_root_is_well_formed(windows):
+    """Wine builds the chain, but downloads nothing."""
+    code = (
+        "import ssl, sys; sys.path.append('C:/Program Files/agent-sandbox/agent-sandbox.pyz'); "
+        "from agent_sandbox._system.windows import root_store as store; "
+        "store.fetch_root_of(ssl.PEM_cert_to_DER_cert(store.read_roots()[0])); print('built')"
+    )
+    done = windows.run(f'"C:\\Program Files\\Python312\\python.exe" -c "{code}"')
+    assert done.stdout.strip() == "built", done.stderr

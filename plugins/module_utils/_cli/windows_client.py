@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from .._git.checkout_session import CheckoutSession
 from .._git.holding.rules import Rules
 from .._platform.windows.helper_client import Connection, Sink, prepare
+from .._platform.windows.instructions import shown_instructions
 from .._platform.windows.state_folder import protect_state_folder
 from .._system.checkouts import find_root
 from .._system.exits import print_error
@@ -37,12 +38,16 @@ def run_in_foreground(verb: str, agent: str, argv: list[str]) -> int:
     preparation = prepare(call)
     if "sandbox_file" in preparation:
         return subprocess.call([f"{FOLDERS.system}\\System32\\WindowsSandbox.exe", preparation["sandbox_file"]])
-    _print_notes(preparation.get("notes", []))
+    notes = preparation.get("notes", [])
+    if policy := preparation.get("people"):
+        paths = UserPaths(agent, policy, preparation["home"])
+        call["instructions"] = shown_instructions(paths, policy["patterns"], notes)
+    _print_notes(notes)
     with contextlib.ExitStack() as cleanup:
         if preparation.get("renews_keys"):
             cleanup.callback(RenewalChild(agent).finish)
-        if "people" in preparation and preparation["people"]["workspaces"]:
-            return _run_in_checkout(call, preparation["people"], preparation["home"])
+        if policy and policy["workspaces"]:
+            return _run_in_checkout(call, policy, preparation["home"])
         return _run(call)
 
 

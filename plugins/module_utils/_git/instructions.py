@@ -24,6 +24,8 @@ KEY_SETTINGS = re.compile(
     rb"""^[ \t\[{"'-]*(mcp_?servers|model_providers|shell_environment_policy|auth)["']?[ \t]*[:=.\]]""",
     re.IGNORECASE | re.MULTILINE,
 )
+# Windows has no file modes by which to tell a skill's stored login from its data, so only these are shown there.
+DOCUMENTS_AND_SCRIPTS = re.compile(r"\.(md|html|css|xsd|png|svg|py|[cm]?js|ts|sh|psm?1|cmd|bat)\Z", re.IGNORECASE)
 LONGEST_SUBAGENT = 1 << 20
 MOST_VISITS, MOST_PIECES, DEEPEST = 20_000, 400, 12
 
@@ -131,11 +133,14 @@ class _Finder:
     def _is_shown(self, real: str, skill: str | None, is_link: bool) -> bool:
         if not os.path.isfile(real) or not os.access(real, os.R_OK):
             return False
+        if skill and os.name == "nt":
+            return bool(DOCUMENTS_AND_SCRIPTS.search(real))
         if skill:
             # A file that is more private than its skill is likely a login that the skill has stored.
             return bool(os.stat(real).st_mode & 0o044) or not os.stat(f"{skill}/{SKILL_FILE}").st_mode & 0o044
         # Tools' settings are in TOML too, so that counts only in a folder that is named as the policy's is.
-        is_command = real.endswith(".toml") and (f"/{self._top_name}/" in real or is_within(real, NIX_STORE))
+        is_named_alike = self._top_name in os.path.dirname(real).split(os.sep)
+        is_command = real.endswith(".toml") and (is_named_alike or is_within(real, NIX_STORE))
         if not real.endswith(".md") and not is_command:
             if is_link:
                 raise SandboxError(f"it leads to {real}, which is not a Markdown file.")

@@ -78,6 +78,8 @@ def _populate_home(config: StubConfig) -> None:
     for folder in config["folders"]:
         with contextlib.suppress(OSError):
             os.makedirs(folder, exist_ok=True)
+    if record := config["mirrors_record"]:
+        _remove_old_mirrors(record, list(config["mirrors"]))
     for path, source in {**config["mirrors"], **dict.fromkeys(config["texts"])}.items():
         try:
             os.makedirs(ntpath.dirname(path), exist_ok=True)
@@ -90,6 +92,19 @@ def _populate_home(config: StubConfig) -> None:
                 importlib.import_module("_winapi").CreateJunction(source, path)
         except OSError as error:
             print_error(f"{path} could not be put in place: {error}")
+
+
+def _remove_old_mirrors(record: str, mirrors: list[str]) -> None:
+    """Delete the copies and junctions of what the person has deleted since, or is no longer to be shown."""
+    with contextlib.suppress(OSError):
+        os.makedirs(ntpath.dirname(record), exist_ok=True)
+        with open(record, "a+", encoding="utf-8", errors="replace") as file:
+            file.seek(0)
+            for path in set(file.read().splitlines()) - set(mirrors):
+                with contextlib.suppress(OSError, ValueError):
+                    os.unlink(path)
+            file.truncate(0)
+            file.write("".join(f"{path}\n" for path in mirrors))
 
 
 def _pass_input(keyboard: int, console: processes.PseudoConsole | None) -> None:

@@ -39,6 +39,7 @@ class _RunCall(TypedDict):
 class RunCall(_RunCall, total=False):
     console: tuple[int, int]  # Columns and lines, if the caller has a console.
     checkout: Checkout
+    instructions: list[str]  # Names in the person's home, within files.instructions.
 
 
 class Preparation(TypedDict, total=False):
@@ -127,6 +128,7 @@ class StubConfig(TypedDict):
     # What the stub puts in the home first: empty folders, personal paths with their sources, and files.config.
     folders: list[str]
     mirrors: dict[str, str]
+    mirrors_record: str | None  # The file that lists an earlier run's mirrors, if this run is a person's.
     texts: dict[str, str]
 
 

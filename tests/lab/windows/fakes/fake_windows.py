@@ -171,9 +171,7 @@ class Fakes:
         computer, _slash, bare = name.lower().rpartition("\\")
         is_for_here, settings = computer == os.environ["COMPUTERNAME"].lower(), state.table("settings")
         found = {known.lower(): each for known, each in state.sids_by_name().items()}.get(bare)
-        if computer and not is_for_here:
-            found = settings.get("domain", {}).get(bare) if not settings.get("domain_is_away") else None
-        if found:
+        if found and (is_for_here or not computer):
             return put(sid, sid_bytes(found))
         return fail(1789 if settings.get("domain_is_away") and not is_for_here else 1332)
 
@@ -253,7 +251,9 @@ class Fakes:
 
     def SetSecurityInfo(self, handle, kind, parts, owner, _group, acl, _label):
         if kind == 1:
-            set_list(path_of(handle), owner, acl, bool(parts & 0x80000000))
+            # A test names paths here that a faulty Windows would let go on inheriting.
+            is_ignored = path_of(handle).endswith(tuple(state.table("settings").get("unprotectable", ())))
+            set_list(path_of(handle), owner, acl, bool(parts & 0x80000000) and not is_ignored)
         return 0
 
     def SetKernelObjectSecurity(self, handle, _parts, descriptor):

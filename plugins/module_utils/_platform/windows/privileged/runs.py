@@ -46,8 +46,7 @@ class Run:
     def open_checkout(self) -> None:
         if not self._caller.person:
             raise AssertionError("Only a person's run has a checkout.")
-        checkout, search_path = self._call.get("checkout"), self._call["search_path"]
-        self._shares = plan_shares(self._plan, self._caller.person, checkout, search_path, self._manager.find_matches)
+        self._shares = plan_shares(self._plan, self._caller.person, self._call, self._manager.find_matches)
 
     def instance_maker(self) -> InstanceMaker:
         return InstanceMaker(self._plan)

@@ -15,7 +15,7 @@ from ...._model.git import GitMount
 from ...._model.paths import inside_any, is_within
 from ...._model.plan import Plan, user_policy
 from ...._model.resources import ResourceSpec
-from ...._model.windows.calls import Checkout, WindowsInstance
+from ...._model.windows.calls import Checkout, RunCall, WindowsInstance
 from ...._model.windows.layout import account_trustees
 from ...._model.windows.paths import clean_windows_path
 from ...._model.windows.specs import Grants
@@ -43,7 +43,7 @@ class Shares(NamedTuple):
     grants: Grants
     checkout: Checkout | None
     matches: PatternMatches | None  # None without a checkout or without patterns.
-    personal: list[tuple[str, str]]  # Where each personal path lies in the home, and its real path.
+    personal: list[tuple[str, str]]  # Where each personal path or instruction lies in the home, and its real path.
     search_path: list[str]
     notes: list[str]
 
@@ -51,13 +51,16 @@ class Shares(NamedTuple):
         return self.grants.specs(account_trustees(instance.account))
 
 
-def plan_shares(plan: Plan, person: Person, checkout: Checkout | None, own_path: str, find: FindMatches) -> Shares:
-    """Work out what to grant and deny. The checkout comes from the caller, so it is checked against the policy."""
-    policy, grants, matches = user_policy(plan), Grants(), None
+def plan_shares(plan: Plan, person: Person, call: RunCall, find: FindMatches) -> Shares:
+    """Work out what to grant and deny. The caller chose the call's paths, so they are checked against the policy."""
+    policy, checkout, grants, matches = user_policy(plan), call.get("checkout"), Grants(), None
     notes: list[str] = []
     with person.impersonated():
         paths = UserPaths(plan["name"], policy, person.home)
         personal = list(paths.personal(notes))
+        taken = [name for name, _source in personal]
+        instructions = [name for name in call.get("instructions", []) if not inside_any(name, taken)]
+        personal += [(name, _instruction_path(paths, name)) for name in instructions]
         shown, hidden = [source for _name, source in personal], list(paths.hidden)
         for source in shown:
             grants.show(source, "read")
@@ -76,7 +79,7 @@ def plan_shares(plan: Plan, person: Person, checkout: Checkout | None, own_path:
         for path in hidden:
             if os.path.exists(path) and inside_any(path, shown):
                 _hide(grants, path, [])
-        return Shares(grants, checkout, matches, personal, paths.search_path(own_path), notes)
+        return Shares(grants, checkout, matches, personal, paths.search_path(call["search_path"]), notes)
 
 
 def _local_path(path: str) -> str:
@@ -85,6 +88,12 @@ def _local_path(path: str) -> str:
         return clean_windows_path(path)
     except ValueError as error:
         raise SandboxError(f"{path} {error}.") from None
+
+
+def _instruction_path(paths: UserPaths, name: str) -> str:
+    if not inside_any(f"~/{name}", paths.instructions):
+        raise SandboxError(f"~/{name} is not in files.instructions.")
+    return _local_path(f"{paths.home}\\{name}")
 
 
 def _require_not_denied(plan: Plan, root: str) -> None:

@@ -57,6 +57,7 @@ def probe_config(instance: WindowsInstance | None, variables: dict[str, str]) ->
         "variables": {**own_variables(instance), **variables} if instance else variables,
         "folders": [],
         "mirrors": {},
+        "mirrors_record": None,
         "texts": {},
     }
 
@@ -93,6 +94,7 @@ def run_config(plan: Plan, instance: WindowsInstance, call: RunCall, shares: Sha
         "variables": variables,
         "folders": [own["APPDATA"], own["LOCALAPPDATA"]],
         "mirrors": {_expand_home(f"~/{name}", home): source for name, source in shares.personal} if shares else {},
+        "mirrors_record": f"{home}\\.agent-sandbox\\mirrors.txt" if shares else None,
         "texts": texts,
     }
 

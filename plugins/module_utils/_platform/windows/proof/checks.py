@@ -79,6 +79,10 @@ def person_checks(plan: Plan, instance: WindowsInstance, home: str) -> Iterator[
     yield must_fail("files.workspace", "read the checkout beside it", "read", f"{home}\\src\\other\\file")
     yield must_work("files.personal", "read a personal file", "read", f"{home}\\notes")
     yield must_fail("files.personal", "write a personal file", "write", f"{home}\\notes")
+    if user_policy(plan).get("instructions"):
+        yield must_work("files.instructions", "read a person's skill", "read", f"{home}\\skill\\SKILL.md")
+        yield must_fail("files.instructions", "write a person's skill", "write", f"{home}\\skill\\SKILL.md")
+        yield must_fail("files.instructions", "read a login in a person's skill", "read", f"{home}\\skill\\token.json")
     yield must_work("git.private", "write its own git directory", "write", f"{git}\\own\\config")
     yield must_fail("git.private", "write the person's git settings", "write", f"{git}\\config")
     if user_policy(plan)["git"] == "private":

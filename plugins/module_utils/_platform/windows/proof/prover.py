@@ -20,11 +20,13 @@ from ...._model.plan import Plan, user_policy
 from ...._model.resources import ResourceSpec
 from ...._model.results import CheckResult
 from ...._model.windows import sddl
-from ...._model.windows.calls import Checkout, Command, ProbeCall, RunReply, WindowsInstance
+from ...._model.windows.calls import Checkout, Command, ProbeCall, RunCall, RunReply, WindowsInstance
 from ...._model.windows.launch import WindowsSandboxLaunch, windows_sandbox_launch
 from ...._state.instances import PROBE
+from ...._system.user_paths import UserPaths
 from ...._system.windows import messages
 from ..helper_client import Connection
+from ..instructions import shown_instructions
 from ..new_matches import Matches
 from ..privileged import windows_sandbox
 from ..privileged.callers import Person
@@ -112,15 +114,21 @@ def _run_probe(command: Command, actions: list[Action]) -> tuple[list[Refusal], 
 def _make_home(plan: Plan, instance: WindowsInstance) -> tuple[str, list[ResourceSpec]]:
     """Make a home that is as closed as a profile. Return it, and the ACL entries that share it as for a real run."""
     files = ["src\\app\\.git\\config", "src\\app\\.git\\own\\config", "src\\other\\file", "notes"]
+    files += ["skill\\SKILL.md", "skill\\token.json"]
     home = canaries.make_files(f"{plan['name']}.home", files, sddl.private())
     root = f"{home}\\src\\app"
     # Not Full Control, with which the checkout would be writable without having been shared.
     canaries.open_to_all(ntpath.dirname(root), sddl.PASS | sddl.ADD_FOLDER | sddl.REPLACING)
     people = user_policy(plan).copy()
     people.update({"workspaces": ["~/src"], "personal": ["~/notes"], "hide": [], "patterns": []})
+    people["instructions"] = ["~/skill"] if people.get("instructions") else []
     mounts = [GitMount(f"{root}\\.git\\own", f"{root}\\.git", True)] if people["git"] == "private" else []
     checkout = Checkout(root=root, directory=root, git_dir="", git_config=[], mounts=mounts, hidden=[], tracked=[])
-    return home, plan_shares({**plan, "people": people}, Person("", 0, [], home), checkout, "", Matches).specs(instance)
+    instructions = shown_instructions(UserPaths(plan["name"], people, home), [], [])
+    call = RunCall(
+        verb="exec", agent=plan["name"], argv=[], search_path="", checkout=checkout, instructions=instructions
+    )
+    return home, plan_shares({**plan, "people": people}, Person("", 0, [], home), call, Matches).specs(instance)
 
 
 def try_as_unauthorised_user(evidence: Evidence) -> None:
