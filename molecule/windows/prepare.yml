@@ -1,16 +1,6 @@
 ---
-- name: Give the host something to protect
-  hosts: all
-  gather_facts: false
-  vars:
-    script: |
-      foreach ($name in 'shown\file', 'work\keys\id', 'unlisted\file') {
-          $null = New-Item -Force -Type File -Value content -Path "C:\fixtures\$name"
-      }
-  tasks:
-    - name: Make folders that every account may write, as all under a drive's root are
-      ansible.builtin.raw: powershell -NoProfile -EncodedCommand {{ script | b64encode(encoding='utf-16-le') }}
-      changed_when: true
+- name: Make the fixtures
+  ansible.builtin.import_playbook: fixtures.yml
 
 - name: Give the host a person, every shipped coding agent and the scripted model
   hosts: all

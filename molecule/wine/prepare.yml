@@ -12,4 +12,4 @@
       changed_when: true
 
 - name: Prepare it as a real one
-  ansible.builtin.import_playbook: ../windows/prepare.yml
+  ansible.builtin.import_playbook: ../windows/fixtures.yml

@@ -88,3 +88,14 @@ def test_a_stop_fails_when_the_program_that_was_sent_does_not_arrive():
     }
     result = call_windows(action, "stop", {"only": None}, {})
     assert action._transfer_file.called and result["failed"] and "Nothing was done" in result["msg"]
+
+
+@pytest.mark.parametrize("is_granted", [True, False])
+def test_a_hidden_path_in_a_persons_home_is_denied_where_a_grant_shows_it(tmp_path, is_granted):
+    (secret := tmp_path / "docs/keys").parent.mkdir()
+    secret.touch()
+    people = {"workspaces": [], "personal": [], "hide": ["~/docs/keys"], "patterns": [], "path": []}
+    plan = {"name": "bot", "people": people, "files": {"read": [str(secret.parent)] if is_granted else [], "write": []}}
+    found = shares.plan_shares(plan, shares.Person("al", 1, [], str(tmp_path)), {"search_path": ""}, None)
+    hidden = [spec["path"] for spec in found.grants.specs(["agent_2"]) if "hide" in spec["modes"]]
+    assert hidden == ([str(secret)] if is_granted else [])

@@ -76,6 +76,8 @@ def request_for_windows(agent, **differences):
         ({**BOXED, "network": {"allow": ["*"]}}, "waive: [network.direct]"),
         ({**BOXED, "limits": {"cpu": "50%"}}, "waive: [limits.cpu]"),
         ({**BOXED, "files": {"read": ["C:\\work"], "hide": ["C:\\work\\keys"]}}, "cannot hide"),
+        ({**BOXED, "files": {"read": ["C:\\Users\\al\\docs"], "hide": ["~/docs/keys"]}}, "cannot hide ~/docs/keys"),
+        ({**BOXED, "users": ["al"], "files": {"instructions": ["~/.tool"]}}, "files.instructions: Windows Sandbox"),
     ],
 )
 def test_refusals(agent, words):

@@ -14,6 +14,11 @@ from ..grant_errors import OVERRIDDEN, SKIPPED
 NOT_A_WINDOWS_PATH = "is not a Windows path. Write it like C:\\work, or give Windows hosts a policy of their own"
 
 
+def profile_of(path: str, profiles: str) -> str | None:
+    """Return the user's profile in which a path lies. `profiles` is the folder that holds them all."""
+    return "\\".join(path.split("\\")[: profiles.count("\\") + 2]) if is_within(path, profiles) else None
+
+
 def _path_error(written: str, mode: str, found: PathFacts | None, profiles: str) -> str | None:
     if not found:
         return NOT_A_WINDOWS_PATH
@@ -23,8 +28,7 @@ def _path_error(written: str, mode: str, found: PathFacts | None, profiles: str)
         return "does not exist on this host. Create it first, even empty, or remove it from the policy"
     if found["type"] == "refused":
         return f"cannot be used: {found['cause']}. Name the real path, on an NTFS volume"
-    home = "\\".join(written.split("\\")[: profiles.count("\\") + 2])
-    if mode == "write" and is_within(written, profiles) and runs_as_owner(written, home):
+    if mode == "write" and (home := profile_of(written, profiles)) and runs_as_owner(written, home):
         return f"would let the agent run commands as the owner of {home}. Grant a project's folder instead"
     return None
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import base64
+import ntpath
 from typing import TypedDict
 
 from ....module_utils._model.facts import WindowsFacts
-from ....module_utils._model.paths import inside_any
+from ....module_utils._model.paths import inside_any, is_in_home, is_within, overlaps
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.policy_keys import value_at
 from ....module_utils._model.resources import ResourceSpec
@@ -22,7 +23,7 @@ from ..backend import (
 )
 from ..network import Network
 from . import host
-from .grants import compile_files, policy_folders
+from .grants import compile_files, policy_folders, profile_of
 
 INSIDE = "C:\\sandbox"
 CODE, DATA = f"{INSIDE}\\code", f"{INSIDE}\\data"
@@ -35,6 +36,7 @@ UNSUPPORTED = {
     "credentials": "has no gateway",
     "files.workspaces": "shares fixed folders only",
     "files.personal": "shares fixed folders only",
+    "files.instructions": "shares fixed folders only",
     "files.config": "cannot be given single files",
     **dict.fromkeys(("network.deny", "network.host_ports", "network.publish", "network.learn_until"), "has no gateway"),
     **dict.fromkeys(("network.approvable", "network.upstream_proxy.url"), "has no gateway"),
@@ -73,6 +75,11 @@ def _refuse_unsupported(policy: Policy, files: FileRules, facts: WindowsFacts, p
     for path in files["hide"]:
         if inside_any(path, shared):
             refuse("files.hide", f"cannot hide {path} in a folder that it shares")
+    for typed in filter(is_in_home, policy.settings["files"]["hide"]):
+        for path in shared:
+            home = profile_of(path, facts["profiles"])
+            if is_within(facts["profiles"], path) or (home and overlaps(ntpath.normpath(home + typed[1:]), path)):
+                refuse("files.hide", f"cannot hide {typed} while it shares {path}")
     folders = policy_folders(policy, facts)
     for path in shared:
         taken = [INSIDE, *(other for other in shared if other != path)]

@@ -76,6 +76,8 @@ def plan_shares(plan: Plan, person: Person, call: RunCall, find: FindMatches) ->
                 tracked = [_local_path(path) for path in checkout["tracked"]]
                 matches = find(root, policy["patterns"], tracked, {mount.target: mount.source for mount in mounts})
                 hidden += matches.to_hide
+        # A ~/ path may also lie in what the policy grants to all of the agent's accounts.
+        shown += plan["files"]["read"] + plan["files"]["write"]
         for path in hidden:
             if os.path.exists(path) and inside_any(path, shown):
                 _hide(grants, path, [])
