@@ -24,6 +24,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix impo
 PLAN = {
     "name": "bot",
     "generation": "a",
+    "policy": {},
     "launch": {"id": 900, "command": ["bot"]},
     "network": {"allow": ["a.example"]},
     "people": {"users": ["alice"]},
@@ -84,14 +85,14 @@ class Backend:
 @pytest.mark.parametrize(("caller", "steps"), [(person("alice"), STEPS), (None, STEPS[2:])], ids=["person", "root"])
 def test_the_steps_come_in_order(caller, steps):
     backend = Backend(attend=lambda: "outcome")
-    assert run_agent("bot", "run", [], caller, backend.begin) == "outcome"
+    assert run_agent("bot", "run", [], caller, backend.begin, {}) == "outcome"
     assert backend.steps == [*steps, "finish"]
 
 
 def test_nothing_is_made_for_somebody_who_is_not_listed():
     backend = Backend()
     with pytest.raises(SandboxError) as refusal:
-        run_agent("bot", "run", [], person("carol"), backend.begin)
+        run_agent("bot", "run", [], person("carol"), backend.begin, {})
     assert (refusal.value.code, backend.steps) == ("not-authorised", [])
 
 
@@ -117,7 +118,7 @@ def narrow_the_network():
 def test_the_agent_is_not_admitted_after_a_failed_check_or_a_late_change(during, reason):
     backend = Backend(**during)
     with pytest.raises(SandboxError, match=f"refusing to start bot: .*{reason}"):
-        run_agent("bot", "run", [], person("alice"), backend.begin)
+        run_agent("bot", "run", [], person("alice"), backend.begin, {})
     assert "admit" not in backend.steps and backend.steps[-1] == "finish"
 
 

@@ -43,8 +43,9 @@ def policy(code):
 
 @pytest.fixture
 def snapshot(fresh):
-    """List everything that a deploy could leave behind, except the backups that the account tools keep."""
-    look = """find /etc /usr/local /srv /var/lib -xdev ! -name '*-' ! -name .pwd.lock ! -path '/var/lib/systemd/*' \\
+    """List everything that a deploy could leave behind, except the audit trail and the account tools' backups."""
+    look = """find /etc /usr/local /srv /var/lib -xdev -path /var/lib/agent-sandbox/audit -prune -o \\
+        ! -name '*-' ! -name .pwd.lock ! -path '/var/lib/systemd/*' \\
         -printf '%p %u %g %m\\n' | sort
     cat /etc/passwd /etc/group /etc/shadow /etc/gshadow /proc/1/mountinfo | grep -v /run/user
     systemctl list-units --plain --no-legend --state=active,failed,activating 'agent*'"""

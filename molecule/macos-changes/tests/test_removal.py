@@ -9,7 +9,7 @@ grep -h 'agent[-_][^t]' /etc/passwd /etc/group; ls /run/fake-mac/jobs
 find /Library/LaunchDaemons /usr/local/bin -name '*agent*'
 getfacl -Rsp /Users | grep -E '(user|group):[^: ]+:'; find /Users -nouser; pgrep -af 'agent-sandbox _[a-z]'
 grep -o 'aiagent[^"]*' /run/fake-mac/pf.json; pfctl -s info | grep Enabled
-find /var/lib/agent-sandbox/ -mindepth 1 ! -name 'host.json*'"""
+find /var/lib/agent-sandbox/ -mindepth 1 ! -name 'host.json*' ! -path '*/audit*'"""
 
 
 def test_an_account_that_macos_will_not_delete_is_disabled_and_named(lab, mac, deploy, failing):

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._model.approvals import REVOKED
 from .._model.errors import SandboxError
 from .._model.person import Person
 from .._model.plan import Plan
 from .._model.stores import PersonalSettings
 from .._state.access import manifest_for
+from .._state.audit import record_events
 from .._state.stores import Stores
 from . import approvals, keys, logins
 
@@ -53,3 +55,21 @@ def answer(
                 update_gateway(instance, after)
                 if after["logins"] != before["logins"]:
                     logins.erase_removed(stores)
+            # A key's command renews it by itself, which is nobody's act.
+            if call != "key-renew":
+                _record_changes(agent, caller, before, after)
+
+
+def _record_changes(agent: str, caller: Person | None, before: PersonalSettings, after: PersonalSettings) -> None:
+    """Add the names of what changed to the audit trail, and never a key."""
+    for site, approval in after["approvals"].items():
+        if approval != before["approvals"].get(site):
+            action = "revoked" if approval["until"] == REVOKED else "approved"
+            record_events(
+                "approval", {agent: {"action": action, "site": site, "until": approval["until"] or None}}, caller
+            )
+    for store in ("keys", "logins"):
+        for name in {*before[store], *after[store]}:
+            if after[store].get(name) != before[store].get(name):
+                action = "set" if store == "keys" and name in after[store] else "removed"
+                record_events("key", {agent: {"action": action, "name": name}}, caller)

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from typing import Protocol, TypeVar
 
+from .._model.audit import Mode, RunDetails
 from .._model.errors import SandboxError, code_of
 from .._model.person import Person
 from .._model.plan import Plan
 from .._model.results import CheckResult
+from .._state import audit
 from .._state.access import plan_for_run
 from .._state.instances import Instance
-from .._state.manifest import Manifest
+from .._state.manifest import Manifest, agent_names
 from .instances import InstanceMaker, ensure_instance
 
 Outcome_co = TypeVar("Outcome_co", covariant=True)
@@ -50,15 +52,24 @@ class RunBackend(Protocol[Outcome_co]):
 
 def run_agent(
     agent: str,
-    verb: str,
+    verb: Mode,
     argv: list[str],
     person: Person | None,
     new_backend: Callable[[Plan, ExitStack], RunBackend[Outcome_co]],
+    details: RunDetails,
 ) -> Outcome_co:
-    """Run the agent to its end. `person` is None for root, whose runs use the service's instance."""
-    plan = plan_for_run(agent, verb, argv, person)
+    """Run the agent to its end. `person` is None for root, whose runs use the service's instance.
+
+    The platform fills in `details` as the run goes on, for the audit trail.
+    """
+    try:
+        plan = plan_for_run(agent, verb, argv, person)
+    except SandboxError as error:
+        if agent in agent_names():
+            audit.record_refusal(agent, verb, argv, person, str(error))
+        raise
     # Leaving this block finishes the run: it ends the sandbox, takes the shares back and hands over the commits.
-    with ExitStack() as cleanup:
+    with audit.recording(plan, verb, argv, person, details), ExitStack() as cleanup:
         try:
             backend = new_backend(plan, cleanup)
             if person:

@@ -19,7 +19,7 @@ from .._model.results import FORMAT_VERSION
 from .._state.manifest import Manifest, agent_names, read_host_halt
 from .._status import queries
 from .._system.user_paths import UserPaths
-from . import approvals, display, keys, usage, why
+from . import approvals, audit, display, keys, usage, why
 from .context import Ask, Context, Outcome
 from .suggestions import suggestion_lines, suggestions
 
@@ -34,6 +34,7 @@ examples:
   agent-sandbox allow claude docs.example.com --for 2h
   agent-sandbox key set claude GITHUB_TOKEN --command 'gh auth token'
   agent-sandbox usage claude                  requests and tokens by day, and what is left of its budgets
+  agent-sandbox audit --since 2h              who ran what, and what it reached and changed
   agent-sandbox verify                        prove every agent's boundaries
   agent-sandbox stop --all                    end every agent now, and hold new ones, until resume --all
   agent-sandbox logs triage --follow
@@ -103,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     approvals.add_options(add("allow", "open a host for your own runs of an agent, if its policy lets you"))
     keys.add_options(add("key", "give an agent your own key, list your keys and logins, or remove one"))
     usage.add_options(add("usage", "show the requests and tokens that agents have used, and their budgets"))
+    audit.add_options(add("audit", "show who ran what, and what it reached and changed"))
     return parser
 
 
@@ -236,6 +238,7 @@ FOR_PEOPLE = {
     "status": _list_or_status,
     "denials": _denials,
     "usage": usage.show,
+    "audit": audit.run,
     "why": _why,
     "accept": _accept,
     "runs": _runs_diff_or_undo,

@@ -12,9 +12,11 @@ from .._model.network.personal_keys import set_command, source_of
 from .._model.plan import DeployRequest, Plan
 from .._model.resources import ResourceSpec
 from .._model.results import Report
+from .._state.audit import policy_hash, record_events
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
 from .._state.stores import Stores
+from .administrator import administrator
 from .departures import erase_departed
 from .editor import HostEditor
 from .platform import Platform
@@ -66,12 +68,27 @@ def _apply(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
         _ensure_shared(editor, request["shared"], shared_drift)
         due = [rollout for rollout in rollouts if rollout.is_due or shared_drift]
         reports = _roll_out(editor, due, request["shared"])
+        if not editor.check_mode:
+            record_events("deploy", {rollout.name: _for_audit(rollout) for rollout in due})
         _for_each(rollouts, Rollout.clean_up, Rollout.fail)
         # Also where nothing else has changed, since a person may have left a group.
         _for_each(rollouts, lambda each: each.notices.extend(erase_departed(editor, each.plan)), Rollout.fail)
     finally:
         builder.manager.reload_if_outdated()
     return _result(rollouts, reports, removal_errors)
+
+
+def _for_audit(rollout: Rollout) -> dict[str, Any]:
+    """The policy's settings have the names of secrets, never their values."""
+    plan, error = rollout.plan, rollout.error or rollout.late_error
+    return {
+        "by": administrator(),
+        "policy": policy_hash(plan),
+        "generation": plan["generation"],
+        "in_force": rollout.in_force,
+        "reason": str(error or ""),
+        "settings": plan["policy"],
+    }
 
 
 def _result(rollouts: list[Rollout], reports: list[Report], removal_errors: list[str]) -> dict[str, Any]:

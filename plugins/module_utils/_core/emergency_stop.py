@@ -8,7 +8,6 @@ A stop of all agents also holds the host: each agent that is first deployed afte
 from __future__ import annotations
 
 import contextlib
-import getpass
 import os
 import subprocess
 import sys
@@ -23,6 +22,7 @@ from .._model.reports import StopOutcome
 from .._model.resources import ResourceSpec
 from .._model.results import TIME_FORMAT, Halt
 from .._model.selection import parse_names, select
+from .._state.audit import record_events
 from .._state.manifest import (
     HOST_HALT_FILE,
     Manifest,
@@ -34,6 +34,7 @@ from .._state.manifest import (
 )
 from .._state.state_file import write_record
 from .._system.files import make_folders, sync_folder, unlink
+from .administrator import administrator
 from .platform import Platform
 from .removal import known_names
 
@@ -57,6 +58,8 @@ def stop(platform: Platform, names: list[str], reason: str, reconciler: Reconcil
                 _write_marker(layout.halt_file(name), record)
             else:
                 _add_reason(layout.halt_file(name), reason)
+    if not reconciler.check_mode:
+        record_events("stop", {name: {"by": record["by"], "reason": record["reason"]} for name in changed})
     for name in changed:
         before = "startable" if name in newly_stopped else "running"
         reconciler.changes.append(Change(f"agent {name}", {"state": before}, {"state": "halted"}))
@@ -87,13 +90,7 @@ def outcome(name: str, changed: bool, halt: Halt | None, error: str | None) -> S
 
 def _new_record(reason: str) -> Halt:
     now = time.strftime(TIME_FORMAT, time.gmtime())
-    return {"time": now, "by": _caller(), "reason": reason[:LONGEST_REASON], "later_reason": ""}
-
-
-def _caller() -> str:
-    with contextlib.suppress(KeyError, OSError):
-        return os.environ.get("SUDO_USER") or getpass.getuser()
-    return ""
+    return {"time": now, "by": administrator(), "reason": reason[:LONGEST_REASON], "later_reason": ""}
 
 
 def _create_marker(path: str) -> None:
@@ -149,6 +146,8 @@ def resume(platform: Platform, names: list[str], reconciler: Reconciler) -> list
                 errors[name] = str(error)
         for name, cause in platform.restart_services(services).items():
             errors[name] = f"The stop is lifted, but its service did not start: {cause}"
+    if not reconciler.check_mode:
+        record_events("resume", {name: {"by": administrator()} for name in lifted})
     reconciler.changes += [Change(f"agent {name}", {"state": "halted"}, {"state": "startable"}) for name in lifted]
     halts = {name: None if name in lifted else read_halt(name) for name in names}
     return [outcome(name, name in lifted, halts[name], errors.get(name)) for name in names]

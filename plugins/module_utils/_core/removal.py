@@ -11,9 +11,11 @@ from .._model import layout
 from .._model.errors import SandboxError
 from .._model.resources import ResourceSpec
 from .._model.selection import require_plain_choice, select
+from .._state.audit import record_events
 from .._state.instances import instances_of, people_resources
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock
 from .._system.files import remove_if_empty
+from .administrator import administrator
 from .editor import HostEditor
 from .platform import Platform
 
@@ -51,7 +53,7 @@ def remove_each(editor: HostEditor, purge_by_name: dict[str, bool]) -> list[str]
 
 
 def _remove_agent(editor: HostEditor, name: str, purge: bool) -> None:
-    manifest = Manifest(name)
+    manifest, changes_before = Manifest(name), len(editor.reconciler.changes)
     if manifest.account_id and not editor.check_mode:
         manifest.switch_to(None)
         editor.platform.stop_everything(name)
@@ -73,6 +75,8 @@ def _remove_agent(editor: HostEditor, name: str, purge: bool) -> None:
     already_deleted = [spec for spec in prepared if purge and spec["kind"] == "agent_directory"]
     editor.discard_plans(manifest.plans, keep=already_deleted)
     editor.discard(_whole_folder(layout.agent_folder(name)))
+    if not editor.check_mode and len(editor.reconciler.changes) > changes_before:
+        record_events("removal", {name: {"by": administrator(), "purge": purge}})
 
 
 def _whole_folder(path: str) -> ResourceSpec:

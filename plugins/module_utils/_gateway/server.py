@@ -16,6 +16,7 @@ from .._model.network.verdicts import REFUSED
 from .._model.stores import PersonalSettings
 from .._system.record_file import RecordFile
 from . import appearance, dns
+from .activity import Activity
 from .canary import Canary
 from .connection import Connection
 from .fake_ips import FakeIps
@@ -56,6 +57,7 @@ class Gateway:
         self.recent = recent or RecentRefusals()
         self.redirects = Redirects()
         self.rejected_keys = RejectedKeys(self.records.get("rejected"))
+        self.activity = Activity(self.records.get("activity"))
         self.ledger = Ledger(self.records.get("usage"))
         self.logins = Keeper(self.records.get("logins"), settings.personal.get("logins", {}))
         # By opened host, when the agent last made a request.
@@ -182,6 +184,7 @@ class Gateway:
             return
         self.was_used, self.last_used = True, time.monotonic()
         self.log.record(event)
+        self.activity.add(event, time.time())
         if event.kind in ("request", "credential") and event.host in self.settings.certificates:
             self.last_requests[event.host] = self.last_used
         if event.verdict == REFUSED:

@@ -407,6 +407,13 @@ _RECORDS = (
         Platforms(linux="yes", macos="launcher", windows="ACLs"),
     ),
     Control(
+        "audit.trail",
+        "Only root can open the audit trail, and `verify` finds none of its records changed or missing.",
+        "Make the trail's folder root's, with mode 0700. If records were changed, find out who had root on this host, "
+        "and then run `agent-sandbox audit --set-aside`.",
+        Platforms(linux="yes", macos="file modes", windows="ACLs"),
+    ),
+    Control(
         "service.fence",
         "The agent's service's unit is as deployed, and the running service is fully confined.",
         f"{_DEPLOY}, which restores the service, sets foreign drop-ins aside and restarts it under the current policy.",

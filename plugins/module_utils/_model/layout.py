@@ -120,6 +120,10 @@ def approvals_log(agent: str) -> str:
     return f"{agent_folder(agent)}/approvals.log"
 
 
+def audit_folder() -> str:
+    return f"{STATE}/audit"
+
+
 def seed_file(agent: str) -> str:
     return f"{agent_folder(agent)}/placeholder.seed"
 

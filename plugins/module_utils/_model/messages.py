@@ -6,8 +6,9 @@ A TypedDict travels as an object, and a NamedTuple as an array.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict, Union
+from typing import TYPE_CHECKING, Literal, NamedTuple, Optional, TypedDict, Union
 
+from .audit import CheckoutChanges
 from .git import GitMount
 
 if TYPE_CHECKING:
@@ -109,6 +110,7 @@ class CheckoutClosed(NamedTuple):
     """The worker has handed the run's commits back, and exits."""
 
     notes: list[str]
+    changes: Optional[CheckoutChanges] = None  # noqa: UP045
 
 
 class WorkerFailed(NamedTuple):

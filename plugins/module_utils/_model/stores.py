@@ -7,7 +7,7 @@ from typing import Any
 # Root writes these, and sends their entries to the gateway.
 PERSONAL_STORES = ("keys", "approvals", "logins")
 # The gateway writes these itself.
-GATEWAY_RECORDS = ("logins", "usage", "rejected")
+GATEWAY_RECORDS = ("logins", "usage", "rejected", "activity")
 
 # The entries of each of the PERSONAL_STORES.
 PersonalSettings = dict[str, dict[str, Any]]

@@ -19,6 +19,11 @@ PROBE = ":probe"
 INSTALLER = ":install"
 
 
+def person_key(person: str, uid: int) -> str:
+    escaped = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
+    return f"{escaped}-{uid}"
+
+
 class Instance:
     """An agent for one person. It is keyed by name and uid, so that a reused uid inherits nobody's logins."""
 
@@ -33,8 +38,7 @@ class Instance:
 
     @classmethod
     def of(cls, agent: str, person: str, uid: int) -> Instance:
-        escaped = re.sub(r"[^\w.@-]", lambda match: f"%{ord(match[0]):02x}", person, flags=re.ASCII)
-        instance = cls(agent, _key_in_use(agent, f"{escaped}-{uid}"))
+        instance = cls(agent, _key_in_use(agent, person_key(person, uid)))
         instance.person = person
         return instance
 

@@ -9,7 +9,7 @@ from .._model.person import Person
 from .._state.access import manifest_for, names_for
 from .._state.instances import Instance
 from .._state.manifest import read_host_halt
-from . import denials, status
+from . import audit, denials, status
 from .approvals import own_approvals
 from .inspector import Inspector
 from .usage import usage_of
@@ -21,7 +21,8 @@ SHOWN_OF_PLAN = ("name", "policy", "files", "network", "people", "launch")
 def answer(inspector: Inspector, query: list[str], viewer: Person | None) -> dict[str, Any]:
     """Answer a query as `viewer` may see it.
 
-    It is `names`, `status [NAME...]`, `usage [NAME...]`, `writable`, `plan NAME` or `denials NAME SINCE`.
+    It is `names`, `status [NAME...]`, `usage [NAME...]`, `writable`, `plan NAME`, `denials NAME SINCE` or
+    `audit [CHAIN SEGMENT]`.
     """
     kind, *arguments = query or [""]
     if kind == "names":
@@ -31,6 +32,8 @@ def answer(inspector: Inspector, query: list[str], viewer: Person | None) -> dic
         return {"agents": agents, "host_halt": read_host_halt()}
     if kind == "usage":
         return {"agents": [usage_of(name, viewer) for name in arguments or names_for(viewer)]}
+    if kind == "audit" and len(arguments) in (0, 2):
+        return audit.segment(viewer, *arguments) if arguments else audit.contents(viewer)
     if kind == "writable" and viewer:
         plans = [plan for name in names_for(viewer) for plan in manifest_for(name, viewer).plans]
         return {"home": viewer.home, "policies": [people for plan in plans if (people := plan.get("people"))]}

@@ -15,3 +15,10 @@ def print_error(message: str) -> None:
         os.write(2, f"agent-sandbox: {text}\n".encode())
     except OSError:
         return  # The exit status still tells.
+
+
+def exit_status(wait_status: int | None) -> int | None:
+    """Return a wait status as a shell shows it."""
+    if wait_status is None:
+        return None
+    return 128 + os.WTERMSIG(wait_status) if os.WIFSIGNALED(wait_status) else os.WEXITSTATUS(wait_status)

@@ -12,6 +12,7 @@ from typing import BinaryIO
 from .._git import files, refs
 from .._git.checkout_session import CheckoutSession
 from .._git.repository import Repository, git_directories
+from .._model.audit import CheckoutChanges, MovedRef
 from .._model.plan import UserPolicy
 from .._model.policy import DEFAULT_UNDO
 from .._model.printable import printable
@@ -25,6 +26,8 @@ from .tree import join, split
 
 OWN_REFLOG_MESSAGE = "agent-sandbox: "
 MOST_NAMED = 3
+# Few enough for one message to root, however long the paths are.
+MOST_AUDITED = 100
 
 
 def file_changes(run: Run, before: Snapshot, after: Snapshot) -> list[Change]:
@@ -67,6 +70,8 @@ class Recorder:
         self._home, self._root, self._agent, self._policy = home, root, agent, policy
         self._limits = policy.get("undo", DEFAULT_UNDO)
         self._store = Store.of(home, root)
+        # What the run changed, once it has ended and if it had snapshots.
+        self.changes: CheckoutChanges | None = None
         self._comparison: stat_index.Comparison | None = None
         self._started: tuple[Run, Snapshot, BinaryIO] | None = None
         with contextlib.suppress(OSError):
@@ -110,6 +115,7 @@ class Recorder:
                         if tree in agents_refs
                     }
                     changed = finish_run(run, before, after)
+                    self.changes = _for_audit(changed, before, after)
                     losses = _loss_notes(run["number"], changed, before, after, repositories)
             except Exception as error:
                 remedy = f"`agent-sandbox undo {run['number']}` works all the same, and asks first"
@@ -150,6 +156,21 @@ class Recorder:
             with contextlib.suppress(*files.ERRORS):
                 found[files.relative(tree, self._root)] = refs.read_files(private, private)
         return found
+
+
+def _for_audit(changed: list[Change], before: Snapshot, after: Snapshot) -> CheckoutChanges:
+    moved = [
+        MovedRef(repository=tree, name=name, before=old["refs"].get(name, ""), after=new["refs"].get(name, ""))
+        for tree, old, new in git_state.changed_states(before, after)
+        for name in git_state.changed_refs(old, new)
+    ]
+    paths = [change.path for change in changed]
+    return {
+        "file_count": len(paths),
+        "files": paths[:MOST_AUDITED],
+        "ref_count": len(moved),
+        "refs": moved[:MOST_AUDITED],
+    }
 
 
 def _moved_by_user(

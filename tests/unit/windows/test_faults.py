@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from functools import partial
 from types import SimpleNamespace
 from unittest.mock import MagicMock
@@ -40,11 +41,12 @@ def host(monkeypatch):
     monkeypatch.setattr(runs, "confinement_drift", lambda _plan, _instance: None)
     monkeypatch.setattr(runs, "restore_logon_denials", lambda _account: None)
     monkeypatch.setattr(runs, "run_config", lambda *_arguments: {})
+    monkeypatch.setattr(broker, "audit", MagicMock(recording=lambda *_arguments: contextlib.nullcontext()))
     own = launcher.Launcher()
 
     def run(plan):
         monkeypatch.setattr(broker, "plan_for_run", lambda *_arguments: plan)
-        broker.run_agent("bot", "exec", [], None, partial(runs.Run, own, None, MagicMock(), {"verb": "exec"}))
+        broker.run_agent("bot", "exec", [], None, partial(runs.Run, own, None, MagicMock(), {"verb": "exec"}, {}), {})
 
     return SimpleNamespace(run=run, job=job, new_child=new_child, stub=new_child.return_value, launcher=own)
 

@@ -14,11 +14,12 @@ import time
 from collections.abc import Iterable, Iterator
 
 from ..._model.errors import SandboxError
-from ..._model.evidence import Evidence
+from ..._model.evidence import Evidence, failures
 from ..._model.network.port_block import LOCAL
 from ..._model.plan import Plan
 from ..._model.resources import ResourceSpec
 from ..._model.results import CheckResult, Report
+from ..._state.audit import record_events
 from ..._state.instances import people_resources, state_files_of
 from ..._state.manifest import HostManifest, Manifest, host_lock
 from ..._state.secrets import private_variables, read_stored
@@ -26,6 +27,8 @@ from ..._state.service_record import service_error
 from ..._state.state_file import DamagedRecord, write_record
 from ..._status.inspector import Activity, ProcessSnapshot
 from ..._status.service_health import check_service
+from .. import audit_check
+from ..administrator import administrator
 from ..certificates import check_certificates
 from ..platform import Platform
 from .canary_site import Site, listen_on
@@ -39,7 +42,7 @@ class Prover:
 
     def __init__(self, platform: Platform, prober: Prober, site: Site, shared: list[ResourceSpec]) -> None:
         self._platform, self._prober, self._site = platform, prober, site
-        self._shared = _inspect(platform, shared)
+        self._shared = [*_inspect(platform, shared), audit_check.check_private()]
         self._outside: dict[Action, Refusal] = {}
 
     def prove(self, evidence: Evidence) -> None:
@@ -163,16 +166,26 @@ def verify(platform: Platform, names: list[str]) -> list[Report]:
         plans = [manifest.current for manifest in manifests if manifest.current]
         with proving(platform, plans, HostManifest().resources) as prover:
             probed = [(manifest, _prove_again(platform, manifest, prover)) for manifest in manifests]
+        # Not at a deploy, which must still be able to take something away on a host whose trail was edited.
+        chains = audit_check.check_chains()
+        for _manifest, evidence in probed:
+            evidence.add_results(chains)
         # After the probes, which can take long enough for a service to change its state.
         running = platform.process_snapshot(names)
         reports = [
             conclude(platform, evidence, manifest, running) if manifest.current else evidence.report()
             for manifest, evidence in probed
         ]
+    record_events("proof", {report["agent"]: _for_audit(report) for report in reports})
     # Only now, so that the other agents' stored proofs are fresh.
     if damage:
         raise damage[0]
     return reports
+
+
+def _for_audit(report: Report) -> dict[str, object]:
+    failed = [control["id"] for control in failures(report["controls"])]
+    return {"by": administrator(), "generation": report["generation"], "passed": report["passed"], "failed": failed}
 
 
 def _prove_again(platform: Platform, manifest: Manifest, prover: Prover) -> Evidence:

@@ -103,7 +103,14 @@ def attend(
         pass  # The child was quicker, and has set its group itself.
     for fd in streams:
         os.close(fd)
-    return _attend_service(pid, log) if log else _attend_run(pid, channel)
+    if not log:
+        return _attend_run(pid, channel)
+    code = _attend_service(pid, log)
+    try:
+        channel.sendall(b"status %d\n" % (code << 8))
+    except OSError:
+        pass  # The launcher wants it only for the audit trail, and may have been killed.
+    return code
 
 
 def _wait_for_signal(pid: int) -> bool:

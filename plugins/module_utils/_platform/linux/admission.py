@@ -11,16 +11,18 @@ import socket
 
 from ..._broker.run import require_confined
 from ..._model import layout
+from ..._model.audit import RunDetails
 from ..._model.errors import SandboxError
-from ..._model.plan import linux_launch
+from ..._model.plan import Plan, linux_launch
 from ..._model.results import CheckResult
+from ..._state import audit
 from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
 from ..._state.service_record import SERVICE_VARIABLES, config_hash_of, record_path, start_times
 from ..._state.state_file import read_record, write_record
 from ..._state.stores import Stores
-from ..._system.exits import print_error
+from ..._system.exits import exit_status, print_error
 from ..._system.posix import wire
 from ..posix.privileged.accounts import find_user
 from .network import gateway_profile
@@ -73,42 +75,55 @@ def _admit_gateway(sandbox: Sandbox, instance: str) -> None:
 
 
 def _admit_service(sandbox: Sandbox, name: str) -> None:
+    """Stay for as long as the service does, to watch its hidden paths and to record its end."""
     runtime_folder("admitted")
+    details = RunDetails()
     try:
         plan = Manifest.of_deployed(name).startable_plan()
-        if not plan["service"]:
-            raise SandboxError("its policy has no service.")
-        if drop_ins := own_drop_ins(layout.service_unit(name)):
-            remedy = "Remove it, or deploy again."
-            raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. {remedy}")
-        launch, started_with = linux_launch(plan), config_hash_of(plan)
-        tier = hooks_for(launch)
-        require_confined([*sandbox.check_for_admission(launch), *check_profile(launch), *check_disk(launch)])
-        with OpenMounts(launch["view"], launch["id"]) as mounts:
-            mounts.attach(sandbox.pid, tier)
-        variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}
-        write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
-        masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"])
-        machine, has_masks = tier.machine(launch), bool(masks.guarded)
-        sandbox.release(launch["command"], variables, launch["directory"], machine=machine, ends_with_us=has_masks)
+        with audit.recording(plan, "service", [], None, details):
+            masks = _start_service(sandbox, plan)
+            # At shutdown the service needs its time to stop.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            details["status"] = _attend_service(name, sandbox, masks)
     except (SandboxError, OSError) as error:
         write_record(record_path(name), {"refused": str(error)})
         sandbox.refuse(f"refusing to start {name}: {error}")
-        return
-    if has_masks:
-        _watch_masks(name, sandbox, masks)
+    audit.seal(audit.chain_of(name, None))
 
 
-def _watch_masks(name: str, sandbox: Sandbox, masks: MaskWatcher) -> None:
-    """Stay for as long as the service does. However this process ends, the service is killed with it."""
-    # At shutdown the service needs its time to stop.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+def _start_service(sandbox: Sandbox, plan: Plan) -> MaskWatcher:
+    """A service with hidden paths is killed when this process ends, however that happens."""
+    name = plan["name"]
+    if not plan["service"]:
+        raise SandboxError("its policy has no service.")
+    if drop_ins := own_drop_ins(layout.service_unit(name)):
+        remedy = "Remove it, or deploy again."
+        raise SandboxError(f"{drop_ins[0]} changes its unit in ways that were never proved. {remedy}")
+    launch, started_with = linux_launch(plan), config_hash_of(plan)
+    tier = hooks_for(launch)
+    require_confined([*sandbox.check_for_admission(launch), *check_profile(launch), *check_disk(launch)])
+    with OpenMounts(launch["view"], launch["id"]) as mounts:
+        mounts.attach(sandbox.pid, tier)
+    variables = {**SERVICE_VARIABLES, **tier.environment(launch), **private_variables(plan)}
+    write_record(record_path(name), {"stamp": started_with, "starts": start_times(name)})
+    masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"])
+    machine, has_masks = tier.machine(launch), bool(masks.guarded)
+    sandbox.release(launch["command"], variables, launch["directory"], machine=machine, ends_with_us=has_masks)
+    return masks
+
+
+def _attend_service(name: str, sandbox: Sandbox, masks: MaskWatcher) -> int | None:
+    """Return the service's exit status, or None if it was killed."""
     try:
         while True:
-            has_exited, _writable, changed = select.select([sandbox.pidfd], [], masks.tables, masks.timeout)
+            watched, timeout = (masks.tables, masks.timeout) if masks.guarded else ([], None)
+            has_exited, _writable, changed = select.select([sandbox.pidfd], [], watched, timeout)
             if has_exited:
-                return
+                break
             masks.check(mounts_changed=bool(changed))
     except (SandboxError, OSError) as error:
         if sandbox.is_alive():
             print_error(f"ending the service of {name}: {error}")
+            sandbox.kill()
+    sandbox.channel.setblocking(False)
+    return exit_status(wire.next_status(sandbox.channel))

@@ -7,13 +7,15 @@ import signal
 import time
 
 from ..._broker.run import require_confined, require_in_force
+from ..._model.audit import RunDetails
 from ..._model.errors import SandboxError
 from ..._model.macos import layout
+from ..._state import audit
 from ..._state.log_files import LogWriter, service_log
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.service_record import SERVICE_VARIABLES, admission_record, config_hash_of, record_path, start_times
 from ..._state.state_file import write_record
-from ..._system.exits import OWN_FAILURE
+from ..._system.exits import OWN_FAILURE, exit_status
 from ..._system.files import unlink
 from .output import drain, keep_log
 from .privileged import launchd
@@ -37,7 +39,9 @@ def serve(name: str) -> int:
         if not plan["service"]:
             raise SandboxError("its policy has no service.")
         end_orphaned()
-        with Sandbox(name, "service", {"generation": plan["generation"]}) as sandbox:
+        details = RunDetails()
+        recording = audit.recording(plan, "service", [], None, details)
+        with recording, Sandbox(name, "service", {"generation": plan["generation"]}) as sandbox:
             record["stamp"] = config_hash_of(plan)
             launcher = Launcher(plan, Identity.of_service(plan), sandbox)
             launcher.variables = {**SERVICE_VARIABLES, **launcher.variables}
@@ -48,11 +52,13 @@ def serve(name: str) -> int:
             launcher.admit(launcher.command(), job_signals=[signal.SIGTERM])
             write_record(record_path(name), record)
             status = keep_log(sandbox, output, log)
+            details["status"] = exit_status(status)
     except (SandboxError, OSError) as error:
         drain(output, log)
         log.write(f"refusing to start {name}: {error}")
         write_record(record_path(name), {**record, "refused": str(error)})
         return OWN_FAILURE
+    audit.seal(audit.chain_of(name, None))
     drain(output, log)
     code = os.waitstatus_to_exitcode(signal.SIGKILL if status is None else status)
     log.write(f"{name} ended with status {code}." if code >= 0 else f"{name} ended with signal {-code}.")

@@ -111,7 +111,7 @@ def _share_checkout(job: WorkerJob, watcher: Watcher | None) -> None:
     except (SandboxError, OSError) as error:
         _send(channel, EndRun(_sendable(str(error))))
     notes = recorder.end(session, killed=_wait_for_end(channel) != ENDED)
-    _send(channel, CheckoutClosed(list(map(_sendable, notes))))
+    _send(channel, CheckoutClosed(list(map(_sendable, notes)), recorder.changes))
 
 
 def _signing_caller(job: WorkerJob) -> Caller:

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 LENGTH_BYTES, DESCRIPTOR_BYTES = 8, 4
-# Three streams, and the socket whose closing kills a stub. Or a gateway's four files.
-MOST_DESCRIPTORS = 5
+# Three streams, and the socket whose closing kills a stub. Or a gateway's six files.
+MOST_DESCRIPTORS = 6
 
 # The caller's variables that a call carries, besides those of _model/setting.py.
 # For the git that runs as the person, outside the sandbox.

@@ -12,12 +12,16 @@ from typing import BinaryIO, Protocol
 
 from ...._broker.run import RunBackend, run_agent
 from ...._broker.run_keys import before_run
+from ...._broker.validation import LONGEST_PATH
+from ...._model.audit import Mode, RunDetails
 from ...._model.errors import SandboxError, code_of
 from ...._model.git import GitMount
 from ...._model.messages import Call, NewCopies, NewMatches, Reply
 from ...._model.plan import Plan, user_policy
 from ...._model.setting import left_by
+from ...._state import audit
 from ...._state.instances import Instance
+from ...._system.exits import exit_status
 from ...._system.posix import wire
 from .person import Person
 from .worker_process import MOUNTED, CheckoutWorker, Work
@@ -60,6 +64,7 @@ class RunSession:
         self._caller, self._work = caller, work
         self._worker: CheckoutWorker | None = None
         self._directory = call["directory"]
+        self._details = RunDetails(directory=call["directory"][:LONGEST_PATH] if person else "")
         self._streams: set[int] = set()
         self._was_killed = False
 
@@ -67,7 +72,8 @@ class RunSession:
         """Take the run through the shared sequence, send the last reply and hang up."""
         agent, person, reply = self.call["agent"], self.person, self.last_reply
         try:
-            run_agent(agent, self.call["verb"], self.call["argv"], person, new_backend)
+            mode: Mode = "run" if self.call["verb"] == "run" else "exec"
+            run_agent(agent, mode, self.call["argv"], person, new_backend, self._details)
         except (SandboxError, OSError) as error:
             reply["refused"], reply["code"] = str(error), code_of(error)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -78,6 +84,7 @@ class RunSession:
             if person and self.notes:
                 instance = Instance.of(agent, person.name, person.uid)
                 instance.add_pending_notes([f"from an earlier run in {self._directory}:", *self.notes])
+        audit.seal(audit.chain_of(agent, person))
 
     def start_worker(self, plan: Plan, cleanup: contextlib.ExitStack, inside: str) -> CheckoutWorker:
         """Start the person's checkout worker. `cleanup` has it copy the commits back, after the sandbox has ended.
@@ -87,9 +94,15 @@ class RunSession:
         if not self.person:
             raise SandboxError("root's runs have no checkout.")
         self._worker = worker = CheckoutWorker(self.person, user_policy(plan), self.call, inside, self._work)
-        cleanup.callback(lambda: self.notes.extend(worker.finish(self._was_killed)))
+        cleanup.callback(self._finish_worker, worker)
         self._directory = worker.locations.directory or self._directory
+        self._details["directory"] = worker.locations.directory or ""
         return worker
+
+    def _finish_worker(self, worker: CheckoutWorker) -> None:
+        closed = worker.finish(self._was_killed)
+        self.notes.extend(closed.notes)
+        self._details["changes"] = closed.changes
 
     def setting(self, plan: Plan) -> dict[str, str]:
         """Return as much of the caller's locale, time zone and terminal as the policy leaves open."""
@@ -162,6 +175,8 @@ class RunSession:
     def _report_status(self, status: int | None) -> bool:
         """Return True if the command is over, rather than stopped."""
         is_over = status is None or not os.WIFSTOPPED(status)
+        if is_over:
+            self._details["status"] = exit_status(status)
         self._was_killed = not is_over or status in (None, signal.SIGKILL)
         # The agent can stop its command without end. A caller that is not reading must not make this process wait.
         if is_over or select.select([], [self._caller], [], 0)[1]:

@@ -108,18 +108,18 @@ class CheckoutWorker:
             raise BadWorkerMessage("something out of turn")
         return message
 
-    def finish(self, killed: bool) -> list[str]:
-        """End the worker, once nothing of the run is left. Return what to tell the person."""
+    def finish(self, killed: bool) -> CheckoutClosed:
+        """End the worker, once nothing of the run is left."""
         with contextlib.suppress(OSError):
             self.channel.sendall(KILLED if killed else ENDED)
         try:
             # A failure has been reported already, by whoever waited for a message.
-            return [] if self._has_failed else self._last_notes()
+            return CheckoutClosed([]) if self._has_failed else self._last_message()
         finally:
             self.channel.close()
             self._kill()
 
-    def _last_notes(self) -> list[str]:
+    def _last_message(self) -> CheckoutClosed:
         deadline, notes = time.monotonic() + CLOSE_SECONDS, []
         try:
             while not isinstance(message := self._receive(deadline - time.monotonic()), CheckoutClosed):
@@ -127,8 +127,8 @@ class CheckoutWorker:
                 if isinstance(message, CheckoutReady):
                     notes = message.notes
         except SandboxError as error:
-            return [*notes, f"{error} {RECOVERY}"]
-        return notes + message.notes
+            return CheckoutClosed([*notes, f"{error} {RECOVERY}"])
+        return message._replace(notes=notes + message.notes)
 
     def _kill(self) -> None:
         os.kill(self._pid, signal.SIGKILL)

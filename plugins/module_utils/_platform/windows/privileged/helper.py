@@ -12,11 +12,13 @@ from ...._broker import personal
 from ...._broker.callers import require_listed
 from ...._broker.run import run_agent
 from ...._broker.run_keys import before_run
-from ...._broker.validation import parse
+from ...._broker.validation import LONGEST_PATH, parse
+from ...._model.audit import RunDetails
 from ...._model.errors import SandboxError, code_of
 from ...._model.plan import user_policy
 from ...._model.windows.calls import Command, Preparation, RunCall
 from ...._model.windows.launch import windows_sandbox_launch
+from ...._state import audit
 from ...._state.access import plan_for_run
 from ...._state.manifest import agent_names
 from ...._status import queries
@@ -91,8 +93,11 @@ class Helper:
         if kind == messages.RUN:
             with quota.busy:
                 call = parse(data, RunCall)
-            new_run = partial(Run, self._launcher, self._shares, caller, call)
-            return run_agent(call["agent"], call["verb"], call["argv"], caller.person, new_run).last_reply()
+            details = RunDetails(directory=call["checkout"]["directory"][:LONGEST_PATH] if "checkout" in call else "")
+            new_run = partial(Run, self._launcher, self._shares, caller, call, details)
+            run = run_agent(call["agent"], call["verb"], call["argv"], caller.person, new_run, details)
+            audit.seal(audit.chain_of(call["agent"], caller.person))
+            return run.last_reply()
         with quota.busy if caller.person else contextlib.nullcontext():
             if kind == messages.PREPARE:
                 return _prepare(parse(data, RunCall), caller.person)

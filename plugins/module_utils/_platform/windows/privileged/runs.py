@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
+from ...._model.audit import RunDetails
 from ...._model.errors import SandboxError
 from ...._model.plan import Plan, user_policy
 from ...._model.results import CheckResult
@@ -29,10 +30,17 @@ class Run:
     """A run is confined by its token and its job. Both exist before any process, and are checked before the stub."""
 
     def __init__(
-        self, launcher: Launcher, manager: ShareManager, caller: Caller, call: RunCall, plan: Plan, cleanup: ExitStack
+        self,
+        launcher: Launcher,
+        manager: ShareManager,
+        caller: Caller,
+        call: RunCall,
+        details: RunDetails,
+        plan: Plan,
+        cleanup: ExitStack,
     ) -> None:
         self._launcher, self._manager, self._caller = launcher, manager, caller
-        self._call, self._plan, self._cleanup = call, plan, cleanup
+        self._call, self._details, self._plan, self._cleanup = call, details, plan, cleanup
         self._purpose = "service" if call["verb"] == "service" else "run"
         if windows_sandbox_launch(plan) or (self._purpose == "service" and (caller.person or not plan["service"])):
             raise SandboxError("it cannot be started that way.", "usage")
@@ -88,7 +96,7 @@ class Run:
 
     def attend(self) -> Run:
         self._caller.reply(RunReply(notes=self._shares.notes if self._shares else []))
-        self._status = self._caller.relay_input(self._stub)
+        self._status = self._details["status"] = self._caller.relay_input(self._stub)
         self._refusals = self._sandbox.gateway.recent_refusals()
         return self
 

@@ -5,7 +5,7 @@ _agent_sandbox() {
   local index given=0 most=1
   COMPREPLY=()
   if ((COMP_CWORD == 1)); then
-    options='run exec forward accept runs diff undo key allow usage'
+    options='run exec forward accept runs diff undo key allow usage audit'
     options+=' list status verify logs denials why stop resume --help'
     mapfile -t COMPREPLY < <(compgen -W "$options" -- "$word")
     return
@@ -18,6 +18,7 @@ _agent_sandbox() {
     undo) most=0 options+=' --yes' ;;
     status | verify) most=$COMP_CWORD ;;
     usage) most=$COMP_CWORD options+=' --days' ;;
+    audit) most=$COMP_CWORD options+=' --since --set-aside' ;;
     stop) most=$COMP_CWORD options+=' --all --reason' ;;
     resume) most=$COMP_CWORD options+=' --all' ;;
     logs) options+=' --lines --follow' ;;

@@ -33,15 +33,16 @@ __agent_sandbox_offer __fish_use_subcommand -a why -d 'Name the rule that decide
 __agent_sandbox_offer __fish_use_subcommand -a key -d 'Set, list or remove your own keys'
 __agent_sandbox_offer __fish_use_subcommand -a allow -d 'Open a host for your own runs'
 __agent_sandbox_offer __fish_use_subcommand -a usage -d 'Show requests, tokens and budgets'
+__agent_sandbox_offer __fish_use_subcommand -a audit -d 'Show who ran what'
 __agent_sandbox_offer __fish_use_subcommand -a stop -d 'End agents, and keep them from starting'
 __agent_sandbox_offer __fish_use_subcommand -a resume -d 'Let stopped agents start again'
 
-__agent_sandbox_offer '__agent_sandbox_command_is run exec forward logs denials why allow; and __agent_sandbox_after 0; or __agent_sandbox_command_is status verify usage stop resume' \
+__agent_sandbox_offer '__agent_sandbox_command_is run exec forward logs denials why allow; and __agent_sandbox_after 0; or __agent_sandbox_command_is status verify usage audit stop resume' \
     -a '(agent-sandbox _names 2>/dev/null)' -d Agent
 __agent_sandbox_offer '__agent_sandbox_command_is run exec why; and not __agent_sandbox_after 0' -F
 __agent_sandbox_offer '__agent_sandbox_command_is exec; and __agent_sandbox_after 1' -a '(__fish_complete_command)'
 
-__agent_sandbox_offer '__agent_sandbox_command_is list status verify logs denials why key allow usage stop resume' -l json -d 'Print JSON'
+__agent_sandbox_offer '__agent_sandbox_command_is list status verify logs denials why key allow usage audit stop resume' -l json -d 'Print JSON'
 __agent_sandbox_offer '__agent_sandbox_command_is logs' -l lines -x -d 'How many of the last lines'
 __agent_sandbox_offer '__agent_sandbox_command_is logs' -l follow -d 'Go on showing new lines'
 __agent_sandbox_offer '__agent_sandbox_command_is denials' -l suggest -d 'Print the policy that would allow them'
@@ -54,6 +55,8 @@ __agent_sandbox_offer '__agent_sandbox_command_is allow' -l for -x -d 'For how l
 __agent_sandbox_offer '__agent_sandbox_command_is allow' -l revoke -d 'Take an approval back'
 __agent_sandbox_offer '__agent_sandbox_command_is allow' -l list -d 'Show approvals'
 __agent_sandbox_offer '__agent_sandbox_command_is usage' -l days -x -d 'How many days'
+__agent_sandbox_offer '__agent_sandbox_command_is audit' -l since -x -d 'From when'
+__agent_sandbox_offer '__agent_sandbox_command_is audit' -l set-aside -d 'Move damaged records aside'
 __agent_sandbox_offer '__agent_sandbox_command_is stop resume' -l all -d 'Every agent'
 __agent_sandbox_offer '__agent_sandbox_command_is stop' -l reason -x -d 'Why, for the record'
 __agent_sandbox_offer '__agent_sandbox_command_is accept' -F

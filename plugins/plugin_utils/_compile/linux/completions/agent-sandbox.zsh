@@ -18,6 +18,7 @@ local -a verbs=(
   'key:set, list or remove your own keys'
   'allow:open a host for your own runs'
   'usage:show requests, tokens and budgets'
+  'audit:show who ran what'
   'stop:end agents, and keep them from starting'
   'resume:let stopped agents start again'
 )
@@ -60,6 +61,7 @@ case $words[1] in
   esac ;;
   allow) _arguments $json '--for[for how long]:time:' '--revoke[take an approval back]' '--list[show approvals]' \
     "1$agent" '2:host:()' ;;
+  audit) _arguments $json '--since[from when]:time:' '--set-aside[move damaged records aside]' "*$agent" ;;
   usage) _arguments $json '--days[how many days]:days:' "*$agent" ;;
   stop) _arguments $json $all '--reason[why, for the record]:text:' "*$agent" ;;
   resume) _arguments $json $all "*$agent" ;;
