@@ -91,6 +91,14 @@ CHANGES = [
         "mode is 0644",
     ),
     ("secrets.private", (f"chmod 644 {FOLDER}/secrets.json", f"chmod 600 {FOLDER}/secrets.json"), "mode is 0644"),
+    (
+        "audit.trail",
+        (
+            f"sed -i 1s/deploy/DEPLOY/ {STATE}/audit/host/0*1.jsonl",
+            f"sed -i 1s/DEPLOY/deploy/ {STATE}/audit/host/0*1.jsonl",
+        ),
+        "record 1 was changed",
+    ),
     ("service.fence", append_line(UNIT), "content was changed"),
     (
         "service.fence",

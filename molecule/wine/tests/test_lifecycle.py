@@ -149,8 +149,10 @@ def test_removal_is_exact(windows):
     own_folders = (STATE, "c:\\users\\agent-sandbox.canaries", "c:\\users\\alice\\.agent-sandbox")
     assert [path for path in left.pop("lists") if not path.startswith(own_folders)] == []
     assert left == {name: {} for name in left}
-    files = windows.linux.run("find /C:/ -path '*agent-sandbox*' -type f -printf '%f\\n' | sort").stdout.split()
-    assert [name for name in files if not name.startswith("audit")] == ["host.json", "host.json.copy", "lock"]
+    files = windows.linux.run(
+        "find /C:/ -name audit -prune -o -path '*agent-sandbox*' -type f -printf '%f\\n' | sort"
+    ).stdout.split()
+    assert files == ["host.json", "host.json.copy", "lock"]
     assert "agent-sandbox.pyz" not in windows.linux.run("ps -eo args").stdout
 
 
