@@ -12,13 +12,13 @@ from typing import Any, TypeVar
 
 from .._model.audit import ACTIVITY_ROOM, ACTIVITY_SECONDS, HOST_CHAIN, EventName, Mode, Run, RunDetails
 from .._model.errors import SandboxError
-from .._model.person import Person
+from .._model.person import Person, bare_name
 from .._model.plan import Plan
 from .._model.results import FORMAT_VERSION
 from .._system import locks
 from .._system.files import read_text, unlink
 from .audit_chain import READ_WRITE, Chain, locked
-from .instances import PROBE, person_key
+from .instances import PROBE, Instance, person_key
 from .stores import SERVICE, Stores
 
 OPEN_SUFFIX = ".open"
@@ -33,7 +33,8 @@ Item = TypeVar("Item")
 
 
 def chain_of(agent: str, person: Person | None) -> Chain:
-    return Chain(f"person-{person_key(person.name, person.uid)}" if person else f"agent-{agent}")
+    """A person keeps their chain when a directory spells their name another way."""
+    return Chain(f"person-{person_key(bare_name(person.name), person.uid)}" if person else f"agent-{agent}")
 
 
 def policy_hash(plan: Plan) -> str:
@@ -112,7 +113,7 @@ class OpenRun:
         self._stored: dict[str, Any] = {}
 
     def begin(self, agent: str, person: Person | None, run: Run) -> None:
-        key = person_key(person.name, person.uid) if person else SERVICE
+        key = Instance.of(agent, person.name, person.uid).key if person else SERVICE
         self._stored = {"version": FORMAT_VERSION, "agent": agent, "person": person and person.name, "stores": key}
         self._try_lock()
         self._write(run)
