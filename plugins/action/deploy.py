@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 import time
 import zipfile
@@ -19,11 +18,11 @@ from ..module_utils._model.selection import parse_names, select
 from ..plugin_utils._calls import call_host
 from ..plugin_utils._compile.certificates import Certificates, plan_certificates
 from ..plugin_utils._compile.code import Archive
-from ..plugin_utils._compile.macos.findings import NO_PYTHON
 from ..plugin_utils._compile.network import opened_hosts
 from ..plugin_utils._compile.plan import Request, compile_request
 from ..plugin_utils._compile.program import program_archive
 from ..plugin_utils._compile.sources import Sources
+from ..plugin_utils._facts import finding_for_failure
 from ..plugin_utils._policy.load import Policy, load_policies
 from ..plugin_utils._policy.misspellings import misspelling_error
 from ..plugin_utils._policy.presets import own_folder
@@ -125,14 +124,8 @@ class ActionModule(ActionBase):
             facts: Facts = result["facts"]
             return facts
         problems.raise_if_any()
-        output = f"{result.get('module_stderr')} {result.get('module_stdout')}"
-        if re.search("xcode-select|xcrun: error|Xcode license", output):
-            raise SandboxError(f"host: {NO_PYTHON.text}.")
-        if result.get("rc") == 127:
-            raise SandboxError(
-                "The host lacks a program that Ansible needs, most likely the package python3. Install it. "
-                f"{result.get('module_stderr', '').strip()}"
-            )
+        if finding := finding_for_failure(result):
+            raise SandboxError(f"host: {finding.text}.")
         raise AnsibleActionFail(result.get("msg", "Gathering the host's facts failed."), result=result)
 
     def _apply(

@@ -102,6 +102,8 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
+    if sys.version_info < (3, 9):  # noqa: UP036
+        module.fail_json(msg="The collection needs Python 3.9 or later on the host.")
     program = choose_program(module.params["installed"], base64.b64decode(module.params["program"]))
     arguments = json.loads(module.params["arguments"])["arguments"]
     # The program comes as data, or Ansible would parse all of it on the controller for every call. It runs from a

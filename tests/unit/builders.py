@@ -40,6 +40,12 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
     described = {path: found(path) for listed in policy.host_paths.values() for path in listed}
     return {
         "platform": "Linux",
+        "distribution": {"name": "Debian GNU/Linux 12 (bookworm)", "family": ["debian"]},
+        "python": [3, 11],
+        "disabled_namespaces": [],
+        "missing_programs": [],
+        "can_install": True,
+        "resolver": {"links": {}, "is_private": False},
         "systemd": 252,
         "kernel": [6, 1],
         "hostname": "lab",
@@ -59,7 +65,7 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "ca_bundle": "/etc/ssl/certs/ca-certificates.crt",
         "java_store": None,
         "gpu": None,
-        "machines": {"architecture": "x86_64", "without_kvm": None},
+        "machines": {"architecture": "x86_64", "without_kvm": None, "lacks_9p": False},
         "agents": {policy.name: {"id": number, "collision": collision, "paths": {**described, **(paths or {})}}},
         **differences,
     }

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from .builders import compile_agent, found, plan_of
 
 VM = {"isolation": "vm", "image": {"suite": "trixie"}}
-WITHOUT_KVM = {"machines": {"architecture": "x86_64", "without_kvm": "no KVM"}}
+WITHOUT_KVM = {"machines": {"architecture": "x86_64", "without_kvm": "no KVM", "lacks_9p": False}}
 
 
 def options_of(plan, name):

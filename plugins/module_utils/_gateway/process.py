@@ -30,11 +30,14 @@ class Daemon:
         fake_ips: FakeIps | None,
         is_own: Callable[[Address], bool],
         recent: RecentRefusals | None = None,
+        resolver_digest: Callable[[], str] | None = None,
     ) -> None:
+        """What `resolver_digest` returns follows the config's hash in each answer to root, after a space."""
         log = DecisionLog(config["agent"], _write_line)
         files = {name: RecordFile(fd) for name, fd in records.items()}
         self.gateway = Gateway(Settings(config["settings"], config["personal"]), fake_ips, log, is_own, recent, files)
         self._config_hash = config["stamp"]
+        self._resolver_digest = resolver_digest
         self._callers = 0
         self._was_called = self._got_sigterm = False
 
@@ -82,7 +85,8 @@ class Daemon:
             self._config_hash = message.get("stamp", self._config_hash)
             if "canary" in message:
                 canary = gateway.show_canary(message["canary"])
-            caller.sendall(self._config_hash.encode())
+            suffix = f" {self._resolver_digest()}" if self._resolver_digest else ""
+            caller.sendall(f"{self._config_hash}{suffix}".encode())
         gateway.loop.watch(caller, READ, hang_up)
 
 

@@ -71,6 +71,17 @@ class GpuFacts(TypedDict):
 class MachineFacts(TypedDict):
     architecture: str
     without_kvm: str | None  # Why a virtual machine would be emulated.
+    lacks_9p: bool  # True if no QEMU that can share folders is installed or can be.
+
+
+class Distribution(TypedDict):
+    name: str
+    family: list[str]  # The ID and ID_LIKE of os-release.
+
+
+class ResolverFacts(TypedDict):
+    links: dict[str, str]  # For each place that the resolver's files link to, the file or folder to mount.
+    is_private: bool  # True if not every account may read resolv.conf.
 
 
 class StorageFacts(TypedDict):
@@ -82,6 +93,12 @@ class StorageFacts(TypedDict):
 
 
 class LinuxFacts(Facts):
+    distribution: Distribution
+    python: list[int] | None  # The version of /usr/bin/python3.
+    disabled_namespaces: list[str]
+    missing_programs: list[str]
+    can_install: bool  # Whether it has a package manager that we know.
+    resolver: ResolverFacts
     systemd: int | None
     kernel: list[int]
     hostname: str

@@ -15,7 +15,7 @@ from .records import AgentRecord, is_failure
 from .report import FleetReport, counted
 
 
-def _names(values: Iterable[object]) -> list[str]:
+def only_names(values: Iterable[object]) -> list[str]:
     return [value for value in values if isinstance(value, str) and re.fullmatch(r"[\w.-]{1,64}", value, re.ASCII)]
 
 
@@ -36,10 +36,10 @@ def _agent_result(agent: Mapping[str, Any]) -> dict[str, Any]:
     if "passed" in agent:
         controls = _mapping(agent.get("controls"))
         result["passed"] = agent["passed"] is True
-        result["broken"] = _names(name for name in controls if controls[name] == "broken")
+        result["broken"] = only_names(name for name in controls if controls[name] == "broken")
     if "halt" in agent:
         result["halted"] = bool(agent["halt"])
-    if in_force := _names([agent.get("in_force")]):
+    if in_force := only_names([agent.get("in_force")]):
         result["in_force"] = in_force[0]
     return result
 
@@ -49,19 +49,19 @@ def host_result(result: Result) -> dict[str, Any]:
     return {
         "status": _status(result),
         "changed": bool(result.get("changed")),
-        "agents": {name: _agent_result(_mapping(agents[name])) for name in _names(agents)},
+        "agents": {name: _agent_result(_mapping(agents[name])) for name in only_names(agents)},
     }
 
 
 def report_results(report: FleetReport) -> dict[str, Any]:
     def of_agent(agent: AgentRecord) -> dict[str, Any]:
-        failed = _names(control["id"] for control in agent["controls"] if is_failure(control))
+        failed = only_names(control["id"] for control in agent["controls"] if is_failure(control))
         return {"status": agent["status"], "flags": list(agent["flags"]), "failed": failed}
 
     return {
         host["name"]: {
             "status": host["status"],
-            "agents": {agent["name"]: of_agent(agent) for agent in host["agents"] if _names([agent["name"]])},
+            "agents": {agent["name"]: of_agent(agent) for agent in host["agents"] if only_names([agent["name"]])},
         }
         for host in report["hosts"]
     }
@@ -82,7 +82,7 @@ def roll_call(results: Mapping[str, Result], only: object, verb: str) -> dict[st
 
 def known_agents(results: Mapping[str, Result]) -> set[str]:
     keys = ("agents", "deployed", "expected", "found")
-    return {name for result in results.values() for key in keys for name in _names(result.get(key) or ())}
+    return {name for result in results.values() for key in keys for name in only_names(result.get(key) or ())}
 
 
 def _nothing_to_prove(results: Mapping[str, Result]) -> str | None:

@@ -19,6 +19,7 @@ COMMAND_VARIABLES = ("sandbox_only", "sandbox_purge", "sandbox_reason", "sandbox
 VARIABLES = (
     *MAPPINGS,
     *COMMAND_VARIABLES,
+    "sandbox_preflight_strict",
     "sandbox_presets_dir",
     "sandbox_report_dir",
     "sandbox_report_prove",

@@ -15,6 +15,7 @@ IMAGES = f"{layout.STATE}/images"
 EMPTY_SOURCE: ImageSource = {"empty": True}
 # Where an image is shown the host's GPU driver.
 GPU_LIBRARIES, GPU_PROGRAMS = f"{layout.RUNTIME}/gpu/lib", f"{layout.RUNTIME}/gpu/bin"
+DEBIAN_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
 class ContainerConfig(TypedDict):

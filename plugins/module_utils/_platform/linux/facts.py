@@ -23,10 +23,18 @@ from ..._system.files import read_text
 from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
-from . import gpu, limits, storage_facts
+from . import gpu, limits, storage_facts, system_facts
+from .network import resolver
 from .privileged import accounts, apparmor, idmap, noexec
+from .resources.packages import package_manager
 
-CA_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+CA_BUNDLES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/cert.pem",
+    # Fedora 44 has dropped the links to this one.
+    "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+)
 JAVA_STORES = ("/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts")
 
 
@@ -50,8 +58,16 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
             "collision": accounts.collision(layout.account_name(name), recorded),
             "paths": described,
         }
-    program = installed_digest()
+    program, distribution = installed_digest(), system_facts.distribution()
+    # Red Hat builds its QEMU without 9P.
+    lacks_9p = "rhel" in distribution["family"] and not system_facts.qemu_has_9p()
     return {
+        "distribution": distribution,
+        "python": system_facts.python_version(),
+        "disabled_namespaces": system_facts.disabled_namespaces(),
+        "missing_programs": system_facts.missing_programs(),
+        "can_install": bool(package_manager()),
+        "resolver": resolver.describe(),
         "systemd": _systemd_version(),
         "kernel": [int(number) for number in re.findall(r"\d+", platform.release())[:2]],
         "hostname": socket.gethostname(),
@@ -67,7 +83,7 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
         "ca_bundle": next(filter(os.path.isfile, map(os.path.realpath, CA_BUNDLES)), None),
         "java_store": next(filter(_is_public_java_store, map(os.path.realpath, JAVA_STORES)), None),
         "gpu": gpu.describe(),
-        "machines": {"architecture": platform.machine(), "without_kvm": _why_no_kvm()},
+        "machines": {"architecture": platform.machine(), "without_kvm": _why_no_kvm(), "lacks_9p": lacks_9p},
         "agents": agents,
     }
 

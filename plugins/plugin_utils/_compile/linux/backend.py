@@ -34,8 +34,8 @@ from ..controls import applicable_controls
 from ..findings import unenforceable
 from ..network import Network
 from ..trust import TRUST_VARIABLES
-from . import apparmor, disk, gateway_profile, network_units, units
-from .findings import host_findings
+from . import apparmor, disk, gateway_profile, network_units, resolver, units
+from .findings import host_findings, needed_programs
 from .gpu import compile_gpu
 from .grants import compile_grants
 from .inside_command import compile_command
@@ -57,17 +57,16 @@ COMPLETIONS = {
 
 
 def shared_resources(facts: LinuxFacts, program_digest: str) -> list[ResourceSpec]:
-    programs = ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
-    specs: list[ResourceSpec] = [{"kind": "package", "program": program} for program in programs]
+    specs: list[ResourceSpec] = [{"kind": "package", "program": program} for program in needed_programs(facts)]
     specs += [
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
         # Before the program, which admits no gateway without it.
-        *([gateway_profile.resource()] if facts["apparmor"] else []),
+        *([gateway_profile.resource(resolver.profile_rules(facts))] if facts["apparmor"] else []),
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
         gateway_account(facts, home="/nonexistent"),
         *map(_completion_file, COMPLETIONS),
         *units.shared_units(),
-        *network_units.shared_units(facts["apparmor"]),
+        *network_units.shared_units(facts["apparmor"], resolver.mounted_paths(facts)),
         *units.proof_units(),
     ]
     # Starting a unit makes systemd reload those written since, which is slow.

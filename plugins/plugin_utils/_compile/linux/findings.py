@@ -6,15 +6,21 @@ from collections.abc import Iterator
 
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
+from ....module_utils._model.linux import qemu
+from ....module_utils._model.tiers import TIERS
 from ..findings import EVERY_AGENT, Finding, name_collisions
+from .resolver import is_plain
 from .storage import storage_findings
 
-MIN_SYSTEMD, MIN_KERNEL = 249, [5, 12]
+MIN_SYSTEMD, MIN_KERNEL, MIN_PYTHON = 249, [5, 12], [3, 9]
 
 
 def host_findings(facts: LinuxFacts) -> Iterator[Finding]:
     yield from _versions(facts)
     yield from name_collisions(facts)
+    yield from _namespaces(facts)
+    yield from _programs(facts)
+    yield from _resolver(facts)
     yield from _security_modules(facts)
     yield from _mount_options(facts)
     yield from _limits(facts)
@@ -33,6 +39,58 @@ def _versions(facts: LinuxFacts) -> Iterator[Finding]:
     if facts["kernel"] < MIN_KERNEL:
         cause = f"Linux {'.'.join(map(str, facts['kernel']))} is too old"
         yield Finding("kernel-old", cause, "Upgrade to 5.12 or later", EVERY_AGENT)
+    if facts["python"] and facts["python"] < MIN_PYTHON:
+        cause = f"{layout.PYTHON}, which runs agent-sandbox, is Python {'.'.join(map(str, facts['python']))}"
+        yield Finding("python-old", cause, "Upgrade to a release in which it is 3.9 or later", EVERY_AGENT)
+
+
+def _namespaces(facts: LinuxFacts) -> Iterator[Finding]:
+    for kind in facts["disabled_namespaces"]:
+        cause = f"the sysctl user.max_{kind}_namespaces is 0, so not even root can make a sandbox"
+        remedy = "Set it to 10000 in /etc/sysctl.d, and run sysctl --system. Agents still cannot make a namespace"
+        yield Finding("namespaces-off", cause, remedy, EVERY_AGENT)
+
+
+def needed_programs(facts: LinuxFacts) -> list[str]:
+    """Return the programs that every agent needs."""
+    return ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
+
+
+def _programs(facts: LinuxFacts) -> Iterator[Finding]:
+    """Yield only what a deploy cannot install."""
+    missing = facts["missing_programs"]
+    if "docker" in missing:
+        remedy = "Install Docker Engine, or choose another tier"
+        yield Finding(
+            "docker-missing", "the host has no Docker, which a deploy does not install", remedy, ("isolation: docker",)
+        )
+    if not facts["can_install"]:
+        needed_for = {
+            **dict.fromkeys(needed_programs(facts), EVERY_AGENT),
+            **{tier.program: (f"isolation: {tier.name}",) for tier in TIERS.values() if tier.program},
+            qemu.PROGRAM: ("isolation: vm",),
+            "mmdebstrap": ("image.suite",),
+        }
+        for program, blocks in needed_for.items():
+            if program in missing:
+                cause = f"the host has no {program}, and no apt-get, dnf or zypper to install it with"
+                yield Finding("program-missing", cause, "Install it", blocks)
+    elif "mmdebstrap" in missing and "rhel" in facts["distribution"]["family"]:
+        cause = "the host has no mmdebstrap, and Red Hat does not package it"
+        remedy = "Build the image elsewhere, and name it in image.file"
+        yield Finding("mmdebstrap-missing", cause, remedy, ("image.suite",))
+
+
+def _resolver(facts: LinuxFacts) -> Iterator[Finding]:
+    blocks = ("network.allow", "credentials")
+    if facts["resolver"]["is_private"]:
+        cause = "not every account may read /etc/resolv.conf, so a gateway could resolve no name"
+        yield Finding("resolver-private", cause, "Run chmod a+r /etc/resolv.conf", blocks)
+    for target in facts["resolver"]["links"]:
+        if not is_plain(target):
+            cause = f"one of the resolver's files in /etc is a link to {target!r}, which a gateway cannot be shown"
+            remedy = "Move that to a path of letters, digits and ._+-"
+            yield Finding("resolver-link", cause, remedy, blocks)
 
 
 def _security_modules(facts: LinuxFacts) -> Iterator[Finding]:
@@ -62,6 +120,9 @@ def _virtual_machines(facts: LinuxFacts) -> Iterator[Finding]:
     if machines["architecture"] != "x86_64":
         cause = f"it is built for x86_64 hosts, and this one is {machines['architecture']}"
         yield Finding("vm-architecture", cause, "Choose another tier", ("isolation: vm",))
+    elif machines["lacks_9p"]:
+        cause = f"it needs a {qemu.PROGRAM} that can share folders through 9P, and Red Hat's QEMU cannot"
+        yield Finding("vm-9p-missing", cause, "Choose another tier", ("isolation: vm",))
     elif machines["without_kvm"]:
         remedy = "For isolation: vm, turn on virtualisation, and open /dev/kvm to more than root"
         yield Finding("kvm-missing", machines["without_kvm"], remedy, controls=("vm.kvm",))

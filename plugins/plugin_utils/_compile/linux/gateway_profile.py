@@ -46,7 +46,7 @@ RULES = [
 ]
 
 
-def resource() -> ResourceSpec:
-    content = profile_text(layout.GATEWAY_PROFILE, RULES)
+def resource(resolver_rules: list[str]) -> ResourceSpec:
+    content = profile_text(layout.GATEWAY_PROFILE, [*RULES, *resolver_rules])
     name = layout.GATEWAY_PROFILE
     return {"kind": "apparmor_profile", "name": name, "content": content, "control": "apparmor.profile"}

@@ -111,7 +111,7 @@ def compile_grants(policy: Policy, facts: LinuxFacts, problems: Problems) -> Gra
             elif mode == "read" and is_gone and inside_any(found["path"], grants.files["write"]):
                 # The agent itself can bring this about, and must not be able to block deploys.
                 grants.notices.append(f"{key}: {written} {SKIPPED}.")
-            elif error := error or content_error(found, mode) or _access_error(found, mode, policy.name):
+            elif error := error or content_error(found, mode) or _access_error(found, mode, policy.name, facts):
                 problems.add_value(key, written, error)
             else:
                 grants.add_grant(found, mode)
@@ -130,8 +130,9 @@ def compile_grants(policy: Policy, facts: LinuxFacts, problems: Problems) -> Gra
     return grants
 
 
-def _access_error(found: PathFacts, mode: Literal["read", "write"], agent: str) -> str | None:
-    if found[mode] or found["idmap"]:
+def _access_error(found: PathFacts, mode: Literal["read", "write"], agent: str, facts: LinuxFacts) -> str | None:
+    # Without user namespaces nothing can be idmapped, and the host is refused for that.
+    if found[mode] or found["idmap"] or "user" in facts["disabled_namespaces"]:
         return None
     account = layout.account_name(agent)
     acl = f"setfacl -R -m u:{account}:{'rwX' if mode == 'write' else 'rX'}"

@@ -19,7 +19,7 @@ from ..._policy.problems import Problems
 from ..backend import Compiled
 from ..network import Network
 from . import backend, units
-from .isolation import IsolationBackend, image_resources, image_source
+from .isolation import IsolationBackend, build_tools, image_resources, image_source
 
 # An image may keep its programs anywhere, so all is readable but /run, which has the launcher's own files.
 PROFILE_RULES = ("/{[^r],r[^u],ru[^n],run[^/]}** rkmix", f"{layout.INSIDE_HOST_USR}/{{,**}} rmix")
@@ -33,7 +33,8 @@ def compile_agent(
     policy: Policy, code_digest: str | None, network: Network, facts: LinuxFacts, problems: Problems
 ) -> Compiled[LinuxLaunch]:
     tier, source = TIERS[policy.settings["isolation"]], image_source(policy, problems)
-    resources = image_resources(policy.name, tier.image_format, source, [tier.program] if tier.program else [])
+    programs = [*([tier.program] if tier.program else []), *build_tools(source, facts)]
+    resources = image_resources(policy.name, tier.image_format, source, programs)
     if tier.needs_pause_container:
         resources += image_resources(policy.name, tier.image_format, EMPTY_SOURCE, [])
     folder = folder_of(tier.image_format, source)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from ....module_utils._model.facts import LinuxFacts
 from ....module_utils._model.forbidden import danger
 from ....module_utils._model.launch import LinuxLaunch, LinuxOptions
 from ....module_utils._model.linux.confinement import Settings
+from ....module_utils._model.linux.images import DEBIAN_KEYRING
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.policy import ImageSource
 from ....module_utils._model.resources import ResourceSpec
@@ -49,10 +51,19 @@ def image_source(policy: Policy, problems: Problems) -> ImageSource:
     return source
 
 
+def build_tools(source: ImageSource, facts: LinuxFacts) -> list[str]:
+    if "suite" not in source:
+        return []
+    # Ubuntu's apt does not trust Debian's archive. mmdebstrap then turns to this keyring, if it has gpg to read it.
+    # A mirror that is a whole line of sources.list names its own key.
+    if "ubuntu" in facts["distribution"]["family"] and not source.get("mirror", "").startswith("deb "):
+        return ["mmdebstrap", DEBIAN_KEYRING, "gpg"]
+    return ["mmdebstrap"]
+
+
 def image_resources(agent: str, image_format: str, source: ImageSource, programs: list[str]) -> list[ResourceSpec]:
-    """Return the packages with `programs` and the tools that build the image, and then the image."""
-    needed = [*programs, "mmdebstrap"] if "suite" in source else programs
-    resources: list[ResourceSpec] = [{"kind": "package", "program": program} for program in needed]
+    """Return the packages with `programs`, and then the image."""
+    resources: list[ResourceSpec] = [{"kind": "package", "program": program} for program in programs]
     resources.append(
         {"kind": "image", "agent": agent, "form": image_format, "source": source, "control": "process.launch"}
     )

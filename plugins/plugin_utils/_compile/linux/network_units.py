@@ -7,10 +7,7 @@ from ....module_utils._model.linux.confinement import CONFINEMENT, Settings
 from ....module_utils._model.network.settings import PROXY_PORT
 from ....module_utils._model.resources import ResourceSpec
 from ..network import DNS_PORT
-from .gateway_profile import RESOLVER_FOLDERS
 from .units import HOST_PROGRAM, INSIDE_PROGRAM, at_boot, confined_as, unit, unless_halted
-
-RESOLVER_PATHS = " ".join(("/etc", *(f"-{folder}" for folder in RESOLVER_FOLDERS)))
 
 
 def _relay_settings(command: str) -> Settings:
@@ -31,7 +28,7 @@ def _relay_settings(command: str) -> Settings:
     ]
 
 
-def shared_units(has_apparmor: bool) -> list[ResourceSpec]:
+def shared_units(has_apparmor: bool, resolver_paths: str) -> list[ResourceSpec]:
     namespace, sockets = layout.network_unit("%i"), layout.gateway_unit("%i", "socket")
     return [
         unit(
@@ -84,7 +81,7 @@ def shared_units(has_apparmor: bool) -> list[ResourceSpec]:
                 *_relay_settings("_gateway"),
                 *layout.channel_settings(layout.LAUNCHER_SOCKET),
                 ("SyslogIdentifier", "agent-gateway"),
-                ("BindReadOnlyPaths", RESOLVER_PATHS),
+                ("BindReadOnlyPaths", resolver_paths),
                 *([("AppArmorProfile", layout.GATEWAY_PROFILE)] if has_apparmor else []),
             ],
         ),

@@ -20,7 +20,7 @@ from ..backend import Compiled
 from ..network import Network
 from . import backend, units
 from .inside_command import IN_IMAGE
-from .isolation import IsolationBackend, image_resources, image_source
+from .isolation import IsolationBackend, build_tools, image_resources, image_source
 
 PROGRAMS = (qemu.PROGRAM, "mke2fs", "insmod")
 MIB = 1 << 20
@@ -37,7 +37,7 @@ def compile_agent(
     _check(policy, facts, problems)
     without_kvm = facts["machines"]["without_kvm"]
     source, image_format = image_source(policy, problems), TIERS["vm"].image_format
-    programs = [*PROGRAMS, "qemu-img"] if "file" in source else list(PROGRAMS)
+    programs = [*PROGRAMS, "qemu-img"] if "file" in source else [*PROGRAMS, *build_tools(source, facts)]
     for_qemu: list[MountSpec] = [{"kind": "own", "path": vm_layout.IMAGE, "source": folder_of(image_format, source)}]
     if not without_kvm:
         for_qemu.append({"kind": "device", "path": vm_layout.KVM})

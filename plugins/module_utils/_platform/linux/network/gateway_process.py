@@ -16,6 +16,7 @@ from ...._model.network.settings import GatewayStart
 from ...._model.stores import GATEWAY_RECORDS
 from ...._system.linux import handshake
 from ...._system.linux.sockets import listeners
+from .resolver import settings_digest
 
 ORIGINAL_DESTINATION = 80
 GET_ROUTE, NEW_ROUTE, IS_REQUEST, DESTINATION_ATTRIBUTE, UNICAST_ROUTE = 26, 24, 1, 1, 1
@@ -50,7 +51,8 @@ def serve() -> int:
     config: GatewayStart
     channel, config, (fake_ips, refusals, *records) = handshake.await_admission()
     channel.close()
-    daemon = Daemon(config, dict(zip(GATEWAY_RECORDS, records)), FakeIps(fake_ips), is_own, RecentRefusals(refusals))
+    files = dict(zip(GATEWAY_RECORDS, records))
+    daemon = Daemon(config, files, FakeIps(fake_ips), is_own, RecentRefusals(refusals), settings_digest)
     for listener in sockets:
         if listener.family == socket.AF_UNIX:
             daemon.serve_calls(listener)

@@ -19,7 +19,10 @@ ANSWER_SECONDS = 60
 
 @contextlib.contextmanager
 def calling(instance: str, message: Mapping[str, object] | None) -> Iterator[Callable[[], str]]:
-    """Send the message, if any. Yield a function that waits for the answer: the hash of the config in force."""
+    """Send the message, if any. Yield a function that waits for the answer.
+
+    That is the hash of the config in force, a space, and the digest of the resolv.conf that the gateway reads.
+    """
     with socket.socket(socket.AF_UNIX) as channel:
         channel.settimeout(ANSWER_SECONDS)
         channel.connect(layout.gateway_socket(instance))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 
+from ...._model.errors import SandboxError
 from ...._system.files import read_text
 from ...._system.linux import kernel
 
@@ -43,7 +44,8 @@ def _user_namespace(uids: tuple[Extent, ...], gids: tuple[Extent, ...]) -> int:
     os.close(announce)
     try:
         if not os.read(ready, 1):
-            raise OSError("the host does not let root make a user namespace")
+            # Not an OSError, which callers take to mean that the file system cannot be idmapped.
+            raise SandboxError("The host does not let root make a user namespace. Raise user.max_user_namespaces.")
         for kind, extents in (("uid", uids), ("gid", gids)):
             with open(f"/proc/{pid}/{kind}_map", "w", encoding="ascii") as stream:
                 stream.write("".join(f"{disk} {seen} {count}\n" for disk, seen, count in extents))
@@ -72,6 +74,6 @@ def is_supported(fd: int) -> bool:
             apply(mount, 0, 0, 0, writable=False)
         finally:
             os.close(mount)
-    except OSError:
+    except (OSError, SandboxError):
         return False
     return True

@@ -146,6 +146,7 @@ class LinuxProber:
                 if await_gateway:
                     await_gateway()
                     _inspect_gateway(evidence, instance)
+                    evidence.add_results(gateway_control.check_resolver(instance, evidence.plan))
             except SandboxError as error:
                 evidence.add("network.gateway", False, "attempted", str(error))
                 raise

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import os
+
 from ...._engine.reconcile import Resource, State
 from ...._model.errors import SandboxError
+from ...._model.linux.images import DEBIAN_KEYRING
 from ...._model.tiers import TIERS
 from ...._system.commands import error_output, find_program
 from ..online import run_online
@@ -19,6 +22,8 @@ PACKAGE_NAMES = {
     "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
     "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
     "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},
+    DEBIAN_KEYRING: dict.fromkeys(INSTALL_COMMANDS, "debian-archive-keyring"),
+    "gpg": {"apt-get": "gpg", "dnf": "gnupg2", "zypper": "gpg2"},
     "qemu-system-x86_64": {"apt-get": "qemu-system-x86", "dnf": "qemu-system-x86", "zypper": "qemu-x86"},
     "qemu-img": {"apt-get": "qemu-utils", "dnf": "qemu-img", "zypper": "qemu-tools"},
     "mke2fs": {"apt-get": "e2fsprogs", "dnf": "e2fsprogs", "zypper": "e2fsprogs"},
@@ -32,17 +37,25 @@ PACKAGE_NAMES = {
 }
 
 
+def package_manager() -> str | None:
+    return next((name for name in INSTALL_COMMANDS if find_program(name)), None)
+
+
+def is_present(program: str) -> bool:
+    return os.path.exists(program) if program.startswith("/") else bool(find_program(program))
+
+
 class Package(Resource):
-    """The package that provides `program`."""
+    """The package that provides `program`, which is a program's name or a file's path."""
 
     def __init__(self, program: str) -> None:
         self.program = program
-        self.manager = next((name for name in INSTALL_COMMANDS if find_program(name)), None)
+        self.manager = package_manager()
         self.name = PACKAGE_NAMES[program][self.manager or "apt-get"]
         self.key = f"package {self.name}"
 
     def is_installed(self) -> bool:
-        return bool(find_program(self.program))
+        return is_present(self.program)
 
     def observe(self) -> State | None:
         return self.desired() if self.is_installed() else None
