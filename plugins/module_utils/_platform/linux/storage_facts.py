@@ -11,6 +11,7 @@ from ..._model.paths import inside_any
 from ..._system.commands import find_program
 from ..._system.linux.mount_table import Mount, mounts_of
 from .privileged import idmap
+from .system_facts import disabled_namespaces
 
 # Nobody's checkout lies in these, and container engines keep thousands of mounts there.
 SKIPPED = ("/proc", "/sys", "/dev", "/run", "/snap", "/var/lib")
@@ -36,7 +37,8 @@ def describe() -> StorageFacts:
 
 
 def _is_unmappable(mount: Mount) -> bool:
-    if mount.file_system in IDMAPPED:
+    # Without user namespaces every attempt would fail, and that is no fault of the file system.
+    if mount.file_system in IDMAPPED or "user" in disabled_namespaces():
         return False
     # These are not opened, since a server that is down would hold up the deploy.
     if mount.file_system in (*NETWORK, "autofs"):
