@@ -15,8 +15,8 @@ from .._system.exits import print_error
 USAGE = "usage: agent-sandbox forward NAME PORT[:HOST_PORT], with ports from 1 to 65535"
 INSTEAD = {
     "Darwin": "On macOS you do not need it: open your run's port at localhost. No other user can.",
-    "Windows": "On Windows, have the server's port listed in network.publish, and open it at localhost. Other users "
-    "can then open it too.",
+    "Windows": "On Windows only an agent's service and an administrator's runs can serve others, on the ports in "
+    "network.publish. Open such a port at localhost, or start the server yourself, outside the sandbox.",
 }
 
 

@@ -142,7 +142,7 @@ _RECORDS = (
         "files.instructions",
         "The agent can read the user's instructions and skills, but cannot write them, or reach a login through them.",
         _OVERRIDDEN,
-        Platforms(linux="yes"),
+        Platforms(linux="yes", windows="ACLs"),
         needs=("users", "files.instructions"),
     ),
     Control(
@@ -172,7 +172,7 @@ _RECORDS = (
         "undo.private",
         "The agent cannot read or write the snapshots with which a user undoes its runs.",
         _OVERRIDDEN,
-        Platforms(linux="yes", macos="Seatbelt"),
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.workspaces"),
     ),
     Control(
@@ -310,6 +310,15 @@ _RECORDS = (
         "Windows cannot enforce this. Show the agent nothing that must not leave, or run it on Linux.",
         Platforms(
             windows=Missing("Windows looks names up in a service of its own, which no rule on an account reaches")
+        ),
+        waiver="unneeded",
+    ),
+    Control(
+        "network.shares",
+        "The agent cannot reach a file server through Windows' own SMB or WebDAV client.",
+        "No rule on an account is known to enforce this. Block outbound SMB for the host, and disable WebClient.",
+        Platforms(
+            windows=Missing("the kernel and a service open SMB and WebDAV connections, so they may pass its firewall")
         ),
         waiver="unneeded",
     ),

@@ -202,3 +202,9 @@ def test_logon_rights_that_group_policy_sets_are_told_at_the_deploy():
     batch, denial = request.notices
     assert not problems and "no agent can start" in batch and "SeDenyServiceLogonRight" in denial
     assert not request_for_windows(CONTAINED)[0].notices
+
+
+def test_file_servers_are_always_reported_as_a_gap():
+    plan, problems = compile_for_windows(CONTAINED)
+    (control,) = [each for each in plan["controls"] if each["id"] == "network.shares"]
+    assert not problems and "SMB and WebDAV" in control["unenforced"]

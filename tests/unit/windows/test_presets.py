@@ -76,3 +76,15 @@ def test_revocation_checks_are_relaxed_unless_the_policy_asks_for_them(started):
     variables = started({"environment": own})["variables"]
     assert variables["CARGO_HTTP_CHECK_REVOKE"] == "true"
     assert variables["GIT_CONFIG_PARAMETERS"] == "'http.schannelCheckRevoke'='false' " + own["GIT_CONFIG_PARAMETERS"]
+
+
+@pytest.mark.parametrize("preset", ["aider", "claude-code", "gemini-cli"])
+def test_the_briefing_lies_in_the_agents_home(started, preset):
+    texts = started(policy_of(preset, "alice"))["texts"]
+    (path,) = [path for path, text in texts.items() if "You run in a sandbox" in text]
+    assert path.startswith(f"{FOLDER}\\home\\") and "%TEMP%" in texts[path]
+
+
+@pytest.mark.parametrize("tier", ["appcontainer", "windows-sandbox"])
+def test_a_briefing_alone_needs_no_waiver(tier):
+    assert compile_for_windows({"presets": ["aider"], "isolation": tier})[1] == ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import ntpath
+from dataclasses import replace
 from typing import TypedDict
 
 from ....module_utils._model.facts import WindowsFacts
@@ -90,6 +91,20 @@ def _refuse_unsupported(policy: Policy, files: FileRules, facts: WindowsFacts, p
         problems.add(f"{policy.where}.command", "Windows Sandbox needs one to run. Add it")
 
 
+def _without_briefing(policy: Policy, notices: list[str]) -> Policy:
+    """Presets have one, and must still deploy."""
+    settings = policy.settings.copy()
+    briefing, files = settings["briefing"], settings["files"]
+    if briefing["files"]:
+        notices.append(f"{policy.where}.briefing: it is left out, because Windows Sandbox takes no single files.")
+    config = {path: content for path, content in files["config"].items() if path not in briefing["files"]}
+    settings["files"] = {**files, "config": config}
+    settings["environment"] = dict(
+        pair for pair in settings["environment"].items() if pair not in briefing["environment"].items()
+    )
+    return replace(policy, settings=settings)
+
+
 def logon_command(command: list[str], variables: dict[str, str], path: list[str], directory: str) -> str:
     """Return a PowerShell script that starts the command in its own window, in base64 so that cmd.exe skips it."""
     lines = [
@@ -107,8 +122,9 @@ def logon_command(command: list[str], variables: dict[str, str], path: list[str]
 def compile_agent(
     policy: Policy, code_digest: str | None, _network: Network, facts: WindowsFacts, problems: Problems
 ) -> Compiled[WindowsSandboxLaunch]:
-    name, settings = policy.name, policy.settings
     files, notices = compile_files(policy, facts, problems)
+    policy = _without_briefing(policy, notices)
+    name, settings = policy.name, policy.settings
     _refuse_unsupported(policy, files, facts, problems)
     # Windows Sandbox opens the shared folders as the person who starts it.
     readers = [entry.removeprefix("%") for entry in settings["users"]]
