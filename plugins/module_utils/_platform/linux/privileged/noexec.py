@@ -32,11 +32,13 @@ def is_locked(folder: str) -> bool:
     """Return True if not even root can lift noexec here, as on a mount that a container was given."""
     if not _is_noexec(folder):
         return False
-    with contextlib.ExitStack() as descriptors:
+    # A kernel that lacks these calls is refused for its age.
+    with contextlib.suppress(OSError), contextlib.ExitStack() as descriptors:
         descriptors.callback(os.close, source := os.open(folder, os.O_PATH))
         descriptors.callback(os.close, mount := kernel.clone_mount(source))
         _lift(mount)
         return _is_noexec(mount)
+    return False
 
 
 def _is_noexec(place: int | str) -> bool:
