@@ -9,6 +9,18 @@ from ..plan import Plan
 
 HEADING = "# Managed by aiagent.sandbox. Edits are undone by the next run.\nabi <abi/3.0>,\n\n"
 PLAIN_BYTES = frozenset(f"{string.ascii_letters}{string.digits}/._-".encode())
+# The labels of processes that run under the same profile. Where the kernel has stacked `unconfined` on it, a program
+# that has a profile on the host gets that one in the stack instead. The kernel sorts a stack by name.
+OWN_LABELS = ("@{profile_name}", "@{profile_name}//&**", "**//&@{profile_name}")
+
+
+def is_enforced(profile: str, label: str) -> bool:
+    """Return True if a new process with this label is confined by the profile.
+
+    With kernel.apparmor_restrict_unprivileged_unconfined, the kernel stacks the profile on `unconfined` instead of
+    changing to it. A stack allows only what each of its profiles allows.
+    """
+    return label in (f"{profile} (enforce)", f"{profile}//&unconfined (enforce)")
 
 
 def profile_text(name: str, rules: list[str]) -> str:

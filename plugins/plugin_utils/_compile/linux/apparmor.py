@@ -5,7 +5,7 @@ from __future__ import annotations
 from ....module_utils._model import layout
 from ....module_utils._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.linux import etc
-from ....module_utils._model.linux.apparmor import escape, folders_above, profile_text, tree_rule
+from ....module_utils._model.linux.apparmor import OWN_LABELS, escape, folders_above, profile_text, tree_rule
 from ....module_utils._model.linux.confinement import ETC_PATHS
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.policy import FileRules
@@ -16,9 +16,9 @@ PROCESS_RULES = (
     *(f"network {family}" for family in ("unix", "inet", "inet6", "netlink")),
     "unix",
     "signal (receive)",
-    "signal (send) peer=@{profile_name}",
+    *(f"signal (send) peer={label}" for label in OWN_LABELS),
     "ptrace (readby, tracedby)",
-    "ptrace (read, trace) peer=@{profile_name}",
+    *(f"ptrace (read, trace) peer={label}" for label in OWN_LABELS),
 )
 KERNEL_RULES = (
     "/{proc,sys}/{,**} r",

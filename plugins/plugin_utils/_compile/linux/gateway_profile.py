@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....module_utils._model import layout
-from ....module_utils._model.linux.apparmor import profile_text
+from ....module_utils._model.linux.apparmor import OWN_LABELS, profile_text
 from ....module_utils._model.resources import ResourceSpec
 
 # Whole folders, because resolv.conf is replaced whenever a laptop changes networks.
@@ -13,7 +13,7 @@ RULES = [
     "network netlink raw",
     "unix",
     "signal (receive)",
-    "signal (send) peer=@{profile_name}",
+    *(f"signal (send) peer={label}" for label in OWN_LABELS),
     "ptrace (readby, tracedby)",
     "",
     "# Python, OpenSSL, and the resolver's NSS modules.",

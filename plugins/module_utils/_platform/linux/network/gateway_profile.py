@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ...._model import layout
+from ...._model.linux.apparmor import is_enforced
 from ...._model.results import CheckResult
 from ...._state.manifest import HostManifest
 from ...._system.linux.processes import Process
@@ -14,6 +15,6 @@ def is_deployed() -> bool:
 
 def check_label(gateway: Process) -> CheckResult:
     profile = layout.GATEWAY_PROFILE
-    is_enforced = gateway.apparmor_label() == f"{profile} (enforce)"
+    holds = is_enforced(profile, gateway.apparmor_label())
     problem = f"AppArmor does not enforce {profile} on its gateway"
-    return CheckResult("apparmor.profile", is_enforced, f"its gateway runs under {profile}, enforcing", problem)
+    return CheckResult("apparmor.profile", holds, f"its gateway runs under {profile}, enforcing", problem)

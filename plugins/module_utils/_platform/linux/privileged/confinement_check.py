@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ...._model import layout
 from ...._model.launch import LinuxLaunch
 from ...._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
+from ...._model.linux.apparmor import is_enforced
 from ...._model.paths import is_within
 from ...._model.results import CheckResult
 from ...._model.tiers import TIERS, Tier, tier_of
@@ -53,9 +54,9 @@ def check_process(process: Process, launch: LinuxLaunch) -> Iterator[CheckResult
     problem = "its network namespace has an interface besides loopback"
     yield CheckResult("network.direct", interfaces <= INERT_INTERFACES, claim, problem)
     if profile := launch["profile"]:
-        is_enforced = process.apparmor_label() == f"{profile} (enforce)"
+        holds = is_enforced(profile, process.apparmor_label())
         problem = f"AppArmor does not enforce {profile} on it"
-        yield CheckResult("apparmor.profile", is_enforced, f"it runs under {profile}, enforcing", problem)
+        yield CheckResult("apparmor.profile", holds, f"it runs under {profile}, enforcing", problem)
 
 
 def check_isolation(process: Process, tier: Tier = TIERS["native"]) -> Iterator[CheckResult]:
