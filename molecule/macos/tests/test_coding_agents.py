@@ -10,6 +10,8 @@ from tests.lab.coding_agents import CODING_AGENTS
 from tests.lab.real_machines import CODING_PRESETS, NOTES, check_run
 
 RECORDS = "/Users/Shared/sandbox-model/records.jsonl"
+# Codex reads its briefing only from /etc.
+WITHOUT_BRIEFING = ("codex",)
 
 
 @pytest.mark.parametrize("preset", CODING_PRESETS)
@@ -26,4 +28,8 @@ def test_it_edits_a_file_and_runs_a_command(host, mac, preset):
     start = f"printf {shlex.quote(tool.answers)} | agent-sandbox run {tool.name} {tool.headless} 2>&1"
     output = mac.as_user("tester", f"cd {checkout} && {start}").stdout
     notes, ran = (mac.as_user("tester", f"cat {checkout}/{name}", False).stdout for name in ("notes.txt", "ran.ini"))
-    check_run(preset, output, notes, ran, mac.run(f"cat {RECORDS}").stdout)
+    requests = check_run(preset, output, notes, ran, mac.run(f"cat {RECORDS}").stdout)
+
+    asked = "".join(request["body"] for request in requests)
+    assert ("You run in a sandbox" in asked) == (preset not in WITHOUT_BRIEFING)
+    assert ("Mind the gap." in asked) == (preset == "claude-code")

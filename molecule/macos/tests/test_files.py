@@ -57,6 +57,25 @@ def test_a_refused_file_is_found_in_the_unified_log_and_suggested(mac):
     assert mac.report("why", "worker", f"{SHARED}/work/conf/keys/file")["access"] == "hidden"
 
 
+def test_a_person_has_their_instructions_and_nothing_beside_them(mac):
+    skill = "/Users/tester/.claude/skills/deploy"
+    show = "print(open(os.path.expanduser('~/.claude/skills/deploy/SKILL.md')).read())"
+    assert "Ships the app." in mac.confined(show, "coder").stdout
+    for refused in (f"open('{skill}/SKILL.md', 'a')", f"open('{skill}/.env')", f"open('{skill}/../../private.json')"):
+        mac.assert_only_sandbox_refuses(refused, "coder", outside_as="tester")
+
+
+@pytest.mark.thorough
+def test_the_link_to_a_deleted_skill_goes_too(mac):
+    listing = "print(*os.listdir(os.path.expanduser('~/.claude/skills')))"
+    mac.as_user("tester", "mkdir ~/.claude/skills/old; echo old >~/.claude/skills/old/SKILL.md")
+    try:
+        assert "old" in mac.confined(listing, "coder").stdout.split()
+    finally:
+        mac.as_user("tester", "rm -r ~/.claude/skills/old")
+    assert "old" not in mac.confined(listing, "coder").stdout.split()
+
+
 def test_the_folder_for_here_documents_takes_nothing_else_and_shares_nothing(mac):
     own, others = "/var/tmp/sh-thd-1", "/var/tmp/sh-thd-2"
     create = f"os.close(os.open('{own}', os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))"

@@ -142,7 +142,7 @@ _RECORDS = (
         "files.instructions",
         "The agent can read the user's instructions and skills, but cannot write them, or reach a login through them.",
         _OVERRIDDEN,
-        Platforms(linux="yes", windows="ACLs"),
+        Platforms(linux="yes", macos="Seatbelt", windows="ACLs"),
         needs=("users", "files.instructions"),
     ),
     Control(

@@ -65,10 +65,8 @@ def _only_linux(cause: str) -> Platforms:
     return Platforms(linux="yes", macos=Missing(cause), windows=Missing(cause))
 
 
-_INSTRUCTIONS = _only_linux("users' instructions and skills are not shown to agents there")._replace(
-    windows="no links, and only a skill's documents and scripts"
-)
-_BRIEFING = _only_linux("agents get no briefing there")._replace(windows="outside `~/`, needs a fallback")
+_INSTRUCTIONS = EVERYWHERE._replace(windows="no links, and only a skill's documents and scripts")
+_BRIEFING = Platforms(linux="yes", macos="outside `~/`, may need a fallback", windows="outside `~/`, needs a fallback")
 _HELD = Platforms(linux="yes", macos="put back when the run ends", windows="put back when the run ends")
 _INSTALLS = _only_linux("a deploy cannot install an agent's programs there")
 # These keys do nothing without one of those that have _INSTALLS.

@@ -101,7 +101,8 @@ def test_acl_entries_go_only_where_modes_would_refuse():
 @pytest.mark.parametrize("preset", ["claude-code", "codex", "gemini-cli", "aider", "ollama", "github"])
 def test_a_shipped_preset_needs_no_waiver(preset):
     plan = plan_of({"presets": [preset]})
-    assert len(plan["launch"]["texts"]) == len(plan["policy"]["files"]["config"])
+    policy = plan["policy"]
+    assert len(plan["launch"]["texts"]) == len(policy["files"]["config"]) + len(policy["briefing"]["files"])
 
 
 def test_a_fallback_is_a_variable_or_a_path_in_the_home():
@@ -116,3 +117,15 @@ def test_a_fallback_is_a_variable_or_a_path_in_the_home():
 def test_taking_the_trust_service_away_is_a_revocation():
     trusting, plain = plan_of({"network": {"system_trust": True}}), plan_of({})
     assert revokes(trusting, plain) and not revokes(plain, trusting)
+
+
+def test_each_shipped_agent_gets_its_briefing_or_a_notice():
+    claude = plan_of({"presets": ["claude-code"]})["launch"]["texts"]["/sandbox/home/.claude/rules/agent-sandbox.md"]
+    assert "$TMPDIR" in claude and "forward" not in claude
+
+    aider = plan_of({"presets": ["aider"]})["launch"]
+    command, path = aider["texts"][aider["environment"]["AIDER_LOAD"]].split()
+    assert command == "/read-only" and aider["texts"][path].startswith("You run in a sandbox")
+
+    request, problems = compile_agent({"presets": ["codex"]})
+    assert not problems and "/etc/codex/requirements.toml is left out" in request.notices[0]

@@ -24,6 +24,7 @@ sandbox_agents:
     files:
       workspaces: [~/src]
       personal: [~/.tools]
+      instructions: [~/.claude/rules, ~/.claude/skills]
       hide: [.env]
     network: {system_trust: true, approvable: ["*.docs.invalid"]}
     credentials:

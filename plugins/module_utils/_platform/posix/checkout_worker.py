@@ -66,7 +66,7 @@ def _share_checkout(job: WorkerJob, watcher: Watcher | None) -> None:
     own_path = job.call["variables"].get("PATH", "")
     search_path = scope.paths.search_path(own_path)
     left_out: list[str] = []
-    instructions = find_instructions(scope.paths, job.policy["patterns"], left_out) if scope.inside else []
+    instructions = find_instructions(scope.paths, job.policy["patterns"], left_out)
     if not scope.root:
         _send(channel, CheckoutReady([], [], [], {}, search_path, left_out, [], [], instructions))
         _wait_for_end(channel)
