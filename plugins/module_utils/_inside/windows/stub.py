@@ -103,6 +103,8 @@ def _remove_old_mirrors(record: str, mirrors: list[str]) -> None:
             for path in set(file.read().splitlines()) - set(mirrors):
                 with contextlib.suppress(OSError, ValueError):
                     os.unlink(path)
+                    # An empty folder would be in the way of a junction.
+                    os.removedirs(ntpath.dirname(path))
             file.truncate(0)
             file.write("".join(f"{path}\n" for path in mirrors))
 

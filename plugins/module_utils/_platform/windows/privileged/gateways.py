@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator
 
 from ...._model.errors import SandboxError
-from ...._model.layout import agent_of
-from ...._model.network.settings import REFUSALS_BYTES
+from ...._model.layout import REFUSALS_BYTES, agent_of
 from ...._model.stores import PersonalSettings
 from ...._model.windows.calls import GatewayCommand
 from ...._model.windows.layout import GATEWAY_ACCOUNT
