@@ -17,6 +17,7 @@ from .nfs_images import NFS_IMAGES
 from .system import STATE, LabError, call, lab_cgroup, say
 from .tier_images import TIER_IMAGES
 from .toolchain_images import TOOLCHAINS
+from .update_images import UPDATE_IMAGES
 from .windows.image import WINDOWS
 
 ALL_IMAGES = {
@@ -25,6 +26,7 @@ ALL_IMAGES = {
     **FRESH_IMAGES,
     **COMPANY_IMAGES,
     **TIER_IMAGES,
+    **UPDATE_IMAGES,
     **MACHINE_IMAGES,
     **NFS_IMAGES,
     **{image.name: image for image in (TOOLCHAINS, WINDOWS)},

@@ -72,6 +72,20 @@ def test_the_processes_of_0_2_0_give_way_although_they_speak_another_encoding(la
     verify(lab.name)
 
 
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_a_run_of_0_2_0_comes_to_its_normal_end(lab, worker):
+    policy, alice = {"users": ["alice"], "files": {"workspaces": ["~/src"]}}, Person(lab, "alice", "coder")
+    identity = "git config --global user.name Alice; git config --global user.email alice@lab.example"
+    alice.at("~").bare(f"{identity}; git init -q src/app; git -C src/app commit -q --allow-empty -m Start")
+    deploy_release("0.2.0", lab.name, {"coder": policy})
+    with alice.in_background() as run:
+        deploy(lab.name, {"coder": policy})
+        lab.run("systemctl restart agent-sandbox.helper.service")
+        told = run.communicate("git commit -q --allow-empty -m Afterwards; getent hosts unlisted.example; exit 7\n")[1]
+        assert run.returncode == 7, told
+    assert alice.bare("git log -1 --format=%s").stdout == "Afterwards\n"
+
+
 OLD_HOME = """test $HOME = /sandbox/home; mkdir -p ~/bin ~/src/app; echo its >~/src/app/notes
 ln -s /bin/sh ~/bin/shell; ln -s ~/src/app/notes ~/link
 printf '#!%s\\ncat ~/link %s\\n' ~/bin/shell ~/.notes >~/bin/tool; chmod +x ~/bin/tool"""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from .._model.errors import SandboxError
 from .._model.host import HOST
@@ -80,6 +81,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
     fill_closed_streams()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    program_changed_at = os.stat(sys.argv[0]).st_ctime_ns
     first: Reply
     channel, first, masters = call_helper("run" if verb == "run" else "exec", agent, words)
     renewal = None
@@ -97,6 +99,9 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         wire.send_descriptors(channel, b"\0", streams.inner_ends)
         streams.handed_over()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        # Not earlier, since start time counts. Not later, since an upgrade may replace the file that it is read from.
+        from .refused_hosts import summary
+
         status = _wait(channel, streams)
     finally:
         streams.finish()
@@ -104,13 +109,10 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         renewal.finish()
     if status is None:
         print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
-    elif status == NOT_FOUND << 8 and "hint" in first:
+    elif status == NOT_FOUND << 8 and "hint" in first and _is_installed(program_changed_at):
         _explain_missing(agent, first["hint"])
-    if refusals := next_reply(channel).get("refusals"):
-        from .refused_hosts import summary
-
-        if note := summary(agent, *refusals):
-            print_error(note)
+    if (refusals := next_reply(channel).get("refusals")) and (note := summary(agent, *refusals)):
+        print_error(note)
     if error := streams.lost_output():
         raise SandboxError(f"the command's output could not be written: {error}.")
     return imitate(signal.SIGKILL if status is None else status)
@@ -163,6 +165,14 @@ def _suspend(whole_job: bool) -> None:
     signal.signal(signal.SIGTSTP, handler)
     # With no shell to resume it, the kernel drops that signal, and the command must go on too.
     signal.raise_signal(signal.SIGCONT)
+
+
+def _is_installed(changed_at: int) -> bool:
+    """Return True if the program's file is still the one that this process runs, so that more can be imported."""
+    try:
+        return os.stat(sys.argv[0]).st_ctime_ns == changed_at
+    except OSError:
+        return False
 
 
 def _explain_missing(agent: str, hint: ProgramHint) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from .._model.errors import SandboxError, failed_result
-from .._model.evidence import explain, failures_before_switch, module_result
+from .._model.evidence import Evidence, explain, failures_before_switch, module_result
 from .._model.network.certificates import is_store
 from .._model.network.personal_keys import set_command, source_of
 from .._model.plan import DeployRequest, Plan
 from .._model.resources import ResourceSpec
-from .._model.results import Report
+from .._model.results import ControlResult, Report
 from .._state.audit import policy_hash, record_events
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
@@ -67,7 +67,8 @@ def _apply(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
             return module_result([])
         _ensure_shared(editor, request["shared"], shared_drift)
         due = [rollout for rollout in rollouts if rollout.is_due or shared_drift]
-        reports = _roll_out(editor, due, request["shared"])
+        is_upgrade = any(spec["kind"] == "program" for spec in shared_drift)
+        reports = _roll_out(editor, due, request["shared"], is_upgrade)
         if not editor.check_mode:
             record_events("deploy", {rollout.name: _for_audit(rollout) for rollout in due})
         _for_each(rollouts, Rollout.clean_up, Rollout.fail)
@@ -149,14 +150,16 @@ def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[
         raise SandboxError(f"{consequence} {error}") from None
 
 
-def _roll_out(editor: HostEditor, rollouts: list[Rollout], shared: list[ResourceSpec]) -> list[Report]:
+def _roll_out(
+    editor: HostEditor, rollouts: list[Rollout], shared: list[ResourceSpec], is_upgrade: bool
+) -> list[Report]:
     _for_each(rollouts, Rollout.prepare, Rollout.fall_back)
     if editor.check_mode or not rollouts:
         _for_each(rollouts, Rollout.activate, Rollout.fail)
         return []
     editor.builder.manager.reload_if_outdated()
     try:
-        _prove(editor.platform, rollouts, shared)
+        _prove(editor.platform, rollouts, shared, is_upgrade)
     except (SandboxError, OSError) as error:
         for rollout in _not_failed(rollouts):
             rollout.fall_back(SandboxError(f"Nothing could be proved: {error}", "proof-failed"))
@@ -166,12 +169,21 @@ def _roll_out(editor: HostEditor, rollouts: list[Rollout], shared: list[Resource
     return reports + _start_and_conclude(editor.platform, _not_failed(rollouts))
 
 
-def _prove(platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpec]) -> None:
+def _prove(platform: Platform, rollouts: list[Rollout], shared: list[ResourceSpec], is_upgrade: bool) -> None:
     with proving(platform, [rollout.plan for rollout in _not_failed(rollouts)], shared) as prover:
 
-        def prove(rollout: Rollout) -> None:
+        def failures(rollout: Rollout) -> list[ControlResult]:
             prover.prove(rollout.evidence)
-            if failed := failures_before_switch(rollout.evidence.report(), bool(rollout.plan["service"])):
+            return failures_before_switch(rollout.evidence.report(), bool(rollout.plan["service"]))
+
+        def prove(rollout: Rollout) -> None:
+            has_old_gateway = is_upgrade and platform.gateway_is_running(rollout.name)
+            if (failed := failures(rollout)) and has_old_gateway:
+                # It was kept for its open connections, and may lack a fix that the new program's proof asks for.
+                platform.end_gateway(rollout.name)
+                rollout.evidence = Evidence(rollout.plan)
+                failed = failures(rollout)
+            if failed:
                 raise SandboxError(f"Its proof failed. {explain(failed)}", "proof-failed")
 
         _for_each(rollouts, prove, Rollout.fall_back)

@@ -59,7 +59,7 @@ class Platform(Inspector, Protocol):
         """Kill the agents' processes without reading a manifest. Return the cause for each that may have some left."""
 
     def restart_helpers(self) -> None:
-        """Restart our long-running processes, because the program has changed."""
+        """Have our long-running processes give way to a new program, as gently as the platform can."""
 
     def release(self, name: str | None) -> None:
         """Undo what no plan records: for an agent before its resources go, or with None after the shared ones."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import queue
 import selectors
 import socket
@@ -18,9 +19,11 @@ class Loop:
     def __init__(self) -> None:
         self._selector = selectors.DefaultSelector()
         self._watched: dict[socket.socket, tuple[int, Callable[[int], None]]] = {}
-        self._jobs: queue.SimpleQueue[tuple[Callable[[], Any], Callable[[Any], None]]] = queue.SimpleQueue()
-        self._results: queue.SimpleQueue[tuple[Callable[[Any], None], Any]] = queue.SimpleQueue()
-        self._workers = self._unfinished = 0
+        self._jobs: queue.SimpleQueue[Callable[[], Any]] = queue.SimpleQueue()
+        self._results: queue.SimpleQueue[tuple[Callable[[], Any], Any]] = queue.SimpleQueue()
+        # For each job, what to call with its result.
+        self._unfinished: dict[Callable[[], Any], Callable[[Any], None]] = {}
+        self._workers = 0
         self._wake_reader, self._wake_writer = socket.socketpair()
         self._wake_writer.setblocking(False)
         self.watch(self._wake_reader, READ, self._collect)
@@ -51,26 +54,38 @@ class Loop:
 
     def in_thread(self, work: Callable[[], Any], then: Callable[[Any], None]) -> None:
         """Run `work` in a worker thread, and then call `then` in the loop's thread with the result or the exception."""
-        self._unfinished += 1
-        self._jobs.put((work, then))
-        if self._workers < min(self._unfinished, MAX_WORKERS):
+        # A new object, since the same function may be given twice.
+        job = functools.partial(work)
+        self._unfinished[job] = then
+        self._jobs.put(job)
+        if self._workers < min(len(self._unfinished), MAX_WORKERS):
             threading.Thread(target=self._work, daemon=True).start()
             self._workers += 1
 
+    @property
+    def has_jobs(self) -> bool:
+        return bool(self._unfinished)
+
+    def fail_jobs(self, error: Exception) -> None:
+        """Call this in the child of a fork, which has none of the worker threads."""
+        lost, self._unfinished = self._unfinished, {}
+        self._jobs, self._results, self._workers = queue.SimpleQueue(), queue.SimpleQueue(), 0
+        for then in lost.values():
+            then(error)
+
     def _work(self) -> None:
         while True:
-            work, then = self._jobs.get()
+            job = self._jobs.get()
             try:
-                self._results.put((then, work()))
+                self._results.put((job, job()))
             except Exception as error:
-                self._results.put((then, error))
-            del work, then
+                self._results.put((job, error))
+            del job
             with contextlib.suppress(BlockingIOError):
                 self._wake_writer.send(b"\0")
 
     def _collect(self, _events: int) -> None:
         self._wake_reader.recv(4096)
         while not self._results.empty():
-            then, result = self._results.get()
-            self._unfinished -= 1
-            then(result)
+            job, result = self._results.get()
+            self._unfinished.pop(job)(result)

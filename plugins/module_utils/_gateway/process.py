@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import signal
 import socket
 import time
 from collections.abc import Callable, Mapping
@@ -17,6 +16,7 @@ from .fake_ips import FakeIps
 from .log import DecisionLog
 from .loop import READ
 from .recent import RecentRefusals
+from .retirement import Retirement
 from .server import Gateway
 
 IDLE_SECONDS = 300
@@ -39,18 +39,20 @@ class Daemon:
         self._config_hash = config["stamp"]
         self._resolver_digest = resolver_digest
         self._callers = 0
-        self._was_called = self._got_sigterm = False
+        self._was_called = self._is_outdated = False
 
-    def run(self) -> int:
-        signal.set_wakeup_fd(self.gateway.loop.wake_fd, warn_on_full_buffer=False)
-        signal.signal(signal.SIGTERM, self._stop)
-        while not self._got_sigterm and not self._is_idle():
+    def run(self, may_linger: bool = False) -> int:
+        """A gateway that retires still takes new connections, since a second one could not share its records."""
+        retirement = Retirement(self.gateway.loop, may_linger)
+        while retirement.goes_on(self._is_in_use()) and not self._is_idle():
             self.gateway.turn()
+            if self._is_outdated:
+                retirement.begin()
         self.gateway.flush()
         return 0
 
-    def _stop(self, _number: int, _frame: object) -> None:
-        self._got_sigterm = True
+    def _is_in_use(self) -> bool:
+        return bool(self._callers or self.gateway.connections or self.gateway.logins.is_busy)
 
     def _is_idle(self) -> bool:
         """Return True after a long idle time, or if only a proof has used this gateway.
@@ -59,11 +61,19 @@ class Daemon:
         """
         gateway = self.gateway
         is_unused = (self._was_called and not gateway.was_used) or time.monotonic() - gateway.last_used > IDLE_SECONDS
-        return is_unused and not self._callers and not gateway.connections
+        return is_unused and not self._is_in_use()
 
-    def serve_calls(self, listener: socket.socket) -> None:
-        """Accept new settings and canaries on the control socket, which only root can reach."""
-        self.gateway.loop.watch(listener, READ, lambda _events: self._handle_call(listener.accept()[0]))
+    def serve_calls(self, listener: socket.socket, is_outdated: Callable[[], bool] = lambda: False) -> None:
+        """Accept new settings and canaries on the control socket, which only root can reach.
+
+        `is_outdated` tells whether a deploy has replaced this process's program. The gateway then retires.
+        """
+
+        def accept(_events: int) -> None:
+            self._is_outdated = is_outdated()
+            self._handle_call(listener.accept()[0])
+
+        self.gateway.loop.watch(listener, READ, accept)
 
     def _handle_call(self, caller: socket.socket) -> None:
         gateway, canary = self.gateway, None
@@ -81,6 +91,9 @@ class Daemon:
         with contextlib.suppress(OSError, EOFError):
             # A caller that only wants the hash sends nothing.
             message = wire.receive(caller)[0] if caller.recv(1, socket.MSG_PEEK) else {}
+            if self._is_outdated and "settings" in message:
+                # This code might ignore a limit that a later release has added. Root ends it if the hashes differ.
+                message = {}
             gateway.update(message.get("settings"), message.get("personal"))
             self._config_hash = message.get("stamp", self._config_hash)
             if "canary" in message:

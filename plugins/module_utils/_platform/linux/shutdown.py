@@ -128,8 +128,9 @@ def end_runs(units: list[str]) -> None:
 
 
 def restart_helpers() -> None:
-    """Stop the gateways and publishers, which come back with the new program at their next use."""
-    systemd.stop(systemd.loaded_units(layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service")))
+    """Have each gateway and publisher end once it has no connection. The next one runs the new program."""
+    # Not systemd.stop(), which would not let them linger.
+    run("systemctl", "stop", "--", layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service"), check=False)
     # The packet rules belong to the program too, also for agents that this deploy leaves out.
     for name in agent_names():
         with contextlib.suppress(DamagedRecord):

@@ -7,10 +7,12 @@ from ..._model.layout import agent_of
 from ..._model.macos.launch import mac_launch
 from ..._model.plan import Plan
 from ..._state.gateway_config import loopback_gateway_config
+from ..._state.manifest import Manifest, agent_names
+from ..._state.state_file import DamagedRecord
 from .privileged import pf
 from .privileged.accounts import numbers_of
 from .privileged.gateway_calls import gateway_session
-from .privileged.running import end, gateways_of, sandboxes
+from .privileged.running import end, gateways_of
 
 
 def _enforces(instance: str, plan: Plan | None, update: bool) -> bool:
@@ -31,9 +33,13 @@ def network_error(name: str, plan: Plan | None) -> str | None:
     return next(filter(None, (pf.anchor_error(number, name, plan) for number in numbers_of(name))), None)
 
 
+def _update_gateways(name: str, plan: Plan | None) -> None:
+    end([mark for mark, instance in gateways_of(name).items() if not _enforces(instance, plan, update=True)])
+
+
 def reconcile_network(name: str, plan: Plan | None) -> None:
     """Return once revoked connections through the gateway have ended."""
-    end([mark for mark, instance in gateways_of(name).items() if not _enforces(instance, plan, update=True)])
+    _update_gateways(name, plan)
     for number in numbers_of(name):
         if plan and mac_launch(plan)["filtered"]:
             pf.enforce(number, name)
@@ -46,5 +52,9 @@ def end_gateway(instance: str) -> None:
 
 
 def restart_helpers() -> None:
-    """End the gateways, which come back at their next use. The helper notices an upgrade by itself."""
-    end(list(sandboxes(None, "gateway")))
+    """Call each gateway, which then notices an upgrade and retires. The helper notices one at its next call too."""
+    for name in agent_names():
+        try:
+            _update_gateways(name, Manifest(name).current)
+        except DamagedRecord:
+            end(list(gateways_of(name)))

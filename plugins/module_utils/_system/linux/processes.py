@@ -22,6 +22,14 @@ def status_of(pid: int | str) -> dict[str, list[str]]:
     return {key: value.split() for key, _colon, value in lines}
 
 
+def start_time(pid: int) -> float:
+    """Return the clock ticks from the host's boot to the process's start, or infinity if it has gone."""
+    try:
+        return int(read_text(f"/proc/{pid}/stat").rpartition(")")[2].split()[19])
+    except OSError:
+        return float("inf")
+
+
 class Process:
     def __init__(self, pid: int) -> None:
         self.folder = f"/proc/{pid}"

@@ -65,6 +65,7 @@ def shared_resources(facts: LinuxFacts, program_digest: str) -> list[ResourceSpe
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
         gateway_account(facts, home="/nonexistent"),
         *map(_completion_file, COMPLETIONS),
+        units.needrestart_settings(),
         *units.shared_units(),
         *network_units.shared_units(facts["apparmor"], resolver.mounted_paths(facts)),
         *units.proof_units(),

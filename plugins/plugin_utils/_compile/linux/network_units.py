@@ -17,6 +17,10 @@ def _relay_settings(command: str) -> Settings:
         ("Restart", "on-failure"),
         ("RestartSec", "300ms"),
         ("TimeoutStopSec", "5"),
+        # So that open connections can outlast a restart. See _gateway/retirement.py.
+        ("KillMode", "process"),
+        # Or starting the next process would make the sockets blocking, also for the one that still serves them.
+        ("NonBlocking", "yes"),
         ("Slice", "system.slice"),
         ("MemoryMax", "512M"),
         ("TasksMax", "128"),

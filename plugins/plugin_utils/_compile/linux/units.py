@@ -42,6 +42,8 @@ def shared_units() -> list[ResourceSpec]:
             Unit=[
                 ("Description", "Check the confinement of an agent's service or gateway"),
                 ("CollectMode", "inactive-or-failed"),
+                # One that watches a service's hidden paths takes the service along when it ends.
+                ("RefuseManualStop", "yes"),
             ],
             Service=[
                 ("ExecStart", f"{HOST_PROGRAM} _admit"),
@@ -75,6 +77,8 @@ def shared_units() -> list[ResourceSpec]:
                 ("Slice", "system.slice"),
                 # Each run has a process in this unit, and one that is killed must not take the others along.
                 ("OOMPolicy", "continue"),
+                # Nor must a restart of the helper, as after a package update.
+                ("KillMode", "process"),
                 # A run ends if that process cannot fork. Requests are read in a scope with limits of its own.
                 ("TasksMax", "infinity"),
                 # A launch holds a few descriptors for each of its mounts.
@@ -105,6 +109,13 @@ def shared_units() -> list[ResourceSpec]:
         at_boot(layout.HELPER_SOCKET_UNIT, "sockets.target", "process.launch"),
         {"kind": "listening", "name": layout.HELPER_SOCKET_UNIT, "control": "process.launch"},
     ]
+
+
+def needrestart_settings() -> ResourceSpec:
+    """Have needrestart list an agent's service instead of restarting it, which would end the agent's work."""
+    rule = f"$nrconf{{override_rc}}->{{qr(^{layout.UNIT_PREFIX}(?!.*\\.publish-))}} = 0;"
+    content = f"# Managed by aiagent.sandbox. Edits are undone by the next run.\n{rule}\n"
+    return {"kind": "guest_file", "path": "/etc/needrestart/conf.d/agent-sandbox.conf", "content": content}
 
 
 def slice_unit(agent: str, limits: dict[str, int]) -> ResourceSpec:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import os
 import socket
 import struct
 from ipaddress import ip_address
@@ -11,6 +12,7 @@ from ipaddress import ip_address
 from ...._gateway.fake_ips import FakeIps
 from ...._gateway.process import Daemon
 from ...._gateway.recent import RecentRefusals
+from ...._model import layout
 from ...._model.network.addresses import Address
 from ...._model.network.settings import GatewayStart
 from ...._model.stores import GATEWAY_RECORDS
@@ -46,6 +48,11 @@ def is_own(address: Address) -> bool:
     return bool(struct.unpack_from("H", reply, 4)[0] == NEW_ROUTE and reply[23] != UNICAST_ROUTE)
 
 
+def _is_outdated() -> bool:
+    """The mount goes on showing the program that this process started with, after a deploy has unlinked that."""
+    return os.stat(layout.INSIDE_PROGRAM).st_nlink == 0
+
+
 def serve() -> int:
     sockets = listeners()
     config: GatewayStart
@@ -55,7 +62,7 @@ def serve() -> int:
     daemon = Daemon(config, files, FakeIps(fake_ips), is_own, RecentRefusals(refusals), settings_digest)
     for listener in sockets:
         if listener.family == socket.AF_UNIX:
-            daemon.serve_calls(listener)
+            daemon.serve_calls(listener, _is_outdated)
         elif listener.type == socket.SOCK_DGRAM:
             daemon.gateway.serve_lookups(listener)
         else:
@@ -63,4 +70,4 @@ def serve() -> int:
             with contextlib.suppress(OSError):
                 listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
             daemon.gateway.serve_connections(listener, original_destination)
-    return daemon.run()
+    return daemon.run(may_linger=True)

@@ -8,7 +8,8 @@ from functools import partial
 
 from ...._gateway.loop import READ, Loop
 from ...._gateway.relay import Flow, Pipes, Tunnel, reset
-from ...._gateway.server import MAX_CONNECTIONS
+from ...._gateway.retirement import Retirement
+from ...._gateway.server import MAX_CONNECTIONS, TICK_SECONDS
 from ...._gateway.upstream import LOOPBACK, connect_first
 from ...._system.linux.sockets import listeners
 
@@ -17,7 +18,8 @@ Routes = dict[socket.socket, tuple[list[str], int]]
 
 
 def publish() -> int:
-    return Publisher({listener: (list(LOOPBACK), listener.getsockname()[1]) for listener in listeners()}).run()
+    routes = {listener: (list(LOOPBACK), listener.getsockname()[1]) for listener in listeners()}
+    return Publisher(routes).run(may_linger=True)
 
 
 class Publisher:
@@ -26,12 +28,19 @@ class Publisher:
         self.loop, self._pipes = Loop(), Pipes()
         self._open = 0
 
-    def run(self) -> int:
+    def run(self, may_linger: bool = False) -> int:
+        retirement = Retirement(self.loop, may_linger)
         for listener in self._routes:
             listener.setblocking(False)
             self.loop.watch(listener, READ, partial(self._accept, listener))
-        while True:
-            self.loop.turn(None)
+        while retirement.goes_on(self._open > 0):
+            # A publisher keeps no records, so the next one can take the new connections at once.
+            while retirement.has_begun and self._routes:
+                listener = self._routes.popitem()[0]
+                self.loop.forget(listener)
+                listener.close()
+            self.loop.turn(TICK_SECONDS if retirement.has_begun else None)
+        return 0
 
     def _accept(self, listener: socket.socket, _events: int) -> None:
         try:

@@ -61,6 +61,8 @@ class Sandbox:
         unit = layout.transient_unit(launch["agent"], purpose, generation, suffix)
         address = os.path.join(runtime_folder("waiting"), serial)
         settings = [*launch["needs"], *launch["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
+        # A run cannot be started again, so a tool that restarts units after a package update would only end it.
+        settings.append(("RefuseManualStop", "yes"))
         options = ["--quiet", "--collect", f"--unit={unit}", f"--description=Agent {launch['agent']} ({purpose})"]
         options += [f"--property={key}={value}" for key, value in settings]
         with socket.socket(socket.AF_UNIX) as listener:

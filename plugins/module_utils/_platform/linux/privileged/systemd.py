@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
+import select
+import signal
+import time
 
+from ...._model.layout import CGROUP_ROOT
 from ...._system.commands import output, run
+from ...._system.files import read_text
 
+LAST_SECONDS = 5
 ROUTINE_LINE = re.compile(r"^(Start|Stopp|Finished|Listening|Closed|\{)|: (Deactivated|Scheduled restart|Consumed)")
 
 
@@ -23,12 +31,42 @@ def loaded_units(*patterns: str) -> list[str]:
 
 
 def stop(units: list[str]) -> None:
-    """Stop the units that run, and reset those that have failed."""
-    states = {unit: state["ActiveState"] for unit, state in show(units, "ActiveState").items()}
-    if live := [unit for unit, state in states.items() if state != "inactive"]:
+    """Stop the units that run, reset those that have failed, and end what any of them has left running."""
+    states = show(units, "ActiveState", "RefuseManualStop")
+    if live := [unit for unit, state in states.items() if state["ActiveState"] != "inactive"]:
+        if any(states[unit]["RefuseManualStop"] == "yes" for unit in live):
+            # systemd does stop such a unit for another that conflicts with it, and starts that one afterwards.
+            relations = [f"--property={relation}={' '.join(live)}" for relation in ("Conflicts", "After")]
+            run("systemd-run", "--quiet", "--collect", *relations, "true", check=False)
         # A transient unit may end by itself meanwhile, which systemctl counts as a failure.
         run("systemctl", "stop", "--", *live, check=False)
         run("systemctl", "reset-failed", "--", *live, check=False)
+    _end_lingering(units)
+
+
+def processes_of(unit: str) -> list[int]:
+    """Return the pids in a unit of system.slice, whatever its state."""
+    try:
+        return [int(pid) for pid in read_text(f"{CGROUP_ROOT}/system.slice/{unit}/cgroup.procs").split()]
+    except OSError:
+        return []
+
+
+def _end_lingering(units: list[str]) -> None:
+    """A gateway or a publisher with open connections outlasts its unit's stop. INT has it save its records and end."""
+    lingering = {unit: pids for unit in units if (pids := processes_of(unit))}
+    deadline = time.monotonic() + LAST_SECONDS
+    with contextlib.ExitStack() as cleanup:
+        exits = []
+        for pid in (pid for pids in lingering.values() for pid in pids):
+            with contextlib.suppress(ProcessLookupError):
+                exits.append(pidfd := os.pidfd_open(pid))
+                cleanup.callback(os.close, pidfd)
+                signal.pidfd_send_signal(pidfd, signal.SIGINT)
+        for pidfd in exits:
+            select.select([pidfd], [], [], max(0, deadline - time.monotonic()))
+    if lingering:
+        run("systemctl", "kill", "--signal=KILL", "--", *lingering, check=False)
 
 
 def failure_cause(*units: str) -> str:

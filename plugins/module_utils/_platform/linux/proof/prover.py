@@ -20,7 +20,7 @@ from ...._model.linux.vm_layout import guest_mounts
 from ...._model.plan import Plan, linux_launch, user_policy
 from ...._model.tiers import tier_of
 from ...._system.commands import run
-from ...._system.linux.processes import Process
+from ...._system.linux.processes import Process, start_time
 from ...posix.privileged.person import Person
 from ...posix.proof.canary_home import CanaryHome
 from ...posix.proof.probe_process import attempt_unconfined, nobody, run_probe
@@ -162,6 +162,6 @@ class LinuxProber:
 def _inspect_gateway(evidence: Evidence, instance: str) -> None:
     """The gateway cannot end meanwhile, since it is showing the canaries."""
     if gateway_profile.is_deployed():
-        unit = layout.gateway_unit(instance)
-        pid = int(systemd.show([unit], "MainPID")[unit]["MainPID"])
+        # After a restart, the unit's main process may only be waiting for an older gateway to end.
+        pid = min(systemd.processes_of(layout.gateway_unit(instance)), key=start_time, default=0)
         evidence.add_results([gateway_profile.check_label(Process(pid))])

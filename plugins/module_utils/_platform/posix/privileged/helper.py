@@ -15,6 +15,7 @@ import socket
 from collections.abc import Callable
 from typing import Optional
 
+from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.host import HOST
 from ...._model.messages import Call
@@ -116,6 +117,6 @@ class Helper:
         return True
 
 
-def _program_version() -> tuple[int, int]:
-    found = os.stat(HOST.program)
-    return found.st_ino, found.st_ctime_ns
+def _program_version() -> list[tuple[int, int]]:
+    """Python counts too: after its update, this process would load the new library into the old interpreter."""
+    return [(found.st_ino, found.st_ctime_ns) for found in map(os.stat, (HOST.program, layout.PYTHON))]
