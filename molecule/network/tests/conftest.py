@@ -43,6 +43,11 @@ class NetworkedAgent(Agent):
     def gateway(self):
         return f"agent-sandbox.gateway@{self.name}.service"
 
+    @property
+    def end_gateway(self):
+        """A script that ends it, where a plain stop would wait for its connections."""
+        return f"(systemctl kill --signal=INT {self.gateway}; systemctl stop {self.gateway})"
+
     def client(self):
         return client_on(self.host, self.command(*CLIENT))
 

@@ -83,7 +83,7 @@ def test_an_echoed_key_does_not_reach_the_agent(inside, outside, url):
 @pytest.mark.thorough
 def test_without_its_control_the_agent_would_read_that_key(lab, caller):
     change, undo = program_edit("_gateway/echoes.py", "SHORTEST_SECRET = 8", "SHORTEST_SECRET = 800")
-    restart = f"systemctl stop {caller.gateway}"
+    restart = caller.end_gateway
     with temporarily(lab, f"{change} && {restart}", f"{undo} && {restart}"):
         assert "real-k3y-model" in caller.sh(f"curl -sS {OURS} https://model.example/reflect").stdout
 

@@ -35,7 +35,7 @@ def test_the_command_inside(inside, words, status, text):
 def test_an_agent_sees_its_own_denials_and_they_outlast_the_gateway(lab, agent, name):
     closed = agent("closed")
     closed.sh(f"getent hosts {name}")
-    lab.run(f"systemctl stop {closed.gateway}")
+    lab.run(closed.end_gateway)
     assert f'add "{name}" to network.allow' in closed.sh("agent-sandbox denials", check=True).stdout
     assert name not in agent("caller").sh("agent-sandbox denials", check=True).stdout
 
@@ -60,7 +60,7 @@ def test_only_the_log_has_the_address_that_a_name_was_refused_for(internet, agen
 def test_without_its_control_the_agent_would_learn_that_address(lab, internet, agent, name):
     office = agent("office")
     change, undo = program_edit("_gateway/refusal.py", "told or reason", "reason")
-    restart = f"systemctl stop {office.gateway}"
+    restart = office.end_gateway
     with temporarily(lab, f"{change} && {restart}", f"{undo} && {restart}"):
         assert "203.0.113.53" in told_about_address(internet, office, name)
 

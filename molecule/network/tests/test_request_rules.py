@@ -54,7 +54,7 @@ def test_no_spelling_gets_round_a_rule(ruled, seen):
 @pytest.mark.thorough
 def test_they_get_round_it_if_a_path_is_read_in_only_one_way(lab, ruled):
     change, undo = program_edit("_model/network/url_paths.py", "if _PLAIN.fullmatch(path):", "if True:")
-    restart = f"systemctl stop {ruled.gateway}"
+    restart = ruled.end_gateway
     with temporarily(lab, f"{change} && {restart}", f"{undo} && {restart}"):
         assert statuses(ruled, f"{SITE}/pub/../other", f"{SITE}/pub/%73ecret/x") == [200, 200]
 
