@@ -7,7 +7,7 @@ import shlex
 from .agents import program_edit
 from .people import ask
 
-END_RELAYS = "systemctl kill --signal=INT 'agent-sandbox.gateway@*.service' 'agent-sandbox-*.publish-*.service'"
+END_RELAYS = "pkill -INT -u agent_gateway"
 # Each sends every line of its input over one connection, and prints the answer. An empty line ends it.
 CONVERSE = """
 import sys

@@ -181,7 +181,7 @@ def test_an_administrator_can_end_a_retiring_gateway(lab, alice):
         hold_tunnel(run)
         lab.run(f"systemctl stop {GATEWAYS}")
         assert ask(run, "still") == "still"
-        lab.run(END_RELAYS, check=False)
+        lab.run(END_RELAYS)
         eventually(lambda: ask(run, "still") == "cut")
         hang_up(run)
         hold_tunnel(run)
