@@ -92,7 +92,7 @@ def test_root_keeps_only_plain_files_and_follows_no_link(lab, agent):
 def test_the_proof_notices_a_changed_install(lab, agent):
     tool = f"{FOLDER}/install-*/files/bin/tool"
     with temporarily(lab, f"chmod u+s {tool}", f"chmod u-s {tool}"):
-        assert "it is not unchanged" in agent.broken()["files.install"]
+        assert "it is not intact" in agent.broken()["files.install"]
 
 
 @pytest.mark.thorough

@@ -9,7 +9,7 @@ from ...._engine.agent_folders import delete_tree
 from ...._engine.builder import Builder
 from ...._engine.reconcile import Resource, State
 from ...._model import layout
-from ...._model.archives import walk
+from ...._model.archives import FOLDER, walk
 from ...._model.errors import SandboxError
 from ...._model.install import InstallJob, describe, install_key, tools_of
 from ...._state.state_file import read_or_empty, write_record
@@ -25,7 +25,7 @@ def _fingerprint(folder: str) -> str:
     total = hashlib.sha256(b"%o %d" % (os.lstat(folder).st_mode, os.lstat(folder).st_uid))
     for entry in walk(folder):
         found = entry.found
-        details = (found.st_size, found.st_mtime_ns // 10**9) if entry.mode & 0o100000 else ()
+        details = (found.st_size, found.st_mtime_ns // 10**9) if entry.mode != FOLDER else ()
         total.update(ascii((entry.name, found.st_mode, found.st_uid, details)).encode())
     return total.hexdigest()[:32]
 
@@ -52,7 +52,7 @@ class Install(Resource):
         return self._state(is_unchanged=True, fits_python=True)
 
     def _state(self, is_unchanged: bool, fits_python: bool) -> State:
-        return {"runs": describe(self._settings), "unchanged": is_unchanged, "made for this Python": fits_python}
+        return {"runs": describe(self._settings), "intact": is_unchanged, "made for this Python": fits_python}
 
     def check_possible(self) -> None:
         require_runtimes(self._agent, self._settings)
@@ -70,7 +70,7 @@ class Install(Resource):
             registries = find_registries(self._settings, self._builder.secrets_of(self._agent, "mirrors") or {})
             network = plan_network(self._job, registries, self._builder.secrets_of(self._agent, "keys") or {})
             files = f"{self._partial}/files"
-            run_install(self._job, network, files)
+            run_install(self._job, network, files, {plan["launch"]["id"] for plan in self._builder.coming_plans})
             write_record(f"{self._partial}/record.json", {"fingerprint": _fingerprint(files), "python": self._python()})
             # Without this, a power cut could leave the plan in force with empty files.
             run("sync", "--file-system", self._partial)

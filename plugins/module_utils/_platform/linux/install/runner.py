@@ -47,9 +47,12 @@ HINTS = {
 }
 
 
-def run_install(job: InstallJob, network: InstallNetwork, target: str) -> None:
-    """Run the job, and copy what it leaves to the new folder `target`."""
-    launch, settings = _as_installer(job["launch"]), job["settings"]
+def run_install(job: InstallJob, network: InstallNetwork, target: str, planned_ids: set[int]) -> None:
+    """Run the job, and copy what it leaves to the new folder `target`.
+
+    `planned_ids` are those of the deploy's agents, of which some may have no account or manifest yet.
+    """
+    launch, settings = _as_installer(job["launch"], planned_ids), job["settings"]
     agent, instance = launch["agent"], launch["instance"]
     with contextlib.ExitStack() as cleanup:
         end_install(agent)
@@ -84,10 +87,11 @@ def end_install(agent: str) -> None:
         unlink(layout.install_gateway_file(instance))
 
 
-def _as_installer(launch: LinuxLaunch) -> LinuxLaunch:
+def _as_installer(launch: LinuxLaunch, planned_ids: set[int]) -> LinuxLaunch:
     """Give it an account that is not the agent's, so that neither can signal the other. It is made at its first use."""
     installer = Instance.of(launch["agent"], INSTALLER, 0)
-    number = installer.number or next(accounts.free_ids(reserved_ids(list(map(Manifest, agent_names())))))
+    reserved = planned_ids | reserved_ids([Manifest(name) for name in agent_names()])
+    number = installer.number or next(accounts.free_ids(reserved))
     account, files = layout.instance_account(number), layout.account_files(launch["agent"], number)
     spec: ResourceSpec = {"kind": "account", "name": account, "number": number, "home": "/nonexistent"}
     installer.number, installer.resources = number, [{**spec, "control": "account.unprivileged"}]
