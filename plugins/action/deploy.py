@@ -29,6 +29,7 @@ from ..plugin_utils._policy.presets import own_folder
 from ..plugin_utils._policy.problems import Problems
 from ..plugin_utils._policy.templating import templater
 from ..plugin_utils._policy.variables import blank_entries, is_agents_variable, read_variables
+from ..plugin_utils._short_diff import readable_diff
 from ..plugin_utils._windows_calls import is_windows
 
 # The host asks again when it lacks an archive, or when another deploy came between the two calls.
@@ -102,6 +103,9 @@ class ActionModule(ActionBase):
             raise SandboxError("The host kept changing while the deploy was planned. Nothing was changed. Try again.")
 
         result["unlisted"] = unlisted
+        overview = result.pop("overview", [])
+        if "diff" in result:
+            result["diff"] = readable_diff(overview, result["changes"], result["diff"], self._display.verbosity > 0)
         _report_removals(result, to_remove, self._task.check_mode)
         notices = select(only, [*policies, *unlisted])[1]
         self._warn(notices + sources.notices() + request.notices)

@@ -35,7 +35,7 @@ print(os.environ['MODEL_KEY'], urllib.request.urlopen(request).read().decode())"
 def test_check_mode_changes_nothing_and_shows_no_secret(mac, deploy, policy):
     before = mac.run(EVERYTHING).stdout
     wider = {"files": {"write": [f"{SHARED}/work"]}, "secrets": {"TOKEN": "an0ther-secret"}}
-    outcome = deploy({**policy, "new": wider}, "--check", "--diff")
+    outcome = deploy({**policy, "new": wider}, "--check", "--diff", "-v")
     assert outcome.changed and "(deny default" in outcome.output and "an0ther" not in outcome.output
     assert mac.run(EVERYTHING).stdout == before
 

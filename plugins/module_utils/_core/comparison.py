@@ -9,6 +9,7 @@ from typing import Any, Optional
 
 from .._engine.program import installed_digest
 from .._model.errors import SandboxError
+from .._model.plan import Plan
 from .._state.manifest import Manifest, agent_names
 from .._state.secrets import read_stored
 
@@ -44,6 +45,10 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield f"{prefix}{key}", value
 
 
+def code_digest(plan: Plan) -> str | None:
+    return next((spec["archive"] for spec in plan["prepare"] if spec["kind"] == "tree"), None)
+
+
 def differing_names(wanted: Digests, found: Digests) -> list[str]:
     unknown = {name for name, digest in wanted.items() if digest is None}
     return sorted(name for name in {*wanted, *found} - unknown if wanted.get(name) != found.get(name))
@@ -58,8 +63,9 @@ def compare(wanted: dict[str, Digests], salt: str, program: str) -> dict[str, An
         try:
             # An agent with no plan in force fails its proof, which says more than a comparison could.
             if plan := Manifest(name).current:
-                code = next((spec["archive"] for spec in plan["prepare"] if spec["kind"] == "tree"), None)
-                found = digests(plan["policy"], code, read_stored(name, "secrets"), read_stored(name, "keys"), salt)
+                found = digests(
+                    plan["policy"], code_digest(plan), read_stored(name, "secrets"), read_stored(name, "keys"), salt
+                )
                 differences[name] = differing_names(wanted[name], found) + shared
         except (SandboxError, OSError) as error:
             differences[name] = [f"its records, which cannot be read ({error})"]

@@ -19,6 +19,7 @@ from .._state.stores import Stores
 from .administrator import administrator
 from .departures import erase_departed
 from .editor import HostEditor
+from .overview import overview
 from .platform import Platform
 from .proof.driver import conclude, proving
 from .removal import remove_each, remove_shared_if_unused
@@ -28,17 +29,19 @@ from .service_watch import watch_services
 
 def apply_request(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
     """Return the module's result. If it has `resend`, nothing was changed and the controller must plan again."""
+    intent: list[str] = []
     try:
         with host_lock(needed=not editor.check_mode):
-            result = _apply(editor, request)
+            result = _apply(editor, request, intent)
     except (SandboxError, OSError) as error:
         result = failed_result(error)
     # Removals come first, so they stand whatever fails afterwards.
     remaining = [] if editor.check_mode else agent_names()
-    return {**result, "removed": [name for name in request["absent"] if name not in remaining]}
+    return {**result, "overview": intent, "removed": [name for name in request["absent"] if name not in remaining]}
 
 
-def _apply(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
+def _apply(editor: HostEditor, request: DeployRequest, intent: list[str]) -> dict[str, Any]:
+    """Before the first change, `intent` gets the overview of what is to change."""
     plans, builder = request["plans"], editor.builder
     builder.coming_plans += plans
     if _has_stale_ids(editor.platform, request):
@@ -55,6 +58,7 @@ def _apply(editor: HostEditor, request: DeployRequest) -> dict[str, Any]:
         return {"resend": []}
     for spec in needed:
         builder.build(spec).check_possible()
+    intent += overview(rollouts, request["absent"], shared_drift, snapshot)
     try:
         state_files = {file.path: file for rollout in rollouts for file in state_files_of(rollout.manifest)}
         for file in state_files.values():

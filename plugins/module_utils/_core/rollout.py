@@ -39,10 +39,10 @@ class Rollout:
         self._login_moves = LoginMoves(editor, self.manifest, plan)
         self._find_drift()
         self._has_outdated_secret = self._find_outdated_secret()
-        self._runs_to_end = self._find_runs_to_end()
+        self.runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause(had_drop_ins)
         self._network_error = self._platform.network_error(self.name, self._old)
-        drift = self.to_prepare or self._to_activate or self.restart_cause or self._runs_to_end or self._network_error
+        drift = self.to_prepare or self._to_activate or self.restart_cause or self.runs_to_end or self._network_error
         is_unfinished = self.manifest.pending or self.manifest.state_file.has_partial_write
         # A deploy that changes nothing must not succeed while the agent is known to fail.
         self.is_due = bool(self._old != plan or drift or is_unfinished or self._is_known_to_fail())
@@ -135,7 +135,7 @@ class Rollout:
         """Put the new plan in force, and end the runs that may not go on under it."""
         if self._has_outdated_secret and not self._editor.check_mode:
             # First, since a deploy that is cut short after storing the new value cannot tell that it changed.
-            self._platform.end_runs(self._runs_to_end)
+            self._platform.end_runs(self.runs_to_end)
         self.notices += self._login_moves.carry_out()
         for spec in self._to_activate:
             self._editor.ensure(spec)
@@ -149,10 +149,10 @@ class Rollout:
             # A run may have started under the old plan meanwhile. Without an old plan, none could.
             if self._old and (is_new or self._has_outdated_secret):
                 self._snapshot = self._platform.process_snapshot([self.name])
-                self._runs_to_end = sorted({*self._runs_to_end, *self._find_runs_to_end()})
+                self.runs_to_end = sorted({*self.runs_to_end, *self._find_runs_to_end()})
             prewarmed = self._snapshot.prewarmed(self.name) if is_new else []
-            self._platform.end_runs(self._runs_to_end + [sandbox.unit for sandbox in prewarmed])
-        for unit in self._runs_to_end:
+            self._platform.end_runs(self.runs_to_end + [sandbox.unit for sandbox in prewarmed])
+        for unit in self.runs_to_end:
             self._record_change(unit, {"state": "running"}, None)
         if self.restart_cause:
             unit = self._snapshot.service(self.name).unit
@@ -180,7 +180,7 @@ class Rollout:
         """Return the words for what became of the agent."""
         old, report = self._old, self.evidence.report()
         is_in_force = old is not None and self.manifest.current == old
-        if old and is_in_force and not revokes(old, self.plan) and not self._replaces_secret(old):
+        if old and is_in_force and not revokes(old, self.plan) and not self.replaced_stores(old):
             self._restore(old)
             if old == self.plan and any(control["result"] == "broken" for control in report["controls"]):
                 # The plan in force is the one that failed, so its last good proof no longer stands.
@@ -203,14 +203,14 @@ class Rollout:
         self.manifest.switch_to(None)
         self._platform.stop_everything(self.name)
 
-    def _replaces_secret(self, old: Plan) -> bool:
-        # A secret is often replaced because the old one must no longer be used.
-        return any(spec["kind"] == "secrets" and spec in old["activate"] for spec in self._to_activate)
+    def replaced_stores(self, old: Plan) -> list[str]:
+        """Return the stores of secrets that get new values. That is often because the old ones must not be used."""
+        return [spec["store"] for spec in self._to_activate if spec["kind"] == "secrets" and spec in old["activate"]]
 
     def clean_up(self) -> None:
         """Remove what only earlier plans need, once no run uses them."""
         runs = self._snapshot.runs(self.name)
-        running = {run.generation for run in runs if run.unit not in self._runs_to_end}
+        running = {run.generation for run in runs if run.unit not in self.runs_to_end}
         others = [plan for plan in self.manifest.plans if plan != self.plan]
         in_use = [plan for plan in others if plan["generation"] in running - {self.plan["generation"]}]
         # The gateway is on the new plan whatever runs remain, so no run needs an old certificate's key.
