@@ -18,6 +18,7 @@ from .removal import known_names
 from .rollout import Rollout
 
 Row = tuple[str, str]
+LONGEST_ROW = 80
 # Only the names of their entries are shown. A settings file can be long, and a credential has a dozen keys.
 NAMED_ENTRIES = ("files.config", "briefing.files", "credentials", "logins")
 
@@ -64,7 +65,12 @@ def _summary(plan: Plan) -> list[Row]:
     for key, text in status_rows(plan["policy"]):
         texts.setdefault(key, []).append(text)
     texts.update({key: list(policy[key]) for key in ("credentials", "logins") if policy.get(key)})
-    return [(key, ", ".join(each)) for key, each in texts.items()]
+    return [(key, text) for key, entries in texts.items() for text in _in_rows(entries)]
+
+
+def _in_rows(entries: list[str]) -> list[str]:
+    joined = ", ".join(entries)
+    return [joined] if len(joined) <= LONGEST_ROW else entries
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = "") -> Iterator[Row]:
@@ -97,7 +103,7 @@ def _gained_and_lost(key: str, old: list[Any], new: list[Any]) -> Iterator[Row]:
     gained, lost = [each for each in new if each not in old], [each for each in old if each not in new]
     for verb, entries in (("gains", gained), ("loses", lost)):
         if entries:
-            yield key, f"{verb} {', '.join(map(_word, entries))}"
+            yield from ((key, f"{verb} {text}") for text in _in_rows(list(map(_word, entries))))
     if old != new and not gained and not lost:
         yield key, "has another order"
 
