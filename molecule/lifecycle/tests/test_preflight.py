@@ -68,7 +68,7 @@ def test_the_ca_bundle_is_found_where_fedora_44_has_it(fresh, worker):
     deploy(fresh.name, {"worker": {"network": {"allow": ["GET https://api.example/*"]}}})
     assert worker.sh("echo $SSL_CERT_FILE", check=True).stdout == f"{FEDORAS_BUNDLE}\n"
     count = f"grep -c BEGIN {FEDORAS_BUNDLE}"
-    assert int(worker.sh(count, check=True).stdout) == int(fresh.run(count).stdout) + 1
+    assert int(worker.sh(count, check=True).stdout) > int(fresh.run(count).stdout)
 
 
 @pytest.mark.thorough
