@@ -60,8 +60,8 @@ def _explanations(hosts: Mapping[str, Result]) -> Iterator[str]:
     """Explain each finding once, with the hosts that have it. Those that stop a deploy come first."""
     groups: dict[tuple[str, ...], list[str]] = {}
     for host, result in hosts.items():
-        for lines in _findings_of(result):
-            groups.setdefault(lines, []).append(host)
+        for explanation in _findings_of(result):
+            groups.setdefault(explanation, []).append(host)
     for (name, *lines), names in sorted(groups.items(), key=lambda group: _urgency(group[0])):
         yield printable(f"{name}: {listing(names)}")
         yield from (f"    {printable(line[:LONGEST_TEXT])}" for line in lines)

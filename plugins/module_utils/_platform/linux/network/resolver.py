@@ -26,7 +26,8 @@ def describe() -> ResolverFacts:
 
 def _link_targets(path: str) -> list[str]:
     """Return each place that the link leads through. A gateway lacks links such as /var/run, so those stay as spelt."""
-    targets, here = [], path
+    targets: list[str] = []
+    here = path
     while os.path.islink(here) and len(targets) < MAX_LINKS:
         here = os.path.normpath(os.path.join(os.path.dirname(here), os.readlink(here)))
         targets.append(here)
