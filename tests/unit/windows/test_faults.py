@@ -96,7 +96,9 @@ def test_a_stop_fails_when_the_program_that_was_sent_does_not_arrive():
 def test_a_hidden_path_in_a_persons_home_is_denied_where_a_grant_shows_it(tmp_path, is_granted):
     (secret := tmp_path / "docs/keys").parent.mkdir()
     secret.touch()
-    people = {"workspaces": [], "personal": [], "hide": ["~/docs/keys"], "patterns": [], "path": []}
+    # The deploy denies a host path, whose ACL may not be the person's to change.
+    (hosts := tmp_path / "docs/hosts").touch()
+    people = {"workspaces": [], "personal": [], "hide": ["~/docs/keys", str(hosts)], "patterns": [], "path": []}
     plan = {"name": "bot", "people": people, "files": {"read": [str(secret.parent)] if is_granted else [], "write": []}}
     found = shares.plan_shares(plan, shares.Person("al", 1, [], str(tmp_path)), {"search_path": ""}, None)
     hidden = [spec["path"] for spec in found.grants.specs(["agent_2"]) if "hide" in spec["modes"]]

@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 from ...._engine.reconcile import Reconciler
 from ...._model.errors import SandboxError
 from ...._model.git import GitMount
-from ...._model.paths import inside_any, is_within
+from ...._model.paths import inside_any, is_in_home, is_within
 from ...._model.plan import Plan, user_policy
 from ...._model.resources import ResourceSpec
 from ...._model.windows.calls import Checkout, RunCall, WindowsInstance
@@ -76,10 +76,11 @@ def plan_shares(plan: Plan, person: Person, call: RunCall, find: FindMatches) ->
                 tracked = [_local_path(path) for path in checkout["tracked"]]
                 matches = find(root, policy["patterns"], tracked, {mount.target: mount.source for mount in mounts})
                 hidden += matches.to_hide
-        # A ~/ path may also lie in what the policy grants to all of the agent's accounts.
-        shown += plan["files"]["read"] + plan["files"]["write"]
+        # The deploy has denied the other paths in the policy's own grants, but it cannot know a ~/ path.
+        granted = plan["files"]["read"] + plan["files"]["write"]
+        in_grants = [path for path, typed in paths.hidden.items() if is_in_home(typed) and inside_any(path, granted)]
         for path in hidden:
-            if os.path.exists(path) and inside_any(path, shown):
+            if os.path.exists(path) and (path in in_grants or inside_any(path, shown)):
                 _hide(grants, path, [])
         return Shares(grants, checkout, matches, personal, paths.search_path(call["search_path"]), notes)
 
