@@ -7,7 +7,7 @@ COLLECTIONS := $(CACHE)/collections-$(shell pwd -P | cksum | cut -d' ' -f1)
 ALL_SCENARIOS := $(filter-out macos windows,$(patsubst molecule/%/molecule.yml,%,$(wildcard molecule/*/molecule.yml)))
 # Too slow for CI. Only test-all runs them.
 SLOW_SCENARIOS := install faults adoption wine macos-changes power-cuts agents upgrade engines \
-	engines-vm machine machine-vm rollout toolchains bindfs nfs-vm company-hosts
+	engines-vm machine machine-vm rollout toolchains bindfs nfs-vm company-hosts stacked-vm selinux-vm arm64-vm
 SCENARIOS ?= $(filter-out $(SLOW_SCENARIOS),$(ALL_SCENARIOS))
 
 # With bytecode kept in a folder of its own but never written, every Python would compile all of Ansible at its start.
@@ -108,7 +108,7 @@ lab: tools
 	@$(INSTALL) mmdebstrap debian-archive-keyring systemd-container iproute2 openssh-client socat
 
 lab-vm: lab
-	@$(INSTALL) qemu-system-x86 e2fsprogs
+	@$(INSTALL) qemu-system-x86 e2fsprogs $(if $(filter arm64-vm,$(SCENARIOS)),qemu-system-arm)
 
 browser:
 	@$(INSTALL) chromium-headless-shell fonts-dejavu-core

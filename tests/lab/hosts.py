@@ -11,6 +11,7 @@ from pathlib import Path
 from .agent_images import AGENT_IMAGES
 from .company_images import COMPANY_IMAGES
 from .images import IMAGES
+from .kernel_images import KERNEL_IMAGES
 from .machine_images import MACHINE_IMAGES
 from .mirrors import FRESH_IMAGES
 from .nfs_images import NFS_IMAGES
@@ -29,6 +30,7 @@ ALL_IMAGES = {
     **UPDATE_IMAGES,
     **MACHINE_IMAGES,
     **NFS_IMAGES,
+    **KERNEL_IMAGES,
     **{image.name: image for image in (TOOLCHAINS, WINDOWS)},
 }
 SSH_CONFIG = STATE / "ssh_config"
@@ -86,7 +88,7 @@ class Host:
         call("ip", "netns", "add", self.netns)
         call("ip", "-n", self.netns, "link", "set", "lo", "up")
         self.spawn(
-            self._vm_command(folder) if image.virtual else self._container_command(folder), self.state / "boot.log"
+            self._vm_command(image) if image.virtual else self._container_command(folder), self.state / "boot.log"
         )
 
     def spawn(self, argv, log_path, subgroup=""):
@@ -109,17 +111,9 @@ class Host:
 
     def _vm_command(self, image):
         disk = self.state / "disk.img"
-        call("mke2fs", "-q", "-t", "ext4", "-d", image / "root", disk, "4G")
-        call("debugfs", "-w", "-R", f"write {self.state}/key.pub /etc/ssh/lab_key.pub", disk)
-        # /dev/kvm can exist where the processor offers no virtualisation.
-        accelerated = os.path.exists("/dev/kvm") and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+        image.make_disk(disk, self.state / "key.pub")
         return [
-            "nsenter", f"--net=/run/netns/{self.netns}", "qemu-system-x86_64",
-            "-accel", "kvm" if accelerated else "tcg", "-m", "1536", "-smp", "2",
-            "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
-            "-kernel", image / "kernel", "-initrd", image / "initrd",
-            "-append", "root=/dev/vda rw console=ttyS0 quiet mitigations=off cryptomgr.notests",
-            "-drive", f"file={disk},if=virtio,format=raw,cache=unsafe",
+            "nsenter", f"--net=/run/netns/{self.netns}", *image.qemu(image.folder, disk),
             # QEMU reaches only what its namespace does: nothing, or the mock internet.
             "-nic", "user,model=virtio-net-pci,hostfwd=tcp:127.0.0.1:22-10.0.2.15:22",
         ]  # fmt: skip

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import fcntl
 import hashlib
+import os
 import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from .system import CACHE, call, say
 
@@ -60,6 +62,11 @@ class Image:
     packages: tuple[str, ...] = ()
     virtual: bool = False
 
+    QEMU_OPTIONS = (
+        "-m", "1536", "-smp", "2", "-nodefaults", "-display", "none", "-serial", "stdio", "-device", "virtio-rng-pci",
+    )  # fmt: skip
+    KERNEL_OPTIONS = "rw quiet mitigations=off cryptomgr.notests"
+
     @property
     def script(self):
         return CUSTOMISE + (CUSTOMISE_VM if self.virtual else "")
@@ -99,6 +106,22 @@ class Image:
         if self.virtual:
             shutil.copy(next(root.glob("boot/vmlinuz-*")), root.with_name("kernel"))
             shutil.copy(next(root.glob("boot/initrd.img-*")), root.with_name("initrd"))
+
+    def make_disk(self, disk, key):
+        """Make a VM host's disk, on which the public key in the file `key` may log in."""
+        call("mke2fs", "-q", "-t", "ext4", "-d", self.folder / "root", disk, "4G")
+        call("debugfs", "-w", "-R", f"write {key} /etc/ssh/lab_key.pub", disk)
+
+    def qemu(self, folder, disk):
+        """Return the command that boots a VM host, without its network."""
+        # /dev/kvm can exist where the processor offers no virtualisation.
+        accelerated = os.path.exists("/dev/kvm") and {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+        return [
+            "qemu-system-x86_64", "-accel", "kvm" if accelerated else "tcg", *self.QEMU_OPTIONS,
+            "-kernel", folder / "kernel", "-initrd", folder / "initrd",
+            "-append", f"root=/dev/vda console=ttyS0 {self.KERNEL_OPTIONS}",
+            "-drive", f"file={disk},if=virtio,format=raw,cache=unsafe",
+        ]  # fmt: skip
 
 
 IMAGES = {

@@ -27,7 +27,10 @@ LONGEST_FIRST = (
     "presets",
 )
 # Each group's scenarios run in turn: those that need QEMU, and those that have the same hosts.
-IN_TURN = (("vm", "power-cuts", "engines-vm", "machine", "machine-vm", "nfs-vm"), ("fleet", "rollout"))
+IN_TURN = (
+    ("vm", "power-cuts", "engines-vm", "machine", "machine-vm", "nfs-vm", "stacked-vm", "selinux-vm", "arm64-vm"),
+    ("fleet", "rollout"),
+)
 
 
 def _run(name):

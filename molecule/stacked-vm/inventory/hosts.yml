@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    stacked-vm: {lab_image: stacked-vm}
