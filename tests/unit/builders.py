@@ -51,6 +51,8 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "hostname": "lab",
         "mounts": ["/"],
         "apparmor": True,
+        "selinux": None,
+        "fapolicyd": None,
         "unenforceable_limits": {},
         "storage": {
             "home_parents": ["/home"],

@@ -92,6 +92,16 @@ class StorageFacts(TypedDict):
     has_bindfs: bool
 
 
+class SelinuxFacts(TypedDict):
+    mode: str  # "enforcing" or "permissive".
+    contexts: list[str]  # Those of _model/linux/selinux.py that the policy has.
+
+
+class FapolicydFacts(TypedDict):
+    reads_trust_files: bool
+    watches_sandboxes: bool  # By default it watches only the host's own mounts.
+
+
 class LinuxFacts(Facts):
     distribution: Distribution
     python: list[int] | None  # The version of /usr/bin/python3.
@@ -105,6 +115,8 @@ class LinuxFacts(Facts):
     mounts: list[str]
     storage: StorageFacts
     apparmor: bool
+    selinux: SelinuxFacts | None
+    fapolicyd: FapolicydFacts | None  # Only where it is enforcing.
     unenforceable_limits: dict[str, str]  # By limit, the cause.
     locked_noexec: bool  # No sandbox could run a program from its own folders.
     foreign_program: bool

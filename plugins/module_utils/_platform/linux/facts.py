@@ -26,6 +26,7 @@ from ..._system.trusted_paths import open_trusted
 from . import gpu, limits, storage_facts, system_facts
 from .network import resolver
 from .privileged import accounts, apparmor, idmap, noexec
+from .resources import fapolicyd, selinux
 from .resources.packages import package_manager
 
 CA_BUNDLES = (
@@ -74,6 +75,8 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
         "mounts": [path.encode(errors="replace").decode() for path in mount_points()],
         "storage": storage_facts.describe(),
         "apparmor": apparmor.is_enabled(),
+        "selinux": selinux.describe(),
+        "fapolicyd": fapolicyd.describe(),
         "unenforceable_limits": limits.unenforceable(),
         "locked_noexec": noexec.is_locked(layout.STATE if os.path.isdir(layout.STATE) else "/var/lib"),
         "foreign_program": program is None and os.path.lexists(layout.PROGRAM) and not HostManifest().resources,

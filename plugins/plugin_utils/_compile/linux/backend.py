@@ -34,7 +34,7 @@ from ..controls import applicable_controls
 from ..findings import unenforceable
 from ..network import Network
 from ..trust import TRUST_VARIABLES
-from . import apparmor, disk, gateway_profile, network_units, resolver, units
+from . import apparmor, disk, gateway_profile, network_units, resolver, selinux, units
 from .findings import host_findings, needed_programs
 from .gpu import compile_gpu
 from .grants import compile_grants
@@ -60,15 +60,16 @@ def shared_resources(facts: LinuxFacts, program_digest: str) -> list[ResourceSpe
     specs: list[ResourceSpec] = [{"kind": "package", "program": program} for program in needed_programs(facts)]
     specs += [
         {"kind": "directory", "path": layout.STATE, "mode": "0700", "control": "files.private"},
+        *selinux.resources(facts),
         # Before the program, which admits no gateway without it.
         *([gateway_profile.resource(resolver.profile_rules(facts))] if facts["apparmor"] else []),
         {"kind": "program", "archive": program_digest, "control": "process.launch"},
         gateway_account(facts, home="/nonexistent"),
         *map(_completion_file, COMPLETIONS),
         units.needrestart_settings(),
-        *units.shared_units(),
+        *units.shared_units(selinux.helper_settings(facts)),
         *network_units.shared_units(facts["apparmor"], resolver.mounted_paths(facts)),
-        *units.proof_units(),
+        *units.proof_units(selinux.helper_settings(facts)),
     ]
     # Starting a unit makes systemd reload those written since, which is slow.
     return sorted(specs, key=lambda spec: spec["kind"] in ("listening", "timer"))

@@ -22,6 +22,7 @@ def host_findings(facts: LinuxFacts) -> Iterator[Finding]:
     yield from _programs(facts)
     yield from _resolver(facts)
     yield from _security_modules(facts)
+    yield from _fapolicyd(facts)
     yield from _mount_options(facts)
     yield from _limits(facts)
     yield from storage_findings(facts)
@@ -53,7 +54,12 @@ def _namespaces(facts: LinuxFacts) -> Iterator[Finding]:
 
 def needed_programs(facts: LinuxFacts) -> list[str]:
     """Return the programs that every agent needs."""
-    return ["python3", "useradd", "ip", "nft", *(["apparmor_parser"] if facts["apparmor"] else [])]
+    programs = ["python3", "useradd", "ip", "nft"]
+    if facts["apparmor"]:
+        programs.append("apparmor_parser")
+    if facts["selinux"]:
+        programs.append("semodule")
+    return programs
 
 
 def _programs(facts: LinuxFacts) -> Iterator[Finding]:
@@ -97,6 +103,23 @@ def _security_modules(facts: LinuxFacts) -> Iterator[Finding]:
     if not facts["apparmor"]:
         remedy = "Agents are confined without it. For a second layer, turn it on where the distribution supports it"
         yield Finding("apparmor-missing", "the host has no AppArmor", remedy, controls=("apparmor.profile",))
+    if (selinux := facts["selinux"]) and selinux["mode"] == "enforcing" and not selinux["contexts"]:
+        cause = "SELinux enforces a policy without unconfined domains, which agents and their helper run in"
+        remedy = "Use the targeted policy, with its modules unconfined and unconfineduser"
+        yield Finding("selinux-strict", cause, remedy, EVERY_AGENT)
+
+
+def _fapolicyd(facts: LinuxFacts) -> Iterator[Finding]:
+    if not (fapolicyd := facts["fapolicyd"]):
+        return
+    if not fapolicyd["reads_trust_files"]:
+        cause = "fapolicyd trusts only packages, so it would refuse agent-sandbox"
+        remedy = "Add file to trust in /etc/fapolicyd/fapolicyd.conf, and restart fapolicyd"
+        yield Finding("fapolicyd-trust", cause, remedy, EVERY_AGENT)
+    if not fapolicyd["watches_sandboxes"]:
+        cause = "fapolicyd does not watch sandboxes' mounts, so agents can run programs that it does not trust"
+        remedy = "To have it refuse those too, set allow_filesystem_mark = 1 in /etc/fapolicyd/fapolicyd.conf"
+        yield Finding("fapolicyd-mounts", cause, remedy)
 
 
 def _mount_options(facts: LinuxFacts) -> Iterator[Finding]:

@@ -28,7 +28,7 @@ def unless_halted(agent: str) -> tuple[str, str]:
     return "ConditionPathExists", f"!{layout.halt_file(agent)}"
 
 
-def shared_units() -> list[ResourceSpec]:
+def shared_units(helper_settings: Settings) -> list[ResourceSpec]:
     return [
         # Drop-ins for every unit, in service.d, are the host's own and stay. The probe shows what they do.
         {
@@ -83,6 +83,7 @@ def shared_units() -> list[ResourceSpec]:
                 ("TasksMax", "infinity"),
                 # A launch holds a few descriptors for each of its mounts.
                 ("LimitNOFILE", "65536"),
+                *helper_settings,
             ],
         ),
         unit(
@@ -183,7 +184,7 @@ def service_units(agent: str, command: list[str], settings: Settings) -> list[Re
     return [service, at_boot(name, "multi-user.target", "service.fence")]
 
 
-def proof_units() -> list[ResourceSpec]:
+def proof_units(helper_settings: Settings) -> list[ResourceSpec]:
     """Return the units that prove the host again, daily and after each boot."""
     service, daily, after_boot = (f"agent-sandbox.verify{end}" for end in (".service", ".timer", "-boot.timer"))
     control = "proof.schedule"
@@ -192,7 +193,12 @@ def proof_units() -> list[ResourceSpec]:
             service,
             control,
             Unit=[("Description", "Prove the agents' boundaries"), ("After", "multi-user.target")],
-            Service=[("Type", "oneshot"), ("ExecStart", f"{HOST_PROGRAM} verify"), ("TimeoutStartSec", "1h")],
+            Service=[
+                ("Type", "oneshot"),
+                ("ExecStart", f"{HOST_PROGRAM} verify"),
+                ("TimeoutStartSec", "1h"),
+                *helper_settings,
+            ],
         ),
         # A calendar timer also makes up for a day that a laptop slept through.
         unit(

@@ -33,6 +33,7 @@ from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
 from ..privileged.shared_mounts import with_shared_mounts
 from ..privileged.tiers.hooks import hooks_for, probe_mounts, probe_program
+from ..resources import selinux
 from .canaries import LinuxCanaries
 from .checks import all_checks, around_machine, inside_machine, person_checks
 from .forwarding import check_forwarded_port
@@ -139,7 +140,7 @@ class LinuxProber:
             # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
             sandbox = Sandbox.start(evidence.plan["generation"], launch, "probe", layout.PARENT_SLICE, tier)
             stack.callback(sandbox.end)
-            evidence.add_results(sandbox.check_confinement(launch))
+            evidence.add_results(sandbox.check_confinement(launch) + selinux.evidence(sandbox.process))
             if confinement_check.has_own_root(sandbox.process, tier_of(launch)):
                 mounts.attach(sandbox.pid, tier)
             try:

@@ -12,7 +12,7 @@ from ..install.package_managers import PackageManager
 from ..install.resource import Install
 from ..privileged.accounts import Account
 from ..privileged.apparmor import Profile
-from . import units
+from . import fapolicyd, selinux, units
 from .packages import Package
 from .volumes import Volume
 
@@ -33,6 +33,8 @@ def resource_kinds(builder: Builder) -> Kinds:
         "no_drop_ins": partial(units.NoDropIns, manager=manager),
         "package": Package,
         "package_manager": PackageManager,
+        "program": partial(fapolicyd.TrustedProgram, open_archive=builder.open_archive),
+        "selinux_module": selinux.Module,
         "timer": partial(units.Started, manager=manager),
         "unit": partial(units.Unit, manager=manager),
         "volume": partial(Volume, manager=manager),

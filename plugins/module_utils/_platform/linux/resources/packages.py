@@ -19,6 +19,7 @@ INSTALL_COMMANDS = {
 PACKAGE_NAMES = {
     "useradd": {"apt-get": "passwd", "dnf": "shadow-utils", "zypper": "shadow"},
     "apparmor_parser": {"apt-get": "apparmor", "dnf": "apparmor-parser", "zypper": "apparmor-parser"},
+    "semodule": dict.fromkeys(INSTALL_COMMANDS, "policycoreutils"),
     "nft": {"apt-get": "nftables", "dnf": "nftables", "zypper": "nftables"},
     "ip": {"apt-get": "iproute2", "dnf": "iproute", "zypper": "iproute2"},
     "mmdebstrap": {"apt-get": "mmdebstrap", "dnf": "mmdebstrap", "zypper": "mmdebstrap"},

@@ -1,0 +1,4 @@
+---
+all:
+  hosts:
+    selinux-vm: {lab_image: selinux-vm}

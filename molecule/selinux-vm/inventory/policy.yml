@@ -1,0 +1,1 @@
+../../stacked-vm/inventory/policy.yml
