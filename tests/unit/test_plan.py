@@ -62,6 +62,7 @@ def test_a_full_policy_has_every_control_and_an_empty_one_fewer():
         entry["id"] for entry in plan_of({**AGENT, "users": "alice", "files": files, **more})["controls"]
     ] == SHARED_KERNEL
     assert set(SHARED_KERNEL) - {entry["id"] for entry in plan_of({})["controls"]} == {
+        "files.install",
         "service.fence",
         *("limits.cpu", "limits.disk"),
         "gpu.devices",

@@ -74,7 +74,7 @@ def test_a_wrong_value_is_one_short_error_that_names_its_key(path, value):
 
 
 def test_a_key_may_ask_for_nothing():
-    assert policy_of({"network": {"allow": []}, "users": [], "git": "private"}) == policy_of({})
+    assert policy_of({"network": {"allow": []}, "users": [], "git": "private"}).settings == policy_of({}).settings
 
 
 @pytest.mark.parametrize("name", ["", "Bot", "a.b", "a/b", "a b", "-bot", "bot\n", "é", "all", "x" * 25])

@@ -12,6 +12,7 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.check 
     must_work,
 )
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core.proof.driver import Prover
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model import layout
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.evidence import Evidence
 
@@ -19,6 +20,11 @@ from tests.lab.evidence import is_sentence
 
 READ = ("files.read", "read /x", "read", "/x")
 SITE = SimpleNamespace(personal_key="a", foreign_key="b", approved="a.example", foreign="b.example")
+
+
+@pytest.fixture(autouse=True)
+def state(tmp_path, monkeypatch):
+    monkeypatch.setattr(layout, "STATE", str(tmp_path))
 
 
 class FakeProber:

@@ -177,7 +177,7 @@ def test_a_work_tree_of_a_repository_outside_the_workspaces_is_accepted(home, st
     sh(home, f"git init -q main; cd main; {commit}; git worktree add -q ../src/tree; touch ../src/tree/.env")
     worker = start("src/tree", git)
     ready = worker.wait_until_ready()
-    assert worker.finish(killed=False) == []
+    assert worker.finish(killed=False).notes == []
     assert ready.hidden == [f"{home}/src/tree/.env"]
     assert any(mount.source.startswith(f"{home}/main/.git") for mount in ready.mounts)
 
@@ -195,7 +195,7 @@ def announce_too_much(job):
 
 
 def close_early(job):
-    job.channel.sendall(wire.frame(json.dumps(["CheckoutClosed", [[]]]).encode()))
+    job.channel.sendall(wire.frame(json.dumps(["CheckoutClosed", [[], None]]).encode()))
 
 
 @pytest.mark.parametrize(
@@ -216,4 +216,4 @@ def test_root_does_not_wait_for_a_stopped_worker_for_ever(start, monkeypatch):
     worker = start()
     worker.wait_until_ready()
     os.kill(worker._pid, signal.SIGSTOP)
-    assert "took too long" in worker.finish(killed=False)[0]
+    assert "took too long" in worker.finish(killed=False).notes[0]

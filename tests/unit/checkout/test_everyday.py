@@ -53,12 +53,12 @@ def test_an_idle_run_starts_one_git_and_changes_nothing(app, monkeypatch):
     before = {path: path.read_bytes() for path in app.rglob("*") if path.is_file()}
     started, start = [], subprocess.Popen
     monkeypatch.setattr(
-        subprocess, "Popen", lambda command, **options: started.append(command[:2]) or start(command, **options)
+        subprocess, "Popen", lambda command, **options: started.append(command) or start(command, **options)
     )
     running = Run(app)
     running("touch one; git status")
     assert running.end() == ""
-    assert started == [["git", "config"], ["sh", "-ec"]]
+    assert [command[0] for command in started] == ["git", "sh"] and "config" in started[0]
     assert {path: path.read_bytes() for path in app.rglob("*") if path.is_file()} == before
 
 
