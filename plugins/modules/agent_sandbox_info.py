@@ -61,6 +61,7 @@ agents:
       state: running
       runs: 0
       halt: null
+      job: null
       learning: false
       policy: {service: true}
       proof_age: 5400

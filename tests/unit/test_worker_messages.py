@@ -46,6 +46,16 @@ LEAVES = st.sampled_from([None, True, 1, "", "/", "//", ROOT, f"{ROOT}/../x", "/
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.just(ROOT), inner))
 
 
+def test_roots_checkout_gets_nothing_from_outside_it():
+    """Root would open such a path with its own rights."""
+    own = VALID._replace(mounts=VALID.mounts[:1], instructions=[])
+    scope = SCOPE._replace(is_roots=True)
+    assert validation.parse_worker_message(checkout_worker.encode(own), scope).git_dirs == own.git_dirs
+    for outside in ({"mounts": VALID.mounts}, {"instructions": VALID.instructions}):
+        with pytest.raises(validation.BadWorkerMessage):
+            validation.parse_worker_message(checkout_worker.encode(own._replace(**outside)), scope)
+
+
 def decoded(**changes):
     return validation.parse_worker_message(checkout_worker.encode(VALID._replace(**changes)), SCOPE)
 
@@ -164,7 +174,7 @@ def start(home, monkeypatch):
     monkeypatch.setattr(worker_process, "become", lambda _person: None)
 
     def start_in(folder="src/app", git="private", work=checkout_worker.work):
-        person = Person("alice", os.getuid(), os.getgid(), [], str(home))
+        person = Person("alice", 1000, 1000, [], str(home))
         call = {"agent": "coder", "directory": f"{home}/{folder}", "umask": 0o22, "variables": {}}
         return worker_process.CheckoutWorker(person, {**POLICY, "git": git}, call, "/sandbox/git", work)
 

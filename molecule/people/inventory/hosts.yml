@@ -39,4 +39,10 @@ all:
         sign_commits: true
         files: {workspaces: [~/src], personal: [~/.local/share/pipx/venvs/pre-commit, ~/.cache/pre-commit, ~/.nvm]}
         path: [~/.nvm/bin]
+      # A schedule that is never due in a test, which starts its jobs by hand.
+      nightly:
+        command: [sh, -c, '. "$SANDBOX_DATA/job"']
+        schedule: "2099-01-02 03:04 UTC"
+        users: [bob, root]
+        files: {workspaces: [/srv/builds], hide: [.env]}
       unattended: {}

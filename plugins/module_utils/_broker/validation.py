@@ -118,6 +118,8 @@ class CheckoutScope(NamedTuple):
     paths: UserPaths
     root: str  # The checkout, or empty if the run has none.
     inside: str  # The folder in the sandbox for private git directories, or empty on a platform without mounts.
+    # Root opens the paths with the person's rights. If those are root's own, none may lie outside the checkout.
+    is_roots: bool = False
 
 
 class BadWorkerMessage(SandboxError):
@@ -171,7 +173,7 @@ def _check_checkout(ready: CheckoutReady, scope: CheckoutScope) -> None:
     _require_in_checkout(scope, *(top for top in ready.repositories if not is_within(scope.root, top)))
     for name, source in ready.instructions:
         _require_usable(f"/{name}", source)
-        if not inside_any(f"~/{name}", scope.paths.instructions):
+        if scope.is_roots or not inside_any(f"~/{name}", scope.paths.instructions):
             raise BadWorkerMessage(f"~/{name}, which is not in files.instructions")
     for key, _value in ready.git_config:
         if not GIT_KEY.fullmatch(key):
@@ -185,9 +187,11 @@ def _check_mount(mount: GitMount, scope: CheckoutScope) -> None:
     # With shared git, a linked work tree's real git directory is mounted at its own path.
     if mount.target != mount.source and not (scope.inside and is_within(mount.target, scope.inside)):
         _require_in_checkout(scope, mount.target)
-    if is_within(mount.source, scope.root) or _is_in_git_directory(mount.source, scope.paths.home):
+    if is_within(mount.source, scope.root) or is_private_copy(mount.source, scope.paths.home):
         return
-    if is_private_copy(mount.source, scope.paths.home):
+    if scope.is_roots:
+        raise BadWorkerMessage(f"{mount.source}, which lies outside root's checkout. Use a clone that stands alone")
+    if _is_in_git_directory(mount.source, scope.paths.home):
         return
     # A repository may read objects from any folder in the workspaces.
     if mount.write or not scope.paths.is_shareable(mount.source):

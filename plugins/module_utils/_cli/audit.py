@@ -19,6 +19,7 @@ from .display import table
 from .durations import parse_duration
 
 MOST_NAMED = 8
+UNATTENDED = {"service": "(service)", "job": "(schedule)"}
 LABELS = {"reached": "reached", "refused": "refused", "keys": "keys", "approvals": "approved"}
 
 
@@ -116,7 +117,7 @@ def _time_of(record: Record) -> float:
 
 
 def _who(record: Record) -> str:
-    return str(record["person"] or record.get("by") or ("(service)" if record.get("mode") == "service" else "root"))
+    return str(record["person"] or record.get("by") or UNATTENDED.get(record.get("mode", ""), "root"))
 
 
 def _what(record: Record) -> str:
@@ -139,9 +140,11 @@ def _what(record: Record) -> str:
 def _ending(run: Record) -> str:
     if run["outcome"] == "refused":
         return f"refused: {run['reason']}"
-    if run["outcome"] != "ended":
+    if run["outcome"] in ("running", "lost"):
         return "still running" if run["outcome"] == "running" else "end unknown"
     status = "killed" if run.get("status") is None else f"status {run['status']}"
+    if run["outcome"] == "timed-out":
+        status = "timed out"
     starts = f", started {run['starts']} times" if run["starts"] > 1 else ""
     return f"{status} after {datetime.timedelta(seconds=round(max(0, run['ended'] - run['started'])))}{starts}"
 

@@ -28,6 +28,7 @@ examples:
   cd ~/src/app && agent-sandbox run claude    a coding agent, in your checkout
   agent-sandbox-claude --version              the same in one word, for editors
   agent-sandbox run triage --once             the policy's command, with more arguments
+  agent-sandbox run --checkout . reviewer     unattended, as in CI; root acts as the folder's owner
   agent-sandbox exec triage -- bash           look around as the agent
   agent-sandbox forward claude 5173           open the agent's dev server in your browser
   agent-sandbox undo                          put the checkout back as it was before the last run
@@ -41,7 +42,7 @@ examples:
   agent-sandbox denials triage --suggest
   agent-sandbox why triage api.example.com:443
 
-run and exec end as the command did. Their own failures are 125; 126 and 127 mean that the
+run and exec end as the command did. A timeout is 124 and their own failures are 125; 126 and 127 mean that the
 command cannot be run or was not found. People see their own runs only; verify, logs, stop and resume need root.
 """
 
@@ -61,8 +62,9 @@ def _parser() -> argparse.ArgumentParser:
             command.add_argument("--json", action="store_true", help="print JSON")
         return command
 
-    add("run", "run an agent's command in its sandbox", "agent-sandbox run NAME [ARGUMENT...]")
-    add("exec", "run any command in an agent's sandbox", "agent-sandbox exec NAME -- COMMAND [ARGUMENT...]")
+    add("run", "run an agent's command in its sandbox", "agent-sandbox run [--checkout FOLDER] NAME [ARGUMENT...]")
+    exec_usage = "agent-sandbox exec [--checkout FOLDER] NAME -- COMMAND [ARGUMENT...]"
+    add("exec", "run any command in an agent's sandbox", exec_usage)
     forward_usage = "agent-sandbox forward NAME PORT[:HOST_PORT]"
     add("forward", "show a port of your running agent at localhost, to you alone, until Ctrl-C", forward_usage)
     held = add("accept", "show what agents wrote to files that tools run by themselves, and put it into effect")
@@ -89,7 +91,7 @@ def _parser() -> argparse.ArgumentParser:
     for command in (stop, add("resume", "lift a stop, and start the agents' services")):
         command.add_argument("names", nargs="*", metavar="NAME")
         command.add_argument("--all", action="store_true", help="every agent on this host, and those deployed later")
-    logs = add("logs", "show the output of an agent's service")
+    logs = add("logs", "show the output of an agent's service or jobs")
     logs.add_argument("name", metavar="NAME")
     logs.add_argument("-n", "--lines", type=int, default=200, help="how many of the last lines (default: 200)")
     logs.add_argument("-f", "--follow", action="store_true", help="go on showing new lines")

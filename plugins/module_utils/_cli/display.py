@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator, Sequence
 
+from .._model import jobs
 from .._model.approvals import site_text
 from .._model.evidence import summary
 from .._model.network.push_rules import push_summary
@@ -60,12 +61,21 @@ def halt_lines(outcomes: list[StopOutcome]) -> list[str]:
 def list_lines(agents: list[AgentStatus]) -> list[str]:
     def row(agent: AgentStatus) -> tuple[object, ...]:
         if "error" in agent:
-            return agent["agent"], "damaged", "", agent["error"]
+            return agent["agent"], "damaged", "", agent["error"], "", ""
         state, proof = f"{agent['state']}, learning" if agent["learning"] else agent["state"], agent["proof"]
         verdict = f"{'passed' if proof['passed'] else 'FAILED'} {_proof_time(agent, proof)}" if proof else "none"
-        return agent["agent"], state, agent["runs"], verdict
+        return agent["agent"], state, agent["runs"], verdict, *_job_cells(agent.get("job"))
 
-    return table([("NAME", "STATE", "RUNS", "LAST PROOF"), *map(row, agents)])
+    rows = [("NAME", "STATE", "RUNS", "LAST PROOF", "LAST JOB", "NEXT JOB"), *map(row, agents)]
+    return table(rows if any(agent.get("job") for agent in agents) else [each[:-2] for each in rows])
+
+
+def _job_cells(job: jobs.JobStatus | None) -> tuple[str, str]:
+    if not job:
+        return "", ""
+    outcome = job["last"]["outcome"] if job["last"] else "none"
+    upcoming = "running now" if job["running_since"] else jobs.next_text(job)
+    return outcome if outcome in ("succeeded", "none") else outcome.upper(), upcoming
 
 
 def status_lines(agents: list[AgentStatus]) -> list[str]:
@@ -76,9 +86,18 @@ def status_lines(agents: list[AgentStatus]) -> list[str]:
     return lines
 
 
+def _job_rows(job: jobs.JobStatus | None) -> list[tuple[str, str]]:
+    if not job:
+        return []
+    last = job["last"]
+    label = "LAST JOB" if last and last["outcome"] != "succeeded" else "last job"
+    return [(label, jobs.result_text(last) if last else "none"), ("next job", jobs.next_text(job))]
+
+
 def _status_rows(agent: AgentStatus) -> Iterator[tuple[str, object]]:
     yield "state", f"{agent['state']} {halt_text(agent['halt'])}"
     yield from (("refused", agent["refused"]), ("restarts", agent["restarts"]), ("runs", agent["runs"]))
+    yield from _job_rows(agent.get("job"))
     if agent["uid"]:
         yield "account", f"{agent['account']} (uid {agent['uid']})"
     yield from (("home", agent["home"]), ("data", agent["data"]))

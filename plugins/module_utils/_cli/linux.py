@@ -15,6 +15,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
     _help     the root helper, which takes users' calls (it prints no help)
     _admit    the launcher of a service or a gateway
+    _job      one job of a schedule
     _stub     the first process of a sandbox
     _acts     the probe
     _network  makes or destroys an instance's network namespace
@@ -33,6 +34,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
         from .._inside.linux import stub
 
         os._exit(stub.main())
+    if command == "_job":
+        from . import job
+
+        return job.main(words[0])
     if command == "_keep":
         from .._platform.linux.privileged.tiers.supervisor import supervise
 

@@ -47,6 +47,8 @@ def _dispatch(command: str, words: list[str]) -> int:
         # This is a sandbox, which has no way to the helper, and a command of its own.
         os.execv("/bin/sh", ["sh", layout.INSIDE_COMMAND, command, *words])
     if command in ("run", "exec") and words[:1] not in (["-h"], ["--help"]):
+        if words and words[0].partition("=")[0] == "--checkout":
+            os._exit(_run_in_checkout(command, words))
         os._exit(_client().run_in_foreground(command, *_agent_and_words(command, words)))
     if command == "forward" and not {"-h", "--help"}.intersection(words):
         from . import forward
@@ -61,6 +63,21 @@ def _dispatch(command: str, words: list[str]) -> int:
     from . import commands, platforms
 
     return commands.main(platforms.load_platform(), [command, *words], _client().ask_helper)
+
+
+def _run_in_checkout(command: str, words: list[str]) -> int:
+    if SYSTEM != "Linux":
+        raise SandboxError(
+            "Only Linux has --checkout. Change to the folder, and run it as the folder's owner.", "usage"
+        )
+    from . import given_checkout, posix_client
+
+    folder, *rest = [words[0].partition("=")[2], *words[1:]] if "=" in words[0] else words[1:] or [""]
+    if not folder:
+        raise SandboxError("--checkout needs a folder, and then the agent's name.", "usage")
+    agent, arguments = _agent_and_words(command, rest)
+    given_checkout.enter(folder)
+    return posix_client.run_in_foreground(command, agent, arguments, in_checkout=True)
 
 
 def _client() -> Client:

@@ -7,7 +7,7 @@ import sys
 
 from .._model.errors import SandboxError
 from .._model.host import HOST
-from .._system.exits import NOT_FOUND, print_error
+from .._system.exits import NOT_FOUND, TIMED_OUT, print_error
 from .._system.posix import wire
 from .._system.posix.raw_modules import signal, socket, to_json
 from .._system.posix.signals import FORWARDED_SIGNALS, imitate
@@ -18,7 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from .._model.messages import Call, ProgramHint, Reply, Verb
+    from .._model.messages import Call, CallOptions, ProgramHint, Reply, Verb
 
 
 def encode_call(call: Call) -> bytes:
@@ -30,7 +30,9 @@ def _as_utf8(text: str) -> str:
     return os.fsencode(text).decode(errors="surrogateescape")
 
 
-def call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket, Any, list[int]]:
+def call_helper(
+    verb: Verb, agent: str, words: list[str], options: CallOptions | None = None
+) -> tuple[socket.socket, Any, list[int]]:
     """Return the connection, and the helper's first answer with its descriptors."""
     try:
         directory = os.getcwd()
@@ -46,6 +48,7 @@ def call_helper(verb: Verb, agent: str, words: list[str]) -> tuple[socket.socket
         "terminals": (os.isatty(0), os.isatty(1), os.isatty(2)),
         "variables": {name: _as_utf8(os.environ[name]) for name in wire.CALLERS_VARIABLES if os.environ.get(name)},
     }
+    call.update(options or {})  # type: ignore[typeddict-item]
     if verb != "query":
         call["variables"].update(setting.describe(os.environ))
     channel = socket.socket(socket.AF_UNIX)
@@ -76,14 +79,25 @@ def ask_helper(words: list[str]) -> dict[str, Any]:
     return answer
 
 
-def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
+def run_in_foreground(verb: str, agent: str, words: list[str], in_checkout: bool = False) -> int:
     """Return the command's exit status, or die of the signal that killed it."""
+    options: CallOptions = {}
+    if in_checkout:
+        options = {"checkout": True, "unattended": True}
+    elif os.geteuid() == 0 and not os.isatty(0):
+        options = {"unattended": True}
+    status, timed_out = run_to_end("run" if verb == "run" else "exec", agent, words, options)
+    return TIMED_OUT if timed_out else imitate(signal.SIGKILL if status is None else status)
+
+
+def run_to_end(verb: Verb, agent: str, words: list[str], options: CallOptions) -> tuple[int | None, bool]:
+    """Return the command's wait status, which is None if the whole sandbox was killed, and whether it timed out."""
     fill_closed_streams()
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     program_changed_at = os.stat(sys.argv[0]).st_ctime_ns
     first: Reply
-    channel, first, masters = call_helper("run" if verb == "run" else "exec", agent, words)
+    channel, first, masters = call_helper(verb, agent, words, options)
     renewal = None
     if first.get("renews_keys"):
         from .key_renewal_child import RenewalChild
@@ -102,12 +116,15 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         # Not earlier, since start time counts. Not later, since an upgrade may replace the file that it is read from.
         from .refused_hosts import summary
 
-        status = _wait(channel, streams)
+        last = _wait(channel, streams)
     finally:
         streams.finish()
     if renewal:
         renewal.finish()
-    if status is None:
+    status, timed_out = last.get("status"), last.get("timed_out", False)
+    if timed_out:
+        print_error(f"the run was ended, because it took longer than the timeout in the policy of {agent}.")
+    elif status is None:
         print_error("the whole sandbox was killed, by an administrator or at its memory limit.")
     elif status == NOT_FOUND << 8 and "hint" in first and _is_installed(program_changed_at):
         _explain_missing(agent, first["hint"])
@@ -115,7 +132,7 @@ def run_in_foreground(verb: str, agent: str, words: list[str]) -> int:
         print_error(note)
     if error := streams.lost_output():
         raise SandboxError(f"the command's output could not be written: {error}.")
-    return imitate(signal.SIGKILL if status is None else status)
+    return status, timed_out
 
 
 def next_reply(channel: socket.socket) -> Reply:
@@ -144,15 +161,15 @@ def _forward_signals(channel: socket.socket, streams: Streams) -> None:
             signal.signal(number, forward)
 
 
-def _wait(channel: socket.socket, streams: Streams) -> int | None:
-    """Return the command's wait status. The agent could forge the report, but it chooses its status anyway."""
+def _wait(channel: socket.socket, streams: Streams) -> Reply:
+    """Return the reply with the command's last status. The agent could forge that, but it chooses its status anyway."""
     while True:
         if not streams.pump_until_readable(channel.fileno()):
             # The terminal has closed, and the command has had time to end. The run ends with this process.
             os._exit(imitate(signal.SIGHUP))
-        status = next_reply(channel).get("status")
-        if status is None or not os.WIFSTOPPED(status):
-            return status
+        reply = next_reply(channel)
+        if (status := reply.get("status")) is None or not os.WIFSTOPPED(status):
+            return reply
         streams.flush()
         if os.WSTOPSIG(status) != signal.SIGSTOP or streams.terminal:
             _suspend(whole_job=bool(streams.terminal))

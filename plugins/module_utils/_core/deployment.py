@@ -56,7 +56,7 @@ def _apply(editor: HostEditor, request: DeployRequest, intent: list[str]) -> dic
     # Another deploy has removed a certificate that this one meant to keep.
     if any(is_store(spec) and not builder.secrets_of(spec["agent"], spec["store"]) for spec in needed):
         return {"resend": []}
-    for spec in needed:
+    for spec in needed + [spec for rollout in rollouts for spec in rollout.to_activate]:
         builder.build(spec).check_possible()
     intent += overview(rollouts, request["absent"], shared_drift, snapshot)
     try:

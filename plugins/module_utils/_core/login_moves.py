@@ -30,7 +30,7 @@ from .._model.network.login_rules import sites_of
 from .._model.network.settings import planned_settings
 from .._model.plan import Plan
 from .._model.policy import Login
-from .._state.instances import INSTALLER, instances_of
+from .._state.instances import ACCOUNT_HOLDERS, instances_of
 from .._state.manifest import Manifest
 from .._state.state_file import read_or_empty, write_record
 from .._state.stores import Stores
@@ -75,7 +75,7 @@ class LoginMoves:
     def _homes(self) -> Iterator[tuple[str, str, Stores]]:
         yield "the service", f"{layout.instance_folder(self._agent)}/home", Stores.of(self._agent, None)
         for each in instances_of(self._agent):
-            if each.number and each.person != INSTALLER:
+            if each.number and each.person not in ACCOUNT_HOLDERS:
                 yield each.person, f"{each.folder}/home", Stores(self._agent, each.key, each.name, each.person)
 
 

@@ -42,7 +42,7 @@ class Rollout:
         self.runs_to_end = self._find_runs_to_end()
         self.restart_cause = self._find_restart_cause(had_drop_ins)
         self._network_error = self._platform.network_error(self.name, self._old)
-        drift = self.to_prepare or self._to_activate or self.restart_cause or self.runs_to_end or self._network_error
+        drift = self.to_prepare or self.to_activate or self.restart_cause or self.runs_to_end or self._network_error
         is_unfinished = self.manifest.pending or self.manifest.state_file.has_partial_write
         # A deploy that changes nothing must not succeed while the agent is known to fail.
         self.is_due = bool(self._old != plan or drift or is_unfinished or self._is_known_to_fail())
@@ -55,7 +55,7 @@ class Rollout:
 
     def _find_drift(self) -> None:
         self.to_prepare = self._builder.drifted(self.plan["prepare"] + people_resources(self.name))
-        self._to_activate = self._builder.drifted(self.plan["activate"])
+        self.to_activate = self._builder.drifted(self.plan["activate"])
 
     def _is_confined(self, activity: Activity) -> bool:
         return all(result.holds for result in self._platform.check_live_confinement(activity, self.manifest))
@@ -96,7 +96,7 @@ class Rollout:
         service = self._snapshot.service(self.name)
         if service.state in ("stopped", "failed"):
             return service.state
-        changing = {self._builder.build(spec).key for spec in self.to_prepare + self._to_activate}
+        changing = {self._builder.build(spec).key for spec in self.to_prepare + self.to_activate}
         if (
             had_drop_ins
             or self._login_moves.due
@@ -137,7 +137,7 @@ class Rollout:
             # First, since a deploy that is cut short after storing the new value cannot tell that it changed.
             self._platform.end_runs(self.runs_to_end)
         self.notices += self._login_moves.carry_out()
-        for spec in self._to_activate:
+        for spec in self.to_activate:
             self._editor.ensure(spec)
         is_new = self._old != self.plan
         if is_new:
@@ -205,7 +205,7 @@ class Rollout:
 
     def replaced_stores(self, old: Plan) -> list[str]:
         """Return the stores of secrets that get new values. That is often because the old ones must not be used."""
-        return [spec["store"] for spec in self._to_activate if spec["kind"] == "secrets" and spec in old["activate"]]
+        return [spec["store"] for spec in self.to_activate if spec["kind"] == "secrets" and spec in old["activate"]]
 
     def clean_up(self) -> None:
         """Remove what only earlier plans need, once no run uses them."""

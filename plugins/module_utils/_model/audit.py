@@ -8,8 +8,8 @@ from typing import Any, Literal, TypedDict
 HOST_CHAIN = "host"
 
 EventName = Literal["run", "approval", "key", "deploy", "removal", "stop", "resume", "proof", "set-aside"]
-# A service's launcher, or else the command that the caller typed.
-Mode = Literal["run", "exec", "service"]
+# A service's launcher, a schedule, or else the command that the caller typed.
+Mode = Literal["run", "exec", "service", "job"]
 
 # How many names a gateway remembers of each kind. Refusals have their own room, so they cannot push the others out.
 ACTIVITY_ROOM = {"reached": 200, "refused": 100, "keys": 100, "approvals": 100}
@@ -41,6 +41,8 @@ class RunDetails(TypedDict, total=False):
     # The command's exit status, or 128 and the number of the signal that killed it.
     status: int | None
     changes: CheckoutChanges | None
+    # "lost" means that root's process died with the run, as in a power cut.
+    outcome: Literal["running", "ended", "timed-out", "refused", "lost"]
 
 
 class Run(RunDetails, total=False):
@@ -51,8 +53,6 @@ class Run(RunDetails, total=False):
     command: list[str]
     started: float
     ended: float | None
-    # "lost" means that root's process died with the run, as in a power cut.
-    outcome: Literal["running", "ended", "refused", "lost"]
     reason: str
     # How often a failing service was started within this one record.
     starts: int

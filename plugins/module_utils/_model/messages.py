@@ -14,10 +14,15 @@ from .git import GitMount
 if TYPE_CHECKING:
     from .errors import ErrorCode
 
-Verb = Literal["run", "exec", "query", "forward"]
+Verb = Literal["run", "exec", "job", "query", "forward"]
 
 
-class Call(TypedDict):
+class CallOptions(TypedDict, total=False):
+    unattended: bool  # Nobody watches this run, so the policy's timeout applies.
+    checkout: bool  # The caller has named `directory` with --checkout.
+
+
+class Call(CallOptions):
     """A client's first message to the helper, on Linux and macOS. The kernel says who sends it.
 
     Its strings are UTF-8 in any locale, with a lone surrogate for each byte that is not.
@@ -67,6 +72,7 @@ class Reply(TypedDict, total=False):
     hint: ProgramHint
     renews_keys: bool  # The client must run the commands of the person's keys.
     status: int | None  # A wait status, or None if the whole sandbox was killed.
+    timed_out: bool  # With the last status.
     refusals: tuple[str, float]  # The instance's file of refusals if it changed in the run, and the run's start.
     refused: str
     code: ErrorCode

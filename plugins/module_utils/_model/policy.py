@@ -144,6 +144,8 @@ class PolicySettings(TypedDict, total=False):
 
     command: list[str]
     service: bool
+    schedule: str
+    timeout: int  # In seconds.
     users: list[str]
     files: Files
     path: list[str]

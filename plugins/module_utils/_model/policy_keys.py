@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from . import changes
 from .controls import CONTROLS, Missing, Platforms
+from .durations import duration_text
 from .policy import PolicySettings
 from .tiers import TIERS
 from .usage import PERIODS
@@ -88,6 +89,16 @@ _RECORDS = (
     PolicyKey(
         "service", "boolean", default=False, revokes=changes.was_set, live=True,
         doc="Start `command` at boot, and restart it when it fails."),
+    PolicyKey(
+        "schedule", "calendar", revokes=lambda old, new: bool(old and not new), live=True, show=_one_row,
+        platforms=_only_linux("a deploy cannot schedule jobs there"),
+        doc="Start `command` as a [job](schedule.md) at these times, in systemd's calendar syntax, such as `daily` or "
+        "`Mon..Fri 07:30`. Jobs never overlap."),
+    PolicyKey(
+        "timeout", "timeout", revokes=changes.never, show=lambda seconds: [duration_text(seconds)],
+        platforms=_only_linux("it has no unattended runs"),
+        doc="How long a job or another [unattended run](schedule.md#timeouts) may take, such as `30m`. By default, a "
+        "job has a day and the others have no limit."),
     PolicyKey(
         "users", "person", is_list=True, revokes=changes.entry_removed, live=True, show=_one_row,
         in_presets=False,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, TypedDict
 
+from .jobs import JobStatus
 from .policy import PolicySettings
 from .results import Halt, Report
 
@@ -59,6 +60,7 @@ class AgentStatus(TypedDict, total=False):
     refused: str | None
     restarts: int
     runs: int
+    job: JobStatus | None  # None without a schedule.
     gateway: str
     learning: bool
     certificates: dict[str, int]  # By opened host, the Unix time at which its certificate expires.

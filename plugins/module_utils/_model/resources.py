@@ -23,6 +23,7 @@ class ResourceSpec(_Resource, total=False):
     target: str
     archive: str
     agent: str
+    schedule: str
     store: str
     number: int
     home: str

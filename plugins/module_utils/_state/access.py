@@ -32,6 +32,8 @@ def manifest_for(name: str, viewer: Person | None) -> Manifest:
 
 def plan_for_run(agent: str, verb: str, words: list[str], caller: Person | None) -> Plan:
     plan = manifest_for(agent, caller).startable_plan()
+    if verb == "job" and (caller or not plan["policy"].get("schedule")):
+        raise SandboxError(f"Only a schedule starts a job. Use: agent-sandbox run {agent}", "not-authorised")
     if verb == "run" and not plan["launch"]["command"]:
         raise SandboxError(
             f"The policy of {agent} has no command. Add one, or use: agent-sandbox exec {agent} -- COMMAND",

@@ -17,6 +17,9 @@ from .state_file import StateFile, read_or_empty, write_record
 PROBE = ":probe"
 # The holder of the account under which an agent's install runs. It has no home and no stores.
 INSTALLER = ":install"
+# The same for the checkout worker of root's own checkouts.
+CHECKOUT_WORKER = ":checkout"
+ACCOUNT_HOLDERS = (INSTALLER, CHECKOUT_WORKER)
 
 
 def person_key(person: str, uid: int) -> str:

@@ -13,12 +13,13 @@ from .._model.evidence import Evidence, age, failures
 from .._model.reports import AgentStatus, PersonStatus
 from .._model.results import Report
 from .._state.access import manifest_for
-from .._state.instances import INSTALLER, PROBE, Instance, instances_of
+from .._state.instances import ACCOUNT_HOLDERS, PROBE, Instance, instances_of
 from .._state.manifest import Manifest, read_halt
 from .._state.service_record import service_refusal
 from .._state.state_file import DamagedRecord
 from .approvals import visible_approvals
 from .inspector import Inspector, ProcessSnapshot
+from .jobs import job_status
 from .service_health import check_service
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ def _agent(inspector: Inspector, manifest: Manifest, snapshot: ProcessSnapshot) 
     elif plan["service"]:
         state, refusal = service.state, service_refusal(name)
     certificates = plan.get("certificates", []) if plan else []
-    people = [instance for instance in instances_of(name) if instance.person not in (PROBE, INSTALLER)]
+    people = [instance for instance in instances_of(name) if instance.person not in (PROBE, *ACCOUNT_HOLDERS)]
     return {
         "agent": name,
         "account": inspector.account_name(name),
@@ -70,6 +71,7 @@ def _agent(inspector: Inspector, manifest: Manifest, snapshot: ProcessSnapshot) 
         "refused": refusal,
         "restarts": service.restarts,
         "runs": len(snapshot.runs(name)),
+        "job": job_status(inspector, manifest),
         "gateway": "running" if inspector.gateway_is_running(name) else "idle",
         "learning": bool(plan and plan["network"]["learn_until"] > time.time()),
         "certificates": {each["host"]: each["expires"] for each in certificates if each["role"] == "served"},

@@ -7,7 +7,7 @@ from typing import Any
 from .._model.errors import SandboxError
 from .._model.person import Person
 from .._state.access import manifest_for
-from .._state.instances import INSTALLER, PROBE, instances_of
+from .._state.instances import ACCOUNT_HOLDERS, PROBE, instances_of
 from .._state.stores import Stores
 
 
@@ -16,7 +16,7 @@ def usage_of(agent: str, viewer: Person | None) -> dict[str, Any]:
     plan = manifest_for(agent, viewer).current
     stores: list[tuple[str | None, Stores]] = [(viewer.name if viewer else None, Stores.of(agent, viewer))]
     if not viewer:
-        people = [each for each in instances_of(agent) if not each.person.startswith((PROBE, INSTALLER))]
+        people = [each for each in instances_of(agent) if not each.person.startswith((PROBE, *ACCOUNT_HOLDERS))]
         stores += [(each.person, Stores(agent, each.key, None)) for each in people]
     records = []
     for person, store in stores:

@@ -6,6 +6,8 @@ import os
 
 # As with env(1) and `docker run`.
 OWN_FAILURE, NOT_EXECUTABLE, NOT_FOUND = 125, 126, 127
+# As with timeout(1).
+TIMED_OUT = 124
 
 
 def print_error(message: str) -> None:

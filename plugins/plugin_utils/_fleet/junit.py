@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from .records import HostRecord, is_failure
+from .records import HostRecord, JobRecord, has_failed_job, is_failure
 from .report import FleetReport, Problem, problems_of, topic_of
 
 
@@ -27,13 +27,25 @@ def _failed_case(owner: str, name: str, problem: Problem) -> Case:
     return Case(owner, name, outcome, topic.title, details)
 
 
+def _job_case(owner: str, job: JobRecord) -> Case:
+    if job["outcome"]:
+        return Case(owner, "job")
+    return Case(owner, "job", "skipped", f"No job has ended yet. The next starts at: {job['next'] or 'unknown'}.")
+
+
 def _cases(host: HostRecord) -> Iterator[Case]:
     yield from (_failed_case(host["name"], "host", problem) for problem in problems_of(host, None))
     if host["status"] == "empty":
         yield Case(host["name"], "host", "skipped", "Neither it nor its policy has an agent that this report covers.")
     for agent in host["agents"]:
         owner = f"{host['name']}.{agent['name']}"
-        if problems := [problem for problem in problems_of(host, agent) if problem.control is None]:
+        problems = [problem for problem in problems_of(host, agent) if problem.control is None]
+        if agent["job"]:
+            # A failed job is the last of an agent's problems.
+            yield (
+                _failed_case(owner, "job", problems.pop()) if has_failed_job(agent) else _job_case(owner, agent["job"])
+            )
+        if problems:
             yield _failed_case(owner, "agent", problems[0])
             continue
         for control in agent["controls"]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import jinja2
 
-from .records import ControlRecord
+from .records import ControlRecord, has_failed_job
 from .report import FleetReport
 from .topics import FLAGS
 
@@ -54,6 +54,8 @@ def _table_data(report: FleetReport) -> dict[str, object]:
             row.update({key: agent.get(key) for key in ("state", "isolation", "users", "proved", "flags", "refused")})
             if active := [each for each in agent["approvals"] if each["state"] == "active"]:
                 row["approvals"] = active
+            if agent["job"]:
+                row["job"] = {**agent["job"], "failed": has_failed_job(agent)}
             if host["status"] in ("passed", "failed"):
                 row.update(status=agent["status"], message=agent["message"])
                 row["groups"] = host_groups + groups.get((host["name"], agent["name"]), [])

@@ -10,7 +10,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
-from ...module_utils._model import evidence
+from ...module_utils._model import evidence, jobs
 from ...module_utils._model.printable import halt_text, printable
 from ...module_utils._model.usage import counts_from
 from .play import Result
@@ -73,6 +73,14 @@ class UsageRecord(TypedDict):
     is_complete: bool
 
 
+class JobRecord(TypedDict):
+    schedule: str
+    outcome: str | None  # That of the last job, if one has ended.
+    last: str | None  # The same as a sentence, with its time.
+    next: str | None
+    running_since: str | None
+
+
 class AgentRecord(TypedDict):
     name: str
     status: str
@@ -86,6 +94,7 @@ class AgentRecord(TypedDict):
     refused: list[Denial]
     approvals: list[ApprovalRecord]
     usage: UsageRecord
+    job: JobRecord | None  # None without a schedule.
 
 
 class HostRecord(TypedDict):
@@ -109,6 +118,10 @@ def text(value: object) -> str:
 
 def is_failure(control: ControlRecord) -> bool:
     return control["result"] == "broken" or (control["required"] and control["result"] != "held")
+
+
+def has_failed_job(agent: AgentRecord) -> bool:
+    return bool(agent["job"] and agent["job"]["outcome"] not in (None, "succeeded"))
 
 
 def host_record(name: str, result: Result, now: float) -> HostRecord:
@@ -139,7 +152,7 @@ def _host_status(agents: list[AgentRecord]) -> str:
         return "empty"
     if statuses == {"missing"}:
         return "undeployed"
-    return "passed" if statuses == {"passed"} else "failed"
+    return "passed" if statuses == {"passed"} and not any(map(has_failed_job, agents)) else "failed"
 
 
 def _bare_agent(name: str, status: str, message: str = "") -> AgentRecord:
@@ -156,6 +169,7 @@ def _bare_agent(name: str, status: str, message: str = "") -> AgentRecord:
         "refused": [],
         "approvals": [],
         "usage": {"used": [], "budgets": [], "is_complete": False},
+        "job": None,
     }
 
 
@@ -189,7 +203,22 @@ def _agent(name: str, entry: Result, expected: list[str] | None, now: float) -> 
         "refused": [_denial(denial) for denial in denials],
         "approvals": [_approval(approval) for approval in entry.get("approvals", ())],
         "usage": _usage(entry.get("usage")),
+        "job": _job(entry["job"], policy) if entry.get("job") else None,
     }
+
+
+def _job(job: Any, policy: Result) -> JobRecord:
+    last = job["last"]
+    try:
+        return {
+            "schedule": text(policy["schedule"]),
+            "outcome": text(last["outcome"]) if last else None,
+            "last": text(f"The job of {jobs.result_text(last)}".rstrip(". ") + ".") if last else None,
+            "next": jobs.time_text(job["next"]) if job["next"] else None,
+            "running_since": jobs.time_text(job["running_since"]) if job["running_since"] else None,
+        }
+    except OSError:
+        raise ValueError("a job's time is out of range") from None
 
 
 def _control(control: Result) -> ControlRecord:

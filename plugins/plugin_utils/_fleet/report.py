@@ -12,7 +12,7 @@ from ...module_utils._model.results import TIME_FORMAT
 from .approvals import ApprovedTarget, most_approved, policy_yaml
 from .mismatches import add_comparison
 from .play import Result
-from .records import AgentRecord, HostRecord, host_record, is_failure
+from .records import AgentRecord, HostRecord, has_failed_job, host_record, is_failure
 from .topics import FLAGS, PROBLEMS, Topic, control_topic
 from .usage import FleetUsage, fleet_usage
 
@@ -141,6 +141,8 @@ def problems_of(host: HostRecord, agent: AgentRecord | None) -> Iterator[Problem
         if agent["proved"]:
             evidence.append(f"It was last proved at {agent['proved']}.")
         yield Problem(agent["status"], None, evidence)
+    if agent and agent["job"] and has_failed_job(agent):
+        yield Problem("job_failed", None, [str(agent["job"]["last"])])
 
 
 def topic_of(kind: str, control: str | None) -> Topic:

@@ -50,6 +50,11 @@ PROBLEMS = {
         "The last proof is more than two days old, is dated in the future, or is missing.",
         "Run the verify playbook, and see why the host's daily proof did not run.",
     ),
+    "job_failed": Topic(
+        "Last job failed",
+        "The last scheduled job failed, timed out or did not run to its end. The agent's proof is a separate matter.",
+        "On the host, agent-sandbox logs NAME has its output. The next job that succeeds clears this.",
+    ),
 }
 
 FLAGS = {

@@ -23,6 +23,7 @@ from .path_values import is_pattern
 from .presets import Fragment, Presets
 from .problems import Problems
 from .proxy import check_proxy, take_password
+from .schedule import check_schedule
 from .schema import AGENT
 from .variables import is_agents_variable
 
@@ -151,6 +152,7 @@ def _check_merged(merged: Fragment, layers: list[Fragment], where: str, problems
         error = f"{count} rules are more than the {MAX_RULES} allowed. Use wildcards or networks"
         problems.add(f"{where}.network", error)
     check_proxy(network["upstream_proxy"], layers, where, problems)
+    check_schedule(merged, own, where, problems)
     check_image(merged, own, where, problems)
     check_install(merged, own, where, problems)
     check_credentials(merged, own, where, problems)

@@ -7,7 +7,7 @@ from functools import partial
 
 from ...module_utils._model import limits, usage
 from ...module_utils._model.policy_keys import POLICY_KEYS, PolicyKey
-from . import image_values, install, logins, network_values, path_values, values
+from . import image_values, install, logins, network_values, path_values, schedule, values
 from .config_values import ConfigFallbacks, ConfigFiles
 from .keys import Key, Limit, ListOf, Scalar, Section, Variables
 from .proxy import ProxySection
@@ -60,6 +60,8 @@ PARSERS: dict[str, values.Parser] = {
     "pip_package": install.pip_package,
     "version_bounds": install.version_bounds,
     "registry_url": install.registry_url,
+    "calendar": schedule.calendar,
+    "timeout": schedule.timeout,
     "minute_count": install.minutes,
 }
 # ...or one of these, which read and merge a whole value in a way of their own.

@@ -12,7 +12,7 @@ from .facts import gather_facts
 from .live_confinement import check_live_confinement, revoke_leftover_access
 from .network.gateway_control import end_gateway, network_error, reconcile_network
 from .path_access import path_access
-from .privileged.inspector import gateway_is_running, process_snapshot
+from .privileged.inspector import gateway_is_running, job_times, process_snapshot
 from .privileged.journal import file_refusals, gateway_lines, service_lines, show_logs
 from .proof.prover import LinuxProber as make_prober
 from .resources.builder import new_builder
@@ -21,8 +21,9 @@ from .shutdown import end_runs, has_processes, kill_agents, release, restart_hel
 
 __all__ = [
     "account_name", "check_live_confinement", "end_gateway", "end_runs", "file_refusals", "find_person",
-    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "kill_agents",
-    "make_prober", "network_error", "new_builder", "path_access", "process_snapshot", "processor_seconds",
-    "reconcile_network", "release", "restart_helpers", "restart_services", "revoke_leftover_access", "service_lines",
-    "show_logs", "standing_of", "stop_everything", "try_as_unauthorised_user",
+    "gateway_is_running", "gateway_lines", "gather_facts", "has_processes", "is_id_taken", "is_root", "job_times",
+    "kill_agents", "make_prober", "network_error", "new_builder", "path_access", "process_snapshot",
+    "processor_seconds", "reconcile_network", "release", "restart_helpers", "restart_services",
+    "revoke_leftover_access", "service_lines", "show_logs", "standing_of", "stop_everything",
+    "try_as_unauthorised_user",
 ]  # fmt: skip

@@ -41,6 +41,7 @@ from .grants import compile_grants
 from .inside_command import compile_command
 from .install import compile_install, with_install_path
 from .isolation import NATIVE, IsolationBackend
+from .schedule import job_units
 from .storage import compile_sharing
 from .trust import compile_trust
 
@@ -163,6 +164,8 @@ def compile_agent(
     activate = stored_secrets(policy, network)
     activate += [spec for port in settings["network"]["publish"] for spec in network_units.publisher_units(name, port)]
     activate.append(shortcut(name, layout.PROGRAM))
+    if schedule := settings.get("schedule"):
+        activate += job_units(name, schedule, disk.service_settings(name, size) + selinux.helper_settings(facts))
     service: Service | None = None
     if settings["service"]:
         unit_settings = launch["settings"] + disk.service_settings(name, size)

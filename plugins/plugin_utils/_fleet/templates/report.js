@@ -19,7 +19,7 @@ const familyStarts = new Set(
 );
 const FILTERS = {
   all: () => true,
-  problems: (row) => row.status !== "passed" && row.status !== "empty",
+  problems: (row) => (row.status !== "passed" && row.status !== "empty") || row.job?.failed,
   flagged: (row) => Object.keys(row.flags ?? {}).length > 0,
   passed: (row) => row.status === "passed",
 };
@@ -74,6 +74,8 @@ function details(row) {
     ["Message", row.message],
     ["Confined by", row.isolation && `${row.isolation} isolation on ${row.platform}`],
     ["Last proof", row.proved],
+    ["Last job", row.job?.last],
+    ["Next job", row.job && `${row.job.next ?? (row.job.running_since ? "one runs now" : "none")} (${row.job.schedule})`],
     ["Users", row.users?.join(", ")],
     ...Object.entries(row.flags ?? {}).map(([flag, text]) => [data.flags[flag], text || "yes"]),
     [
@@ -112,6 +114,7 @@ function tableRow(row, previous) {
   const flags = Object.entries(row.flags ?? {}).map(([flag, title]) =>
     element("span", { className: "tag waived", title }, data.flags[flag]),
   );
+  if (row.job?.failed) flags.unshift(element("span", { className: "tag failed", title: row.job.last }, "Job failed"));
   const node = element(
     "tr",
     { className: row.host === previous?.host ? "row again" : "row" },

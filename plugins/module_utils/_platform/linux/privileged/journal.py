@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from ...._model import layout
+from ...._model import jobs, layout
 from ...._model.results import TIME_FORMAT
 from ...._system.commands import find_program, output_lines
 
@@ -30,7 +30,7 @@ def _service_options(name: str, count: int) -> list[str]:
 
 
 def show_logs(name: str, lines: int, follow: bool, as_json: bool) -> None:
-    options = ["--no-pager", "--no-hostname", *_service_options(name, lines)]
+    options = ["--no-pager", "--no-hostname", f"--unit={jobs.service_unit(name)}", *_service_options(name, lines)]
     if follow:
         options.append("--follow")
     if as_json:

@@ -11,27 +11,29 @@ import stat
 import time
 
 from ...._broker.run import require_confined
-from ...._model import layout
+from ...._model import jobs, layout
 from ...._model.layout import SYSTEM_FOLDERS
 from ...._model.messages import Call
 from ...._model.plan import Plan, linux_launch
 from ...._model.results import CheckResult
 from ...._model.tiers import tier_of
 from ...._state.instances import Instance
-from ...._state.manifest import runtime_folder
+from ...._state.manifest import agent_names, runtime_folder
 from ...._state.secrets import private_variables
+from ...._state.service_record import SERVICE_VARIABLES
 from ...._state.state_file import write_record
 from ...._system.files import unlink
 from ...._system.linux.terminals import open_terminal
 from ...posix.privileged.person import Person
 from ...posix.privileged.refusals import add_refusals
 from ...posix.privileged.run_session import RunSession
-from ...posix.privileged.worker_process import CheckoutWorker, Work
+from ...posix.privileged.worker_process import CheckoutWorker, Work, become_person
 from . import confinement_check, idmap, mount_points, prewarm, temp_folders
 from .fuse_shares import FuseShares
 from .instances import LinuxInstanceMaker
 from .mask_watcher import MaskWatcher
 from .mounting import OpenMounts
+from .root_checkouts import WorkerAccount, root_as_person
 from .sandbox import Sandbox
 from .shared_mounts import with_shared_mounts
 from .tier_hooks import ChooseHooks
@@ -41,8 +43,14 @@ NULL_DEVICE = os.makedev(1, 3)
 
 def attend(hooks_for: ChooseHooks, work: Work, caller: socket.socket, call: Call, person: Person | None) -> None:
     """Handle one run, in the helper's child. `after_hangup` holds work that the caller need not wait for."""
+    if not person and call.get("checkout"):
+        person = root_as_person(call["agent"])
     session = RunSession(caller, call, person, work)
     with contextlib.ExitStack() as after_hangup:
+        if call["verb"] == "job" and not person and call["agent"] in agent_names():
+            # systemd starts one job at a time, but a sandbox outlasts a caller that was killed, by a few seconds.
+            lock = after_hangup.enter_context(open(os.path.join(runtime_folder("jobs"), call["agent"]), "wb"))
+            fcntl.flock(lock, fcntl.LOCK_EX)
         session.run(lambda plan, cleanup: LinuxRun(session, plan, hooks_for, cleanup, after_hangup))
 
 
@@ -68,7 +76,9 @@ class LinuxRun:
         self._held = cleanup.enter_context(contextlib.ExitStack())
 
     def open_checkout(self) -> None:
-        self._worker = self._session.start_worker(self._plan, self._cleanup, layout.INSIDE_GIT)
+        person = self._session.person
+        give_up_root = WorkerAccount(self._plan).become if person and person.uid == 0 else become_person
+        self._worker = self._session.start_worker(self._plan, self._cleanup, layout.INSIDE_GIT, give_up_root)
         self._maker = LinuxInstanceMaker(self._plan, self._worker.policy, self._worker.locations)
 
     def instance_maker(self) -> LinuxInstanceMaker:
@@ -77,7 +87,8 @@ class LinuxRun:
     def share_checkout(self, instance: Instance) -> None:
         # The checkout itself is mounted in connect(), once the worker has prepared it.
         self._launch, self._folder = self._maker.launch_for(instance, self._worker.person.home), instance.folder
-        if self._worker.policy.get("fuse"):
+        # The FUSE server has the person's rights, which must not be root's.
+        if self._worker.policy.get("fuse") and self._worker.person.uid != 0:
             self._fuse = FuseShares(self._worker.person, self._launch["id"])
             self._cleanup.callback(self._fuse.close)
 
@@ -106,8 +117,10 @@ class LinuxRun:
         self._masks = MaskWatcher(sandbox.pid, launch["view"], launch["id"], person, patterns, self._fuse)
         self._cleanup.callback(self._masks.close)
 
-        self._argv = [*(launch["command"] if call["verb"] == "run" else ()), *call["argv"]]
+        self._argv = [*(launch["command"] if call["verb"] in ("run", "job") else ()), *call["argv"]]
         self._variables = {**self._tier.environment(launch), **private_variables(self._plan)}
+        if call["verb"] == "job":
+            self._variables = {**SERVICE_VARIABLES, **self._variables}
         terminal = open_terminal(sandbox.pid, launch["id"]) if any(call["terminals"]) else ()
         visible = [mount["path"] for mount in launch["view"] if mount["kind"] in ("system", "grant", "lent")]
         if tier_of(launch).has_image_root:
@@ -148,7 +161,10 @@ class LinuxRun:
             self._after_hangup.callback(prewarm.keep, self._plan, launch, self._tier)
 
     def attend(self) -> None:
-        self._session.relay(self._sandbox, self._masks)
+        call, timeout = self._session.call, self._plan["policy"].get("timeout", 0)
+        if call["verb"] == "job":
+            timeout = timeout or jobs.DEFAULT_TIMEOUT
+        self._session.relay(self._sandbox, self._masks, timeout if call.get("unattended") else 0)
         path = layout.refusals_file(confinement_check.instance_of(self._launch))
         add_refusals(self._session.last_reply, path, self._admitted_at)
 

@@ -34,6 +34,7 @@ def resource_kinds(builder: Builder) -> Kinds:
         "package": Package,
         "package_manager": PackageManager,
         "program": partial(fapolicyd.TrustedProgram, open_archive=builder.open_archive),
+        "schedule": partial(units.Schedule, manager=manager),
         "selinux_module": selinux.Module,
         "timer": partial(units.Started, manager=manager),
         "unit": partial(units.Unit, manager=manager),

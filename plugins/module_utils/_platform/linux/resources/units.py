@@ -109,6 +109,9 @@ class Unit(UnitFile):
     def remove(self) -> None:
         if "@." not in self.name:
             stop([self.name])
+        if self.name.endswith(".timer"):
+            # Or a later timer of this name would make up for the time in between.
+            run("systemctl", "clean", "--what=state", "--", self.name, check=False)
         super().remove()
 
 
@@ -165,6 +168,25 @@ class Started(Resource):
 
     def remove(self) -> None:
         stop([self.name])
+
+
+class Schedule(Started):
+    """The timer that starts an agent's jobs."""
+
+    def __init__(self, name: str, agent: str, schedule: str, manager: Manager) -> None:
+        super().__init__(name, manager)
+        self._agent, self._schedule = agent, schedule
+
+    def check_possible(self) -> None:
+        """Only the host's own systemd knows which expressions and time zones it takes."""
+        done = run("systemd-analyze", "calendar", "--", self._schedule, check=False)
+        if done.returncode:
+            problem = "is not a calendar expression. Write it like daily, '*:0/15' or 'Mon..Fri 07:30 Europe/Berlin'"
+        elif b"Next elapse: never" in done.stdout:
+            problem = "names no time in the future. Correct it, or remove it"
+        else:
+            return
+        raise SandboxError(f"{self._agent}.schedule: {self._schedule!r} {problem}.", "policy-invalid")
 
 
 class Listening(Started):

@@ -24,7 +24,8 @@ from ...._state.instances import Instance
 from ...._system.exits import exit_status
 from ...._system.posix import wire
 from .person import Person
-from .worker_process import MOUNTED, CheckoutWorker, Work
+from .time_limit import TimeLimit
+from .worker_process import MOUNTED, CheckoutWorker, GiveUpRoot, Work, become_person
 
 
 class LiveSandbox(Protocol):
@@ -67,12 +68,13 @@ class RunSession:
         self._details = RunDetails(directory=call["directory"][:LONGEST_PATH] if person else "")
         self._streams: set[int] = set()
         self._was_killed = False
+        self._limit = TimeLimit(0)
 
     def run(self, new_backend: Callable[[Plan, contextlib.ExitStack], RunBackend[None]]) -> None:
         """Take the run through the shared sequence, send the last reply and hang up."""
         agent, person, reply = self.call["agent"], self.person, self.last_reply
         try:
-            mode: Mode = "run" if self.call["verb"] == "run" else "exec"
+            mode: Mode = self.call["verb"] if self.call["verb"] in ("run", "job") else "exec"
             run_agent(agent, mode, self.call["argv"], person, new_backend, self._details)
         except (SandboxError, OSError) as error:
             reply["refused"], reply["code"] = str(error), code_of(error)
@@ -86,14 +88,18 @@ class RunSession:
                 instance.add_pending_notes([f"from an earlier run in {self._directory}:", *self.notes])
         audit.seal(audit.chain_of(agent, person))
 
-    def start_worker(self, plan: Plan, cleanup: contextlib.ExitStack, inside: str) -> CheckoutWorker:
+    def start_worker(
+        self, plan: Plan, cleanup: contextlib.ExitStack, inside: str, give_up_root: GiveUpRoot = become_person
+    ) -> CheckoutWorker:
         """Start the person's checkout worker. `cleanup` has it copy the commits back, after the sandbox has ended.
 
         `inside` is the sandbox's folder for git mounts, or empty on a platform without mounts.
         """
         if not self.person:
             raise SandboxError("root's runs have no checkout.")
-        self._worker = worker = CheckoutWorker(self.person, user_policy(plan), self.call, inside, self._work)
+        self._worker = worker = CheckoutWorker(
+            self.person, user_policy(plan), self.call, inside, self._work, give_up_root
+        )
         cleanup.callback(self._finish_worker, worker)
         self._directory = worker.locations.directory or self._directory
         self._details["directory"] = worker.locations.directory or ""
@@ -134,12 +140,12 @@ class RunSession:
             raise SandboxError("its caller sent no pipes for the standard streams.")
         return [terminal[1] if is_terminal else pipes.pop(0) for is_terminal in self.call["terminals"]]
 
-    def relay(self, sandbox: LiveSandbox, masks: Masks | None = None) -> None:
+    def relay(self, sandbox: LiveSandbox, masks: Masks | None = None, timeout: int = 0) -> None:
         """Pass signals in and statuses out, and keep hidden paths masked, until the command or the caller has gone."""
         # The sandbox has its own copies by now. Ours would keep the caller from seeing the end of the output.
         for fd in self._streams:
             os.close(fd)
-        self._was_killed = True
+        self._was_killed, self._limit = True, TimeLimit(timeout)
         with contextlib.suppress(ConnectionError):
             self._relay(sandbox, masks, self._worker)
 
@@ -147,7 +153,7 @@ class RunSession:
         while True:
             channels = [self._caller, sandbox.channel, *([worker.channel] if worker else [])]
             watched, timeout = (masks.tables, masks.timeout) if masks else ([], None)
-            readable, _writable, changed = select.select(channels, [], watched, timeout)
+            readable, _writable, changed = select.select(channels, [], watched, self._limit.shorten(timeout))
             if sandbox.channel in readable:
                 if self._report_status(wire.next_status(sandbox.channel)):
                     return
@@ -155,6 +161,7 @@ class RunSession:
                 if not (signals := self._caller.recv(64)):
                     return
                 sandbox.pass_on(signals)
+            self._limit.enforce(sandbox.pass_on, sandbox.kill)
             try:
                 if masks:
                     masks.check(mounts_changed=bool(changed))
@@ -175,10 +182,13 @@ class RunSession:
     def _report_status(self, status: int | None) -> bool:
         """Return True if the command is over, rather than stopped."""
         is_over = status is None or not os.WIFSTOPPED(status)
+        reply = Reply(status=status)
+        if is_over and self._limit.has_passed:
+            self._details["outcome"], reply["timed_out"] = "timed-out", True
         if is_over:
             self._details["status"] = exit_status(status)
         self._was_killed = not is_over or status in (None, signal.SIGKILL)
         # The agent can stop its command without end. A caller that is not reading must not make this process wait.
         if is_over or select.select([], [self._caller], [], 0)[1]:
-            wire.send(self._caller, Reply(status=status))
+            wire.send(self._caller, reply)
         return is_over

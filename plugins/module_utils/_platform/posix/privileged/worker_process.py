@@ -7,6 +7,7 @@ Its own code is in ../checkout_worker.py, which root's code does not import.
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import signal
 import socket
@@ -29,7 +30,7 @@ from ...._model.messages import (
 from ...._model.plan import UserPolicy
 from ...._system.posix import wire
 from ...._system.user_paths import UserPaths
-from .locations import locate
+from .locations import Locations, locate
 from .person import Person, become
 
 # How long root waits for the worker to prepare a checkout, to finish a message, and to hand the commits back.
@@ -48,25 +49,51 @@ class WorkerJob(NamedTuple):
 
 
 Work = Callable[[WorkerJob], None]
+GiveUpRoot = Callable[[Person, Locations], None]
+
+
+def become_person(person: Person, _locations: Locations) -> None:
+    if person.uid == 0:
+        raise SandboxError("git must not run as root on what an agent writes.")
+    become(person)
+
+
+def _give_up_root(give_up_root: GiveUpRoot, person: Person, locations: Locations, channel: socket.socket) -> None:
+    try:
+        give_up_root(person, locations)
+    except (SandboxError, OSError) as error:
+        channel.sendall(wire.frame(json.dumps([WorkerFailed.__name__, [str(error)]]).encode()))
+        raise
 
 
 class CheckoutWorker:
     """The worker sends CheckoutReady before the run, its requests during it, and CheckoutClosed after it."""
 
-    def __init__(self, person: Person, policy: UserPolicy, call: Call, inside: str, work: Work) -> None:
+    def __init__(
+        self,
+        person: Person,
+        policy: UserPolicy,
+        call: Call,
+        inside: str,
+        work: Work,
+        give_up_root: GiveUpRoot = become_person,
+    ) -> None:
         """Raise SandboxError, and start nothing, if the caller's folder may not be shared."""
         with person.impersonated():
             paths = UserPaths(call["agent"], policy, person.home)
             self.locations = locate(paths, call["directory"], call["variables"].get("PWD", ""))
-        self.person, self.policy, self._scope = person, policy, CheckoutScope(paths, self.locations.root, inside)
+        if call.get("checkout") and not self.locations.root:
+            raise SandboxError("its policy has no files.workspaces, so it cannot be given a checkout. Add one.")
+        self.person, self.policy = person, policy
+        self._scope = CheckoutScope(paths, self.locations.root, inside, is_roots=person.uid == 0)
         self._has_failed = False
         self.channel, theirs = socket.socketpair()
         self._pid = os.fork()
         if self._pid == 0:
             try:
+                _give_up_root(give_up_root, person, self.locations, theirs)
                 os.dup2(theirs.detach(), 3, inheritable=False)
                 os.closerange(4, os.sysconf("SC_OPEN_MAX"))
-                become(person)
                 work(WorkerJob(socket.socket(fileno=3), person, policy, call, self._scope))
             finally:
                 os._exit(0)

@@ -10,8 +10,17 @@ _agent_sandbox() {
     mapfile -t COMPREPLY < <(compgen -W "$options" -- "$word")
     return
   fi
+  if [[ $command == @(run|exec) && ${COMP_WORDS[2]} == --checkout && $COMP_CWORD -gt 2 ]]; then
+    if ((COMP_CWORD == 3)); then
+      mapfile -t COMPREPLY < <(compgen -d -- "$word")
+      return
+    fi
+    local -a all=("${COMP_WORDS[@]}")
+    local COMP_WORDS=("${all[@]:0:2}" "${all[@]:4}") COMP_CWORD=$((COMP_CWORD - 2))
+  fi
   case $command in
-    run | exec | forward) options= ;;
+    run | exec) ((COMP_CWORD == 2)) && options=--checkout || options= ;;
+    forward) options= ;;
     accept) most=0 options+=' --list --discard --yes' ;;
     list | runs) most=0 ;;
     diff) most=0 options+=' --summary' ;;

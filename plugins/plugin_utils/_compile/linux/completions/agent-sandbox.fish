@@ -8,7 +8,7 @@ end
 # Whether the command and that many operands lie before the cursor.
 function __agent_sandbox_after --argument-names operands
     set -l words (commandline -opc)
-    argparse --ignore-unknown n/lines= since= days= command= every= for= reason= -- $words 2>/dev/null
+    argparse --ignore-unknown n/lines= since= days= command= every= for= reason= checkout= -- $words 2>/dev/null
     and test (count (string match -v -- '-*' $argv)) -eq (math $operands + 2)
 end
 
@@ -43,6 +43,7 @@ __agent_sandbox_offer '__agent_sandbox_command_is run exec why; and not __agent_
 __agent_sandbox_offer '__agent_sandbox_command_is exec; and __agent_sandbox_after 1' -a '(__fish_complete_command)'
 
 __agent_sandbox_offer '__agent_sandbox_command_is list status verify logs denials why key allow usage audit stop resume' -l json -d 'Print JSON'
+__agent_sandbox_offer '__agent_sandbox_command_is run exec; and __agent_sandbox_after 0' -l checkout -x -a '(__fish_complete_directories)' -d 'Run unattended in this folder'
 __agent_sandbox_offer '__agent_sandbox_command_is logs' -l lines -x -d 'How many of the last lines'
 __agent_sandbox_offer '__agent_sandbox_command_is logs' -l follow -d 'Go on showing new lines'
 __agent_sandbox_offer '__agent_sandbox_command_is denials' -l suggest -d 'Print the policy that would allow them'

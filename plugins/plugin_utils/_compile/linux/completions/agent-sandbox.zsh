@@ -31,15 +31,20 @@ local json='--json[print JSON]' all='--all[every agent]'
 local agent=":agent:(${(f)$(agent-sandbox _names 2>/dev/null)})"
 shift words
 ((CURRENT--))
+local checkout='--checkout[run unattended in this folder]:folder:_files -/'
+if [[ $words[1] == (run|exec) && $words[2] == --checkout ]] && ((CURRENT > 3)); then
+  words[2,3]=()
+  ((CURRENT -= 2))
+fi
 case $words[1] in
-  run) _arguments "1$agent" '*::argument:_files' ;;
+  run) _arguments $checkout "1$agent" '*::argument:_files' ;;
   exec)
     if ((CURRENT > 3)); then
       shift 3 words
       ((CURRENT -= 3))
       _normal
     else
-      _arguments "1$agent" '2:separator:(--)'
+      _arguments $checkout "1$agent" '2:separator:(--)'
     fi
     ;;
   forward) _arguments "1$agent" '2:port, or port and host port:' ;;

@@ -1,0 +1,33 @@
+"""Says how an agent's last job ended, and when the next one starts."""
+
+from __future__ import annotations
+
+from typing import Protocol, cast
+
+from .._model import jobs
+from .._model.jobs import JobStatus
+from .._state.manifest import Manifest
+from .._state.state_file import read_or_empty
+from .inspector import Inspector
+
+
+class JobInspector(Protocol):
+    """What a platform provides if it has the key `schedule`."""
+
+    def job_times(self, name: str, schedule: str) -> tuple[bool, int | None]:
+        """Return whether a job runs, and the time of the next."""
+
+
+def job_status(inspector: Inspector, manifest: Manifest) -> JobStatus | None:
+    """Return None for an agent without a schedule."""
+    if not manifest.current or not (schedule := manifest.current["policy"].get("schedule")):
+        return None
+    path = jobs.record_file(manifest.name)
+    earlier = read_or_empty(path)
+    is_running, next_time = cast(JobInspector, inspector).job_times(manifest.name, schedule)
+    # Read twice, so that a job that begins or ends just now is not taken for a lost one.
+    record = read_or_empty(path)
+    last, started = record.get("last"), record.get("started")
+    if started and not is_running and record == earlier:
+        last, started = jobs.lost(started), None
+    return JobStatus(last=last, running_since=started, next=None if manifest.is_halted or started else next_time)
