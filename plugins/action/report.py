@@ -9,6 +9,7 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._model.errors import SandboxError, failed_result
 from ..module_utils._model.selection import parse_names
+from ..plugin_utils._fleet.bare import bare_summary
 from ..plugin_utils._fleet.formats import PAGE, write_report
 from ..plugin_utils._fleet.play import Play
 from ..plugin_utils._fleet.report import build_report
@@ -45,6 +46,7 @@ class ActionModule(ActionBase):
         if mistake := unknown_names(only, {agent["name"] for host in report["hosts"] for agent in host["agents"]}):
             raise SandboxError(mistake, "agent-unknown")
         summary = [report["verdict"], *(f"{problem['title']}: {problem['extent']}" for problem in report["problems"])]
+        summary += bare_summary(report["bare"])
         if not self._task.check_mode:
             try:
                 write_report(report, folder)

@@ -28,6 +28,10 @@ options:
       and how much of its budgets is used.
     type: bool
     default: false
+  bare:
+    description: On Linux, also search for known agents that are installed or running outside the sandbox.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.every_platform
@@ -99,6 +103,15 @@ policy_error:
   description: Why the host could not be compared with its policy, or null.
   type: str
   returned: when the host answered
+bare:
+  description: The agents outside the sandbox under C(found), and what could not be searched under C(gaps).
+  type: dict
+  returned: with O(bare=true), on Linux
+  sample:
+    found:
+      - {agent: Codex, person: alice, path: /home/alice/bin/codex, processes: 0, is_certain: true, used_by: []}
+    gaps:
+      - {what: the home of bob, reason: it did not answer in time}
 host_halt:
   description: Who stopped all agents on this host, when and why. Null unless such a stop is in force.
   type: dict
@@ -122,7 +135,7 @@ from ..module_utils._engine.module import run_module
 
 def main() -> None:
     switch = {"type": "bool", "default": False}
-    options = {"only": {"type": "raw"}, "prove": switch, "denials": switch, "usage": switch}
+    options = {"only": {"type": "raw"}, "prove": switch, "denials": switch, "usage": switch, "bare": switch}
     module = AnsibleModule(options, supports_check_mode=True)
     run_module(module, lambda _reconciler: describe_agents(**{name: module.params[name] for name in options}))
 

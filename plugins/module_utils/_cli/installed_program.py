@@ -57,7 +57,9 @@ def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
     return result
 
 
-def describe_agents(only: object, prove: bool, denials: bool, usage: bool, ask: Ask = _ask) -> dict[str, Any]:
+def describe_agents(
+    only: object, prove: bool, denials: bool, usage: bool, ask: Ask = _ask, bare: bool = False
+) -> dict[str, Any]:
     names = select(only, agent_names())[0]
     proofs = _ask_about(ask, "verify", names) if prove else {}
     agents = _ask_about(ask, "status", names)
@@ -72,4 +74,10 @@ def describe_agents(only: object, prove: bool, denials: bool, usage: bool, ask: 
     for name, used in _ask_about(ask, "usage", names if usage else []).items():
         # An agent's status does not depend on its counts, and a host that 0.2.0 set up has none.
         agents[name]["usage"] = None if "error" in used else {key: used[key] for key in ("used", "budgets", "faults")}
-    return {"platform": SYSTEM, "agents": agents, "host_halt": read_host_halt()}
+    result: dict[str, Any] = {"platform": SYSTEM, "agents": agents, "host_halt": read_host_halt()}
+    if bare and SYSTEM == "Linux":
+        # This needs no installed program, so it also serves a host to which nothing was deployed.
+        from .._platform.linux.bare.search import find_bare_agents
+
+        result["bare"] = find_bare_agents()
+    return result

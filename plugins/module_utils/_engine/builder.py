@@ -12,6 +12,7 @@ from .._model.resources import ResourceSpec
 from .._model.results import record_text
 from .files import File
 from .host_files import Directory, ForeignFolderFile, Link, RandomFile, SecretFile
+from .lines import Line
 from .program import Program
 from .reconcile import Resource
 from .trees import Tree
@@ -50,6 +51,7 @@ class Builder:
             "directory": Directory,
             "file": File,
             "guest_file": ForeignFolderFile,
+            "line": Line,
             "link": Link,
             "program": partial(Program, open_archive=self.open_archive),
             "random_file": RandomFile,

@@ -151,6 +151,7 @@ class PolicySettings(TypedDict, total=False):
     path: list[str]
     git: str
     sign_commits: bool
+    intercept: bool
     undo: UndoSettings  # Only the keys that the policy sets.
     environment: dict[str, str]
     briefing: Briefing

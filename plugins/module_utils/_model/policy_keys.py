@@ -154,6 +154,11 @@ _RECORDS = (
         doc="Have the agent's commits and tags [signed](signing.md) with the user's own SSH or GPG key, outside the "
         "sandbox."),
     PolicyKey(
+        "intercept", "boolean", revokes=changes.never, in_presets=False, show=lambda _on: ["on"],
+        platforms=_only_linux("a deploy does not set up people's shells there"),
+        doc="When a user types the name of `command` in a workspace, [start the confined "
+        "agent](bare-agents.md#steering-people-intercept). This steers people, and does not force them."),
+    PolicyKey(
         "undo.enabled", "boolean", revokes=changes.never,
         doc="Whether users can [undo](undo.md) their runs, as they can by default. `undo: false` is short for this."),
     PolicyKey(

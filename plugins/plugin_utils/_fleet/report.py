@@ -10,6 +10,7 @@ from typing import NamedTuple, TypedDict
 from ...module_utils._model.controls import CONTROLS
 from ...module_utils._model.results import TIME_FORMAT
 from .approvals import ApprovedTarget, most_approved, policy_yaml
+from .bare import FleetBare, fleet_bare
 from .mismatches import add_comparison
 from .play import Result
 from .records import AgentRecord, HostRecord, has_failed_job, host_record, is_failure
@@ -64,6 +65,7 @@ class FleetReport(TypedDict):
     problems: list[Group]
     flags: list[Group]
     refused: list[RefusedTarget]
+    bare: FleetBare
     approved: list[ApprovedTarget]
     approved_yaml: str
     usage: FleetUsage
@@ -102,6 +104,7 @@ def build_report(
         "problems": problems,
         "flags": _flag_groups(hosts),
         "refused": _most_refused(hosts),
+        "bare": fleet_bare(results),
         "approved": approved,
         "approved_yaml": policy_yaml(approved),
         "usage": fleet_usage(hosts),

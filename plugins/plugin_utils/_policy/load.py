@@ -16,6 +16,7 @@ from .budgets import check_budgets, check_idle_budgets, credential_budgets, logi
 from .credentials import check_credentials, take_keys, with_branches, with_source_upstreams
 from .image_values import check_image, check_image_folders
 from .install import check_install, take_install
+from .intercept import check_intercept, check_intercepted_names
 from .key_addresses import check_key_addresses
 from .keys import UNSET, check_mapping, try_parse
 from .logins import check_logins, take_logins
@@ -102,7 +103,9 @@ def load_policies(
                 settings = cast(PolicySettings, {**merged, "secrets": sorted(secrets)})
                 own_keys = frozenset(key for key in POLICY_KEYS if is_set(own, key) or is_set(base, key))
                 policies[name] = Policy(name, where, settings, secrets, keys, budgets, own_keys, mirror_logins)
-    check_image_folders({policy.where: policy.settings for policy in policies.values()}, problems)
+    settings_by_place = {policy.where: policy.settings for policy in policies.values()}
+    check_image_folders(settings_by_place, problems)
+    check_intercepted_names(settings_by_place, problems)
     return policies
 
 
@@ -155,6 +158,7 @@ def _check_merged(merged: Fragment, layers: list[Fragment], where: str, problems
     check_schedule(merged, own, where, problems)
     check_image(merged, own, where, problems)
     check_install(merged, own, where, problems)
+    check_intercept(merged, own, where, problems)
     check_credentials(merged, own, where, problems)
     check_budgets(merged, where, problems)
     check_key_addresses(with_source_upstreams(layers), merged["credentials"], where, problems)

@@ -21,6 +21,7 @@ VARIABLES = (
     *COMMAND_VARIABLES,
     "sandbox_preflight_strict",
     "sandbox_presets_dir",
+    "sandbox_report_bare",
     "sandbox_report_dir",
     "sandbox_report_prove",
     "sandbox_report_strict",

@@ -20,6 +20,10 @@ argument_specs:
         description: Test the agents' controls now. Otherwise the report uses each host's stored results.
         type: bool
         default: true
+      sandbox_report_bare:
+        description: Search Linux hosts for known agents that are installed or running outside the sandbox.
+        type: bool
+        default: true
       sandbox_report_strict:
         description: After writing the report, fail if it lists a problem or if no agent was proved.
         type: bool

@@ -4,6 +4,7 @@
   aiagent.sandbox.agent_sandbox_info:
     only: "{{ sandbox_only | default(omit) }}"
     prove: "{{ sandbox_report_prove | default(true) }}"
+    bare: "{{ sandbox_report_bare | default(true) }}"
     denials: true
     usage: true
   register: sandbox_info

@@ -40,6 +40,7 @@ from .gpu import compile_gpu
 from .grants import compile_grants
 from .inside_command import compile_command
 from .install import compile_install, with_install_path
+from .intercept import intercept_resources
 from .isolation import NATIVE, IsolationBackend
 from .schedule import job_units
 from .storage import compile_sharing
@@ -161,7 +162,7 @@ def compile_agent(
     if size:
         launch["disk"] = size
 
-    activate = stored_secrets(policy, network)
+    activate = stored_secrets(policy, network) + intercept_resources(policy)
     activate += [spec for port in settings["network"]["publish"] for spec in network_units.publisher_units(name, port)]
     activate.append(shortcut(name, layout.PROGRAM))
     if schedule := settings.get("schedule"):
