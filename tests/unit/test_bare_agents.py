@@ -103,7 +103,7 @@ def test_nothing_after_a_scripts_path_is_read(arguments, options):
     assert stream.read() == arguments
 
 
-@pytest.mark.parametrize("option", [b"-c", b"-Ic", b"-e", b"--eval"])
+@pytest.mark.parametrize("option", [b"-c", b"-Ic", b"-e", b"--eval", b"--eval=1", b"-"])
 def test_inline_code_is_not_read(option):
     stream = io.BytesIO(b"python3\0" + option + b"\0claude\0")
     assert (running.script_of(stream), stream.read()) == ("", b"claude\0")
@@ -155,8 +155,8 @@ def test_the_report_lists_findings_as_text_and_still_passes():
     assert report["passed"]
     assert junit_text(report) == junit_text(build_report(plain, NOON))
     (finding,) = report["bare"]["found"]
-    assert (finding["person"], finding["running"], len(finding["copies"])) == ("<b>al\\x1bice", True, 2)
+    assert (finding["person"], finding["running"], len(finding["copies"])) == ("<b>al\\x1bice", True, 1)
     page = " ".join(page_text(report).split())
-    assert "/&lt;script&gt;</code> <b>Keep it: the confined coder starts this copy." in page
+    assert '/&lt;script&gt;</code> <span class="quiet">2 processes.</span> <b>Keep it: the confined coder' in page
     for line in ("(macOS and Windows are not searched): mac", "(dead): a home on linux", "cannot be read): odd"):
         assert line in page

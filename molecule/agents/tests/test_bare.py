@@ -130,7 +130,6 @@ def test_the_report_lists_what_is_outside_the_sandbox_and_nothing_else(lab, code
         for copy in each["copies"]
     ] == [
         ("alice", "Gemini CLI", GEMINI, 1, []),
-        ("alice", "Gemini CLI", GEMINI, 0, []),
         (None, "Claude Code", SYSTEM_COPY, 0, ["coder"]),
         ("admin", "Claude Code", "/home/admin/.local/bin/claude", 0, []),
         ("alice", "Claude Code", "/home/alice/.local/bin/claude", 0, []),

@@ -11,7 +11,7 @@ from .records import text
 
 class Copy(TypedDict):
     path: str
-    processes: int  # 0 for an installed copy.
+    processes: int  # 0 if it is only installed.
     is_certain: bool
     used_by: list[str]
 
@@ -65,20 +65,22 @@ def _why_not_searched(result: Result) -> str:
 
 
 def _findings(host: str, entries: list[Result]) -> list[Finding]:
-    copies: dict[tuple[str | None, str], list[Copy]] = {}
+    """A host lists a copy twice if it is both installed and running."""
+    findings: dict[tuple[str | None, str], Finding] = {}
+    copies: dict[tuple[str | None, str, str], Copy] = {}
     for entry in entries:
         person = None if entry["person"] is None else text(entry["person"])
-        copy = Copy(
-            path=text(entry["path"]),
-            processes=max(0, int(entry["processes"])),
-            is_certain=bool(entry["is_certain"]),
-            used_by=[text(name) for name in entry["used_by"]],
-        )
-        copies.setdefault((person, text(entry["agent"])), []).append(copy)
-    return [
-        Finding(host=host, person=person, agent=agent, running=any(copy["processes"] for copy in own), copies=own)
-        for (person, agent), own in copies.items()
-    ]
+        agent, path = text(entry["agent"]), text(entry["path"])
+        empty = Finding(host=host, person=person, agent=agent, running=False, copies=[])
+        finding = findings.setdefault((person, agent), empty)
+        if not (copy := copies.get((person, agent, path))):
+            copy = Copy(path=path, processes=0, is_certain=bool(entry["is_certain"]), used_by=[])
+            copies[person, agent, path] = copy
+            finding["copies"].append(copy)
+        copy["processes"] += max(0, int(entry["processes"]))
+        copy["used_by"] += map(text, entry["used_by"])
+        finding["running"] |= copy["processes"] > 0
+    return list(findings.values())
 
 
 def bare_summary(bare: FleetBare) -> list[str]:

@@ -17,8 +17,8 @@ from ...._system.files import read_text
 from ...._system.linux.processes import status_of
 
 INTERPRETER = re.compile(r"node|nodejs|bun|deno|python[0-9.]*")
-# What follows one of these options is code, not a path.
-INLINE_CODE = re.compile(r"-[A-Za-z]*c|-[ep]|-pe|--eval|--print")
+# With one of these options there is no script, and what follows is code or its arguments.
+INLINE_CODE = re.compile(r"-|-[A-Z]*c.*|-[ep]|-pe|--(eval|print)(=.*)?", re.DOTALL)
 LONGEST_NAME = 15  # The kernel cuts a process's name to this.
 MOST_BYTES = 4096
 

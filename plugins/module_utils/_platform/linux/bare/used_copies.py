@@ -30,7 +30,7 @@ def plans_that_use_the_host() -> list[Plan]:
 
 def _installs(plan: Plan) -> bool:
     launch = linux_launch(plan)
-    sources = [mount["source"] for mount in launch["view"] if mount["path"] == layout.INSIDE_INSTALL]
+    sources = [str(mount["source"]) for mount in launch["view"] if mount["path"] == layout.INSIDE_INSTALL]
     folders = [f"{os.path.realpath(source)}/{folder}" for source in sources for folder in ("bin", "node_modules/.bin")]
     command = launch["command"][0]
     return any(_has_entry(folder, command) for folder in folders)
