@@ -26,8 +26,6 @@ def dispatch(command: str, words: list[str]) -> int | None:
     _arrive   the first process of an agent's container
     _anchor   the first process of a pause container, which holds the network namespace for Docker
     _guest    the first process of a virtual machine
-
-    The shell functions of `intercept` call _intercept.
     """
     if command in ("_acts", "_admit", "_network"):
         # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
@@ -81,10 +79,6 @@ def dispatch(command: str, words: list[str]) -> int | None:
         from .._platform.linux.network import gateway_process
 
         os._exit(gateway_process.serve())
-    if command == "_intercept":
-        from . import intercept
-
-        return intercept.main(*words)
     if command == "_etc":
         from .._platform.linux.etc.copy import rebuild
 

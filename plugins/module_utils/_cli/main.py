@@ -54,6 +54,10 @@ def _dispatch(command: str, words: list[str]) -> int:
         from . import forward
 
         return forward.main(words)
+    if command == "_intercept":
+        from . import intercept
+
+        return intercept.main(*words)
     if command == "_renew_keys":
         from . import key_renewal
 
