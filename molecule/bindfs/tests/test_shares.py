@@ -10,6 +10,7 @@ from tests.lab.people import Person, ask
 START = """git init -q; mkdir -p .vscode deep/er; echo mine | tee README .mcp.json >.vscode/tasks.json
 git add -A; git commit -qm Start; echo secret | tee .env >deep/er/.env"""
 SHARES = "_platform/linux/privileged/fuse_shares.py"
+SERVER = "_platform/linux/privileged/fuse_server.py"
 LEFT_BEHIND = """pgrep -x bindfs; grep fuse.agent-sandbox /proc/self/mounts
 find . ~/.agent-sandbox ! -user alice -o -name '.nfs*' -o -name '.fuse_hidden*' -o -name '.agent-sandbox-*'
 ls .git | grep agent-sandbox; true"""
@@ -53,6 +54,34 @@ def test_the_boundaries_hold(alice):
     assert lines == ["notes of alice", "rules", "v10"]
     assert "  hidden  " in why
     assert alice.bare("grep -rl '# agent' .git", check=False).stdout == ""
+
+
+def test_a_file_servers_snapshots_do_not_show_what_is_hidden(alice):
+    """Ordinary folders stand in for those that a file server makes up."""
+    copies = ".snapshot/daily/old .zfs/snapshot/daily/old deep/.snapshot/daily/old"
+    alice.bare(f"for copy in {copies} later/.snapshot/old; do mkdir -p $(dirname $copy); echo secret >$copy; done")
+    with alice.in_background() as run:
+        assert ask(run, f"echo [$(cat {copies} 2>/dev/null)]") == "[]"
+        assert ask(run, "cat later/.snapshot/old") == "secret"
+        alice.bare("echo secret >later/.env")
+        eventually(lambda: ask(run, "echo [$(cat later/.snapshot/old 2>/dev/null)]") == "[]")
+
+
+def test_a_teams_folder_that_is_only_read_does_not_give_new_files_to_the_team(alice):
+    alice.bare("chgrp developers ~/.tools; chmod g+s ~/.tools")
+    try:
+        alice.confined("touch new")
+    finally:
+        alice.bare("chmod g-s ~/.tools; chgrp alice ~/.tools")
+    assert alice.bare("stat -c %G new").stdout == "alice\n"
+
+
+def test_the_agent_cannot_make_the_server_take_memory_without_end(lab, alice):
+    alice.bare("mkdir wide; cd wide; seq -f %0200g 2000 | xargs touch")
+    hold_open = "python3 -c 'import os; [next(each) for each in [os.scandir(\"wide\") for n in range(100)]]'"
+    with temporarily(lab, *program_edit(SERVER, "MOST_BYTES = 1 << 30", "MOST_BYTES = 1 << 24")):
+        assert "Cannot allocate memory" in alice.confined(hold_open, check=False).stderr
+    alice.confined(hold_open)
 
 
 def test_a_mask_outlasts_a_failed_lookup(alice):

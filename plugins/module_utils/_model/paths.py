@@ -24,6 +24,15 @@ def overlaps(first: str, second: str) -> bool:
     return is_within(first, second) or is_within(second, first)
 
 
+def folders_above(paths: Iterable[str]) -> list[str]:
+    """Return every folder but / that holds one of these absolute POSIX paths, parents first."""
+    above = set()
+    for path in paths:
+        while path := path.rpartition("/")[0]:
+            above.add(path)
+    return sorted(above)
+
+
 def clean_path(text: str) -> str:
     """Return the normal form of a path that a user typed, or raise ValueError with the cause and the fix."""
     if not text.startswith("/"):

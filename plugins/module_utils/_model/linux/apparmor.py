@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import string
 
 from ..plan import Plan
@@ -56,11 +55,3 @@ def hiding_rules(path: str, mask_is_agents: bool) -> list[str]:
     """
     pattern = f'"{escape(path)}{{,/,/**}}"'
     return [f"audit deny {pattern} wlx", f"audit deny {'other' if mask_is_agents else 'owner'} {pattern} rkm"]
-
-
-def folders_above(paths: list[str]) -> list[str]:
-    above = set()
-    for path in paths:
-        while (path := os.path.dirname(path)) != "/":
-            above.add(path)
-    return sorted(above)

@@ -9,6 +9,8 @@ NETWORK = ("nfs", "nfs4")
 # Where these cannot be idmapped, bindfs shares them. A mask holds only on a file system that knows each file by one
 # name, and does not drop a mount when a lookup fails. SMB and FAT fail the first test, and FUSE the second.
 SHARED_BY_FUSE = (*NETWORK, "ecryptfs", "zfs", "overlay", "tmpfs", "ramfs")
+# A file server or ZFS shows earlier copies of a folder's files under these names, also where no listing has them.
+SNAPSHOT_FOLDERS = (".snapshot", ".zfs")
 # The sandbox's mounts of that kind have the type fuse.agent-sandbox.
 FUSE_SUBTYPE = "agent-sandbox"
 FUSE_DEVICE = "/dev/fuse"

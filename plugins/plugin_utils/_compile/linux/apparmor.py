@@ -5,9 +5,10 @@ from __future__ import annotations
 from ....module_utils._model import layout
 from ....module_utils._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ....module_utils._model.linux import etc
-from ....module_utils._model.linux.apparmor import OWN_LABELS, escape, folders_above, profile_text, tree_rule
+from ....module_utils._model.linux.apparmor import OWN_LABELS, escape, profile_text, tree_rule
 from ....module_utils._model.linux.confinement import ETC_PATHS
 from ....module_utils._model.mounts import MountSpec
+from ....module_utils._model.paths import folders_above
 from ....module_utils._model.policy import FileRules
 from ....module_utils._model.resources import ResourceSpec
 from ..backend import short_digest

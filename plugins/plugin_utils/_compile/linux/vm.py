@@ -9,10 +9,10 @@ from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
 from ....module_utils._model.launch import LinuxLaunch, Machine
 from ....module_utils._model.linux import qemu, vm_layout
-from ....module_utils._model.linux.apparmor import folders_above
 from ....module_utils._model.linux.images import folder_of
 from ....module_utils._model.mounts import MountSpec
 from ....module_utils._model.network.settings import CANARY_CREDENTIAL_PORT, PROXY_PORT
+from ....module_utils._model.paths import folders_above
 from ....module_utils._model.tiers import TIERS
 from ..._policy.load import Policy
 from ..._policy.problems import Problems

@@ -17,9 +17,8 @@ import tempfile
 from ...._model import layout
 from ...._model.layout import LOADER_PATHS, SYSTEM_FOLDERS
 from ...._model.linux import etc
-from ...._model.linux.apparmor import folders_above
 from ...._model.linux.confinement import ETC_PATHS
-from ...._model.paths import inside_any
+from ...._model.paths import folders_above, inside_any
 from ...._state.manifest import runtime_folder
 from ...._state.state_file import read_or_empty, write_record
 from ...._system.files import remove_if_empty, unlink

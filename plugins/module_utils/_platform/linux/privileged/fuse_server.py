@@ -18,6 +18,8 @@ from .set_id_filters import strict_filter
 UNUSED_MOUNT_POINT = f"{layout.RUNTIME}/unused"
 # Others change these files too, so nothing about them is cached. Without extended attributes, no ACL can be changed.
 OPTIONS = ("-f", "--xattr-none", "-o", "attr_timeout=0,entry_timeout=0,negative_timeout=0")
+# The server runs outside the agent's slice, and keeps a copy of the listing for each folder that the agent holds open.
+MOST_BYTES = 1 << 30
 # libfuse 2 takes a ready connection only from the program fusermount. This replaces it, and hands over standard input.
 FUSERMOUNT_PATHS = [f"{folder}/fusermount{version}" for folder in ("/bin", "/usr/bin") for version in ("", "3")]
 FUSERMOUNT = f"""#!{layout.PYTHON} -IS
@@ -41,6 +43,7 @@ def start(connection: int, person: Person, gid: int, agent_id: int) -> subproces
         # It holds a descriptor for each file that any of the agent's processes has open.
         most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_BYTES, MOST_BYTES))
         os.setgroups(person.groups)
         kernel.call("setns", user_namespace, kernel.CLONE_NEWUSER)
         os.setgid(agent_id)

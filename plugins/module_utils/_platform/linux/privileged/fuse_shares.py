@@ -13,11 +13,11 @@ import subprocess
 from typing import BinaryIO
 
 from ...._model.errors import SandboxError
-from ...._model.linux.file_systems import FUSE_DEVICE, FUSE_SUBTYPE
+from ...._model.linux.file_systems import FUSE_DEVICE, FUSE_SUBTYPE, SNAPSHOT_FOLDERS
 from ...._model.mounts import OpenMount
-from ...._model.paths import is_within
+from ...._model.paths import folders_above, inside_any, is_within
 from ...._system.linux import kernel
-from ...._system.linux.mount_table import open_mount_table
+from ...._system.linux.mount_table import mounts_of, open_mount_table
 from ...posix.privileged.person import Person
 from . import fuse_server
 from .sandbox_root import SandboxRoot
@@ -51,7 +51,7 @@ class FuseShares:
         """Note that something else is mounted over `path` in the sandbox."""
         self.paths = {share for share in self.paths if not is_within(share, path)}
 
-    def add(self, path: str, gid: int) -> int:
+    def add(self, path: str, gid: int, writable: bool) -> int:
         """Return the detached FUSE mount, which has this path once place() has been called."""
         if self._mount < 0:
             self._device = self._cleanup.enter_context(open(FUSE_DEVICE, "r+b", buffering=0))  # noqa: SIM115
@@ -59,8 +59,8 @@ class FuseShares:
             options.update(subtype=FUSE_SUBTYPE, allow_other="", default_permissions="")
             self._mount = kernel.new_mount("fuse", kernel.INERT, **options)
             self._cleanup.callback(os.close, self._mount)
-        # The server shows one group as the agent's. A team's goes before the person's own.
-        if self._gid == self._person.gid:
+        # The server has one group for the agent's new files. That is a team's only if the agent works in its folder.
+        if writable and self._gid == self._person.gid:
             self._gid = gid
         self.paths.add(path)
         return self._mount
@@ -89,6 +89,12 @@ class FuseShares:
             if each.mount >= 0:
                 kernel.set_attributes(each.mount, add=kernel.NO_SYMLINKS)
 
+        if not self.table:
+            self._start_server()
+        if self._server.poll() is not None:
+            raise SandboxError("bindfs, which shares your files with the agent, has ended.")
+        mounts = mounts + self._snapshot_masks(mounts)
+
         def place() -> None:
             kernel.enter_mount_namespace(self._server.pid)
             # An NFS server trusts the person and not root, while mounting takes root's capabilities.
@@ -96,11 +102,18 @@ class FuseShares:
             with self._person.impersonated():
                 SandboxRoot(self._person.uid, is_image=False).add_to_fuse_server(mounts, self.paths)
 
-        if not self.table:
-            self._start_server()
-        if self._server.poll() is not None:
-            raise SandboxError("bindfs, which shares your files with the agent, has ended.")
         kernel.in_child(place)
+
+    def _snapshot_masks(self, mounts: list[OpenMount]) -> list[OpenMount]:
+        """What a mount covers would still show in the snapshots of each folder above it."""
+        above = folders_above(each.entry["path"] for each in mounts)
+        paths = [f"{folder}/{name}" for folder in above if inside_any(folder, self.paths) for name in SNAPSHOT_FOLDERS]
+        masked = {mount.path for mount in mounts_of(self._server.pid) if mount.is_mask}
+        return [
+            OpenMount({"kind": "hide", "path": path, "optional": True, "matched": True, "movable": True})
+            for path in paths
+            if path not in masked
+        ]
 
     def lstat(self, path: str) -> os.stat_result:
         """Look at a path as the server would, without waiting for the server, which the person can stop."""

@@ -11,7 +11,7 @@ from ...._model.forbidden import danger
 from ...._model.layout import INSIDE_HOME
 from ...._model.linux import apparmor
 from ...._model.mounts import MountSpec
-from ...._model.paths import inside_any, is_within, overlaps
+from ...._model.paths import folders_above, inside_any, is_within, overlaps
 from ...posix.privileged.locations import Locations
 
 
@@ -62,7 +62,7 @@ def home_rules(mounts: list[MountSpec], locations: Locations) -> list[str]:
     if not has_real_path(mounts, locations):
         return []
     home = locations.home
-    rules = [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above([home])]
+    rules = [f'"{apparmor.escape(folder)}/" r' for folder in folders_above([home])]
     rules.append(f"owner {apparmor.tree_rule(home, write=True)}")
     texts = [mount["path"] for mount in mounts if mount["kind"] == "text" and is_within(mount["path"], INSIDE_HOME)]
     rules += [f'"{apparmor.escape(home + path[len(INSIDE_HOME) :])}" r' for path in texts]

@@ -15,6 +15,7 @@ from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch
 from ...._model.linux import apparmor
 from ...._model.mounts import MountSpec
+from ...._model.paths import folders_above
 from ...._model.plan import Plan, UserPolicy, linux_launch
 from ...._model.resources import ResourceSpec
 from ...._state.instances import Instance
@@ -119,7 +120,7 @@ def _profile_rules(plan: Plan, policy: UserPolicy, locations: Locations) -> list
     writable = [*locations.workspaces, layout.INSIDE_GIT]
     mounts = linux_launch(plan)["view"]
     rules = apparmor.rules_of(plan) + home_rules(mounts, locations)
-    rules += [f'"{apparmor.escape(folder)}/" r' for folder in apparmor.folders_above(personal + writable)]
+    rules += [f'"{apparmor.escape(folder)}/" r' for folder in folders_above(personal + writable)]
     rules += [apparmor.tree_rule(path, write=False) for path in (*personal, layout.GIT_CONFIG)]
     rules += [apparmor.tree_rule(path, write=True) for path in writable]
     for path in locations.hidden:

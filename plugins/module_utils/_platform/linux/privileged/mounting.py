@@ -201,7 +201,8 @@ class OpenMounts:
         self._served.append(OpenMount(entry, mount))
         path = entry["path"]
         holds_writable = any(each.get("write") and is_within(each["path"], path) for each in self._entries)
-        return OpenMount({"kind": "fuse", "path": path, "write": holds_writable, "pinned": True}, fuse.add(path, gid))
+        served: MountSpec = {"kind": "fuse", "path": path, "write": holds_writable, "pinned": True}
+        return OpenMount(served, fuse.add(path, gid, writable))
 
     def _open_grant(self, entry: MountSpec) -> int:
         mount = self._clone(entry["path"], entry["write"], allow_links=False)

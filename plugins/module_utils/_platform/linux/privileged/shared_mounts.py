@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from ...._broker.validation import normalized
 from ...._model import layout
@@ -12,7 +11,7 @@ from ...._model.forbidden import danger, is_private_copy
 from ...._model.git import GitMount, render_config
 from ...._model.messages import CheckoutReady
 from ...._model.mounts import MountSpec
-from ...._model.paths import is_within, overlaps
+from ...._model.paths import folders_above, is_within, overlaps
 from ...posix.privileged.locations import Locations
 from ...posix.privileged.person import Person
 from .home import has_real_path, home_mounts
@@ -79,9 +78,4 @@ def _paths_inside(shared: list[MountSpec], hidden: list[str]) -> list[str]:
     """Return every place in the sandbox at which one of these host paths would show, less those beneath another."""
     sources = [(mount.get("source") or mount["path"], mount["path"]) for mount in shared]
     places = {target + path[len(source) :] for source, target in sources for path in hidden if is_within(path, source)}
-    return sorted(path for path in places if places.isdisjoint(_parents(path)))
-
-
-def _parents(path: str) -> Iterator[str]:
-    while (path := os.path.dirname(path)) != "/":
-        yield path
+    return sorted(path for path in places if places.isdisjoint(folders_above([path])))
