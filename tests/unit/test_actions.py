@@ -9,6 +9,7 @@ from ansible.plugins.action import ActionBase
 from ansible_collections.aiagent.sandbox.plugins.action import deploy, stop
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import deployment
 from ansible_collections.aiagent.sandbox.plugins.module_utils._engine import module as engine
+from ansible_collections.aiagent.sandbox.plugins.module_utils._engine.reconcile import Change
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils import _calls
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._forwarding import ForwardingAction
@@ -50,3 +51,16 @@ def test_every_failure_has_an_error_code(monkeypatch, given, code):
     monkeypatch.setattr(_calls, "is_windows", lambda _action: False)
     action = Mock(_execute_module=Mock(return_value={"failed": True, **given}))
     assert _calls.call_host(action, "facts", {}, {})["error_code"] == code
+
+
+def test_a_crash_on_the_host_is_reported_with_its_cause_and_the_changes_so_far(monkeypatch):
+    def crash(reconciler):
+        reconciler.changes.append(Change("account bot", None, {}))
+        raise AttributeError("module 'os' has no attribute 'pidfd_open'")
+
+    monkeypatch.setattr(engine.os, "geteuid", lambda: 0)
+    engine.run_module(module := Mock(_diff=False), crash)
+    result = module.fail_json.call_args.kwargs
+    assert "crashed in test_actions.py, line" in result["msg"]
+    assert result["msg"].endswith("AttributeError: module 'os' has no attribute 'pidfd_open'")
+    assert (result["changes"], result["error_code"]) == (["create account bot"], "failed")

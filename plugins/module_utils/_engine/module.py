@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,12 @@ def run_module(module: Any, work: Callable[[Reconciler], dict[str, Any]]) -> Non
         fields = work(reconciler)
     except (SandboxError, OSError) as error:
         fields = failed_result(error)
+    except Exception as error:
+        # Ansible's own report of a crash has no message, and would leave out the changes.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{os.path.basename(place.filename)}, line {place.lineno}"
+        message = f"The host's program crashed in {where}: {type(error).__name__}: {error}"
+        fields = {"failed": True, "msg": message, "exception": traceback.format_exc()}
     result = {**reconciler.result(module._diff), **fields}
     for warning in [*result.pop("notices", []), *reconciler.left_behind]:
         module.warn(warning)
