@@ -32,6 +32,10 @@ options:
     description: On Linux, also search for known agents that are installed or running outside the sandbox.
     type: bool
     default: false
+  activity:
+    description: Also return how often each person ran each agent on each of the last 7 days, from the audit trail.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - aiagent.sandbox.common
   - aiagent.sandbox.common.every_platform
@@ -112,6 +116,11 @@ bare:
       - {agent: Codex, person: alice, path: /home/alice/bin/codex, processes: 0, is_certain: true, used_by: []}
     gaps:
       - {what: the home of bob, reason: it did not answer in time}
+activity:
+  description: The C(rows), each with C(day), C(agent), C(person) and C(counts), and C(is_complete). Removed agents are
+    included. Null if the host has no audit trail.
+  type: dict
+  returned: when O(activity=true)
 host_halt:
   description: Who stopped all agents on this host, when and why. Null unless such a stop is in force.
   type: dict
@@ -135,7 +144,14 @@ from ..module_utils._engine.module import run_module
 
 def main() -> None:
     switch = {"type": "bool", "default": False}
-    options = {"only": {"type": "raw"}, "prove": switch, "denials": switch, "usage": switch, "bare": switch}
+    options = {
+        "only": {"type": "raw"},
+        "prove": switch,
+        "denials": switch,
+        "usage": switch,
+        "activity": switch,
+        "bare": switch,
+    }
     module = AnsibleModule(options, supports_check_mode=True)
     run_module(module, lambda _reconciler: describe_agents(**{name: module.params[name] for name in options}))
 

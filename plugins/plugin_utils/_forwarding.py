@@ -18,7 +18,14 @@ from ._windows_calls import is_windows
 RAW, SWITCH = {"type": "raw"}, {"type": "bool", "default": False}
 # In the background the modules check their own. A test compares these with their documentation.
 OPTIONS = {
-    "agent_sandbox_info": {"only": RAW, "prove": SWITCH, "denials": SWITCH, "usage": SWITCH, "bare": SWITCH},
+    "agent_sandbox_info": {
+        "only": RAW,
+        "prove": SWITCH,
+        "denials": SWITCH,
+        "usage": SWITCH,
+        "activity": SWITCH,
+        "bare": SWITCH,
+    },
     "remove": {"only": RAW, "purge": SWITCH},
     "resume": {"only": RAW},
     "stop": {"only": RAW, "reason": RAW},

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
+import resource
 import shutil
 import time
 from pathlib import Path
@@ -11,10 +13,15 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._cli import audit as command
+from ansible_collections.aiagent.sandbox.plugins.module_utils._cli.audit_reader import TrailReader
 from ansible_collections.aiagent.sandbox.plugins.module_utils._core import audit_check
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.activity import Activity
 from ansible_collections.aiagent.sandbox.plugins.module_utils._gateway.log import Event
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model import layout
+from ansible_collections.aiagent.sandbox.plugins.module_utils._model.audit_masking import (
+    masked_command,
+    masked_settings,
+)
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.network.approved_rules import APPROVED
 from ansible_collections.aiagent.sandbox.plugins.module_utils._state import audit, audit_chain
@@ -52,8 +59,13 @@ def run(person=ALICE, argv=(), mode="run", plan=PLAN, during=lambda: None, **det
     audit.seal(audit.chain_of("bot", person))
 
 
+def ask(query, viewer=None):
+    return json.loads(json.dumps(queries.answer(None, query, viewer)))
+
+
 def read(viewer=None):
-    return command.read(lambda query: json.loads(json.dumps(queries.answer(None, query, viewer))), 0)
+    reader = TrailReader(lambda query: ask(query, viewer))
+    return list(reader.records(0)), reader.open_runs
 
 
 def segments(person=ALICE):
@@ -117,6 +129,119 @@ def test_nothing_starts_if_the_trail_cannot_be_written():
     Path(layout.audit_folder()).write_text("")
     with pytest.raises(SandboxError, match="the audit trail cannot be written"):
         run(during=pytest.fail)
+
+
+def test_a_run_that_began_is_never_recorded_as_refused():
+    for details in ({}, {"status": None}):
+        with pytest.raises(OSError, match="broke"), audit.recording(PLAN, "run", [], ALICE, details):
+            raise OSError("it broke")
+    assert [(each["outcome"], each["reason"]) for each in read()[0]] == [("refused", "it broke"), ("ended", "it broke")]
+
+
+def test_a_disk_that_fills_during_a_run_loses_its_end_but_not_the_run():
+    if not (pid := os.fork()):
+        changes = {"file_count": 9, "files": ["x" * 1000] * 9, "ref_count": 0, "refs": []}
+        try:
+            run(during=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)), changes=changes)
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    assert [(each["person"], each["command"], each["outcome"]) for each in read()[0]] == [("alice", ["bot"], "lost")]
+
+
+def test_the_trail_can_be_read_on_a_full_disk(monkeypatch):
+    def full(*_arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    run()
+    with monkeypatch.context() as patch:
+        patch.setattr(audit_chain.Chain, "append", full)
+        run(status=2)
+        assert [[each["status"] for each in part] for part in read()] == [[0], [2]]
+    assert [[each["status"] for each in part] for part in read()] == [[0, 2], []]
+
+
+def test_runs_are_recorded_while_the_heads_are_damaged():
+    run()
+    for path in Path(layout.audit_folder()).glob("heads.json*"):
+        path.write_text("?")
+    run()
+    run()
+    assert ([each["number"] for each in read()[0]], list(audit_check.damage())) == ([1, 2, 3], ["heads"])
+
+
+def test_a_failed_service_keeps_its_own_hosts_while_it_awaits_a_restart():
+    activity = Activity(RecordFile(Stores.of("bot", None).open_records()["activity"]))
+
+    def reach(host):
+        activity.add(Event("connect", "allowed", host, 443, "network.allow"), time.time())
+
+    run(None, mode="service", status=1, during=lambda: reach("own.example"))
+    reach("later.example")
+    assert read()[1][0]["reached"] == ["own.example"]
+    shutil.rmtree(layout.agent_folder("bot"))
+    assert read()[1][0]["reached"] == ["own.example"]
+
+
+@pytest.mark.parametrize("loss", ["torn", "removed"])
+def test_a_run_whose_activity_is_lost_does_not_seem_to_have_reached_nothing(gateway, loss):
+    def work():
+        gateway("connect", "allowed", "api.example", 443, "network.allow")
+        if loss == "torn":
+            os.truncate(f"{Stores.of('bot', ALICE).folder}/activity.record", 30)
+        else:
+            shutil.rmtree(layout.agent_folder("bot"))
+
+    run(during=work)
+    assert "reached" in read()[0][0]["incomplete"]
+
+
+@pytest.mark.parametrize(
+    "argv",
+    [
+        ["--api-key", "hunter2"],
+        ["--password=a hunter2"],
+        ["env", "GH_TOKEN=hunter2"],
+        ["curl", "-H", "Authorization: Bearer hunter2"],
+        ["sh", "-c", "login --token hunter2 && PASSWORD='a hunter2' go"],
+        ["-d", '{"api_key": "hunter2"}'],
+        ["git", "clone", "https://bob:p@hunter2@git.example/app"],
+        ["https://api.example/v1?access_token=hunter2&page=2"],
+        ["use sk-ant-api03-hunter2AbCdEfGhIjKl-x9 for this"],
+        ["x " * 505 + "ghp_hunter2AbCdEfGhIjKlMnOp"],
+    ],
+)
+def test_no_secret_in_a_command_is_stored(argv):
+    run(argv=argv)
+    audit.record_refusal("bot", "exec", argv, ALICE, "It is stopped.")
+    assert [b"***" in line and b"hunter2" not in line for line in segments()[0].read_bytes().splitlines()] == [True] * 2
+
+
+def test_ordinary_arguments_stay_as_typed():
+    argv = [
+        "--model=claude-sonnet-4-5-20250929",
+        "--max-tokens",
+        "5",
+        "fix the token parser",
+        "tests/test_utf8_names.py",
+    ]
+    run(argv=argv)
+    assert read()[0][0]["command"] == ["bot", *argv]
+
+
+def test_a_deploys_settings_have_no_values_of_variables_or_files_and_are_bounded():
+    policy = {
+        "command": ["bot", "--token", "hunter2"],
+        "environment": {"DATABASE": "hunter2"},
+        "files": {"read": ["/srv"], "config": {"~/.botrc": {"login": "hunter2"}}},
+        "network": {"allow": [f"host{number}.example" for number in range(5000)]},
+    }
+    kept = {"command": ["bot", "--token", "***"], "environment": {"DATABASE": "***"}}
+    assert masked_settings(policy) == (
+        {**kept, "files": {"read": ["/srv"], "config": {"~/.botrc": "***"}}},
+        ["network"],
+    )
+    assert policy["environment"] == {"DATABASE": "hunter2"}
 
 
 def test_a_failing_service_gets_one_record_until_its_policy_changes():
@@ -193,7 +318,7 @@ def test_any_text_stays_text(text):
     ref = {"repository": text, "name": text, "before": "", "after": "a" * 40}
     run(argv=[text], directory=text, changes={"file_count": 1, "files": [text], "ref_count": 1, "refs": [ref]})
     record = max(read()[0], key=lambda each: each["number"])
-    assert (record["command"], audit_check.damage()) == (json.loads(json.dumps(["bot", text])), {})
+    assert (record["command"], audit_check.damage()) == (json.loads(json.dumps(["bot", *masked_command([text])])), {})
     assert not any(ord(character) < 32 for line in command._lines([record]) for character in line)
 
 

@@ -115,8 +115,13 @@ def test_junit_passes_only_what_held(folder):
 
 def test_the_page_puts_problems_first_and_loads_nothing(page):
     sections = page.evaluate("[...document.querySelectorAll('section')].map(node => node.id)")
-    # Whether there is usage depends on the tests that ran before.
-    assert [name for name in sections if name != "usage"] == ["problems", "agents", "flags", "refused"]
+    # Whether there is usage or activity depends on the tests that ran before.
+    assert [name for name in sections if name not in ("usage", "activity")] == [
+        "problems",
+        "agents",
+        "flags",
+        "refused",
+    ]
     assert page.texts("#problems h3") == [
         "service.fence is broken",
         "Unreachable",

@@ -8,7 +8,7 @@ import pytest
 
 from tests.lab.agents import STATE, Agent, eventually
 from tests.lab.people import Person
-from tests.lab.playbooks import deploy, remove
+from tests.lab.playbooks import deploy, remove, run_playbook
 
 WORK = """curl -so /dev/null https://listed.example; curl -so /dev/null https://paste.example
 echo change >audited; git add audited; git commit -qm Change; exit 3"""
@@ -84,3 +84,16 @@ def test_a_services_whole_life_is_recorded_and_outlives_its_removal(lab):
         (each["mode"], each["outcome"], each.get("status"), each.get("starts")) for each in records if "mode" in each
     ]
     assert runs == [("exec", "refused", None, None), ("service", "ended", 0, 2)]
+
+
+@pytest.mark.thorough
+def test_the_report_counts_a_persons_runs(lab, alice, tmp_path):
+    alice.confined("exit 3", check=False)
+    runs = [each for each in alice.report("audit", "coder")["records"] if each.get("outcome") == "ended"]
+    variables = {"sandbox_report_dir": str(tmp_path), "sandbox_report_prove": False}
+    run_playbook("aiagent.sandbox.report", lab.name, variables)
+    rows = json.loads((tmp_path / "report.json").read_text())["activity"]["by_person"]
+    [row] = [each for each in rows if (each["agent"], each["person"]) == ("coder", "alice")]
+    assert row["counts"]["runs"] >= len(runs) >= 1
+    assert row["counts"]["failed"] >= 1
+    assert 'id="activity"' in (tmp_path / "report.html").read_text()

@@ -83,6 +83,7 @@ def run_agent(
             backend.admit()
         except (SandboxError, OSError) as error:
             raise SandboxError(f"refusing to start {agent}: {error}", code_of(error)) from error
+        details["status"] = None
         return backend.attend()
 
 

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import argparse
 import datetime
-import json
 import shlex
 import time
-from collections.abc import Iterator
 
 from .._core import audit_check
 from .._core.administrator import administrator
 from .._model.audit import Record
 from .._model.errors import SandboxError
 from .._model.printable import printable
-from .context import Ask, Context, Outcome
+from .audit_export import export
+from .audit_reader import DAMAGED, TrailReader
+from .context import Context, Outcome
 from .display import table
 from .durations import parse_duration
 
@@ -25,8 +25,11 @@ LABELS = {"reached": "reached", "refused": "refused", "keys": "keys", "approvals
 
 def add_options(command: argparse.ArgumentParser) -> None:
     command.add_argument("names", nargs="*", metavar="NAME", help="only these agents")
-    since_help = "such as 2h, '3 days ago', '2025-01-31 09:00' or all (default: 7 days ago)"
-    command.add_argument("--since", default="7 days ago", metavar="TIME", help=since_help)
+    since_help = "such as 2h, '3 days ago', '2025-01-31 09:00' or all (default: 7 days ago, or all with a cursor)"
+    command.add_argument("--since", metavar="TIME", help=since_help)
+    command.add_argument("--format", choices=["ocsf"], help="print one OCSF event a line, for a log shipper")
+    cursor_help = "with --format: print only what is new since the last call with this file, and update the file"
+    command.add_argument("--cursor-file", metavar="FILE", help=cursor_help)
     aside_help = "move the chains that verify found damaged to a folder of their own, and begin them again"
     command.add_argument("--set-aside", action="store_true", help=aside_help)
 
@@ -35,12 +38,23 @@ def run(context: Context) -> Outcome:
     arguments = context.arguments
     if arguments.set_aside:
         return _set_aside(context)
-    records, open_runs = read(context.ask, parse_since(arguments.since))
+    if arguments.format and arguments.json:
+        raise SandboxError("Give either --format or --json.", "usage")
+    if arguments.cursor_file is not None and not (arguments.format and arguments.cursor_file):
+        raise SandboxError("--cursor-file needs a file's name, and --format ocsf.", "usage")
+    since_text = arguments.since or ("all" if arguments.cursor_file else "7 days ago")
+    since = parse_since(since_text)
+    if arguments.format:
+        raise SystemExit(0 if export(context.ask, since, arguments.names, arguments.cursor_file) else 1)
+    reader = TrailReader(context.ask)
+    records, open_runs = list(reader.records(since)), reader.open_runs
     if arguments.names:
         records = [record for record in records if record["agent"] in arguments.names]
         open_runs = [record for record in open_runs if record["agent"] in arguments.names]
-    lines = _lines([*records, *open_runs]) or [f"Nothing was recorded since {printable(arguments.since)}."]
-    return Outcome({"records": records, "open": open_runs}, lines)
+    lines = _lines([*records, *open_runs]) or [f"Nothing was recorded since {printable(since_text)}."]
+    if reader.is_damaged:
+        lines.append(DAMAGED)
+    return Outcome({"records": records, "open": open_runs, "damaged": reader.is_damaged}, lines, not reader.is_damaged)
 
 
 def _set_aside(context: Context) -> Outcome:
@@ -68,30 +82,6 @@ def parse_since(text: str) -> float:
     except SandboxError:
         remedy = "Write it like 2h, '3 days ago', 2025-01-31, '2025-01-31 09:00' or all."
         raise SandboxError(f"--since: {text[:60]!r} is not a time. {remedy}", "usage") from None
-
-
-def read(ask: Ask, since: float) -> tuple[list[Record], list[Record]]:
-    """Return the stored records from that time on, the oldest first, and the runs that are not stored yet."""
-    contents = ask(["audit"])
-    records = []
-    for chain, segment, changed_at in contents["segments"]:
-        # A file's time lags by a clock tick.
-        if changed_at >= since - 1:
-            records += [each for each in _parse(ask(["audit", chain, segment])["text"]) if each["time"] >= since]
-    return sorted(records, key=lambda record: record["time"]), contents["open"]
-
-
-def _parse(text: str) -> Iterator[Record]:
-    for line in text.split("\n")[:-1]:
-        try:
-            record = json.loads(line)
-            is_whole = isinstance(record["time"], (int, float)) and {"event", "agent", "person"} <= record.keys()
-        except (ValueError, KeyError, TypeError):
-            is_whole = False
-        if not is_whole:
-            remedy = "An administrator can see where with verify, and go on with audit --set-aside."
-            raise SandboxError(f"The audit trail is damaged. {remedy}", "state-damaged")
-        yield record
 
 
 def _lines(records: list[Record]) -> list[str]:
@@ -155,6 +145,8 @@ def _details(run: Record) -> list[tuple[str, str]]:
     incomplete = run.get("incomplete", [])
     rows = [("command", shlex.join(run["command"]) + (" ..." if "command" in incomplete else ""))]
     rows.append(("in", run.get("directory", "")))
+    if run["outcome"] != "refused":
+        rows.append(("error", run.get("reason", "")))
     rows += [(label, _some(run.get(kind, []), kind in incomplete)) for kind, label in LABELS.items()]
     if changes := run.get("changes"):
         moves = [_move(ref) for ref in changes["refs"]]
@@ -171,5 +163,7 @@ def _move(ref: Record) -> str:
 
 def _some(names: list[str], is_incomplete: bool = False, count: int = 0) -> str:
     more = max(count, len(names)) - len(names[:MOST_NAMED])
+    if is_incomplete and not names:
+        return "(not recorded)"
     rest = " and others that were not recorded" if is_incomplete else f" and {more} more" if more else ""
     return ", ".join(names[:MOST_NAMED]) + rest

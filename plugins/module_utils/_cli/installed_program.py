@@ -10,9 +10,10 @@ from .._model.errors import SandboxError
 from .._model.evidence import explain, module_result
 from .._model.host import HOST, SYSTEM
 from .._model.results import Report
-from .._model.selection import select
+from .._model.selection import parse_names, select
 from .._state.manifest import agent_names, read_host_halt
 from .._system.commands import error_output, run
+from .audit_summary import recent_activity
 
 MOST_DENIALS = 50
 
@@ -58,7 +59,7 @@ def prove_agents(only: object, ask: Ask = _ask) -> dict[str, Any]:
 
 
 def describe_agents(
-    only: object, prove: bool, denials: bool, usage: bool, ask: Ask = _ask, bare: bool = False
+    only: object, prove: bool, denials: bool, usage: bool, ask: Ask = _ask, bare: bool = False, activity: bool = False
 ) -> dict[str, Any]:
     names = select(only, agent_names())[0]
     proofs = _ask_about(ask, "verify", names) if prove else {}
@@ -75,6 +76,8 @@ def describe_agents(
         # An agent's status does not depend on its counts, and a host that 0.2.0 set up has none.
         agents[name]["usage"] = None if "error" in used else {key: used[key] for key in ("used", "budgets", "faults")}
     result: dict[str, Any] = {"platform": SYSTEM, "agents": agents, "host_halt": read_host_halt()}
+    if activity:
+        result["activity"] = recent_activity(parse_names(only))
     if bare and SYSTEM == "Linux":
         # This needs no installed program, so it also serves a host to which nothing was deployed.
         from .._platform.linux.bare.search import find_bare_agents

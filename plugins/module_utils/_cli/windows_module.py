@@ -34,7 +34,7 @@ MODULES: dict[str, Callable[[Platform, Fields, Reconciler], Fields]] = {
     **CALLS,
     "verify": lambda _platform, options, _reconciler: installed_program.prove_agents(options["only"], _ask),
     "agent_sandbox_info": lambda _platform, options, _reconciler: installed_program.describe_agents(
-        options["only"], options["prove"], options["denials"], options["usage"], _ask
+        options["only"], options["prove"], options["denials"], options["usage"], _ask, activity=options["activity"]
     ),
 }
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .._model.audit_masking import masked_settings
 from .._model.errors import SandboxError, failed_result
 from .._model.evidence import Evidence, explain, failures_before_switch, module_result
 from .._model.network.certificates import is_store
@@ -12,7 +13,7 @@ from .._model.network.personal_keys import set_command, source_of
 from .._model.plan import DeployRequest, Plan
 from .._model.resources import ResourceSpec
 from .._model.results import ControlResult, Report
-from .._state.audit import policy_hash, record_events
+from .._state.audit import LONGEST_REASON, policy_hash, record_events
 from .._state.instances import reserved_ids, state_files_of
 from .._state.manifest import HostManifest, Manifest, agent_names, host_lock, shared_account_id
 from .._state.stores import Stores
@@ -84,15 +85,16 @@ def _apply(editor: HostEditor, request: DeployRequest, intent: list[str]) -> dic
 
 
 def _for_audit(rollout: Rollout) -> dict[str, Any]:
-    """The policy's settings have the names of secrets, never their values."""
     plan, error = rollout.plan, rollout.error or rollout.late_error
+    settings, left_out = masked_settings(plan["policy"])
     return {
         "by": administrator(),
         "policy": policy_hash(plan),
         "generation": plan["generation"],
         "in_force": rollout.in_force,
-        "reason": str(error or ""),
-        "settings": plan["policy"],
+        "reason": str(error or "")[:LONGEST_REASON],
+        "settings": settings,
+        "incomplete": left_out,
     }
 
 

@@ -15,6 +15,8 @@ Mode = Literal["run", "exec", "service", "job"]
 ACTIVITY_ROOM = {"reached": 200, "refused": 100, "keys": 100, "approvals": 100}
 # A gateway stores the time of a name's use at most this often.
 ACTIVITY_SECONDS = 0.02
+# What the report counts for each day, agent and person. docs/audit.md says what they mean.
+ACTIVITY_COUNTS = ("runs", "failed", "blocked", "refused", "approvals", "files", "seconds")
 
 
 class MovedRef(TypedDict):

@@ -8,9 +8,11 @@ import json
 import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
+from .._model import layout
 from .._model.audit import ACTIVITY_ROOM, ACTIVITY_SECONDS, HOST_CHAIN, EventName, Mode, Run, RunDetails
+from .._model.audit_masking import LONGEST_ARGUMENT, masked_command
 from .._model.errors import SandboxError
 from .._model.person import Person, bare_name
 from .._model.plan import Plan
@@ -24,6 +26,7 @@ from .stores import SERVICE, Stores
 OPEN_SUFFIX = ".open"
 # The most that each list of a record takes, as JSON.
 LIST_BYTES = 16 << 10
+LONGEST_REASON = 2000
 # A service that keeps failing gets one record in this time, so that it cannot push earlier ones out of its chain.
 RESTARTS_SECONDS = 3600
 # Windows locks the byte at a file's position, and then lets no other process read that byte.
@@ -60,10 +63,16 @@ def record_events(
     seal(chain)
 
 
+def _new_run(mode: Mode, argv: list[str]) -> Run:
+    command = _cut(masked_command(argv))
+    is_cut = len(command) < len(argv) or any(len(argument) > LONGEST_ARGUMENT for argument in argv)
+    return Run(mode=mode, command=command, started=round(time.time(), 3), incomplete=["command"] if is_cut else [])
+
+
 def record_refusal(agent: str, mode: Mode, argv: list[str], person: Person | None, reason: str) -> None:
     """Record a run that was refused before it had a plan."""
-    now = round(time.time(), 3)
-    run = Run(mode=mode, started=now, ended=now, outcome="refused", reason=reason, command=_cut(argv))
+    run = _new_run(mode, argv)
+    run.update({"ended": run["started"], "outcome": "refused", "reason": reason[:LONGEST_REASON]})
     if not (person and person.name.startswith(PROBE)):
         with contextlib.suppress(OSError, SandboxError), locked():
             chain_of(agent, person).append("run", agent, person.name if person else None, run)
@@ -73,30 +82,32 @@ def record_refusal(agent: str, mode: Mode, argv: list[str], person: Person | Non
 def recording(plan: Plan, mode: Mode, argv: list[str], person: Person | None, details: RunDetails) -> Iterator[None]:
     """Record the run that the block starts and ends. If the trail cannot be written, nothing starts.
 
-    `details` is read when the block is over. Call seal() afterwards, once nobody waits.
+    `details` is read when the block is over. Once the agent's code may have run, it must have a `status`, if only None.
+    Call seal() afterwards, once nobody waits.
     """
     if person and person.name.startswith(PROBE):
         yield
         return
-    command = argv if mode == "exec" else [*plan["launch"]["command"], *argv]
-    run = Run(mode=mode, policy=policy_hash(plan), generation=plan["generation"], command=_cut(command), starts=1)
-    run.update({"started": round(time.time(), 3), "outcome": "running", "directory": details.get("directory", "")})
-    run["incomplete"] = ["command"] if run["command"] != command else []
+    run = _new_run(mode, argv if mode == "exec" else [*plan["launch"]["command"], *argv])
+    run.update({"policy": policy_hash(plan), "generation": plan["generation"], "starts": 1})
+    run.update({"outcome": "running", "directory": details.get("directory", "")})
     chain = chain_of(plan["name"], person)
     open_run = OpenRun(chain, f"{run['started']}-{os.urandom(4).hex()}{OPEN_SUFFIX}")
     try:
         with locked():
             chain.create()
             if earlier := close_abandoned(chain, run if mode == "service" else None):
-                run.update({"started": earlier["started"], "starts": earlier["starts"] + 1})
+                run.update({"started": earlier.run["started"], "starts": earlier.run["starts"] + 1})
             open_run.begin(plan["name"], person, run)
+            if earlier:
+                earlier.discard()
     except OSError as error:
         raise SandboxError(f"refusing to start {plan['name']}: the audit trail cannot be written: {error}") from None
     run["outcome"] = "ended"
     try:
         yield
     except (SandboxError, OSError) as error:
-        run.update({"outcome": "refused", "reason": str(error)[:LIST_BYTES]})
+        run.update({"outcome": "ended" if "status" in details else "refused", "reason": str(error)[:LONGEST_REASON]})
         raise
     finally:
         run.update(details)  # type: ignore[typeddict-item]
@@ -105,33 +116,44 @@ def recording(plan: Plan, mode: Mode, argv: list[str], person: Person | None, de
 
 
 class OpenRun:
-    """The file of a run that has not joined its chain yet. Root's process locks it for as long as the run lasts."""
+    """The file of a run that has not joined its chain yet. Root's process locks it for as long as the run lasts.
+
+    It gets a line at the start and one at the end, so that a full disk at the end cannot destroy the first.
+    """
 
     def __init__(self, chain: Chain, name: str) -> None:
         self._chain, self._path = chain, f"{chain.folder}/{name}"
         self._fd = -1
         self._stored: dict[str, Any] = {}
 
+    @property
+    def run(self) -> Run:
+        run: Run = self._stored["run"]
+        return run
+
     def begin(self, agent: str, person: Person | None, run: Run) -> None:
         key = Instance.of(agent, person.name, person.uid).key if person else SERVICE
         self._stored = {"version": FORMAT_VERSION, "agent": agent, "person": person and person.name, "stores": key}
         self._try_lock()
-        self._write(run)
+        try:
+            self._write(run)
+        except OSError:
+            os.close(self._fd)
+            raise
 
     def end(self, run: Run) -> None:
         """If the disk is full, the file stays, and joins the chain later."""
-        with contextlib.suppress(OSError, SandboxError), locked():
-            try:
-                self._write(run)
-            finally:
-                os.close(self._fd)
+        with contextlib.suppress(OSError, SandboxError), open(self._fd, "rb") as own_lock, locked():
+            self._write(self._with_activity(run))
+            own_lock.close()
             if not _awaits_restart(run):
                 self.join_chain()
 
     def load(self) -> Run | None:
         """Return the run as it stands, or None if a power cut came before it was written."""
         with contextlib.suppress(ValueError, FileNotFoundError):
-            self._stored = json.loads(read_text(self._path))
+            for line in read_text(self._path).splitlines():
+                self._stored = json.loads(line)
         return self._stored.get("run")
 
     def is_abandoned(self) -> bool:
@@ -140,7 +162,7 @@ class OpenRun:
         return is_free
 
     def as_record(self) -> dict[str, Any]:
-        run = _with_activity(self._stored["run"], Stores(self._stored["agent"], self._stored["stores"], None))
+        run = self._with_activity(self.run) if self.run["outcome"] == "running" else self.run
         return {"event": "run", "agent": self._stored["agent"], "person": self._stored["person"], **run}
 
     def join_chain(self) -> None:
@@ -154,6 +176,9 @@ class OpenRun:
     def discard(self) -> None:
         unlink(self._path)
 
+    def _with_activity(self, run: Run) -> Run:
+        return _with_activity(run, Stores(self._stored["agent"], self._stored["stores"], None))
+
     def _try_lock(self) -> bool:
         self._fd = os.open(self._path, READ_WRITE, 0o600)
         os.lseek(self._fd, LOCKED_BYTE, os.SEEK_SET)
@@ -163,20 +188,19 @@ class OpenRun:
         if changes := run.get("changes"):
             changes.update({"files": _cut(changes["files"]), "refs": _cut(changes["refs"])})
         self._stored["run"] = run
-        os.lseek(self._fd, 0, os.SEEK_SET)
-        with open(self._fd, "wb", closefd=False) as file:
-            # It only ever grows, so nothing of the earlier text is left.
-            file.write(json.dumps(self._stored).encode().ljust(os.fstat(self._fd).st_size))
+        with open(self._fd, "ab", closefd=False) as file:
+            file.write(json.dumps(self._stored).encode() + b"\n")
 
 
 def open_runs(chain: Chain) -> list[OpenRun]:
     return [OpenRun(chain, name) for name in chain.files(OPEN_SUFFIX)]
 
 
-def close_abandoned(chain: Chain, restart: Run | None = None) -> Run | None:
+def close_abandoned(chain: Chain, restart: Run | None = None) -> OpenRun | None:
     """Move the runs that no process attends to the chain. Call this in a block of locked().
 
-    `restart` is a service that starts now. Return its failed start, if the two are to share a record.
+    `restart` is a service that starts now. If it is to share a record with a failed start, return that one, for the
+    caller to discard.
     """
     earlier = None
     for each in open_runs(chain):
@@ -187,8 +211,7 @@ def close_abandoned(chain: Chain, restart: Run | None = None) -> Run | None:
             if not restart:
                 continue
             if (run["policy"], run["generation"]) == (restart["policy"], restart["generation"]):
-                earlier = run
-                each.discard()
+                earlier = each
                 continue
         each.join_chain()
     return earlier
@@ -199,13 +222,12 @@ def _awaits_restart(run: Run) -> bool:
     return run["mode"] == "service" and has_failed and 0 <= time.time() - run["started"] < RESTARTS_SECONDS
 
 
-def _with_activity(run: Run, stores: Stores) -> dict[str, Any]:
+def _with_activity(run: Run, stores: Stores) -> Run:
     """Add the names that the instance's gateway has used since the run began."""
     since, incomplete = run["started"] - ACTIVITY_SECONDS, list(run["incomplete"])
     added = {}
     try:
-        # A read can come while the gateway is writing, and then finds nothing.
-        record = next(filter(None, (stores.read_record("activity") for _attempt in range(3))), {})
+        record = _activity_record(stores)
         for kind in ACTIVITY_ROOM:
             table = record.get(kind, {"names": {}, "forgot": 0})
             names = sorted(name for name, when in table["names"].items() if when >= since)
@@ -214,7 +236,20 @@ def _with_activity(run: Run, stores: Stores) -> dict[str, Any]:
                 incomplete.append(kind)
     except (OSError, SandboxError, ValueError, LookupError, TypeError, AttributeError):
         added, incomplete = {kind: [] for kind in ACTIVITY_ROOM}, [*run["incomplete"], *ACTIVITY_ROOM]
-    return {**run, **added, "incomplete": incomplete}
+    return cast(Run, {**run, **added, "incomplete": incomplete})
+
+
+def _activity_record(stores: Stores) -> dict[str, Any]:
+    """Raise ValueError if it is lost, so that the run does not seem to have reached nothing."""
+    # A read can come while the gateway is writing, and then finds nothing.
+    for _attempt in range(3):
+        if record := stores.read_record("activity"):
+            return record
+    path = f"{stores.folder}/activity.record"
+    is_torn = os.path.exists(path) and os.path.getsize(path) > 0
+    if is_torn or not os.path.isdir(layout.agent_folder(stores.agent)):
+        raise ValueError("the record is torn, or was removed with its agent")
+    return {}
 
 
 def _cut(items: Iterable[Item]) -> list[Item]:
@@ -222,7 +257,7 @@ def _cut(items: Iterable[Item]) -> list[Item]:
     kept: list[Any] = []
     room = LIST_BYTES
     for item in items:
-        part = item[: LIST_BYTES // 16] if isinstance(item, str) else item
+        part = item[:LONGEST_ARGUMENT] if isinstance(item, str) else item
         if (size := len(json.dumps(part)) + 1) <= room:
             kept.append(part)
             room -= size

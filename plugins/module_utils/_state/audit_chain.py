@@ -17,8 +17,8 @@ from .._model import layout
 from .._model.audit import EventName, Record
 from .._model.results import FORMAT_VERSION
 from .._system import locks
-from .._system.files import unlink
-from .state_file import StateFile
+from .._system.files import sync_folder, unlink
+from .state_file import DamagedRecord, StateFile
 
 SEGMENT_BYTES, MOST_SEGMENTS = 1 << 20, 32
 SEGMENT_SUFFIX = ".jsonl"
@@ -91,7 +91,10 @@ class Chain:
 
     def _end(self) -> tuple[Head, str, bytes]:
         """Return the chain's latest record, and the name and lines of its last segment."""
-        head = read_heads().get(self.name) or Head(first=1, last=0, hash="")
+        head = Head(first=1, last=0, hash="")
+        # Runs go on being recorded. `verify` reports the damage, and no seal replaces the file meanwhile.
+        with contextlib.suppress(DamagedRecord):
+            head = read_heads().get(self.name) or head
         segments = self.files()
         for segment in reversed(segments):
             if lines := self.read(segment):
@@ -114,6 +117,8 @@ class Chain:
             for segment in segments[-2:]:
                 with open(f"{self.folder}/{segment}", "r+b") as file:
                     os.fsync(file.fileno())
+            # Otherwise a power cut could keep the head and lose a new segment, which would look like an edit.
+            sync_folder(self.folder)
             if expired := segments[:-MOST_SEGMENTS]:
                 head["first"] = int(segments[-MOST_SEGMENTS].removesuffix(SEGMENT_SUFFIX))
             heads_file().write({"chains": {**heads, self.name: head}})

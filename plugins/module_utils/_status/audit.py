@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -24,7 +25,9 @@ def contents(viewer: Person | None) -> dict[str, Any]:
     segments, open_runs = [], []
     for chain in _visible(viewer):
         with locked():
-            audit.close_abandoned(chain)
+            # The trail must stay readable on a full disk.
+            with contextlib.suppress(OSError):
+                audit.close_abandoned(chain)
             open_runs += [each.as_record() for each in audit.open_runs(chain) if each.load()]
             segments += [(chain.name, name, os.path.getmtime(f"{chain.folder}/{name}")) for name in chain.files()]
         audit.seal(chain)

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypedDict
 
 from ...module_utils._model.controls import CONTROLS
 from ...module_utils._model.results import TIME_FORMAT
+from .activity import FleetActivity, fleet_activity
 from .approvals import ApprovedTarget, most_approved, policy_yaml
 from .bare import FleetBare, fleet_bare
 from .mismatches import add_comparison
@@ -69,6 +70,7 @@ class FleetReport(TypedDict):
     approved: list[ApprovedTarget]
     approved_yaml: str
     usage: FleetUsage
+    activity: FleetActivity
     controls: dict[str, dict[str, str]]  # The meaning and the remedy of each.
     hosts: list[HostRecord]
 
@@ -108,6 +110,7 @@ def build_report(
         "approved": approved,
         "approved_yaml": policy_yaml(approved),
         "usage": fleet_usage(hosts),
+        "activity": fleet_activity(results),
         "controls": _controls(hosts),
         "hosts": hosts,
     }

@@ -7,6 +7,7 @@
     bare: "{{ sandbox_report_bare | default(true) }}"
     denials: true
     usage: true
+    activity: true
   register: sandbox_info
   ignore_errors: true
   ignore_unreachable: true

@@ -50,6 +50,7 @@ def serve(name: str) -> int:
             require_confined([check_seatbelt(sandbox.pid)])
             require_in_force(plan)
             launcher.admit(launcher.command(), job_signals=[signal.SIGTERM])
+            details["status"] = None
             write_record(record_path(name), record)
             status = keep_log(sandbox, output, log)
             details["status"] = exit_status(status)

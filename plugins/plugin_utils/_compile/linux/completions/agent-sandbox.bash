@@ -18,6 +18,10 @@ _agent_sandbox() {
     local -a all=("${COMP_WORDS[@]}")
     local COMP_WORDS=("${all[@]:0:2}" "${all[@]:4}") COMP_CWORD=$((COMP_CWORD - 2))
   fi
+  case $command,${COMP_WORDS[COMP_CWORD - 1]} in
+    audit,--format) mapfile -t COMPREPLY < <(compgen -W ocsf -- "$word"); return ;;
+    audit,--cursor-file) mapfile -t COMPREPLY < <(compgen -f -- "$word"); return ;;
+  esac
   case $command in
     run | exec) ((COMP_CWORD == 2)) && options=--checkout || options= ;;
     forward) options= ;;
@@ -27,7 +31,7 @@ _agent_sandbox() {
     undo) most=0 options+=' --yes' ;;
     status | verify) most=$COMP_CWORD ;;
     usage) most=$COMP_CWORD options+=' --days' ;;
-    audit) most=$COMP_CWORD options+=' --since --set-aside' ;;
+    audit) most=$COMP_CWORD options+=' --since --format --cursor-file --set-aside' ;;
     stop) most=$COMP_CWORD options+=' --all --reason' ;;
     resume) most=$COMP_CWORD options+=' --all' ;;
     logs) options+=' --lines --follow' ;;
@@ -47,7 +51,8 @@ _agent_sandbox() {
   esac
   for ((index = 2; index < COMP_CWORD; index++)); do
     case ${COMP_WORDS[index]} in
-      -n | --lines | --since | --days | --command | --every | --for | --reason) ((++index < COMP_CWORD)) || return 0 ;;
+      -n | --lines | --since | --format | --cursor-file | --days | --command | --every | --for | --reason)
+        ((++index < COMP_CWORD)) || return 0 ;;
       -*) ;;
       *) ((++given)) ;;
     esac

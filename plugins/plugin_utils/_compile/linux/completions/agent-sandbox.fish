@@ -57,6 +57,8 @@ __agent_sandbox_offer '__agent_sandbox_command_is allow' -l revoke -d 'Take an a
 __agent_sandbox_offer '__agent_sandbox_command_is allow' -l list -d 'Show approvals'
 __agent_sandbox_offer '__agent_sandbox_command_is usage' -l days -x -d 'How many days'
 __agent_sandbox_offer '__agent_sandbox_command_is audit' -l since -x -d 'From when'
+__agent_sandbox_offer '__agent_sandbox_command_is audit' -l format -x -a ocsf -d 'Print one event a line'
+__agent_sandbox_offer '__agent_sandbox_command_is audit' -l cursor-file -r -F -d 'Print only what is new'
 __agent_sandbox_offer '__agent_sandbox_command_is audit' -l set-aside -d 'Move damaged records aside'
 __agent_sandbox_offer '__agent_sandbox_command_is stop resume' -l all -d 'Every agent'
 __agent_sandbox_offer '__agent_sandbox_command_is stop' -l reason -x -d 'Why, for the record'

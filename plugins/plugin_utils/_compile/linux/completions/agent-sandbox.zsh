@@ -66,7 +66,8 @@ case $words[1] in
   esac ;;
   allow) _arguments $json '--for[for how long]:time:' '--revoke[take an approval back]' '--list[show approvals]' \
     "1$agent" '2:host:()' ;;
-  audit) _arguments $json '--since[from when]:time:' '--set-aside[move damaged records aside]' "*$agent" ;;
+  audit) _arguments $json '--since[from when]:time:' '--set-aside[move damaged records aside]' \
+    '--format[print one event a line]:format:(ocsf)' '--cursor-file[print only what is new]:file:_files' "*$agent" ;;
   usage) _arguments $json '--days[how many days]:days:' "*$agent" ;;
   stop) _arguments $json $all '--reason[why, for the record]:text:' "*$agent" ;;
   resume) _arguments $json $all "*$agent" ;;
