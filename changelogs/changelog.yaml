@@ -21,8 +21,9 @@ releases:
       release_summary: >-
         Keys work at services' real URLs, and can be limited to methods, paths, branches and a budget. People can bring
         their own keys and logins, approve a host, and undo a run. On Linux, tools work inside the sandbox as they do
-        outside. Several unsafe defaults have changed, so run ``deploy --check`` before the first deploy: it shows which
-        agents would be removed, and what a policy must change.
+        outside. A deploy can install and schedule agents, and every host keeps an audit trail. Several unsafe defaults
+        have changed, so run ``deploy --check`` before the first deploy: it shows which agents would be removed, and
+        what a policy must change.
       breaking_changes:
         - >-
           On Linux the presets of the coding agents show each user's own instructions, skills, commands and subagents,
@@ -196,6 +197,25 @@ releases:
           A user whose home is missing or read-only has no undo, and their pending files are kept in
           ``/var/tmp/agent-sandbox-home-UID``. Their run is refused if that folder is not private to them, or lies in a
           workspace. For undo, give the account a writable home.
+        - >-
+          The upgrade from 0.2.0 restarts services and cuts open connections once. Later upgrades do not, except on
+          Windows.
+        - >-
+          ``systemctl stop`` of a run's unit is refused, and of a gateway lets its connections finish. Use
+          ``agent-sandbox stop``.
+        - >-
+          Every host keeps an audit trail in ``/var/lib/agent-sandbox/audit``, with each run's command line. No removal
+          deletes it, and a run does not start if it cannot be written. Tell the people who run agents, and delete the
+          folder by hand when you no longer need it.
+        - >-
+          A deploy refuses a workspace on SMB or FUSE, in which no run could start. Name a local folder instead. On RHEL
+          with homes on NFS, enable EPEL first, for ``bindfs``. If a directory keeps homes on NFS outside ``/home`` and
+          does not list its accounts, install ``bindfs`` yourself.
+        - >-
+          A deploy's ``--diff`` shows new files and the whole policy only with ``-v``.
+        - >-
+          On Windows, if Group Policy sets "Log on as a batch job", add the groups ``agent-sandbox.accounts.NAME`` and
+          the account ``agent_gateway`` to it.
       major_changes:
         - >-
           A credential works at its upstream's real URL, so ``url_variable`` is optional. A request there needs the
@@ -229,6 +249,25 @@ releases:
         - >-
           With ``sign_commits``, the agent's commits and tags are signed outside the sandbox with the user's own SSH or
           GPG set-up, on Linux and macOS.
+        - >-
+          The collection runs on ansible-core 2.16 and later, so AWX and Automation Platform need no custom image. The
+          example project installs it through ``collections/requirements.yml``.
+        - >-
+          ``aiagent.sandbox.preflight`` says what each host can enforce and what it lacks, and changes nothing.
+        - >-
+          Agents run under SELinux, fapolicyd, Ubuntu's stacked AppArmor label and ``noexec`` mounts, and in homes on
+          NFS.
+        - >-
+          ``install`` installs an agent's tool or dependencies at a deploy, in a sandbox of its own. The coding agents'
+          presets take ``install.version``.
+        - >-
+          ``schedule`` and ``timeout`` run an agent unattended, and ``run --checkout`` serves CI runners.
+        - >-
+          ``agent-sandbox audit`` shows a hash-chained record of runs, deploys, stops and proofs, also as OCSF events.
+          The report has a view of activity.
+        - >-
+          The report lists agents that are installed or running outside the sandbox, and ``intercept`` steers people to
+          the confined one.
       minor_changes:
         - The preset ``gitlab``. With a token, ``gh``, ``glab`` and git-lfs work. A recipe for private registries.
         - A credential with ``value_from`` and no ``upstream`` has its source's. ``@upstream:VAR@`` stands for that URL.
@@ -275,6 +314,21 @@ releases:
         - >-
           The controls ``credentials.personal``, ``logins.brokered``, ``network.approvals``, ``files.hold``,
           ``undo.private`` and ``git.signing``.
+        - >-
+          A deploy's ``--diff`` opens with what changes for each agent, in the policy's terms.
+        - >-
+          On Linux, upgrades and package updates end no run and cut no connection.
+        - >-
+          A policy key that a platform lacks is refused by name.
+        - >-
+          A person keeps their home and keys when a directory changes only the case or the domain of their name.
+          ``users`` accepts the escapes of sudoers.
+        - >-
+          On macOS a user's run can listen on loopback. On macOS and Windows, runs get the user's instructions, the
+          briefing and the refusals at their end.
+        - >-
+          Windows always reports the control ``network.shares``, since its firewall cannot keep an agent from SMB and
+          WebDAV servers.
       security_fixes:
         - Without a token, the ``github`` preset let an agent write to GitHub with an attacker's login.
         - A key that the upstream echoes in an answer is overwritten before it reaches the agent.
@@ -300,6 +354,9 @@ releases:
         - >-
           A git filter that failed in the sandbox could let plaintext be committed, and the agent could read the
           git-crypt key of a read-only repository.
+        - >-
+          On Windows, ``~/`` entries of ``files.hide`` were ignored inside a grant, and the gateway trusted the store of
+          intermediate CAs.
       bugfixes:
         - On Linux an agent can reach itself at every address of its interface, not only at ``localhost``.
         - A Linux service can open ``/dev/stdout`` and ``/dev/stderr``.
@@ -311,3 +368,18 @@ releases:
           Refusals by a gateway that is down, and a proof that is outdated or dated in the future, no longer count as
           passed.
         - Hiding a path in a read grant that only its owner may enter no longer fails the launch.
+        - >-
+          Missing packages are installed through the proxy in the play's ``environment``.
+        - >-
+          Gateways follow a ``resolv.conf`` that is a link, as in WSL2, and the proof notices one that has lost the
+          host's resolver.
+        - >-
+          Fedora 44's CA bundle is found, the program is compiled for the Python that runs it, a grant on an idle
+          automount is mounted, and ``image.suite`` works on Ubuntu.
+        - >-
+          A host without user namespaces is refused with that cause.
+        - >-
+          On macOS, the Seatbelt profile allows what Codex, file watchers, Rust programs and here-documents need.
+        - >-
+          On Windows, Codex, Gemini CLI, git, cargo and curl get the settings that they need, agents start under Group
+          Policy and away from the domain, and the gateway fetches missing root CAs.
