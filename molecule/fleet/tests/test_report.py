@@ -120,6 +120,7 @@ def test_the_page_puts_problems_first_and_loads_nothing(page):
         "problems",
         "agents",
         "flags",
+        "bare",
         "refused",
     ]
     assert page.texts("#problems h3") == [
