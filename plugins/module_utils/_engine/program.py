@@ -87,6 +87,10 @@ class Program(Resource):
     def desired(self) -> State:
         return {"type": "file", "owner": 0, "mode": "0755", "digest": self.archive, "bytecode": True}
 
+    def fault(self) -> str | None:
+        """Without bytecode for the host's Python, the program runs from its source and only starts more slowly."""
+        return self._drift_from({field: value for field, value in self.desired().items() if field != "bytecode"})
+
     def apply(self, before: State | None) -> None:
         files = sources_of(self.open_archive(self.archive))
         if sources_digest(files) != self.archive:

@@ -55,8 +55,14 @@ class Resource(ABC):
 
     def drift(self) -> str | None:
         """Return a clause that says how the host differs from the desired state, or None if it does not."""
-        found, wanted = self.observe(), self.desired()
-        if found is None:
+        return self._drift_from(self.desired())
+
+    def fault(self) -> str | None:
+        """Return the drift that fails a proof. That is all of it, unless some part only costs time."""
+        return self.drift()
+
+    def _drift_from(self, wanted: State) -> str | None:
+        if (found := self.observe()) is None:
             return f"{self.key} is missing"
         differences = [
             _difference(field, found.get(field), value) for field, value in wanted.items() if found.get(field) != value

@@ -87,7 +87,7 @@ def _inspect(platform: Platform, specs: Iterable[ResourceSpec]) -> list[CheckRes
     for spec in specs:
         if "control" in spec:
             resource = builder.build(spec)
-            results.append(_unless(resource.drift(), spec["control"], f"{resource.key} is as deployed"))
+            results.append(_unless(resource.fault(), spec["control"], f"{resource.key} is as deployed"))
     return results
 
 
