@@ -42,6 +42,7 @@ def facts_for(policy, paths=None, number=60000, collision=None, **differences):
         "platform": "Linux",
         "distribution": {"name": "Debian GNU/Linux 12 (bookworm)", "family": ["debian"]},
         "python": [3, 11],
+        "python_lacks": {},
         "disabled_namespaces": [],
         "missing_programs": [],
         "can_install": True,

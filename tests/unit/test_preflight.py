@@ -5,8 +5,10 @@ from __future__ import annotations
 import json
 import random
 import re
+import sys
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux import system_facts
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils import _facts, _windows_calls
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._compile.preflight import assess, assess_blocked
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.preflight import summarise
@@ -36,6 +38,7 @@ def machines(**differences):
         ("systemd-old", {"systemd": 245}, {}),
         ("kernel-old", {"kernel": [5, 4]}, {}),
         ("python-old", {"python": [3, 6]}, {}),
+        ("python-incomplete", {"python_lacks": {"/opt/bin/python3": ["os.pidfd_open"]}}, {}),
         ("program-taken", {"foreign_program": True}, {}),
         ("account-taken", {"gateway": {"id": 59999, "collision": "the account exists"}}, {}),
         ("namespaces-off", {"disabled_namespaces": ["user"]}, {}),
@@ -59,6 +62,14 @@ def test_a_deploy_refuses_with_the_preflights_cause_and_remedy(finding, host, ag
     assert compile_agent(agent)[1] == []
     # An agent without the setting is refused exactly where the host is not ready.
     assert result["ready"] == bool(agent) == (compile_agent({}, **host)[1] == [])
+
+
+def test_a_real_python_says_what_it_was_built_without(monkeypatch):
+    monkeypatch.setattr(system_facts.layout, "PYTHON", sys.executable)
+    monkeypatch.setattr(system_facts, "NEEDED_OF_PYTHON", ("os.getpid", "os.absent", "absent.name"))
+    assert system_facts.python_lacks() == {sys.executable: ["os.absent", "absent.name"]}
+    monkeypatch.setattr(system_facts, "NEEDED_OF_PYTHON", ("os.getpid",))
+    assert system_facts.python_lacks() == {}
 
 
 def test_a_finding_takes_away_only_its_own_tier_and_controls():

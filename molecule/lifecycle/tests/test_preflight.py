@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from tests.lab.company_images import COMPANY_IMAGES
 from tests.lab.conda import conda_prefix
 from tests.lab.playbooks import CONNECTION, ansible_playbook, deploy, run_playbook, verify
 
@@ -71,11 +72,25 @@ def test_the_ca_bundle_is_found_where_fedora_44_has_it(fresh, worker):
     assert int(worker.sh(count, check=True).stdout) > int(fresh.run(count).stdout)
 
 
+def copy_to(host, folder, source, names):
+    with subprocess.Popen(f"tar -c {names}", shell=True, cwd=source, stdout=subprocess.PIPE) as tar:
+        subprocess.run([*host.ssh(), f"mkdir -p {folder} && tar -C {folder} -x"], stdin=tar.stdout, check=True)
+
+
 @pytest.mark.thorough
-def test_the_bytecode_is_for_the_programs_python_and_not_for_ansibles(fresh):
-    with subprocess.Popen(["tar", "-C", conda_prefix("python=3.12"), "-c", "."], stdout=subprocess.PIPE) as tar:
-        subprocess.run([*fresh.ssh(), "mkdir /opt/other && tar -C /opt/other -x"], stdin=tar.stdout, check=True)
-    other = {"ansible_python_interpreter": "/opt/other/bin/python3"}
+def test_a_python_without_pidfds_is_refused_before_anything_changes(fresh):
+    copy_to(fresh, "/opt/other", conda_prefix("python=3.12"), ".")
+    text = deploy(fresh.name, {"worker": {}}, succeeds=False, ansible_python_interpreter="/opt/other/bin/python3").text
+    assert "/opt/other/bin/python3 was built without os.pidfd_open" in text
+    fresh.run("test ! -e /usr/local/bin/agent-sandbox")
+
+
+@pytest.mark.thorough
+def test_the_bytecode_is_for_the_programs_python_and_not_for_ansibles(fresh, worker):
+    libraries = " ".join(f"usr/lib/*/lib{name}" for name in ("crypto.so.1.1", "ssl.so.1.1", "ffi.so.7", "mpdec.so.3"))
+    python = f"usr/bin/python3.9 usr/lib/python3.9 etc/python3.9 {libraries}"
+    copy_to(fresh, "/", COMPANY_IMAGES["oldest"].ensure() / "root", python)
+    other = {"ansible_python_interpreter": "/usr/bin/python3.9"}
     origin = (
         "python3 -ISc \"import sys; sys.path.insert(0, '/usr/local/bin/agent-sandbox'); "
         'import agent_sandbox; print(agent_sandbox.__file__)"'
@@ -83,9 +98,10 @@ def test_the_bytecode_is_for_the_programs_python_and_not_for_ansibles(fresh):
     deploy(fresh.name, {"worker": {}}, **other)
     assert fresh.run(origin).stdout.endswith(".pyc\n")
     assert not deploy(fresh.name, {"worker": {}}, **other).changed
-    verify(fresh.name, **other)
 
-    # As after an upgrade of the system.
-    fresh.run("ln -sf /opt/other/bin/python3 /usr/bin/python3")
+    # As after an upgrade of the system. Agents still start, and the next deploy makes that quick again.
+    fresh.run("ln -sf python3.9 /usr/bin/python3")
     assert fresh.run(origin).stdout.endswith(".py\n")
+    assert worker.sh("python3 -V", check=True).stdout.startswith("Python 3.9")
+    verify(fresh.name)
     assert deploy(fresh.name, {"worker": {}}, "--check").changed

@@ -105,6 +105,7 @@ class FapolicydFacts(TypedDict):
 class LinuxFacts(Facts):
     distribution: Distribution
     python: list[int] | None  # The version of /usr/bin/python3.
+    python_lacks: dict[str, list[str]]  # For that Python and Ansible's, by path: what it was built without.
     disabled_namespaces: list[str]
     missing_programs: list[str]
     can_install: bool  # Whether it has a package manager that we know.

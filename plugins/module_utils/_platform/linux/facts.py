@@ -65,6 +65,7 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
     return {
         "distribution": distribution,
         "python": system_facts.python_version(),
+        "python_lacks": system_facts.python_lacks(),
         "disabled_namespaces": system_facts.disabled_namespaces(),
         "missing_programs": system_facts.missing_programs(),
         "can_install": bool(package_manager()),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import sys
 
 from ..._model import layout
 from ..._model.facts import Distribution
@@ -16,6 +17,16 @@ from .resources.packages import PACKAGE_NAMES, is_present
 OS_RELEASE = ("/etc/os-release", "/usr/lib/os-release")
 # Those that a sandbox or its gateway is made of.
 NAMESPACES = ("user", "mnt", "net", "ipc", "uts")
+# A Python that was built against an old libc, or without libffi, lacks these whatever its version.
+NEEDED_OF_PYTHON = ("os.pidfd_open", "os.memfd_create", "signal.pidfd_send_signal", "ctypes.CDLL")
+PRINT_MISSING = """
+import sys
+for name in sys.argv[1:]:
+    try:
+        getattr(__import__(name.split(".")[0]), name.split(".")[1])
+    except (ImportError, AttributeError):
+        print(name)
+"""
 
 
 def distribution() -> Distribution:
@@ -44,6 +55,13 @@ def python_version() -> list[int] | None:
     if not os.path.exists(layout.PYTHON):
         return None
     return [int(number) for number in re.findall(r"\d+", output(layout.PYTHON, "-V"))[:2]]
+
+
+def python_lacks() -> dict[str, list[str]]:
+    """Ansible's Python counts too, since a deploy's proof runs in it."""
+    pythons = {os.path.realpath(path): path for path in (sys.executable, layout.PYTHON) if os.path.exists(path)}
+    lacks = {path: output(path, "-ISBc", PRINT_MISSING, *NEEDED_OF_PYTHON).split() for path in pythons.values()}
+    return {path: names for path, names in lacks.items() if names}
 
 
 def qemu_has_9p() -> bool:

@@ -43,6 +43,10 @@ def _versions(facts: LinuxFacts) -> Iterator[Finding]:
     if facts["python"] and facts["python"] < MIN_PYTHON:
         cause = f"{layout.PYTHON}, which runs agent-sandbox, is Python {'.'.join(map(str, facts['python']))}"
         yield Finding("python-old", cause, "Upgrade to a release in which it is 3.9 or later", EVERY_AGENT)
+        return
+    for path, names in facts["python_lacks"].items():
+        remedy = f"Have {layout.PYTHON} and ansible_python_interpreter be a Python that the distribution built"
+        yield Finding("python-incomplete", f"{path} was built without {', '.join(names)}", remedy, EVERY_AGENT)
 
 
 def _namespaces(facts: LinuxFacts) -> Iterator[Finding]:
