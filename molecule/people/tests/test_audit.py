@@ -19,6 +19,7 @@ def audit(lab, *words):
 
 
 def test_a_run_has_one_record_which_only_its_person_and_root_can_read(lab, alice, bob):
+    earlier = alice.report("audit", "coder")["records"]
     alice.bare("git init -q ~/src/audited && git -C ~/src/audited commit -q --allow-empty -m First")
     there = alice.at("~/src/audited")
     try:
@@ -28,7 +29,8 @@ def test_a_run_has_one_record_which_only_its_person_and_root_can_read(lab, alice
         alice.bare("rm -rf ~/src/audited")
 
     def own(answer):
-        return [each for each in answer["records"] if each.get("directory") == "/home/alice/src/audited"]
+        new = [each for each in answer["records"] if each not in earlier]
+        return [each for each in new if each.get("directory") == "/home/alice/src/audited"]
 
     [record] = own(alice.report("audit", "coder"))
     assert (record["person"], record["mode"], record["status"]) == ("alice", "exec", 3)

@@ -23,7 +23,7 @@ from .context import Ask
 def export(ask: Ask, since: float, agents: list[str], cursor_file: str | None) -> bool:
     """Return False if records are missing from the output."""
     host, output = socket.gethostname(), sys.stdout.buffer
-    with _cursor(cursor_file) if cursor_file else contextlib.nullcontext({}) as positions:
+    with _cursor(cursor_file) as positions:
         reader = TrailReader(ask, positions)
         for record in reader.records(since):
             if not agents or record["agent"] in agents:
@@ -41,8 +41,11 @@ def export(ask: Ask, since: float, agents: list[str], cursor_file: str | None) -
 
 
 @contextlib.contextmanager
-def _cursor(path: str) -> Iterator[dict[str, Position]]:
+def _cursor(path: str | None) -> Iterator[dict[str, Position]]:
     """Yield the stored positions, and store them again if the block changes them and succeeds."""
+    if not path:
+        yield {}
+        return
     before = _read_cursor(path)
     positions = dict(before)
     try:
