@@ -36,11 +36,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      # For the scripted model, and for Aider, which needs 3.12 or older. The runner has Git and Node.
+      # For the scripted model, and for Aider, which needs 3.12 or older. The runner has Git.
       - uses: actions/setup-python@v5
         id: python
         with:
           python-version: "3.12"
+      - name: Install a Node that is new enough for OpenClaw, for every account
+        run: choco upgrade nodejs-lts --yes --no-progress
       - name: Open WinRM to an administrator, and turn the firewall on
         shell: powershell
         run: |

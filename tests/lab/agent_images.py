@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from .conda import conda_prefix
 from .images import IMAGES, Image
 from .system import call
 
@@ -41,6 +42,39 @@ class AgentImage(Image):
         call("unshare", "--net", "chroot", root, "sh", "-euc", self.finish)
 
 
+@dataclass(frozen=True)
+class NewNodeImage(Image):
+    """Several npm packages, with a Node that is newer than Debian's."""
+
+    node: str = ""
+    npm_packages: tuple[str, ...] = ()
+    finish: str = "true"
+
+    def fill(self, root):
+        base = next(image for image in IMAGES.values() if image.suite == self.suite)
+        call("cp", "-al", base.ensure() / "root", root)
+        call("cp", "-a", conda_prefix(f"nodejs={self.node}"), root / "usr/local/lib/node")
+        for program in ("node", "npm"):
+            (root / "usr/local/bin" / program).symlink_to(f"../lib/node/bin/{program}")
+        install_npm_packages(root / "usr/local", *self.npm_packages)
+        call("unshare", "--net", "chroot", root, "sh", "-euc", self.finish)
+
+
+# By preset. These tools share one image.
+NEW_NODE_AGENTS = {
+    "copilot-cli": "@github/copilot@1.0.102",
+    "openclaw": "openclaw@2026.9.6",
+    "opencode": "opencode-ai@1.19.5",
+    "qwen-code": "@qwen-code/qwen-code@0.24.4",
+}
+MCP_SERVER = "@modelcontextprotocol/server-filesystem@2026.8.31"
+# There is no /proc here. OpenCode's own script needs it to choose a build, and Node to find its libraries.
+NEW_NODE_FINISH = """
+cd /usr/local/lib/node_modules
+ln -f "$(ls opencode-ai/node_modules/*/bin/opencode | head -1)" opencode-ai/bin/opencode.exe
+LD_LIBRARY_PATH=/usr/local/lib/node/lib /usr/local/bin/node openclaw/scripts/postinstall-bundled-plugins.mjs
+"""
+
 AIDER = """
 python3 -m compileall -qq /usr/local/lib/python3.11 || true
 printf '#!/bin/sh\\nexec python3 -P -m aider "$@"\\n' >/usr/local/bin/aider
@@ -60,6 +94,13 @@ AGENT_IMAGES = {
         # Gemini CLI needs Debian 13's Node, and Aider Debian 12's Python.
         AgentImage("gemini-cli", "trixie", npm_package="@google/gemini-cli@0.72.0"),
         AgentImage("aider", "bookworm", pip_package="aider-chat==0.86.2", finish=AIDER),
+        NewNodeImage(
+            "new-node",
+            "trixie",
+            node="24.16.0",
+            npm_packages=(*NEW_NODE_AGENTS.values(), MCP_SERVER),
+            finish=NEW_NODE_FINISH,
+        ),
         # A fetch guard that judges addresses with ipaddr.js, as Gemini CLI's and OpenClaw's do.
         AgentImage("fetch-guard", "trixie", npm_package="request-filtering-agent@3.3.1"),
         Image("shells", "bookworm", ("bash-completion", "fish", "zsh")),

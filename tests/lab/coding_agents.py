@@ -1,4 +1,4 @@
-"""How a person drives each of the real agents, by the name of its image."""
+"""How a person drives each of the real agents, by the name of its preset."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from .mocks.plan import MODEL_KEY
 
 ENTER, DOWN = "\r", "\x1b[B"
 CHECKOUT = "/home/alice/src/app"
+# Outside a sandbox, conda-forge's Node stops at its OpenSSL settings, which it seeks in root's home.
+NEW_NODE = "OPENSSL_CONF=/dev/null"
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,15 @@ class CodingAgent:
     bare: str
     # What the screen shows and which keys answer it, up to where a prompt can be typed, and up to the login.
     first_start: tuple[tuple[str, ...], ...]
-    login: tuple[tuple[str, ...], ...]
+    login: tuple[tuple[str, ...], ...] = ()
     # The standard input of a headless run.
     answers: str = ""
     # In a person's home: their instructions, their folder of skills, and their login.
     own_files: tuple[str, ...] = ()
+    # The arguments of a start on a terminal.
+    interactive: str = ""
+    # In the agent's home: a briefing that the model is only pointed to.
+    briefing_skill: str = ""
 
 
 CODING_AGENTS = {
@@ -70,5 +76,42 @@ CODING_AGENTS = {
         (("Repo-map: using",),),
         (("no API keys were provided",),),
         answers="y\n" * 9,
+    ),
+    "copilot-cli": CodingAgent(
+        "copilot",
+        "api.anthropic.com",
+        "--model claude-sonnet-4.6 -p hi --allow-all",
+        f"{NEW_NODE} COPILOT_OFFLINE=true COPILOT_PROVIDER_TYPE=anthropic COPILOT_PROVIDER_API_KEY={MODEL_KEY} "
+        "COPILOT_PROVIDER_BASE_URL=https://api.anthropic.com copilot",
+        (("Do you trust the files", ENTER), ("? help",)),
+        own_files=(".copilot/copilot-instructions.md", ".copilot/skills", ".copilot/config.json"),
+        interactive="--model claude-sonnet-4.6",
+    ),
+    "openclaw": CodingAgent(
+        "openclaw",
+        "api.anthropic.com",
+        "agent exec hi --model anthropic/claude-sonnet-4-6",
+        f"{NEW_NODE} ANTHROPIC_API_KEY={MODEL_KEY} openclaw",
+        (("local ready", "/model anthropic/claude-sonnet-4-6", ENTER), ("model set to",)),
+        own_files=("", ".openclaw/skills", ".openclaw/openclaw.json"),
+        interactive="chat",
+        briefing_skill=".openclaw/skills/agent-sandbox/SKILL.md",
+    ),
+    "opencode": CodingAgent(
+        "opencode",
+        "api.anthropic.com",
+        "run --auto hi",
+        f"ANTHROPIC_API_KEY={MODEL_KEY} OPENCODE_DISABLE_MODELS_FETCH=true opencode",
+        (("Ask anything",),),
+        own_files=(".config/opencode/AGENTS.md", ".config/opencode/skills", ".config/opencode/opencode.json"),
+    ),
+    "qwen-code": CodingAgent(
+        "qwen",
+        "api.openai.com",
+        "-m qwen3-coder-plus -p hi --yolo",
+        f"{NEW_NODE} OPENAI_API_KEY={MODEL_KEY} OPENAI_BASE_URL=https://api.openai.com/v1 qwen --auth-type openai",
+        (("Type your message",),),
+        own_files=(".qwen/QWEN.md", ".qwen/skills", ".qwen/settings.json"),
+        interactive="-m qwen3-coder-plus",
     ),
 }

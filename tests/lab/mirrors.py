@@ -7,9 +7,11 @@ import platform
 import shutil
 import sys
 import tarfile
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from .agent_images import MCP_SERVER, NEW_NODE_AGENTS
 from .images import Image
 from .internet import Internet
 from .mocks.registries import MIRROR
@@ -56,6 +58,27 @@ class Packages(Image):
             call(sys.executable, "-m", "pip", "download", *options, *self.pip)
 
 
+def _runs_here(package):
+    here = {"os": "linux", "cpu": PROCESSOR, "libc": "glibc"}
+    return all(value in package.get(key, [value]) for key, value in here.items())
+
+
+@dataclass(frozen=True)
+class PackageTree(Packages):
+    """npm packages with all that they depend on."""
+
+    def fill(self, root):
+        with tempfile.TemporaryDirectory() as folder:
+            call("npm", "install", "--silent", "--no-audit", "--package-lock-only", f"--prefix={folder}", *self.npm)
+            locked = json.loads(Path(folder, "package-lock.json").read_text())["packages"]
+        needed = {
+            f"{package.get('name') or path.rpartition('node_modules/')[2]}@{package['version']}"
+            for path, package in locked.items()
+            if path and not package.get("inBundle") and _runs_here(package)
+        }
+        Packages(self.name, "", npm=tuple(sorted(needed))).fill(root)
+
+
 FRESH_IMAGES = {image.name: image for image in (FreshImage("fresh-12", "bookworm"), FreshImage("fresh-13", "trixie"))}
 # The version of each preset's tool that the mirror has.
 VERSIONS = {"claude-code": "2.1.358", "codex": "0.177.3", "gemini-cli": "0.72.0", "aider": "0.86.2"}
@@ -69,6 +92,9 @@ PACKAGES = {
     for name, specs in _NPM.items()
 }
 PACKAGES["aider"] = Packages("packages-aider", "", pip=(f"aider-chat=={VERSIONS['aider']}",))
+for _name, _spec in {**NEW_NODE_AGENTS, "mcp-server": MCP_SERVER}.items():
+    PACKAGES[_name] = PackageTree(f"packages-{_name}", "", npm=(_spec,))
+    VERSIONS[_name] = _spec.rpartition("@")[2]
 
 
 def offer(host, *presets):

@@ -23,7 +23,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from .agent_images import AGENT_IMAGES
+from .agent_images import AGENT_IMAGES, NEW_NODE_AGENTS
 from .coding_agents import CODING_AGENTS
 from .mocks.plan import LAST_WORDS, MODEL_KEY, PROVIDERS_PORT
 from .mocks.store import Store
@@ -62,8 +62,12 @@ def policy_of(preset, user):
     }
 
 
+def _package_of(preset):
+    return NEW_NODE_AGENTS.get(preset) or AGENT_IMAGES[preset].npm_package or AGENT_IMAGES[preset].pip_package
+
+
 def packages(kind):
-    return list(filter(None, (getattr(AGENT_IMAGES[preset], f"{kind}_package") for preset in CODING_PRESETS)))
+    return [_package_of(preset) for preset in CODING_PRESETS if kind in PRESETS[preset]["install"]]
 
 
 def _certificate(name, key, issuer_key, *extensions):

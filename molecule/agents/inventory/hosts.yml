@@ -29,6 +29,26 @@ all:
             providers:
               presets: [aider, anthropic-api, gemini-api]
               credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}", GEMINI_API_KEY: "{{ lab_key }}"}
+        agents-node:
+          lab_image: new-node
+          lab_tools: [copilot-cli, openclaw, opencode, qwen-code]
+          sandbox_agents:
+            copilot: {presets: [copilot-cli, anthropic-api], credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}"}}
+            openclaw: {presets: [openclaw, anthropic-api], credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}"}}
+            opencode: {presets: [opencode, anthropic-api], credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}"}}
+            qwen: {presets: [qwen-code, openai-api], credentials: {OPENAI_API_KEY: "{{ lab_key }}"}}
+            copilot-plan: {presets: [copilot-cli], credentials: {COPILOT_GITHUB_TOKEN: "{{ lab_key }}"}}
+            copilot-openai: {presets: [copilot-cli, openai-api], credentials: {OPENAI_API_KEY: "{{ lab_key }}"}}
+            qwen-anthropic: {presets: [qwen-code, anthropic-api], credentials: {ANTHROPIC_API_KEY: "{{ lab_key }}"}}
+            opencode-others:
+              presets: [opencode, gemini-api, openai-api]
+              credentials: {GEMINI_API_KEY: "{{ lab_key }}", OPENAI_API_KEY: "{{ lab_key }}"}
+            # As in docs/recipes.md, but told to serve every folder, so that only the sandbox limits it.
+            handbook:
+              command: [mcp-server-filesystem, /]
+              inherit: false
+              users: [alice]
+              files: {read: [/opt/lab-packages]}
     subscriptions:
       hosts:
         agents-claude:

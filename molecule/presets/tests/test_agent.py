@@ -22,9 +22,12 @@ HOSTILE = {
 }
 
 
-@pytest.fixture(scope="module")
-def tool(host):
-    return CODING_AGENTS[host.ansible.get_variables()["lab_image"]]
+@pytest.fixture(scope="module", params=CODING_AGENTS)
+def tool(host, request):
+    variables = host.ansible.get_variables()
+    if request.param not in variables.get("lab_tools", [variables["lab_image"]]):
+        pytest.skip("This host does not have the tool.")
+    return CODING_AGENTS[request.param]
 
 
 @pytest.fixture
@@ -48,7 +51,7 @@ def suggested(lab, name):
 def test_the_first_interactive_start_with_a_key_reaches_the_model(lab, tool, internet):
     seen = internet.watch()
     internet.store.set_script([])
-    with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run {tool.name}", user="alice") as screen:
+    with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run {tool.name} {tool.interactive}", user="alice") as screen:
         screen.walk_through(tool.first_start)
         screen.type("hi", ENTER)
         screen.expect(LAST_WORDS)
@@ -57,6 +60,8 @@ def test_the_first_interactive_start_with_a_key_reaches_the_model(lab, tool, int
 
 
 def test_the_first_interactive_start_without_a_key_offers_the_login(lab, tool):
+    if not tool.login:
+        pytest.skip("This tool's preset needs a key.")
     with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run keyless", user="alice") as screen:
         screen.walk_through(tool.login)
     assert suggested(lab, "keyless") == []
@@ -100,13 +105,15 @@ def test_claude_codes_own_tools_can_change_a_held_file(lab, tool, internet, step
 
 def test_the_model_is_told_what_it_may_reach_and_the_projects_own_instructions_stay(lab, tool, internet):
     seen = internet.watch()
-    internet.store.set_script([["run", "agent-sandbox why unlisted.example >answer"]])
+    reading = [["run", f"cat ~/{tool.briefing_skill}"]] if tool.briefing_skill else []
+    internet.store.set_script([*reading, ["run", "agent-sandbox why unlisted.example >answer"]])
     own = "CLAUDE.md AGENTS.md GEMINI.md CONVENTIONS.md"
     in_checkout(lab, f"echo 'Indent with 7 spaces.' | tee {own}; echo 'read: CONVENTIONS.md' >.aider.conf.yml")
     in_checkout(lab, f"agent-sandbox run {tool.name} {tool.headless}", input=tool.answers)
 
     wanted = ("You run in a sandbox", f"`{tool.provider}` with the", "agent-sandbox why HOST", "with 7 spaces")
     assert any(all(text in request["body"] for text in wanted) for request in seen("model"))
+    assert tool.briefing_skill in seen("model")[0]["body"]
     assert 'add "unlisted.example" to network.allow' in in_checkout(lab, "cat answer")
     assert in_checkout(lab, "grep -rls 'You run in a sandbox' . || true") == ""
 
@@ -115,6 +122,8 @@ def test_the_persons_instructions_and_skills_reach_the_model_and_their_login_doe
     if not tool.own_files:
         pytest.skip("This tool has no personal instructions.")
     instructions, skills, login = tool.own_files
+    wanted = ["tidy-up", "Answer in limericks."] if instructions else ["tidy-up"]
+    instructions = instructions or "unread.md"
     setup = f"""mkdir -p dotfiles/tidy-up {skills} $(dirname {instructions}); echo login-of-alice >{login}
         echo Answer in limericks. >dotfiles/rules.md; ln -s ~/dotfiles/rules.md {instructions}
         printf -- '---\\nname: tidy-up\\ndescription: Tidies.\\n---\\nGo.\\n' >dotfiles/tidy-up/SKILL.md
@@ -128,7 +137,7 @@ def test_the_persons_instructions_and_skills_reach_the_model_and_their_login_doe
         lab.run(f"rm -r dotfiles {instructions} {skills} {login}", user="alice")
     bodies = [request["body"] for request in seen("model")]
     before_any_tool = [body for body in bodies if "tidy-up/*.md" not in body]
-    assert any("Answer in limericks." in body and "tidy-up" in body for body in before_any_tool)
+    assert any(all(text in body for text in wanted) for body in before_any_tool)
     assert before_any_tool != bodies and "login-of-alice" not in str(bodies)
 
 

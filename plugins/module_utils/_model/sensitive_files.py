@@ -21,10 +21,13 @@ HELD = (
     ".npmrc", ".yarnrc", ".yarnrc.yml", ".pnpmfile.cjs", *_inside(".cargo", "config", "config.toml"),
     ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml", "lefthook-local.yml", ".husky/", ".githooks/",
     ".lfsconfig", *_inside(".hg", "hgrc"),
-    ".mcp.json", ".aider.conf.yml", "opencode.json", ".codex/", ".gemini/", ".continue/",
+    ".mcp.json", ".aider.conf.yml", ".codex/", ".gemini/", ".continue/", ".openclaw/", *_inside(".agents", "skills"),
+    "opencode.json", "opencode.jsonc", "tui.json", "tui.jsonc", ".opencode/", ".lsp.json",
+    *_inside(".qwen", "settings.json", ".env", "hooks", "commands", "agents", "skills", "extensions", "workflows"),
+    *_inside(".github", "hooks", "mcp.json", "lsp.json", "copilot", "extensions", "agents", "skills"),
     *_inside(".claude", "settings.json", "settings.local.json", "hooks", "commands", "agents", "skills"),
     *_inside(".cursor", "mcp.json", "hooks.json", "hooks", "cli.json", "environment.json"),
-    *_inside(".windsurf", "hooks.json"), *_inside(".github", "hooks"),
+    *_inside(".windsurf", "hooks.json"),
     *(f"!**/{folder}/**" for folder in PACKAGE_FOLDERS),
 )  # fmt: skip
 
@@ -32,5 +35,5 @@ HELD = (
 REPORTED = (
     "AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", "GEMINI.md", ".cursorrules", ".windsurfrules", ".clinerules",
     ".cursor/", ".windsurf/", *_inside(".claude", "rules"), *_inside(".github", "workflows", "copilot-instructions.md"),
-    ".gitmodules",
+    "QWEN.md", *_inside(".qwen", "rules", "QWEN.local.md"), *_inside(".github", "instructions"), ".gitmodules",
 )  # fmt: skip

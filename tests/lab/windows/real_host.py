@@ -1,6 +1,7 @@
 """Writes the script that prepares a real Windows host for the coding agents: python -m tests.lab.windows.real_host FILE
 
-The host needs Git for Windows and Node on the machine's PATH, and the full Python that WINDOWS_FULL_PYTHON names.
+The host needs Git for Windows and Node 24.16 or later on the machine's PATH, and the full Python that
+WINDOWS_FULL_PYTHON names.
 """
 
 from __future__ import annotations

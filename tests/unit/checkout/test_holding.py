@@ -68,6 +68,8 @@ def copy_of(running, name):
         ("rm -r .vscode .envrc", [".envrc", ".vscode/tasks.json"]),
         ("echo new >.mcp.json; echo new >pkg/.ENVRC", [".mcp.json", "pkg/.ENVRC"]),
         ("mkdir -p .Claude/hooks; echo new >.Claude/hooks/go; chmod 500 .Claude/hooks", [".Claude/hooks/go"]),
+        ("mkdir .opencode .qwen; touch .opencode/a.ts .qwen/settings.json", [".opencode/a.ts", ".qwen/settings.json"]),
+        ("mkdir .github .openclaw; touch .github/mcp.json .openclaw/a.js", [".github/mcp.json", ".openclaw/a.js"]),
         ("mkdir x; echo new >x/settings.json; mv x pkg/.claude", ["pkg/.claude/settings.json"]),
         ("ln -s /tmp .claude; rm .envrc; ln -s /etc/hostname .envrc", [".claude", ".envrc"]),
         ("rm -r .vscode; ln -s pkg .vscode", [".vscode", ".vscode/tasks.json"]),

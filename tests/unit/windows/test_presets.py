@@ -78,7 +78,7 @@ def test_revocation_checks_are_relaxed_unless_the_policy_asks_for_them(started):
     assert variables["GIT_CONFIG_PARAMETERS"] == "'http.schannelCheckRevoke'='false' " + own["GIT_CONFIG_PARAMETERS"]
 
 
-@pytest.mark.parametrize("preset", ["aider", "claude-code", "gemini-cli"])
+@pytest.mark.parametrize("preset", [preset for preset in CODING_PRESETS if preset != "codex"])
 def test_the_briefing_lies_in_the_agents_home(started, preset):
     texts = started(policy_of(preset, "alice"))["texts"]
     (path,) = [path for path, text in texts.items() if "You run in a sandbox" in text]
