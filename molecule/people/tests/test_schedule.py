@@ -135,6 +135,15 @@ def test_a_checkout_is_refused_behind_a_link_or_for_an_unlisted_owner(lab, make_
 
 
 @pytest.mark.thorough
+def test_a_deploy_follows_no_link_that_an_agent_made_in_roots_checkout(lab, make_checkout):
+    make_checkout("root")
+    lab.run(in_checkout("ln -s /home/bob/src/app out"))
+    policy = {"files": {"write": [f"{CHECKOUT}/out"]}}
+    refused = deploy(lab.name, {"publisher": policy}, "--check", succeeds=False)
+    assert "where nightly can make files and links that belong to root" in refused.text
+
+
+@pytest.mark.thorough
 def test_a_schedules_whole_life(lab):
     """Each job ignores TERM and outlasts several scheduled times. It fails at once if another still holds the lock."""
     script = 'trap "" TERM; exec 9>"$SANDBOX_DATA/lock"; flock -n 9 || exit 77; echo began; sleep 600'

@@ -28,6 +28,7 @@ from .network import resolver
 from .privileged import accounts, apparmor, idmap, noexec
 from .resources import fapolicyd, selinux
 from .resources.packages import package_manager
+from .root_workspaces import find_writable, root_workspaces
 
 CA_BUNDLES = (
     "/etc/ssl/certs/ca-certificates.crt",
@@ -48,10 +49,11 @@ def gather_facts(paths_by_agent: dict[str, list[str]]) -> LinuxFacts:
         "collision": accounts.collision(layout.GATEWAY_ACCOUNT, recorded_gateway),
     }
     agents: dict[str, AgentFacts] = {}
+    workspaces = root_workspaces()
     for name, paths in paths_by_agent.items():
         recorded = manifests[name].account_id if name in manifests else None
         number = recorded or next(free_ids)
-        described = {path: _describe(path, number) for path in paths}
+        described = {path: _describe(path, number, workspaces) for path in paths}
         if recorded:
             _keep_idmaps(described, manifests[name].plans[-1])
         agents[name] = {
@@ -124,11 +126,11 @@ def _systemd_version() -> int | None:
     return int(re.findall(r"\d+", output("systemctl", "--version"))[0])
 
 
-def _describe(path: str, number: int) -> PathFacts:
+def _describe(path: str, number: int, workspaces: list[tuple[str, str]]) -> PathFacts:
     try:
         opened = open_trusted(path)
     except (FileNotFoundError, NotADirectoryError):
-        parent = _describe(os.path.dirname(path), number)
+        parent = _describe(os.path.dirname(path), number, workspaces)
         return {"type": "missing", "path": os.path.join(parent["path"], os.path.basename(path))}
     except PermissionError:
         remedy = "Open the folders above it to everyone, or let people share it with files.personal or files.workspaces"
@@ -136,6 +138,8 @@ def _describe(path: str, number: int) -> PathFacts:
     except (SandboxError, OSError) as error:
         return {"type": "refused", "path": path, "cause": str(error)}
     try:
+        if problem := find_writable((where for where, _target in opened.links), workspaces):
+            return {"type": "refused", "path": path, "cause": f"the link {problem}. Name the real path instead."}
         found = os.fstat(opened.fd)
         is_folder = stat.S_ISDIR(found.st_mode)
         enter = os.X_OK if is_folder else 0

@@ -9,6 +9,7 @@ from ...._model.policy import ImageSource
 from ...._state.image_record import ImageDetails
 from ...._system.commands import output
 from ...._system.trusted_paths import open_trusted
+from ..root_workspaces import find_writable, root_workspaces
 from .sources import fetch_tarball
 from .unpacking import unpack
 
@@ -54,6 +55,8 @@ def _folder_problem(path: str) -> str | None:
         return "is not a folder of its own. For a tarball, use image.file"
     if not opened.is_root_only or found.st_uid != 0 or found.st_mode & 0o022:
         return "can be changed or replaced by someone other than root. Give it and the folders above it to root alone"
+    if problem := find_writable([*(where for where, _target in opened.links), opened.path], root_workspaces()):
+        return f"can be changed by an agent: {problem}. Move it"
     if not found.st_mode & 0o001:
         return "can be entered only by root, and so not by the agent. Run chmod 755 on it"
     return None
