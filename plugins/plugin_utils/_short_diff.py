@@ -4,6 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+# These change what is the host's own, so each is named.
+ON_THE_HOSTS_OWN = tuple(
+    f"create {what} " for what in ("package", "a line in", "SELinux module", "ACL that lets", "entries for")
+)
+
 
 def readable_diff(overview: list[str], changes: list[str], diffs: list[Any], is_verbose: bool) -> list[Any]:
     """Put the overview first. `changes` has a line for each of `diffs`, which begins with its verb.
@@ -12,8 +17,8 @@ def readable_diff(overview: list[str], changes: list[str], diffs: list[Any], is_
     """
     if is_verbose:
         return [*_paragraph(overview), *diffs]
-    created = [change for change in changes if change.startswith("create ")]
-    lines = [f"  {change}" for change in changes if change.startswith("remove ")]
+    created = [each for each in changes if each.startswith("create ") and not each.startswith(ON_THE_HOSTS_OWN)]
+    lines = [f"  {change}" for change in changes if change.startswith(("remove ", *ON_THE_HOSTS_OWN))]
     if created:
         lines.insert(0, f"  create {len(created)} of the collection's own files, folders, units and accounts")
     edits = [

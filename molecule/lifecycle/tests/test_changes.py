@@ -30,7 +30,7 @@ def test_check_mode_predicts_and_changes_nothing(fresh, worker, policy, snapshot
     foretold_again = deploy(fresh.name, {"worker": policy}, "--check", "--diff", "-vvv")
     for line in ('-      "/srv/docs"', "-secrets: outdated", "+state: started"):
         assert line in foretold_again.output
-    overview = "worker: changed files.read loses /srv/docs secrets get new values Its service is restarted."
+    overview = "worker: changed files.read loses /srv/docs secrets TOKEN gets a new value Its service is restarted."
     assert foretold_again.text.index(overview) < foretold_again.text.index("--- before")
     assert (snapshot(), worker.service_pid()) == (before, pid)
     assert "s3cret" not in foretold.output + first.output + foretold_again.output + fresh.run("journalctl -a").stdout

@@ -72,11 +72,14 @@ class Rollout:
         if not self._snapshot.runs(self.name):
             return False
         try:
-            stored = read_stored(self.name, "secrets")
+            return bool(self.replaced_values("secrets"))
         except SandboxError:
             return True
-        coming = self._builder.secrets_of(self.name, "secrets") or {}
-        return any(coming.get(variable, value) != value for variable, value in stored.items())
+
+    def replaced_values(self, store: str) -> list[str]:
+        """Return the names in a store of secrets that stay, and get another value."""
+        coming = self._builder.secrets_of(self.name, store) or {}
+        return [name for name, value in read_stored(self.name, store).items() if coming.get(name, value) != value]
 
     def _find_runs_to_end(self) -> list[str]:
         """Return the runs that must end now. The others may finish under the plan that they started with."""
@@ -180,7 +183,7 @@ class Rollout:
         """Return the words for what became of the agent."""
         old, report = self._old, self.evidence.report()
         is_in_force = old is not None and self.manifest.current == old
-        if old and is_in_force and not revokes(old, self.plan) and not self.replaced_stores(old):
+        if old and is_in_force and not revokes(old, self.plan) and not self._replaced_stores(old):
             self._restore(old)
             if old == self.plan and any(control["result"] == "broken" for control in report["controls"]):
                 # The plan in force is the one that failed, so its last good proof no longer stands.
@@ -203,7 +206,7 @@ class Rollout:
         self.manifest.switch_to(None)
         self._platform.stop_everything(self.name)
 
-    def replaced_stores(self, old: Plan) -> list[str]:
+    def _replaced_stores(self, old: Plan) -> list[str]:
         """Return the stores of secrets that get new values. That is often because the old ones must not be used."""
         return [spec["store"] for spec in self.to_activate if spec["kind"] == "secrets" and spec in old["activate"]]
 
