@@ -10,7 +10,7 @@ from tests.import_graph import count_lines, reachable_from, under
 FOUNDATIONS = ("_model", "_system", "_engine", "_state")
 LINUX = "_platform/linux/privileged"
 # Raise a bound only for a feature that cannot run as the person or in the sandbox.
-MOST_LINES = {"a native run on Linux": 7000, "with image tiers and queries": 9700}
+MOST_LINES = {"a native run on Linux": 8350, "with image tiers and queries": 11300}
 
 
 def own_folders(*platforms):

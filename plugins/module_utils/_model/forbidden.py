@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 from . import layout
 from .layout import SYSTEM_FOLDERS
-from .paths import is_within, overlaps
-from .windows.paths import is_windows_path
+from .paths import is_windows_path, is_within, overlaps
 
 # No grant may be one of these, lie in one or hold one.
 NEVER_GRANTED = {

@@ -10,9 +10,6 @@ from . import layout
 from .durations import duration_text
 from .results import TIME_FORMAT
 
-# For a job whose policy has no timeout. One that hung would otherwise keep all later ones from starting.
-DEFAULT_TIMEOUT = 24 * 3600
-
 # "lost" means that nobody saw the job end, as in a power cut.
 JobOutcome = Literal["succeeded", "failed", "timed-out", "killed", "refused", "lost"]
 

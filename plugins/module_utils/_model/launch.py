@@ -10,6 +10,9 @@ from typing import TypedDict
 
 from .mounts import MountSpec
 
+# Without this, a Python service's output would reach its log only when its buffer fills.
+SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
+
 
 class Launch(TypedDict):
     """What every platform's launch spec has, and so all that shared code may read."""

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+
+
+def is_windows_path(text: str) -> bool:
+    return bool(re.match(r"[A-Za-z]:|\\\\", text))
 
 
 def is_within(path: str, folder: str) -> bool:

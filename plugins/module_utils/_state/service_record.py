@@ -10,9 +10,6 @@ from .._model.host import HOST
 from .._model.plan import Plan
 from .state_file import read_or_empty, read_record
 
-# Without this, a Python service's output would reach its log only when its buffer fills.
-SERVICE_VARIABLES = {"PYTHONUNBUFFERED": "1"}
-
 
 def record_path(name: str) -> str:
     return f"{HOST.runtime}/admitted/{name}.json"

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from ...module_utils._model.hide_patterns import CHARACTER_CLASSES, TOKEN
-from ...module_utils._model.paths import clean_path, is_in_home
-from ...module_utils._model.windows.paths import clean_windows_path, is_windows_path
+from ...module_utils._model.paths import clean_path, is_in_home, is_windows_path
+from ...module_utils._model.windows.paths import clean_windows_path
 from .values import filled_text, text
 
 NEVER_PERSONAL = ("~", "~/.ssh", "~/.gnupg")

@@ -7,10 +7,6 @@ import re
 DEVICE_NAME = re.compile(r"(?i)(con|prn|aux|nul|conin\$|conout\$|(com|lpt)[0-9¹²³]) *(\.|$)")
 
 
-def is_windows_path(text: str) -> bool:
-    return bool(re.match(r"[A-Za-z]:|\\\\", text))
-
-
 def name_error(name: str) -> str | None:
     """Return why Windows would refuse this part of a path, or take it for something else."""
     if found := re.search(r'[<>:"/\\|?*\x00-\x1f\x7f\ud800-\udfff]', name):

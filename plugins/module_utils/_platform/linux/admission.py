@@ -13,13 +13,14 @@ from ..._broker.run import require_confined
 from ..._model import layout
 from ..._model.audit import RunDetails
 from ..._model.errors import SandboxError
+from ..._model.launch import SERVICE_VARIABLES
 from ..._model.plan import Plan, linux_launch
 from ..._model.results import CheckResult
 from ..._state import audit
 from ..._state.gateway_config import gateway_config_for
 from ..._state.manifest import Manifest, runtime_folder
 from ..._state.secrets import private_variables
-from ..._state.service_record import SERVICE_VARIABLES, config_hash_of, record_path, start_times
+from ..._state.service_record import config_hash_of, record_path, start_times
 from ..._state.state_file import read_record, write_record
 from ..._state.stores import Stores
 from ..._system.exits import exit_status, print_error

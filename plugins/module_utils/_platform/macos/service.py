@@ -9,11 +9,12 @@ import time
 from ..._broker.run import require_confined, require_in_force
 from ..._model.audit import RunDetails
 from ..._model.errors import SandboxError
+from ..._model.launch import SERVICE_VARIABLES
 from ..._model.macos import layout
 from ..._state import audit
 from ..._state.log_files import LogWriter, service_log
 from ..._state.manifest import Manifest, runtime_folder
-from ..._state.service_record import SERVICE_VARIABLES, admission_record, config_hash_of, record_path, start_times
+from ..._state.service_record import admission_record, config_hash_of, record_path, start_times
 from ..._state.state_file import write_record
 from ..._system.exits import OWN_FAILURE, exit_status
 from ..._system.files import unlink

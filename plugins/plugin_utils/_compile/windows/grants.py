@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ....module_utils._model.facts import PathFacts, WindowsFacts
 from ....module_utils._model.forbidden import danger, runs_as_owner
-from ....module_utils._model.paths import inside_any, is_in_home, is_within
+from ....module_utils._model.paths import inside_any, is_in_home, is_windows_path, is_within
 from ....module_utils._model.policy import FileRules
-from ....module_utils._model.windows.paths import is_windows_path
 from ..._policy.load import Policy
 from ..._policy.problems import Problems
 from ..grant_errors import OVERRIDDEN, SKIPPED

@@ -11,7 +11,8 @@ import stat
 import time
 
 from ...._broker.run import require_confined
-from ...._model import jobs, layout
+from ...._model import layout
+from ...._model.launch import SERVICE_VARIABLES
 from ...._model.layout import SYSTEM_FOLDERS
 from ...._model.messages import Call
 from ...._model.plan import Plan, linux_launch
@@ -20,13 +21,13 @@ from ...._model.tiers import tier_of
 from ...._state.instances import Instance
 from ...._state.manifest import agent_names, runtime_folder
 from ...._state.secrets import private_variables
-from ...._state.service_record import SERVICE_VARIABLES
 from ...._state.state_file import write_record
 from ...._system.files import unlink
 from ...._system.linux.terminals import open_terminal
 from ...posix.privileged.person import Person
 from ...posix.privileged.refusals import add_refusals
 from ...posix.privileged.run_session import RunSession
+from ...posix.privileged.time_limit import DEFAULT_JOB_TIMEOUT
 from ...posix.privileged.worker_process import CheckoutWorker, Work, become_person
 from . import confinement_check, idmap, mount_points, prewarm, temp_folders
 from .fuse_shares import FuseShares
@@ -163,7 +164,7 @@ class LinuxRun:
     def attend(self) -> None:
         call, timeout = self._session.call, self._plan["policy"].get("timeout", 0)
         if call["verb"] == "job":
-            timeout = timeout or jobs.DEFAULT_TIMEOUT
+            timeout = timeout or DEFAULT_JOB_TIMEOUT
         self._session.relay(self._sandbox, self._masks, timeout if call.get("unattended") else 0)
         path = layout.refusals_file(confinement_check.instance_of(self._launch))
         add_refusals(self._session.last_reply, path, self._admitted_at)

@@ -9,6 +9,8 @@ from collections.abc import Callable
 
 # The time between TERM and KILL.
 GRACE_SECONDS = 10
+# For a job whose policy has no timeout. One that hung would otherwise keep all later ones from starting.
+DEFAULT_JOB_TIMEOUT = 24 * 3600
 
 
 class TimeLimit:

@@ -7,6 +7,7 @@ import os
 import shlex
 
 from ...._model.actual_folders import with_actual_folders
+from ...._model.launch import SERVICE_VARIABLES
 from ...._model.layout import INSIDE_CODE, INSIDE_DATA, INSIDE_HOME
 from ...._model.plan import Plan
 from ...._model.windows import layout
@@ -14,7 +15,6 @@ from ...._model.windows.calls import Checkout, RunCall, StubConfig, WindowsInsta
 from ...._model.windows.launch import windows_launch
 from ...._state.gateway_config import proxy_token
 from ...._state.secrets import private_variables
-from ...._state.service_record import SERVICE_VARIABLES
 from ...._system.windows.host import FOLDERS, own_command, python
 from .shares import Shares
 
