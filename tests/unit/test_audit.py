@@ -53,8 +53,8 @@ def gateway():
         os.close(fd)
 
 
-def run(person=ALICE, argv=(), mode="run", plan=PLAN, during=lambda: None, **details):
-    with audit.recording(plan, mode, list(argv), person, {"status": 0, **details}):
+def run(person=ALICE, argv=(), mode="run", plan=None, during=lambda: None, **details):
+    with audit.recording(plan or PLAN, mode, list(argv), person, {"status": 0, **details}):
         during()
     audit.seal(audit.chain_of("bot", person))
 

@@ -6,7 +6,7 @@ import errno
 import socket
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Optional
 
 from .._model.network.addresses import Address, parse_address
 from .._model.network.rules import Decision, join_port
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from .tls_session import Session
 
     # Makes a connection, as Dialler.dial() does.
-    Connect = Callable[[], tuple[socket.socket, Address | None]]
-    Secured = tuple[socket.socket, Address | None, Session | None]
+    Connect = Callable[[], tuple[socket.socket, Optional[Address]]]
+    Secured = tuple[socket.socket, Optional[Address], Optional[Session]]
 
 CONNECT_SECONDS = 15
 # How long one address is tried when there are more.
