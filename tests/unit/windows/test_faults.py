@@ -11,7 +11,12 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import run as broker
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult
-from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import launcher, runs, shares
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import (
+    gateways,
+    launcher,
+    runs,
+    shares,
+)
 from ansible_collections.aiagent.sandbox.plugins.plugin_utils._windows_calls import call_windows
 
 
@@ -67,6 +72,19 @@ def test_no_process_is_started_with_a_faulty_token(host, monkeypatch):
     with pytest.raises(SandboxError, match="it has some"):
         host.run(plan_with(1 << 30))
     assert not host.new_child.called
+
+
+@pytest.mark.parametrize("first_part", [b"", b"done\t" + b"x" * gateways.REFUSALS_BYTES], ids=["late", "too long"])
+def test_the_rest_of_a_gateways_reply_does_not_confirm_the_next_command(monkeypatch, first_part):
+    monkeypatch.setattr(gateways, "REPLY_SECONDS", 0)
+    gateway, child = gateways.Gateway("bot", 1), MagicMock()
+    gateway._child = child
+    gateway._replies.put(first_part)
+    gateway.recent_refusals()
+    gateway._replies.put(b"done\n")
+    with pytest.raises(SandboxError, match="does not answer"):
+        gateway.send({"settings": {}})
+    assert child.kill.called
 
 
 def test_a_run_keeps_its_new_denials_when_an_equal_run_ends(monkeypatch):

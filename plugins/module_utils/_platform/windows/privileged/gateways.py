@@ -67,12 +67,8 @@ class Gateway:
                 raise
 
     def update(self, personal: PersonalSettings) -> None:
-        with self._lock:
-            try:
-                if self._child:
-                    self.send({"personal": personal})
-            except SandboxError:
-                self._kill()
+        with contextlib.suppress(SandboxError):
+            self.send({"personal": personal})
 
     def recent_refusals(self) -> str:
         """Return a line for each, unparsed. A run ends as usual if the gateway does not answer."""
@@ -82,7 +78,10 @@ class Gateway:
             return ""
 
     def send(self, command: GatewayCommand) -> bytes:
-        """Return what follows the gateway's confirmation on its line."""
+        """Return what follows the gateway's confirmation on its line.
+
+        A gateway that does not confirm is killed, or its late reply would pass for that of the next command.
+        """
         with self._lock:
             reply = b"it has ended"
             if self._child:
@@ -93,7 +92,8 @@ class Gateway:
                         reply += self._replies.get(timeout=REPLY_SECONDS)
                 except queue.Empty:
                     reply = b"it hangs"
-            if not reply.startswith(b"done"):
+            if not (reply.startswith(b"done") and reply.endswith(b"\n")):
+                self._kill()
                 raise SandboxError(f"the gateway does not answer: {reply.decode(errors='replace').strip()}")
             return reply.removeprefix(b"done")
 
