@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import plistlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.macos import layout
@@ -50,3 +51,10 @@ def test_every_job_has_only_keys_of_the_manual():
 def test_no_pf_rule_reaches_beyond_the_account_or_its_gateways_ports():
     rules = list(map(RULE.fullmatch, TEXTS["service.pf"].splitlines()))
     assert all(rule["protocols"] and (rule["user"] == "601" or rule["ports"] == "28034:28067") for rule in rules)
+
+
+def test_the_uid_of_a_macs_nobody_is_given_by_name(monkeypatch):
+    """pfctl's parser calls a number from 2**31 - 1 on an illegal uid value."""
+    monkeypatch.setattr("pwd.getpwuid", {2**32 - 2: SimpleNamespace(pw_name="nobody")}.get)
+    rules = "".join(pf.rules_texts(602, PLAN, 2**32 - 2))
+    assert "user nobody " in rules and f"user {2**32 - 2}" not in rules

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pwd
 import re
 from contextlib import AbstractContextManager
 
@@ -20,6 +21,7 @@ from ...._system.posix.locks import locked
 # The stock main rules evaluate each direct child of com.apple.
 HOOK = 'anchor "com.apple/*"'
 TOKEN_RECORD = f"{RUNTIME}/pf-token.json"
+UID_MAX = 2**31 - 1
 
 
 def unavailable() -> str | None:
@@ -37,6 +39,11 @@ def _anchors(number: int) -> tuple[str, str]:
 
 def _record(number: int) -> str:
     return f"{RUNTIME}/pf-{number}.json"
+
+
+def _pf_user(uid: int) -> str:
+    """pfctl refuses a number from UID_MAX on, but takes a name. The proof's person has such a uid: that of nobody."""
+    return str(uid) if uid < UID_MAX else pwd.getpwuid(uid).pw_name
 
 
 def rules_texts(number: int, plan: Plan | None, person: int | None) -> list[str]:
@@ -69,7 +76,7 @@ def rules_texts(number: int, plan: Plan | None, person: int | None) -> list[str]
             # This must come before the rule with which a service admits everybody to its published port.
             f"block return in quick {loopback} tagged {own}",
             # Not quick: it only marks the person's connections, and later rules still decide about them.
-            f"pass out {loopback} user {person} flags S/SA no state tag {persons}",
+            f"pass out {loopback} user {_pf_user(person)} flags S/SA no state tag {persons}",
         ]
         second.append(f"pass out quick {loopback} user {number} tag {own}")
     second.append(f"block return quick proto {{ tcp, udp }} from any to any user {number}")
@@ -109,7 +116,7 @@ def was_loaded(number: int) -> bool:
 
 def anchor_error(number: int, agent: str, plan: Plan | None) -> str | None:
     if not _is_current(number, agent, plan):
-        return f"the pf anchor {_anchors(number)[1]} is missing or was changed"
+        return f"the pf anchor {' or '.join(_anchors(number))} is missing or was changed"
     return unavailable() if _is_held_on() else "pf is off"
 
 
