@@ -116,8 +116,8 @@ RULES = {
         '(local-name "com.apple.cfprefsd.agent"))',
         "(allow user-preference-read (preference-domain {value}))",
     ),
-    # Apple's bash ignores TMPDIR for here-documents, and uses this folder if access() calls it writable. Only a file
-    # that is closed to other accounts can be opened there, so two agents cannot pass one between them.
+    # Apple's bash ignores TMPDIR for here-documents, and uses this folder if access() calls it writable. A file there
+    # cannot be opened if its mode lets every account read or write it.
     "here_documents": (
         "(allow file-read-metadata file-write-data (literal {value}))",
         f"(allow file-write-create file-write-unlink file-read-metadata (require-all {HERE_DOCUMENT}))",
