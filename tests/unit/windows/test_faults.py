@@ -11,6 +11,7 @@ import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._broker import run as broker
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.results import CheckResult
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows import state_folder
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.windows.privileged import (
     gateways,
     launcher,
@@ -121,3 +122,14 @@ def test_a_hidden_path_in_a_persons_home_is_denied_where_a_grant_shows_it(tmp_pa
     found = shares.plan_shares(plan, shares.Person("al", 1, [], str(tmp_path)), {"search_path": ""}, None)
     hidden = [spec["path"] for spec in found.grants.specs(["agent_2"]) if "hide" in spec["modes"]]
     assert hidden == ([str(secret)] if is_granted else [])
+
+
+@pytest.mark.parametrize("is_link", [False, True])
+def test_the_folder_behind_a_linked_state_folder_keeps_its_rights(monkeypatch, tmp_path, is_link):
+    monkeypatch.setattr(state_folder, "descriptor_of", lambda _path: SimpleNamespace(is_protected=False))
+    monkeypatch.setattr(state_folder, "security", security := MagicMock())
+    if is_link:
+        (tmp_path / "team").mkdir()
+        (tmp_path / ".agent-sandbox").symlink_to("team")
+    state_folder.protect_state_folder(str(tmp_path), "S-1-5-21-1-2-3-1001")
+    assert security.Secured.called != is_link
