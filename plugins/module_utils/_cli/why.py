@@ -44,10 +44,9 @@ def _access_in_a_run(policy: UserPolicy, user_paths: UserPaths, path: str) -> tu
     for name, _source in user_paths.personal([]):
         if is_within(path, os.path.join(user_paths.home, name)):
             return "read", f"files.personal: ~/{name}"
-    if SYSTEM != "Windows":
-        for name, _source in find_instructions(user_paths, policy["patterns"], []):
-            if is_within(path, os.path.join(user_paths.home, name)):
-                return "read", f"files.instructions: ~/{name}"
+    for name in _instruction_names(user_paths, policy["patterns"]):
+        if is_within(path, os.path.join(user_paths.home, name)):
+            return "read", f"files.instructions: ~/{name}"
     folder = real if os.path.isdir(real) else os.path.dirname(real)
     if not user_paths.is_shareable(folder):
         return None
@@ -65,6 +64,15 @@ def _access_in_a_run(policy: UserPolicy, user_paths: UserPaths, path: str) -> tu
         return "hidden", "git: private, so the agent has a copy of its own"
     workspace = next(typed for place, typed in user_paths.workspaces.items() if is_within(root, place))
     return "write", f"files.workspaces: {workspace}, in a run that starts in {root}"
+
+
+def _instruction_names(user_paths: UserPaths, patterns: list[str]) -> list[str]:
+    if SYSTEM == "Windows":
+        # Only the program for Windows has this module.
+        from .._platform.windows.instructions import shown_instructions
+
+        return shown_instructions(user_paths, patterns, [])
+    return [name for name, _source in find_instructions(user_paths, patterns, [])]
 
 
 def explain_host(plan: Plan, target: str, approvals: dict[str, Any] | None = None) -> Explanation:
