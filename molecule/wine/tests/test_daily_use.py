@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import subprocess
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -225,6 +227,9 @@ print(json.dumps([login, *sorted(path.replace(os.sep, '/') for path in glob.glob
     windows.linux.run(f"cd /C:/users/alice && mkdir -p .tool/rules .tool/skills/pdf && cd .tool && touch {files}")
     try:
         assert seen() == [False, ".tool/rules/style.md", ".tool/skills/pdf/SKILL.md", ".tool/skills/pdf/fill.py"]
+        for name in ("SKILL.md", "token.json"):
+            told = windows.sandbox("why", "contained", f"C:\\users\\alice\\.tool\\skills\\pdf\\{name}", person="alice")
+            assert ("files.instructions" in told.stdout) == (told.returncode == 0) == (name == "SKILL.md"), told
     finally:
         windows.linux.run("rm -r /C:/users/alice/.tool")
     code = code.replace("PermissionError", "FileNotFoundError")
@@ -236,3 +241,37 @@ def test_a_runs_end_names_the_hosts_that_it_was_refused(windows):
     errors = windows.sandbox("exec", "plain", "--", "python", "-c", code).stderr
     assert "plain was refused refused.invalid:80 during this run" in errors
     assert "was refused" not in windows.sandbox("exec", "plain", "--", "python", "-c", "").stderr
+
+
+def test_runs_at_the_same_time_are_audited_and_a_person_sees_only_their_own(windows):
+    mark = uuid.uuid4().hex
+
+    def run(status):
+        code = f"raise SystemExit({status})  # {mark}"
+        return windows.sandbox("run", "contained", "-c", code, person="alice", directory=CHECKOUT)
+
+    def audited(person):
+        records = json.loads(windows.sandbox("audit", "--json", person=person).stdout)["records"]
+        runs = [each for each in records if mark in "".join(each.get("command", []))]
+        return sorted((each["status"], each["person"], each["directory"], each["outcome"]) for each in runs)
+
+    with ThreadPoolExecutor() as pool:
+        for status, done in zip((3, 4), pool.map(run, (3, 4))):
+            assert done.returncode == status and "could not" not in done.stderr, done.stderr
+    windows.sandbox("exec", "plain", "--", "python", "-c", f"# {mark}")
+    alices = [(status, "alice", CHECKOUT, "ended") for status in (3, 4)]
+    assert audited("alice") == alices
+    assert audited(None) == [(0, None, "", "ended"), *alices]
+
+
+def test_a_lock_that_is_held_is_waited_for(windows):
+    code = """import os, threading
+from agent_sandbox._system import locks
+first, second = (os.open('C:/users/alice/lock', os.O_RDWR | os.O_CREAT) for each in range(2))
+locks.lock(first)
+print(locks.try_lock(second))
+threading.Timer(1, os.close, [first]).start()
+locks.lock(second)
+print('taken')"""
+    done = python_as_alice(windows, code)
+    assert done.stdout.split() == ["False", "taken"], done.stderr

@@ -14,14 +14,12 @@ if sys.platform == "win32":
     def try_lock(fd: int) -> bool:
         try:
             msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
-        except OSError:
+        except PermissionError:
             return False
         return True
 
     def lock(fd: int) -> None:
-        while True:
-            with contextlib.suppress(PermissionError):
-                return msvcrt.locking(fd, msvcrt.LK_NBLCK, 1)
+        while not try_lock(fd):
             time.sleep(0.1)
 
     @contextlib.contextmanager

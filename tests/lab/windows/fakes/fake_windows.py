@@ -5,8 +5,10 @@ product's prototypes.
 """
 
 import ctypes
+import errno
 import hashlib
 import json
+import msvcrt
 import ntpath
 import os
 import struct
@@ -314,7 +316,16 @@ def refuse(event, arguments):
         raise PermissionError(13, "Access is denied")
 
 
+def locking(*arguments, real=msvcrt.locking):
+    """Microsoft's _locking sets EACCES when another handle holds the lock. Wine's leaves errno as it was."""
+    try:
+        real(*arguments)
+    except OSError:
+        raise PermissionError(errno.EACCES, "Permission denied") from None
+
+
 register(-1, ME)
+msvcrt.locking = locking
 ctypes.WinDLL.__getitem__ = look_up
 if state.ADMINISTRATORS not in ME["groups"]:
     sys.addaudithook(refuse)
