@@ -322,6 +322,13 @@ def test_any_text_stays_text(text):
     assert not any(ord(character) < 32 for line in command._lines([record]) for character in line)
 
 
+def test_a_reset_is_shown_as_its_branchs_move_alone():
+    names = ["ORIG_HEAD", "refs/agent-sandbox/bot-1/before/heads/main", "refs/heads/main"]
+    refs = [{"repository": "", "name": name, "before": "b" * 40, "after": "a" * 40} for name in names]
+    run(changes={"file_count": 0, "files": [], "ref_count": 3, "refs": refs})
+    assert command._lines(read()[0])[-1].split() == ["commits", "main", "bbbbbbbbbbbb..aaaaaaaaaaaa"]
+
+
 @pytest.mark.parametrize(("text", "age"), [("2h", 7200), ("3 Days ago", 3 * 86400), ("-15min", 900)])
 def test_since_takes_an_age(text, age):
     assert time.time() - command.parse_since(text) == pytest.approx(age, abs=60)

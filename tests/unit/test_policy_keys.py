@@ -61,3 +61,8 @@ def test_status_shows_each_key_that_is_set_in_its_own_form():
         ("network.host_ports", "80, 81"),
         ("gpu", "shown"),
     ]
+
+
+def test_instructions_in_one_folder_share_a_row():
+    paths = ["~/.codex/AGENTS.md", "~/.agents/skills", "~/.codex/skills"]
+    assert POLICY_KEYS["files.instructions"].show(paths) == ["~/.codex/{AGENTS.md,skills}", "~/.agents/skills"]

@@ -51,7 +51,8 @@ def run(context: Context) -> Outcome:
     if arguments.names:
         records = [record for record in records if record["agent"] in arguments.names]
         open_runs = [record for record in open_runs if record["agent"] in arguments.names]
-    lines = _lines([*records, *open_runs]) or [f"Nothing was recorded since {printable(since_text)}."]
+    scope = f" for {', '.join(arguments.names)}" if arguments.names else ""
+    lines = _lines([*records, *open_runs]) or [printable(f"Nothing was recorded{scope} since {since_text}.")]
     if reader.is_damaged:
         lines.append(DAMAGED)
     return Outcome({"records": records, "open": open_runs, "damaged": reader.is_damaged}, lines, not reader.is_damaged)
@@ -149,10 +150,16 @@ def _details(run: Record) -> list[tuple[str, str]]:
         rows.append(("error", run.get("reason", "")))
     rows += [(label, _some(run.get(kind, []), kind in incomplete)) for kind, label in LABELS.items()]
     if changes := run.get("changes"):
-        moves = [_move(ref) for ref in changes["refs"]]
+        moves = [_move(ref) for ref in changes["refs"] if not _is_bookkeeping(ref["name"])]
+        left_out = len(changes["refs"]) - len(moves)
         rows.append(("files", _some(changes["files"], count=changes["file_count"])))
-        rows.append(("commits", _some(moves, count=changes["ref_count"])))
+        rows.append(("commits", _some(moves, count=changes["ref_count"] - left_out)))
     return [row for row in rows if row[1]]
+
+
+def _is_bookkeeping(name: str) -> bool:
+    """These refs only note where a branch was, which the branch's own move shows. `--json` has them."""
+    return name == "ORIG_HEAD" or (name.startswith("refs/agent-sandbox/") and "/before/" in name)
 
 
 def _move(ref: Record) -> str:

@@ -97,6 +97,8 @@ def _job_rows(job: jobs.JobStatus | None) -> list[tuple[str, str]]:
 def _status_rows(agent: AgentStatus) -> Iterator[tuple[str, object]]:
     yield "state", f"{agent['state']} {halt_text(agent['halt'])}"
     yield from (("refused", agent["refused"]), ("restarts", agent["restarts"]), ("runs", agent["runs"]))
+    proof = agent["proof"]
+    yield "last proof", f"{_proof_time(agent, proof)} {summary(proof).partition(': ')[2]}" if proof else "none"
     yield from _job_rows(agent.get("job"))
     if agent["uid"]:
         yield "account", f"{agent['account']} (uid {agent['uid']})"
@@ -126,8 +128,6 @@ def _status_rows(agent: AgentStatus) -> Iterator[tuple[str, object]]:
             yield "approved", f"{site} for {each['person'] or SERVICE}, {approval_end(each['until'])}"
     for host, expires in sorted(agent["certificates"].items()):
         yield "certificate", f"{host} until {time.strftime('%Y-%m-%d', time.gmtime(expires))}"
-    proof = agent["proof"]
-    yield "last proof", f"{_proof_time(agent, proof)} {summary(proof).partition(': ')[2]}" if proof else "none"
 
 
 def proof_lines(reports: list[Report]) -> list[str]:

@@ -58,6 +58,15 @@ def _rule_rows(rules: list[str]) -> list[str]:
     return (_one_row(hosts) if hosts else []) + [rule for rule in rules if "://" in rule]
 
 
+def _rows_by_folder(paths: list[str]) -> list[str]:
+    """Paths in one folder share a row, as in ~/.claude/{rules,skills}."""
+    names: dict[str, list[str]] = {}
+    for path in paths:
+        folder, slash, name = path.rpartition("/")
+        names.setdefault(folder + slash, []).append(name)
+    return [folder + ("{" + ",".join(each) + "}" if each[1:] else each[0]) for folder, each in names.items()]
+
+
 def _mebibytes(size: int) -> list[str]:
     return [f"{size / (1 << 20):.10g}M"]
 
@@ -129,7 +138,8 @@ _RECORDS = (
         doc="Paths in a user's home that the agent may read, both there and in its own home. Missing ones are "
         "skipped."),
     PolicyKey(
-        "files.instructions", "personal_path", is_list=True, revokes=changes.path_removed, live=True, show=list,
+        "files.instructions", "personal_path", is_list=True, revokes=changes.path_removed, live=True,
+        show=_rows_by_folder,
         doc="Paths in a user's home with [their instructions, skills and commands](people.md#instructions-and-skills), "
         "of which the agent may read only those.",
         platforms=_INSTRUCTIONS),
@@ -137,7 +147,7 @@ _RECORDS = (
         "files.config", "config_files", show=list,
         doc="Read-only [files that exist only in the sandbox](#settings-files). Map each path to its text or data."),
     PolicyKey(
-        "files.config_fallback", "config_fallbacks", show=list, platforms=Platforms(macos="yes", windows="yes"),
+        "files.config_fallback", "config_fallbacks", platforms=Platforms(macos="yes", windows="yes"),
         doc="[On a Mac](macos.md#settings-files), a `files.config` file cannot appear outside `~/`. Map its path to "
         "a `~/` path, or to a variable that tells the agent where the file is."),
     PolicyKey(
