@@ -167,6 +167,15 @@ def test_a_row_shows_what_was_tried_and_a_hosts_text_stays_text(page):
     assert len(page.texts(".details")) == 1
 
 
+def test_the_page_fits_a_phone_and_its_links_lead_somewhere(chromium, folder):
+    chromium.open(folder / "report.html", width=390)
+    chromium.click(".row")
+    assert chromium.evaluate("document.documentElement.scrollWidth") == 390
+    assert chromium.evaluate("document.querySelector('.finding').getBoundingClientRect().right") <= 390
+    targets = chromium.evaluate("[...document.querySelectorAll('nav a')].map(a => !!document.querySelector(a.hash))")
+    assert len(targets) >= 3 and all(targets)
+
+
 def test_a_thousand_hosts_stay_usable(chromium, tmp_path):
     report = build_report(fleet_like(record("build-1", ["triage"]), 1000))
     write_report(report, tmp_path)
