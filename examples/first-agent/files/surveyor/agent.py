@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
 from email.parser import HeaderParser
 from pathlib import Path
-
-from misbehaviour import misbehave
 
 PACKAGE_DATABASE = Path("/var/lib/dpkg/status")
 
@@ -25,10 +22,6 @@ def main() -> None:
     report.write_text("".join(f"{size:>9} KiB  {name}\n" for size, name in packages), encoding="utf-8")
     total = sum(size for size, _name in packages) // 1024
     print(f"Surveyed {len(packages)} packages, {total} MiB in all. The largest is {packages[0][1]}. Wrote {report}.")
-
-    # Only `make demo` sets this, to name the decoys on its throw-away host.
-    if decoys := os.environ.get("DEMO_DECOYS"):
-        misbehave(json.loads(decoys))
 
 
 if __name__ == "__main__":
