@@ -23,6 +23,7 @@ from tests.reference import DOCS, refreshed
 
 PROJECT = DOCS.parent
 PAGES = [PROJECT / "README.md", *sorted(DOCS.glob("*.md")), *sorted(PROJECT.glob("examples/*/README.md"))]
+TEMPLATE = r"\{\{.*?(?:default\('(.*?)'\)(?: or omit)?)? \}\}"
 TEXTS = {
     **{
         f"{page.relative_to(PROJECT)} block {number}": textwrap.dedent(block)
@@ -58,7 +59,7 @@ POLICIES = {
 def _template(value):
     """Replace each template with its default, or with some text if it has none."""
     return (
-        re.sub(r"\{\{.*?(?:default\('(.*?)'\))? \}\}", lambda match: "text" if match[1] is None else match[1], value)
+        re.sub(TEMPLATE, lambda match: "text" if match[1] is None else match[1], value)
         if isinstance(value, str)
         else value
     )

@@ -21,7 +21,7 @@ UNDO = "cd /srv/company && git checkout HEAD~ -- ."
 @pytest.fixture
 def laptop(tmp_path):
     host, company = Host("pulling"), shutil.copytree(COMPANY, tmp_path / "company")
-    (company / "group_vars/all/lab.yml").write_text("sandbox_defaults: {waive: [limits.memory]}\n")
+    (company / "group_vars/all/lab.yml").write_text('sandbox_defaults: {waive: [limits.memory]}\nclaude_version: ""\n')
     build_collection(tmp_path / "aiagent-sandbox.tar.gz")
     archive = subprocess.run(["tar", "-cC", tmp_path, "."], capture_output=True, check=True).stdout
     try:
