@@ -56,7 +56,8 @@ def test_the_first_interactive_start_with_a_key_reaches_the_model(lab, tool, int
         screen.type("hi", ENTER)
         screen.expect(LAST_WORDS)
     assert any("You run in a sandbox" in request["body"] for request in seen("model"))
-    assert suggested(lab, tool.name) == []
+    # Another test may have been refused that host.
+    assert {*suggested(lab, tool.name)} <= {"unlisted.example"}
 
 
 def test_the_first_interactive_start_without_a_key_offers_the_login(lab, tool):
