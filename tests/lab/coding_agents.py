@@ -10,6 +10,11 @@ ENTER, DOWN = "\r", "\x1b[B"
 CHECKOUT = "/home/alice/src/app"
 # Outside a sandbox, conda-forge's Node stops at its OpenSSL settings, which it seeks in root's home.
 NEW_NODE = "OPENSSL_CONF=/dev/null"
+# Outside a sandbox, OpenClaw sees that the mock's address is not public.
+OPENCLAW_SETTINGS = (
+    '{"models": {"providers": {"anthropic": '
+    '{"baseUrl": "https://api.anthropic.com", "models": [], "request": {"allowPrivateNetwork": true}}}}}'
+)
 
 
 @dataclass(frozen=True)
@@ -91,7 +96,8 @@ CODING_AGENTS = {
         "openclaw",
         "api.anthropic.com",
         "agent exec hi --model anthropic/claude-sonnet-4-6",
-        f"{NEW_NODE} ANTHROPIC_API_KEY={MODEL_KEY} openclaw",
+        f"{NEW_NODE} ANTHROPIC_API_KEY={MODEL_KEY} "
+        f"OPENCLAW_CONFIG_PATH=$(echo '{OPENCLAW_SETTINGS}' >/tmp/openclaw.json; echo /tmp/openclaw.json) openclaw",
         (("local ready", "/model anthropic/claude-sonnet-4-6", ENTER), ("model set to",)),
         own_files=("", ".openclaw/skills", ".openclaw/openclaw.json"),
         interactive="chat",
