@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from .._model import jobs
 from .._model.approvals import site_text
@@ -18,6 +18,7 @@ from .._model.results import TIME_FORMAT, Halt, Report
 from .._model.usage import budget_summary
 
 SERVICE = "the service and root"
+MOST_CERTIFICATES = 4
 
 
 def table(rows: Sequence[Sequence[object]], indent: str = "") -> list[str]:
@@ -126,8 +127,20 @@ def _status_rows(agent: AgentStatus) -> Iterator[tuple[str, object]]:
         if each["state"] == "active":
             site = site_text(each["host"], each["port"])
             yield "approved", f"{site} for {each['person'] or SERVICE}, {approval_end(each['until'])}"
-    for host, expires in sorted(agent["certificates"].items()):
-        yield "certificate", f"{host} until {time.strftime('%Y-%m-%d', time.gmtime(expires))}"
+    yield from certificate_rows(agent["certificates"])
+
+
+def certificate_rows(expiry_by_host: Mapping[str, float]) -> list[tuple[str, str]]:
+    """A preset can open a dozen hosts. Of so many, only the next to expire is named."""
+
+    def text(host: str) -> str:
+        return f"{host} until {time.strftime('%Y-%m-%d', time.gmtime(expiry_by_host[host]))}"
+
+    hosts = sorted(expiry_by_host)
+    if len(hosts) <= MOST_CERTIFICATES:
+        return [("certificate", text(host)) for host in hosts]
+    first = min(hosts, key=expiry_by_host.__getitem__)
+    return [("certificates", f"{text(first)}, and {len(hosts) - 1} more that last at least as long")]
 
 
 def proof_lines(reports: list[Report]) -> list[str]:
