@@ -53,7 +53,8 @@ def call_windows(action: ActionBase, name: str, arguments: dict[str, Any], varia
         action._connection.set_become_plugin(None)
     result = _ask(action, name, arguments, variables)
     if "needs" in result:
-        if not _has_work(name, arguments, result.get("kept", [])):
+        # An installed program of another release asks for this one too, and does not say what the host holds.
+        if "kept" in result and not _has_work(name, arguments, result["kept"]):
             result = dict(WITHOUT_AGENTS[name])
         elif "python" in result["needs"] and (error := _send_python(action, variables)):
             result = {"failed": True, "msg": error}

@@ -24,6 +24,11 @@ def state_of(windows, agent):
     return json.loads(windows.sandbox("status", "--json", agent).stdout)["agents"][0]["state"]
 
 
+def make_program_another_release(windows):
+    program = "/C:/Program Files/agent-sandbox/agent-sandbox.pyz"
+    windows.linux.run(f"python3 -c \"import zipfile; zipfile.ZipFile('{program}', 'a').writestr('older.py', '')\"")
+
+
 def test_the_modules_that_stand_alone(windows):
     modules = {
         "win_agent_user": {"name": "solo"},
@@ -73,8 +78,7 @@ def test_a_failure_half_way_leaves_the_old_policy_and_no_new_grant(windows, poli
 
 
 def test_a_service_comes_back_after_the_program_has_changed(windows, policy):
-    program = "/C:/Program Files/agent-sandbox/agent-sandbox.pyz"
-    windows.linux.run(f"python3 -c \"import zipfile; zipfile.ZipFile('{program}', 'a').writestr('older.py', '')\"")
+    make_program_another_release(windows)
     restart = "Stop-ScheduledTask -TaskName agent-sandbox.helper; Start-ScheduledTask -TaskName agent-sandbox.helper"
     windows.run(f'powershell -NoProfile -Command "{restart}"')
     eventually(lambda: state_of(windows, "plain") == "running", 300)
@@ -143,14 +147,22 @@ def test_a_stop_does_not_pass_while_a_windows_sandbox_window_is_open(windows):
     assert windows.sandbox("stop", "boxed").returncode == 0
 
 
+def test_a_stop_reaches_a_host_that_has_another_release(windows):
+    make_program_another_release(windows)
+    assert windows.play("stop", sandbox_only="plain").changed
+    assert "agent.py" not in windows.linux.run("ps -eo args").stdout
+
+
 def test_removal_is_exact(windows):
     windows.play("remove", sandbox_only="all", sandbox_purge=True)
     left = tables(windows)
     own_folders = (STATE, "c:\\users\\agent-sandbox.canaries", "c:\\users\\alice\\.agent-sandbox")
     assert [path for path in left.pop("lists") if not path.startswith(own_folders)] == []
     assert left == {name: {} for name in left}
+    # The audit trail and a person's snapshots stay.
+    kept = "-name audit -prune -o -name .agent-sandbox -prune"
     files = windows.linux.run(
-        "find /C:/ -name audit -prune -o -path '*agent-sandbox*' -type f -printf '%f\\n' | sort"
+        f"find /C:/ {kept} -o -path '*agent-sandbox*' -type f -printf '%f\\n' | sort"
     ).stdout.split()
     assert files == ["host.json", "host.json.copy", "lock"]
     assert "agent-sandbox.pyz" not in windows.linux.run("ps -eo args").stdout

@@ -111,6 +111,15 @@ def test_a_stop_fails_when_the_program_that_was_sent_does_not_arrive():
     assert action._transfer_file.called and result["failed"] and "Nothing was done" in result["msg"]
 
 
+@pytest.mark.parametrize("call", ["stop", "resume", "names", "compare"])
+def test_a_host_with_another_release_is_sent_this_one_and_asked_again(call):
+    action = MagicMock()
+    action._connection._shell.tmpdir = "C:\\Temp"
+    action._execute_module.side_effect = [{"answer": '{"needs": ["program"]}'}, {"answer": '{"changed": true}'}]
+    assert call_windows(action, call, {"only": "bot"}, {}) == {"changed": True}
+    assert action._transfer_file.called
+
+
 @pytest.mark.parametrize("is_granted", [True, False])
 def test_a_hidden_path_in_a_persons_home_is_denied_where_a_grant_shows_it(tmp_path, is_granted):
     (secret := tmp_path / "docs/keys").parent.mkdir()
