@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import uuid
 from dataclasses import dataclass
 
 from .images import CUSTOMISE, CUSTOMISE_VM, IMAGES, Image
@@ -47,6 +48,15 @@ class SelinuxImage(Image):
     def make_disk(self, disk, key):
         super().make_disk(disk, key)
         call("debugfs", "-w", "-R", "ea_set /etc/ssh/lab_key.pub security.selinux system_u:object_r:etc_t:s0", disk)
+        # systemd would mount a temporary id over the empty file, with a label that journald may not read.
+        machine_id = disk.with_name("machine-id")
+        machine_id.write_text(f"{uuid.uuid4().hex}\n")
+        for command in (
+            "rm /etc/machine-id",
+            f"write {machine_id} /etc/machine-id",
+            "ea_set /etc/machine-id security.selinux system_u:object_r:etc_runtime_t:s0",
+        ):
+            call("debugfs", "-w", "-R", command, disk)
 
 
 ARM_PACKAGES = (
