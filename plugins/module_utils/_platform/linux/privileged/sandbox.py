@@ -77,6 +77,8 @@ class Sandbox:
         if channel and (sandbox := cls.await_report(channel)):
             return sandbox
         cause = failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
+        if cause and "217/USER" in cause:
+            cause += " The sysctl user.max_user_namespaces may be 0 or used up."
         builder = launch.get("engine", "systemd")
         raise SandboxError(f"{builder} could not build the sandbox: {cause or error_output(done)}")
 
