@@ -216,6 +216,14 @@ releases:
         - >-
           On Windows, if Group Policy sets "Log on as a batch job", add the groups ``agent-sandbox.accounts.NAME`` and
           the account ``agent_gateway`` to it.
+        - >-
+          The report searches people's homes for known agents, by names and paths only. ``sandbox_report_bare: false``
+          turns that off.
+        - >-
+          While ``root`` is in an agent's ``users``, a deploy refuses a grant that leads through a link in that agent's
+          workspaces, and an ``image.folder`` there. Name the real path, or move the folder.
+        - >-
+          ``examples/company`` installs Claude Code. Set ``claude_version: ""`` to use the host's own copy.
       major_changes:
         - >-
           A credential works at its upstream's real URL, so ``url_variable`` is optional. A request there needs the
@@ -329,6 +337,14 @@ releases:
         - >-
           Windows always reports the control ``network.shares``, since its firewall cannot keep an agent from SMB and
           WebDAV servers.
+        - >-
+          New presets ``copilot-cli``, ``openclaw``, ``opencode`` and ``qwen-code``, whose settings files are held by
+          default, and a recipe for a confined MCP server.
+        - >-
+          The example ``coding-agent`` is the README's five-line policy, and ``make demo`` shows it with the real Claude
+          Code.
+        - >-
+          The report links its sections and is readable on a phone, and ``status`` is shorter.
       security_fixes:
         - Without a token, the ``github`` preset let an agent write to GitHub with an attacker's login.
         - A key that the upstream echoes in an answer is overwritten before it reaches the agent.
@@ -357,6 +373,8 @@ releases:
         - >-
           On Windows, ``~/`` entries of ``files.hide`` were ignored inside a grant, and the gateway trusted the store of
           intermediate CAs.
+        - >-
+          On Windows, ``stop`` of a named agent did nothing on a host that had another release than the controller.
       bugfixes:
         - On Linux an agent can reach itself at every address of its interface, not only at ``localhost``.
         - A Linux service can open ``/dev/stdout`` and ``/dev/stderr``.
@@ -383,3 +401,5 @@ releases:
         - >-
           On Windows, Codex, Gemini CLI, git, cargo and curl get the settings that they need, agents start under Group
           Policy and away from the domain, and the gateway fetches missing root CAs.
+        - >-
+          A crash of the host's program is reported with its cause.
