@@ -53,7 +53,7 @@ def test_a_new_person_with_an_old_uid_gets_no_old_home(lab, alice):
 def test_people_see_their_own_agents_and_runs(lab, alice, bob, carol):
     names = {person.name: [agent["agent"] for agent in person.report("list")["agents"]] for person in (alice, bob)}
     assert names == {"alice": ["coder", "committer", "homebody", "roamer"], "bob": ["coder", "homebody", "nightly"]}
-    assert bob.bare("agent-sandbox _names").stdout == "coder\nhomebody\n"
+    assert bob.bare("agent-sandbox _names").stdout == "coder\nhomebody\nnightly\n"
     with alice.in_background():
         assert (alice.status()["runs"], bob.status()["runs"], Agent(lab, "coder").status()["runs"]) == (1, 0, 1)
         assert "alice/" not in json.dumps(bob.status())
