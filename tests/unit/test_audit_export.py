@@ -18,7 +18,7 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._fleet.report impo
 
 from tests.lab.ocsf import violations
 
-from .test_audit import ALICE, BOB, ask, run, segments, state  # noqa: F401
+from .test_audit import ALICE, BOB, ask, run, segments, state  # noqa: F401  # pylint: disable=unused-import
 
 DEPLOY = {"by": "admin", "policy": "p1", "generation": "g1", "in_force": True, "settings": {"users": ["alice"]}}
 ACTS = [
