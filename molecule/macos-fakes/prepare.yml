@@ -17,5 +17,5 @@
       changed_when: true
 
     - name: Start the scripted model
-      ansible.builtin.include_tasks: ../macos/scripted_model.yml
+      ansible.builtin.include_tasks: ../macos/tasks/scripted_model.yml
       when: coding_presets is defined

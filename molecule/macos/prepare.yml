@@ -22,4 +22,4 @@
       changed_when: true
 
     - name: Start the scripted model
-      ansible.builtin.import_tasks: scripted_model.yml
+      ansible.builtin.import_tasks: tasks/scripted_model.yml

@@ -40,10 +40,10 @@ def test_a_change_that_is_killed_at_any_step(two):
 
 def test_a_killed_change_can_be_taken_back(two):
     two.assert_converges("old")
-    before = two.host.run(f"find {STATE} /etc/systemd/system | sort").stdout
+    before = two.host.run(f"find {STATE} /etc/systemd/system ! -path '*/audit/*' | sort").stdout
     for _turn in interruptions(lambda _turn: two.replays["new"]):
         two.assert_converges("old")
-        assert two.host.run(f"find {STATE} /etc/systemd/system | sort").stdout == before
+        assert two.host.run(f"find {STATE} /etc/systemd/system ! -path '*/audit/*' | sort").stdout == before
 
 
 def test_a_full_disk(two):

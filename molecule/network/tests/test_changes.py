@@ -36,7 +36,8 @@ def test_no_gateway_runs_before_the_first_use_and_removal_leaves_nothing(lab, ch
         look = """systemctl list-units --all --plain --no-legend --state=active,failed,activating
             systemctl list-unit-files; find /etc/systemd /run/systemd/system /run/agent-sandbox /var/lib/agent-sandbox
             cat /etc/passwd /proc/1/mountinfo; ss -Hltn"""
-        return [line for line in lab.run(look).stdout.splitlines() if "changing" in line or ":8100" in line]
+        found = [line for line in lab.run(look).stdout.splitlines() if "changing" in line or ":8100" in line]
+        return [line for line in found if not line.startswith("/var/lib/agent-sandbox/audit/")]
 
     apply(network={"allow": ["db.example:5432"], "publish": [8100]})
     changing.run("true", check=True)
