@@ -35,7 +35,6 @@ def test_a_download_is_checked_and_bad_images_start_nothing(lab, mover, stored_b
         "climber": ("chroot", image_file(lab, "/srv/images/climber.tar"), "'../open/file' leads out of its folder"),
         "exposed": ("nspawn", "/srv/work", "can be changed or replaced by someone other than root"),
         "loose": ("chroot", "/srv/images/loose", "/srv/images/loose/usr/bin can be changed by someone other than root"),
-        "engineless": ("docker", image, "needs Docker Engine, which this host lacks"),
     }
     agents = {name: {"isolation": tier, "image": source} for name, (tier, source, _message) in bad.items()}
     agents["mover"] = {**SERVICE, "isolation": "chroot", "image": {**image, "file": "http://127.0.0.1:8099/second.tar"}}
@@ -90,3 +89,9 @@ def test_an_image_goes_with_its_last_user_and_a_folder_stays(host, lab, stored_b
     deploy(lab.name, {name: {"state": "absent"} for name in names})
     assert stored_images(lab) == stored_before
     assert sorted(host.file(FOLDER).listdir()) == ["app", "bin", "etc", "usr", "var"]
+
+
+@pytest.mark.thorough
+def test_a_host_without_docker_is_refused_before_any_change(lab):
+    outcome = deploy(lab.name, {"engineless": {"isolation": "docker", "image": image_file(lab)}}, succeeds=False)
+    assert "Nothing was changed" in outcome.text and "the host has no Docker" in outcome.text
