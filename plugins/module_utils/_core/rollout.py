@@ -183,7 +183,7 @@ class Rollout:
         """Return the words for what became of the agent."""
         old, report = self._old, self.evidence.report()
         is_in_force = old is not None and self.manifest.current == old
-        if old and is_in_force and not revokes(old, self.plan) and not self._replaced_stores(old):
+        if old and is_in_force and not revokes(old, self.plan) and not self._replaces_secret(old):
             self._restore(old)
             if old == self.plan and any(control["result"] == "broken" for control in report["controls"]):
                 # The plan in force is the one that failed, so its last good proof no longer stands.
@@ -206,9 +206,9 @@ class Rollout:
         self.manifest.switch_to(None)
         self._platform.stop_everything(self.name)
 
-    def _replaced_stores(self, old: Plan) -> list[str]:
-        """Return the stores of secrets that get new values. That is often because the old ones must not be used."""
-        return [spec["store"] for spec in self.to_activate if spec["kind"] == "secrets" and spec in old["activate"]]
+    def _replaces_secret(self, old: Plan) -> bool:
+        # A secret is often replaced because the old one must no longer be used.
+        return any(spec["kind"] == "secrets" and spec in old["activate"] for spec in self.to_activate)
 
     def clean_up(self) -> None:
         """Remove what only earlier plans need, once no run uses them."""

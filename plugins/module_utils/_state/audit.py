@@ -18,8 +18,8 @@ from .._model.person import Person, bare_name
 from .._model.plan import Plan
 from .._model.results import FORMAT_VERSION
 from .._system import locks
-from .._system.files import read_text, unlink
-from .audit_chain import READ_WRITE, Chain, locked
+from .._system.files import READ_WRITE, read_text, unlink
+from .audit_chain import Chain, locked
 from .instances import PROBE, Instance, person_key
 from .stores import SERVICE, Stores
 

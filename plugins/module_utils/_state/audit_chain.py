@@ -17,12 +17,11 @@ from .._model import layout
 from .._model.audit import EventName, Record
 from .._model.results import FORMAT_VERSION
 from .._system import locks
-from .._system.files import sync_folder, unlink
+from .._system.files import READ_WRITE, sync_folder, unlink
 from .state_file import DamagedRecord, StateFile
 
 SEGMENT_BYTES, MOST_SEGMENTS = 1 << 20, 32
 SEGMENT_SUFFIX = ".jsonl"
-READ_WRITE = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class Head(TypedDict):

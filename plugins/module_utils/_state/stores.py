@@ -15,13 +15,13 @@ from .._model import layout
 from .._model.person import Person
 from .._model.stores import GATEWAY_RECORDS, PERSONAL_STORES, PersonalSettings
 from .._system import locks
+from .._system.files import READ_WRITE
 from .._system.record_file import RecordFile
 from .instances import Instance, instances_of
 from .state_file import read_or_empty, write_record
 
 # A person's key always ends in a uid, so it cannot be this.
 SERVICE = "service"
-READ_WRITE = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
 
 
 class Stores:

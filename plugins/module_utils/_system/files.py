@@ -7,6 +7,8 @@ import errno
 import os
 import time
 
+READ_WRITE = os.O_RDWR | os.O_CREAT | getattr(os, "O_BINARY", 0)
+
 
 def temporary_path(path: str) -> str:
     # systemd and AppArmor both ignore names that start with a dot.
