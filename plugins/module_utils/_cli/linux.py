@@ -14,7 +14,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
     """Run one of the commands that our own units and the probe call. Return None for any other.
 
     _help     the root helper, which takes users' calls (it prints no help)
-    _admit    the launcher of a service or a gateway
+    _admit    the launcher of services and gateways
     _job      one job of a schedule
     _stub     the first process of a sandbox
     _acts     the probe
@@ -27,7 +27,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
     _anchor   the first process of a pause container, which holds the network namespace for Docker
     _guest    the first process of a virtual machine
     """
-    if command in ("_acts", "_admit", "_network"):
+    if command in ("_acts", "_network"):
         # A deploy starts these several times for each agent, and they end too soon to gain by collecting garbage.
         gc.disable()
     if command == "_stub":
@@ -56,9 +56,10 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         return probe_actions.main()
     if command == "_admit":
-        from .._platform.linux.admission import admit
+        from .._platform.linux import launcher
 
-        os._exit(admit())
+        launcher.serve()
+        return 0
     if command == "_help":
         from functools import partial
 
@@ -74,7 +75,7 @@ def dispatch(command: str, words: list[str]) -> int | None:
 
         answer = partial(personal.answer, partial(queries.answer, inspector), update_gateway)
         forward = partial(attend_forward, _relay_forward)
-        return serve_calls(answer, hooks_for, partial(work, new_watcher=MatchWatcher), forward)
+        serve_calls(answer, hooks_for, partial(work, new_watcher=MatchWatcher), forward)
     if command == "_gateway":
         from .._platform.linux.network import gateway_process
 

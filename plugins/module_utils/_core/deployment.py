@@ -142,11 +142,17 @@ def _has_stale_ids(platform: Platform, request: DeployRequest) -> bool:
 def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[ResourceSpec]) -> None:
     try:
         host = HostManifest()
+        units = [spec["name"] for spec in specs if spec["kind"] == "unit"]
+        retired = [spec for spec in host.resources if spec["kind"] == "unit" and spec["name"] not in units]
         for spec in drifted:
             # A resource is recorded before it is made, as soon as the folder for the record exists.
             if spec["kind"] not in ("package", "directory") and not editor.check_mode:
-                host.record(specs)
+                host.record(retired + specs)
             editor.ensure(spec)
+        if retired:
+            # An earlier release's unit goes once the units that were loaded no longer refer to it.
+            editor.builder.manager.reload_if_outdated()
+            editor.discard_all(retired, keep=[])
         if not editor.check_mode:
             host.record(specs)
             if drifted:

@@ -45,7 +45,7 @@ SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/s
 
 # No agent's name holds a dot, so none of these can be an agent's unit.
 LAUNCHER_SOCKET_UNIT = "agent-sandbox.launcher.socket"
-LAUNCHER_UNIT = "agent-sandbox.launcher@.service"
+LAUNCHER_UNIT = "agent-sandbox.launcher.service"
 HELPER_SOCKET_UNIT = "agent-sandbox.helper.socket"
 HELPER_UNIT = "agent-sandbox.helper.service"
 ETC_UNIT = "agent-sandbox.etc.service"

@@ -30,6 +30,13 @@ def run(*argv: str, data: bytes = b"", check: bool = True) -> subprocess.Complet
     return done
 
 
+def start(*argv: str) -> subprocess.Popen[bytes]:
+    """Start a program without waiting for it. Both of its outputs go to one pipe."""
+    return subprocess.Popen(
+        argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=ENVIRONMENT
+    )
+
+
 def output(*argv: str, check: bool = True) -> str:
     return run(*argv, check=check).stdout.decode(errors="replace")
 

@@ -1,4 +1,4 @@
-"""Admits an agent's service or gateway. systemd starts this, as root, for each connection to the launcher's socket."""
+"""Admits an agent's service or gateway. This runs as root, in a child that the launcher forks for the connection."""
 
 from __future__ import annotations
 
@@ -35,9 +35,9 @@ from .privileged.tiers.hooks import hooks_for
 from .resources.units import own_drop_ins
 
 
-def admit() -> int:
-    if not (sandbox := Sandbox.await_report(socket.socket(fileno=os.dup(0)))):
-        return 0  # systemd has logged why.
+def admit(channel: socket.socket) -> None:
+    if not (sandbox := Sandbox.await_report(channel)):
+        return  # systemd has logged why.
     unit = re.fullmatch(r"(agent-sandbox.*?[-@]([\w-]+(?:\.[0-9]+|\.install)?)\.service)", sandbox.unit)
     if unit and unit[1] == layout.service_unit(unit[2]):
         _admit_service(sandbox, unit[2])
@@ -45,7 +45,6 @@ def admit() -> int:
         _admit_gateway(sandbox, unit[2])
     else:
         sandbox.refuse("refusing to start: this unit is not an agent's service or gateway.")
-    return 0
 
 
 def _admit_gateway(sandbox: Sandbox, instance: str) -> None:

@@ -28,6 +28,11 @@ def unless_halted(agent: str) -> tuple[str, str]:
     return "ConditionPathExists", f"!{layout.halt_file(agent)}"
 
 
+def _serving(socket: str, description: str) -> Settings:
+    """Such a service stops with its socket, which systemd would refuse to start again while the service runs."""
+    return [("Description", description), ("Requires", socket), ("After", socket), ("StartLimitIntervalSec", "0")]
+
+
 def shared_units(helper_settings: Settings) -> list[ResourceSpec]:
     return [
         # Drop-ins for every unit, in service.d, are the host's own and stay. The probe shows what they do.
@@ -39,17 +44,16 @@ def shared_units(helper_settings: Settings) -> list[ResourceSpec]:
         unit(
             layout.LAUNCHER_UNIT,
             "process.launch",
-            Unit=[
-                ("Description", "Check the confinement of an agent's service or gateway"),
-                ("CollectMode", "inactive-or-failed"),
-                # One that watches a service's hidden paths takes the service along when it ends.
-                ("RefuseManualStop", "yes"),
-            ],
+            Unit=_serving(layout.LAUNCHER_SOCKET_UNIT, "Check the confinement of agents' services and gateways"),
             Service=[
                 ("ExecStart", f"{HOST_PROGRAM} _admit"),
                 ("StandardInput", "socket"),
                 ("StandardOutput", "journal"),
                 ("Slice", "system.slice"),
+                # Each service has a process in this unit, and one with hidden paths ends when that does.
+                ("OOMPolicy", "continue"),
+                ("KillMode", "process"),
+                ("TasksMax", "infinity"),
             ],
         ),
         unit(
@@ -61,16 +65,13 @@ def shared_units(helper_settings: Settings) -> list[ResourceSpec]:
                 ("SocketMode", "0600"),
                 ("DirectoryMode", "0700"),
                 ("RemoveOnStop", "yes"),
-                ("Accept", "yes"),
-                # Every service connects at once at boot.
-                ("MaxConnections", "4096"),
                 ("TriggerLimitIntervalSec", "0"),
             ],
         ),
         unit(
             layout.HELPER_UNIT,
             "process.launch",
-            Unit=[("Description", "Start agents for the people who may"), ("StartLimitIntervalSec", "0")],
+            Unit=_serving(layout.HELPER_SOCKET_UNIT, "Start agents for the people who may"),
             Service=[
                 ("ExecStart", f"{HOST_PROGRAM} _help"),
                 ("Environment", "LC_ALL=C.UTF-8"),

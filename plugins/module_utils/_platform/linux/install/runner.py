@@ -32,6 +32,7 @@ from ..privileged import accounts, confinement_check, systemd
 from ..privileged.instances import KINDS
 from ..privileged.mounting import OpenMounts
 from ..privileged.sandbox import Sandbox
+from ..privileged.sandbox_start import SandboxStart
 from ..privileged.tier_hooks import NATIVE
 from .copying import Copier
 from .network import InstallNetwork
@@ -63,7 +64,7 @@ def run_install(job: InstallJob, network: InstallNetwork, target: str, planned_i
         namespace.load_ports(instance, network.gateway["host_ports"])
         require_confined(confinement_check.check_profile(launch))
         mounts = cleanup.enter_context(OpenMounts(launch["view"] + network.mounts, launch["id"]))
-        sandbox = Sandbox.start("once", launch, "install", layout.PARENT_SLICE, NATIVE)
+        sandbox = SandboxStart("once", launch, "install", layout.PARENT_SLICE, NATIVE).wait()
         try:
             require_confined(sandbox.check_confinement(launch))
             mounts.attach(sandbox.pid, NATIVE)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import socket
+from typing import NoReturn
 
-from ...._model import layout
 from ...._model.layout import CGROUP_ROOT
 from ...._model.messages import Call
 from ...._system.commands import run
 from ...._system.linux.sockets import listeners, peer_of
 from ...posix.privileged.call_reader import AnswerQuery
 from ...posix.privileged.helper import Attend, Helper
+from ...posix.privileged.own_program import start_anew
 from ...posix.privileged.person import Person
 from ...posix.privileged.worker_process import Work
 from .runs import attend
@@ -20,7 +21,7 @@ from .tier_hooks import ChooseHooks
 INTAKE_LIMITS = {"MemoryMax": "512M", "MemorySwapMax": "0", "TasksMax": "256"}
 
 
-def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work, attend_forward: Attend) -> int:
+def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work, attend_forward: Attend) -> NoReturn:
     def attend_call(caller: socket.socket, call: Call, person: Person | None) -> None:
         if call["verb"] == "forward":
             attend_forward(caller, call, person)
@@ -28,11 +29,9 @@ def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work, attend_
             attend(hooks_for, work, caller, call, person)
 
     (listener,) = listeners()
-    if Helper(listener, lambda caller: peer_of(caller)[1], attend_call, answer, _move_to_limited_scope).serve():
-        # Runs that are under way stay this process's children.
-        listener.set_inheritable(True)
-        os.execv(layout.PYTHON, [layout.PYTHON, "-IS", layout.PROGRAM, "_help"])
-    return 0
+    Helper(listener, lambda caller: peer_of(caller)[1], attend_call, answer, _move_to_limited_scope).serve()
+    listener.set_inheritable(True)
+    start_anew("_help")
 
 
 def _move_to_limited_scope() -> None:

@@ -25,6 +25,7 @@ from ...._system.files import unlink
 from ...._system.linux.processes import Process, file_identity
 from ...._system.posix import wire
 from .sandbox import START_SECONDS, Sandbox
+from .sandbox_start import SandboxStart
 from .tier_hooks import TierHooks
 
 KEEP_SECONDS = 600
@@ -55,7 +56,7 @@ def keep(plan: Plan, launch: LinuxLaunch, tier: TierHooks) -> None:
         unlink(address)
         listener.bind(address)
         listener.listen()
-        sandbox = Sandbox.start(plan["generation"], launch, "run", layout.slice_unit(plan["name"]), tier)
+        sandbox = SandboxStart(plan["generation"], launch, "run", layout.slice_unit(plan["name"]), tier).wait()
         # A deploy or a stop may have looked for units just before this one existed.
         manifest = Manifest(plan["name"])
         is_current = manifest.current == plan and not manifest.is_halted

@@ -35,7 +35,7 @@ from .instances import LinuxInstanceMaker
 from .mask_watcher import MaskWatcher
 from .mounting import OpenMounts
 from .root_checkouts import WorkerAccount, root_as_person
-from .sandbox import Sandbox
+from .sandbox_start import SandboxStart
 from .shared_mounts import with_shared_mounts
 from .tier_hooks import ChooseHooks
 
@@ -99,7 +99,7 @@ class LinuxRun:
         prewarmed = prewarm.take(plan, launch) if self._session.person else None
         self._is_prewarmed = prewarmed is not None
         slice_unit = layout.slice_unit(plan["name"])
-        self._sandbox = prewarmed or Sandbox.start(plan["generation"], launch, "run", slice_unit, self._tier)
+        self._sandbox = prewarmed or SandboxStart(plan["generation"], launch, "run", slice_unit, self._tier).wait()
         self._cleanup.callback(self._sandbox.end)
 
     def check_confinement(self) -> list[CheckResult]:

@@ -14,22 +14,16 @@ import socket
 import time
 from collections.abc import Sequence
 
-from ...._model import layout
-from ...._model.errors import SandboxError
 from ...._model.launch import LinuxLaunch, Machine
 from ...._model.layout import CGROUP_ROOT
 from ...._model.results import CheckResult
 from ...._model.stub_messages import LinuxCommand, NotAdmitted
-from ...._state.manifest import runtime_folder
-from ...._system.commands import error_output, run
 from ...._system.linux.mount_table import mounts_of
 from ...._system.linux.processes import Process
 from ...._system.linux.sockets import peer_of
 from ...._system.posix import wire
 from . import confinement_check
 from .set_id_filters import set_id_filters
-from .systemd import failure_cause
-from .tier_hooks import TierHooks
 
 START_SECONDS, END_SECONDS = 120, 30
 
@@ -52,35 +46,6 @@ class Sandbox:
         words = channel.recv(64).split()
         channel.settimeout(None)
         return cls(channel, is_filtered=words[1:] == [b"filtered"]) if words[:1] == [b"ready"] else None
-
-    @classmethod
-    def start(cls, generation: str, launch: LinuxLaunch, purpose: str, slice_unit: str, tier: TierHooks) -> Sandbox:
-        """Start a transient unit with the settings that the service's unit file has."""
-        instance, serial = confinement_check.instance_of(launch), os.urandom(4).hex()
-        suffix = f"{launch['id']}-{serial}" if "instance" in launch else serial
-        unit = layout.transient_unit(launch["agent"], purpose, generation, suffix)
-        address = os.path.join(runtime_folder("waiting"), serial)
-        settings = [*launch["needs"], *launch["settings"], ("Slice", slice_unit), *layout.channel_settings(address)]
-        # A run cannot be started again, so a tool that restarts units after a package update would only end it.
-        settings.append(("RefuseManualStop", "yes"))
-        options = ["--quiet", "--collect", f"--unit={unit}", f"--description=Agent {launch['agent']} ({purpose})"]
-        options += [f"--property={key}={value}" for key, value in settings]
-        with socket.socket(socket.AF_UNIX) as listener:
-            listener.bind(address)
-            try:
-                listener.listen()
-                listener.settimeout(START_SECONDS)
-                done = run("systemd-run", *options, "--", *tier.start_command(launch), check=False)
-                channel = None if done.returncode else listener.accept()[0]
-            finally:
-                os.unlink(address)
-        if channel and (sandbox := cls.await_report(channel)):
-            return sandbox
-        cause = failure_cause(unit, layout.network_unit(instance), layout.gateway_unit(instance, "socket"))
-        if cause and "217/USER" in cause:
-            cause += " The sysctl user.max_user_namespaces may be 0 or used up."
-        builder = launch.get("engine", "systemd")
-        raise SandboxError(f"{builder} could not build the sandbox: {cause or error_output(done)}")
 
     def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
         """Check the stub itself. That is all for a probe, which runs outside the agent's slice."""

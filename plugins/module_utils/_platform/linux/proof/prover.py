@@ -30,13 +30,13 @@ from ..privileged import confinement_check, systemd
 from ..privileged.fuse_shares import FuseShares
 from ..privileged.instances import LinuxInstanceMaker
 from ..privileged.mounting import OpenMounts
-from ..privileged.sandbox import Sandbox
 from ..privileged.shared_mounts import with_shared_mounts
 from ..privileged.tiers.hooks import hooks_for, probe_mounts, probe_program
 from ..resources import selinux
 from .canaries import LinuxCanaries
 from .checks import all_checks, around_machine, inside_machine, person_checks
 from .forwarding import check_forwarded_port
+from .sandboxes import ProbeSandboxes
 
 
 class LinuxProber:
@@ -48,6 +48,7 @@ class LinuxProber:
         units = [layout.slice_unit(plan["name"]) for plan in plans]
         units += [layout.gateway_unit(plan["name"], "socket") for plan in plans]
         run("systemctl", "start", "--", *units, check=False)
+        self._sandboxes = cleanup.enter_context(contextlib.closing(ProbeSandboxes(plans)))
 
     def made_up_person(self, name: str) -> Person:
         return Person(name, nobody(), nobody(), [], "/")
@@ -137,8 +138,7 @@ class LinuxProber:
                 text = f"the gateway's socket cannot be reached: {error.strerror}"
                 evidence.add("network.gateway", False, "attempted", text)
                 await_gateway = None
-            # Beside the agent's slice: inside it, the probe could push a running agent over its limits.
-            sandbox = Sandbox.start(evidence.plan["generation"], launch, "probe", layout.PARENT_SLICE, tier)
+            sandbox = self._sandboxes.take(evidence.plan, launch)
             stack.callback(sandbox.end)
             evidence.add_results(sandbox.check_confinement(launch) + selinux.evidence(sandbox.process))
             if confinement_check.has_own_root(sandbox.process, tier_of(launch)):

@@ -28,6 +28,17 @@ def fork(work: Callable[[], None], close: Iterable[socket.socket]) -> int:
         os._exit(0)
 
 
+def reap() -> tuple[list[int], bool]:
+    """Collect the children that have exited. Return their pids, and whether any child is left."""
+    exited = []
+    try:
+        while pid := os.waitpid(-1, os.WNOHANG)[0]:
+            exited.append(pid)
+    except ChildProcessError:
+        return exited, False
+    return exited, True
+
+
 def send_sockets(channel: socket.socket, *sockets: socket.socket) -> None:
     """Send one byte with them, so several processes can share `channel` without mixing their messages."""
     wire.send_descriptors(channel, b"\0", [each.fileno() for each in sockets])

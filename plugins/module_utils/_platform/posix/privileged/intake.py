@@ -6,7 +6,6 @@ This process never reads from a caller and never asks the account database, so n
 from __future__ import annotations
 
 import contextlib
-import os
 import resource
 import select
 import socket
@@ -17,9 +16,9 @@ from typing import NamedTuple
 
 from ...._model.errors import SandboxError
 from . import call_reader
-from .forking import fork, refuse, send_sockets
+from .forking import fork, reap, refuse, send_sockets
 
-MOST_WAITING, MOST_READERS, MOST_READERS_EACH = 512, 32, 4
+MOST_WAITING, MOST_READERS, MOST_READERS_EACH, MOST_IDLE_READERS = 512, 32, 4, 4
 # Accounts that have not been found in a `users` list get one reader each, and this many between them.
 MOST_READERS_FOR_UNKNOWN = 8
 # How long a call may wait for a reader.
@@ -161,16 +160,16 @@ class Intake:
         if progress == call_reader.UNAUTHORISED:
             self._known.discard(reader.uid)
         reader.uid = None
+        if len(self._readers) - len(self._busy()) > MOST_IDLE_READERS:
+            self._forget(reader)
 
     def _forget(self, reader: _Reader) -> None:
-        """The reader has died, usually because it ran out of time."""
+        """The reader is not needed, or it has died, usually because it ran out of time."""
         self._readers.remove(reader)
         reader.channel.close()
         if reader.caller:
             refuse(reader.caller, SLOW_LOOKUP)
-        with contextlib.suppress(ChildProcessError):
-            while os.waitpid(-1, os.WNOHANG)[0]:
-                pass
+        reap()
 
 
 def _allow_descriptors(count: int) -> None:

@@ -1,0 +1,36 @@
+"""The launcher of services and gateways. It forks for each, since a new Python would take longer than the admission."""
+
+from __future__ import annotations
+
+import gc
+import os
+import select
+import socket
+from functools import partial
+
+from ..posix.privileged.forking import fork, reap
+from ..posix.privileged.own_program import program_version, start_anew
+from .admission import admit
+
+IDLE_SECONDS = 60
+
+
+def serve() -> None:
+    """Return when nothing is left to attend. systemd passes the socket as the standard input."""
+    listener, version = socket.socket(fileno=os.dup(0)), program_version()
+    if not listener.getsockopt(socket.SOL_SOCKET, socket.SO_ACCEPTCONN):
+        # An upgrade installs this program before it replaces the unit of 0.2.0, which passes one connection.
+        admit(listener)
+        return
+    # Or each child's first garbage collection would copy every page.
+    gc.freeze()
+    while True:
+        is_called = select.select([listener], [], [], IDLE_SECONDS)[0]
+        has_children = reap()[1]
+        if not is_called and not has_children:
+            return
+        if is_called and program_version() != version:
+            start_anew("_admit")
+        if is_called:
+            with listener.accept()[0] as channel:
+                fork(partial(admit, channel), close=[listener])
