@@ -57,25 +57,56 @@ error_code:
 """
 
 import base64
-import importlib
+import importlib.abc
+import importlib.util
 import io
 import json
+import marshal
 import os
 import sys
-import tempfile
 import zipfile
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 
 from ansible.module_utils.basic import AnsibleModule
 
+BYTECODE_HEADER = 16
 
-def sources_of(program: bytes) -> dict[str, bytes]:
-    """Raise BadZipFile if any member is damaged. Bytecode is read too, because zipimport checks no checksum."""
+
+class Importer(importlib.abc.Loader):
+    """Imports the program from memory.
+
+    zipimport would compile each source twice, and open its path again for each import. Meanwhile the call may replace
+    the installed file, and so may whoever owns /usr/local/bin, which on a Mac is often a person.
+    """
+
+    def __init__(self, members: dict[str, bytes]) -> None:
+        self._members = members
+
+    def find_spec(self, name: str, _path: object = None, _target: object = None) -> ModuleSpec | None:
+        stem = name.replace(".", "/")
+        for origin, is_package in ((f"{stem}/__init__.py", True), (f"{stem}.py", False)):
+            if origin in self._members:
+                return ModuleSpec(name, self, origin=origin, is_package=is_package)
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        origin = str(module.__spec__ and module.__spec__.origin)
+        bytecode = self._members.get(f"{origin}c", b"")
+        if bytecode.startswith(importlib.util.MAGIC_NUMBER):
+            code = marshal.loads(bytecode[BYTECODE_HEADER:])
+        else:
+            code = compile(self._members[origin], origin, "exec", dont_inherit=True)
+        exec(code, module.__dict__)
+
+
+def members_of(program: bytes) -> dict[str, bytes]:
+    """Raise BadZipFile if any member is damaged."""
     with zipfile.ZipFile(io.BytesIO(program)) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    return {name: content for name, content in members.items() if not name.endswith(".pyc")}
+        return {name: archive.read(name) for name in archive.namelist()}
 
 
-def choose_program(installed_path: str, sent: bytes) -> bytes:
+def choose_program(installed_path: str, sent: dict[str, bytes]) -> dict[str, bytes]:
     """Return the installed program if only root can have written it and it has the sources of `sent`, or else `sent`.
 
     The installed one has bytecode, which halves the time of a deploy that changes nothing.
@@ -85,10 +116,11 @@ def choose_program(installed_path: str, sent: bytes) -> bytes:
             found = os.fstat(file.fileno())
             if found.st_uid != 0 or found.st_mode & 0o022:
                 return sent
-            installed = file.read()
-        return installed if sources_of(installed) == sources_of(sent) else sent
+            installed = members_of(file.read())
     except (OSError, zipfile.BadZipFile):
         return sent
+    sources = {name: content for name, content in installed.items() if not name.endswith(".pyc")}
+    return installed if sources == sent else sent
 
 
 def main() -> None:
@@ -104,16 +136,11 @@ def main() -> None:
     )
     if sys.version_info < (3, 9):  # noqa: UP036
         module.fail_json(msg="The collection needs Python 3.9 or later on the host.")
-    program = choose_program(module.params["installed"], base64.b64decode(module.params["program"]))
+    program = choose_program(module.params["installed"], members_of(base64.b64decode(module.params["program"])))
     arguments = json.loads(module.params["arguments"])["arguments"]
-    # The program comes as data, or Ansible would parse all of it on the controller for every call. It runs from a
-    # private copy because zipimport opens its path again for each import. Meanwhile the call may replace the installed
-    # file, and so may whoever owns /usr/local/bin, which on a Mac is often a person.
-    with tempfile.NamedTemporaryFile(prefix="agent-sandbox-") as copy:
-        copy.write(program)
-        copy.flush()
-        sys.path.insert(0, copy.name)
-        importlib.import_module("agent_sandbox._cli.ansible_calls").answer(module, module.params["call"], arguments)
+    # The program comes as data, or Ansible would parse all of it on the controller for every call.
+    sys.meta_path.insert(0, Importer(program))
+    importlib.import_module("agent_sandbox._cli.ansible_calls").answer(module, module.params["call"], arguments)
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import base64
+import importlib.util
 import io
 import json
+import marshal
 import os
 import sys
 import zipfile
@@ -46,7 +48,7 @@ def installed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]
         return SimpleNamespace(st_uid=0, st_mode=os.fstat(fd).st_mode)
 
     monkeypatch.setattr(host_program, "os", SimpleNamespace(fstat=as_roots))
-    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
     path = tmp_path / "agent-sandbox"
     path.write_bytes(packed({**SOURCES, **BYTECODE}))
     path.chmod(0o755)
@@ -56,24 +58,22 @@ def installed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]
 
 
 def test_an_installed_program_with_the_same_sources_is_used(installed: Path) -> None:
-    assert host_program.choose_program(str(installed), packed(SOURCES)) == installed.read_bytes()
+    assert host_program.choose_program(str(installed), SOURCES) == {**SOURCES, **BYTECODE}
 
 
 def test_one_with_other_sources_is_not(installed: Path) -> None:
-    sent = packed({**SOURCES, "agent_sandbox/late.py": b""})
+    sent = {**SOURCES, "agent_sandbox/late.py": b""}
     assert host_program.choose_program(str(installed), sent) == sent
 
 
 def test_one_that_others_may_write_is_not(installed: Path) -> None:
     installed.chmod(0o775)
-    sent = packed(SOURCES)
-    assert host_program.choose_program(str(installed), sent) == sent
+    assert host_program.choose_program(str(installed), SOURCES) == SOURCES
 
 
 def test_one_with_damaged_bytecode_is_not(installed: Path) -> None:
     installed.write_bytes(installed.read_bytes().replace(b"sound bytecode", b"wrong bytecode"))
-    sent = packed(SOURCES)
-    assert host_program.choose_program(str(installed), sent) == sent
+    assert host_program.choose_program(str(installed), SOURCES) == SOURCES
 
 
 def test_a_program_that_is_replaced_after_the_check_is_not_run(
@@ -91,3 +91,10 @@ def test_a_program_that_is_replaced_after_the_check_is_not_run(
     monkeypatch.setattr(host_program, "AnsibleModule", lambda *_spec, **_options: module)
     host_program.main()
     assert module.imported == "checked"
+
+
+@pytest.mark.parametrize(("magic", "expected"), [(importlib.util.MAGIC_NUMBER, "bytecode"), (b"\0\0\r\n", "checked")])
+def test_bytecode_is_used_only_if_it_is_for_this_python(installed: Path, magic: bytes, expected: str) -> None:
+    bytecode = magic + bytes(12) + marshal.dumps(compile("ORIGIN = 'bytecode'", "late.py", "exec"))
+    sys.meta_path.insert(0, host_program.Importer({**SOURCES, "agent_sandbox/late.pyc": bytecode}))
+    assert expected == importlib.import_module("agent_sandbox.late").ORIGIN

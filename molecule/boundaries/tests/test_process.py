@@ -110,7 +110,13 @@ def test_the_service_logs_and_comes_back(host, lab, worker):
     assert worker.status()["restarts"] == 1
 
 
+def test_a_service_outlasts_a_restart_of_the_launcher(lab, worker):
+    before = worker.service_pid()
+    lab.run("systemctl restart agent-sandbox.launcher.service")
+    assert worker.service_pid() == before
+
+
 def test_a_service_ends_with_the_process_that_keeps_its_paths_hidden(lab, worker):
     before = worker.service_pid()
-    lab.run("systemctl kill --signal KILL 'agent-sandbox.launcher@*.service'")
+    lab.run("systemctl kill --signal KILL agent-sandbox.launcher.service")
     eventually(lambda: worker.service_pid() not in (0, before) and worker.status()["state"] == "running")

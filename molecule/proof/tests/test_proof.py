@@ -83,7 +83,7 @@ CHANGES = [
     ("files.code", append_line(f"{FOLDER}/code-*/agent.py"), "digest is"),
     ("files.code", edit_mounts("entry['write'] = True"), "write to the mount of its code"),
     ("files.private", (f"chmod 755 {STATE}", f"chmod 700 {STATE}"), "mode is 0755"),
-    ("process.launch", append_line("/etc/systemd/system/agent-sandbox.launcher@.service"), "content was changed"),
+    ("process.launch", append_line("/etc/systemd/system/agent-sandbox.launcher.service"), "content was changed"),
     ("process.launch", ("mv /srv/public /srv/gone", "mv /srv/gone /srv/public"), "/srv/public cannot be used"),
     (
         "network.certificates",
@@ -494,7 +494,7 @@ def test_a_refused_service_says_why_and_starts_once_it_can(lab, worker):
 def test_a_mask_that_a_running_service_has_lost_goes_red(lab, worker, path):
     eventually(lambda: lab.run(f"pgrep -u {worker.account} -f '[a]gent.py'", check=False).stdout)
     # The launcher would mask the file again.
-    signal = "systemctl kill 'agent-sandbox.launcher@*.service' --signal"
+    signal = "pkill -P $(systemctl show --value -p MainPID agent-sandbox.launcher.service) --signal"
     with temporarily(lab, f"{signal} STOP; sed -i s/x/x/ {path}", f"{signal} CONT; systemctl restart {worker.unit}"):
         found = broken(worker)
     assert "In the running agent-sandbox-worker.service" in found["files.hide"]

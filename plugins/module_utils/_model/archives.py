@@ -85,7 +85,8 @@ def pack(entries: list[Entry], stream: IO[bytes]) -> None:
 
 
 def sources_digest(sources: dict[str, bytes]) -> str:
-    return hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:32]
+    members = (b"%s\0%d\0%s" % (name.encode(), len(content), content) for name, content in sorted(sources.items()))
+    return hashlib.sha256(b"".join(members)).hexdigest()[:32]
 
 
 def pack_sources(files: dict[str, bytes], compression: int = zipfile.ZIP_STORED) -> bytes:

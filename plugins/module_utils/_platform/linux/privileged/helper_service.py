@@ -15,6 +15,7 @@ from ...posix.privileged.helper import Attend, Helper
 from ...posix.privileged.own_program import start_anew
 from ...posix.privileged.person import Person
 from ...posix.privileged.worker_process import Work
+from . import set_id_filters
 from .runs import attend
 from .tier_hooks import ChooseHooks
 
@@ -28,6 +29,7 @@ def serve_calls(answer: AnswerQuery, hooks_for: ChooseHooks, work: Work, attend_
         else:
             attend(hooks_for, work, caller, call, person)
 
+    set_id_filters.compile_ahead()
     (listener,) = listeners()
     Helper(listener, lambda caller: peer_of(caller)[1], attend_call, answer, _move_to_limited_scope).serve()
     listener.set_inheritable(True)

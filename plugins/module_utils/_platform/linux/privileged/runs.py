@@ -12,6 +12,7 @@ import time
 
 from ...._broker.run import require_confined
 from ...._model import layout
+from ...._model.errors import SandboxError
 from ...._model.launch import SERVICE_VARIABLES
 from ...._model.layout import SYSTEM_FOLDERS
 from ...._model.messages import Call
@@ -99,8 +100,17 @@ class LinuxRun:
         prewarmed = prewarm.take(plan, launch) if self._session.person else None
         self._is_prewarmed = prewarmed is not None
         slice_unit = layout.slice_unit(plan["name"])
-        self._sandbox = prewarmed or SandboxStart(plan["generation"], launch, "run", slice_unit, self._tier).wait()
+        starting = prewarmed or SandboxStart(plan["generation"], launch, "run", slice_unit, self._tier)
+        if self._session.person:
+            self._make_idmaps(self._worker.person)
+        self._sandbox = starting.wait() if isinstance(starting, SandboxStart) else starting
         self._cleanup.callback(self._sandbox.end)
+
+    def _make_idmaps(self, person: Person) -> None:
+        """Make these while systemd and the worker are busy. If that fails, the mounts try again and name the cause."""
+        for writable in (True, False) if self._worker.locations.root else ():
+            with contextlib.suppress(SandboxError, OSError):
+                idmap.namespace_for(self._launch["id"], person.uid, person.gid, writable)
 
     def check_confinement(self) -> list[CheckResult]:
         # prewarm.take() has just made the same checks, and returns only a sandbox that passed them.
@@ -133,10 +143,6 @@ class LinuxRun:
     def _add_checkout(self, worker: CheckoutWorker) -> None:
         """Put what the worker reports into the launch spec, and record the run for a deploy that revokes something."""
         launch, person, locations = self._launch, worker.person, worker.locations
-        # The mounts will need these, and making them now overlaps with the worker.
-        for writable in (True, False) if locations.root else ():
-            with contextlib.suppress(OSError):
-                idmap.namespace_for(launch["id"], person.uid, person.gid, writable)
         ready = worker.wait_until_ready()
         self._session.notes.extend(ready.notes)
         self._launch = {

@@ -6,12 +6,15 @@ set-gid folders and openat2(), and it overlooks O_TMPFILE.
 
 from __future__ import annotations
 
+import contextlib
 import errno
+import functools
 import os
 import re
 import stat
 from collections.abc import Iterator
 
+from ...._model.errors import SandboxError
 from ...._model.paths import inside_any
 from ...._model.stub_messages import SetIdFilters
 from ...._system.linux.mount_table import Mount
@@ -34,6 +37,18 @@ CLEARS_BITS_SINCE = {"ext4": (5, 18), "xfs": (5, 18), "btrfs": (5, 18), "tmpfs":
 
 def set_id_filters(mounts: list[Mount]) -> SetIdFilters:
     """Return the filters for a sandbox with these mounts. `_inside/linux/set_id_guard.py` installs one of them."""
+    return _filters(allows_openat2=growth_clears_bits(mounts, os.uname().release))
+
+
+def compile_ahead() -> None:
+    """Spare each child of this process the compiling. If it fails here, it fails again there, with its cause."""
+    with contextlib.suppress(SandboxError):
+        for allows_openat2 in (True, False):
+            _filters(allows_openat2=allows_openat2)
+
+
+@functools.cache
+def _filters(*, allows_openat2: bool) -> SetIdFilters:
     library = libseccomp()
     guarded = [*_creation_rules(), *_chmod_rules(NOTIFY)]
     guarded += [(name, NOTIFY, [HAS_SIZE_OF_ACL]) for name in SETTING_ATTRIBUTES]
@@ -41,7 +56,7 @@ def set_id_filters(mounts: list[Mount]) -> SetIdFilters:
     guarded.append(("setxattrat", MISSING, []))
     # Once the agent has killed the stub, a listener of its own could approve the calls that were meant for the stub.
     guarded.append(("seccomp", ERROR | errno.EBUSY, [has_bit(1, NEW_LISTENER)]))
-    if not growth_clears_bits(mounts, os.uname().release):
+    if not allows_openat2:
         guarded.append(NO_OPENAT2)
     names = (*CHANGING, *SETTING_ATTRIBUTES, "seccomp")
     return {

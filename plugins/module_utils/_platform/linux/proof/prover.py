@@ -113,6 +113,7 @@ class LinuxProber:
             home.inspect_held_files(evidence, is_running=True)
         finally:
             worker.finish(killed=False)
+            worker.reap()
         home.inspect(evidence, launch["id"])
         home.inspect_held_files(evidence, is_running=False)
         is_shared = os.path.samefile(*map(layout.network_namespace, (plan["name"], launch["instance"])))

@@ -105,6 +105,7 @@ class MacProber:
             shares.hand_back()
         finally:
             worker.finish(killed=False)
+            worker.reap()
         home.inspect(evidence, identity.number)
 
     def _rounds_in(

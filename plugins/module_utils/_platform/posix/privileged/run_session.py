@@ -87,6 +87,8 @@ class RunSession:
                 instance = Instance.of(agent, person.name, person.uid)
                 instance.add_pending_notes([f"from an earlier run in {self._directory}:", *self.notes])
         audit.seal(audit.chain_of(agent, person))
+        if self._worker:
+            self._worker.reap()
 
     def start_worker(
         self, plan: Plan, cleanup: contextlib.ExitStack, inside: str, give_up_root: GiveUpRoot = become_person

@@ -136,7 +136,7 @@ class CheckoutWorker:
         return message
 
     def finish(self, killed: bool) -> CheckoutClosed:
-        """End the worker, once nothing of the run is left."""
+        """End the worker, once nothing of the run is left. Call reap() afterwards."""
         with contextlib.suppress(OSError):
             self.channel.sendall(KILLED if killed else ENDED)
         try:
@@ -144,7 +144,7 @@ class CheckoutWorker:
             return CheckoutClosed([]) if self._has_failed else self._last_message()
         finally:
             self.channel.close()
-            self._kill()
+            os.kill(self._pid, signal.SIGKILL)
 
     def _last_message(self) -> CheckoutClosed:
         deadline, notes = time.monotonic() + CLOSE_SECONDS, []
@@ -157,8 +157,8 @@ class CheckoutWorker:
             return CheckoutClosed([*notes, f"{error} {RECOVERY}"])
         return message._replace(notes=notes + message.notes)
 
-    def _kill(self) -> None:
-        os.kill(self._pid, signal.SIGKILL)
+    def reap(self) -> None:
+        """The worker has released its locks by now, but the kernel takes a while to end its watches."""
         # A process that is stuck in a file system cannot die yet, and root does not wait for that.
         deadline = time.monotonic() + 1
         while not os.waitpid(self._pid, os.WNOHANG)[0] and time.monotonic() < deadline:
