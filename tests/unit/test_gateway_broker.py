@@ -191,6 +191,8 @@ def test_a_client_is_given_only_the_cookies_that_it_may_return(cookie):
         "/v10",
         "/v1/../admin",
         "/v1/%2e%2E/admin",
+        "/v1/%252e%252e/admin",
+        "/v1/..%20/admin",
         "/v1/..;/admin",
         "/v1/..\\admin",
         "/v1/..#",

@@ -14,6 +14,7 @@ from .._model.network.personal_keys import set_command
 from .._model.network.requests import REROUTING, unquote
 from .._model.network.rules import DEFAULT_PORT, LOCAL_NAMES, join_port
 from .._model.network.settings import Credential
+from .._model.network.url_paths import escaped, readings
 from .http import Head, parse_authority, split_list
 from .key_fields import KEY_PROTOCOL, could_name_key, is_routing_cookie
 from .refusal import Refusal
@@ -127,6 +128,12 @@ def is_beneath(target: str, credential: Credential) -> bool:
     path = target.partition("?")[0]
     segments = [segment.partition(";")[0] for segment in re.split(r"[/\\]", unquote(path))]
     is_plain = not (path.startswith("//") or "#" in path or ".." in segments)
+    if credential.path:
+        # A server that decodes twice, or trims spaces, may find a way up that the first test does not.
+        try:
+            readings(escaped(path))
+        except ValueError:
+            return False
     return is_plain and f"{path}/".startswith(f"{credential.path}/")
 
 
