@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from .refusal import MAX_BUFFERED, Refusal, malformed
 
-RECORD_TYPES, HANDSHAKE, CLIENT_HELLO, SERVER_NAME, ALPN = range(20, 24), 22, 1, 0, 16
+RECORD_TYPES, HANDSHAKE, CLIENT_HELLO = range(20, 24), 22, 1
+SERVER_NAME, ALPN = b"\x00\x00", b"\x00\x10"
 RECORD_HEADER = 5
 # Servers skip an empty record, a cipher change or a warning before the hello, whatever version it claims.
 LONGEST_SKIPPED = 2
@@ -71,9 +72,11 @@ def _parse(hello: bytes) -> tuple[list[str], list[str]]:
     extensions = _take(hello, at, 2)[0] if at < len(hello) else b""
     names, protocols, at = [], [], 0
     while at < len(extensions):
-        kind = int.from_bytes(extensions[at : at + 2], "big")
+        kind = extensions[at : at + 2]
         body, at = _take(extensions, at + 2, 2)
-        entries, inner = (_take(body, 0, 2)[0] if kind in (SERVER_NAME, ALPN) else b""), 0
+        if kind not in (SERVER_NAME, ALPN):
+            continue
+        entries, inner = _take(body, 0, 2)[0], 0
         while inner < len(entries):
             if kind == SERVER_NAME:
                 name, inner = _take(entries, inner + 1, 2)
