@@ -51,6 +51,7 @@ def machines(**differences):
         ("kvm-missing", machines(without_kvm="there is no KVM"), VM),
         ("memory-limit", {"unenforceable_limits": {"memory": "there is none"}}, {"limits": {"memory": "1G"}}),
         ("resolver-private", {"resolver": {"links": {}, "is_private": True}}, ONLINE),
+        ("resolver-private", {"resolver": {"links": {}, "is_private": True}}, {"presets": ["claude-code"]}),
         ("resolver-link", {"resolver": {"links": {"/run/a b/c": "/run/a b"}, "is_private": False}}, ONLINE),
     ],
 )

@@ -92,7 +92,7 @@ def _programs(facts: LinuxFacts) -> Iterator[Finding]:
 
 
 def _resolver(facts: LinuxFacts) -> Iterator[Finding]:
-    blocks = ("network.allow", "credentials")
+    blocks = ("network.allow", "network.approvable", "network.learn_until", "credentials", "logins")
     if facts["resolver"]["is_private"]:
         cause = "not every account may read /etc/resolv.conf, so a gateway could resolve no name"
         yield Finding("resolver-private", cause, "Run chmod a+r /etc/resolv.conf", blocks)

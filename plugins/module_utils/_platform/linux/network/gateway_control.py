@@ -37,7 +37,7 @@ def _enforces(instance: str, plan: Plan | None, update: bool) -> bool:
 
 def check_resolver(instance: str, plan: Plan | None) -> list[CheckResult]:
     """Return no result if the agent may reach nothing, or if its gateway does not say. One of 0.2.0 does not."""
-    if not plan or not (plan["network"]["allow"] or plan["network"]["credentials"]):
+    if not plan or not any(map(plan["network"].get, ("allow", "approvable", "learn_until", "credentials", "logins"))):
         return []
     before = resolver.settings_digest()
     try:
