@@ -454,7 +454,7 @@ _RECORDS = (
     PolicyKey(
         "gpu", "boolean", revokes=changes.was_set, show=lambda _on: ["shown"],
         doc="Give the agent access to the host's [GPUs](gpu.md).",
-        platforms=EVERYWHERE._replace(windows=Missing("every account can use the GPU, so there is nothing to show"))),
+        platforms=EVERYWHERE._replace(windows="only in `windows-sandbox`")),
 )
 # fmt: on
 POLICY_KEYS = {key.name: key for key in _RECORDS}

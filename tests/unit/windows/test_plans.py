@@ -208,3 +208,9 @@ def test_file_servers_are_always_reported_as_a_gap():
     plan, problems = compile_for_windows(CONTAINED)
     (control,) = [each for each in plan["controls"] if each["id"] == "network.shares"]
     assert not problems and "SMB and WebDAV" in control["unenforced"]
+
+
+def test_only_windows_sandbox_takes_a_gpu():
+    assert "every account can use the GPU" in str(compile_for_windows({**NATIVE, "gpu": True})[1])
+    plan, problems = compile_for_windows({**BOXED, "gpu": True})
+    assert "gpu:" not in str(problems) and "'gpu': True" in str(plan["prepare"] + plan["activate"] + [plan["launch"]])

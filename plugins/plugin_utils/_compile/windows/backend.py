@@ -44,6 +44,9 @@ def compile_agent(
     folders, account, trustees = host.folders_of(facts), layout.account_name(name), layout.agent_trustees(name)
     is_contained = settings["isolation"] == "appcontainer"
     refuse_gateway_ports(policy, problems)
+    if settings.get("gpu"):
+        cause = "on Windows every account can use the GPU, so there is nothing to show"
+        problems.add(f"{policy.where}.gpu", f"{cause}. Remove it, or set it only for other hosts")
     files, notices = compile_files(policy, facts, problems)
     people = compile_people(policy, [], problems)
     placed = place_settings(policy, config_files(policy, network, problems))
