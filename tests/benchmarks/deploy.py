@@ -19,7 +19,7 @@ PLAYBOOKS = {
     "collection": ("aiagent.sandbox.deploy", {"sandbox_agents": AGENTS}),
     "stock": (STOCK / "playbook.yml", {"agents": AGENTS, "confinement": CONFINEMENT}),
 }
-RUNS = (("First deploy of 10 agents, proof included", 4), ("Run that changes nothing, 10 agents", 10))
+RUNS = (("First deploy of 10 agents, proof included", 10), ("Run that changes nothing, 10 agents", 20))
 
 
 def _time_both_runs(playbook, variables):

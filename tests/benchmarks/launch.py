@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import shlex
 from pathlib import Path
 from statistics import median
@@ -31,6 +32,17 @@ PEER_PREFIXES = {
     # Or it would notice the lab's container, and confine nothing.
     "Firejail": "env -u container firejail --quiet --net=none --read-only=/home/alice --",
 }
+# The last run prewarms a sandbox after its caller has gone, so this waits for that first.
+END_PREWARMED = """set -e; units='agent-sandbox-coder.run.*'; sleep 0.4
+timeout 10 sh -c "until systemctl -q is-active '$units'; do sleep 0.1; done"
+systemctl kill --signal KILL "$units"
+timeout 10 sh -c "while systemctl -q is-active '$units'; do sleep 0.1; done\""""
+END_HELPER = "systemctl -q stop agent-sandbox.helper.service"
+STARTS = (
+    ("warm", "within 10 minutes of their last run", "Firejail", 0.9),
+    ("cold", "with nothing prewarmed", "sandbox-runtime", 0.35),
+    ("first", "with nothing prewarmed and no helper running", "sandbox-runtime", 0.35),
+)
 TIMER = Path(__file__).with_name("launch_timer.py").read_text()
 CHECKOUTS = r"""
 git config --global user.name Alice && git config --global user.email alice@lab.example
@@ -100,7 +112,8 @@ def measure(rounds):
 
 def _starts(host, count):
     cases = {name: timed_case(SMALL, f"{prefix} true") for name, prefix in PEER_PREFIXES.items()}
-    cases["cold"] = timed_case(SMALL, f"{OURS} true", before="systemctl -q stop agent-sandbox.helper.service")
+    cases["first"] = timed_case(SMALL, f"{OURS} true", before=f"{END_PREWARMED}; {END_HELPER}")
+    cases["cold"] = timed_case(SMALL, f"{OURS} true", before=END_PREWARMED)
     cases["warm"] = timed_case(SMALL, f"{OURS} true")
     cases.update({folder: timed_case(folder, f"{OURS} echo") for folder in (SMALL, LARGE)})
     times = timed(host, count, cases)
@@ -111,26 +124,11 @@ def _starts(host, count):
         "Firejail": host.run("firejail --version").stdout.split()[2],
     }
     peers = {name: f"{name} {versions[name]}: {median_text(whole[name], 'ms', 0)}" for name in PEER_PREFIXES}
-    for case, when in (
-        ("warm", "within 10 minutes of their last run"),
-        ("cold", "with no helper running and no prewarmed sandbox"),
-    ):
-        ratio = median(whole[case]) / median(whole["sandbox-runtime"])
-        name, result = (
-            f"A person's `exec NAME -- true`, {when}",
-            f"{median_text(whole[case], 'ms', 0)}, {ratio:.2f} of sandbox-runtime",
-        )
-        yield Figure(
-            name, result, f"{peers['sandbox-runtime']}; {peers['Codex']}", "half of sandbox-runtime", ratio <= 0.5
-        )
-    is_as_fast = median(whole["warm"]) <= median(whole["Firejail"])
-    yield Figure(
-        "The first of these beside Firejail",
-        median_text(whole["warm"], "ms", 0),
-        peers["Firejail"],
-        "as fast",
-        is_as_fast,
-    )
+    for case, when, peer, target in STARTS:
+        ratio = median(whole[case]) / median(whole[peer])
+        result = f"{median_text(whole[case], 'ms', 0)}, {math.ceil(100 * ratio) / 100:.2f} of {peer}"
+        name, baseline = f"A person's `exec NAME -- true`, {when}", "; ".join(peers.values())
+        yield Figure(name, result, baseline, f"{target} of {peer}", ratio <= target)
     small, large = times[SMALL]["output"], times[LARGE]["output"]
     yield Figure(
         "Until the command starts, in a checkout of 100,000 files",

@@ -51,6 +51,7 @@ def _comparisons(name, samples, unit, targets, versions):
 def measure(host, routes, rounds):
     versions = peer_versions(host)
     ahead = ("ahead", lambda ratio: ratio > 1)
+    level = ("1.0 times", lambda ratio: ratio >= 1)
     near = (f"{SHARE_OF_DIRECT} times", lambda ratio: ratio >= SHARE_OF_DIRECT)
 
     say("Timing bulk transfer.")
@@ -59,9 +60,13 @@ def measure(host, routes, rounds):
         f"Gateway: download of {BULK_BYTES >> 30} GiB, unencrypted",
         samples,
         "MB/s",
-        {DIRECT: near, SQUID: ahead, RUNTIME: ahead},
+        {SQUID: ahead, RUNTIME: ahead},
         versions,
     )
+    shares = [through / direct for through, direct in zip(samples[GATEWAY], samples[DIRECT])]
+    listed = ", ".join(f"{math.floor(100 * share) / 100:.2f}" for share in shares)
+    target = f"{SHARE_OF_DIRECT} in every round"
+    yield Figure("Gateway: the same, in each round", listed, "of direct", target, min(shares) >= SHARE_OF_DIRECT)
 
     say("Timing a download over HTTPS.")
     curl = (
@@ -80,5 +85,5 @@ def measure(host, routes, rounds):
     say("Timing new connections.")
     samples = _rates(host, routes, rounds, client("fetch", ANSWER_BYTES, CONNECTIONS, AT_ONCE), CONNECTIONS)
     yield from _comparisons(
-        f"Gateway: new connections, {AT_ONCE} at a time", samples, "a second", {RUNTIME: ahead}, versions
+        f"Gateway: new connections, {AT_ONCE} at a time", samples, "a second", {SQUID: level, RUNTIME: ahead}, versions
     )
