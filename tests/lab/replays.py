@@ -6,6 +6,14 @@ import json
 import shlex
 from pathlib import Path
 
+from .agents import STATE
+from .system import THOROUGH
+
+# make test-all takes every step.
+STRIDE = 1 if THOROUGH else 9
+MOST_STEPS = 400
+LEFTOVERS = f"""find {STATE} /etc/systemd/system /usr/local /run /var/lib \\
+    -name '.*.new' -o -name '*.partial' -o -name '*canary*' ! -path '*probe-*/home/*' 2>/dev/null; true"""
 FOLDER = "/root/replays"
 # Wraps the host's Python. A playbook's last module is the one that changes the host.
 RECORDER = f"""#!/bin/sh
@@ -37,3 +45,14 @@ class Replay:
             f"python3 {FOLDER}/interrupter.py {self._module} {shlex.join([str(step), command])}", check=False, **options
         )
         return None if done.stdout.strip() else done.stderr.strip() or f"at step {step}"
+
+
+def interruptions(replay_for):
+    """Kill a replay at each step in turn, and yield the number of the turn. `replay_for` is given that number too."""
+    for turn, step in enumerate(range(STRIDE // 2 + 1, MOST_STEPS, STRIDE)):
+        if not (moment := replay_for(turn).interrupt(step)):
+            assert step > 10, "too few steps were seen"
+            return
+        print(f"killed at step {step}, {moment}")
+        yield turn
+    raise AssertionError("the deploy never finished")

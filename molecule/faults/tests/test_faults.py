@@ -9,33 +9,8 @@ import pytest
 
 from tests.lab.agents import STATE
 from tests.lab.playbooks import deploy, remove
-from tests.lab.replays import Replay
-from tests.lab.system import THOROUGH
+from tests.lab.replays import STRIDE, Replay, interruptions
 from tests.lab.tiers import image_file, stored_images
-
-# make test-all takes every step.
-STRIDE = 1 if THOROUGH else 9
-MOST_STEPS = 300
-LEFTOVERS = f"""find {STATE} /etc/systemd/system /usr/local /run /var/lib \\
-    -name '.*.new' -o -name '*.partial' -o -name '*canary*' 2>/dev/null; true"""
-
-
-def interruptions(replay_for):
-    for turn, step in enumerate(range(STRIDE // 2 + 1, MOST_STEPS, STRIDE)):
-        if not (moment := replay_for(turn).interrupt(step)):
-            assert step > 10, "too few steps were seen"
-            return
-        print(f"killed at step {step}, {moment}")
-        yield turn
-    pytest.fail("the deploy never finished")
-
-
-def test_a_change_that_is_killed_at_any_step(two):
-    sides = ["old", "new"]
-    for turn in interruptions(lambda turn: two.replays[sides[turn % 2]]):
-        assert two.assert_never_open() != "stopped"
-        two.assert_converges(sides[turn % 2])
-        assert two.host.run(LEFTOVERS).stdout == ""
 
 
 def test_a_killed_change_can_be_taken_back(two):

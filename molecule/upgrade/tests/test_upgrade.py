@@ -20,6 +20,7 @@ POLICY = {
     "credentials": {"KEY": {"value": "k3y", "upstream": "https://api.example", "url_variable": "URL"}},
 }
 WITH_USERS = {**POLICY, "users": ["alice"]}
+POLICY_OF_STOPPED = {"command": ["sleep", "infinity"], "service": True}
 ALL = {"sandbox_only": "all"}
 
 
@@ -165,3 +166,43 @@ def test_logins_that_0_2_0_left_in_homes_are_moved_out_once(lab, worker):
     for choice in (False, True):
         deploy(lab.name, {"coder": {**policy, "logins": {"CLAUDE_LOGIN": choice}}})
     assert "not signed in" in alice.bare("agent-sandbox key list coder").stdout
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_a_host_in_full_use_loses_nothing(lab, worker):
+    coder = {"presets": ["claude-code"], "users": ["alice"], "command": ["true"], "files": {"workspaces": ["~/src"]}}
+    agents, alice = {"worker": WITH_USERS, "coder": coder, "other": POLICY_OF_STOPPED}, Person(lab, "alice", "coder")
+    tokens = {"claudeAiOauth": {"accessToken": "sk-ant-oat01-REAL", "refreshToken": "sk-ant-ort01-REAL"}}
+    alice.at("~").bare("mkdir -p src/app")
+    deploy_release("0.2.0", lab.name, agents)
+    alice.confined(f"echo kept >~/note; mkdir -p ~/.claude; echo '{json.dumps(tokens)}' >~/.claude/.credentials.json")
+    Agent(lab, "other").sh('echo precious >"$SANDBOX_DATA/file"', check=True)
+    lab.run("agent-sandbox stop other --reason 'Under review'")
+
+    deploy(lab.name, agents)
+    stopped = Agent(lab, "other")
+    assert worker.status()["state"] == "running" and "serving as" in worker.logs()
+    worker.sh('test "$KEY $TOKEN" = "$(cat "$SANDBOX_DATA/placeholder") s3cret"', check=True)
+    assert alice.confined("cat ~/note").stdout == "kept\n"
+    assert "signed in" in alice.bare("agent-sandbox key list coder").stdout.replace("not signed in", "")
+    assert stopped.service_pid() == 0 and "Under review" in stopped.run("true").stderr
+    assert lab.run("ls /etc/systemd/system").stdout.count("launcher") == 2, "only the socket and one service"
+    verify(lab.name)
+    assert not deploy(lab.name, agents).changed
+
+    run_playbook("aiagent.sandbox.resume", lab.name, ALL)
+    assert stopped.status()["state"] == "running"
+    assert stopped.sh('cat "$SANDBOX_DATA/file"').stdout == "precious\n"
+
+
+@pytest.mark.parametrize("release", ["0.2.0"])
+def test_services_start_if_an_upgrade_ends_between_the_program_and_its_units(lab, worker):
+    units = "/etc/systemd/system/agent-sandbox.launcher"
+    lab.run(f"mkdir /root/old; cp {units}* /root/old")
+    deploy(lab.name, {"worker": WITH_USERS})
+    lab.run(f"systemctl stop agent-sandbox.launcher.socket; rm {units}*; cp /root/old/* /etc/systemd/system")
+    served = worker.logs().count("serving as")
+    lab.run(f"systemctl daemon-reload; systemctl restart {worker.unit}")
+    eventually(lambda: worker.logs().count("serving as") > served)
+    deploy(lab.name, {"worker": WITH_USERS})
+    verify(lab.name)
