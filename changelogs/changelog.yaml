@@ -288,7 +288,13 @@ releases:
           A person keeps their home when a directory changes only the case or the domain of their name. ``users``
           accepts the escapes of sudoers.
         - The example ``coding-agent``, which ``make demo`` shows with the real Claude Code.
+        - >-
+          Deploys and users' starts are faster. The root helper now stays once it has started, and one
+          ``agent-sandbox.launcher.service`` takes the place of ``agent-sandbox.launcher@.service``.
       security_fixes:
+        - >-
+          A server that decodes a path twice, or trims its spaces, could be sent a key outside the path of its
+          ``upstream``.
         - Without a token, the ``github`` preset let an agent write to GitHub with an attacker's login.
         - A key that the upstream echoes in an answer is overwritten before it reaches the agent.
         - Google's query field ``$httpHeaders``, which could carry another key, is refused on a credential's host.
