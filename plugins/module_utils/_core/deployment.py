@@ -149,13 +149,14 @@ def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[
             if spec["kind"] not in ("package", "directory") and not editor.check_mode:
                 host.record(retired + specs)
             editor.ensure(spec)
-        if retired:
-            # An earlier release's unit goes once the units that were loaded no longer refer to it.
+        if not editor.check_mode:
+            # An earlier release's unit must stay until no loaded unit refers to it, also after a killed deploy.
+            editor.builder.manager.outdated |= bool(retired)
             editor.builder.manager.reload_if_outdated()
-            editor.discard_all(retired, keep=[])
+        editor.discard_all(retired, keep=[])
         if not editor.check_mode:
             host.record(specs)
-            if drifted:
+            if drifted or retired:
                 editor.platform.restart_helpers()
     except (SandboxError, OSError) as error:
         consequence = "No new policy was applied, so an agent that had one stays on its last good policy."

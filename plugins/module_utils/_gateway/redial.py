@@ -17,7 +17,7 @@ from .._model.network.settings import Settings
 from .loop import WRITE, Loop
 from .upstream import ATTEMPT_SECONDS
 
-# Counted from the lookup, so a name that has moved is noticed as soon as this.
+# All addresses are forgotten this often, so that a name which has moved is soon followed.
 REMEMBER_SECONDS = 1
 
 Then = Callable[[Optional[socket.socket]], None]

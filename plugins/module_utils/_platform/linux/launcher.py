@@ -33,4 +33,10 @@ def serve() -> None:
             start_anew("_admit")
         if is_called:
             with listener.accept()[0] as channel:
-                fork(partial(admit, channel), close=[listener])
+                fork(partial(_admit_without_listener, channel), close=[listener])
+
+
+def _admit_without_listener(channel: socket.socket) -> None:
+    with open(os.devnull, "rb") as null:
+        os.dup2(null.fileno(), 0)
+    admit(channel)

@@ -131,6 +131,8 @@ def restart_helpers() -> None:
     """Have each gateway and publisher end once it has no connection. The next one runs the new program."""
     # Not systemd.stop(), which would not let them linger.
     run("systemctl", "stop", "--", layout.gateway_unit("*"), layout.publisher_unit("*", "*", "service"), check=False)
+    # These two would otherwise keep their units' old settings. Runs and services go on.
+    run("systemctl", "try-restart", "--", layout.HELPER_UNIT, layout.LAUNCHER_UNIT, check=False)
     # The packet rules belong to the program too, also for agents that this deploy leaves out.
     for name in agent_names():
         with contextlib.suppress(DamagedRecord):

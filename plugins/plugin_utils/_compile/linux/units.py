@@ -65,7 +65,6 @@ def shared_units(helper_settings: Settings) -> list[ResourceSpec]:
                 ("SocketMode", "0600"),
                 ("DirectoryMode", "0700"),
                 ("RemoveOnStop", "yes"),
-                ("TriggerLimitIntervalSec", "0"),
             ],
         ),
         unit(

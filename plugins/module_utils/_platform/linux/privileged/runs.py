@@ -100,17 +100,21 @@ class LinuxRun:
         prewarmed = prewarm.take(plan, launch) if self._session.person else None
         self._is_prewarmed = prewarmed is not None
         slice_unit = layout.slice_unit(plan["name"])
-        starting = prewarmed or SandboxStart(plan["generation"], launch, "run", slice_unit, self._tier)
-        if self._session.person:
-            self._make_idmaps(self._worker.person)
-        self._sandbox = starting.wait() if isinstance(starting, SandboxStart) else starting
+        if prewarmed:
+            self._sandbox = prewarmed
+            self._make_idmaps()
+        else:
+            starting = SandboxStart(plan["generation"], launch, "run", slice_unit, self._tier)
+            self._make_idmaps()
+            self._sandbox = starting.wait()
         self._cleanup.callback(self._sandbox.end)
 
-    def _make_idmaps(self, person: Person) -> None:
+    def _make_idmaps(self) -> None:
         """Make these while systemd and the worker are busy. If that fails, the mounts try again and name the cause."""
-        for writable in (True, False) if self._worker.locations.root else ():
+        if (person := self._session.person) and self._worker.locations.root:
             with contextlib.suppress(SandboxError, OSError):
-                idmap.namespace_for(self._launch["id"], person.uid, person.gid, writable)
+                for writable in (True, False):
+                    idmap.namespace_for(self._launch["id"], person.uid, person.gid, writable)
 
     def check_confinement(self) -> list[CheckResult]:
         # prewarm.take() has just made the same checks, and returns only a sandbox that passed them.

@@ -41,11 +41,14 @@ class Sandbox:
 
     @classmethod
     def await_report(cls, channel: socket.socket) -> Sandbox | None:
-        """Return None if the unit that has connected ends before its stub reports."""
+        """Return None if the unit that has connected has ended."""
         channel.settimeout(START_SECONDS)
         words = channel.recv(64).split()
         channel.settimeout(None)
-        return cls(channel, is_filtered=words[1:] == [b"filtered"]) if words[:1] == [b"ready"] else None
+        # A stub says no more until it is admitted. If it has gone since, its pid may be another process's by now.
+        if words[:1] != [b"ready"] or select.select([channel], [], [], 0)[0]:
+            return None
+        return cls(channel, is_filtered=words[1:] == [b"filtered"])
 
     def check_confinement(self, launch: LinuxLaunch) -> list[CheckResult]:
         """Check the stub itself. That is all for a probe, which runs outside the agent's slice."""

@@ -24,13 +24,25 @@ class ProbeSandboxes:
         self._ahead: dict[str, SandboxStart] = {}
 
     def take(self, plan: Plan, launch: LinuxLaunch) -> Sandbox:
-        is_services = launch == plan["launch"]
-        start = (self._ahead.pop(plan["name"], None) if is_services else None) or _start(plan, launch)
+        """Only the sandbox that the plan itself describes is built ahead, and not a person's."""
+        ahead = self._ahead.pop(plan["name"], None) if launch == plan["launch"] else None
+        start = ahead or _start(plan, launch)
         self._to_start = [other for other in self._to_start if other["name"] != plan["name"]]
+        self._start_next()
+        if not ahead:
+            return start.wait()
+        try:
+            return ahead.wait()
+        except (SandboxError, OSError):
+            # It has waited under the account of an agent that may be running, and may have run `pkill python`.
+            return _start(plan, launch).wait()
+
+    def _start_next(self) -> None:
         while self._to_start and len(self._ahead) < MOST_AHEAD:
-            coming = self._to_start.pop(0)
-            self._ahead[coming["name"]] = _start(coming, _with_gateway(linux_launch(coming)))
-        return start.wait()
+            plan = self._to_start.pop(0)
+            # If this fails, that agent's own proof tries again and names the cause.
+            with contextlib.suppress(SandboxError, OSError):
+                self._ahead[plan["name"]] = _start(plan, _with_gateway(linux_launch(plan)))
 
     def close(self) -> None:
         """End the sandboxes of proofs that failed before they needed one."""

@@ -54,6 +54,7 @@ class Helper:
             if self._is_outdated():
                 return
             self._serve_intake()
+            self._reap()
 
     def _is_outdated(self) -> bool:
         return program_version() != self._program
