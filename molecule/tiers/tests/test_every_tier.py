@@ -109,7 +109,7 @@ def test_the_gateway_swaps_the_key_and_asks_nobody_about_an_unlisted_name(lab, a
     done = agent.sh(
         f'{GET} --header "x-api-key: $MODEL_KEY" --post-data {{}} "$MODEL_URL/v1/messages"; {GET} http://secret.unlisted.example/'
     )
-    assert REPLY in done.stdout
+    assert REPLY in done.stdout, done.stderr
     assert [value for request in seen("web") for name, value in request["headers"] if name == "x-api-key"] == [
         "real-k3y-model"
     ]
