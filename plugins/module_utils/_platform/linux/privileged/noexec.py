@@ -47,6 +47,6 @@ def _is_noexec(place: int | str) -> bool:
 
 def _lift(mount: int) -> None:
     # A locked flag stays. The deploy refuses a host on which the agents' folders have one.
-    if _is_noexec(mount):
-        with contextlib.suppress(PermissionError):
-            kernel.set_attributes(mount, clear=NO_EXEC)
+    # It is not read first: in a virtual machine, that has QEMU open the path, which its profile may refuse.
+    with contextlib.suppress(PermissionError):
+        kernel.set_attributes(mount, clear=NO_EXEC)
