@@ -14,6 +14,7 @@ umount -R -l /sys/fs/cgroup
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 mount -t tmpfs tmpfs /run
 
+# The console must be read, or systemd blocks for good once its messages have filled the terminal.
 SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 SYSTEMD_SECCOMP=0 exec systemd-nspawn --quiet --register=no --keep-unit \
-  --network-namespace-path=/proc/self/fd/3 --capability=all --console=passive --resolv-conf=off --timezone=off \
+  --network-namespace-path=/proc/self/fd/3 --capability=all --console=read-only --resolv-conf=off --timezone=off \
   --machine=lab --bind="$state/srv:/srv" --bind="$state/home:/home" --directory="$state/root" --boot
