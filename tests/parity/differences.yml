@@ -61,3 +61,22 @@
   effect: Every address is local, so that connections reach the gateway. Binding to a foreign address therefore works.
   tests:
     - libuv all tcp_bind_error_addrnotavail_2
+
+- boundary: files.hold
+  effect: >-
+    In a [nested repository](accept.md#nested-repositories), a new setting that is not known to be harmless is taken out
+    during the run. Whether a test notices depends on its timing.
+  tests:
+    - git t2400 23
+    - git t5000 60
+    - git t5000 61
+    - git t5000 62
+    - git t5000 65
+    - git t5601 24
+    - git t5601 108
+
+- boundary: files.hold
+  effect: A new folder that can be entered but not listed is made readable, since a shell would find an `.envrc` in it.
+  tests:
+    - coreutils mkdir perm
+    - coreutils rm unread2

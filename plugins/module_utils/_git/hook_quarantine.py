@@ -16,7 +16,12 @@ from . import config, files
 from .holding.search import is_newer
 from .repository import common_directory, git_directories
 
-ALSO_HARMLESS = re.compile(r"core\.(bare|logallrefupdates)|extensions\.refstorage|(commit|tag)\.gpgsign")
+# Test suites set these in repositories of their own, and fail if they vanish. None names a command or a path.
+ALSO_HARMLESS = re.compile(
+    r"core\.(bare|logallrefupdates|sharedrepository|bigfilethreshold)|extensions\.refstorage|(commit|tag)\.gpgsign"
+    r"|advice\.\w+|add\.ignore-?errors|checkout\.defaultremote|clean\.requireforce|worktree\.guessremote"
+    r"|credential\.usehttppath|uploadpack\.allow(filter|anysha1inwant)|uploadarchive\.allowunreachable"
+)
 PARTS = ("config", "config.worktree", "commondir", "hooks", "HEAD", "objects", "refs")
 # A URL that cannot name a remote helper, a local repository's hooks or an option for ssh.
 PLAIN_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S*")
