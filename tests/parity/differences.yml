@@ -72,8 +72,6 @@
     - git t5000 61
     - git t5000 62
     - git t5000 65
-    - git t5601 24
-    - git t5601 108
 
 - boundary: files.hold
   effect: A new folder that can be entered but not listed is made readable, since a shell would find an `.envrc` in it.

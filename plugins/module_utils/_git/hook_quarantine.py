@@ -21,6 +21,7 @@ ALSO_HARMLESS = re.compile(
     r"core\.(bare|logallrefupdates|sharedrepository|bigfilethreshold)|extensions\.refstorage|(commit|tag)\.gpgsign"
     r"|advice\.\w+|add\.ignore-?errors|checkout\.defaultremote|clean\.requireforce|worktree\.guessremote"
     r"|credential\.usehttppath|uploadpack\.allow(filter|anysha1inwant)|uploadarchive\.allowunreachable"
+    r"|receive\.denynonfastforwards"
 )
 PARTS = ("config", "config.worktree", "commondir", "hooks", "HEAD", "objects", "refs")
 # A URL that cannot name a remote helper, a local repository's hooks or an option for ssh.
@@ -83,7 +84,8 @@ def disable(entrance: str) -> str:
 
 def is_harmless(key: str, value: str, git_dir: str) -> bool:
     if key.endswith("url"):
-        is_plain = PLAIN_ADDRESS.fullmatch(value) or (os.path.isabs(value) and "::" not in value)
+        is_local = os.path.isabs(value) or value.startswith(("./", "../", "file:///"))
+        is_plain = PLAIN_ADDRESS.fullmatch(value) or (is_local and "::" not in value)
         return bool(config.REPOSITORY_KEYS.fullmatch(key) and is_plain)
     if key == "core.worktree":
         work_tree = os.path.join(git_dir, value)
