@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..lab.playbooks import CONNECTION, Outcome, user_environment
+from ..lab.releases import deploy_release
 from ..lab.system import LabError, say
 from .report import Figure
 from .workload import STOCK, agents, fresh_host, wait_until_working
@@ -61,6 +62,7 @@ SERIES = {
     "rules": (_with_rules, 100, 10_000),
     "code files": (_with_files, 1_000, 10_000),
 }
+BASELINE, SHARE_OF_BASELINE = "0.2.0", 0.4
 RUNS = ("First deploy", "No change")
 
 
@@ -103,11 +105,28 @@ def _text(cost):
     return f"{cost.seconds:.1f} s; {cost.controller_mb:.0f} MB here, {cost.host_mb:.0f} MB on the host"
 
 
+def _against_release(seconds, count):
+    say(f"Timing the first deploy of {count} agents with release {BASELINE}.")
+    policies = agents(count)
+    with fresh_host("debian13", policies) as host:
+        started = time.monotonic()
+        deploy_release(BASELINE, host.name, policies)
+        before = time.monotonic() - started
+        wait_until_working(host, policies)
+    result = f"{seconds:.1f} s, {seconds / before:.2f} of {BASELINE}"
+    target = f"{SHARE_OF_BASELINE} of {BASELINE}"
+    name = f"First deploy of {count} agents"
+    return Figure(name, result, f"{BASELINE}: {before:.1f} s", target, seconds <= SHARE_OF_BASELINE * before)
+
+
 def measure(_rounds):
     """Measure each size once, since a few percent do not matter here. Memory is the peak of the largest process."""
     for what, (make_policies, few, many) in SERIES.items():
         say(f"Timing deploys of {few:,} and {many:,} {what}.")
-        for run, small, large in zip(RUNS, _costs(make_policies, few), _costs(make_policies, many)):
+        small_costs, large_costs = _costs(make_policies, few), _costs(make_policies, many)
+        if what == "agents":
+            yield _against_release(large_costs[0].seconds, many)
+        for run, small, large in zip(RUNS, small_costs, large_costs):
             growth = [after / before for before, after in zip(small, large)]
             result = f"{_text(large)} ({', '.join(f'{factor:.1f}' for factor in growth)} times)"
             yield Figure(
