@@ -22,7 +22,6 @@ from .logins.keeper import Keeper
 from .loop import Loop
 from .opening import NOT_TLS, Opening
 from .recent import RecentRefusals
-from .redial import Redialler
 from .redirects import Redirects
 from .refusal import BAD_ADDRESS, ENDED, Refusal, Takeover, malformed, unreachable
 from .rejected_keys import RejectedKeys
@@ -45,7 +44,6 @@ class Server(Protocol):
     loop: Loop
     pipes: Pipes
     recent: RecentRefusals
-    redialler: Redialler
     redirects: Redirects
     rejected_keys: RejectedKeys
     last_requests: dict[str, float]
@@ -275,7 +273,7 @@ class Connection:
 
     def _dial(self) -> None:
         settings, decision, host = self._settings(), self._decide(), self._host
-        dialler, redialler, queued = self._gateway.dialler_for(host), self._gateway.redialler, time.monotonic()
+        dialler, queued = self._gateway.dialler_for(host), time.monotonic()
 
         def connect() -> tuple[socket.socket, Address | None]:
             if host in LOCAL_NAMES:
@@ -298,23 +296,7 @@ class Connection:
             must_review = settings is not self._settings() or decision.verdict != ALLOWED
             self._client.attempt(lambda: self._relay(server, tls, must_review))
 
-        def remembered(result: tuple[socket.socket, Address | None, Session | None] | Exception) -> None:
-            if not isinstance(result, Exception) and result[1]:
-                redialler.remember(settings, host, self._port, result[1])
-            dialled(result)
-
-        def redialled(server: socket.socket | None) -> None:
-            if server:
-                dialled((server, address, None))
-            else:
-                self._gateway.loop.in_thread(dial, remembered)
-
-        # The TLS of an opened host needs a worker thread in any case.
-        address = None if self._gate else redialler.address_of(settings, host, self._port)
-        if address and not dialler.refuse_address(settings, decision, address, self._port):
-            redialler.connect(address, self._port, redialled)
-        else:
-            redialled(None)
+        self._gateway.loop.in_thread(dial, dialled)
 
     def _relay(self, server: socket.socket, tls: Session | None, must_review: bool) -> None:
         client = self._client

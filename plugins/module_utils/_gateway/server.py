@@ -25,7 +25,6 @@ from .log import DecisionLog, Event
 from .logins.keeper import Keeper
 from .loop import READ, Loop
 from .recent import RecentRefusals
-from .redial import Redialler
 from .redirects import Redirects
 from .refusal import BAD_ADDRESS, Refusal
 from .rejected_keys import RejectedKeys
@@ -65,7 +64,6 @@ class Gateway:
         self.last_requests: dict[str, float] = {}
         self.settings = settings
         self.loop, self.pipes, self.log = Loop(), Pipes(), log
-        self.redialler = Redialler(self.loop)
         self._is_own, self._dialler = is_own, dialler or Dialler(is_own)
         self.canary = Canary({}, is_own)
         self.connections: set[Connection] = set()
@@ -118,7 +116,6 @@ class Gateway:
             self.log.tick()
             self.ledger.tick(now, self.last_used)
             self.logins.store_if_behind()
-            self.redialler.end_slow_attempts(now)
             for connection in list(self.connections):
                 connection.end_if_stalled(now)
             if time.time() >= self._next_expiry:

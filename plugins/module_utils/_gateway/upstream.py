@@ -1,4 +1,4 @@
-"""Makes the gateway's own connections. That blocks, and so runs in a worker thread."""
+"""Makes the gateway's own connections. Everything here blocks, and runs in a worker thread."""
 
 from __future__ import annotations
 
@@ -109,13 +109,11 @@ class Dialler:
 
     def _causes(self, settings: Settings, decision: Decision, found: list[str], port: int) -> dict[str, str | None]:
         """Return for each address why it is refused, or None."""
-        addresses = filter(None, map(parse_address, found))
-        return {str(address): self.refuse_address(settings, decision, address, port) for address in addresses}
-
-    def refuse_address(self, settings: Settings, decision: Decision, address: Address, port: int) -> str | None:
-        """Return why the gateway may not connect to the address, or None. This does not block."""
-        cause = settings.rules.refuse_address(decision, address, port)
-        return cause or (f"{address} is this host's own" if self._is_own(address) else None)
+        causes = {}
+        for address in filter(None, map(parse_address, found)):
+            cause = settings.rules.refuse_address(decision, address, port)
+            causes[str(address)] = cause or (f"{address} is this host's own" if self._is_own(address) else None)
+        return causes
 
     def connect_securely(self, connect: Connect, host: str) -> Secured:
         server, address = connect()
