@@ -217,6 +217,7 @@ def test_a_misbehaving_worker_is_ended(start, monkeypatch, work, reason):
     with pytest.raises(SandboxError, match=reason):
         worker.wait_until_ready()
     worker.finish(killed=True)
+    worker.reap()
     with pytest.raises(ProcessLookupError):
         os.kill(worker._pid, 0)
 

@@ -17,6 +17,8 @@ from tests.lab.controllers import oldest_ansible
 from tests.lab.hosts import Host
 from tests.lab.playbooks import user_environment
 
+pytestmark = pytest.mark.thorough
+
 AWX = COMPANY / "awx"
 
 

@@ -141,6 +141,7 @@ def test_a_failed_proof_keeps_the_old_policy_unless_the_new_one_revokes(fresh, w
     assert not deploy(fresh.name, {"worker": policy}).changed
 
 
+@pytest.mark.thorough
 def test_an_agent_cannot_block_or_steer_its_own_deploy(fresh, worker, policy):
     fresh.run("su alice -c 'mkdir /srv/work/docs /srv/work/lib'")
     policy["files"]["read"].append("/srv/work/docs")
@@ -163,6 +164,7 @@ def test_a_service_never_starts_before_its_proof(fresh, worker, policy):
     assert worker.status()["state"] == "unproved"
 
 
+@pytest.mark.thorough
 def test_two_deploys_at_once_give_each_agent_its_own_id(fresh):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: deploy(fresh.name, {name: {}}), ("one", "two")))

@@ -110,6 +110,7 @@ def test_a_user_with_become_on_a_strict_host_without_dbus(fresh, worker, policy)
     assert remove(fresh.name, "all", ansible_user="admin").changed
 
 
+@pytest.mark.thorough
 def test_the_built_collection_deploys_to_its_own_host(lab, tmp_path):
     lab.start("debian13")
     subprocess.run(

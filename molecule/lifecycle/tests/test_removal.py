@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pytest
+
 from tests.lab.agents import STATE, Agent
 from tests.lab.playbooks import deploy, remove
 
@@ -24,6 +26,7 @@ def test_purging_leaves_only_the_record_of_used_ids(fresh, worker, policy, snaps
     assert not remove(fresh.name, "all", sandbox_purge=True).changed
 
 
+@pytest.mark.thorough
 def test_kept_data_goes_to_root_and_comes_back_under_a_new_id(fresh, worker, policy):
     deploy(fresh.name, {"worker": policy})
     first_id = fresh.run(f"id -u {worker.account}").stdout

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pytest
+
 from tests.lab.agents import STATE, Agent
 from tests.lab.playbooks import deploy_whole, remove, run_playbook, verify
 
@@ -27,6 +29,7 @@ def test_an_agent_taken_out_of_the_policy_is_removed_but_never_by_accident(fresh
     assert fresh.run(f"id {worker.account} || grep -r s3cret {STATE}", check=False).returncode == 1
 
 
+@pytest.mark.thorough
 def test_verify_fails_on_whatever_differs_from_the_policy(fresh, policy, code):
     credential = {"value": "first-k3y", "upstream": "https://api.example", "url_variable": "URL"}
     policy = {**policy, "service": False, "credentials": {"KEY": credential}}
@@ -48,6 +51,7 @@ def test_verify_fails_on_whatever_differs_from_the_policy(fresh, policy, code):
     assert "s3cret" not in failed.output and "-k3y" not in failed.output
 
 
+@pytest.mark.thorough
 def test_a_stop_of_all_agents_holds_the_host(fresh, worker, policy):
     assert run_playbook("aiagent.sandbox.stop", fresh.name, {"sandbox_reason": "a leak"}).changed
     assert (

@@ -6,6 +6,8 @@ import pytest
 
 from tests.lab.playbooks import run_playbook
 
+pytestmark = pytest.mark.thorough
+
 NAME = "module-test"
 FILE = f"/etc/apparmor.d/{NAME}"
 UNIT = f"/run/systemd/system/{NAME}.service"
@@ -87,7 +89,6 @@ def test_complain_mode_is_repaired_and_a_service_gets_profile_and_limits(lab):
         lab.run(f"systemctl stop {NAME}; rm -rf {UNIT} /etc/systemd/system/{NAME}.service.d")
 
 
-@pytest.mark.thorough
 def test_a_change_to_an_included_file_is_loaded(lab):
     included = "/etc/apparmor.d/local/module-test"
     load = task(content=profile(f'include "{included}"\n /etc/hostname'))
