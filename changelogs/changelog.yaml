@@ -289,7 +289,7 @@ releases:
           accepts the escapes of sudoers.
         - The example ``coding-agent``, which ``make demo`` shows with the real Claude Code.
         - >-
-          Deploys and users' starts are faster. The root helper now stays once it has started, and one
+          A user's start after a pause is faster, since the root helper now stays once it has started. One
           ``agent-sandbox.launcher.service`` takes the place of ``agent-sandbox.launcher@.service``.
       security_fixes:
         - >-
