@@ -12,6 +12,8 @@ from .resources import ResourceSpec
 
 # The gateway uses the first, and the second after a renewal. The agent trusts both, but not the proof's.
 CertificateRole = Literal["served", "successor", "proof"]
+# With any of these policy keys, an agent's gateway looks names up. Each one's last word is its key in GatewayPlan.
+KEYS_THAT_RESOLVE = ("network.allow", "network.approvable", "network.learn_until", "credentials", "logins")
 
 
 class PlannedControl(TypedDict):

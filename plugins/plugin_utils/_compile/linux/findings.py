@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ....module_utils._model import layout
 from ....module_utils._model.facts import LinuxFacts
 from ....module_utils._model.linux import qemu
+from ....module_utils._model.plan import KEYS_THAT_RESOLVE
 from ....module_utils._model.tiers import TIERS
 from ..findings import EVERY_AGENT, Finding, name_collisions
 from .resolver import is_plain
@@ -92,15 +93,14 @@ def _programs(facts: LinuxFacts) -> Iterator[Finding]:
 
 
 def _resolver(facts: LinuxFacts) -> Iterator[Finding]:
-    blocks = ("network.allow", "network.approvable", "network.learn_until", "credentials", "logins")
     if facts["resolver"]["is_private"]:
         cause = "not every account may read /etc/resolv.conf, so a gateway could resolve no name"
-        yield Finding("resolver-private", cause, "Run chmod a+r /etc/resolv.conf", blocks)
+        yield Finding("resolver-private", cause, "Run chmod a+r /etc/resolv.conf", KEYS_THAT_RESOLVE)
     for target in facts["resolver"]["links"]:
         if not is_plain(target):
             cause = f"one of the resolver's files in /etc is a link to {target!r}, which a gateway cannot be shown"
             remedy = "Move that to a path of letters, digits and ._+-"
-            yield Finding("resolver-link", cause, remedy, blocks)
+            yield Finding("resolver-link", cause, remedy, KEYS_THAT_RESOLVE)
 
 
 def _security_modules(facts: LinuxFacts) -> Iterator[Finding]:
