@@ -26,14 +26,23 @@ def serve() -> None:
     gc.freeze()
     while True:
         is_called = select.select([listener], [], [], IDLE_SECONDS)[0]
-        has_children = reap()[1]
-        if not is_called and not has_children:
-            return
-        if is_called and program_version() != version:
-            start_anew("_admit")
+        reap()
         if is_called:
+            if program_version() != version:
+                start_anew("_admit")
             with listener.accept()[0] as channel:
                 fork(partial(_admit_without_listener, channel), close=[listener])
+        elif not _has_children():
+            return
+
+
+def _has_children() -> bool:
+    """Ask the kernel, since a launcher that was started anew has children that it did not fork."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _admit_without_listener(channel: socket.socket) -> None:

@@ -28,15 +28,13 @@ def fork(work: Callable[[], None], close: Iterable[socket.socket]) -> int:
         os._exit(0)
 
 
-def reap() -> tuple[list[int], bool]:
-    """Collect the children that have exited. Return their pids, and whether any child is left."""
+def reap() -> list[int]:
+    """Collect the children that have exited, and return their pids."""
     exited = []
-    try:
+    with contextlib.suppress(ChildProcessError):
         while pid := os.waitpid(-1, os.WNOHANG)[0]:
             exited.append(pid)
-    except ChildProcessError:
-        return exited, False
-    return exited, True
+    return exited
 
 
 def send_sockets(channel: socket.socket, *sockets: socket.socket) -> None:

@@ -101,5 +101,5 @@ class Helper:
             refuse(caller, error)
 
     def _reap(self) -> None:
-        for pid in reap()[0]:
+        for pid in reap():
             self._runs.pop(pid, None)
