@@ -15,6 +15,8 @@ CONNECTIONS, ANSWER_BYTES = 2000, 1024
 # sandbox-runtime's socat listens with a backlog of 5. More at once would time the kernel's retries.
 AT_ONCE = 4
 SHARE_OF_DIRECT = 0.7
+# sandbox-runtime sometimes cuts a large download short. A failure on any other route ends the benchmark.
+RUNTIME_RETRIES = 4
 
 
 def in_turns(routes, rounds, sample):
@@ -30,7 +32,14 @@ def in_turns(routes, rounds, sample):
 
 def _rates(host, routes, rounds, command, work):
     """Each route's `work` per second. The client times itself, so no sandbox's start counts."""
-    return in_turns(routes, rounds, lambda prefix: work / float(host.run(f"{prefix} {command}").stdout))
+
+    def rate(prefix):
+        retries = RUNTIME_RETRIES if prefix == routes[RUNTIME] else 0
+        while (done := host.run(f"{prefix} {command}", check=not retries)).returncode:
+            retries -= 1
+        return work / float(done.stdout)
+
+    return in_turns(routes, rounds, rate)
 
 
 def comparison(name, samples, unit, route, version, target):
