@@ -71,3 +71,22 @@ def test_a_file_that_the_gateway_may_not_read_fails_the_proof(fresh):
     done = fresh.run("agent-sandbox verify worker", check=False)
     assert done.returncode
     assert LOST in " ".join((done.stdout + done.stderr).split())
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("verdict", ["drop", "reject"])
+def test_a_firewall_that_keeps_the_gateway_from_the_resolver_fails_the_proof(fresh, reaches, verdict):
+    def block(whom):
+        chain = f"chain out {{ type filter hook output priority 0; {whom} udp dport 53 {verdict}; }}"
+        fresh.run(
+            "nft -f -", input=f"table inet company\ndelete table inet company\ntable inet company {{ {chain}; }}\n"
+        )
+
+    deploy(fresh.name, AGENT)
+    assert reaches()
+    block("meta skuid agent_gateway")
+    assert not reaches()
+    assert f"Let the account agent_gateway reach UDP port 53 of {RESOLVER}" in verify(fresh.name, succeeds=False).text
+    # With no resolver for anybody, the host is as good as offline.
+    block("")
+    verify(fresh.name)

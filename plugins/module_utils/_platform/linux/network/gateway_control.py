@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ...._model import layout
 from ...._model.errors import SandboxError
 from ...._model.network.settings import CanarySettings
-from ...._model.plan import KEYS_THAT_RESOLVE, Plan
+from ...._model.plan import Plan
 from ...._model.results import CheckResult
 from ...._state.gateway_config import gateway_config_for
 from ..privileged import systemd
@@ -37,7 +37,7 @@ def _enforces(instance: str, plan: Plan | None, update: bool) -> bool:
 
 def check_resolver(instance: str, plan: Plan | None) -> list[CheckResult]:
     """Return no result if the agent may reach nothing, or if its gateway does not say. One of 0.2.0 does not."""
-    if not plan or not any(plan["network"].get(key.rpartition(".")[2]) for key in KEYS_THAT_RESOLVE):
+    if not plan or not resolver.is_needed_by(plan):
         return []
     before = resolver.settings_digest()
     try:

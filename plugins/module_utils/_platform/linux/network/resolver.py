@@ -10,6 +10,7 @@ import os
 import stat
 
 from ...._model.facts import ResolverFacts
+from ...._model.plan import KEYS_THAT_RESOLVE, Plan
 from ...._system.trusted_paths import MAX_LINKS
 
 RESOLV_CONF = "/etc/resolv.conf"
@@ -46,11 +47,18 @@ def _what_to_mount(target: str) -> str:
     return target if found.st_uid or found.st_mode & 0o022 else folder
 
 
-def settings_digest() -> str:
-    """Return a digest of resolv.conf as this process reads it. To the resolver, an unreadable file is an empty one."""
+def is_needed_by(plan: Plan) -> bool:
+    return any(plan["network"].get(key.rpartition(".")[2]) for key in KEYS_THAT_RESOLVE)
+
+
+def read_settings() -> bytes:
+    """Return resolv.conf as this process reads it. To the resolver, an unreadable file is an empty one."""
     try:
         with open(RESOLV_CONF, "rb") as file:
-            content = file.read()
+            return file.read()
     except OSError:
-        content = b""
-    return hashlib.sha256(content).hexdigest()
+        return b""
+
+
+def settings_digest() -> str:
+    return hashlib.sha256(read_settings()).hexdigest()

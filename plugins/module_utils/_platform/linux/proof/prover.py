@@ -36,6 +36,7 @@ from ..resources import selinux
 from .canaries import LinuxCanaries
 from .checks import all_checks, around_machine, inside_machine, person_checks
 from .forwarding import check_forwarded_port
+from .resolver_access import check_resolver_access
 from .sandboxes import ProbeSandboxes
 
 
@@ -71,6 +72,7 @@ class LinuxProber:
         plan, launch = evidence.plan, linux_launch(evidence.plan)
         for inspect in (confinement_check.check_profile, confinement_check.check_disk, confinement_check.check_limits):
             evidence.add_results(inspect(launch))
+        evidence.add_results(check_resolver_access(plan))
         common = list(all_checks(plan, self._canaries, self._site))
         checks = [*common, *self._approval_checks(plan, plan["name"])]
         if machine := launch.get("machine"):
