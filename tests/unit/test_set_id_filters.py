@@ -3,6 +3,11 @@
 from __future__ import annotations
 
 import pytest
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged import set_id_filters
+from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.seccomp_filters import (
+    NEW_CALLS,
+    libseccomp,
+)
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.set_id_filters import (
     growth_clears_bits,
 )
@@ -26,3 +31,15 @@ PRIVATE = [Mount("/", path, False, "zfs", "") for path in ("/tmp", "/var/tmp", "
 def test_every_writable_mount_that_the_host_sees_counts(file_system, read_only, release, expected):
     mounts = [*PRIVATE, Mount("/", "/tmp/granted", read_only, file_system, "")]
     assert growth_clears_bits(mounts, release) is expected
+
+
+def test_the_filters_are_the_same_with_a_libseccomp_that_lacks_the_new_calls(monkeypatch):
+    def compiled():
+        return set_id_filters._filters.__wrapped__(allows_openat2=False)
+
+    expected, old = compiled(), libseccomp()
+    resolve = old.seccomp_syscall_resolve_name
+    old.seccomp_syscall_resolve_name = lambda name: -1 if name.decode() in NEW_CALLS else resolve(name)
+    monkeypatch.setattr(set_id_filters, "libseccomp", lambda: old)
+    assert compiled() == expected
+    assert expected["numbers"]["fchmodat2"] == 452

@@ -10,6 +10,9 @@ from ...._model.errors import SandboxError
 
 ALLOW, ERROR, NOTIFY = 0x7FFF0000, 0x00050000, 0x7FC00000
 EQUALS, EXCEEDS, MASKED_EQUALS = 4, 6, 7
+# systemd may use a newer libseccomp than a process that has run for long, and allow calls that ours cannot name.
+# Calls this new have one number on every architecture that systemd hosts commonly use.
+NEW_CALLS = {"openat2": 437, "fchmodat2": 452, "setxattrat": 463}
 
 # The argument, how it is compared, and with what.
 Test = tuple[int, int, int, int]
@@ -34,6 +37,12 @@ def libseccomp() -> ctypes.CDLL:
     return library
 
 
+def number_of(library: ctypes.CDLL, call: str) -> int:
+    """Return -1 for a call that is not known."""
+    number: int = library.seccomp_syscall_resolve_name(call.encode())
+    return NEW_CALLS.get(call, -1) if number == -1 else number
+
+
 def has_bit(argument: int, bit: int) -> Test:
     return argument, MASKED_EQUALS, bit, bit
 
@@ -42,9 +51,8 @@ def compile_filter(library: ctypes.CDLL, otherwise: int, rules: Iterable[Rule]) 
     """Return a BPF program in hexadecimal, for this architecture alone. A call of any other ends the process."""
     context = ctypes.c_void_p(library.seccomp_init(ctypes.c_uint32(otherwise)))
     for name, action, tests in rules:
-        number = library.seccomp_syscall_resolve_name(name.encode())
-        if number == -1:
-            continue  # libseccomp does not know this call, so the filter that lists the allowed calls refuses it.
+        if (number := number_of(library, name)) == -1:
+            raise SandboxError(f"libseccomp does not know the call {name}. Update it.")
         comparisons = (_Comparison * len(tests))(*(_Comparison(*test) for test in tests))
         if library.seccomp_rule_add_array(context, ctypes.c_uint32(action), number, len(tests), comparisons):
             raise SandboxError(f"libseccomp refuses the rule for {name}.")

@@ -19,7 +19,7 @@ from ...._model.paths import inside_any
 from ...._model.stub_messages import SetIdFilters
 from ...._system.linux.mount_table import Mount
 from ...._system.linux.seccomp import NEW_LISTENER
-from .seccomp_filters import ALLOW, ERROR, MASKED_EQUALS, NOTIFY, Rule, compile_filter, has_bit, libseccomp
+from .seccomp_filters import ALLOW, ERROR, MASKED_EQUALS, NOTIFY, Rule, compile_filter, has_bit, libseccomp, number_of
 
 REFUSED, MISSING = ERROR | errno.EPERM, ERROR | errno.ENOSYS
 NO_OPENAT2: Rule = ("openat2", MISSING, [])
@@ -62,7 +62,7 @@ def _filters(*, allows_openat2: bool) -> SetIdFilters:
     return {
         "guarded": compile_filter(library, ALLOW, guarded),
         "strict": strict_filter(),
-        "numbers": {name: library.seccomp_syscall_resolve_name(name.encode()) for name in names},
+        "numbers": {name: number_of(library, name) for name in names},
     }
 
 
