@@ -20,6 +20,7 @@ from ..._state.instances import reserved_ids
 from ..._state.manifest import HostManifest, Manifest, agent_names, stored_trees
 from ..._system.commands import output
 from ..._system.files import read_text
+from ..._system.linux import kernel
 from ..._system.linux.mount_table import mount_points
 from ..._system.trusted_paths import open_trusted
 from ..posix.privileged.person import Person
@@ -169,4 +170,4 @@ def _owner(found: os.stat_result) -> PathOwner:
 def may_access(fd: int, wanted: int, uid: int, gids: list[int]) -> bool:
     """Ask the kernel, so that ACLs count. The folders above do not count, since a bind mount bypasses them."""
     with Person("", uid, gids[0], gids, "").impersonated():
-        return os.access(f"/proc/self/fd/{fd}", wanted, effective_ids=True)
+        return kernel.may_access(fd, wanted)

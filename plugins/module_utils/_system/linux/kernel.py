@@ -18,6 +18,7 @@ INERT = NO_SETUID | NO_DEVICES
 
 # These have one number on every architecture that systemd hosts commonly use.
 _OPEN_TREE, _MOVE_MOUNT, _FSOPEN, _FSCONFIG, _FSMOUNT, _MOUNT_SETATTR = 428, 429, 430, 431, 432, 442
+_FACCESSAT2, _EFFECTIVE_IDS = 439, 0x200
 EMPTY_PATH, _RECURSIVE, _CLONE, _PRIVATE = 0x1000, 0x8000, 0x1, 0x40000
 _FROM_AND_TO_DESCRIPTORS = 0x4 | 0x40
 _SET_FLAG, _SET_STRING, _CREATE, _CLOSE_ON_EXEC = 0, 1, 6, 1
@@ -36,6 +37,15 @@ def call(function: str, *arguments: object) -> int:
 
 def syscall(*arguments: object) -> int:
     return call("syscall", *(ctypes.c_long(value) if isinstance(value, int) else value for value in arguments))
+
+
+def may_access(fd: int, wanted: int) -> bool:
+    """Answer for the effective ids. Before glibc 2.33, os.access() would answer for the real ones, which are root's."""
+    try:
+        syscall(_FACCESSAT2, fd, b"", wanted, _EFFECTIVE_IDS | EMPTY_PATH)
+    except OSError:
+        return False
+    return True
 
 
 def set_attributes(mount: int, add: int = 0, clear: int = 0, user_namespace: int = 0, recursive: bool = False) -> None:

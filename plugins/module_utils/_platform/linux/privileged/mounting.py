@@ -178,7 +178,7 @@ class OpenMounts:
             opened = open_trusted(source)
             found = os.fstat(self._close_later(opened.fd))
             wanted = os.R_OK | (os.W_OK if writable else 0) | (os.X_OK if stat.S_ISDIR(found.st_mode) else 0)
-            is_usable = os.access(f"/proc/self/fd/{opened.fd}", wanted, effective_ids=True)
+            is_usable = kernel.may_access(opened.fd, wanted)
         if opened.path != source or not is_usable or not (stat.S_ISDIR(found.st_mode) or stat.S_ISREG(found.st_mode)):
             raise SandboxError(f"{source} is not a file or folder that {person.name} may use.")
         mount = self._bind(opened.fd, writable)
