@@ -8,6 +8,7 @@ import os
 import select
 import socket
 import time
+from pathlib import Path
 
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._model.errors import SandboxError
@@ -15,7 +16,9 @@ from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.pr
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.posix.privileged.forking import fork
 from ansible_collections.aiagent.sandbox.plugins.module_utils._system.posix import wire
 
-LISTED, FIRST_SLOW = 1000, 2000
+from tests.lab.agents import eventually
+
+LISTED, FIRST_UNLISTED, FIRST_SLOW = 1000, 1001, 2000
 CALL = {"agent": "", "directory": "/", "umask": 0o22, "terminals": [False] * 3, "variables": {}}
 QUERY = wire.frame(json.dumps({**CALL, "verb": "query", "argv": ["list"]}).encode())
 
@@ -24,6 +27,7 @@ def authorise(uid):
     if uid >= FIRST_SLOW:
         time.sleep(5)
     if uid != LISTED:
+        time.sleep(0.3)
         raise SandboxError("not listed")
     return "a person"
 
@@ -58,6 +62,7 @@ def connect(tmp_path, monkeypatch):
                 channel.sendall(data)
             return channel
 
+        connect_as.intake_pid = pid
         yield connect_as
     os.waitpid(pid, 0)
 
@@ -82,3 +87,10 @@ def test_the_time_limit_is_for_the_whole_call(connect):
             time.sleep(0.02)
         pytest.fail("it kept reading")
     assert "did not arrive within" in answer(channel)["refused"]
+
+
+def test_readers_that_are_no_longer_needed_leave_no_zombies(connect):
+    for channel in [connect(FIRST_UNLISTED + number) for number in range(intake.MOST_READERS_FOR_UNKNOWN)]:
+        assert "refused" in answer(channel)
+    children = Path(f"/proc/{connect.intake_pid}/task/{connect.intake_pid}/children")
+    eventually(lambda: len(children.read_text().split()) <= intake.MOST_IDLE_READERS)

@@ -30,6 +30,7 @@ PeerUid = Callable[[socket.socket], int]
 
 def serve(intake: socket.socket, helper: socket.socket, peer_uid: PeerUid, answer: AnswerQuery) -> None:
     """Return when the intake has gone."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with contextlib.suppress(ConnectionError):
         while sockets := receive_sockets(intake, 1):
             with sockets[0] as caller:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import resource
 import select
+import signal
 import socket
 import time
 from collections import deque
@@ -16,7 +17,7 @@ from typing import NamedTuple
 
 from ...._model.errors import SandboxError
 from . import call_reader
-from .forking import fork, reap, refuse, send_sockets
+from .forking import fork, refuse, send_sockets
 
 MOST_WAITING, MOST_READERS, MOST_READERS_EACH, MOST_IDLE_READERS = 512, 32, 4, 4
 # Accounts that have not been found in a `users` list get one reader each, and this many between them.
@@ -67,6 +68,8 @@ class Intake:
 
     def serve(self) -> None:
         _allow_descriptors(2 * MOST_WAITING)
+        # The kernel then reaps the readers.
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         self._start_reader()
         is_accepting = True
         while is_accepting or self._waiting or self._busy():
@@ -169,7 +172,6 @@ class Intake:
         reader.channel.close()
         if reader.caller:
             refuse(reader.caller, SLOW_LOOKUP)
-        reap()
 
 
 def _allow_descriptors(count: int) -> None:

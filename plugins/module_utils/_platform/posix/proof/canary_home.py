@@ -162,7 +162,9 @@ class CanaryHome:
 
         if people["workspaces"]:
             try:
-                start_in(os.path.dirname(self.home)).finish(killed=True)
+                worker = start_in(os.path.dirname(self.home))
+                worker.finish(killed=True)
+                worker.reap()
                 is_refused, outcome = False, "is not refused"
             except SandboxError as error:
                 is_refused = "outside the workspaces" in str(error)
