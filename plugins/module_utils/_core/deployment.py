@@ -147,7 +147,7 @@ def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[
         for spec in drifted:
             # A resource is recorded before it is made, as soon as the folder for the record exists.
             if spec["kind"] not in ("package", "directory") and not editor.check_mode:
-                host.record(retired + specs)
+                host.record(retired + specs, pending=True)
             editor.ensure(spec)
         if not editor.check_mode:
             # An earlier release's unit must stay until no loaded unit refers to it, also after a killed deploy.
@@ -155,9 +155,9 @@ def _ensure_shared(editor: HostEditor, specs: list[ResourceSpec], drifted: list[
             editor.builder.manager.reload_if_outdated()
         editor.discard_all(retired, keep=[])
         if not editor.check_mode:
-            host.record(specs)
-            if drifted or retired:
+            if drifted or retired or host.pending:
                 editor.platform.restart_helpers()
+            host.record(specs)
     except (SandboxError, OSError) as error:
         consequence = "No new policy was applied, so an agent that had one stays on its last good policy."
         raise SandboxError(f"{consequence} {error}") from None

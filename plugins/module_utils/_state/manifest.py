@@ -82,14 +82,16 @@ class HostManifest:
         record = self.state_file.read()
         self.resources: list[ResourceSpec] = record.get("resources", [])
         self.retired_ids: list[int] = record.get("retired_ids", [])
+        # Whether a deploy has changed these resources, and not yet restarted the processes that use them.
+        self.pending: bool = record.get("pending", False)
 
     @property
     def gateway_id(self) -> int | None:
         return shared_account_id(self.resources)
 
-    def record(self, resources: list[ResourceSpec]) -> None:
-        if self.resources != resources:
-            self.resources = resources
+    def record(self, resources: list[ResourceSpec], pending: bool = False) -> None:
+        if (self.resources, self.pending) != (resources, pending):
+            self.resources, self.pending = resources, pending
             self.save()
 
     def retire(self, numbers: list[int]) -> None:
@@ -97,7 +99,7 @@ class HostManifest:
         self.save()
 
     def save(self) -> None:
-        self.state_file.write({"resources": self.resources, "retired_ids": self.retired_ids})
+        self.state_file.write({"resources": self.resources, "retired_ids": self.retired_ids, "pending": self.pending})
 
 
 class Manifest:
