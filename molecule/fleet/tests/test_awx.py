@@ -112,6 +112,11 @@ def test_the_surveys_defaults_stop_the_fleet_and_the_artifacts_say_where(job, tr
     assert triage.status()["state"] == "running"
 
 
+def test_the_preflight_gives_its_verdict_as_an_artifact(job):
+    status, artifacts, events = job("preflight.yml", "build-1")
+    assert (status, artifacts["sandbox_preflight_passed"]) == ("successful", True), events
+
+
 def test_verify_and_the_report_outlive_their_jobs(job, triage):
     assert job("verify.yml", "build-1")[1]["sandbox_verify_results"]["build-1"]["agents"]["triage"]["passed"]
     status, artifacts, _events = job("report.yml", "build-1,laptop-1")
