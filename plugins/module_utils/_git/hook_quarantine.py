@@ -24,7 +24,7 @@ ALSO_HARMLESS = re.compile(
     r"|receive\.denynonfastforwards"
 )
 PARTS = ("config", "config.worktree", "commondir", "hooks", "HEAD", "objects", "refs")
-# A URL that cannot name a remote helper, a local repository's hooks or an option for ssh.
+# A URL that cannot name a remote helper or an option for ssh.
 PLAIN_ADDRESS = re.compile(r"(https?|ssh|git)://\w\S*|(\w[\w.-]*@)?\w[\w.-]*:(?!:|//)\S*")
 
 
