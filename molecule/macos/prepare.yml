@@ -13,7 +13,7 @@
 
     - name: List the coding agents' packages
       ansible.builtin.set_fact:
-        "{{ item }}_packages": "{{ query('ansible.builtin.lines', real_machines ~ ' ' ~ item) }}"
+        "{{ item }}_packages": "{{ query('ansible.builtin.lines', real_machines ~ ' ' ~ item ~ ' macos') }}"
       loop: [npm, pip]
 
     - name: Install the coding agents

@@ -1,8 +1,8 @@
 """What the scenarios `macos` and `windows` share to start every shipped coding agent against the scripted model.
 
-    python -m tests.lab.real_machines policies USER [PRESET...]  the value of sandbox_agents_coding, as JSON
-    python -m tests.lab.real_machines npm                        the packages to install, one a line; also `pip`
-    python -m tests.lab.real_machines bundle FOLDER              writes the model's server, its script and its CA
+    python -m tests.lab.real_machines policies PLATFORM USER [PRESET...]  the agents' policies, as JSON
+    python -m tests.lab.real_machines npm PLATFORM                        the packages to install; also `pip`
+    python -m tests.lab.real_machines bundle FOLDER                       writes the model's server, script and CA
 
 A scenario copies the bundle to the host, has the host trust ca.crt, and runs `python -m mocks.providers` in it. Each
 agent keeps its preset's real upstream, and its gateway reaches that through the server, as through a company's proxy.
@@ -34,6 +34,8 @@ PRESETS = {path.stem: yaml.safe_load(path.read_text()) for path in sorted(SHIPPE
 CODING_PRESETS = [
     name for name, preset in PRESETS.items() if "command" in preset and not preset.get("network", {}).get("publish")
 ]
+# The deploy refuses OpenClaw on a Mac.
+PRESETS_ON = {"macos": [name for name in CODING_PRESETS if name != "openclaw"], "windows": CODING_PRESETS}
 NOTES = "before\n"
 # The command is the same in every shell, and its file shows that the agent's own tool ran it.
 SCRIPT = [["edit", "notes.txt", "before", "after"], ["run", "git config --file ran.ini agent.ran yes"]]
@@ -59,6 +61,7 @@ def policy_of(preset, user):
         "files": {"workspaces": ["~/src"]},
         "credentials": {variable: MODEL_KEY},
         "network": {"upstream_proxy": f"http://127.0.0.1:{PROVIDERS_PORT}"},
+        **({"git": "shared"} if preset == "aider" else {}),
     }
 
 
@@ -66,8 +69,8 @@ def _package_of(preset):
     return NEW_NODE_AGENTS.get(preset) or AGENT_IMAGES[preset].npm_package or AGENT_IMAGES[preset].pip_package
 
 
-def packages(kind):
-    return [_package_of(preset) for preset in CODING_PRESETS if kind in PRESETS[preset]["install"]]
+def packages(kind, platform):
+    return [_package_of(preset) for preset in PRESETS_ON[platform] if kind in PRESETS[preset]["install"]]
 
 
 def _certificate(name, key, issuer_key, *extensions):
@@ -81,7 +84,7 @@ def _certificate(name, key, issuer_key, *extensions):
     builder = builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
     builder = builder.add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(issuer_key.public_key()), False)
     for extension in extensions:
-        builder = builder.add_extension(extension, not isinstance(extension, x509.SubjectAlternativeName))
+        builder = builder.add_extension(extension, isinstance(extension, (x509.BasicConstraints, x509.KeyUsage)))
     return builder.sign(issuer_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
 
 
@@ -96,13 +99,18 @@ def write_bundle(folder):
     root = _certificate("Lab CA", authority, authority, x509.BasicConstraints(True, 0), signs_certificates)
     (folder / "ca.crt").write_bytes(root)
     hosts = sorted({CODING_AGENTS[preset].provider for preset in CODING_PRESETS})
-    leaf = _certificate("Lab site", site, authority, x509.SubjectAlternativeName(list(map(x509.DNSName, hosts))))
+    names = x509.SubjectAlternativeName(list(map(x509.DNSName, hosts)))
+    # As with a public site, Windows' TLS looks for a list of revoked certificates that the agent cannot download.
+    revoked = x509.UniformResourceIdentifier(f"http://127.0.0.1:{PROVIDERS_PORT}/ca.crl")
+    lists = x509.CRLDistributionPoints([x509.DistributionPoint([revoked], None, None, None)])
+    leaf = _certificate("Lab site", site, authority, names, lists)
     encoding = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     (folder / "site.pem").write_bytes(leaf + site.private_bytes(*encoding))
 
 
-def check_run(preset, output, notes, ran, records):
-    """`notes` and `ran` are the texts of notes.txt and ran.ini, and `records` what the run added to records.jsonl.
+def check_run(preset, output, notes, ran, committed, records):
+    """`notes` and `ran` are the texts of notes.txt and ran.ini, and `committed` that of notes.txt in the user's HEAD.
+    `records` is what the run added to records.jsonl.
 
     Return the requests that reached the model. Codex exits with 0 even if its tools fail, so the files decide.
     """
@@ -112,17 +120,20 @@ def check_run(preset, output, notes, ran, records):
     assert LAST_WORDS in output and MODEL_KEY not in output, output
     assert notes.strip() == "after", output
     assert "ran = yes" in ran, output
+    if preset == "aider":
+        # It commits each edit, and without a repository it still edits.
+        assert committed.strip() == "after", output
     return requests
 
 
 def main(verb, *arguments):
     if verb == "policies":
-        user, *chosen = arguments
-        print(json.dumps({CODING_AGENTS[name].name: policy_of(name, user) for name in chosen or CODING_PRESETS}))
+        platform, user, *chosen = arguments
+        print(json.dumps({CODING_AGENTS[name].name: policy_of(name, user) for name in chosen or PRESETS_ON[platform]}))
     elif verb == "bundle":
         write_bundle(Path(*arguments))
     else:
-        print("\n".join(packages(verb)))
+        print("\n".join(packages(verb, *arguments)))
 
 
 if __name__ == "__main__":

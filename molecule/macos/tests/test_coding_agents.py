@@ -1,4 +1,4 @@
-"""Every shipped coding agent, with its preset and a brokered key, against the scripted model."""
+"""Every shipped coding agent that a Mac can run, with its preset and a brokered key, against the scripted model."""
 
 from __future__ import annotations
 
@@ -7,16 +7,16 @@ import shlex
 import pytest
 
 from tests.lab.coding_agents import CODING_AGENTS
-from tests.lab.real_machines import CODING_PRESETS, NOTES, check_run
+from tests.lab.real_machines import NOTES, PRESETS_ON, check_run
 
 RECORDS = "/Users/Shared/sandbox-model/records.jsonl"
 # Codex reads its briefing only from /etc.
 WITHOUT_BRIEFING = ("codex",)
 
 
-@pytest.mark.parametrize("preset", CODING_PRESETS)
+@pytest.mark.parametrize("preset", PRESETS_ON["macos"])
 def test_it_edits_a_file_and_runs_a_command(host, mac, preset):
-    if preset not in host.ansible.get_variables().get("coding_presets", CODING_PRESETS):
+    if preset not in host.ansible.get_variables().get("coding_presets", PRESETS_ON["macos"]):
         pytest.skip("the fake Mac's image does not have this agent")
     tool, checkout = CODING_AGENTS[preset], f"~/src/{preset}"
     mac.run(f": >{RECORDS}")
@@ -28,7 +28,8 @@ def test_it_edits_a_file_and_runs_a_command(host, mac, preset):
     start = f"printf {shlex.quote(tool.answers)} | agent-sandbox run {tool.name} {tool.headless} 2>&1"
     output = mac.as_user("tester", f"cd {checkout} && {start}").stdout
     notes, ran = (mac.as_user("tester", f"cat {checkout}/{name}", False).stdout for name in ("notes.txt", "ran.ini"))
-    requests = check_run(preset, output, notes, ran, mac.run(f"cat {RECORDS}").stdout)
+    committed = mac.as_user("tester", f"git -C {checkout} show HEAD:notes.txt").stdout
+    requests = check_run(preset, output, notes, ran, committed, mac.run(f"cat {RECORDS}").stdout)
 
     asked = "".join(request["body"] for request in requests)
     assert ("You run in a sandbox" in asked) == (preset not in WITHOUT_BRIEFING)

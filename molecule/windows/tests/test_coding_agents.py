@@ -11,7 +11,8 @@ from tests.lab.real_machines import CODING_PRESETS, NOTES, check_run
 from tests.lab.windows.real_host import MODEL_FOLDER
 
 RECORDS = f"{MODEL_FOLDER}\\records.jsonl"
-AGENT = CODING_AGENTS[CODING_PRESETS[0]].name
+# One with a private git directory.
+AGENT = CODING_AGENTS["claude-code"].name
 
 
 @pytest.fixture
@@ -34,7 +35,8 @@ def test_it_edits_a_file_and_runs_a_command(windows, alice, checkout, preset):
     status, output = alice.shell(f"agent-sandbox run {agent.name} {agent.headless}", checkout, agent.answers)
     assert status == 0, output
     notes, ran = (alice.shell(f"type {name}", checkout)[1] for name in ("notes.txt", "ran.ini"))
-    check_run(preset, output, notes, ran, records(windows).removeprefix(earlier))
+    committed = alice.must("git show HEAD:notes.txt", checkout)
+    check_run(preset, output, notes, ran, committed, records(windows).removeprefix(earlier))
 
 
 @pytest.mark.parametrize(

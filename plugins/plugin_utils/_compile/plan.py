@@ -27,6 +27,7 @@ from .macos import backend as macos
 from .macos import findings as macos_findings
 from .network import Network, check_published_ports, compile_network
 from .platform_keys import without_missing_keys
+from .platform_presets import check_presets
 from .secret_copies import brokered_keys, check_settings
 from .windows import backend as windows
 from .windows import findings as windows_findings
@@ -90,6 +91,7 @@ def compile_request(
     request = Request(shared=backend.shared_resources(facts, program_digest), notices=warnings(findings))
     for written in supported:
         policy = without_missing_keys(written, facts["platform"], problems, request.notices)
+        check_presets(policy, facts["platform"], problems, request.notices)
         if facts["platform"] != "Linux":
             policy = with_briefing_in_home(policy, request.notices)
         planned = (certificates or {}).get(policy.name, [])

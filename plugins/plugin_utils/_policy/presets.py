@@ -63,7 +63,7 @@ class Presets:
                     fragment = definitions[depth] = self._read_file(fragment)
                 for inner in fragment.get("presets", []):
                     yield from expand(inner, [*chain, name])
-                yield {key: value for key, value in fragment.items() if key != "presets"}
+                yield fragment
 
         return [layer for name in names for layer in expand(name, [])]
 

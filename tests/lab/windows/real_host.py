@@ -28,8 +28,8 @@ def script_text(password, python):
         "password": password,
         "python": python,
         "model": MODEL_FOLDER,
-        "npm": packages("npm"),
-        "pip": packages("pip"),
+        "npm": packages("npm", "windows"),
+        "pip": packages("pip", "windows"),
         "bundle": base64.b64encode(archive).decode(),
     }
     encoded = base64.b64encode(json.dumps(given).encode()).decode()
