@@ -41,7 +41,8 @@ releases:
           its artifacts, the status ``undeployed`` is now ``failed``. The report has the new status ``differs``.
         - >-
           The proof fails for a ``command`` that the host lacks, and for a service that crashes or was stopped by hand.
-          Install the tool before you deploy, and pause services with the ``stop`` playbook.
+          Install the tool before you deploy, and pause services with the ``stop`` playbook. It also fails where the
+          host's firewall lets root reach the name servers, but not the account ``agent_gateway``. Allow that account.
         - >-
           An agent with a credential, a login or a request rule, as the ``github`` preset has, gets certificates that
           only a deploy renews. Deploy at least every four months. A run that started before the upgrade must be started
@@ -261,7 +262,8 @@ releases:
       minor_changes:
         - >-
           The presets ``copilot-cli``, ``gitlab``, ``openclaw``, ``opencode`` and ``qwen-code``. With a token, ``gh``,
-          ``glab`` and git-lfs work.
+          ``glab`` and git-lfs work. macOS refuses ``openclaw``, which needs the shared ``/tmp``.
+        - "On macOS and Windows, the deploy says when ``git: private`` leaves Aider without a repository."
         - The keys ``files.instructions`` and ``briefing``, which tells the model what it may reach.
         - >-
           ``files.hide`` takes exceptions, such as ``!.env.example``.
