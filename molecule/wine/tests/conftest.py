@@ -10,6 +10,11 @@ from tests.lab.windows.host import FakeWindows
 SCENARIO = Path(__file__).parents[2] / "windows"
 
 
+def pytest_collection_modifyitems(items):
+    """The lifecycle's tests come last, since they end by removing the agents and the host's Python."""
+    items.sort(key=lambda item: item.path.name == "test_lifecycle.py")
+
+
 @pytest.fixture(scope="session")
 def windows():
     return FakeWindows("wine")

@@ -244,7 +244,8 @@ def test_a_runs_end_names_the_hosts_that_it_was_refused(windows):
 
 
 def test_runs_at_the_same_time_are_audited_and_a_person_sees_only_their_own(windows):
-    mark = uuid.uuid4().hex
+    # The trail would mask a longer one, as it does a key.
+    mark = uuid.uuid4().hex[:8]
 
     def run(status):
         code = f"raise SystemExit({status})  # {mark}"
