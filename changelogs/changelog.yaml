@@ -335,6 +335,7 @@ releases:
           closed streams no longer become pipes.
         - Hiding a path in a read grant that only its owner may enter no longer fails the launch.
         - Missing packages are installed through the proxy in the play's ``environment``.
+        - On Windows, a user's first run no longer fails if another of theirs starts with it, or was cut short.
         - Gateways follow a ``resolv.conf`` that is a link, as in WSL2.
         - >-
           Fedora 44's CA bundle is found, the program is compiled for the Python that runs it, a grant on an idle

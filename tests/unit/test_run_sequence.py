@@ -136,6 +136,17 @@ def test_an_instance_is_recorded_before_it_is_made(tmp_path):
     assert Instance.of("bot", "alice", 1000).resources == Maker().resources(None, 901)
 
 
+def test_no_run_takes_a_half_made_instance_where_only_the_record_is_compared(tmp_path, monkeypatch):
+    monkeypatch.setattr(Maker, "is_intact", lambda *_arguments: True)
+    (tmp_path / "home-901").touch()
+    with pytest.raises((SandboxError, OSError)):
+        instances.ensure_instance("bot", "alice", 1000, Maker())
+    (tmp_path / "home-901").unlink()
+    instances.ensure_instance("bot", "alice", 1000, Maker())
+    assert (tmp_path / "home-901").is_dir()
+    assert not Instance.of("bot", "alice", 1000).pending
+
+
 def test_no_instance_is_made_of_an_agent_that_has_been_removed(tmp_path):
     with pytest.raises(SandboxError) as refusal:
         instances.ensure_instance("gone", "alice", 1000, Maker())

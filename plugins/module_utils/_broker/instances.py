@@ -35,7 +35,7 @@ class InstanceMaker(Protocol):
 def ensure_instance(agent: str, person: str, uid: int, maker: InstanceMaker, is_locked: bool = False) -> Instance:
     """Take the host's lock only if something must be made. A proof holds it already, and passes `is_locked`."""
     instance = Instance.of(agent, person, uid)
-    if instance.number:
+    if instance.number and not instance.pending:
         wanted = maker.resources(instance, instance.number)
         if all(spec in instance.resources for spec in wanted) and maker.is_intact(instance, wanted):
             return instance
@@ -48,9 +48,12 @@ def ensure_instance(agent: str, person: str, uid: int, maker: InstanceMaker, is_
         wanted = maker.resources(instance, instance.number)
         instance.resources = wanted + maker.clear_outdated(instance, wanted)
         # Recorded first, so that a deploy can repair or remove whatever is left half made.
+        instance.pending = True
         instance.save()
         for spec in wanted:
             Reconciler(check_mode=False).ensure(build_resource(maker.kinds, spec))
+        instance.pending = False
+        instance.save()
     return instance
 
 

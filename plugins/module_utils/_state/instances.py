@@ -38,6 +38,8 @@ class Instance:
         self.person: str = record.get("person", "")
         self.number: int | None = record.get("id")
         self.resources: list[ResourceSpec] = record.get("resources", [])
+        # Whether a run has begun to make these resources, and not finished.
+        self.pending: bool = record.get("pending", False)
 
     @classmethod
     def of(cls, agent: str, person: str, uid: int) -> Instance:
@@ -50,7 +52,8 @@ class Instance:
         return layout.instance_name(self.agent, self.number)
 
     def save(self) -> None:
-        self.state_file.write({"person": self.person, "id": self.number, "resources": self.resources})
+        record = {"person": self.person, "id": self.number, "resources": self.resources, "pending": self.pending}
+        self.state_file.write(record)
 
     def pending_notes(self) -> list[str]:
         """Return the notes from runs that ended after their caller had gone."""
