@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 from types import SimpleNamespace
 
@@ -100,10 +101,13 @@ def test_a_person_cannot_start_a_job(deployed):
         plan_for_run("bot", "job", [], SimpleNamespace(is_listed=lambda _users: True))
 
 
-@pytest.mark.parametrize(("is_running", "outcome", "since"), [(True, None, 5), (False, "lost", None)])
-def test_a_job_that_began_and_no_longer_runs_was_lost(deployed, is_running, outcome, since):
+@pytest.mark.parametrize(
+    ("runs", "outcome", "since"), [("it", None, 5), ("none", "lost", None), ("next", "lost", None)]
+)
+def test_a_job_that_began_and_no_longer_runs_was_lost(deployed, runs, outcome, since):
+    pid = {"it": os.getpid(), "none": 0, "next": os.getpid() + 1}[runs]
     job._store("bot", None, 5)
-    found = job_status(SimpleNamespace(job_times=lambda *_names: (is_running, None)), Manifest("bot"))
+    found = job_status(SimpleNamespace(job_times=lambda *_names: (pid, None)), Manifest("bot"))
     assert ((found["last"] or {}).get("outcome"), found["running_since"]) == (outcome, since)
 
 

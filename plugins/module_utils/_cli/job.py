@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 
 from .._model import jobs
@@ -50,6 +51,7 @@ def _run(agent: str) -> tuple[JobOutcome, int | None, str]:
 
 
 def _store(agent: str, last: JobResult | None, started: int | None = None) -> None:
+    record = {"last": last, "started": started, "pid": os.getpid()}
     # The agent may have been removed meanwhile, and its folder must not be made again.
     with contextlib.suppress(FileNotFoundError):
-        write_atomically(jobs.record_file(agent), record_text({"last": last, "started": started}).encode(), 0o600)
+        write_atomically(jobs.record_file(agent), record_text(record).encode(), 0o600)

@@ -39,7 +39,7 @@ def timer_unit(agent: str, schedule: str) -> str:
 
 
 def record_file(agent: str) -> str:
-    """This has `last`, a JobResult, and `started`, which is null unless a later job has begun."""
+    """This has `last`, a JobResult, `started`, which is null unless a later job has begun, and the writer's `pid`."""
     return f"{layout.agent_folder(agent)}/job.json"
 
 

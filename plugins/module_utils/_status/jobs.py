@@ -14,8 +14,8 @@ from .inspector import Inspector
 class JobInspector(Protocol):
     """What a platform provides if it has the key `schedule`."""
 
-    def job_times(self, name: str, schedule: str) -> tuple[bool, int | None]:
-        """Return whether a job runs, and the time of the next."""
+    def job_times(self, name: str, schedule: str) -> tuple[int, int | None]:
+        """Return the pid of the job that runs, or 0, and the time of the next."""
 
 
 def job_status(inspector: Inspector, manifest: Manifest) -> JobStatus | None:
@@ -24,10 +24,11 @@ def job_status(inspector: Inspector, manifest: Manifest) -> JobStatus | None:
         return None
     path = jobs.record_file(manifest.name)
     earlier = read_or_empty(path)
-    is_running, next_time = cast(JobInspector, inspector).job_times(manifest.name, schedule)
+    pid, next_time = cast(JobInspector, inspector).job_times(manifest.name, schedule)
     # Read twice, so that a job that begins or ends just now is not taken for a lost one.
     record = read_or_empty(path)
     last, started = record.get("last"), record.get("started")
-    if started and not is_running and record == earlier:
+    # The next job may run already, and not have stored its start yet.
+    if started and pid != record.get("pid") and record == earlier:
         last, started = jobs.lost(started), None
     return JobStatus(last=last, running_since=started, next=None if manifest.is_halted or started else next_time)

@@ -24,14 +24,14 @@ def gateway_is_running(instance: str) -> bool:
     return is_locked(fake_ips_file(instance))
 
 
-def job_times(name: str, schedule: str) -> tuple[bool, int | None]:
+def job_times(name: str, schedule: str) -> tuple[int, int | None]:
     service, timer = jobs.service_unit(name), jobs.timer_unit(name, schedule)
-    is_running = systemd.show([service], "MainPID")[service]["MainPID"] != "0"
+    pid = int(systemd.show([service], "MainPID")[service]["MainPID"])
     # systemctl prints the time in its own zone, and older versions have no option for another.
     shown = output("env", "TZ=UTC", "systemctl", "show", "--value", "--property=NextElapseUSecRealtime", "--", timer)
     if not shown.strip().endswith("UTC"):
-        return is_running, None
-    return is_running, calendar.timegm(time.strptime(shown.strip(), "%a %Y-%m-%d %H:%M:%S UTC"))
+        return pid, None
+    return pid, calendar.timegm(time.strptime(shown.strip(), "%a %Y-%m-%d %H:%M:%S UTC"))
 
 
 def process_snapshot(names: list[str]) -> ProcessSnapshot:
