@@ -21,7 +21,7 @@ from ansible_collections.aiagent.sandbox.plugins.plugin_utils._forwarding import
 def test_only_a_near_miss_of_sandbox_only_holds_up_a_stop(monkeypatch, typed, is_stopped):
     monkeypatch.setattr(ActionBase, "run", Mock())
     monkeypatch.setattr(ForwardingAction, "forward", forward := Mock(return_value={"changed": True}))
-    action = stop.ActionModule(Mock(), Mock(), Mock(), Mock(), Mock())
+    action = stop.ActionModule(Mock(), Mock(), Mock(), Mock(), Mock(), Mock())
     action._display = Mock()
     result = action.run(task_vars={typed: "text"})
     assert (forward.called, bool(result.get("failed"))) == (is_stopped, not is_stopped)
