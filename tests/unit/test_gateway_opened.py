@@ -374,7 +374,10 @@ def test_a_client_that_has_closed_its_half_still_gets_the_answer(bench):
     with bench.tls() as client:
         client.sendall(GET)
         socket.socket.shutdown(client, socket.SHUT_WR)
-        assert read_all(client).endswith(b"got ")
+        # Not to the stream's end, at which a newer OpenSSL would write an alert to the closed half.
+        answer = http.client.HTTPResponse(client)
+        answer.begin()
+        assert answer.read() == b"got "
     soon(lambda: not bench.gateway.connections)
 
 

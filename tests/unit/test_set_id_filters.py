@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import pytest
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged import set_id_filters
 from ansible_collections.aiagent.sandbox.plugins.module_utils._platform.linux.privileged.seccomp_filters import (
@@ -33,7 +35,11 @@ def test_every_writable_mount_that_the_host_sees_counts(file_system, read_only, 
     assert growth_clears_bits(mounts, release) is expected
 
 
-def test_the_filters_are_the_same_with_a_libseccomp_that_lacks_the_new_calls(monkeypatch):
+def test_the_filters_are_the_same_with_a_libseccomp_that_lacks_the_new_calls(monkeypatch, tmp_path):
+    # The Python from conda-forge, on which the newest ansible-core is tested, lacks this function.
+    flags = os.O_RDWR | os.O_CREAT | os.O_TRUNC
+    monkeypatch.setattr(os, "memfd_create", lambda name: os.open(tmp_path / name, flags), raising=False)
+
     def compiled():
         return set_id_filters._filters.__wrapped__(allows_openat2=False)
 
