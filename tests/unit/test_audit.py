@@ -339,3 +339,10 @@ def test_since_takes_a_date_and_names_the_forms():
     assert command.parse_since("yesterday") < command.parse_since("today") <= time.time()
     with pytest.raises(SandboxError, match="'soon' is not a time"):
         command.parse_since("soon")
+
+
+def test_a_service_that_fails_within_the_rounding_of_its_start_awaits_a_restart(monkeypatch):
+    now = int(time.time()) + 0.0009
+    monkeypatch.setattr(time, "time", lambda: now)
+    run(None, mode="service", status=1)
+    assert [each["status"] for each in read()[1]] == [1]

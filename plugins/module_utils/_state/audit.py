@@ -219,7 +219,8 @@ def close_abandoned(chain: Chain, restart: Run | None = None) -> OpenRun | None:
 
 def _awaits_restart(run: Run) -> bool:
     has_failed = run["outcome"] != "running" and run.get("status") != 0
-    return run["mode"] == "service" and has_failed and 0 <= time.time() - run["started"] < RESTARTS_SECONDS
+    # The start can lie ahead, since it is rounded and the clock can be set back.
+    return run["mode"] == "service" and has_failed and abs(time.time() - run["started"]) < RESTARTS_SECONDS
 
 
 def _with_activity(run: Run, stores: Stores) -> Run:
