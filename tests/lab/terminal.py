@@ -43,11 +43,15 @@ class Terminal:
 
     def find(self, pattern, seconds=120):
         """Wait for the screen to match a pattern that is written without spaces, and return the match."""
+        return self.wait_for(repr(pattern), lambda: re.search(pattern, _letters(self._text())), seconds)[0]
+
+    def wait_for(self, what, condition, seconds=120):
+        """Keep reading the screen meanwhile, or the program would block."""
         deadline = time.monotonic() + seconds
-        while not (match := re.search(pattern, _letters(self._text()))):
-            assert time.monotonic() < deadline, f"{pattern!r} never appeared:\n{self._text()[-3000:]}"
+        while not (result := condition()):
+            assert time.monotonic() < deadline, f"{what} never appeared:\n{self._text()[-3000:]}"
             self._read(0.2)
-        return match[0]
+        return result
 
     def type(self, *keys, pause=0.7):
         """Type with pauses, since programs take fast input for a paste."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 
 import pytest
@@ -54,9 +55,10 @@ def test_the_first_interactive_start_with_a_key_reaches_the_model(lab, tool, int
     with terminal(lab, f"cd {CHECKOUT} && agent-sandbox run {tool.name} {tool.interactive}", user="alice") as screen:
         screen.walk_through(tool.first_start)
         screen.type("hi", ENTER)
-        # A tool may redraw its spinner between the words of an answer.
-        screen.expect(LAST_WORDS.split()[-1])
-    assert any("You run in a sandbox" in request["body"] for request in seen("model"))
+        # Any two words in a row will do, since a tool may redraw its screen in the middle of an answer.
+        screen.find("|".join(map("".join, itertools.pairwise(LAST_WORDS.split()))))
+        # The first answer may be to a side question, such as for a title.
+        screen.wait_for("the briefing", lambda: any("You run in a sandbox" in each["body"] for each in seen("model")))
     # Another test may have been refused that host.
     assert {*suggested(lab, tool.name)} <= {"unlisted.example"}
 
