@@ -19,7 +19,7 @@ from ..network.resolver import is_needed_by, read_settings
 
 # The C library asks no more than these.
 MOST_SERVERS = 3
-# It asks for the root zone's name servers, and so tells nothing about the host.
+# A DNS query for the root zone's name servers, which tells nothing about the host.
 QUESTION = bytes.fromhex("0000 0100 0001 0000 0000 0000 00 0002 0001")
 
 
