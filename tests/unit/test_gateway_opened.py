@@ -426,6 +426,8 @@ def test_a_check_sees_the_start_of_a_body_before_the_server_and_may_answer(bench
     assert bench.curl(*words, "https://api.example/", stdin=DATA).stdout == b"got " + DATA
 
 
-def test_a_gateway_without_opened_hosts_does_not_load_openssl():
-    code = f"import sys, {gate.__package__}.server; print(sorted({{'_ssl', '_hashlib'}} & set(sys.modules)))"
+@pytest.mark.parametrize("platform", ["linux.network", "macos"])
+def test_a_gateway_without_opened_hosts_does_not_load_openssl(platform):
+    program = f"{gate.__package__.rpartition('.')[0]}._platform.{platform}.gateway_process"
+    code = f"import sys, {program}; print(sorted({{'_ssl', '_hashlib'}} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"

@@ -5,9 +5,9 @@ No name is looked up for this, so it works alike on a host that is offline or be
 
 from __future__ import annotations
 
-import hashlib
 import os
 import stat
+import zlib
 
 from ...._model.facts import ResolverFacts
 from ...._model.plan import KEYS_THAT_RESOLVE, Plan
@@ -61,4 +61,5 @@ def read_settings() -> bytes:
 
 
 def settings_digest() -> str:
-    return hashlib.sha256(read_settings()).hexdigest()
+    """Only root writes the file, so a checksum is enough. A hash would load OpenSSL into every gateway."""
+    return f"{zlib.crc32(read_settings()):08x}"
