@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,11 +17,12 @@ from ..lab.system import LabError, say
 from .report import Figure
 from .workload import STOCK, agents, fresh_host, wait_until_working
 
-# Wraps the host's Python, and records each module's peak memory. It does not read stdin, so pipelining works.
+# Runs a program and records its peak memory. A child inherits its parent's peak, so the parent must be small.
+# It does not read stdin, so pipelining works.
 METER = """#!/usr/bin/python3 -IS
 import os, sys
-_pid, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, "/usr/bin/python3", ["python3", *sys.argv[1:]]), 0)
-open("/run/peaks", "a").write(f"{usage.ru_maxrss}\\n")
+_pid, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, "{program}", ["{program}", *sys.argv[1:]]), 0)
+print(usage.ru_maxrss, file=open("{peaks}", "a"))
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
@@ -67,32 +69,33 @@ RUNS = ("First deploy", "No change")
 
 
 def _deploy(host, inventory, should_change):
-    argv, started = ["ansible-playbook", "-i", inventory, "aiagent.sandbox.deploy"], time.monotonic()
-    process = subprocess.Popen(
-        argv,
+    peak = inventory.with_name("peak")
+    meter = METER.format(program="ansible-playbook", peaks=peak)
+    started = time.monotonic()
+    done = subprocess.run(
+        [sys.executable, "-ISc", meter, "-i", inventory, "aiagent.sandbox.deploy"],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         env=user_environment(),
+        check=False,
     )
-    with process.stdout:
-        output = process.stdout.read()
-    _pid, process.returncode, usage = os.wait4(process.pid, 0)
     seconds = time.monotonic() - started
-    if process.returncode or Outcome(0, output).changed != should_change:
+    if done.returncode or Outcome(0, done.stdout).changed != should_change:
         raise LabError(
-            f"The deploy should have changed {'something' if should_change else 'nothing'}:\n{output[-3000:]}"
+            f"The deploy should have changed {'something' if should_change else 'nothing'}:\n{done.stdout[-3000:]}"
         )
     host_peak = max(map(int, host.run("cat /run/peaks && rm /run/peaks").stdout.split()))
-    return Cost(seconds, usage.ru_maxrss / 1024, host_peak / 1024)
+    return Cost(seconds, int(peak.read_text().split()[-1]) / 1024, host_peak / 1024)
 
 
 def _costs(make_policies, count):
     with tempfile.TemporaryDirectory() as folder:
         policies = make_policies(count, Path(folder))
         with fresh_host("debian13", policies) as host:
-            host.run("cat >/usr/local/bin/meter && chmod +x /usr/local/bin/meter", input=METER)
+            meter = METER.format(program="/usr/bin/python3", peaks="/run/peaks")
+            host.run("cat >/usr/local/bin/meter && chmod +x /usr/local/bin/meter", input=meter)
             variables = {**CONNECTION, "ansible_python_interpreter": "/usr/local/bin/meter", "sandbox_agents": policies}
             inventory = Path(folder, "hosts.json")
             inventory.write_text(json.dumps({"all": {"hosts": {host.name: variables}}}))
